@@ -4,7 +4,7 @@ use axum::body::Body;
 use bytes::Bytes;
 use http::StatusCode;
 use mcp_axum::Error;
-use mcp_axum::internal::http::{media_refusal, over_limit, refuse};
+use mcp_axum::internal::{media_refusal, over_limit, refuse};
 use mcp_axum_protocol::{Message, code, meta, nests_deeper_than};
 use serde_json::value::RawValue;
 
@@ -41,7 +41,7 @@ pub(crate) struct Fault {
 
 /// The body, which the body limit has already put in memory.
 pub(crate) async fn read(headers: &http::HeaderMap, body: Body) -> Result<Bytes, Refused> {
-    if let Some(response) = media_refusal(headers) {
+    if let Some(response) = media_refusal(&http::Method::POST, headers) {
         return Err(response.into());
     }
     let body = axum::body::to_bytes(body, usize::MAX).await;

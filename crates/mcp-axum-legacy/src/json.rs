@@ -1,5 +1,9 @@
 use std::collections::BTreeMap;
 
+use axum::response::{IntoResponse, Response};
+use bytes::Bytes;
+use http::HeaderValue;
+use http::header::CONTENT_TYPE;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::value::{RawValue, to_raw_value};
@@ -87,4 +91,10 @@ pub(crate) fn message() -> Object {
 
 pub(crate) fn notification(method: &str, params: impl Serialize) -> String {
     text(&message().with("method", method).with("params", params))
+}
+
+/// The reply whose body is this JSON.
+pub(crate) fn response(body: Bytes) -> Response {
+    let media = HeaderValue::from_static("application/json");
+    ([(CONTENT_TYPE, media)], body).into_response()
 }

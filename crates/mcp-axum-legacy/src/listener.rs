@@ -5,17 +5,17 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use mcp_axum::Error;
-use mcp_axum::internal::random;
+use mcp_axum::internal::SignalWatch;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 use tokio::time::Instant;
 
 use crate::json::{self, Object};
+use crate::name::random;
 use crate::refusal::Refused;
 use crate::reshape;
 use crate::session::{Session, Signal};
-use crate::signals::Watch;
 use crate::upstream::{Translation, Upstream};
 
 /// How soon a change of URIs is tried again after a quota has refused it.
@@ -53,7 +53,7 @@ struct Listener {
     wanted: BTreeSet<String>,
     uris: BTreeSet<String>,
     upstream: Upstream,
-    changed: Watch,
+    changed: SignalWatch,
     sender: mpsc::Sender<String>,
 }
 
@@ -67,7 +67,7 @@ pub(crate) async fn open(
     missed: bool,
 ) -> Result<mpsc::Receiver<String>, Refused> {
     let (changed, ended) = (session.watch(Signal::Changed), session.watch(Signal::Ended));
-    let name = hex::encode(random::<8>());
+    let name = random::<8>();
     let mut earlier = None;
     let state = session.update(|state| {
         earlier = state.listener.replace(name.clone());
@@ -121,7 +121,7 @@ async fn resign(session: &Session, name: &str) {
 }
 
 impl Listener {
-    async fn run(mut self, backlog: Vec<String>, mut ended: Watch) {
+    async fn run(mut self, backlog: Vec<String>, mut ended: SignalWatch) {
         let (session, sender) = (self.session.clone(), self.sender.clone());
         tokio::select! {
             biased;

@@ -4,7 +4,7 @@ use axum::response::Response;
 use http::header::ALLOW;
 use http::{HeaderValue, StatusCode};
 use mcp_axum::Error;
-use mcp_axum::internal::http::{refusal, refuse};
+use mcp_axum::internal::{refusal, refuse};
 use mcp_axum_protocol::code;
 
 /// The older revisions' own code. The newest has -32602 in its place.

@@ -5,13 +5,11 @@ use std::time::Duration;
 use axum::response::Response;
 use http::StatusCode;
 use mcp_axum::Error;
-use mcp_axum::internal::http::over_quota;
-use mcp_axum::internal::{Endpoint, HttpService, bounded};
+use mcp_axum::internal::{Endpoint, HttpService, bounded, over_quota};
 use mcp_axum::store::Store;
 
 use crate::SessionLimits;
 use crate::replay::Budget;
-use crate::signals::Signals;
 use crate::sunset::Sunset;
 use crate::tally::Tally;
 
@@ -19,7 +17,6 @@ pub(crate) struct Server {
     pub(crate) endpoint: Endpoint,
     pub(crate) core: HttpService,
     pub(crate) limits: SessionLimits,
-    pub(crate) signals: Signals,
     pub(crate) replays: Budget,
     /// The sessions whose records were lately renewed, so that few requests have to write.
     pub(crate) renewals: Tally,
@@ -38,7 +35,6 @@ impl Server {
         limits.replay_time = bounded(limits.replay_time);
         Self {
             core: endpoint.inner(),
-            signals: Signals::new(endpoint.store().bus()),
             replays: Budget::default(),
             renewals: Tally::new(limits.idle_time / 10),
             reconnects: Tally::new(Duration::from_secs(60)),

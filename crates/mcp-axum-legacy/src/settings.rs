@@ -114,9 +114,9 @@ impl Adapter for Legacy {
         }
     }
 
-    fn attach(&self, endpoint: Endpoint) -> Result<Attached, BuildError> {
+    fn attach(&self, endpoint: Endpoint, path: &str) -> Result<Attached, BuildError> {
         self.check()?;
-        let own_path = self.own_path(endpoint.path())?;
+        let own_path = self.own_path(path)?;
         let sunset = self.sunset.as_ref().map(Sunset::parse).transpose()?;
         let server = Arc::new(Server::new(endpoint, self.limits.clone(), sunset));
         let mut attached = Attached::default();

@@ -6,8 +6,7 @@ use axum::body::Body;
 use axum::response::Response;
 use bytes::Bytes;
 use futures_util::{Stream, StreamExt, stream};
-use mcp_axum::internal::bounded;
-use mcp_axum::internal::http::stream_response;
+use mcp_axum::internal::{bounded, stream_response};
 use tokio::sync::mpsc;
 use tokio::time::timeout;
 

@@ -26,6 +26,9 @@ pub use mirrored::MirroredParam;
 pub use results::{PromptMessage, PromptResult, ToolResult};
 pub use revision::Revision;
 
+#[doc(hidden)]
+pub const TASKS_EXTENSION: &str = "io.modelcontextprotocol/tasks";
+
 /// Keeps a JSON `null` apart from an absent member.
 fn present<'de, D, T>(deserializer: D) -> Result<Option<T>, D::Error>
 where

@@ -1,36 +1,159 @@
-//! What the library's extractors have in common.
+//! How each of the library's types is made from a request.
 
-pub(crate) const ONLY_IN_MCP: &str =
+use std::convert::Infallible;
+use std::sync::Arc;
+
+use axum::extract::{FromRequestParts, OptionalFromRequestParts};
+use http::request::Parts;
+
+use crate::auth::Principal;
+use crate::call::{Call, Handles, Log, Notifier, Progress, Unit};
+use crate::dispatch::{Server, Serving};
+use crate::endpoint::Mcp;
+use crate::error::Error;
+use crate::input::Input;
+use crate::layers::Cancellation;
+use crate::routing::Catalogue;
+use crate::state::IdempotencyKey;
+use crate::store::{OpenTransaction, Transaction};
+use crate::task::{Task, Tasks};
+use crate::wire::{ClientAddress, Envelope};
+
+const ONLY_IN_MCP: &str =
     "it exists only in an MCP call; take it as an `Option` in a handler that also serves REST";
-pub(crate) const ADD_ENDPOINT: &str = "add `.layer(Extension(mcp.clone()))` to the REST route";
+const ADD_ENDPOINT: &str = "add `.layer(Extension(mcp.clone()))` to the REST route";
+
+fn call(parts: &Parts) -> Option<&Arc<Call>> {
+    parts.extensions.get().map(|Serving { call, .. }| call)
+}
+
+/// The endpoint of an MCP call, or the one that a REST route was given as an extension.
+fn server(parts: &Parts) -> Option<&Arc<Server>> {
+    let serving = parts.extensions.get().map(|Serving { server, .. }| server);
+    serving.or_else(|| parts.extensions.get().map(Mcp::server))
+}
+
+/// The unit of an MCP call, or of a REST request behind an `IdempotencyLayer`.
+fn unit(parts: &Parts) -> Option<&Arc<Unit>> {
+    call(parts)
+        .map(|call| call.unit())
+        .or_else(|| parts.extensions.get())
+}
+
+fn unit_or_new(parts: &Parts) -> Option<Arc<Unit>> {
+    unit(parts)
+        .cloned()
+        .or_else(|| Some(Unit::new(server(parts)?.runtime.clone(), None)))
+}
 
 /// Makes a type an extractor that fails closed, and also one that can be taken as an `Option`.
 macro_rules! extractor {
-    ($type:ident, |$parts:ident| $find:expr, $fix:expr) => {
-        impl<S: Sync> axum::extract::FromRequestParts<S> for $type {
-            type Rejection = $crate::Error;
+    ($type:ident, |$parts:ident| $find:expr, else $missing:expr) => {
+        impl<S: Sync> FromRequestParts<S> for $type {
+            type Rejection = Error;
 
-            async fn from_request_parts(
-                $parts: &mut http::request::Parts,
-                _: &S,
-            ) -> Result<Self, $crate::Error> {
-                $find.ok_or_else(|| {
-                    $crate::Error::missing_layer(concat!("`", stringify!($type), "`"), $fix)
-                })
+            async fn from_request_parts($parts: &mut Parts, _: &S) -> Result<Self, Error> {
+                $find.ok_or_else(|| $missing)
             }
         }
 
-        impl<S: Sync> axum::extract::OptionalFromRequestParts<S> for $type {
-            type Rejection = std::convert::Infallible;
+        impl<S: Sync> OptionalFromRequestParts<S> for $type {
+            type Rejection = Infallible;
 
-            async fn from_request_parts(
-                $parts: &mut http::request::Parts,
-                _: &S,
-            ) -> Result<Option<Self>, Self::Rejection> {
+            async fn from_request_parts($parts: &mut Parts, _: &S) -> Result<Option<Self>, Infallible> {
                 Ok($find)
             }
         }
     };
+    ($type:ident, |$parts:ident| $find:expr, $fix:expr) => {
+        extractor!($type, |$parts| $find, else Error::missing_layer(concat!("`", stringify!($type), "`"), $fix));
+    };
 }
 
-pub(crate) use extractor;
+extractor!(Principal, |parts| parts.extensions.get().cloned(), else Error::unauthenticated(&[]));
+extractor!(
+    Envelope,
+    |parts| parts.extensions.get().cloned(),
+    "add `VersionLayer`"
+);
+extractor!(
+    Cancellation,
+    |parts| parts.extensions.get().cloned(),
+    "add `CancelLayer`"
+);
+extractor!(
+    Progress,
+    |parts| call(parts).cloned().map(Progress),
+    ONLY_IN_MCP
+);
+extractor!(Log, |parts| call(parts).cloned().map(Log), ONLY_IN_MCP);
+extractor!(Task, |parts| call(parts).cloned().map(Task), ONLY_IN_MCP);
+extractor!(
+    Input,
+    |parts| call(parts)
+        .filter(|call| matches!(
+            call.envelope.method(),
+            "tools/call" | "prompts/get" | "resources/read"
+        ))
+        .cloned()
+        .map(Input),
+    "only a tool, prompt or resource can ask for input; take it as an `Option` in a handler that also serves REST"
+);
+extractor!(
+    Catalogue,
+    |parts| server(parts).map(|server| server.catalogue.clone()),
+    ADD_ENDPOINT
+);
+extractor!(
+    Tasks,
+    |parts| server(parts).map(|server| Tasks(server.runtime.clone())),
+    ADD_ENDPOINT
+);
+extractor!(
+    Handles,
+    |parts| unit_or_new(parts).map(|unit| Handles::new(unit, parts.extensions.get())),
+    ADD_ENDPOINT
+);
+extractor!(
+    Notifier,
+    |parts| unit_or_new(parts).map(|unit| Notifier::new(unit, parts.extensions.get())),
+    ADD_ENDPOINT
+);
+extractor!(
+    IdempotencyKey,
+    |parts| unit(parts)
+        .and_then(|unit| unit.key())
+        .map(|key| IdempotencyKey(key.id.clone())),
+    "call `idempotent` on the tool, or add `mcp.idempotency_layer().required()` to the route"
+);
+
+impl<S: Sync> FromRequestParts<S> for ClientAddress {
+    type Rejection = Error;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Error> {
+        Self::find(&parts.extensions).ok_or_else(|| {
+            Error::missing_layer(
+                "`ClientAddress`",
+                "serve with `into_make_service_with_connect_info::<SocketAddr>()`",
+            )
+        })
+    }
+}
+
+impl<S: Sync, T: Transaction> FromRequestParts<S> for OpenTransaction<T> {
+    type Rejection = Error;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Error> {
+        if let Some(call) = call(parts) {
+            call.begin_transaction().await;
+        }
+        let unit = unit(parts).filter(|unit| unit.is_transactional());
+        let unit = unit.ok_or_else(|| {
+            Error::missing_layer(
+                "a transaction",
+                "add `mcp.idempotency_layer().transactional()` to the route",
+            )
+        })?;
+        Self::of(unit.lend_transaction()?)
+    }
+}

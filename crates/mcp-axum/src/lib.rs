@@ -40,62 +40,71 @@
 //! | Tests | [`testing`] |
 #![warn(missing_docs)]
 
+// `docs/architecture.md` gives the order of these. Each imports only from those before it.
 pub mod auth;
-mod builder;
 mod call;
-mod catalogue;
-mod clock;
-mod digest;
-mod envelope;
+mod config;
+mod dispatch;
+mod endpoint;
 mod error;
 mod extract;
-mod handle;
 mod handler;
-mod idempotency;
 pub mod input;
 #[doc(hidden)]
 pub mod internal;
-pub mod layer;
-mod limits;
+mod layers;
 pub mod operation;
-mod presence;
-mod progress;
-mod quota;
-mod race;
-mod reply;
-mod router;
+mod routing;
+mod runtime;
 mod schema;
-mod seal;
 #[cfg(feature = "serve")]
 mod serve;
-mod service;
-mod shared;
+mod state;
 pub mod store;
-mod subscription;
 pub mod task;
 mod telemetry;
 pub mod testing;
+mod util;
+mod wire;
+
+pub mod layer {
+    //! The HTTP layers. [`Mcp::router`](crate::Mcp::router) stacks them in this order:
+    //!
+    //! | Layer | Stops |
+    //! |---|---|
+    //! | [`OriginLayer`] | Other sites' pages, and DNS rebinding |
+    //! | [`BearerLayer`] | Callers without a valid token, before their body is read |
+    //! | [`BodyLimitLayer`] | Large and slow uploads |
+    //! | [`VersionLayer`] | Malformed requests, other revisions, and headers that contradict the body |
+    //! | [`CancelLayer`] | Work for a client that has left |
+    //!
+    //! Each also works alone, in front of a REST route or another MCP service. Put them on a route or
+    //! a service. `Router::layer` would wrap the app's fallback too.
+
+    pub use crate::endpoint::{Idempotency, IdempotencyLayer};
+    pub use crate::layers::{
+        Bearer, BearerLayer, BodyLimit, BodyLimitLayer, Cancel, CancelFuture, CancelLayer,
+        Cancellation, Origin, OriginLayer, ResponseFuture, Version, VersionLayer,
+    };
+    pub use crate::wire::ClientAddress;
+}
 
 pub use auth::Principal;
-pub use builder::{BuildError, Mcp, McpBuilder};
-pub use catalogue::Catalogue;
-pub use envelope::Envelope;
-pub use error::Error;
-pub use handle::{Handle, Handles};
+pub use call::{Handles, Log, Notifier, Progress};
+pub use config::{Limits, ReplyMode, TaskSupport};
+pub use dispatch::McpService;
+pub use endpoint::{Mcp, McpBuilder};
+pub use error::{BuildError, Error};
 pub use handler::{FromArguments, Handler, IntoReply};
-pub use idempotency::IdempotencyKey;
 pub use input::Input;
-pub use layer::Cancellation;
-pub use limits::Limits;
+pub use layers::Cancellation;
 pub use mcp_axum_protocol::{
     Annotations, Content, Icon, LogLevel, PromptMessage, PromptResult, ResourceContents, Revision,
     Role, ToolResult,
 };
-pub use progress::{Log, Progress};
-pub use reply::ReplyMode;
-pub use router::{Completing, McpExtension, McpRouter, Prompt, Resource, TaskSupport, Tool};
-pub use seal::SealingKey;
+pub use routing::{Catalogue, Completing, McpExtension, McpRouter, Prompt, Resource, Tool};
+pub use runtime::SealingKey;
 #[cfg(feature = "serve")]
 pub use serve::{Serve, serve};
-pub use service::McpService;
-pub use subscription::Notifier;
+pub use state::{Handle, IdempotencyKey};
+pub use wire::Envelope;

@@ -5,7 +5,7 @@ use std::task::Poll;
 
 use http::StatusCode;
 use mcp_axum::Error;
-use mcp_axum::internal::http::over_limit;
+use mcp_axum::internal::over_limit;
 
 use super::{Output, Questions, Reply, Sink};
 use crate::incoming::Request;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use mcp_axum::Error;
-use mcp_axum::internal::TASKS_EXTENSION;
+use mcp_axum_protocol::TASKS_EXTENSION;
 
 use super::{Reply, call};
 use crate::incoming::Request;

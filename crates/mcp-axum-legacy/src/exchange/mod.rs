@@ -6,7 +6,7 @@ mod output;
 mod questions;
 mod subscribe;
 
-use mcp_axum::internal::http::error_message;
+use mcp_axum::internal::error_message;
 use mcp_axum::{Error, LogLevel};
 use mcp_axum_protocol::code;
 use serde_json::Value;
@@ -61,8 +61,7 @@ pub(crate) async fn accept(session: &Session, message: Incoming, sink: &Sink) ->
         Incoming::Answer(answer) => questions::deliver(session, &answer).await?,
         Incoming::Notification { method, params } if method == "notifications/cancelled" => {
             if let Some(id) = params.raw("requestId") {
-                let topic = session.topic(Signal::Cancelled(&canonical(id)));
-                session.server.signals.send(topic).await?;
+                session.signal(Signal::Cancelled(&canonical(id))).await?;
             }
         }
         Incoming::Notification { .. } => {}

@@ -5,7 +5,7 @@ use bytes::Bytes;
 use http::header::{RETRY_AFTER, WWW_AUTHENTICATE};
 use http::{HeaderMap, StatusCode};
 use mcp_axum::Error;
-use mcp_axum::internal::http::{error_message, json_response, refuse};
+use mcp_axum::internal::{error_message, refuse};
 use serde::Serialize;
 use serde_json::value::RawValue;
 
@@ -101,7 +101,7 @@ impl Reply {
 
     pub(crate) fn into_response(mut self) -> Response {
         let refusal = self.refusal.take();
-        let mut response = json_response(Self::join(vec![self], |mut one| one.remove(0).into()));
+        let mut response = json::response(Self::join(vec![self], |mut one| one.remove(0).into()));
         if let Some((status, headers)) = refusal {
             *response.status_mut() = status;
             response.headers_mut().extend(headers);

@@ -6,8 +6,7 @@ use std::time::Duration;
 
 use http::StatusCode;
 use mcp_axum::Error;
-use mcp_axum::internal::http::{over_limit, shutting_down, token_expired};
-use mcp_axum::internal::{Format, bounded, decode, random};
+use mcp_axum::internal::{Format, bounded, decode, over_limit, shutting_down, token_expired};
 use mcp_axum::store::Write;
 use mcp_axum_protocol::code;
 use serde::{Deserialize, Serialize};
@@ -16,6 +15,7 @@ use serde_json::value::RawValue;
 
 use super::{Output, Sink};
 use crate::json::{self, Object};
+use crate::name::random;
 use crate::reshape;
 use crate::session::{Session, Signal};
 
@@ -82,7 +82,7 @@ impl<'a> Questions<'a> {
     }
 
     async fn send(&mut self, mut request: Object) -> Result<String, Error> {
-        let (session, id) = (self.session, hex::encode(random::<ID_BYTES>()));
+        let (session, id) = (self.session, random::<ID_BYTES>());
         reshape::question(&mut request, &id, session.revision())?;
         let (empty, lifetime) = (
             json::text(&Record::default()),

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use http::StatusCode;
 use mcp_axum::Error;
-use mcp_axum::internal::http::over_limit;
+use mcp_axum::internal::over_limit;
 use serde_json::json;
 
 use super::{Reply, call};

@@ -6,13 +6,12 @@ mod stream;
 
 use std::sync::Arc;
 
-use axum::extract::Request;
+use axum::extract::{OriginalUri, Request};
 use axum::response::{IntoResponse, Response};
 use futures_util::StreamExt;
 use http::request::Parts;
 use http::{Method, StatusCode};
-use mcp_axum::internal::http::{accepts_stream, full_path};
-use mcp_axum::internal::owner_of;
+use mcp_axum::internal::{Accepted, owner_of};
 use mcp_axum::{Error, Principal};
 use tokio::sync::oneshot;
 
@@ -66,7 +65,7 @@ impl Routes {
     }
 
     async fn open(&self, head: Parts) -> Result<Response, Refused> {
-        if !accepts_stream(&head.headers) {
+        if !Accepted::by(&head.headers).stream {
             return Err(refusal::needs_stream().into());
         }
         if let Some(who) = head.extensions.get::<Principal>() {
@@ -78,7 +77,12 @@ impl Routes {
         let opening = tokio::spawn(self.streams.clone().open(session.clone()));
         let messages = opening.await.map_err(Error::internal)??;
 
-        let path = full_path(&session.head).trim_end_matches('/');
+        // With the prefix of any router that the endpoint is nested under.
+        let original = session.head.extensions.get::<OriginalUri>();
+        let path = original
+            .map_or(&session.head.uri, |uri| &uri.0)
+            .path()
+            .trim_end_matches('/');
         let prefix = path.strip_suffix(self.stream_path.trim_end_matches('/'));
         let (prefix, path) = (prefix.unwrap_or_default(), &self.message_path);
         let first = format!("event: endpoint\ndata: {prefix}{path}?sessionId={id}\n\n");

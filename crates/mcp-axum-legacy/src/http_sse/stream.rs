@@ -5,6 +5,7 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use mcp_axum::Error;
+use mcp_axum::internal::SignalWatch;
 use parking_lot::Mutex;
 use tokio::sync::mpsc;
 use tokio::time::timeout;
@@ -14,7 +15,6 @@ use super::queue;
 use crate::listener;
 use crate::refusal::{self, Refused};
 use crate::session::{Session, Signal};
-use crate::signals::Watch;
 
 /// How long a new request waits for room.
 const ADMISSION_TIME: Duration = Duration::from_secs(2);
@@ -78,7 +78,7 @@ impl Streams {
         &self,
         session: &Session,
         mut notifications: mpsc::Receiver<String>,
-        mut queued: Watch,
+        mut queued: SignalWatch,
         connection: mpsc::Sender<String>,
     ) {
         let (mut is_open, mut is_draining) = (true, false);

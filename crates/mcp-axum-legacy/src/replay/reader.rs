@@ -6,14 +6,12 @@ use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
 use http::StatusCode;
 use mcp_axum::Error;
-use mcp_axum::internal::http::error_message;
-use mcp_axum::internal::{Permit, decode};
+use mcp_axum::internal::{Permit, SignalWatch, decode, error_message};
 use mcp_axum_protocol::code;
 use tokio::sync::mpsc;
 
 use super::{Log, key};
 use crate::session::{Session, Signal};
-use crate::signals::Watch;
 use crate::{refusal, sse};
 
 /// How often the log is read when no signal comes.
@@ -23,7 +21,7 @@ struct Reader {
     session: Session,
     stream: String,
     seen: u64,
-    logged: Watch,
+    logged: SignalWatch,
     connection: mpsc::Sender<Bytes>,
 }
 
@@ -67,7 +65,7 @@ pub(crate) async fn resume(session: &Session, stream: &str, seen: u64) -> Result
 }
 
 impl Reader {
-    async fn run(mut self, log: Log, [mut ended, mut replaced]: [Watch; 2], _permit: Permit) {
+    async fn run(mut self, log: Log, [mut ended, mut replaced]: [SignalWatch; 2], _permit: Permit) {
         let (session, connection) = (self.session.clone(), self.connection.clone());
         // A shutdown waits for this instance's own calls, so their readers can stay to the end.
         let endpoint = &session.server.endpoint;

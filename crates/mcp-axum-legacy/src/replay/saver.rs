@@ -1,5 +1,7 @@
 //! Puts a stream's log in the store.
 
+use std::sync::Arc;
+
 use mcp_axum::internal::Lease;
 use mcp_axum::store::{StoreError, Write};
 use tokio::time::Instant;
@@ -15,7 +17,7 @@ const OVERHEAD: usize = 512;
 pub(super) struct Saver {
     session: Session,
     stream: String,
-    lease: Option<Lease>,
+    lease: Option<Arc<Lease>>,
     version: Option<i64>,
 }
 
@@ -37,7 +39,7 @@ impl Saver {
                 Some(lease) => lease,
                 None => self.session.server.endpoint.lease().await?,
             };
-            log.lease = Some(self.lease.insert(lease).id().to_owned());
+            log.lease = Some(self.lease.insert(lease).id.clone());
             self.write(&log).await
         };
         let saved = saving.await.inspect_err(warn).is_ok();
@@ -51,7 +53,7 @@ impl Saver {
         let (Ok(bytes), Some(version)) = (self.write(&log).await.inspect_err(warn), self.version)
         else {
             // A reader must not wait for an end that the log will never show.
-            self.lease.iter().for_each(Lease::retire);
+            self.lease.iter().for_each(|lease| lease.retire());
             return;
         };
         // Always, since word of a reader may still be on its way.

@@ -6,15 +6,15 @@ use std::time::Duration;
 use axum::response::Response;
 use bytes::Bytes;
 use futures_util::{Stream, StreamExt, stream};
-use mcp_axum::internal::random;
+use mcp_axum::internal::SignalWatch;
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio::time::{sleep, timeout};
 
 use super::Log;
 use super::saver::Saver;
 use crate::exchange::{Output, Outputs, Reply};
+use crate::name::random;
 use crate::session::{Session, Signal};
-use crate::signals::Watch;
 use crate::sse;
 
 /// How far the log lags, so that a burst of events costs one write.
@@ -48,7 +48,7 @@ pub(crate) async fn respond(
     early: Vec<Output>,
     outputs: Outputs,
 ) -> Response {
-    let name = hex::encode(random::<8>());
+    let name = random::<8>();
     let opening = sse::opening(session.revision(), &sse::id(&name, 0));
     let mut recorded = Recorded::default();
     recorded.log.unanswered = ids;
@@ -117,7 +117,7 @@ impl Writer {
         mut self,
         outputs: impl Stream<Item = Output>,
         connection: mpsc::Sender<Bytes>,
-        mut resumed: Watch,
+        mut resumed: SignalWatch,
     ) -> Vec<Reply> {
         let (mut outputs, mut connection, mut unsent) = (pin!(outputs), Some(connection), None);
         loop {

@@ -12,13 +12,13 @@ use std::time::SystemTime;
 
 use http::StatusCode;
 use http::request::Parts;
-use mcp_axum::internal::http::over_limit;
-use mcp_axum::internal::{bounded, decode, digest, owner_of, random};
+use mcp_axum::internal::{bounded, decode, digest, over_limit, owner_of};
 use mcp_axum::store::Write;
 use mcp_axum::{Error, Principal};
 pub(crate) use signal::Signal;
 pub(crate) use state::{Client, State};
 
+use crate::name::random;
 use crate::server::Server;
 use crate::{Revision, json, refusal};
 
@@ -36,7 +36,7 @@ pub(crate) struct Session {
 
 impl Session {
     async fn named(server: &Arc<Server>, head: Parts, id: &str, revision: Revision) -> Self {
-        server.signals.receive().await;
+        server.endpoint.listen().await;
         let name = digest(&[owner_of(head.extensions.get()), id.as_bytes()]);
         Self {
             server: server.clone(),
@@ -52,7 +52,7 @@ impl Session {
         head: Parts,
         revision: Revision,
     ) -> (String, Self) {
-        let id = hex::encode(random::<24>());
+        let id = random::<24>();
         let session = Self::named(server, head, &id, revision).await;
         (id, session)
     }

@@ -1,5 +1,9 @@
+//! Word about a session, for any instance. Whatever else has to travel goes through the store.
+
+use mcp_axum::internal::{SignalWatch, digest};
+use mcp_axum::store::StoreError;
+
 use super::Session;
-use crate::signals::{Topic, Watch};
 
 /// What a signal about a session says.
 #[derive(Clone, Copy)]
@@ -24,7 +28,8 @@ pub(crate) enum Signal<'a> {
 }
 
 impl Session {
-    pub(crate) fn topic(&self, signal: Signal<'_>) -> Topic {
+    /// A digest, so that it tells a reader of the bus nothing.
+    fn topic(&self, signal: Signal<'_>) -> [u8; 32] {
         let (kind, subject) = match signal {
             Signal::Ended => ("ended", ""),
             Signal::Changed => ("changed", ""),
@@ -36,14 +41,21 @@ impl Session {
             Signal::Queued => ("queued", ""),
             Signal::Drained => ("drained", ""),
         };
-        Topic::of(&[&self.name, kind, subject])
+        digest(&[&self.name, kind, subject].map(str::as_bytes))
     }
 
-    pub(crate) fn watch(&self, signal: Signal<'_>) -> Watch {
-        self.server.signals.watch(self.topic(signal))
+    pub(crate) fn watch(&self, signal: Signal<'_>) -> SignalWatch {
+        self.server.endpoint.watch(&self.topic(signal))
     }
 
+    pub(crate) async fn signal(&self, signal: Signal<'_>) -> Result<(), StoreError> {
+        self.server.endpoint.signal(&self.topic(signal)).await
+    }
+
+    /// For a signal whose loss only delays its watcher, which also looks by itself.
     pub(crate) async fn hint(&self, signal: Signal<'_>) {
-        self.server.signals.hint(self.topic(signal)).await;
+        if let Err(error) = self.signal(signal).await {
+            tracing::warn!(%error, "the other instances could not be told of a session's change");
+        }
     }
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use http::StatusCode;
 use mcp_axum::Error;
-use mcp_axum::internal::http::over_quota;
+use mcp_axum::internal::over_quota;
 
 use super::{PREFIX, Session};
 

@@ -1,10 +1,10 @@
 use axum::response::Response;
 use futures_util::StreamExt;
 use http::request::Parts;
-use mcp_axum::internal::http::accepts_stream;
-use mcp_axum::internal::random;
+use mcp_axum::internal::Accepted;
 
 use super::{Route, single};
+use crate::name::random;
 use crate::refusal::{self, Refused};
 use crate::session::Session;
 use crate::{listener, replay, sse};
@@ -12,7 +12,7 @@ use crate::{listener, replay, sse};
 impl Route {
     pub(super) async fn get(&self, head: Parts) -> Result<Response, Refused> {
         let session = self.session(head).await?;
-        if !accepts_stream(&session.head.headers) {
+        if !Accepted::by(&session.head.headers).stream {
             return Err(refusal::needs_stream().into());
         }
         self.server.admit_reconnect(&session.name)?;
@@ -34,7 +34,7 @@ fn notifications_prefix(session: &Session) -> String {
 
 async fn notifications(session: &Session, missed: bool) -> Result<Response, Refused> {
     let messages = sse::received(listener::open(session, missed).await?);
-    let stream = notifications_prefix(session) + &hex::encode(random::<8>());
+    let stream = notifications_prefix(session) + &random::<8>();
     let opening = match missed {
         true => sse::COMMENT.into(),
         false => sse::opening(session.revision(), &sse::id(&stream, 0)),

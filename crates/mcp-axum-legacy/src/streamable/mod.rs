@@ -10,7 +10,7 @@ use axum::response::{IntoResponse, Response};
 use http::request::Parts;
 use http::{HeaderMap, Method, StatusCode};
 use mcp_axum::Error;
-use mcp_axum::internal::http::unsupported_revision;
+use mcp_axum::internal::unsupported_revision;
 use mcp_axum_protocol::header;
 use tower::ServiceExt;
 

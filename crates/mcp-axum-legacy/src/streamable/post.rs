@@ -2,9 +2,7 @@ use axum::response::{IntoResponse, Response};
 use http::request::Parts;
 use http::{HeaderValue, StatusCode};
 use mcp_axum::Error;
-use mcp_axum::internal::http::{
-    accepts_json, accepts_stream, json_response, refuse, stream_response,
-};
+use mcp_axum::internal::{Accepted, refuse, stream_response};
 use mcp_axum_protocol::{code, header};
 
 use super::{Route, SESSION_ID, single};
@@ -12,7 +10,7 @@ use crate::exchange::{self, Output, Outputs, Reply, Sink};
 use crate::incoming::{Fault, Incoming, Posted, Request};
 use crate::refusal::{self, Refused};
 use crate::session::Session;
-use crate::{Revision, replay, sse};
+use crate::{Revision, json, replay, sse};
 
 impl Route {
     pub(super) async fn post(&self, head: Parts, posted: Posted) -> Result<Response, Refused> {
@@ -28,7 +26,7 @@ impl Route {
             return self.initialize(head, request).await.map_err(refuse);
         }
         let session = self.session(head).await.map_err(refuse)?;
-        let (sink, outputs) = Sink::new(accepts_stream(&session.head.headers));
+        let (sink, outputs) = Sink::new(Accepted::by(&session.head.headers).stream);
         exchange::accept(&session, message, &sink).await?;
         drop(sink);
         Ok(respond(&session, id.into_iter().collect(), outputs, false).await)
@@ -74,7 +72,7 @@ async fn batch(
         let message = format!("revision {revision} has no batches; send one message in each POST");
         return Err(refusal::invalid(&message).into());
     }
-    let (sink, outputs) = Sink::new(accepts_stream(&session.head.headers));
+    let (sink, outputs) = Sink::new(Accepted::by(&session.head.headers).stream);
     let mut ids = Vec::new();
     for entry in entries {
         let fault = match entry {
@@ -126,15 +124,15 @@ async fn respond(
 }
 
 fn whole(session: &Session, reply: Reply) -> Response {
-    if reply.is_refusal() || accepts_json(&session.head.headers) {
+    if reply.is_refusal() || Accepted::by(&session.head.headers).json {
         return reply.into_response();
     }
     stream_response(Reply::join(vec![reply], events).into())
 }
 
 fn whole_batch(session: &Session, replies: Vec<Reply>) -> Response {
-    match accepts_json(&session.head.headers) {
-        true => json_response(Reply::join(replies, |all| {
+    match Accepted::by(&session.head.headers).json {
+        true => json::response(Reply::join(replies, |all| {
             format!("[{}]", all.join(",")).into()
         })),
         false => stream_response(Reply::join(replies, events).into()),
@@ -150,7 +148,7 @@ fn events(messages: Vec<String>) -> Vec<u8> {
 
 /// A cancelled request gets no response, which only a stream can express.
 fn cancelled(session: &Session, id: &str) -> Response {
-    if accepts_stream(&session.head.headers) {
+    if Accepted::by(&session.head.headers).stream {
         return stream_response(sse::COMMENT.into());
     }
     Reply::error(id, &Error::rpc(code::INTERNAL_ERROR, "cancelled")).into_response()

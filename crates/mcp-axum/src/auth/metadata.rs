@@ -4,8 +4,7 @@ use http::Uri;
 use http::header::VARY;
 use serde::Serialize;
 
-use super::Challenge;
-use crate::BuildError;
+use crate::error::{BuildError, Challenge};
 
 const WELL_KNOWN: &str = "/.well-known/oauth-protected-resource";
 

@@ -2,13 +2,13 @@
 //!
 //! `mcp-axum-oauth` has the verifier for OAuth. Implement the trait for any other kind of token.
 
-mod challenge;
+mod access;
 mod extracting;
 mod metadata;
-mod principal;
+pub(crate) mod principal;
 mod verifier;
 
-pub(crate) use challenge::Challenge;
+pub(crate) use access::{Access, Policy};
 pub use extracting::Extracting;
 pub use metadata::ProtectedResource;
 pub(crate) use principal::owner_of;

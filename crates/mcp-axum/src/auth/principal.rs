@@ -1,15 +1,12 @@
-use std::convert::Infallible;
 use std::fmt;
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use axum::extract::{FromRequestParts, OptionalFromRequestParts};
-use http::request::Parts;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
-use crate::Error;
-use crate::digest::{self, Digest};
+use crate::error::Error;
+use crate::util::digest::{self, Digest};
 
 /// The verified caller. It is an extractor for tools and REST routes alike, and never holds the
 /// token.
@@ -129,7 +126,7 @@ impl Principal {
 }
 
 /// The identity that stored state belongs to. All anonymous callers share one.
-pub(crate) fn owner_of(principal: Option<&Principal>) -> &Digest {
+pub fn owner_of(principal: Option<&Principal>) -> &Digest {
     principal.map_or(&[0; 32], Principal::owner)
 }
 
@@ -184,25 +181,5 @@ impl fmt::Debug for Principal {
             .field("tenant", &self.tenant())
             .field("scopes", &self.0.0.scopes)
             .finish_non_exhaustive()
-    }
-}
-
-impl<S: Sync> FromRequestParts<S> for Principal {
-    type Rejection = Error;
-
-    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Error> {
-        parts
-            .extensions
-            .get()
-            .cloned()
-            .ok_or_else(|| Error::unauthenticated(&[]))
-    }
-}
-
-impl<S: Sync> OptionalFromRequestParts<S> for Principal {
-    type Rejection = Infallible;
-
-    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Option<Self>, Infallible> {
-        Ok(parts.extensions.get().cloned())
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use futures_util::future::BoxFuture;
 
 use super::{Principal, ProtectedResource};
-use crate::Error;
+use crate::error::Error;
 
 /// Turns a bearer token into a [`Principal`].
 ///

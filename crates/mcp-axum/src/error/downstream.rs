@@ -42,7 +42,7 @@ impl Retry {
             (Effect::Unknown, _) => json!({"safe": false, "outcome": "unknown"}),
             (Effect::None, None) => json!({"safe": true}),
             (Effect::None, Some(delay)) => {
-                json!({"safe": true, "afterMs": crate::clock::millis(delay)})
+                json!({"safe": true, "afterMs": crate::util::clock::millis(delay)})
             }
         }
     }

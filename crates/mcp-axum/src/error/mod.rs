@@ -1,5 +1,7 @@
 //! One error type for handlers, layers and the router, with public and internal text kept apart.
 
+mod build;
+mod challenge;
 mod downstream;
 mod refusal;
 mod response;
@@ -13,7 +15,10 @@ use http::{HeaderValue, StatusCode};
 use mcp_axum_protocol::{ToolResult, code};
 use serde_json::{Value, json};
 
+pub use build::BuildError;
+pub(crate) use challenge::Challenge;
 pub(crate) use downstream::{Effect, Retry};
+pub(crate) use refusal::CANCELLED;
 
 /// The longest message sent to a client, since messages can quote its input.
 const MAX_MESSAGE_BYTES: usize = 8 * 1024;

@@ -7,9 +7,10 @@ use http::{HeaderValue, StatusCode};
 use mcp_axum_protocol::code;
 use serde_json::{Value, json};
 
-use super::{Delivery, Error, Retry};
-use crate::auth::Challenge;
-use crate::store::StoreError;
+use super::{Challenge, Delivery, Error, Retry};
+
+/// The reason of [`Error::cancelled`].
+pub(crate) const CANCELLED: &str = "cancelled";
 
 const SOON: Duration = Duration::from_secs(1);
 
@@ -116,6 +117,10 @@ impl Error {
             message,
         )
         .with_reason("unknown")
+    }
+
+    pub(crate) fn unknown_resource(uri: &str) -> Self {
+        Self::unknown("resource not found").with_data(json!({"uri": uri}))
     }
 
     pub(crate) fn unknown_method(method: &str) -> Self {
@@ -228,7 +233,11 @@ impl Error {
             code::INTERNAL_ERROR,
             "cancelled",
         )
-        .with_reason(crate::telemetry::CANCELLED)
+        .with_reason(CANCELLED)
+    }
+
+    pub(crate) fn panicked() -> Self {
+        Self::internal("a handler, layer or predicate panicked")
     }
 
     /// An extractor or service was used without the layer that feeds it.
@@ -236,11 +245,5 @@ impl Error {
         let mut error = Self::internal(format_args!("{what} is not available here: {fix}"));
         error.0.delivery = Delivery::Status;
         error
-    }
-}
-
-impl From<StoreError> for Error {
-    fn from(error: StoreError) -> Self {
-        Self::not_now("store_unavailable", "the server's store is unavailable").with_detail(error)
     }
 }

@@ -9,7 +9,7 @@ use mcp_axum_protocol::code;
 
 use super::downstream::{retry_after, whole_seconds};
 use super::{Delivery, Effect, Error, Retry};
-use crate::reply::frame;
+use crate::util::response::json_response;
 
 const MAX_ERROR_BODY: usize = 1024 * 1024;
 
@@ -86,14 +86,16 @@ impl Error {
         response
     }
 
-    /// Counts a refusal by an HTTP layer, and makes its reply.
-    pub(crate) fn refuse(&self, id: Option<&str>) -> Response {
-        crate::telemetry::refused(self);
-        self.with_status(id)
+    /// The JSON-RPC message. `id` is JSON text, and one that could not be read is left out, as
+    /// the specification asks.
+    pub(crate) fn to_message(&self, id: Option<&str>) -> String {
+        let id = id.map(|id| format!(r#""id":{id},"#)).unwrap_or_default();
+        format!(r#"{{"jsonrpc":"2.0",{id}"error":{}}}"#, self.to_rpc())
     }
 
-    fn with_status(&self, id: Option<&str>) -> Response {
-        let mut response = frame::json_response(frame::error(id, self).into());
+    /// The reply with the error's own status.
+    pub(crate) fn with_status(&self, id: Option<&str>) -> Response {
+        let mut response = json_response(self.to_message(id).into());
         *response.status_mut() = self.0.status;
         if let Some(challenge) = &self.0.challenge {
             response

@@ -1,6 +1,7 @@
 //! Plain async functions as handlers.
 
 mod reply;
+mod run;
 
 use std::sync::Arc;
 
@@ -9,13 +10,17 @@ use axum::extract::FromRequestParts;
 use futures_util::future::BoxFuture;
 use http::request::Parts;
 pub use reply::IntoReply;
+pub(crate) use run::run;
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use self::sealed::{Invocation, WithArguments, WithoutArguments};
-use crate::operation::Outcome;
-use crate::{Error, schema};
+pub(crate) use self::sealed::Invocation;
+use self::sealed::{WithArguments, WithoutArguments};
+use crate::call::Call;
+use crate::error::Error;
+use crate::schema;
+use crate::wire::Outcome;
 
 /// An async function that can serve a tool, resource, prompt, completion or extension method.
 ///
@@ -36,6 +41,9 @@ pub trait Handler<T, S>: Clone + Send + Sync + Sized + 'static {
 
     #[doc(hidden)]
     const ARGUMENTS: Option<fn() -> Value>;
+
+    #[doc(hidden)]
+    const EXTRACTS: bool;
 
     #[doc(hidden)]
     fn call(
@@ -64,11 +72,11 @@ impl<T: DeserializeOwned + JsonSchema> FromArguments for Json<T> {
     }
 }
 
-pub(crate) mod sealed {
+mod sealed {
     /// What a handler is called with.
     #[derive(Debug)]
     pub struct Invocation {
-        pub(crate) call: std::sync::Arc<crate::call::Call>,
+        pub(crate) call: super::Arc<super::Call>,
         pub(crate) parts: super::Parts,
         pub(crate) arguments: super::Value,
     }
@@ -80,15 +88,16 @@ pub(crate) mod sealed {
     pub enum WithoutArguments {}
 }
 
+pub(crate) type Running = BoxFuture<'static, Result<Outcome, Error>>;
+
 /// A handler with its types erased.
-pub(crate) type Endpoint<S> =
-    Arc<dyn Fn(Invocation, &S) -> BoxFuture<'static, Result<Outcome, Error>> + Send + Sync>;
+pub(crate) type Erased<S> = Arc<dyn Fn(Invocation, &S) -> Running + Send + Sync>;
 
 /// `finish` turns the handler's reply into the result of the call that it is given.
 pub(crate) fn erase<H, T, S, R>(
     handler: H,
-    finish: fn(&crate::call::Call, R) -> Result<Outcome, Error>,
-) -> Endpoint<S>
+    finish: fn(&Call, R) -> Result<Outcome, Error>,
+) -> Erased<S>
 where
     H: Handler<T, S, Output: IntoReply<R>>,
     T: 'static,
@@ -97,14 +106,18 @@ where
 {
     Arc::new(move |invocation, state| {
         let (handler, state, call) = (handler.clone(), state.clone(), invocation.call.clone());
-        Box::pin(async move { finish(&call, handler.call(invocation, state).await?.into_reply()?) })
+        let handling = async move {
+            let call = invocation.call.clone();
+            finish(&call, handler.call(invocation, state).await?.into_reply()?)
+        };
+        run(call, Box::pin(handling))
     })
 }
 
 pub(crate) fn with_state<S: Send + Sync + 'static, S2>(
-    endpoint: Endpoint<S>,
+    endpoint: Erased<S>,
     state: Arc<S>,
-) -> Endpoint<S2> {
+) -> Erased<S2> {
     Arc::new(move |invocation, _| endpoint(invocation, &state))
 }
 
@@ -123,14 +136,11 @@ macro_rules! handler {
             type Output = Fut::Output;
 
             const ARGUMENTS: Option<fn() -> Value> = $schema;
+            const EXTRACTS: bool = !<[&str]>::is_empty(&[$(stringify!($extractor)),*]);
 
             async fn call(self, invocation: Invocation, state: S) -> Result<Fut::Output, Error> {
                 let Invocation { call, mut parts, arguments } = invocation;
                 $(let $last = $last::from_arguments(schema::deserialize(arguments)?)?;)?
-                let extractors: &[&str] = &[$(stringify!($extractor)),*];
-                if !extractors.is_empty() {
-                    parts.extensions.insert(call.clone());
-                }
                 $(let $extractor = $extractor::from_request_parts(&mut parts, &state).await.map_err(Error::from_response)?;)*
                 // The headers pin the connection's read buffer for as long as they live.
                 drop(parts);

@@ -7,7 +7,8 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::{Error, schema};
+use crate::error::Error;
+use crate::schema;
 
 /// What a handler can return. `R` is the reply of its kind of operation.
 ///

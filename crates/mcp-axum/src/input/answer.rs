@@ -5,7 +5,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::{ELICIT, SAMPLE};
-use crate::Error;
+use crate::error::Error;
 use crate::schema::Validator;
 
 /// What the user did with a form or a link.
@@ -58,7 +58,7 @@ fn content(result: &Value) -> Value {
     result
         .get("content")
         .filter(|content| !content.is_null())
-        .map_or_else(|| json!({}), crate::digest::without_nulls)
+        .map_or_else(|| json!({}), crate::util::digest::without_nulls)
 }
 
 /// A folder or file that the client works in.

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::Input;
-use crate::Error;
+use crate::error::Error;
 use crate::store::Write;
 
 impl Input {
@@ -21,7 +21,7 @@ impl Input {
     pub async fn confirm_once(&self, key: &str, message: &str) -> Result<(), Error> {
         let nonce = self.confirmation(key, message).await?;
         // It outlasts the confirmation by a margin, for instances whose clocks differ.
-        let lifetime = self.0.shared.settings.limits.input_time.saturating_mul(2);
+        let lifetime = self.0.runtime.settings.limits.input_time.saturating_mul(2);
         let used = Error::refused_input(
             "This confirmation has already been used. Call the tool again to ask for a new one.",
         );
@@ -39,7 +39,7 @@ impl Input {
         let nonce = self.0.questions.expect_confirmation(
             key,
             message,
-            self.0.shared.settings.limits.input_time,
+            self.0.runtime.settings.limits.input_time,
         );
         let form = json!({"type": "object", "properties": {"ok": {"type": "boolean", "title": "Confirm"}}, "required": ["ok"]});
         match self.elicit_with_schema(key, message, form).await.accepted() {

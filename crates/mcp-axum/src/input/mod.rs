@@ -33,23 +33,21 @@
 
 mod answer;
 mod confirm;
-mod questions;
 mod sampling;
 
 use std::sync::Arc;
 
 pub(crate) use answer::check_answer;
 pub use answer::{Answer, Root};
-pub(crate) use questions::{Questions, required};
 pub use sampling::{Sampled, Sampling};
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use crate::call::Call;
-use crate::extract::extractor;
-use crate::{Error, schema, task};
+use crate::call::{Call, refuse_in_transaction};
+use crate::error::Error;
+use crate::schema;
 
 const ELICIT: &str = "elicitation/create";
 const SAMPLE: &str = "sampling/createMessage";
@@ -58,19 +56,7 @@ const ROOTS: &str = "roots/list";
 /// Asks the client questions. It is an extractor for tools, prompts and resources. See the
 /// [module](self) for how a handler is run again with the answers.
 #[derive(Debug, Clone)]
-pub struct Input(Arc<Call>);
-
-extractor!(
-    Input,
-    |parts| Call::find(parts)
-        .filter(|call| matches!(
-            call.envelope.method(),
-            "tools/call" | "prompts/get" | "resources/read"
-        ))
-        .cloned()
-        .map(Input),
-    "only a tool, prompt or resource can ask for input; take it as an `Option` in a handler that also serves REST"
-);
+pub struct Input(pub(crate) Arc<Call>);
 
 impl Input {
     /// Whether the client can show a form or a confirmation.
@@ -194,7 +180,7 @@ impl Input {
                 .await;
         }
         if !self.0.questions.has_answer(key) && self.0.is_task() {
-            self.or_end(task::refuse_in_transaction(&self.0, "ask for input"))
+            self.or_end(refuse_in_transaction(&self.0, "ask for input"))
                 .await;
         }
         let request = json!({"method": method, "params": params});

@@ -1,17 +1,18 @@
 //! How an operation finds its way through the layers.
 //!
-//! Each layer is built once, around [`Next`], and the operation carries its own position. So one
-//! layer can wrap many entries and still have one semaphore.
+//! Each layer is built once, around [`Next`], and the operation carries the rest of its
+//! chain. So one layer can wrap many entries and still have one semaphore.
 
+use std::sync::Arc;
 use std::task::{Context, Poll};
 
 use axum::BoxError;
-use futures_util::future::BoxFuture;
 use tower::util::BoxCloneSyncService;
 use tower::{Layer, Service, ServiceExt};
 
 use super::{Operation, Outcome};
-use crate::Error;
+use crate::error::Error;
+use crate::handler::{Erased, Invocation, Running};
 
 pub(crate) type Layered = BoxCloneSyncService<Operation, Outcome, Error>;
 
@@ -77,7 +78,7 @@ impl Next {
 impl Service<Operation> for Next {
     type Response = Outcome;
     type Error = Error;
-    type Future = BoxFuture<'static, Result<Outcome, Error>>;
+    type Future = Running;
 
     fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), Error>> {
         Poll::Ready(Ok(()))
@@ -88,26 +89,35 @@ impl Service<Operation> for Next {
     }
 }
 
+/// The layers around one handler, and the handler.
+pub(crate) struct Chain {
+    /// Outermost first.
+    layers: Arc<[Layered]>,
+    handler: Erased<()>,
+}
+
+impl Chain {
+    pub(crate) fn new(layers: Arc<[Layered]>, handler: Erased<()>) -> Arc<Self> {
+        Arc::new(Self { layers, handler })
+    }
+
+    /// The same layers around another handler.
+    pub(crate) fn around(&self, handler: Erased<()>) -> Arc<Self> {
+        Self::new(self.layers.clone(), handler)
+    }
+}
+
 impl Operation {
-    pub(crate) fn advance(mut self) -> BoxFuture<'static, Result<Outcome, Error>> {
-        let of_entry = self
-            .call
-            .entry
-            .iter()
-            .flat_map(|entry| entry.spec.layers.iter().rev());
-        let layer = self
-            .call
-            .shared
-            .layers
-            .iter()
-            .rev()
-            .chain(of_entry)
-            .nth(self.depth)
-            .cloned();
-        self.depth += 1;
-        match layer {
-            Some(layer) => Box::pin(layer.oneshot(self)),
-            None => crate::service::perform(self),
+    pub(crate) fn advance(mut self) -> Running {
+        if let Some(layer) = self.chain.layers.get(self.depth).cloned() {
+            self.depth += 1;
+            return Box::pin(layer.oneshot(self));
         }
+        let invocation = Invocation {
+            call: self.call,
+            parts: self.parts,
+            arguments: self.arguments,
+        };
+        (self.chain.handler)(invocation, &())
     }
 }

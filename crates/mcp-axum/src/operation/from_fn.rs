@@ -4,7 +4,7 @@ use std::task::{Context, Poll};
 use tower::{Layer, Service};
 
 use super::{Next, Operation, Outcome};
-use crate::Error;
+use crate::error::Error;
 
 /// Makes an operation layer from `async fn(Operation, Next) -> Result<Outcome, Error>`.
 pub fn from_fn<F, Fut>(function: F) -> FromFnLayer<F>

@@ -24,23 +24,21 @@
 
 mod chain;
 mod from_fn;
-mod outcome;
 
 use std::fmt;
 use std::sync::Arc;
 
-pub(crate) use chain::{Layered, layered};
+pub(crate) use chain::{Chain, Layered, layered};
 pub use chain::{Next, OperationLayer};
 pub use from_fn::{FromFn, FromFnLayer, from_fn};
 use http::request::Parts;
 use http::{Extensions, HeaderMap};
-pub use outcome::Outcome;
-pub(crate) use outcome::{CacheHint, Payload};
 use serde_json::Value;
 
+use crate::auth::Principal;
 use crate::call::Call;
-use crate::service::Action;
-use crate::{Envelope, Principal};
+use crate::wire::Envelope;
+pub use crate::wire::Outcome;
 
 /// One request on its way to its handler. What it names cannot be changed, so every layer sees
 /// the operation that runs.
@@ -48,7 +46,7 @@ pub struct Operation {
     pub(crate) call: Arc<Call>,
     pub(crate) parts: Parts,
     pub(crate) arguments: Value,
-    pub(crate) action: Action,
+    pub(crate) chain: Arc<Chain>,
     /// How many layers it has entered.
     pub(crate) depth: usize,
 }

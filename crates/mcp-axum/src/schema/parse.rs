@@ -6,7 +6,7 @@ use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visit
 use serde_json::map::Entry;
 use serde_json::{Map, Number, Value};
 
-use crate::Error;
+use crate::error::Error;
 
 /// Parses the member `what` of a request, which must be an object.
 pub(crate) fn parse_object(what: &str, json: &str) -> Result<Value, Error> {

@@ -13,8 +13,9 @@ use tokio::time::{Instant, sleep, sleep_until};
 
 use super::Timeouts;
 use super::connection::Server;
-use crate::race::unless;
-use crate::{Mcp, clock};
+use crate::endpoint::Mcp;
+use crate::util::clock;
+use crate::util::race::unless;
 
 /// The pause after an error that the next attempt would meet too, such as too many open files.
 const BACK_OFF: Duration = Duration::from_millis(250);

@@ -21,7 +21,7 @@ use super::exchange::Exchanges;
 use super::http2::Streams;
 use super::socket::Socket;
 use super::watch::{Step, Watch};
-use crate::clock;
+use crate::util::clock;
 
 /// The most bytes of a request's headers. It also bounds an HTTP/1 connection's buffers.
 const HEAD_SIZE: u32 = 128 * 1024;

@@ -14,8 +14,9 @@ use bytes::Bytes;
 use http_body::Frame;
 use tokio::time::{Instant, sleep};
 
-use crate::race::unless;
-use crate::{clock, telemetry};
+use crate::telemetry;
+use crate::util::clock;
+use crate::util::race::unless;
 
 /// hyper takes a frame of any size at once, so a large one would hide the client's progress.
 const PIECE: usize = 16 * 1024;

@@ -16,7 +16,7 @@ use axum::Router;
 use futures_util::future::BoxFuture;
 use tokio::net::TcpListener;
 
-use crate::Mcp;
+use crate::endpoint::Mcp;
 
 /// Serves `app` in place of `axum::serve`, until SIGINT or SIGTERM, and then shuts `mcp` down.
 ///
@@ -145,7 +145,7 @@ fn termination() -> io::Result<BoxFuture<'static, ()>> {
     let mut interrupt = signal(SignalKind::interrupt())?;
     let mut terminate = signal(SignalKind::terminate())?;
     Ok(Box::pin(async move {
-        crate::race::first(interrupt.recv(), terminate.recv()).await;
+        crate::util::race::first(interrupt.recv(), terminate.recv()).await;
     }))
 }
 
@@ -155,7 +155,7 @@ fn termination() -> io::Result<BoxFuture<'static, ()>> {
 
     let (mut interrupt, mut terminate) = (ctrl_c()?, ctrl_shutdown()?);
     Ok(Box::pin(async move {
-        crate::race::first(interrupt.recv(), terminate.recv()).await;
+        crate::util::race::first(interrupt.recv(), terminate.recv()).await;
     }))
 }
 

@@ -12,7 +12,8 @@ use tokio::time::{Instant, Sleep};
 
 use super::Timeouts;
 use super::activity::{Activity, Phase};
-use crate::{clock, telemetry};
+use crate::telemetry;
+use crate::util::clock;
 
 /// At shutdown, the time for a request that is already on its way to arrive and be answered.
 /// After a connection is told to close, the time for it to do so.

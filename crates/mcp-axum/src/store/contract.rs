@@ -15,7 +15,7 @@ const HOUR: Duration = Duration::from_secs(3600);
 ///
 /// When the store breaks a rule, or fails.
 pub async fn check_store(store: &dyn Store) {
-    let run = hex::encode(crate::digest::random::<8>());
+    let run = hex::encode(crate::util::digest::random::<8>());
     let probe = |name: &str| Probe {
         store,
         key: format!("contract:{run}:{name}"),

@@ -29,8 +29,8 @@ impl<const VERSION: u8> From<Format<VERSION>> for u8 {
 }
 
 /// Reads a record that the library wrote as JSON.
-pub fn decode<T: serde::de::DeserializeOwned>(record: &Record) -> Result<T, crate::Error> {
+pub fn decode<T: serde::de::DeserializeOwned>(record: &Record) -> Result<T, crate::error::Error> {
     serde_json::from_slice(&record.value).map_err(|error| {
-        crate::Error::internal(format_args!("a stored record is unreadable: {error}"))
+        crate::error::Error::internal(format_args!("a stored record is unreadable: {error}"))
     })
 }

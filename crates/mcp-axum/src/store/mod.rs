@@ -19,6 +19,8 @@ pub(crate) use format::{Format, decode};
 pub use memory::MemoryStore;
 pub use transaction::{OpenTransaction, Transaction};
 
+use crate::error::Error;
+
 /// The future of a [`Store`], [`Bus`] or [`Transaction`] method.
 pub type StoreFuture<'a, T> =
     std::pin::Pin<Box<dyn Future<Output = Result<T, StoreError>> + Send + 'a>>;
@@ -94,7 +96,7 @@ impl Write {
         lifetime: Duration,
     ) -> Self {
         const CENTURY: Duration = Duration::from_secs(100 * 365 * 24 * 3600);
-        let version = i64::from_be_bytes(crate::digest::random());
+        let version = i64::from_be_bytes(crate::util::digest::random());
         Self {
             key: key.into(),
             expected,
@@ -126,5 +128,11 @@ impl StoreError {
     /// Wraps the cause.
     pub fn new(cause: impl Into<BoxError>) -> Self {
         Self(cause.into())
+    }
+}
+
+impl From<StoreError> for Error {
+    fn from(error: StoreError) -> Self {
+        Self::not_now("store_unavailable", "the server's store is unavailable").with_detail(error)
     }
 }

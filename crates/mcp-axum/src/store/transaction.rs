@@ -2,14 +2,10 @@ use std::any::{Any, type_name};
 use std::fmt;
 use std::ops::{Deref, DerefMut};
 
-use axum::extract::FromRequestParts;
-use http::request::Parts;
 use tokio::sync::{OwnedMappedMutexGuard, OwnedMutexGuard};
 
 use super::{StoreFuture, Write};
-use crate::Error;
-use crate::call::Call;
-use crate::idempotency::Unit;
+use crate::error::Error;
 
 /// A transaction of a [`Store`](super::Store). Dropping it rolls it back.
 pub trait Transaction: Any + Send {
@@ -30,23 +26,10 @@ pub trait Transaction: Any + Send {
 /// back otherwise.
 pub struct OpenTransaction<T>(OwnedMappedMutexGuard<Option<Box<dyn Transaction>>, T>);
 
-impl<S: Sync, T: Transaction> FromRequestParts<S> for OpenTransaction<T> {
-    type Rejection = Error;
-
-    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Error> {
-        if let Some(call) = Call::find(parts) {
-            call.begin_transaction().await;
-        }
-        let missing = || {
-            Error::missing_layer(
-                "a transaction",
-                "add `mcp.idempotency_layer().transactional()` to the route",
-            )
-        };
-        let unit = Unit::find(parts)
-            .filter(|unit| unit.is_transactional())
-            .ok_or_else(missing)?;
-        OwnedMutexGuard::try_map(unit.lend_transaction()?, |slot| {
+impl<T: Transaction> OpenTransaction<T> {
+    /// Fails unless `slot` holds a transaction of type `T`.
+    pub(crate) fn of(slot: OwnedMutexGuard<Option<Box<dyn Transaction>>>) -> Result<Self, Error> {
+        OwnedMutexGuard::try_map(slot, |slot| {
             (slot.as_deref_mut()? as &mut dyn Any).downcast_mut()
         })
         .map(Self)

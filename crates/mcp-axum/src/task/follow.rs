@@ -7,13 +7,12 @@ use std::time::Duration;
 use futures_util::{Stream, stream};
 use tokio::time::{Instant, sleep_until};
 
-use super::record::{self, Snapshot};
-use super::{methods, require_extension};
-use crate::Error;
-use crate::call::Call;
-use crate::race::unless;
-use crate::shared::Shared;
-use crate::subscription::{Topic, Watch};
+use super::methods;
+use crate::call::{Call, require_tasks};
+use crate::error::Error;
+use crate::runtime::{Runtime, Topic, Watch};
+use crate::state::task::{self as record, Snapshot};
+use crate::util::race::unless;
 
 /// A dead instance publishes nothing, so unfinished tasks are also read this often.
 const RECHECK: Duration = Duration::from_secs(5);
@@ -21,7 +20,7 @@ const RECHECK: Duration = Duration::from_secs(5);
 /// Those of `ids` that the caller could get.
 pub(crate) async fn visible(call: &Call, ids: Vec<String>) -> Result<Vec<String>, Error> {
     if !ids.is_empty() {
-        require_extension(&call.envelope)?;
+        require_tasks(&call.envelope)?;
     }
     let mut granted = Vec::new();
     for id in ids {
@@ -36,7 +35,7 @@ pub(crate) async fn visible(call: &Call, ids: Vec<String>) -> Result<Vec<String>
 }
 
 struct Follower {
-    shared: Arc<Shared>,
+    runtime: Arc<Runtime>,
     ids: Vec<String>,
     watch: Option<Watch>,
     /// By place in `ids`, the version last sent of each task that has not ended.
@@ -46,10 +45,13 @@ struct Follower {
 }
 
 /// Each task's present state, and then each later one. States in quick succession coalesce.
-pub(crate) fn follow(shared: Arc<Shared>, ids: Vec<String>) -> impl Stream<Item = Snapshot> + Send {
+pub(crate) fn follow(
+    runtime: Arc<Runtime>,
+    ids: Vec<String>,
+) -> impl Stream<Item = Snapshot> + Send {
     let unfinished = (0..ids.len()).map(|place| (place, None)).collect();
     let follower = Follower {
-        shared,
+        runtime,
         to_read: (0..ids.len()).collect(),
         ids,
         watch: None,
@@ -65,7 +67,7 @@ impl Follower {
     async fn next(&mut self) -> Option<Snapshot> {
         if self.watch.is_none() {
             self.watch = Some(
-                self.shared
+                self.runtime
                     .hub
                     .watch(self.ids.iter().map(|id| Topic::task(id)).collect())
                     .await,
@@ -95,8 +97,8 @@ impl Follower {
     async fn read(&mut self, place: usize) -> Option<Snapshot> {
         let (id, sent) = (&self.ids[place], *self.unfinished.get(&place)?);
         // A stalled reader stops this future, which must not then hold the store's connection.
-        let (shared, task) = (self.shared.clone(), id.clone());
-        let loading = tokio::spawn(async move { record::load(&shared, &task).await });
+        let (runtime, task) = (self.runtime.clone(), id.clone());
+        let loading = tokio::spawn(async move { record::load(&runtime, &task).await });
         let found = loading.await.ok()?.ok()?;
         self.unfinished.remove(&place);
         let found = found?;

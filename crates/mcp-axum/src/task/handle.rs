@@ -5,22 +5,15 @@ use std::sync::atomic::Ordering;
 
 use mcp_axum_protocol::ToolResult;
 
-use super::record::{self, Stored};
-use super::start;
-use crate::call::Call;
-use crate::extract::{ADD_ENDPOINT, ONLY_IN_MCP, extractor};
-use crate::shared::Shared;
-use crate::{Error, IntoReply};
+use crate::call::{Call, start_task};
+use crate::error::Error;
+use crate::handler::IntoReply;
+use crate::runtime::Runtime;
+use crate::state::task::{self as record, Stored};
 
 /// The task that this call runs as, if it is one. It is an extractor.
 #[derive(Debug, Clone)]
-pub struct Task(Arc<Call>);
-
-extractor!(
-    Task,
-    |parts| Call::find(parts).cloned().map(Task),
-    ONLY_IN_MCP
-);
+pub struct Task(pub(crate) Arc<Call>);
 
 impl Task {
     /// The task's id. An ordinary call has none, nor has a task before it starts.
@@ -34,7 +27,7 @@ impl Task {
         let Some(run) = self.0.task.as_ref().filter(|run| run.id().is_none()) else {
             return;
         };
-        if let Some(result) = Box::pin(start::start(&self.0, run)).await.transpose() {
+        if let Some(result) = Box::pin(start_task(&self.0, run)).await.transpose() {
             self.0.end_with(result).await
         }
     }
@@ -74,13 +67,7 @@ impl IntoReply<ToolResult> for HandedOff {
 /// changes nothing, if the task has ended or expired. That is how a worker learns of a
 /// cancellation.
 #[derive(Debug, Clone)]
-pub struct Tasks(pub(crate) Arc<Shared>);
-
-extractor!(
-    Tasks,
-    |parts| Shared::find(parts).cloned().map(Tasks),
-    ADD_ENDPOINT
-);
+pub struct Tasks(pub(crate) Arc<Runtime>);
 
 impl Tasks {
     /// Sets the task's status message.

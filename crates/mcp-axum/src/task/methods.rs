@@ -1,13 +1,15 @@
 //! `tasks/get`, `tasks/update` and `tasks/cancel`.
 
+use std::sync::Arc;
+
 use serde_json::{Map, Value, json};
 
-use super::record::{self, Snapshot, Stored, owner_prefix};
-use super::require_extension;
-use crate::call::Call;
+use crate::call::{Call, require_tasks};
+use crate::error::Error;
 use crate::input::check_answer;
-use crate::operation::Outcome;
-use crate::{Error, schema};
+use crate::schema;
+use crate::state::task::{self as record, Snapshot, Stored, owner_prefix};
+use crate::wire::Outcome;
 
 #[derive(Debug, Clone, Copy)]
 pub(crate) enum Method {
@@ -16,23 +18,12 @@ pub(crate) enum Method {
     Cancel,
 }
 
-impl Method {
-    pub(crate) fn parse(method: &str) -> Option<Self> {
-        match method {
-            "tasks/get" => Some(Self::Get),
-            "tasks/update" => Some(Self::Update),
-            "tasks/cancel" => Some(Self::Cancel),
-            _ => None,
-        }
-    }
-}
-
 /// The caller's own task. Anyone else's does not exist.
 pub(super) async fn find(call: &Call, id: &str) -> Result<Option<Stored>, Error> {
     if !id.starts_with(&owner_prefix(call.principal.as_ref())) {
         return Ok(None);
     }
-    Ok(record::load(&call.shared, id)
+    Ok(record::load(&call.runtime, id)
         .await?
         .map(|found| found.task))
 }
@@ -50,8 +41,9 @@ pub(super) fn authorize(call: &Call, task: &Stored) -> Result<(), Error> {
     }
 }
 
-pub(crate) async fn serve(call: &Call, method: Method) -> Result<Outcome, Error> {
-    require_extension(&call.envelope)?;
+pub(crate) async fn serve(call: Arc<Call>, method: Method) -> Result<Outcome, Error> {
+    let call = &*call;
+    require_tasks(&call.envelope)?;
     let id = call.envelope.name().unwrap_or_default();
     let task = find(call, id)
         .await?
@@ -65,14 +57,14 @@ pub(crate) async fn serve(call: &Call, method: Method) -> Result<Outcome, Error>
                 .input_responses()
                 .ok_or_else(|| Error::bad_params("`params.inputResponses` is required"))?;
             let answers = schema::parse_object("params.inputResponses", answers)?;
-            record::update(&call.shared, id, |task| take_answers(task, &answers)).await?
+            record::update(&call.runtime, id, |task| take_answers(task, &answers)).await?
         }
         Method::Cancel => {
             let cancel = |task: &mut Stored| {
                 task.cancel();
                 Ok(true)
             };
-            record::update(&call.shared, id, cancel).await?
+            record::update(&call.runtime, id, cancel).await?
         }
     };
     Outcome::complete(&json!({}))

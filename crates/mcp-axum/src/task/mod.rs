@@ -22,27 +22,9 @@
 mod follow;
 mod handle;
 mod methods;
-mod record;
 mod runner;
-mod start;
 
 pub(crate) use follow::{follow, visible};
 pub use handle::{HandedOff, Task, Tasks};
 pub(crate) use methods::{Method, serve};
-pub(crate) use record::Snapshot;
-pub(crate) use runner::{Promotion, launch};
-use serde_json::json;
-pub(crate) use start::{TaskRun, enter, refuse_in_transaction, retried};
-
-use crate::{Envelope, Error};
-
-pub(crate) const EXTENSION: &str = "io.modelcontextprotocol/tasks";
-
-fn require_extension(envelope: &Envelope) -> Result<(), Error> {
-    if envelope.client_capabilities()["extensions"][EXTENSION].is_object() {
-        return Ok(());
-    }
-    Err(Error::missing_capability(
-        json!({"extensions": {EXTENSION: {}}}),
-    ))
-}
+pub(crate) use runner::launch;

@@ -6,8 +6,8 @@ use std::sync::OnceLock;
 
 use metrics::{Counter, Gauge, Histogram, counter, gauge};
 
-use crate::envelope::METHODS;
-use crate::quota::Work;
+use crate::config::Work;
+use crate::wire::envelope::METHODS;
 
 /// Each is registered at its first use, by when the app has installed its recorder.
 #[derive(Default)]

@@ -6,18 +6,20 @@ mod observation;
 mod stream;
 mod trace_context;
 
+use axum::response::Response;
 pub(crate) use meters::Meters;
 use metrics::counter;
-pub(crate) use observation::{CANCELLED, Ending, Observation, task_ended};
+pub(crate) use observation::{Ending, Observation, task_ended};
 pub(crate) use stream::StreamObservation;
 
-use crate::Error;
+use crate::error::Error;
 
-/// Counts a request that an HTTP layer turned away.
-pub(crate) fn refused(error: &Error) {
+/// Counts a request that an HTTP layer turned away, and makes its reply. `id` is JSON text.
+pub fn refuse(error: &Error, id: Option<&str>) -> Response {
     let reason = error.reason().unwrap_or("other");
     count_refusal(reason);
     tracing::debug!(reason, cause = error.message(), "request refused");
+    error.with_status(id)
 }
 
 /// Counts a connection, or an HTTP/2 stream, that `serve` dropped.

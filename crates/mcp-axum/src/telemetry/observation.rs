@@ -10,13 +10,10 @@ use tracing::Span;
 use tracing::field::Empty;
 
 use super::Meters;
-use crate::catalogue::Entry;
-use crate::layer::{ClientAddress, SERVED};
-use crate::operation::Outcome;
-use crate::router::Kind;
-use crate::{Envelope, Error, Principal, envelope};
-
-pub(crate) const CANCELLED: &str = "cancelled";
+use crate::auth::Principal;
+use crate::config::{Kind, Spec};
+use crate::error::{CANCELLED, Error};
+use crate::wire::{ClientAddress, Envelope, Outcome, SERVED, envelope};
 
 /// How a request ended.
 #[derive(Debug, Clone, Copy)]
@@ -87,7 +84,7 @@ pub(crate) struct Observation {
     started: Instant,
     method: Option<&'static str>,
     revision: Revision,
-    entry: Option<Arc<Entry>>,
+    entry: Option<Arc<Spec>>,
     meters: Arc<Meters>,
     principal: Option<Principal>,
     address: Option<ClientAddress>,
@@ -144,15 +141,11 @@ impl Observation {
         &self.span
     }
 
-    pub(crate) fn name(&mut self, envelope: &Envelope, entry: &Arc<Entry>) {
-        if let Some(attribute) =
-            name_attribute(entry.spec.kind).filter(|_| !self.span.is_disabled())
-        {
-            self.span.record(attribute, &*entry.label);
-            self.span.record(
-                "otel.name",
-                format!("{} {}", envelope.method(), entry.label),
-            );
+    pub(crate) fn name(&mut self, envelope: &Envelope, entry: &Arc<Spec>) {
+        if let Some(attribute) = name_attribute(entry.kind).filter(|_| !self.span.is_disabled()) {
+            self.span.record(attribute, &*entry.name);
+            self.span
+                .record("otel.name", format!("{} {}", envelope.method(), entry.name));
         }
         self.entry = Some(entry.clone());
     }
@@ -168,15 +161,13 @@ impl Observation {
 
     fn duration(&self, error_type: Option<SharedString>) -> Histogram {
         let method = match &self.entry {
-            Some(entry) if entry.spec.kind == Kind::Method => entry.label.clone().into(),
+            Some(entry) if entry.kind == Kind::Method => entry.name.clone().into(),
             _ => SharedString::from(self.method.unwrap_or("_OTHER")),
         };
-        let name = self.entry.as_ref().and_then(|entry| {
-            Some(Label::new(
-                name_attribute(entry.spec.kind)?,
-                entry.label.clone(),
-            ))
-        });
+        let name = self
+            .entry
+            .as_ref()
+            .and_then(|entry| Some(Label::new(name_attribute(entry.kind)?, entry.name.clone())));
         let error_type = error_type.map(|error_type| Label::new("error.type", error_type));
         let labels: Vec<_> = [
             Some(Label::new("mcp.method.name", method)),
@@ -196,15 +187,14 @@ impl Observation {
 }
 
 /// The audit event for the end of a task, whose call was recorded when it was answered.
-pub(crate) fn task_ended(call: &crate::call::Call, ending: Ending) {
-    let who = call.principal.as_ref();
+pub(crate) fn task_ended(who: Option<&Principal>, tool: Option<&Spec>, ending: Ending) {
     tracing::info!(
         target: "mcp_axum::audit",
         issuer = who.map(Principal::issuer),
         subject = who.map(Principal::subject),
         client = who.and_then(Principal::client),
         tenant = who.and_then(Principal::tenant),
-        name = call.entry.as_ref().map(|entry| &*entry.label),
+        name = tool.map(|tool| &*tool.name),
         outcome = ending.outcome,
         code = ending.code,
         reason = ending.reason,
@@ -256,12 +246,12 @@ impl Drop for Observation {
             tenant = who.and_then(Principal::tenant),
             address = self.address.map(|address| display(address.0)),
             method = self.method.unwrap_or("_OTHER"),
-            name = self.entry.as_ref().map(|entry| &*entry.label),
+            name = self.entry.as_ref().map(|entry| &*entry.name),
             revision = self.revision.as_str(),
             outcome = ending.outcome,
             code = ending.code,
             reason = ending.reason,
-            duration_ms = crate::clock::millis(elapsed),
+            duration_ms = crate::util::clock::millis(elapsed),
             "mcp request",
         );
     }

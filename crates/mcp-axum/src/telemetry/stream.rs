@@ -37,7 +37,7 @@ impl StreamObservation {
         if let Some(last_write) = self.last_write.replace(now).filter(|_| keep_alive) {
             histogram!("mcp.server.stream.keep_alive_gap").record(now - last_write);
         }
-        let elapsed_ms = crate::clock::millis(now - self.opened);
+        let elapsed_ms = crate::util::clock::millis(now - self.opened);
         tracing::trace!(target: "mcp_axum::stream", parent: span, bytes, elapsed_ms, keep_alive, last, "stream write");
         self.finished = last;
     }

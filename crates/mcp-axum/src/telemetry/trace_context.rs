@@ -2,7 +2,7 @@
 
 use tracing::Span;
 
-use crate::Envelope;
+use crate::wire::Envelope;
 
 pub(super) fn join(span: &Span, envelope: &Envelope) {
     let Some((parent, _state)) = envelope.trace_context() else {

@@ -23,14 +23,15 @@ mod reply;
 use axum::body::Body;
 use http::Request;
 use http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HOST};
-use mcp_axum_protocol::{header, meta};
+use mcp_axum_protocol::{TASKS_EXTENSION, header, meta};
 pub use reply::{TestReply, TestStream};
 use serde_json::{Map, Value, json};
 use tower::ServiceExt;
 
-use crate::layer::SERVED;
-use crate::router::Kind;
-use crate::{Mcp, Principal};
+use crate::auth::Principal;
+use crate::config::Kind;
+use crate::endpoint::Mcp;
+use crate::wire::SERVED;
 
 /// A client for tests. It sends what a real one would, headers and `_meta` included.
 #[derive(Debug, Clone)]
@@ -82,7 +83,7 @@ impl TestClient {
 
     /// Declares the Tasks extension.
     pub fn with_tasks(mut self) -> Self {
-        self.capabilities["extensions"][crate::task::EXTENSION] = json!({});
+        self.capabilities["extensions"][TASKS_EXTENSION] = json!({});
         self
     }
 
@@ -169,7 +170,7 @@ impl TestClient {
             .header(header::METHOD, method);
         if let Some(name) = header::name_param(method).and_then(|member| params[member].as_str()) {
             request = request.header(header::NAME, &*header::encode(name));
-            let entries = self.mcp.shared().entries.load();
+            let entries = self.mcp.server().catalogue.entries();
             for param in entries
                 .get(Kind::Tool, name)
                 .filter(|_| method == "tools/call")

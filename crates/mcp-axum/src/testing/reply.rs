@@ -150,7 +150,7 @@ impl TestReply {
 
     /// Whether the result is the recorded one of an earlier call with the same idempotency key.
     pub fn is_replay(&self) -> bool {
-        self.message["result"]["_meta"][crate::idempotency::REPLAYED] == true
+        self.message["result"]["_meta"][crate::call::REPLAYED] == true
     }
 
     fn is_tool_error(&self) -> bool {

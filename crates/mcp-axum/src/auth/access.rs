@@ -1,0 +1,81 @@
+//! The one declaration that decides who sees an entry and who may use it.
+
+use std::sync::Arc;
+
+use super::Principal;
+use crate::error::{Challenge, Error};
+
+type Predicate = Arc<dyn Fn(&Principal) -> bool + Send + Sync>;
+
+#[derive(Default)]
+pub(crate) struct Access {
+    pub(crate) scopes: Vec<String>,
+    pub(crate) predicates: Vec<Predicate>,
+    pub(crate) public: bool,
+}
+
+/// The endpoint's settings that bear on access.
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct Policy {
+    pub(crate) authenticates: bool,
+    pub(crate) allows_anonymous: bool,
+    pub(crate) hides_unauthorized: bool,
+}
+
+impl Policy {
+    pub(crate) fn admit(self, who: Option<&Principal>) -> Result<(), Error> {
+        if who.is_none() && self.authenticates && !self.allows_anonymous {
+            return Err(Error::unauthenticated(&[]));
+        }
+        Ok(())
+    }
+}
+
+impl Access {
+    pub(crate) fn is_visible(&self, who: Option<&Principal>, policy: Policy) -> bool {
+        self.predicates
+            .iter()
+            .all(|passes| who.is_some_and(|who| passes(who)))
+            && (!policy.hides_unauthorized || self.permits(who, policy))
+    }
+
+    fn permits(&self, who: Option<&Principal>, policy: Policy) -> bool {
+        match who {
+            Some(who) => self.scopes.iter().all(|scope| who.has_scope(scope)),
+            None => self.public || !policy.authenticates,
+        }
+    }
+
+    pub(crate) fn authorize(&self, who: Option<&Principal>, policy: Policy) -> Result<(), Error> {
+        match who {
+            _ if self.permits(who, policy) => Ok(()),
+            Some(_) => Err(Error::insufficient_scope(&self.scopes)),
+            None => Err(Error::unauthenticated(&self.scopes)),
+        }
+    }
+
+    pub(crate) fn is_restricted(&self) -> bool {
+        !self.scopes.is_empty() || !self.predicates.is_empty()
+    }
+
+    pub(crate) fn check(&self, policy: Policy) -> Result<(), String> {
+        if let Some(scope) = self.scopes.iter().find(|scope| !Challenge::is_scope(scope)) {
+            return Err(format!(
+                "`{scope}` is not one scope; call `scope` once for each, with no spaces or quotes"
+            ));
+        }
+        let problem = match self.public {
+            true if self.is_restricted() => {
+                "it is `public` and also has a scope or `visible_if`; remove one"
+            }
+            true if policy.authenticates && !policy.allows_anonymous => {
+                "it is `public`, but the endpoint needs a token; add `.anonymous()` to the builder"
+            }
+            false if self.is_restricted() && !policy.authenticates => {
+                "it has a scope or `visible_if`, but the endpoint has no authentication; add `.auth(…)` to the builder"
+            }
+            _ => return Ok(()),
+        };
+        Err(problem.to_owned())
+    }
+}

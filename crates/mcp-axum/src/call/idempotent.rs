@@ -1,0 +1,123 @@
+//! Idempotency as a tool sees it: a key among the arguments, and a tool result in the record.
+
+use mcp_axum_protocol::ToolResult;
+use serde_json::value::{RawValue, to_raw_value};
+use serde_json::{Value, json};
+
+use super::{Call, Unit, Verdict};
+use crate::auth::Principal;
+use crate::error::Error;
+use crate::state::{Key, LONGEST_KEY};
+use crate::util::digest;
+use crate::wire::{Outcome, frame};
+
+const ARGUMENT: &str = "idempotency_key";
+
+/// The `_meta` entry that marks a result as a replay.
+pub(crate) const REPLAYED: &str = "mcp-axum/replayed";
+
+pub(crate) fn add_key_argument(schema: &mut Value) -> Result<(), String> {
+    if schema["properties"].get(ARGUMENT).is_some() {
+        return Err(format!(
+            "`idempotent` adds the `{ARGUMENT}` argument, so remove that field; the `IdempotencyKey` extractor gives the key"
+        ));
+    }
+    schema["properties"][ARGUMENT] = json!({
+        "type": "string",
+        "minLength": 1,
+        "maxLength": LONGEST_KEY,
+        "description": "A new unique string, such as a UUID, for each action. To retry an action, send the same key and arguments again: it will not happen twice.",
+    });
+    schema["required"] = schema["required"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .cloned()
+        .chain([ARGUMENT.into()])
+        .collect();
+    Ok(())
+}
+
+/// Takes the key out of the arguments, which the handler's type then never sees.
+pub(crate) fn take_key(
+    arguments: &mut Value,
+    who: Option<&Principal>,
+    tool: &str,
+) -> Result<Key, Error> {
+    let key = match arguments
+        .as_object_mut()
+        .and_then(|arguments| arguments.remove(ARGUMENT))
+    {
+        Some(Value::String(key)) => key,
+        None | Some(Value::Null) => {
+            return Err(Error::invalid_arguments(format_args!(
+                "`{ARGUMENT}` is required"
+            )));
+        }
+        Some(_) => {
+            return Err(Error::invalid_arguments(format_args!(
+                "`{ARGUMENT}` must be a string"
+            )));
+        }
+    };
+    Key::new(
+        who,
+        tool,
+        &key,
+        digest::of_json(&digest::without_nulls(arguments)),
+    )
+    .map_err(|_| {
+        Error::invalid_arguments(format_args!(
+            "`{ARGUMENT}` must be 1 to {LONGEST_KEY} characters long"
+        ))
+    })
+}
+
+pub(super) fn replay(recorded: &RawValue) -> Result<Outcome, Error> {
+    let result: ToolResult = serde_json::from_str(recorded.get()).map_err(Error::internal)?;
+    Ok(result.meta(REPLAYED, true).into())
+}
+
+/// Ends the call's unit of work by how its handler ended.
+pub(crate) async fn settle(
+    call: &Call,
+    unit: &Unit,
+    mut result: Result<Outcome, Error>,
+) -> Result<Outcome, Error> {
+    let verdict = judge(call, unit, &result).unwrap_or_else(|error| {
+        // Outside a transaction the work stands, and a retry must learn that.
+        let text = format!("The call finished, but its result could not be sent: {error}.");
+        result = Err(error);
+        to_raw_value(&ToolResult::error(text)).map_or(Verdict::Interrupted, Verdict::Failed)
+    });
+    unit.finish(verdict).await?;
+    result
+}
+
+fn judge(call: &Call, unit: &Unit, result: &Result<Outcome, Error>) -> Result<Verdict, Error> {
+    let recorded = |result: &ToolResult| {
+        if unit.key().is_none() && !unit.is_transactional() {
+            return Ok(Box::default());
+        }
+        let json = to_raw_value(result).map_err(Error::internal)?;
+        frame::check_size(json.get().len(), call.limits.result_size).map(|()| json)
+    };
+    Ok(match result {
+        Ok(outcome) => match outcome.tool_result() {
+            Some(result) if result.is_error => Verdict::Failed(recorded(result)?),
+            Some(result) => Verdict::Succeeded(recorded(result)?),
+            None if outcome.result_type() == "complete" => Verdict::Succeeded(Box::default()),
+            None => Verdict::DidNothing,
+        },
+        Err(error) => match (
+            Verdict::of_failure(error.status(), error.effect()),
+            error.clone().into_tool_result(),
+        ) {
+            // A code of the handler's own says nothing of what it did.
+            (_, Err(error)) if error.is_custom() => Verdict::Interrupted,
+            (Some(verdict), _) => verdict,
+            (None, Ok(result)) => Verdict::Failed(recorded(&result)?),
+            (None, Err(_)) => Verdict::Interrupted,
+        },
+    })
+}

@@ -1,0 +1,125 @@
+//! One running call: its outbox, its questions, its unit of work and its task.
+
+mod handles;
+mod idempotent;
+mod notifier;
+mod outbox;
+mod progress;
+mod promotion;
+mod questions;
+mod task;
+mod unit;
+
+use std::fmt;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
+
+pub use handles::Handles;
+pub(crate) use idempotent::{REPLAYED, add_key_argument, settle, take_key};
+pub use notifier::Notifier;
+pub(crate) use outbox::{Chunk, Outbox};
+pub use progress::{Log, Progress};
+pub(crate) use promotion::{Promotion, TaskEnd};
+pub(crate) use questions::{Questions, input_required};
+pub(crate) use task::{TaskRun, refuse_in_transaction, require_tasks, start_task};
+use tokio_util::sync::CancellationToken;
+pub(crate) use unit::{Unit, Verdict};
+
+use crate::auth::Principal;
+use crate::config::{CallLimits, Spec};
+use crate::error::Error;
+use crate::runtime::Runtime;
+use crate::util::race::Latch;
+use crate::wire::{Envelope, Outcome};
+
+/// The state of one operation, shared by its driver, its reply and its extractors.
+pub(crate) struct Call {
+    pub(crate) runtime: Arc<Runtime>,
+    pub(crate) envelope: Envelope,
+    pub(crate) principal: Option<Principal>,
+    /// That of the entry which it names, if it names one.
+    pub(crate) spec: Option<Arc<Spec>>,
+    pub(crate) limits: CallLimits,
+    /// What the handler's `Cancellation` extractor sees.
+    pub(crate) cancellation: Option<CancellationToken>,
+    pub(crate) outbox: Outbox,
+    pub(crate) questions: Questions,
+    /// Ends the handler with this result, which the operation layers then see.
+    pub(crate) halt: Latch<Result<Outcome, Error>>,
+    /// Ends the call from outside its layers.
+    pub(crate) stop: Latch<Stop>,
+    pub(crate) unit: OnceLock<Arc<Unit>>,
+    /// Set if the call is to run as a task.
+    pub(crate) task: Option<Box<TaskRun>>,
+    pub(crate) entered: AtomicBool,
+}
+
+pub(crate) enum Stop {
+    ReaderLeft,
+    Promoted(Box<Promotion>),
+}
+
+impl Call {
+    /// Whether the handler goes on after the client has left.
+    pub(crate) fn finishes_regardless(&self) -> bool {
+        self.spec
+            .as_ref()
+            .is_some_and(|spec| spec.finish_regardless)
+    }
+
+    /// Whether it has started to run as a task.
+    pub(crate) fn is_task(&self) -> bool {
+        self.task.as_ref().is_some_and(|run| run.id().is_some())
+    }
+
+    /// Ends the handler from inside. Its driver drops it at this await.
+    pub(crate) async fn end_with<T>(&self, result: Result<Outcome, Error>) -> T {
+        self.halt.set(result);
+        std::future::pending().await
+    }
+
+    pub(crate) fn unit(&self) -> &Arc<Unit> {
+        self.unit
+            .get_or_init(|| Unit::new(self.runtime.clone(), None))
+    }
+
+    /// The last step before the handler's body. All that can refuse the call has run by now, so
+    /// only here is a task stored or an idempotency key used.
+    pub(crate) async fn enter(&self) {
+        if self.unit.get().is_some() || self.task.is_some() {
+            Box::pin(self.commit_to_running(false)).await;
+        }
+    }
+
+    /// Enters early, because the key must be claimed inside the transaction.
+    pub(crate) async fn begin_transaction(&self) {
+        self.commit_to_running(true).await;
+    }
+
+    /// It never returns an error, which an extractor such as `Result<Tx, _>` could swallow and
+    /// let the handler run unguarded. It ends the call instead.
+    async fn commit_to_running(&self, transactional: bool) {
+        if self.entered.swap(true, Ordering::Relaxed) {
+            return;
+        }
+        let early = async {
+            if let Some(existing) = task::enter(self).await? {
+                return Ok(Some(existing));
+            }
+            match self.unit().claim(transactional).await {
+                Ok(recorded) => recorded.as_deref().map(idempotent::replay).transpose(),
+                // The call that holds the key may have become a task meanwhile.
+                Err(error) => task::retried(self).await?.ok_or(error).map(Some),
+            }
+        };
+        if let Some(result) = early.await.transpose() {
+            self.end_with(result).await
+        }
+    }
+}
+
+impl fmt::Debug for Call {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.envelope.fmt(f)
+    }
+}

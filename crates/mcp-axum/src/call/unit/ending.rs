@@ -1,0 +1,148 @@
+//! How a unit of work ends: by a commit, a rollback, or a record of its outcome.
+
+use std::sync::Arc;
+
+use http::StatusCode;
+use serde_json::value::RawValue;
+
+use super::{Claim, Open, State, Unit};
+use crate::error::{Effect, Error};
+use crate::runtime::presence;
+use crate::state::{Standing, in_progress};
+use crate::store::Write;
+
+/// How a request ended. Results are as a retry will get them.
+pub(crate) enum Verdict {
+    Succeeded(Box<RawValue>),
+    Failed(Box<RawValue>),
+    /// It was refused, or stopped to ask for input.
+    DidNothing,
+    Interrupted,
+}
+
+impl Verdict {
+    /// The verdict on a failure that says whether it had an effect, or `None` for a final answer.
+    pub(crate) fn of_failure(status: StatusCode, effect: Option<Effect>) -> Option<Self> {
+        match (effect, status.as_u16()) {
+            (Some(Effect::None), _) | (None, 400 | 401 | 403 | 405 | 408 | 413 | 415 | 429) => {
+                Some(Self::DidNothing)
+            }
+            (Some(Effect::Unknown), _) | (None, 500..) => Some(Self::Interrupted),
+            (None, _) => None,
+        }
+    }
+}
+
+impl Unit {
+    /// Commits or rolls back, and records the verdict. An error replaces the request's result.
+    pub(crate) async fn finish(&self, verdict: Verdict) -> Result<(), Error> {
+        let State { open, claim, undo } = std::mem::take(&mut *self.state.lock());
+        if let Some(open) = open {
+            return match verdict {
+                Verdict::Succeeded(result) => self.commit(open, result).await,
+                _ => {
+                    self.roll_back();
+                    Ok(())
+                }
+            };
+        }
+        let undo = if matches!(verdict, Verdict::DidNothing) {
+            undo
+        } else {
+            Vec::new()
+        };
+        if let Some(recorded) = claim.and_then(|claim| self.record(claim, verdict)) {
+            // The work is done, so the client gets its result even if the first attempt fails.
+            let _ = recorded.await;
+        }
+        for write in undo {
+            self.runtime.store.write(&write).await?;
+        }
+        Ok(())
+    }
+
+    async fn commit(&self, open: Open, result: Box<RawValue>) -> Result<(), Error> {
+        let mut transaction = self
+            .lend_transaction()?
+            .take()
+            .ok_or_else(|| Error::internal("the transaction has already ended"))?;
+        let record = self.key.as_ref().map(|key| {
+            (
+                key.write(&self.runtime, open.claimed, Standing::Done(result)),
+                in_progress(),
+            )
+        });
+        for (write, conflict) in open.writes.into_iter().chain(record) {
+            if !transaction.write(&write).await? {
+                return Err(conflict);
+            }
+        }
+        let runtime = self.runtime.clone();
+        // The database finishes a commit even if this request is dropped, so its updates must too.
+        let committing = tokio::spawn(async move {
+            let _turn = open.turn;
+            let committed = transaction.commit().await;
+            // A commit that failed may have happened, and a needless update does no harm.
+            for topic in open.topics {
+                runtime.hub.publish(topic);
+            }
+            committed.map_err(Error::from)
+        });
+        committing.await.map_err(Error::internal)?.map_err(|error| {
+            if self.key.is_some() {
+                error
+            } else {
+                Error::timed_out("The database").with_detail(format_args!("{error:?}"))
+            }
+        })
+    }
+
+    fn roll_back(&self) {
+        if let Ok(mut slot) = self.lend_transaction() {
+            *slot = None;
+        }
+    }
+
+    /// Ends a claim in the background, so that no cancellation or outage leaves it running. The
+    /// receiver is woken after the first attempt.
+    fn record(&self, claim: Claim, verdict: Verdict) -> Option<tokio::sync::oneshot::Receiver<()>> {
+        let (key, expected) = (self.key.as_ref()?, Some(claim.version));
+        let write = Arc::new(match verdict {
+            Verdict::Succeeded(result) | Verdict::Failed(result) if claim.confirmed => {
+                key.write(&self.runtime, expected, Standing::Done(result))
+            }
+            Verdict::Interrupted if claim.confirmed => {
+                key.write(&self.runtime, expected, Standing::Unknown)
+            }
+            _ => Write::delete(key.store_key(), claim.version),
+        });
+        if !claim.confirmed {
+            claim.lease.retire();
+        }
+        let (attempted, receiver) = tokio::sync::oneshot::channel();
+        let (store, mut attempted) = (self.runtime.store.clone(), Some(attempted));
+        presence::keep_trying(claim.lease, store.clone(), move || {
+            let (store, write, attempted) = (store.clone(), write.clone(), attempted.take());
+            async move {
+                let written = store.write(&write).await;
+                if let Err(error) = &written {
+                    tracing::warn!(%error, "an idempotent call's outcome could not be recorded");
+                }
+                drop(attempted);
+                written.is_ok()
+            }
+        });
+        Some(receiver)
+    }
+
+    /// Ends whatever [`finish`](Self::finish) has not, for a request that was dropped.
+    pub(crate) fn abandon(&self) {
+        let State { open, claim, .. } = std::mem::take(&mut *self.state.lock());
+        if open.is_some() {
+            self.roll_back();
+        }
+        if let Some(claim) = claim {
+            self.record(claim, Verdict::Interrupted);
+        }
+    }
+}

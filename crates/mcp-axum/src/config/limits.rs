@@ -1,0 +1,205 @@
+use std::time::Duration;
+
+use crate::error::BuildError;
+
+const MIB: usize = 1 << 20;
+
+const fn secs(seconds: u64) -> Duration {
+    Duration::from_secs(seconds)
+}
+
+macro_rules! limits {
+    ($($(#[$doc:meta])+ $name:ident: $type:ty = $default:expr,)+) => {
+        /// The limits of an endpoint. All are on by default.
+        ///
+        /// An error for passing a limit has its setter's name in `data.limit`.
+        ///
+        /// ```
+        /// # use std::time::Duration;
+        /// let limits = mcp_axum::Limits::default().body_size(1 << 20).call_time(Duration::from_secs(30));
+        /// ```
+        #[derive(Debug, Clone)]
+        pub struct Limits {
+            $(pub(crate) $name: $type,)+
+        }
+
+        impl Default for Limits {
+            fn default() -> Self {
+                Self { $($name: $default,)+ }
+            }
+        }
+
+        impl Limits {
+            $(
+                $(#[$doc])+
+                #[must_use]
+                pub fn $name(mut self, limit: $type) -> Self {
+                    self.$name = limit;
+                    self
+                }
+            )+
+
+            fn first_zero(&self) -> Option<&'static str> {
+                [$((stringify!($name), self.$name == <$type>::default()),)+].into_iter().find_map(|(name, zero)| zero.then_some(name))
+            }
+        }
+    };
+}
+
+limits! {
+    /// The bytes of one request body. 4 MiB.
+    body_size: usize = 4 * MIB,
+    /// How deeply JSON may nest. 128, which is also the most allowed.
+    json_depth: usize = 128,
+    /// The time to upload one body. 30 s.
+    upload_time: Duration = secs(30),
+    /// The bytes of all bodies being read at once. 256 MiB, of which a principal gets a quarter.
+    upload_budget: usize = 256 * MIB,
+    /// The bytes of one result. 16 MiB.
+    result_size: usize = 16 * MIB,
+    /// The notifications on one call's stream. 100,000.
+    stream_events: usize = 100_000,
+    /// The bytes of notifications on one call's stream. 64 MiB.
+    stream_size: usize = 64 * MIB,
+    /// The time of one call. 5 min.
+    call_time: Duration = secs(300),
+    /// The calls in flight on this instance. 10,000.
+    calls: usize = 10_000,
+    /// The calls in flight for one principal. 128.
+    calls_per_principal: usize = 128,
+    /// The requests a second for one principal, or `None` for any number. 200.
+    call_rate: Option<u32> = Some(200),
+    /// The requests that a rested principal can make at once. 1,000.
+    call_burst: u32 = 1000,
+    /// The subscriptions open on this instance. 50,000.
+    subscriptions: usize = 50_000,
+    /// The subscriptions open for one principal. 64.
+    subscriptions_per_principal: usize = 64,
+    /// The URIs and task ids of one subscription. 1,024.
+    subscription_uris: usize = 1024,
+    /// The tasks running on this instance. 10,000.
+    tasks: usize = 10_000,
+    /// The tasks running on this instance for one principal. 64.
+    tasks_per_principal: usize = 64,
+    /// The tasks stored for one principal, finished ones too, over all instances. 1,000.
+    stored_tasks: usize = 1000,
+    /// The time from a task's start to its end. 1 h.
+    task_time: Duration = secs(3600),
+    /// How long a task is kept after its time is up. 1 h.
+    task_retention: Duration = secs(3600),
+    /// How long an idempotency key is remembered. 24 h.
+    idempotency_retention: Duration = secs(24 * 3600),
+    /// How long a client has to answer an `input_required` result. 15 min.
+    input_time: Duration = secs(900),
+    /// How long a shutdown lets calls and tasks finish. 10 s.
+    drain_time: Duration = secs(10),
+}
+
+impl Limits {
+    /// Lifts the limits on rate and on concurrent calls, subscriptions and tasks, for load tests.
+    #[must_use]
+    pub fn without_quotas(self) -> Self {
+        const ANY: usize = usize::MAX;
+        self.call_rate(None)
+            .calls(ANY)
+            .calls_per_principal(ANY)
+            .subscriptions(ANY)
+            .subscriptions_per_principal(ANY)
+            .tasks(ANY)
+            .tasks_per_principal(ANY)
+            .stored_tasks(ANY)
+    }
+
+    pub(crate) fn check(&self) -> Result<(), BuildError> {
+        // No rate, and no wait at shutdown, are real choices.
+        let checked = self
+            .clone()
+            .call_rate(self.call_rate.or(Some(1)))
+            .drain_time(Duration::MAX);
+        if let Some(name) = checked
+            .first_zero()
+            .or((self.call_rate == Some(0)).then_some("call_rate"))
+        {
+            return Err(BuildError::setting(
+                name,
+                "a limit of zero would refuse everything",
+            ));
+        }
+        if self.json_depth > 128 {
+            return Err(BuildError::setting(
+                "json_depth",
+                "the JSON parser goes no deeper than 128",
+            ));
+        }
+        if self.upload_budget < self.body_size {
+            return Err(BuildError::setting(
+                "upload_budget",
+                "it must be at least `body_size`",
+            ));
+        }
+        Ok(())
+    }
+}
+
+/// The limits of one call that a tool sets for itself.
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct Overrides {
+    pub(crate) call_time: Option<Duration>,
+    pub(crate) task_time: Option<Duration>,
+    pub(crate) result_size: Option<usize>,
+    pub(crate) stream_events: Option<usize>,
+    pub(crate) stream_size: Option<usize>,
+}
+
+/// The limits that hold for one call.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct CallLimits {
+    pub(crate) call_time: Duration,
+    pub(crate) task_time: Duration,
+    pub(crate) result_size: usize,
+    pub(crate) stream_events: usize,
+    pub(crate) stream_size: usize,
+}
+
+impl Overrides {
+    pub(crate) fn or(self, limits: &Limits) -> CallLimits {
+        CallLimits {
+            call_time: self.call_time.unwrap_or(limits.call_time),
+            task_time: self.task_time.unwrap_or(limits.task_time),
+            result_size: self.result_size.unwrap_or(limits.result_size),
+            stream_events: self.stream_events.unwrap_or(limits.stream_events),
+            stream_size: self.stream_size.unwrap_or(limits.stream_size),
+        }
+    }
+}
+
+/// The kinds of work that have limits of their own.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum Work {
+    Call,
+    Subscription,
+    Task,
+}
+
+impl Work {
+    /// The name and value of the instance's limit, and then of a principal's.
+    pub(crate) fn limits(self, limits: &Limits) -> [(&'static str, usize); 2] {
+        match self {
+            Self::Call => [
+                ("calls", limits.calls),
+                ("calls_per_principal", limits.calls_per_principal),
+            ],
+            Self::Subscription => [
+                ("subscriptions", limits.subscriptions),
+                (
+                    "subscriptions_per_principal",
+                    limits.subscriptions_per_principal,
+                ),
+            ],
+            Self::Task => [
+                ("tasks", limits.tasks),
+                ("tasks_per_principal", limits.tasks_per_principal),
+            ],
+        }
+    }
+}

@@ -1,0 +1,12 @@
+//! What the user has declared, as plain data: limits, settings, and each entry's specification.
+
+mod limits;
+mod settings;
+mod spec;
+
+pub use limits::Limits;
+pub(crate) use limits::{CallLimits, Overrides, Work};
+pub use settings::ReplyMode;
+pub(crate) use settings::Settings;
+pub use spec::TaskSupport;
+pub(crate) use spec::{Arguments, Kind, Spec};

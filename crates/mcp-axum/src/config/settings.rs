@@ -1,0 +1,36 @@
+use std::time::Duration;
+
+use mcp_axum_protocol::Revision;
+
+use super::Limits;
+use crate::auth::Policy;
+
+#[derive(Debug, Clone)]
+pub(crate) struct Settings {
+    pub(crate) limits: Limits,
+    pub(crate) policy: Policy,
+    /// What is served at the endpoint's own path, newest first.
+    pub(crate) revisions: Vec<Revision>,
+    pub(crate) instructions: Option<String>,
+    pub(crate) reply_mode: ReplyMode,
+    pub(crate) stream_after: Duration,
+    pub(crate) keep_alive: Duration,
+    pub(crate) page_size: usize,
+    pub(crate) cache_lists_for: Duration,
+}
+
+/// How calls are answered. `subscriptions/listen` is a stream in every mode, and a client that
+/// accepts only one of the two formats always gets that one.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ReplyMode {
+    /// JSON, unless the call sends a notification or is silent past
+    /// [`stream_after`](crate::McpBuilder::stream_after).
+    #[default]
+    Auto,
+    /// JSON only. Progress and log messages are dropped, and nothing keeps a slow call's
+    /// connection alive.
+    Json,
+    /// Server-sent events, even for a quick call.
+    Stream,
+}

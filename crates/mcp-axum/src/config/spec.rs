@@ -1,0 +1,108 @@
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use mcp_axum_protocol::ToolResult;
+use serde_json::{Value, json};
+
+use super::Overrides;
+use crate::auth::Access;
+use crate::error::Error;
+use crate::schema::{Derived, Validator};
+
+/// Whether a tool's calls run as tasks.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum TaskSupport {
+    /// A task for a client that declares the Tasks extension, and an ordinary call for others.
+    Optional,
+    /// Always a task. Other clients get error -32021.
+    Required,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum Kind {
+    Tool,
+    Prompt,
+    Resource,
+    Template,
+    Method,
+}
+
+impl Kind {
+    pub(crate) fn noun(self) -> &'static str {
+        match self {
+            Self::Tool => "tool",
+            Self::Prompt => "prompt",
+            Self::Resource => "resource",
+            Self::Template => "resource template",
+            Self::Method => "method",
+        }
+    }
+}
+
+pub(crate) enum Arguments {
+    None,
+    Derived(Derived),
+    Given(Value),
+}
+
+/// All that was declared about an entry, apart from its handlers and layers.
+pub(crate) struct Spec {
+    pub(crate) kind: Kind,
+    /// The name, URI, URI template or method.
+    pub(crate) name: Arc<str>,
+    /// The members of its list entry that need no checking.
+    pub(crate) listing: Value,
+    pub(crate) arguments: Arguments,
+    pub(crate) access: Access,
+    pub(crate) limits: Overrides,
+    pub(crate) output_schema: Option<Value>,
+    pub(crate) finish_regardless: bool,
+    pub(crate) idempotent: bool,
+    pub(crate) task: Option<TaskSupport>,
+    pub(crate) task_starts_in_handler: bool,
+    pub(crate) cache_for: Duration,
+    pub(crate) cache_shared: bool,
+    /// What enforces `output_schema`, once the entry is compiled.
+    pub(crate) output: Option<Validator>,
+    /// The histogram of its successful operations.
+    pub(crate) duration: OnceLock<metrics::Histogram>,
+}
+
+impl Spec {
+    pub(crate) fn new(kind: Kind, name: String, arguments: Option<Derived>) -> Self {
+        Self {
+            kind,
+            name: name.into(),
+            listing: json!({}),
+            arguments: arguments.map_or(Arguments::None, Arguments::Derived),
+            access: Access::default(),
+            limits: Overrides::default(),
+            output_schema: None,
+            finish_regardless: false,
+            idempotent: false,
+            task: None,
+            task_starts_in_handler: false,
+            cache_for: Duration::ZERO,
+            cache_shared: false,
+            output: None,
+            duration: OnceLock::new(),
+        }
+    }
+
+    pub(crate) fn check_output(&self, result: &ToolResult) -> Result<(), Error> {
+        let Some(output) = self.output.as_ref().filter(|_| !result.is_error) else {
+            return Ok(());
+        };
+        let json = result
+            .structured_content
+            .as_ref()
+            .map_or("null", |json| json.get());
+        let value = serde_json::from_str(json).map_err(Error::internal)?;
+        output.check(&value, json.len()).map_err(|faults| {
+            Error::internal(format_args!(
+                "the result does not fit the output schema: {faults}"
+            ))
+        })
+    }
+}

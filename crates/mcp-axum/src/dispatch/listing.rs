@@ -1,0 +1,131 @@
+//! `server/discover` and the four lists.
+
+use std::io::Write;
+use std::sync::Arc;
+
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use bytes::Bytes;
+use serde_json::json;
+
+use crate::call::Call;
+use crate::config::Kind;
+use crate::error::Error;
+use crate::routing::{Catalogue, Entry};
+use crate::runtime::Runtime;
+use crate::wire::{CacheHint, Outcome, envelope};
+
+/// Behind authentication or a layer, a result can depend on who asks.
+fn cache_hint(runtime: &Runtime, catalogue: &Catalogue) -> CacheHint {
+    CacheHint::new(
+        runtime.settings.cache_lists_for,
+        !runtime.settings.policy.authenticates && catalogue.layers().is_empty(),
+    )
+}
+
+pub(super) fn discover(runtime: &Runtime, catalogue: &Catalogue) -> Result<Outcome, Error> {
+    let mut result = json!(cache_hint(runtime, catalogue));
+    result["supportedVersions"] = runtime
+        .settings
+        .revisions
+        .iter()
+        .map(|revision| revision.as_str())
+        .collect();
+    // Every kind is offered even while it has no entries, since it can gain some.
+    result["capabilities"] = json!({
+        "tools": {"listChanged": true},
+        "prompts": {"listChanged": true},
+        "resources": {"listChanged": true, "subscribe": true},
+        "completions": {},
+        "logging": {},
+    });
+    let extensions = &catalogue.entries().extensions;
+    if !extensions.is_empty() {
+        result["capabilities"]["extensions"] = extensions.clone().into();
+    }
+    if let Some(instructions) = &runtime.settings.instructions {
+        result["instructions"] = instructions.as_str().into();
+    }
+    Outcome::complete(&result)
+}
+
+/// A cursor is the last name of its page, so it holds on any instance and across changes.
+pub(super) fn list(call: &Call, catalogue: &Catalogue, kind: Kind) -> Result<Outcome, Error> {
+    let member = match kind {
+        Kind::Tool => "tools",
+        Kind::Prompt => "prompts",
+        Kind::Template => "resourceTemplates",
+        Kind::Resource | Kind::Method => "resources",
+    };
+    let entries = catalogue.entries();
+    let all = entries.sorted(kind);
+    // Some clients send an empty cursor for the first page.
+    let json = match call.envelope.cursor().filter(|cursor| *cursor != r#""""#) {
+        None => entries.first_pages(kind).get_or_make(
+            call.principal.as_ref(),
+            call.runtime.settings.policy,
+            || page(call, catalogue, member, all),
+        ),
+        Some(cursor) => {
+            let after = last_name(cursor, member)
+                .ok_or_else(|| Error::unknown("the cursor is not one that this list gave out"))?;
+            page(
+                call,
+                catalogue,
+                member,
+                &all[all.partition_point(|entry| *entry.spec.name <= *after)..],
+            )
+        }
+    };
+    json.map(Outcome::from_text)
+}
+
+fn page(
+    call: &Call,
+    catalogue: &Catalogue,
+    member: &str,
+    rest: &[Arc<Entry>],
+) -> Result<Bytes, Error> {
+    let settings = &call.runtime.settings;
+    let mut json = Vec::with_capacity(
+        rest.iter()
+            .take(settings.page_size)
+            .map(|entry| entry.listed.len() + 1)
+            .sum::<usize>()
+            + 256,
+    );
+    let mut visible = rest.iter().filter(|entry| {
+        entry
+            .spec
+            .access
+            .is_visible(call.principal.as_ref(), settings.policy)
+    });
+    let mut last = None;
+    json.extend([b"{\"", member.as_bytes(), b"\":["].into_iter().flatten());
+    for entry in visible.by_ref().take(settings.page_size) {
+        if last.replace(entry).is_some() {
+            json.push(b',');
+        }
+        json.extend_from_slice(entry.listed.as_bytes());
+    }
+    let CacheHint {
+        ttl_ms,
+        cache_scope,
+    } = cache_hint(&call.runtime, catalogue);
+    write!(json, r#"],"ttlMs":{ttl_ms},"cacheScope":"{cache_scope}""#).map_err(Error::internal)?;
+    if let Some(last) = last.filter(|_| visible.next().is_some()) {
+        write!(
+            json,
+            r#","nextCursor":"{}""#,
+            URL_SAFE_NO_PAD.encode(format!("{member}:{}", last.spec.name))
+        )
+        .map_err(Error::internal)?;
+    }
+    json.push(b'}');
+    Ok(json.into())
+}
+
+fn last_name(cursor: &str, member: &str) -> Option<String> {
+    let text = String::from_utf8(URL_SAFE_NO_PAD.decode(&*envelope::string(cursor)?).ok()?).ok()?;
+    Some(text.strip_prefix(member)?.strip_prefix(':')?.to_owned())
+}

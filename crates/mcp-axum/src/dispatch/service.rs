@@ -1,0 +1,119 @@
+//! The router as a tower service.
+
+use std::convert::Infallible;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::task::{Context, Poll};
+
+use axum::response::{IntoResponse, Response};
+use futures_util::future::BoxFuture;
+use http::request::Parts;
+use http::{Request, StatusCode};
+use tower::{Layer, Service};
+
+use super::methods::LISTEN;
+use super::prepare::prepare;
+use super::reply::{self, Format, Ticket};
+use super::resolve::resolve;
+use super::{Server, subscription};
+use crate::auth::Principal;
+use crate::config::Work;
+use crate::error::Error;
+use crate::layers::{Cancel, CancelLayer, Version, VersionLayer};
+use crate::operation::Operation;
+use crate::telemetry::Observation;
+use crate::wire::Envelope;
+
+/// The endpoint without its HTTP layers, for stacking them by hand. See
+/// [`Mcp::service`](crate::Mcp::service).
+///
+/// It dispatches the [`Envelope`] that a [`VersionLayer`](crate::layer::VersionLayer) made, and
+/// refuses every request without one.
+#[derive(Debug, Clone)]
+pub struct McpService(pub(crate) Arc<Server>);
+
+impl McpService {
+    /// Behind the two layers that belong to the core revision alone.
+    pub(crate) fn pinned(self) -> Version<Cancel<Self>> {
+        let settings = &self.0.runtime.settings;
+        VersionLayer::v2026_07_28(&settings.limits)
+            .before_router(&settings.revisions)
+            .layer(CancelLayer.layer(self))
+    }
+}
+
+impl<B> Service<Request<B>> for McpService {
+    type Response = Response;
+    type Error = Infallible;
+    type Future = BoxFuture<'static, Result<Response, Infallible>>;
+
+    fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), Infallible>> {
+        Poll::Ready(Ok(()))
+    }
+
+    fn call(&mut self, request: Request<B>) -> Self::Future {
+        let at_once = |response| -> Self::Future { Box::pin(std::future::ready(Ok(response))) };
+        let parts = request.into_parts().0;
+        let Some(envelope) = parts.extensions.get::<Envelope>().cloned() else {
+            return at_once(
+                Error::missing_layer("`McpService`", "put `VersionLayer` in front of it")
+                    .reply(None),
+            );
+        };
+        if envelope.id().is_none() {
+            return at_once(StatusCode::ACCEPTED.into_response());
+        }
+        let format = Format::choose(self.0.runtime.settings.reply_mode, &parts.headers);
+        let mut ticket = Ticket {
+            observation: Observation::start(
+                &envelope,
+                &parts.extensions,
+                &self.0.runtime.quotas.meters,
+            ),
+            permit: None,
+        };
+        // A `visible_if` predicate is the user's code.
+        match catch_unwind(AssertUnwindSafe(|| {
+            admit(&self.0, parts, &envelope, &mut ticket)
+        }))
+        .unwrap_or_else(|_| Err(Error::panicked()))
+        {
+            Ok(operation) if envelope.method() == LISTEN => {
+                Box::pin(subscription::listen(self.0.clone(), operation, ticket))
+            }
+            Ok(operation) => reply::drive(operation, ticket, format),
+            Err(error) => at_once(reply::refuse(
+                &self.0.runtime,
+                &envelope,
+                error,
+                Arc::new(ticket),
+                format,
+            )),
+        }
+    }
+}
+
+fn admit(
+    server: &Arc<Server>,
+    parts: Parts,
+    envelope: &Envelope,
+    ticket: &mut Ticket,
+) -> Result<Operation, Error> {
+    let (who, policy) = (
+        parts.extensions.get::<Principal>().cloned(),
+        server.runtime.settings.policy,
+    );
+    policy.admit(who.as_ref())?;
+    let entries = server.catalogue.entries();
+    let target = resolve(server, &entries, envelope, who.as_ref())?;
+    if let Some(entry) = target.entry {
+        ticket.observation.name(envelope, &entry.spec);
+    }
+    target.authorize(who.as_ref(), policy)?;
+    let work = match envelope.method() {
+        LISTEN => Work::Subscription,
+        _ => Work::Call,
+    };
+    ticket.permit = Some(server.runtime.quotas.admit(work, who.as_ref())?);
+    prepare(server, parts, envelope, who, target)
+}

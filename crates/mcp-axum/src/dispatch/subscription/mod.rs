@@ -1,0 +1,6 @@
+//! `subscriptions/listen`.
+
+mod listen;
+mod source;
+
+pub(super) use listen::listen;

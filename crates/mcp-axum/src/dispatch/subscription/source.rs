@@ -1,0 +1,145 @@
+//! The events of an open subscription.
+
+use std::sync::Arc;
+use std::task::{Context, Poll};
+
+use futures_util::StreamExt;
+use futures_util::stream::BoxStream;
+use mcp_axum_protocol::meta::SUBSCRIPTION_ID;
+use serde::Serialize;
+use serde_json::json;
+
+use super::listen::Filter;
+use crate::call::{Call, Chunk};
+use crate::config::Kind;
+use crate::dispatch::reply::{Source, Ticket};
+use crate::runtime::{Audience, Runtime, Topic, Watch};
+use crate::state::task::Snapshot;
+use crate::task;
+use crate::telemetry::Ending;
+use crate::wire::frame;
+
+enum Notice {
+    List(&'static str),
+    Resource(String),
+}
+
+/// It holds nothing of the request but its id, since it can stay open for days.
+pub(super) struct Subscription {
+    runtime: Arc<Runtime>,
+    ticket: Arc<Ticket>,
+    /// The request's id, as JSON text.
+    id: Box<str>,
+    acknowledgement: Option<Vec<u8>>,
+    watch: Watch,
+    /// In the order of the watch's topics.
+    notices: Box<[Notice]>,
+    tasks: Option<BoxStream<'static, Snapshot>>,
+}
+
+impl Subscription {
+    pub(super) async fn open(call: &Call, granted: Filter, ticket: Arc<Ticket>) -> Self {
+        let id = call.envelope.id().unwrap_or("null");
+        let acknowledgement = event(
+            id,
+            "notifications/subscriptions/acknowledged",
+            &json!({"notifications": granted}),
+        );
+        let audience = Audience::of(call.principal.as_ref().and_then(|who| who.tenant()));
+        let lists = [
+            (
+                granted.tools_list_changed,
+                Kind::Tool,
+                "notifications/tools/list_changed",
+            ),
+            (
+                granted.prompts_list_changed,
+                Kind::Prompt,
+                "notifications/prompts/list_changed",
+            ),
+            (
+                granted.resources_list_changed,
+                Kind::Resource,
+                "notifications/resources/list_changed",
+            ),
+        ];
+        let lists = lists
+            .into_iter()
+            .filter(|(wanted, ..)| *wanted == Some(true))
+            .map(|(_, kind, method)| (Topic::list(kind), Notice::List(method)));
+        let resources = granted
+            .resource_subscriptions
+            .into_iter()
+            .flatten()
+            .map(|uri| (Topic::resource(&uri, audience), Notice::Resource(uri)));
+        let (mut topics, notices): (Vec<_>, Vec<_>) = lists.chain(resources).unzip();
+        topics.push(Topic::CLOSING);
+        Self {
+            runtime: call.runtime.clone(),
+            ticket,
+            id: id.into(),
+            acknowledgement: Some(acknowledgement),
+            watch: call.runtime.hub.watch(topics).await,
+            notices: notices.into(),
+            tasks: granted
+                .task_ids
+                .map(|ids| task::follow(call.runtime.clone(), ids).fuse().boxed()),
+        }
+    }
+
+    fn announce(&self, notice: &Notice) -> Vec<u8> {
+        match notice {
+            Notice::List(method) => event(&self.id, method, &json!({})),
+            Notice::Resource(uri) => event(
+                &self.id,
+                "notifications/resources/updated",
+                &json!({"uri": uri}),
+            ),
+        }
+    }
+}
+
+fn event(id: &str, method: &str, params: &impl Serialize) -> Vec<u8> {
+    frame::notification(
+        method,
+        &[r#""_meta":{""#, SUBSCRIPTION_ID, r#"":"#, id, "}"],
+        params,
+    )
+}
+
+impl Source for Subscription {
+    const KIND: &'static str = "subscription";
+
+    fn poll_chunk(&mut self, cx: &mut Context<'_>) -> Poll<Chunk> {
+        if let Some(acknowledgement) = self.acknowledgement.take() {
+            return Poll::Ready(Chunk::Events(acknowledgement));
+        }
+        let mut events = Vec::new();
+        if let Poll::Ready(places) = self.watch.poll_changed(cx) {
+            events.extend(
+                places
+                    .into_iter()
+                    .filter_map(|place| self.notices.get(place))
+                    .flat_map(|notice| self.announce(notice)),
+            );
+        }
+        if self.watch.is_closed() {
+            self.ticket.observation.end(Ending::OK);
+            events.extend(frame::event(&frame::end_of_subscription(
+                &self.id,
+                &self.runtime.server_info,
+            )));
+            return Poll::Ready(Chunk::Last(events));
+        }
+        if let Some(Poll::Ready(Some(task))) =
+            self.tasks.as_mut().map(|tasks| tasks.poll_next_unpin(cx))
+        {
+            events.extend(event(&self.id, "notifications/tasks", &task));
+        }
+        if events.is_empty() {
+            Poll::Pending
+        } else {
+            Poll::Ready(Chunk::Events(events))
+        }
+    }
+}

@@ -1,0 +1,274 @@
+//! Idempotency for a REST route.
+
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+
+use axum::body::{Body, to_bytes};
+use axum::extract::{OriginalUri, Request};
+use axum::response::{IntoResponse, Response};
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use futures_util::FutureExt;
+use http::header::SET_COOKIE;
+use http::request::Parts;
+use http::{HeaderValue, StatusCode};
+use serde::{Deserialize, Serialize};
+use serde_json::value::{RawValue, to_raw_value};
+use tower::{Layer, Service};
+use tracing::Instrument;
+
+use super::Mcp;
+use crate::call::{Unit, Verdict};
+use crate::config::Work;
+use crate::error::Error;
+use crate::layers::{ResponseFuture, take_ready};
+use crate::schema;
+use crate::state::Key;
+use crate::util::digest;
+use crate::util::race::unless;
+
+/// Gives a REST route the guarantees of an idempotent tool, for requests with an
+/// `Idempotency-Key` header. Get it from [`Mcp::idempotency_layer`], and put it inside the bearer
+/// layer.
+///
+/// | Request | Reply |
+/// |---|---|
+/// | The same key, query and body | The first reply, with `Idempotent-Replayed: true` |
+/// | The same key with another query or body | 422 |
+/// | The first request is still running | 409 with `Retry-After` |
+/// | The first request's outcome is unknown | 409 |
+///
+/// A key belongs to its principal, tenant, method and path. A started request finishes even if
+/// the client leaves. It counts as a call in the endpoint's limits and in its shutdown. Replies
+/// are held in memory, and `Set-Cookie` is not replayed.
+#[derive(Debug, Clone)]
+pub struct IdempotencyLayer {
+    mcp: Mcp,
+    transactional: bool,
+    required: bool,
+}
+
+impl IdempotencyLayer {
+    pub(crate) fn new(mcp: Mcp) -> Self {
+        Self {
+            mcp,
+            transactional: false,
+            required: false,
+        }
+    }
+
+    /// Runs every request in a transaction, for a handler that takes the transaction extractor.
+    /// It commits if the status is below 400.
+    #[must_use]
+    pub fn transactional(mut self) -> Self {
+        self.transactional = true;
+        self
+    }
+
+    /// Refuses a request that has no key, with a 400.
+    #[must_use]
+    pub fn required(mut self) -> Self {
+        self.required = true;
+        self
+    }
+
+    fn key(&self, head: &Parts, body: &[u8]) -> Result<Option<Key>, Error> {
+        let values: Vec<_> = head
+            .headers
+            .get_all("idempotency-key")
+            .iter()
+            .map(HeaderValue::to_str)
+            .collect();
+        let text = match values[..] {
+            [] if !self.required => return Ok(None),
+            [Ok(text)] => text.trim(),
+            _ => {
+                return Err(Error::refused_input(
+                    "Send one Idempotency-Key header, of ASCII text such as a UUID.",
+                ));
+            }
+        };
+        // The IETF draft quotes the key, and most clients do not.
+        let text = text
+            .strip_prefix('"')
+            .and_then(|text| text.strip_suffix('"'))
+            .unwrap_or(text);
+        let uri = head
+            .extensions
+            .get()
+            .map_or(&head.uri, |OriginalUri(uri)| uri);
+        let json = str::from_utf8(body)
+            .ok()
+            .and_then(|text| schema::parse_object("body", text).ok());
+        let content = json.map_or_else(
+            || digest::of(&[body]),
+            |json| digest::of_json(&digest::without_nulls(&json)),
+        );
+        let request = digest::of(&[uri.query().unwrap_or_default().as_bytes(), &content]);
+        Key::new(
+            head.extensions.get(),
+            &format!("{} {}", head.method, uri.path()),
+            text,
+            request,
+        )
+        .map(Some)
+    }
+
+    async fn serve<S>(
+        self,
+        mut inner: S,
+        request: Request,
+    ) -> Result<Result<Response, S::Error>, Error>
+    where
+        S: Service<Request, Response: IntoResponse, Error: Send + 'static, Future: Send>
+            + Send
+            + 'static,
+    {
+        let (runtime, (mut head, body)) = (self.mcp.runtime().clone(), request.into_parts());
+        let limits = &runtime.settings.limits;
+        runtime.settings.policy.admit(head.extensions.get())?;
+        let permit = runtime.quotas.admit(Work::Call, head.extensions.get())?;
+        let body = self
+            .mcp
+            .body_limit()
+            .read(body, head.extensions.get())
+            .await?;
+        let unit = Abandoning(Unit::new(runtime.clone(), self.key(&head, &body)?));
+        head.extensions.insert(self.mcp);
+        head.extensions.insert(unit.0.clone());
+
+        let (call_time, result_size) = (limits.call_time, limits.result_size);
+        let work = async move {
+            let unit = unit;
+            if let Some(recorded) = unit.0.claim(self.transactional).await? {
+                return replay(&recorded).map(Ok);
+            }
+            let response = match inner
+                .call(Request::from_parts(head, body.into()))
+                .await
+                .map(IntoResponse::into_response)
+            {
+                Ok(response) => response,
+                Err(error) => return Ok(Err(error)),
+            };
+            settle(&unit.0, response, result_size).await.map(Ok)
+        };
+        let supervised = async move {
+            let _permit = permit;
+            unless(
+                AssertUnwindSafe(work).catch_unwind(),
+                runtime.quotas.out_of_time("call_time", call_time),
+            )
+            .await?
+            .map_err(|_| Error::panicked())?
+        };
+        tokio::spawn(supervised.in_current_span())
+            .await
+            .map_err(Error::internal)?
+    }
+}
+
+struct Abandoning(Arc<Unit>);
+
+impl Drop for Abandoning {
+    fn drop(&mut self) {
+        self.0.abandon();
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct Recorded {
+    status: u16,
+    /// Values and the body are in Base64, since neither need be text.
+    headers: Vec<(String, String)>,
+    body: String,
+}
+
+async fn settle(unit: &Unit, response: Response, result_size: usize) -> Result<Response, Error> {
+    let (head, body) = response.into_parts();
+    let body = to_bytes(body, result_size).await.map_err(|error| {
+        Error::cut_off("result_size", format_args!("{result_size} bytes")).with_detail(error)
+    })?;
+    let headers = head
+        .headers
+        .iter()
+        .filter(|(name, _)| *name != SET_COOKIE)
+        .map(|(name, value)| (name.to_string(), STANDARD.encode(value)));
+    let recorded = to_raw_value(&Recorded {
+        status: head.status.as_u16(),
+        headers: headers.collect(),
+        body: STANDARD.encode(&body),
+    })
+    .map_err(Error::internal)?;
+    let verdict = if head.status < StatusCode::BAD_REQUEST {
+        Verdict::Succeeded(recorded)
+    } else {
+        Verdict::of_failure(head.status, head.extensions.get().and_then(Error::effect))
+            .unwrap_or(Verdict::Failed(recorded))
+    };
+    unit.finish(verdict).await?;
+    Ok(Response::from_parts(head, body.into()))
+}
+
+fn replay(recorded: &RawValue) -> Result<Response, Error> {
+    let recorded: Recorded = serde_json::from_str(recorded.get()).map_err(Error::internal)?;
+    let decode = |text: &str| STANDARD.decode(text).map_err(Error::internal);
+    let mut response = Response::builder()
+        .status(recorded.status)
+        .header("idempotent-replayed", "true");
+    for (name, value) in &recorded.headers {
+        response = response.header(name, decode(value)?);
+    }
+    response
+        .body(Body::from(decode(&recorded.body)?))
+        .map_err(Error::internal)
+}
+
+impl<S> Layer<S> for IdempotencyLayer {
+    type Service = Idempotency<S>;
+
+    fn layer(&self, inner: S) -> Idempotency<S> {
+        Idempotency {
+            inner,
+            layer: self.clone(),
+        }
+    }
+}
+
+/// The service of [`IdempotencyLayer`].
+#[derive(Debug, Clone)]
+pub struct Idempotency<S> {
+    inner: S,
+    layer: IdempotencyLayer,
+}
+
+impl<S> Service<Request> for Idempotency<S>
+where
+    S: Service<Request, Response: IntoResponse, Error: Send + 'static, Future: Send>
+        + Clone
+        + Send
+        + 'static,
+{
+    type Response = Response;
+    type Error = S::Error;
+    type Future = ResponseFuture<S::Future, S::Error>;
+
+    fn poll_ready(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), S::Error>> {
+        self.inner.poll_ready(cx)
+    }
+
+    fn call(&mut self, mut request: Request) -> Self::Future {
+        // A read needs no key and no transaction, so the layer can wrap a route with both kinds.
+        if request.method().is_safe() {
+            request.extensions_mut().insert(self.layer.mcp.clone());
+            return ResponseFuture::passed(self.inner.call(request));
+        }
+        let Self { inner, layer } = take_ready(self);
+        ResponseFuture::boxed(
+            layer
+                .serve(inner, request)
+                .map(|served| served.unwrap_or_else(|error| Ok(error.into_response()))),
+        )
+    }
+}

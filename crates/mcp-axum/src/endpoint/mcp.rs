@@ -1,0 +1,265 @@
+use std::convert::Infallible;
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Router;
+use axum::extract::Request;
+use axum::response::Response;
+use axum::routing::any_service;
+use futures_util::future::join;
+use tokio::time::timeout;
+use tower::{Service, ServiceBuilder};
+
+use super::fork::Fork;
+use super::{Attached, IdempotencyLayer, McpBuilder};
+use crate::auth::{Principal, ProtectedResource};
+use crate::call::{Handles, Notifier, Unit};
+use crate::dispatch::{McpService, Server};
+use crate::error::BuildError;
+use crate::layers::{BearerLayer, BodyLimitLayer, OriginLayer};
+use crate::routing::Catalogue;
+use crate::runtime::Runtime;
+use crate::task::Tasks;
+
+/// How long a shutdown waits for the errors of cancelled work to be sent and stored.
+const LAST_WORDS: Duration = Duration::from_secs(2);
+
+/// An MCP endpoint. Its clones are the same endpoint.
+///
+/// As a request extension, it lets a REST route use the [`Notifier`], [`Handles`], [`Catalogue`]
+/// and [`Tasks`] extractors.
+#[derive(Clone)]
+pub struct Mcp {
+    server: Arc<Server>,
+    stack: Arc<Stack>,
+}
+
+pub(super) struct Stack {
+    pub(super) path: String,
+    pub(super) origin: OriginLayer,
+    pub(super) bearer: Option<BearerLayer>,
+    pub(super) body_limit: BodyLimitLayer,
+    pub(super) attached: Attached,
+}
+
+impl Mcp {
+    /// Starts an endpoint that gives clients this name and version.
+    pub fn builder(name: impl Into<String>, version: impl Into<String>) -> McpBuilder {
+        McpBuilder::new(name.into(), version.into())
+    }
+
+    pub(super) fn new(server: Arc<Server>, stack: Stack) -> Result<Self, BuildError> {
+        let mut paths = vec![stack.path.as_str()];
+        for (path, _) in &stack.attached.routes {
+            if paths.contains(&path.as_str()) {
+                return Err(BuildError::setting(
+                    "legacy",
+                    format!("two routes have the path `{path}`; give one another path"),
+                ));
+            }
+            paths.push(path);
+        }
+        Ok(Self {
+            server,
+            stack: Arc::new(stack),
+        })
+    }
+
+    pub(crate) fn server(&self) -> &Arc<Server> {
+        &self.server
+    }
+
+    pub(crate) fn runtime(&self) -> &Arc<Runtime> {
+        &self.server.runtime
+    }
+
+    pub(crate) fn body_limit(&self) -> &BodyLimitLayer {
+        &self.stack.body_limit
+    }
+
+    pub(crate) fn path(&self) -> &str {
+        &self.stack.path
+    }
+
+    /// The endpoint behind all its layers, and its OAuth metadata, to `merge` or `nest` into the
+    /// app. It has no fallback, and touches no other route.
+    pub fn router<S: Clone + Send + Sync + 'static>(&self) -> Router<S> {
+        let Stack { path, attached, .. } = &*self.stack;
+        let mut router = match self.resource() {
+            Some(resource) => self.metadata_at(&resource.location(Some(path)).0, resource),
+            None => Router::new(),
+        };
+        router = match &attached.at_endpoint {
+            Some(adapter) => self.route(
+                router,
+                path,
+                Fork::new(self.service().pinned(), adapter.clone()),
+            ),
+            None => self.route(router, path, self.service().pinned()),
+        };
+        attached
+            .routes
+            .iter()
+            .fold(router, |router, (path, service)| {
+                self.route(router, path, service.clone())
+            })
+    }
+
+    fn route<S, T>(&self, router: Router<S>, path: &str, service: T) -> Router<S>
+    where
+        S: Clone + Send + Sync + 'static,
+        T: Service<Request, Response = Response, Error = Infallible, Future: Send + 'static>
+            + Clone
+            + Send
+            + Sync
+            + 'static,
+    {
+        let Stack {
+            origin,
+            bearer,
+            body_limit,
+            ..
+        } = &*self.stack;
+        let optional = self.server.runtime.settings.policy.allows_anonymous;
+        let guarded = ServiceBuilder::new()
+            // First, so that a preflight needs no token and a 401 has CORS headers.
+            .layer(origin.clone())
+            // Before the body, so that no memory is spent on a stranger.
+            .option_layer(
+                bearer
+                    .clone()
+                    .map(|layer| if optional { layer.optional() } else { layer }),
+            )
+            .layer(body_limit.clone())
+            .service(service);
+        // A redirect would make some clients drop the body or the token.
+        let with_slash = (path != "/").then(|| format!("{path}/"));
+        with_slash
+            .into_iter()
+            .chain([path.to_owned()])
+            .fold(router, |router, path| {
+                // Unlike `route_service`, this strips the body from the reply to a HEAD.
+                router.route(&path, any_service(guarded.clone()))
+            })
+    }
+
+    /// For an endpoint that is nested under a prefix: its OAuth metadata at the place where RFC
+    /// 9728 puts it, to merge at the app's root. The challenge points to the copy under the
+    /// prefix, so only clients that ignore the challenge need this.
+    ///
+    /// It is empty where [`router`](Self::router) already serves that place.
+    pub fn metadata_router<S: Clone + Send + Sync + 'static>(&self) -> Router<S> {
+        match self.resource() {
+            Some(resource)
+                if resource.standard_route() != resource.location(Some(self.path())).0 =>
+            {
+                self.metadata_at(&resource.standard_route(), resource)
+            }
+            _ => Router::new(),
+        }
+    }
+
+    fn resource(&self) -> Option<&ProtectedResource> {
+        self.stack.bearer.as_ref()?.resource()
+    }
+
+    fn metadata_at<S: Clone + Send + Sync + 'static>(
+        &self,
+        route: &str,
+        resource: &ProtectedResource,
+    ) -> Router<S> {
+        let document = ServiceBuilder::new()
+            .layer(self.stack.origin.clone())
+            .service(resource.document::<()>());
+        Router::new()
+            .without_v07_checks()
+            .route(route, any_service(document))
+    }
+
+    /// The endpoint with none of its HTTP layers, for stacking them by hand.
+    pub fn service(&self) -> McpService {
+        McpService(self.server.clone())
+    }
+
+    /// The endpoint's authentication, for REST routes. On an endpoint with no
+    /// [`auth`](McpBuilder::auth), it refuses every request.
+    pub fn bearer_layer(&self) -> BearerLayer {
+        self.stack
+            .bearer
+            .clone()
+            .unwrap_or_else(BearerLayer::refusing_all)
+    }
+
+    /// Gives a REST route the guarantees of an idempotent tool, by an `Idempotency-Key` header.
+    pub fn idempotency_layer(&self) -> IdempotencyLayer {
+        IdempotencyLayer::new(self.clone())
+    }
+
+    /// Adds and removes entries while the endpoint runs.
+    pub fn catalogue(&self) -> Catalogue {
+        self.server.catalogue.clone()
+    }
+
+    /// Tells subscribers of changes, from outside a request. Choose whom it reaches with
+    /// [`Notifier::for_tenant`] or [`Notifier::for_all_tenants`].
+    pub fn notifier(&self) -> Notifier {
+        Notifier::new(Unit::new(self.server.runtime.clone(), None), None)
+    }
+
+    /// The handles of `who`, from outside a request.
+    pub fn handles(&self, who: Option<&Principal>) -> Handles {
+        Handles::new(Unit::new(self.server.runtime.clone(), None), who)
+    }
+
+    /// Ends tasks that were handed to outside work.
+    pub fn tasks(&self) -> Tasks {
+        Tasks(self.server.runtime.clone())
+    }
+
+    /// Shuts the endpoint down: refuses new work, ends subscriptions with their final result,
+    /// lets calls and tasks finish within the [`drain_time`](crate::Limits::drain_time), and ends
+    /// the rest with an error.
+    ///
+    /// ```no_run
+    /// # async fn run(mcp: mcp_axum::Mcp, listener: tokio::net::TcpListener) -> std::io::Result<()> {
+    /// axum::serve(listener, mcp.router::<()>())
+    ///     .with_graceful_shutdown(async move {
+    ///         tokio::signal::ctrl_c().await.ok();
+    ///         mcp.shutdown().await;
+    ///     })
+    ///     .await
+    /// # }
+    /// ```
+    pub async fn shutdown(&self) {
+        let Runtime {
+            quotas,
+            hub,
+            settings,
+            ..
+        } = &*self.server.runtime;
+        quotas.refuse_new_work();
+        hub.close();
+        if timeout(settings.limits.drain_time, quotas.drained())
+            .await
+            .is_err()
+        {
+            tracing::warn!("the drain time is up; cancelling the remaining work");
+        }
+        quotas.abort.cancel();
+        if timeout(LAST_WORDS, join(quotas.drained(), hub.flushed()))
+            .await
+            .is_err()
+        {
+            tracing::warn!("some last replies or updates could not be sent");
+        }
+    }
+}
+
+impl fmt::Debug for Mcp {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Mcp")
+            .field("path", &self.path())
+            .finish_non_exhaustive()
+    }
+}

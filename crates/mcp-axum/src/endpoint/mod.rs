@@ -1,0 +1,12 @@
+//! From settings to a running endpoint.
+
+mod adapter;
+mod builder;
+mod fork;
+mod idempotency;
+mod mcp;
+
+pub use adapter::{Adapter, Attached, Endpoint, HttpService};
+pub use builder::{McpBuilder, route_path};
+pub use idempotency::{Idempotency, IdempotencyLayer};
+pub use mcp::Mcp;

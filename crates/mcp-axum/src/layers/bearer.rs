@@ -1,0 +1,244 @@
+use std::fmt;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+use std::time::SystemTime;
+
+use axum::Router;
+use axum::response::{IntoResponse, Response};
+use http::header::{AUTHORIZATION, Entry, WWW_AUTHENTICATE};
+use http::{HeaderMap, Request, StatusCode};
+use tower::{Layer, Service};
+
+use super::{ResponseFuture, take_ready};
+use crate::auth::{AnyVerifier, Principal, ProtectedResource, Verifier};
+use crate::error::{Challenge, Error};
+use crate::telemetry::refuse;
+
+const MAX_TOKEN_BYTES: usize = 16 * 1024;
+
+/// Verifies `Authorization: Bearer` and puts the [`Principal`] into the request's extensions.
+///
+/// | Request | Reply |
+/// |---|---|
+/// | No credentials, or another scheme | 401 with no `error` |
+/// | A bad or expired token | 401 `invalid_token` |
+/// | A token without a required [`scope`](Self::scope) | 403 `insufficient_scope` |
+/// | Several `Authorization` headers | 400 `invalid_request` |
+/// | A token that cannot be checked now | 503 |
+///
+/// Every Bearer challenge on the way out, the inner service's too, gains `resource_metadata`.
+/// A token in the query string is never read.
+#[derive(Clone)]
+pub struct BearerLayer(Arc<Settings>);
+
+#[derive(Clone, Default)]
+struct Settings {
+    /// Without a verifier, no token is valid.
+    verifier: Option<Arc<dyn AnyVerifier>>,
+    resource: Option<ProtectedResource>,
+    /// The path at which the MCP endpoint is routed.
+    mount: Option<String>,
+    optional: bool,
+    scopes: Vec<String>,
+}
+
+impl BearerLayer {
+    /// A layer that lets through only the tokens that `verifier` accepts.
+    pub fn new(verifier: impl Verifier) -> Self {
+        let resource = verifier.protected_resource();
+        Self(Arc::new(Settings {
+            verifier: Some(Arc::new(verifier)),
+            resource,
+            ..Settings::default()
+        }))
+    }
+
+    pub(crate) fn refusing_all() -> Self {
+        Self(Arc::default())
+    }
+
+    /// Lets a request with no token through, with no principal. A bad token is still refused.
+    #[must_use]
+    pub fn optional(mut self) -> Self {
+        Arc::make_mut(&mut self.0).optional = true;
+        self
+    }
+
+    /// Requires a scope, on top of any others, as [`Tool::scope`](crate::Tool::scope) does for a
+    /// tool. A token is then needed even if the layer is [`optional`](Self::optional).
+    #[must_use]
+    pub fn scope(mut self, scope: impl Into<String>) -> Self {
+        Arc::make_mut(&mut self.0).scopes.push(scope.into());
+        self
+    }
+
+    pub(crate) fn mounted_at(mut self, path: &str) -> Self {
+        Arc::make_mut(&mut self.0).mount = Some(path.to_owned());
+        self
+    }
+
+    pub(crate) fn resource(&self) -> Option<&ProtectedResource> {
+        self.0.resource.as_ref()
+    }
+
+    /// The verifier's RFC 9728 document at its well-known path. Merge it at the app's root.
+    pub fn metadata_router<S: Clone + Send + Sync + 'static>(&self) -> Router<S> {
+        let router = Router::new().without_v07_checks();
+        match self.resource() {
+            Some(resource) => router.route(&resource.standard_route(), resource.document()),
+            None => router,
+        }
+    }
+}
+
+impl Settings {
+    async fn authenticate(&self, headers: &HeaderMap) -> Result<Option<Principal>, Error> {
+        let (Some(token), Some(verifier)) = (bearer_token(headers)?, &self.verifier) else {
+            return if self.optional && self.scopes.is_empty() {
+                Ok(None)
+            } else {
+                Err(Error::unauthenticated(&self.scopes))
+            };
+        };
+        let principal = verifier.verify_boxed(token).await?;
+        if principal
+            .expires_at()
+            .is_some_and(|expiry| expiry <= SystemTime::now())
+        {
+            return Err(Error::invalid_token("the token has expired"));
+        }
+        if !self.scopes.iter().all(|scope| principal.has_scope(scope)) {
+            return Err(Error::insufficient_scope(&self.scopes));
+        }
+        Ok(Some(principal))
+    }
+
+    fn complete_challenge(&self, response: &mut Response) {
+        let unauthorized = response.status() == StatusCode::UNAUTHORIZED;
+        let challenge = match response.headers().get(WWW_AUTHENTICATE) {
+            Some(existing) => Challenge::extend(existing),
+            None => unauthorized.then(Challenge::new),
+        };
+        let Some(mut challenge) = challenge else {
+            return;
+        };
+        if let Some(resource) = &self.resource {
+            challenge = challenge.param(
+                "resource_metadata",
+                &resource.location(self.mount.as_deref()).1,
+            );
+            if unauthorized {
+                challenge = challenge.param("scope", &resource.first_scopes());
+            }
+        }
+        if let Some(existing) = response.headers_mut().get_mut(WWW_AUTHENTICATE) {
+            *existing = challenge.finish();
+        } else {
+            response
+                .headers_mut()
+                .insert(WWW_AUTHENTICATE, challenge.finish());
+        }
+    }
+}
+
+fn bearer_token(headers: &HeaderMap) -> Result<Option<&str>, Error> {
+    let mut values = headers.get_all(AUTHORIZATION).iter();
+    let Some(value) = values.next() else {
+        return Ok(None);
+    };
+    if values.next().is_some() {
+        return Err(Error::bad_authorization(
+            "the request has more than one Authorization header",
+        ));
+    }
+    let Some((scheme, rest)) = value
+        .as_bytes()
+        .trim_ascii()
+        .split_at_checked("bearer".len())
+    else {
+        return Ok(None);
+    };
+    if !scheme.eq_ignore_ascii_case(b"bearer")
+        || rest.first().is_some_and(|byte| !byte.is_ascii_whitespace())
+    {
+        return Ok(None);
+    }
+    match str::from_utf8(rest.trim_ascii()) {
+        Ok("") => Err(Error::invalid_token("the bearer token is empty")),
+        Ok(token) if token.len() > MAX_TOKEN_BYTES => Err(Error::invalid_token(
+            "the bearer token is longer than 16 KiB",
+        )),
+        Ok(token) if token.is_ascii() => Ok(Some(token)),
+        _ => Err(Error::invalid_token("the bearer token is not ASCII")),
+    }
+}
+
+impl fmt::Debug for BearerLayer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("BearerLayer")
+            .field("resource", &self.0.resource)
+            .field("optional", &self.0.optional)
+            .field("scopes", &self.0.scopes)
+            .finish_non_exhaustive()
+    }
+}
+
+impl<S> Layer<S> for BearerLayer {
+    type Service = Bearer<S>;
+
+    fn layer(&self, inner: S) -> Bearer<S> {
+        Bearer {
+            inner,
+            layer: self.clone(),
+        }
+    }
+}
+
+/// The service of [`BearerLayer`].
+#[derive(Debug, Clone)]
+pub struct Bearer<S> {
+    inner: S,
+    layer: BearerLayer,
+}
+
+impl<S, B> Service<Request<B>> for Bearer<S>
+where
+    S: Service<Request<B>, Response: IntoResponse, Future: Send> + Clone + Send + 'static,
+    B: Send + 'static,
+{
+    type Response = Response;
+    type Error = S::Error;
+    type Future = ResponseFuture<S::Future, S::Error>;
+
+    fn poll_ready(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), S::Error>> {
+        self.inner.poll_ready(cx)
+    }
+
+    fn call(&mut self, mut request: Request<B>) -> Self::Future {
+        let Self {
+            mut inner,
+            layer: BearerLayer(settings),
+        } = take_ready(self);
+        // Keeps the token out of any log that prints the headers.
+        if let Entry::Occupied(mut values) = request.headers_mut().entry(AUTHORIZATION) {
+            values
+                .iter_mut()
+                .for_each(|value| value.set_sensitive(true));
+        }
+        ResponseFuture::boxed(async move {
+            let mut response = match settings.authenticate(request.headers()).await {
+                Ok(principal) => {
+                    if let Some(principal) = principal {
+                        request.extensions_mut().insert(principal);
+                    }
+                    inner.call(request).await?.into_response()
+                }
+                Err(error) => refuse(&error, None),
+            };
+            if response.status().is_client_error() {
+                settings.complete_challenge(&mut response);
+            }
+            Ok(response)
+        })
+    }
+}

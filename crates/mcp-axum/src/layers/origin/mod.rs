@@ -1,0 +1,256 @@
+mod forwarded;
+mod site;
+
+use std::net::IpAddr;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+use axum::response::{IntoResponse, Response};
+use http::header::{HOST, ORIGIN, RETRY_AFTER, WWW_AUTHENTICATE};
+use http::{HeaderName, HeaderValue, Method, Request, StatusCode};
+use mcp_axum_protocol::code;
+use tower::{Layer, Service, ServiceExt};
+use tower_http::cors::{AllowHeaders, AllowOrigin, CorsLayer};
+
+use self::forwarded::Proxies;
+use self::site::{Authority, Site};
+use super::{ResponseFuture, take_ready};
+use crate::error::{BuildError, Error};
+use crate::telemetry::refuse;
+
+/// Checks `Host` and `Origin` against allowlists on every method, and answers CORS for the
+/// allowed origins. Anything else gets a 403.
+///
+/// - Loopback hosts are always allowed. The list of hosts is what stops DNS rebinding, since a
+///   rebound page is same-origin.
+/// - A request with no `Origin` passes, as does one from the server's own origin.
+/// - There are no wildcards, and `Origin: null` never passes.
+///
+/// ```
+/// # fn main() -> Result<(), mcp_axum::BuildError> {
+/// let layer = mcp_axum::layer::OriginLayer::new()
+///     .allow_host("api.example.com")?
+///     .allow_origin("https://app.example.com")?;
+/// # Ok(()) }
+/// ```
+#[derive(Debug, Clone, Default)]
+pub struct OriginLayer(Arc<Settings>);
+
+#[derive(Debug, Clone, Default)]
+struct Settings {
+    hosts: Vec<(String, Option<u16>)>,
+    origins: Vec<String>,
+    proxies: Proxies,
+}
+
+impl OriginLayer {
+    /// A layer that allows loopback hosts only.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Allows a host: on any port as `api.example.com`, or on one as `api.example.com:8443`.
+    pub fn allow_host(mut self, host: &str) -> Result<Self, BuildError> {
+        let Authority { host, port } = Authority::parse(host.trim()).ok_or_else(|| {
+            let problem = format!("`{host}` must be one host, such as `api.example.com` or `[::1]:8443`, with no scheme, path or wildcard");
+            BuildError::setting("allow_host", problem)
+        })?;
+        Arc::make_mut(&mut self.0)
+            .hosts
+            .push((host.to_owned(), port));
+        Ok(self)
+    }
+
+    /// Allows pages at an origin, such as `https://app.example.com`, and answers CORS for them.
+    pub fn allow_origin(mut self, origin: &str) -> Result<Self, BuildError> {
+        let site = Site::parse(origin.trim()).ok_or_else(|| {
+            let problem = format!("`{origin}` must be one origin, such as `https://app.example.com`, with no path or wildcard");
+            BuildError::setting("allow_origin", problem)
+        })?;
+        Arc::make_mut(&mut self.0).origins.push(site.canonical());
+        Ok(self)
+    }
+
+    /// Believes `X-Forwarded-Host` and `X-Forwarded-For` from peers at an address, or in a
+    /// network such as `10.0.0.0/8`. The forwarded host is then checked in place of `Host`. The
+    /// server must supply `ConnectInfo<SocketAddr>`.
+    pub fn trust_proxy(mut self, network: &str) -> Result<Self, BuildError> {
+        let text = network.trim();
+        let network = text
+            .parse()
+            .or_else(|_| text.parse::<IpAddr>().map(Into::into))
+            .map_err(|_| {
+                BuildError::setting(
+                    "trust_proxy",
+                    format!("`{text}` must be an IP address, or a network such as `10.0.0.0/8`"),
+                )
+            })?;
+        Arc::make_mut(&mut self.0).proxies.0.push(network);
+        Ok(self)
+    }
+
+    pub(crate) fn public_host(&self) -> Option<&str> {
+        self.0
+            .hosts
+            .iter()
+            .map(|(host, _)| host.as_str())
+            .find(|host| !Authority { host, port: None }.is_loopback())
+    }
+}
+
+impl Settings {
+    /// Says whether the request is from another, allowed origin.
+    fn check<B>(&self, request: &Request<B>, via_proxy: bool) -> Result<bool, Error> {
+        let host = self.check_hosts(request, via_proxy)?;
+        let mut cross_origin = false;
+        for origin in request.headers().get_all(ORIGIN) {
+            match Site::parse(text(origin)) {
+                Some(site) if self.origins.contains(&site.canonical()) => cross_origin = true,
+                Some(site) if site.is_served_by(host) => {}
+                _ => return Err(not_allowed("origin", text(origin))),
+            }
+        }
+        Ok(cross_origin)
+    }
+
+    fn check_hosts<'a, B>(
+        &self,
+        request: &'a Request<B>,
+        via_proxy: bool,
+    ) -> Result<Authority<'a>, Error> {
+        if via_proxy
+            && let Some(host) =
+                forwarded::last_to_first(request.headers(), "x-forwarded-host").next()
+        {
+            return self.check_host(host);
+        }
+        // HTTP/2 has the host in the URI. Where a request names several, all must be allowed.
+        let in_uri = request
+            .uri()
+            .authority()
+            .map(|authority| authority.as_str());
+        let mut hosts = in_uri
+            .into_iter()
+            .chain(request.headers().get_all(HOST).iter().map(text));
+        let first = hosts.next().ok_or_else(|| {
+            Error::refusal(
+                "host",
+                StatusCode::FORBIDDEN,
+                code::FORBIDDEN,
+                "the request has no Host header",
+            )
+        })?;
+        hosts.try_for_each(|host| self.check_host(host).map(drop))?;
+        self.check_host(first)
+    }
+
+    fn check_host<'a>(&self, text: &'a str) -> Result<Authority<'a>, Error> {
+        let is_listed = |sent: &Authority<'_>| {
+            self.hosts.iter().any(|(host, port)| {
+                sent.has_host(host)
+                    && (port.is_none()
+                        || *port == sent.port
+                        || (sent.port.is_none() && matches!(port, Some(80 | 443))))
+            })
+        };
+        Authority::parse(text)
+            .filter(|sent| is_listed(sent) || sent.is_loopback())
+            .ok_or_else(|| not_allowed("host", text))
+    }
+}
+
+fn text(value: &HeaderValue) -> &str {
+    value.to_str().map_or("(not ASCII)", str::trim)
+}
+
+fn not_allowed(what: &'static str, value: &str) -> Error {
+    let message = format!(
+        "the {what} `{value}` is not allowed; the server can allow it with the `allow_{what}` setting"
+    );
+    Error::refusal(what, StatusCode::FORBIDDEN, code::FORBIDDEN, message)
+}
+
+/// Applied only after the origin has passed the allowlist.
+fn cors() -> CorsLayer {
+    let exposed = [
+        "mcp-session-id",
+        "mcp-protocol-version",
+        "deprecation",
+        "sunset",
+        "idempotent-replayed",
+    ]
+    .map(HeaderName::from_static);
+    CorsLayer::new()
+        .allow_origin(AllowOrigin::mirror_request())
+        .allow_methods([
+            Method::GET,
+            Method::POST,
+            Method::PUT,
+            Method::PATCH,
+            Method::DELETE,
+        ])
+        // `Mcp-Param-*` names are open-ended, and `*` would not cover `Authorization`.
+        .allow_headers(AllowHeaders::mirror_request())
+        .expose_headers(
+            [WWW_AUTHENTICATE, RETRY_AFTER]
+                .into_iter()
+                .chain(exposed)
+                .collect::<Vec<_>>(),
+        )
+        .max_age(Duration::from_secs(600))
+}
+
+impl<S> Layer<S> for OriginLayer {
+    type Service = Origin<S>;
+
+    fn layer(&self, inner: S) -> Origin<S> {
+        Origin {
+            inner,
+            settings: self.0.clone(),
+        }
+    }
+}
+
+/// The service of [`OriginLayer`].
+#[derive(Debug, Clone)]
+pub struct Origin<S> {
+    inner: S,
+    settings: Arc<Settings>,
+}
+
+impl<S, B> Service<Request<B>> for Origin<S>
+where
+    S: Service<
+            Request<B>,
+            Response: IntoResponse + 'static,
+            Error: 'static,
+            Future: Send + 'static,
+        > + Clone,
+{
+    type Response = Response;
+    type Error = S::Error;
+    type Future = ResponseFuture<S::Future, S::Error>;
+
+    fn poll_ready(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), S::Error>> {
+        self.inner.poll_ready(cx)
+    }
+
+    fn call(&mut self, mut request: Request<B>) -> Self::Future {
+        let client = self
+            .settings
+            .proxies
+            .client(request.headers(), request.extensions());
+        if let Some(client) = client {
+            request.extensions_mut().insert(client);
+        }
+        match self.settings.check(&request, client.is_some()) {
+            Ok(false) => ResponseFuture::passed(self.inner.call(request)),
+            Ok(true) => {
+                let inner = take_ready(&mut self.inner).map_response(IntoResponse::into_response);
+                ResponseFuture::boxed(cors().layer(inner).call(request))
+            }
+            Err(error) => ResponseFuture::refused(refuse(&error, None)),
+        }
+    }
+}

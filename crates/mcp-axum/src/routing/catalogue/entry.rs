@@ -1,0 +1,245 @@
+//! A definition, checked and compiled once.
+
+use std::sync::Arc;
+
+use mcp_axum_protocol::MirroredParam;
+use serde_json::{Value, json};
+
+use crate::auth::Policy;
+use crate::call::add_key_argument;
+use crate::config::{Arguments, Kind, Spec};
+use crate::error::{BuildError, Error};
+use crate::handler::Erased;
+use crate::operation::{Chain, Layered};
+use crate::routing::completion::no_completer;
+use crate::routing::definition::Definition;
+use crate::routing::template::UriTemplate;
+use crate::schema::{self, Validator};
+use crate::wire::envelope;
+
+pub(crate) struct Entry {
+    pub(crate) spec: Arc<Spec>,
+    /// Its entry in a list, as JSON text.
+    pub(crate) listed: String,
+    pub(crate) chain: Arc<Chain>,
+    /// Whether the handler takes extractors.
+    pub(crate) extracts: bool,
+    pub(crate) input_schema: Value,
+    pub(crate) mirrored: Vec<MirroredParam>,
+    pub(crate) template: Option<Arc<UriTemplate>>,
+    completers: Vec<(String, Erased<()>)>,
+    input: Option<Validator>,
+}
+
+impl Entry {
+    /// `outer` are the layers around its own, outermost first.
+    pub(super) fn compile(
+        definition: Definition<()>,
+        outer: &Arc<[Layered]>,
+        policy: Policy,
+    ) -> Result<Self, BuildError> {
+        let (noun, name) = (definition.spec.kind.noun(), definition.spec.name.clone());
+        Self::try_compile(definition, outer, policy)
+            .map_err(|problem| BuildError::entry(noun, &name, problem))
+    }
+
+    fn try_compile(
+        definition: Definition<()>,
+        outer: &Arc<[Layered]>,
+        policy: Policy,
+    ) -> Result<Self, String> {
+        let Definition {
+            mut spec,
+            mut handler,
+            completers,
+            layers,
+            extracts,
+        } = definition;
+        check_name(&spec)?;
+        check_settings(&spec, policy)?;
+        let (mut input_schema, input) = input(&spec.arguments)?;
+        if spec.idempotent {
+            add_key_argument(&mut input_schema)?;
+        }
+        let template = (spec.kind == Kind::Template)
+            .then(|| UriTemplate::parse(&spec.name).map(Arc::new))
+            .transpose()?;
+        check_arguments(&spec, &input_schema, template.as_deref(), &completers)?;
+        spec.output = spec
+            .output_schema
+            .as_ref()
+            .map(Validator::given)
+            .transpose()?;
+        if let Some(template) = &template {
+            handler = template.clone().in_front_of(handler);
+        }
+        let layers = match layers.is_empty() {
+            true => outer.clone(),
+            false => outer
+                .iter()
+                .cloned()
+                .chain(layers.into_iter().rev())
+                .collect(),
+        };
+        Ok(Self {
+            listed: listing(&spec, &input_schema).to_string(),
+            mirrored: if spec.kind == Kind::Tool {
+                MirroredParam::find_all(&input_schema)?
+            } else {
+                Vec::new()
+            },
+            spec: Arc::new(spec),
+            chain: Chain::new(layers, handler),
+            extracts,
+            completers,
+            input_schema,
+            template,
+            input,
+        })
+    }
+
+    /// The chain that completes `argument`.
+    pub(crate) fn completion(&self, argument: &str) -> Arc<Chain> {
+        let found = self.completers.iter().rfind(|(name, _)| name == argument);
+        self.chain
+            .around(found.map_or_else(no_completer, |(_, completer)| completer.clone()))
+    }
+
+    /// `size` is that of the text which the arguments came from.
+    pub(crate) fn check_input(&self, arguments: &Value, size: usize) -> Result<(), Error> {
+        self.input
+            .as_ref()
+            .map_or(Ok(()), |input| input.check(arguments, size))
+            .map_err(Error::invalid_arguments)
+    }
+}
+
+/// The advertised schema, and what enforces it.
+fn input(arguments: &Arguments) -> Result<(Value, Option<Validator>), String> {
+    match arguments {
+        Arguments::None => Ok((json!({"type": "object", "properties": {}}), None)),
+        Arguments::Derived(derive) => {
+            let enforced = derive();
+            schema::require_object(&enforced)?;
+            Ok((
+                schema::advertised_input(&enforced),
+                Some(Validator::derived(&enforced)?),
+            ))
+        }
+        Arguments::Given(given) if given["type"] == "object" => {
+            Ok((given.clone(), Some(Validator::given(given)?)))
+        }
+        Arguments::Given(_) => {
+            Err(r#"its input schema must have `"type": "object"` at the root"#.to_owned())
+        }
+    }
+}
+
+fn check_name(Spec { kind, name, .. }: &Spec) -> Result<(), String> {
+    let is_tool_name = || {
+        (1..=128).contains(&name.len())
+            && name
+                .bytes()
+                .all(|byte| byte.is_ascii_alphanumeric() || b"_-.".contains(&byte))
+    };
+    let has_scheme = || {
+        name.split_once(':').is_some_and(|(scheme, _)| {
+            scheme.starts_with(|c: char| c.is_ascii_alphabetic()) && !scheme.contains(['/', '{'])
+        })
+    };
+    let problem = match kind {
+        Kind::Tool if !is_tool_name() => {
+            "a tool's name must be 1 to 128 characters of A-Z, a-z, 0-9, `_`, `-` and `.`"
+        }
+        Kind::Resource | Kind::Template if !has_scheme() || name.contains(char::is_whitespace) => {
+            "a URI must start with a scheme, as in `notes://…`, and have no spaces"
+        }
+        Kind::Method
+            if envelope::standard_method(name).is_some() || name.starts_with("notifications/") =>
+        {
+            "the specification defines this method; choose another name"
+        }
+        _ if name.is_empty() => "its name is empty",
+        _ => return Ok(()),
+    };
+    Err(problem.to_owned())
+}
+
+fn check_settings(spec: &Spec, policy: Policy) -> Result<(), String> {
+    spec.access.check(policy)?;
+    if spec.cache_shared && spec.access.is_restricted() {
+        return Err("a shared cache would hand it to callers that its scope or `visible_if` keeps out; remove `cache_shared`".to_owned());
+    }
+    if spec.task_starts_in_handler && spec.task.is_none() {
+        return Err("`task_starts_in_handler` needs `task`".to_owned());
+    }
+    Ok(())
+}
+
+fn check_arguments(
+    spec: &Spec,
+    input_schema: &Value,
+    template: Option<&UriTemplate>,
+    completers: &[(String, Erased<()>)],
+) -> Result<(), String> {
+    let mut fields = schema::properties(input_schema).map(|(name, _)| name);
+    let is_supplied = |name: &str| match spec.kind {
+        Kind::Resource | Kind::Template => {
+            template.is_some_and(|template| template.has_variable(name))
+        }
+        _ => input_schema["properties"].get(name).is_some(),
+    };
+    if let Some(field) =
+        fields.find(|field| schema::is_required(input_schema, field) && !is_supplied(field))
+    {
+        return Err(format!(
+            "its handler needs `{field}`, which is not a variable of the URI"
+        ));
+    }
+    match completers.iter().find(|(name, _)| !is_supplied(name)) {
+        Some((name, _)) => Err(format!(
+            "it completes `{name}`, which is not one of its arguments"
+        )),
+        None => Ok(()),
+    }
+}
+
+fn listing(spec: &Spec, input_schema: &Value) -> Value {
+    let mut listing = spec.listing.clone();
+    let key = match spec.kind {
+        Kind::Resource => "uri",
+        Kind::Template => "uriTemplate",
+        _ => "name",
+    };
+    listing[key] = (*spec.name).into();
+    if spec.kind == Kind::Tool {
+        listing["inputSchema"] = input_schema.clone();
+    }
+    if let Some(schema) = &spec.output_schema {
+        listing["outputSchema"] = schema.clone();
+    }
+    if spec.kind == Kind::Prompt {
+        let argument = |(name, property): (&String, &Value)| {
+            let mut argument =
+                json!({"name": name, "required": schema::is_required(input_schema, name)});
+            for note in ["title", "description"]
+                .into_iter()
+                .filter(|note| property[note].is_string())
+            {
+                argument[note] = property[note].clone();
+            }
+            argument
+        };
+        let mut arguments: Vec<_> = schema::properties(input_schema).map(argument).collect();
+        // `required` keeps the order of the struct's fields, which clients fill in by position.
+        let position = |argument: &Value| {
+            input_schema["required"]
+                .as_array()?
+                .iter()
+                .position(|name| *name == argument["name"])
+        };
+        arguments.sort_by_key(|argument| position(argument).unwrap_or(usize::MAX));
+        listing["arguments"] = arguments.into();
+    }
+    listing
+}

@@ -1,0 +1,104 @@
+//! The entries of a running endpoint.
+
+mod entries;
+mod entry;
+mod pages;
+
+use std::fmt;
+use std::sync::Arc;
+
+use arc_swap::{ArcSwap, Guard};
+pub(crate) use entries::Entries;
+pub(crate) use entry::Entry;
+use parking_lot::Mutex;
+
+use super::McpRouter;
+use crate::config::Kind;
+use crate::error::BuildError;
+use crate::operation::Layered;
+use crate::runtime::{Runtime, Topic};
+
+/// Adds and removes entries while the endpoint runs. Get it from
+/// [`Mcp::catalogue`](crate::Mcp::catalogue), or as an extractor.
+///
+/// A change holds for this instance only, whose subscribers are told that the list changed. Calls
+/// in flight finish with the entry that they started with.
+#[derive(Clone)]
+pub struct Catalogue(Arc<Contents>);
+
+struct Contents {
+    runtime: Arc<Runtime>,
+    entries: ArcSwap<Entries>,
+    /// Held while `entries` is being replaced.
+    editing: Mutex<()>,
+    /// The layers of the whole router, outermost first.
+    layers: Arc<[Layered]>,
+}
+
+impl Catalogue {
+    pub(crate) fn new(runtime: Arc<Runtime>, mut router: McpRouter) -> Result<Self, BuildError> {
+        let layers: Arc<[_]> = router.layers.drain(..).rev().collect();
+        let mut entries = Entries::default();
+        entries.add(router, &layers, runtime.settings.policy)?;
+        Ok(Self(Arc::new(Contents {
+            runtime,
+            entries: ArcSwap::from_pointee(entries),
+            editing: Mutex::default(),
+            layers,
+        })))
+    }
+
+    pub(crate) fn entries(&self) -> Guard<Arc<Entries>> {
+        self.0.entries.load()
+    }
+
+    pub(crate) fn layers(&self) -> &Arc<[Layered]> {
+        &self.0.layers
+    }
+
+    /// Adds everything in `router`, or on an error, nothing.
+    pub fn add(&self, router: McpRouter) -> Result<(), BuildError> {
+        let (router, policy) = (
+            McpRouter::new().merge(router),
+            self.0.runtime.settings.policy,
+        );
+        self.change(|entries| entries.add(router, &self.0.layers, policy))
+    }
+
+    /// Removes a tool, and says whether there was one.
+    pub fn remove_tool(&self, name: &str) -> bool {
+        self.remove(Kind::Tool, name)
+    }
+
+    /// Removes a prompt, and says whether there was one.
+    pub fn remove_prompt(&self, name: &str) -> bool {
+        self.remove(Kind::Prompt, name)
+    }
+
+    /// Removes a resource or a template, and says whether there was one.
+    pub fn remove_resource(&self, uri: &str) -> bool {
+        self.remove(Kind::Resource, uri) || self.remove(Kind::Template, uri)
+    }
+
+    fn remove(&self, kind: Kind, name: &str) -> bool {
+        self.change(|entries| entries.remove(kind, name).then(|| vec![kind]).ok_or(()))
+            .is_ok()
+    }
+
+    fn change<E>(&self, edit: impl FnOnce(&mut Entries) -> Result<Vec<Kind>, E>) -> Result<(), E> {
+        let _editing = self.0.editing.lock();
+        let mut entries = Entries::clone(&self.0.entries.load());
+        let changed = edit(&mut entries)?;
+        self.0.entries.store(Arc::new(entries));
+        changed
+            .into_iter()
+            .for_each(|kind| self.0.runtime.hub.publish_locally(Topic::list(kind)));
+        Ok(())
+    }
+}
+
+impl fmt::Debug for Catalogue {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Catalogue").finish_non_exhaustive()
+    }
+}

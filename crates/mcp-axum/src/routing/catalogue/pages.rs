@@ -1,0 +1,79 @@
+//! The first page of a list, serialized once for each view of it.
+
+use std::sync::{Arc, OnceLock};
+
+use bytes::Bytes;
+
+use super::Entry;
+use crate::auth::{Policy, Principal};
+use crate::error::Error;
+
+/// The views that are kept. Any further one is serialized for each request.
+const MOST_VIEWS: usize = 32;
+
+pub(crate) struct FirstPages {
+    /// One entry for each distinct set of scopes, unless there are too many or an entry has a
+    /// predicate, which may answer differently each time.
+    rules: Option<Vec<Arc<Entry>>>,
+    /// By view: a bit for each rule that the caller passes.
+    pages: [OnceLock<(u64, Bytes)>; MOST_VIEWS],
+}
+
+impl FirstPages {
+    pub(super) fn of(entries: &[Arc<Entry>]) -> Self {
+        Self {
+            rules: rules(entries),
+            pages: Default::default(),
+        }
+    }
+
+    pub(crate) fn get_or_make(
+        &self,
+        who: Option<&Principal>,
+        policy: Policy,
+        make: impl FnOnce() -> Result<Bytes, Error>,
+    ) -> Result<Bytes, Error> {
+        let Some(rules) = &self.rules else {
+            return make();
+        };
+        let view = rules.iter().fold(0, |view, rule| {
+            view << 1 | u64::from(rule.spec.access.is_visible(who, policy))
+        });
+        if let Some((_, page)) = self
+            .pages
+            .iter()
+            .map_while(OnceLock::get)
+            .find(|(kept, _)| *kept == view)
+        {
+            return Ok(page.clone());
+        }
+        let page = make()?;
+        if let Some(free) = self.pages.iter().find(|slot| slot.get().is_none()) {
+            free.get_or_init(|| (view, page.clone()));
+        }
+        Ok(page)
+    }
+}
+
+impl Default for FirstPages {
+    fn default() -> Self {
+        Self::of(&[])
+    }
+}
+
+fn rules(entries: &[Arc<Entry>]) -> Option<Vec<Arc<Entry>>> {
+    let mut rules: Vec<Arc<Entry>> = Vec::new();
+    for entry in entries {
+        let access = &entry.spec.access;
+        let is_same = |rule: &Arc<Entry>| {
+            rule.spec.access.scopes == access.scopes && rule.spec.access.public == access.public
+        };
+        if !rules.iter().any(is_same) {
+            rules.push(entry.clone());
+        }
+        if !access.predicates.is_empty() || rules.len() > u64::BITS as usize {
+            return None;
+        }
+    }
+    Some(rules)
+}

@@ -1,0 +1,96 @@
+use mcp_axum_protocol::ToolResult;
+use serde_json::{Map, Value, json};
+
+use super::definition::Definition;
+use crate::config::Kind;
+use crate::error::Error;
+use crate::handler::{Handler, IntoReply, erase};
+use crate::wire::Outcome;
+
+/// A protocol extension: a capability in `server/discover`, and any methods that it adds.
+///
+/// ```
+/// use axum::Json;
+/// use mcp_axum::{McpExtension, McpRouter};
+/// use serde_json::{Value, json};
+///
+/// async fn echo(Json(params): Json<Value>) -> Json<Value> {
+///     Json(json!({"received": params}))
+/// }
+///
+/// let router: McpRouter = McpRouter::new().extension(McpExtension::new("com.example/echo").method("echo/send", echo));
+/// ```
+#[derive(Debug)]
+#[must_use]
+pub struct McpExtension<S = ()> {
+    id: String,
+    settings: Value,
+    scopes: Vec<String>,
+    methods: Vec<Definition<S>>,
+}
+
+impl<S: Clone + Send + Sync + 'static> McpExtension<S> {
+    /// An extension with an identifier such as `com.example/name`.
+    pub fn new(id: impl Into<String>) -> Self {
+        Self {
+            id: id.into(),
+            settings: json!({}),
+            scopes: Vec::new(),
+            methods: Vec::new(),
+        }
+    }
+
+    /// Adds a member to the capability's settings.
+    pub fn setting(mut self, name: &str, value: impl Into<Value>) -> Self {
+        self.settings[name] = value.into();
+        self
+    }
+
+    /// Requires a scope for all of the extension's methods.
+    pub fn scope(mut self, scope: impl Into<String>) -> Self {
+        self.scopes.push(scope.into());
+        self
+    }
+
+    /// Adds a method. The handler's arguments are `params` without `_meta`. It returns `Json` of
+    /// an object, whose members are the result, or `()` for an empty result.
+    pub fn method<H, T>(mut self, method: impl Into<String>, handler: H) -> Self
+    where
+        H: Handler<T, S>,
+        H::Output: IntoReply<ToolResult>,
+        T: 'static,
+    {
+        self.methods.push(Definition::new::<H, T>(
+            Kind::Method,
+            method.into(),
+            erase(handler, |_, result| method_result(&result)),
+        ));
+        self
+    }
+
+    pub(super) fn into_parts(mut self) -> ((String, Value), Vec<Definition<S>>) {
+        for method in &mut self.methods {
+            method.spec.access.scopes.clone_from(&self.scopes);
+        }
+        ((self.id, self.settings), self.methods)
+    }
+}
+
+fn method_result(result: &ToolResult) -> Result<Outcome, Error> {
+    if result.is_error {
+        return Err(Error::invalid(
+            result
+                .content
+                .iter()
+                .filter_map(|block| block.as_text())
+                .collect::<String>(),
+        ));
+    }
+    let json = result
+        .structured_content
+        .as_ref()
+        .map_or("{}", |json| json.get());
+    let members: Map<String, Value> = serde_json::from_str(json)
+        .map_err(|_| Error::internal("an extension method must return an object"))?;
+    Outcome::from_members(members)
+}

@@ -1,0 +1,140 @@
+use std::time::Duration;
+
+use mcp_axum_protocol::ToolResult;
+use serde_json::Value;
+
+use super::definition::{Definition, entry_settings};
+use crate::config::{Arguments, Kind, TaskSupport};
+use crate::handler::{Handler, IntoReply, erase};
+
+/// A function that a model can call.
+///
+/// ```
+/// use axum::Json;
+/// use mcp_axum::{McpRouter, Tool};
+///
+/// #[derive(serde::Deserialize, schemars::JsonSchema)]
+/// struct Pair {
+///     a: i32,
+///     b: i32,
+/// }
+///
+/// async fn add(Json(Pair { a, b }): Json<Pair>) -> String {
+///     (i64::from(a) + i64::from(b)).to_string()
+/// }
+///
+/// let tools: McpRouter = McpRouter::new().tool(Tool::new("add", "Add two numbers.", add).read_only());
+/// ```
+#[derive(Debug)]
+#[must_use]
+pub struct Tool<S = ()>(pub(super) Definition<S>);
+
+impl<S: Clone + Send + Sync + 'static> Tool<S> {
+    /// A tool whose schemas follow from the handler's types. `name` is 1 to 128 characters of
+    /// `A-Z`, `a-z`, `0-9`, `_`, `-` and `.`.
+    pub fn new<H, T>(name: impl Into<String>, description: impl Into<String>, handler: H) -> Self
+    where
+        H: Handler<T, S>,
+        H::Output: IntoReply<ToolResult>,
+        T: 'static,
+    {
+        let handler = erase(handler, |call, result: ToolResult| {
+            call.spec
+                .iter()
+                .try_for_each(|spec| spec.check_output(&result))?;
+            Ok(result.into())
+        });
+        let mut definition = Definition::new::<H, T>(Kind::Tool, name.into(), handler);
+        definition.spec.listing["description"] = description.into().into();
+        if let Some(schema) = H::Output::output_schema() {
+            definition.spec.listing["outputSchema"] = schema;
+        }
+        Self(definition)
+    }
+
+    entry_settings!();
+
+    /// Replaces the derived input schema with one known only at run time, which is advertised as
+    /// it is given, and enforced. The handler usually takes `Json<serde_json::Value>`.
+    pub fn input_schema(mut self, schema: Value) -> Self {
+        self.0.spec.arguments = Arguments::Given(schema);
+        self
+    }
+
+    /// Replaces the derived output schema. A result that does not fit it is an internal error.
+    pub fn output_schema(mut self, schema: Value) -> Self {
+        self.0.spec.output_schema = Some(schema);
+        self
+    }
+
+    /// Tells clients that the tool changes nothing.
+    pub fn read_only(self) -> Self {
+        self.hint("readOnlyHint", true)
+    }
+
+    /// Tells clients whether the tool may destroy data. Unless told, they assume that it may.
+    pub fn destructive(self, destructive: bool) -> Self {
+        self.hint("destructiveHint", destructive)
+    }
+
+    /// Tells clients whether the tool reaches outside systems. Unless told, they assume so.
+    pub fn open_world(self, open_world: bool) -> Self {
+        self.hint("openWorldHint", open_world)
+    }
+
+    /// Tells clients that repeating a call has no further effect. This is a hint only, for a tool
+    /// that is so by nature; [`idempotent`](Self::idempotent) makes a tool so.
+    pub fn idempotent_hint(self) -> Self {
+        self.hint("idempotentHint", true)
+    }
+
+    fn hint(mut self, name: &str, value: bool) -> Self {
+        self.0.spec.listing["annotations"][name] = value.into();
+        self
+    }
+
+    /// Makes retries safe. The tool gains a required `idempotency_key` argument, and a call that
+    /// repeats a key gets the first result and does not run. A started call finishes even if the
+    /// client leaves.
+    pub fn idempotent(mut self) -> Self {
+        self.0.spec.idempotent = true;
+        self.idempotent_hint().finish_regardless()
+    }
+
+    /// Lets a started call finish even if the client leaves.
+    pub fn finish_regardless(mut self) -> Self {
+        self.0.spec.finish_regardless = true;
+        self
+    }
+
+    /// Runs calls as durable tasks, which a client polls. See [`task`](crate::task).
+    pub fn task(mut self, support: TaskSupport) -> Self {
+        self.0.spec.task = Some(support);
+        self
+    }
+
+    /// Leaves it to the handler to start the task, with [`Task::start`](crate::task::Task::start),
+    /// so that it can first refuse, ask for input, or answer at once.
+    pub fn task_starts_in_handler(mut self) -> Self {
+        self.0.spec.task_starts_in_handler = true;
+        self
+    }
+
+    /// Replaces the endpoint's [`task_time`](crate::Limits::task_time).
+    pub fn task_time(mut self, limit: Duration) -> Self {
+        self.0.spec.limits.task_time = Some(limit);
+        self
+    }
+
+    /// Replaces the endpoint's [`stream_events`](crate::Limits::stream_events).
+    pub fn stream_events(mut self, limit: usize) -> Self {
+        self.0.spec.limits.stream_events = Some(limit);
+        self
+    }
+
+    /// Replaces the endpoint's [`stream_size`](crate::Limits::stream_size).
+    pub fn stream_size(mut self, limit: usize) -> Self {
+        self.0.spec.limits.stream_size = Some(limit);
+        self
+    }
+}

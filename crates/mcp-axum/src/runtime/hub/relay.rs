@@ -1,0 +1,192 @@
+//! Carries changes between this instance and the others, over the bus.
+//!
+//! A message is `changed SENDER TOPIC…`. Any word that is not a topic, such as `*`, means that
+//! anything may have changed. A signal is `session SENDER DIGEST`. Instances of every release
+//! share a bus during a rollout, so neither form can change.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::StreamExt;
+use tokio::runtime::Handle;
+use tokio::sync::{OnceCell, watch};
+use tokio::time::sleep;
+use tokio_util::sync::CancellationToken;
+
+use super::{Topic, Watchers};
+use crate::store::{Bus, BusStream, StoreError};
+use crate::util::digest::{self, Digest};
+
+/// So many fit in the 4,096 bytes of a message.
+const TOPICS_PER_MESSAGE: usize = 60;
+/// Past this many unsent topics, the other instances are told to refresh everything.
+const MOST_UNSENT: usize = 10_000;
+const RETRY: Duration = Duration::from_millis(500);
+
+pub(super) struct Relay {
+    link: Arc<Link>,
+    listening: OnceCell<()>,
+    /// For publishers on threads of their own.
+    runtime: Option<Handle>,
+}
+
+struct Link {
+    bus: Arc<dyn Bus>,
+    watchers: Arc<Watchers>,
+    sender: String,
+    unsent: watch::Sender<Unsent>,
+    dropped: CancellationToken,
+}
+
+#[derive(Default)]
+struct Unsent {
+    topics: BTreeSet<Topic>,
+    overflowed: bool,
+    sending: bool,
+}
+
+impl Relay {
+    pub(super) fn new(bus: Arc<dyn Bus>, watchers: Arc<Watchers>) -> Self {
+        let link = Link {
+            bus,
+            watchers,
+            sender: hex::encode(digest::random::<8>()),
+            unsent: watch::Sender::default(),
+            dropped: CancellationToken::new(),
+        };
+        Self {
+            link: Arc::new(link),
+            listening: OnceCell::new(),
+            runtime: Handle::try_current().ok(),
+        }
+    }
+
+    pub(super) fn send(&self, topic: Topic) {
+        let runtime = Handle::try_current().ok().or_else(|| self.runtime.clone());
+        let mut start = false;
+        self.link.unsent.send_modify(|unsent| {
+            if unsent.topics.len() >= MOST_UNSENT {
+                unsent.topics.clear();
+                unsent.overflowed = true;
+            }
+            unsent.topics.insert(topic);
+            start = runtime.is_some() && !std::mem::replace(&mut unsent.sending, true);
+        });
+        if let Some(runtime) = runtime.filter(|_| start) {
+            runtime.spawn(self.link.clone().send_all());
+        }
+    }
+
+    pub(super) async fn signal(&self, signal: &Digest) -> Result<(), StoreError> {
+        let message = format!("session {} {}", self.link.sender, hex::encode(signal));
+        self.link.bus.publish(&message).await
+    }
+
+    pub(super) async fn flushed(&self) {
+        // It fails only when the sender is gone, and `self` holds the sender.
+        let _ = self
+            .link
+            .unsent
+            .subscribe()
+            .wait_for(|unsent| !unsent.sending)
+            .await;
+    }
+
+    /// Starts to receive, at first use. A bus that is down delays this once and fails nothing,
+    /// because every watcher is refreshed when it comes back.
+    pub(super) async fn listen(&self) {
+        let start = async || {
+            let (link, first) = (self.link.clone(), self.link.bus.subscribe().await);
+            tokio::spawn(async move {
+                link.dropped
+                    .run_until_cancelled(link.receive_all(first))
+                    .await
+            });
+        };
+        self.listening.get_or_init(start).await;
+    }
+}
+
+impl Drop for Relay {
+    fn drop(&mut self) {
+        self.link.dropped.cancel();
+    }
+}
+
+impl Link {
+    async fn send_all(self: Arc<Self>) {
+        while let Some(message) = self.next_message() {
+            while let Err(error) = self.bus.publish(&message).await {
+                tracing::warn!(%error, "an update could not be sent to the other instances; trying again");
+                if self
+                    .dropped
+                    .run_until_cancelled(sleep(RETRY))
+                    .await
+                    .is_none()
+                {
+                    return;
+                }
+            }
+        }
+    }
+
+    fn next_message(&self) -> Option<String> {
+        let mut words = Vec::new();
+        self.unsent.send_modify(|unsent| {
+            if std::mem::take(&mut unsent.overflowed) {
+                unsent.topics.clear();
+                words.push("*".to_owned());
+            }
+            words.extend(
+                std::iter::from_fn(|| unsent.topics.pop_first())
+                    .take(TOPICS_PER_MESSAGE)
+                    .map(|topic| topic.to_string()),
+            );
+            unsent.sending = !words.is_empty();
+        });
+        (!words.is_empty()).then(|| format!("changed {} {}", self.sender, words.join(" ")))
+    }
+
+    async fn receive_all(&self, mut subscribed: Result<BusStream, StoreError>) {
+        loop {
+            match subscribed {
+                Ok(mut messages) => {
+                    while let Some(message) = messages.next().await {
+                        self.receive(&message);
+                    }
+                }
+                Err(error) => {
+                    tracing::warn!(%error, "updates from the other instances cannot be received; trying again")
+                }
+            }
+            sleep(RETRY).await;
+            subscribed = self.bus.subscribe().await;
+            if subscribed.is_ok() {
+                self.watchers.refresh_all();
+            }
+        }
+    }
+
+    fn receive(&self, message: &str) {
+        let mut words = message.split(' ');
+        let kind = words.next();
+        if words.next() == Some(&self.sender) {
+            return;
+        }
+        for word in words {
+            match kind {
+                Some("changed") => match Topic::parse(word) {
+                    Some(topic) => self.watchers.deliver(topic),
+                    None => self.watchers.refresh_all(),
+                },
+                Some("session") => {
+                    if let Ok(signal) = hex::FromHex::from_hex(word) {
+                        self.watchers.deliver(Topic::signal(&signal));
+                    }
+                }
+                _ => {}
+            }
+        }
+    }
+}

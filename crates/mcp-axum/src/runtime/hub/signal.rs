@@ -1,0 +1,51 @@
+//! Signals: word that is sent at once, and that a gap on the bus does not stand in for.
+//!
+//! A change can be announced needlessly, but a signal such as "cancel this request" cannot.
+
+use std::fmt;
+use std::time::Duration;
+
+use super::{Flags, Hub, Topic, Watch};
+use crate::store::StoreError;
+use crate::util::digest::Digest;
+
+impl Hub {
+    /// Wakes the signal's watchers on every instance.
+    pub(crate) async fn signal(&self, signal: &Digest) -> Result<(), StoreError> {
+        self.watchers.deliver(Topic::signal(signal));
+        match &self.relay {
+            Some(relay) => relay.signal(signal).await,
+            None => Ok(()),
+        }
+    }
+
+    /// It hears other instances once [`listen`](Self::listen) has returned.
+    pub(crate) fn watch_signal(&self, signal: &Digest) -> SignalWatch {
+        let flags = Flags {
+            exact: true,
+            ..Flags::default()
+        };
+        SignalWatch(self.enrol(vec![Topic::signal(signal)], flags))
+    }
+}
+
+/// Sees the signals sent since it was made.
+pub struct SignalWatch(Watch);
+
+impl SignalWatch {
+    /// Waits for a signal.
+    pub async fn signalled(&mut self) {
+        while !self.0.changed().await.contains(&0) {}
+    }
+
+    /// Waits until the store is worth reading again: after a signal, a gap on the bus, or `poll`.
+    pub async fn stale(&mut self, poll: Duration) {
+        let _ = tokio::time::timeout(poll, self.0.changed()).await;
+    }
+}
+
+impl fmt::Debug for SignalWatch {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("SignalWatch").finish_non_exhaustive()
+    }
+}

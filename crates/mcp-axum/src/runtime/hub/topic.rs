@@ -1,0 +1,104 @@
+use std::fmt;
+
+use crate::config::Kind;
+use crate::util::digest::{self, Digest};
+
+/// Something that can change, and for whom. It is made of digests, so it has a fixed size and
+/// tells a reader of the bus nothing.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Topic {
+    subject: u128,
+    audience: Audience,
+}
+
+/// The subscribers of one tenant, those with no tenant, or all.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Audience(u128);
+
+fn number(bytes: &[u8]) -> u128 {
+    bytes
+        .iter()
+        .fold(0, |sum, byte| sum << 8 | u128::from(*byte))
+}
+
+fn short_digest(parts: &[&[u8]]) -> u128 {
+    number(&digest::of(parts)[..16])
+}
+
+impl Audience {
+    pub(crate) const ALL: Self = Self(0);
+
+    pub(crate) fn of(tenant: Option<&str>) -> Self {
+        Self(short_digest(tenant.map(str::as_bytes).as_slice()))
+    }
+}
+
+impl Topic {
+    /// The endpoint is shutting down.
+    pub(crate) const CLOSING: Self = Self {
+        subject: 0,
+        audience: Audience::ALL,
+    };
+
+    pub(crate) fn list(kind: Kind) -> Self {
+        let listed_with = if kind == Kind::Template {
+            Kind::Resource
+        } else {
+            kind
+        };
+        Self {
+            subject: short_digest(&[b"list", listed_with.noun().as_bytes()]),
+            audience: Audience::ALL,
+        }
+    }
+
+    pub(crate) fn resource(uri: &str, audience: Audience) -> Self {
+        Self {
+            subject: short_digest(&[b"resource", uri.as_bytes()]),
+            audience,
+        }
+    }
+
+    pub(crate) fn task(id: &str) -> Self {
+        Self {
+            subject: short_digest(&[b"task", id.as_bytes()]),
+            audience: Audience::ALL,
+        }
+    }
+
+    pub(super) fn signal(digest: &Digest) -> Self {
+        Self {
+            subject: number(&digest[..16]),
+            audience: Audience(number(&digest[16..])),
+        }
+    }
+
+    /// The first and last of the watched topics that publishing this one reaches.
+    pub(super) fn reach(self) -> (Self, Self) {
+        (
+            self,
+            if self.audience == Audience::ALL {
+                Self {
+                    audience: Audience(u128::MAX),
+                    ..self
+                }
+            } else {
+                self
+            },
+        )
+    }
+
+    pub(super) fn parse(text: &str) -> Option<Self> {
+        let (subject, audience) = text.split_once('.')?;
+        Some(Self {
+            subject: u128::from_str_radix(subject, 16).ok()?,
+            audience: Audience(u128::from_str_radix(audience, 16).ok()?),
+        })
+    }
+}
+
+impl fmt::Display for Topic {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:x}.{:x}", self.subject, self.audience.0)
+    }
+}

@@ -1,0 +1,6 @@
+//! Small tools that know nothing of the protocol.
+
+pub(crate) mod clock;
+pub(crate) mod digest;
+pub(crate) mod race;
+pub(crate) mod response;

@@ -1,0 +1,21 @@
+//! A request as it arrives, and a result as it leaves.
+
+mod address;
+pub(crate) mod envelope;
+pub(crate) mod frame;
+mod outcome;
+mod tool_result;
+
+pub use address::ClientAddress;
+pub(crate) use address::peer;
+pub use envelope::Envelope;
+use mcp_axum_protocol::Revision;
+pub use outcome::Outcome;
+pub(crate) use outcome::{CacheHint, Payload, readable_errors};
+
+pub(crate) const SERVED: Revision = Revision::V2026_07_28;
+
+/// A request extension: an adapter translated this request from an older revision, which has no
+/// `Mcp-Param-*` headers.
+#[derive(Debug, Clone, Copy)]
+pub struct Translated(pub Revision);

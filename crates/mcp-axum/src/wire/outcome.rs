@@ -1,0 +1,133 @@
+use std::time::Duration;
+
+use bytes::Bytes;
+use mcp_axum_protocol::ToolResult;
+use serde::Serialize;
+use serde_json::{Map, Value};
+
+use super::Envelope;
+use crate::error::Error;
+
+/// The result of an operation. A layer can make one from a [`ToolResult`], to answer a tool call
+/// itself.
+#[derive(Debug, Clone)]
+pub struct Outcome(pub(crate) Payload);
+
+#[derive(Debug, Clone)]
+pub(crate) enum Payload {
+    Tool(ToolResult),
+    /// Any other result, as the text of an object without `resultType` and `_meta`.
+    Object {
+        result_type: &'static str,
+        json: Bytes,
+        meta: Map<String, Value>,
+    },
+}
+
+impl Outcome {
+    /// The result, if this is that of a finished tool call.
+    pub fn tool_result(&self) -> Option<&ToolResult> {
+        match &self.0 {
+            Payload::Tool(result) => Some(result),
+            Payload::Object { .. } => None,
+        }
+    }
+
+    /// The result, to change, if this is that of a finished tool call.
+    pub fn tool_result_mut(&mut self) -> Option<&mut ToolResult> {
+        match &mut self.0 {
+            Payload::Tool(result) => Some(result),
+            Payload::Object { .. } => None,
+        }
+    }
+
+    /// Whether the handler stopped to ask the client something.
+    pub fn is_input_required(&self) -> bool {
+        self.result_type() == "input_required"
+    }
+
+    pub(crate) fn result_type(&self) -> &'static str {
+        match self.0 {
+            Payload::Tool(_) => "complete",
+            Payload::Object { result_type, .. } => result_type,
+        }
+    }
+
+    pub(crate) fn complete(object: &impl Serialize) -> Result<Self, Error> {
+        Self::of_type("complete", object)
+    }
+
+    pub(crate) fn of_type(
+        result_type: &'static str,
+        object: &impl Serialize,
+    ) -> Result<Self, Error> {
+        let json = serde_json::to_vec(object).map_err(Error::internal)?.into();
+        Ok(Self(Payload::Object {
+            result_type,
+            json,
+            meta: Map::new(),
+        }))
+    }
+
+    pub(crate) fn from_text(json: Bytes) -> Self {
+        Self(Payload::Object {
+            result_type: "complete",
+            json,
+            meta: Map::new(),
+        })
+    }
+
+    /// From members that may include `_meta`.
+    pub(crate) fn from_members(mut members: Map<String, Value>) -> Result<Self, Error> {
+        members.remove("resultType");
+        let meta = members
+            .remove("_meta")
+            .and_then(|meta| serde_json::from_value(meta).ok())
+            .unwrap_or_default();
+        let json = serde_json::to_vec(&members)
+            .map_err(Error::internal)?
+            .into();
+        Ok(Self(Payload::Object {
+            result_type: "complete",
+            json,
+            meta,
+        }))
+    }
+}
+
+impl From<ToolResult> for Outcome {
+    fn from(result: ToolResult) -> Self {
+        Self(Payload::Tool(result))
+    }
+}
+
+#[derive(Debug, Clone, Copy, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct CacheHint {
+    pub(crate) ttl_ms: u64,
+    pub(crate) cache_scope: &'static str,
+}
+
+impl CacheHint {
+    pub(crate) fn new(lifetime: Duration, shared: bool) -> Self {
+        // JavaScript clients refuse a larger integer.
+        const MAX_SAFE: u64 = (1 << 53) - 1;
+        Self {
+            ttl_ms: crate::util::clock::millis(lifetime).min(MAX_SAFE),
+            cache_scope: if shared { "public" } else { "private" },
+        }
+    }
+}
+
+/// In a tool call, turns an error that the model should read into a result.
+pub(crate) fn readable_errors(
+    envelope: &Envelope,
+    result: Result<Outcome, Error>,
+) -> Result<Outcome, Error> {
+    match result {
+        Err(error) if envelope.method() == "tools/call" => {
+            error.into_tool_result().map(Outcome::from)
+        }
+        result => result,
+    }
+}
