@@ -1,0 +1,114 @@
+use std::fmt;
+use std::net::IpAddr;
+use std::sync::OnceLock;
+use std::time::Duration;
+
+use http::{HeaderMap, Method, Response};
+
+use crate::resolver::{self, Checked, Lookup};
+use crate::{Error, Reach};
+
+/// Gives any reply that arrives whole, a redirect too. Callers bound how many requests they make.
+pub struct Client {
+    reach: Reach,
+    timeout: Duration,
+    max_reply_bytes: usize,
+    pub(crate) lookup: Lookup,
+    // Made at first use, so that a machine with no root certificates can still start.
+    tls: OnceLock<reqwest::Client>,
+    plain: OnceLock<reqwest::Client>,
+}
+
+impl Client {
+    /// `timeout` covers a whole request, from the lookup to the last byte.
+    pub fn new(reach: Reach, timeout: Duration, max_reply_bytes: usize) -> Self {
+        Self {
+            reach,
+            timeout,
+            max_reply_bytes,
+            lookup: resolver::system(),
+            tls: OnceLock::new(),
+            plain: OnceLock::new(),
+        }
+    }
+
+    pub fn reach(&self) -> Reach {
+        self.reach
+    }
+
+    pub async fn get(&self, url: &str, headers: HeaderMap) -> Result<Response<Vec<u8>>, Error> {
+        self.send(self.request(Method::GET, url)?.headers(headers))
+            .await
+    }
+
+    pub async fn post(
+        &self,
+        url: &str,
+        headers: HeaderMap,
+        body: Vec<u8>,
+    ) -> Result<Response<Vec<u8>>, Error> {
+        self.send(self.request(Method::POST, url)?.headers(headers).body(body))
+            .await
+    }
+
+    fn request(&self, method: Method, url: &str) -> Result<reqwest::RequestBuilder, Error> {
+        let url = self.reach.check(url)?;
+        let is_plain = url.scheme() == "http";
+        let made = if is_plain { &self.plain } else { &self.tls };
+        let client = match made.get() {
+            Some(client) => client,
+            None => {
+                let client = self.build(is_plain)?;
+                made.get_or_init(|| client)
+            }
+        };
+        Ok(client.request(method, url))
+    }
+
+    fn build(&self, is_plain: bool) -> reqwest::Result<reqwest::Client> {
+        let reach = self.reach;
+        let resolver = Checked {
+            lookup: self.lookup.clone(),
+            permits: move |address: IpAddr| {
+                reach.permits(address) && (address.is_loopback() || !is_plain)
+            },
+        };
+        let builder = reqwest::Client::builder()
+            .user_agent(concat!("mcp-axum/", env!("CARGO_PKG_VERSION")))
+            .dns_resolver(resolver)
+            .redirect(reqwest::redirect::Policy::none())
+            // A proxy would resolve the name itself.
+            .no_proxy()
+            // Strangers choose the hosts, and so would choose how many connections stay open.
+            .pool_max_idle_per_host(0)
+            .http1_only()
+            .timeout(self.timeout);
+        if is_plain {
+            builder.tls_certs_only([]).build()
+        } else {
+            builder.build()
+        }
+    }
+
+    async fn send(&self, request: reqwest::RequestBuilder) -> Result<Response<Vec<u8>>, Error> {
+        let mut received = request.send().await?;
+        let mut reply = Response::new(Vec::new());
+        *reply.status_mut() = received.status();
+        *reply.headers_mut() = std::mem::take(received.headers_mut());
+        while let Some(chunk) = received.chunk().await? {
+            if reply.body().len() + chunk.len() > self.max_reply_bytes {
+                return Err(Error::TooLarge(self.max_reply_bytes));
+            }
+            reply.body_mut().extend_from_slice(&chunk);
+        }
+        Ok(reply)
+    }
+}
+
+impl fmt::Debug for Client {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Client")
+            .field("reach", &self.reach)
+            .finish_non_exhaustive()
+    }
+}

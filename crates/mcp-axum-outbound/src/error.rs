@@ -1,0 +1,31 @@
+/// Why there is no reply. It never quotes the URL, whose path or query can be a secret.
+///
+/// It does tell what a name resolves to, so it is for the log and not for whoever gave the URL.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum Error {
+    /// The URL or its address is not allowed. Nothing was sent.
+    #[error("{0}")]
+    Refused(&'static str),
+    #[error("the reply is longer than {0} bytes")]
+    TooLarge(usize),
+    #[error("the reply took too long")]
+    TimedOut,
+    /// The name, the connection or TLS failed.
+    #[error("{0}")]
+    Failed(String),
+}
+
+impl From<reqwest::Error> for Error {
+    fn from(error: reqwest::Error) -> Self {
+        if error.is_timeout() {
+            return Self::TimedOut;
+        }
+        let error = error.without_url();
+        let mut cause: &(dyn std::error::Error + 'static) = &error;
+        while let Some(deeper) = cause.source() {
+            cause = deeper;
+        }
+        let from_resolver = cause.downcast_ref::<Self>().cloned();
+        from_resolver.unwrap_or_else(|| Self::Failed(cause.to_string()))
+    }
+}
