@@ -69,6 +69,16 @@ MISTAKES = {
         "cannot return `impl IntoResponse`",
         "name the type",
     ),
+    "route_handler_takes_a_form": (
+        "async fn handler(_: axum::Form<Good>) {}",
+        NOT_A_HANDLER,
+        "`Tool::route`",
+    ),
+    "route_handler_gives_a_response": (
+        "async fn handler() -> Response { loop {} }",
+        "an MCP handler cannot return",
+        "`Tool::route`",
+    ),
     "error_is_no_response": (
         "async fn handler() -> Result<String, std::fmt::Error> { loop {} }",
         "cannot return `Result<",

@@ -28,6 +28,7 @@
 //!
 //! | For | See |
 //! |---|---|
+//! | An app's existing routes as tools | [`route`], and the `mcp-axum-openapi` crate |
 //! | Who is calling | [`Principal`], [`auth`], and the `mcp-axum-oauth` crate |
 //! | Progress, logs and cancellation | [`Progress`], [`Log`], [`Cancellation`] |
 //! | Asking the user | [`Input`] |
@@ -54,6 +55,7 @@ pub mod input;
 pub mod internal;
 mod layers;
 pub mod operation;
+pub mod route;
 mod routing;
 mod runtime;
 mod schema;

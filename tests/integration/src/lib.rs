@@ -15,4 +15,4 @@ pages!(architecture, errors, input, retries, subscriptions, tasks);
 pages!(authorization, providers);
 pages!(compatibility, stores);
 pages!(deployment, doctor, limits, telemetry);
-pages!(handlers, layers);
+pages!(handlers, layers, routes);

@@ -3,13 +3,18 @@
 //! `mcp-axum-oauth` has the verifier for OAuth. Implement the trait for any other kind of token.
 
 mod access;
+mod credential;
 mod extracting;
+mod login;
 mod metadata;
 pub(crate) mod principal;
 mod verifier;
 
 pub(crate) use access::{Access, Policy};
+pub(crate) use credential::is_credential;
 pub use extracting::Extracting;
+pub use login::IntoPrincipal;
+pub(crate) use login::{Login, login};
 pub use metadata::ProtectedResource;
 pub(crate) use principal::owner_of;
 pub use principal::{Owned, Principal, PrincipalBuilder};

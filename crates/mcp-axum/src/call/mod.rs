@@ -93,6 +93,14 @@ impl Call {
 
     /// Enters early, because the key must be claimed inside the transaction.
     pub(crate) async fn begin_transaction(&self) {
+        // A route's key was claimed before anyone knew of its transaction, and now moves into it.
+        if self.entered.load(Ordering::Relaxed) && !self.unit().is_transactional() {
+            let moved = async {
+                self.unit().finish(Verdict::DidNothing).await?;
+                self.claim(true).await
+            };
+            return self.end_early(moved.await).await;
+        }
         self.commit_to_running(true).await;
     }
 
@@ -106,13 +114,22 @@ impl Call {
             if let Some(existing) = task::enter(self).await? {
                 return Ok(Some(existing));
             }
-            match self.unit().claim(transactional).await {
-                Ok(recorded) => recorded.as_deref().map(idempotent::replay).transpose(),
-                // The call that holds the key may have become a task meanwhile.
-                Err(error) => task::retried(self).await?.ok_or(error).map(Some),
-            }
+            self.claim(transactional).await
         };
-        if let Some(result) = early.await.transpose() {
+        self.end_early(early.await).await;
+    }
+
+    /// Takes the call's key, or gives what an earlier call with it led to.
+    async fn claim(&self, transactional: bool) -> Result<Option<Outcome>, Error> {
+        match self.unit().claim(transactional).await {
+            Ok(recorded) => recorded.as_deref().map(idempotent::replay).transpose(),
+            // The call that holds the key may have become a task meanwhile.
+            Err(error) => task::retried(self).await?.ok_or(error).map(Some),
+        }
+    }
+
+    async fn end_early(&self, early: Result<Option<Outcome>, Error>) {
+        if let Some(result) = early.transpose() {
             self.end_with(result).await
         }
     }

@@ -44,6 +44,8 @@ pub(crate) enum Arguments {
     None,
     Derived(Derived),
     Given(Value),
+    /// Made of what a route takes, or why that could not be done.
+    Composed(Result<Value, String>),
 }
 
 /// All that was declared about an entry, apart from its handlers and layers.

@@ -9,11 +9,13 @@ mod service;
 mod status;
 mod subscription;
 
-use std::sync::Arc;
+use std::sync::{Arc, Once};
 
+use http::HeaderMap;
 use methods::Methods;
 pub use service::McpService;
 
+use crate::auth::is_credential;
 use crate::call::Call;
 use crate::error::BuildError;
 use crate::routing::{Catalogue, McpRouter};
@@ -24,6 +26,7 @@ pub(crate) struct Server {
     pub(crate) runtime: Arc<Runtime>,
     pub(crate) catalogue: Catalogue,
     methods: Methods,
+    warned_of_credentials: Once,
 }
 
 /// The request extension from which a handler's extractors are made.
@@ -40,7 +43,18 @@ impl Server {
             methods: Methods::new(&catalogue),
             runtime,
             catalogue,
+            warned_of_credentials: Once::new(),
         }))
+    }
+
+    /// For a caller with no principal, at an endpoint that stores results.
+    fn warn_of_credentials(&self, headers: &HeaderMap) {
+        let warned = &self.warned_of_credentials;
+        if !warned.is_completed()
+            && let Some(header) = headers.keys().find(|name| is_credential(name.as_str()))
+        {
+            warned.call_once(|| tracing::warn!(%header, "a caller sent credentials and has no principal, so it shares idempotency keys and tasks with all others who have none; give the builder a `.login(…)` that reads them"));
+        }
     }
 }
 

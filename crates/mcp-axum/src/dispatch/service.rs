@@ -105,6 +105,9 @@ fn admit(
     );
     policy.admit(who.as_ref())?;
     let entries = server.catalogue.entries();
+    if who.is_none() && entries.stores_results {
+        server.warn_of_credentials(&parts.headers);
+    }
     let target = resolve(server, &entries, envelope, who.as_ref())?;
     if let Some(entry) = target.entry {
         ticket.observation.name(envelope, &entry.spec);

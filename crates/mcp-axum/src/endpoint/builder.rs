@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::mcp::Stack;
 use super::{Adapter, Attached, Endpoint, Mcp};
-use crate::auth::{Policy, Verifier};
+use crate::auth::{self, Extracting, IntoPrincipal, Login, Policy, Verifier};
 use crate::config::{Limits, ReplyMode, Settings};
 use crate::dispatch::Server;
 use crate::error::BuildError;
@@ -28,6 +28,7 @@ pub struct McpBuilder {
     path: String,
     origin: Result<OriginLayer, BuildError>,
     bearer: Option<BearerLayer>,
+    login: Option<Login>,
     store: Arc<dyn Store>,
     sealing_key: Option<SealingKey>,
     accepted_keys: Vec<SealingKey>,
@@ -52,6 +53,7 @@ impl McpBuilder {
             path: "/mcp".to_owned(),
             origin: Ok(OriginLayer::new()),
             bearer: None,
+            login: None,
             store: Arc::new(MemoryStore::new()),
             sealing_key: None,
             accepted_keys: Vec::new(),
@@ -88,6 +90,38 @@ impl McpBuilder {
     pub fn auth(mut self, verifier: impl Verifier) -> Self {
         self.settings.policy.authenticates = true;
         self.bearer = Some(BearerLayer::new(verifier));
+        self
+    }
+
+    /// Takes the caller from the app's own login: an async function over any extractors.
+    ///
+    /// `None`, a redirect or a rejected extractor gets a 401. A tenant must be in the principal,
+    /// wherever it comes from, since stored results belong to the principal. Beside
+    /// [`auth`](Self::auth) either one lets a caller in, and two different callers are refused.
+    ///
+    /// ```
+    /// # use mcp_axum::{Mcp, Principal};
+    /// # async fn find_user(_: &[u8]) -> Option<String> { None }
+    /// let builder = Mcp::builder("app", "1.0.0").login(async |headers: http::HeaderMap| {
+    ///     let user = find_user(headers.get("x-api-key")?.as_bytes()).await?;
+    ///     Some(Principal::builder("app", user).build())
+    /// });
+    /// ```
+    pub fn login<F, T: 'static>(self, login: F) -> Self
+    where
+        F: Extracting<T, (), Output: IntoPrincipal>,
+    {
+        self.login_with_state((), login)
+    }
+
+    /// As [`login`](Self::login), for extractors that need the app's state.
+    pub fn login_with_state<F, T: 'static, S>(mut self, state: S, login: F) -> Self
+    where
+        F: Extracting<T, S, Output: IntoPrincipal>,
+        S: Send + Sync + 'static,
+    {
+        self.settings.policy.authenticates = true;
+        self.login = Some(auth::login(state, login));
         self
     }
 
@@ -216,6 +250,10 @@ impl McpBuilder {
             Some(adapter) => adapter.attach(Endpoint(server.clone()), &path)?,
             None => Attached::default(),
         };
+        if let Some(login) = self.login {
+            let bearer = self.bearer.unwrap_or_else(BearerLayer::refusing_all);
+            self.bearer = Some(bearer.with_login(login));
+        }
         let bearer = self.bearer.map(|layer| layer.mounted_at(&path));
         Mcp::new(
             server,
@@ -257,7 +295,7 @@ impl McpBuilder {
             .filter(|_| !policy.authenticates && !policy.allows_anonymous)
         {
             let problem = format!(
-                "anyone who can reach `{host}` could call every tool; add `.auth(…)`, or `.anonymous()` if that is meant"
+                "anyone who can reach `{host}` could call every tool; add `.auth(…)` or `.login(…)`, or `.anonymous()` if that is meant"
             );
             return Err(BuildError::setting("allow_host", problem));
         }

@@ -21,6 +21,7 @@ use tracing::Instrument;
 use super::Mcp;
 use crate::call::{Unit, Verdict};
 use crate::config::Work;
+use crate::dispatch::Serving;
 use crate::error::Error;
 use crate::layers::{ResponseFuture, take_ready};
 use crate::schema;
@@ -260,7 +261,15 @@ where
 
     fn call(&mut self, mut request: Request) -> Self::Future {
         // A read needs no key and no transaction, so the layer can wrap a route with both kinds.
-        if request.method().is_safe() {
+        // A route tool's request is already inside its call's key and transaction.
+        let serving = request.extensions().get::<Serving>();
+        let has_key = serving.map(|serving| serving.call.unit().key().is_some());
+        if has_key == Some(false) && self.layer.required && !request.method().is_safe() {
+            let problem =
+                "a tool calls a route that requires an idempotency key; make the tool `idempotent`";
+            return ResponseFuture::refused(Error::internal(problem).into_response());
+        }
+        if request.method().is_safe() || has_key.is_some() {
             request.extensions_mut().insert(self.layer.mcp.clone());
             return ResponseFuture::passed(self.inner.call(request));
         }

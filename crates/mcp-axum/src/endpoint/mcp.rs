@@ -183,7 +183,7 @@ impl Mcp {
     }
 
     /// The endpoint's authentication, for REST routes. On an endpoint with no
-    /// [`auth`](McpBuilder::auth), it refuses every request.
+    /// [`auth`](McpBuilder::auth) or [`login`](McpBuilder::login), it refuses every request.
     pub fn bearer_layer(&self) -> BearerLayer {
         self.stack
             .bearer

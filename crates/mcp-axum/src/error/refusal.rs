@@ -65,6 +65,12 @@ impl Error {
         )
     }
 
+    pub(crate) fn not_signed_in() -> Self {
+        let mut error = Self::unauthenticated(&[]);
+        error.0.message = "the request has no credentials that this app accepts".to_owned();
+        error
+    }
+
     pub(crate) fn invalid_token(cause: &str) -> Self {
         Self::refusal(
             "invalid_token",

@@ -59,6 +59,23 @@ impl Error {
         }
     }
 
+    /// Reads the response with which the app's own login turned a request away.
+    pub(crate) fn login_refused(response: Response) -> Self {
+        let status = response.status();
+        let mut error = Self::from_response(response);
+        match status.as_u16() {
+            // A client can follow no redirect to a login page, and a missing header is no login.
+            ..=399 => return Self::not_signed_in(),
+            400 | 404 | 422 => {
+                return Self::from_response((StatusCode::UNAUTHORIZED, error.0.message));
+            }
+            403 => error.0.code = code::FORBIDDEN,
+            _ => {}
+        }
+        error.0.reason.get_or_insert("login");
+        error
+    }
+
     /// Recovers the error of an operation layer.
     pub(crate) fn from_layer(error: BoxError) -> Self {
         match error.downcast::<Self>() {

@@ -1,14 +1,18 @@
 //! Plain async functions as handlers.
 
+mod rejection;
 mod reply;
 mod run;
 
+use std::any::type_name;
 use std::sync::Arc;
 
 use axum::Json;
 use axum::extract::FromRequestParts;
 use futures_util::future::BoxFuture;
 use http::request::Parts;
+use rejection::rejected;
+pub(crate) use rejection::{url_extractor, use_a_route};
 pub use reply::IntoReply;
 pub(crate) use run::run;
 use schemars::JsonSchema;
@@ -33,7 +37,8 @@ use crate::wire::Outcome;
     label = "not a handler",
     note = "a handler is an `async fn` whose future is `Send`",
     note = "every parameter must implement `FromRequestParts<S>` for the router's state, except that the last may be `Json<T>`",
-    note = "in `Json<T>`, `T` must derive `serde::Deserialize` and `schemars::JsonSchema`"
+    note = "in `Json<T>`, `T` must derive `serde::Deserialize` and `schemars::JsonSchema`",
+    note = "to use an existing axum handler as it is, expose its route with `Tool::route` or `mcp-axum-openapi`"
 )]
 pub trait Handler<T, S>: Clone + Send + Sync + Sized + 'static {
     /// What the function returns.
@@ -43,7 +48,7 @@ pub trait Handler<T, S>: Clone + Send + Sync + Sized + 'static {
     const ARGUMENTS: Option<fn() -> Value>;
 
     #[doc(hidden)]
-    const EXTRACTS: bool;
+    const EXTRACTORS: &[fn() -> &'static str];
 
     #[doc(hidden)]
     fn call(
@@ -136,12 +141,13 @@ macro_rules! handler {
             type Output = Fut::Output;
 
             const ARGUMENTS: Option<fn() -> Value> = $schema;
-            const EXTRACTS: bool = !<[&str]>::is_empty(&[$(stringify!($extractor)),*]);
+            const EXTRACTORS: &[fn() -> &'static str] = &[$(type_name::<$extractor>),*];
 
             async fn call(self, invocation: Invocation, state: S) -> Result<Fut::Output, Error> {
                 let Invocation { call, mut parts, arguments } = invocation;
                 $(let $last = $last::from_arguments(schema::deserialize(arguments)?)?;)?
-                $(let $extractor = $extractor::from_request_parts(&mut parts, &state).await.map_err(Error::from_response)?;)*
+                $(let $extractor = $extractor::from_request_parts(&mut parts, &state).await
+                    .map_err(|rejection| rejected(Error::from_response(rejection), type_name::<$extractor>(), &call, &parts))?;)*
                 // The headers pin the connection's read buffer for as long as they live.
                 drop(parts);
                 call.enter().await;

@@ -26,7 +26,8 @@ use crate::schema;
     label = "this handler's return type does not make a `{R}`",
     note = "return a `String`, a `Json<T>` or a `{R}`, alone or in a `Result` whose error is `IntoResponse`",
     note = "in `Json<T>`, `T` must derive `serde::Serialize` and `schemars::JsonSchema`",
-    note = "`impl IntoResponse` hides the type that the schema comes from, so name the type"
+    note = "`impl IntoResponse` hides the type that the schema comes from, so name the type",
+    note = "to use an existing axum handler as it is, expose its route with `Tool::route` or `mcp-axum-openapi`"
 )]
 pub trait IntoReply<R>: Sized {
     /// Makes the reply.

@@ -6,11 +6,12 @@ use std::time::SystemTime;
 use axum::Router;
 use axum::response::{IntoResponse, Response};
 use http::header::{AUTHORIZATION, Entry, WWW_AUTHENTICATE};
+use http::request::Parts;
 use http::{HeaderMap, Request, StatusCode};
 use tower::{Layer, Service};
 
 use super::{ResponseFuture, take_ready};
-use crate::auth::{AnyVerifier, Principal, ProtectedResource, Verifier};
+use crate::auth::{AnyVerifier, Login, Principal, ProtectedResource, Verifier};
 use crate::error::{Challenge, Error};
 use crate::telemetry::refuse;
 
@@ -35,6 +36,7 @@ pub struct BearerLayer(Arc<Settings>);
 struct Settings {
     /// Without a verifier, no token is valid.
     verifier: Option<Arc<dyn AnyVerifier>>,
+    login: Option<Login>,
     resource: Option<ProtectedResource>,
     /// The path at which the MCP endpoint is routed.
     mount: Option<String>,
@@ -72,6 +74,12 @@ impl BearerLayer {
         self
     }
 
+    /// Also accepts the app's own login.
+    pub(crate) fn with_login(mut self, login: Login) -> Self {
+        Arc::make_mut(&mut self.0).login = Some(login);
+        self
+    }
+
     pub(crate) fn mounted_at(mut self, path: &str) -> Self {
         Arc::make_mut(&mut self.0).mount = Some(path.to_owned());
         self
@@ -92,15 +100,20 @@ impl BearerLayer {
 }
 
 impl Settings {
-    async fn authenticate(&self, headers: &HeaderMap) -> Result<Option<Principal>, Error> {
-        let (Some(token), Some(verifier)) = (bearer_token(headers)?, &self.verifier) else {
-            return if self.optional && self.scopes.is_empty() {
-                Ok(None)
-            } else {
-                Err(Error::unauthenticated(&self.scopes))
+    async fn authenticate(&self, head: &mut Parts) -> Result<Option<Principal>, Error> {
+        let principal = match &self.login {
+            Some(login) => Box::pin(self.token_or_login(login, head)).await?,
+            None => self.token(&head.headers).await?,
+        };
+        let Some(principal) = principal else {
+            return match self.optional && self.scopes.is_empty() {
+                true => Ok(None),
+                false if self.login.is_some() && self.verifier.is_none() => {
+                    Err(Error::not_signed_in())
+                }
+                false => Err(Error::unauthenticated(&self.scopes)),
             };
         };
-        let principal = verifier.verify_boxed(token).await?;
         if principal
             .expires_at()
             .is_some_and(|expiry| expiry <= SystemTime::now())
@@ -111,6 +124,39 @@ impl Settings {
             return Err(Error::insufficient_scope(&self.scopes));
         }
         Ok(Some(principal))
+    }
+
+    async fn token(&self, headers: &HeaderMap) -> Result<Option<Principal>, Error> {
+        let (Some(token), Some(verifier)) = (bearer_token(headers)?, &self.verifier) else {
+            return Ok(None);
+        };
+        Ok(Some(verifier.verify_boxed(token).await?))
+    }
+
+    async fn token_or_login(
+        &self,
+        login: &Login,
+        head: &mut Parts,
+    ) -> Result<Option<Principal>, Error> {
+        if self.verifier.is_none() {
+            return login(head).await;
+        }
+        match (self.token(&head.headers).await, login(head).await) {
+            (Ok(Some(token)), Ok(Some(own)))
+                if (token.subject(), token.tenant()) != (own.subject(), own.tenant()) =>
+            {
+                Err(Error::bad_authorization(
+                    "the token and the app's own credentials name different callers; send one",
+                ))
+            }
+            (Ok(Some(token)), _) => Ok(Some(token)),
+            // The app's own key may be sent as a bearer token, which the verifier does not know.
+            (Err(error), Ok(Some(own))) if error.status() == StatusCode::UNAUTHORIZED => {
+                Ok(Some(own))
+            }
+            (Err(error), _) => Err(error),
+            (Ok(None), own) => own,
+        }
     }
 
     fn complete_challenge(&self, response: &mut Response) {
@@ -226,12 +272,16 @@ where
                 .for_each(|value| value.set_sensitive(true));
         }
         ResponseFuture::boxed(async move {
-            let mut response = match settings.authenticate(request.headers()).await {
+            let (mut head, body) = request.into_parts();
+            let mut response = match settings.authenticate(&mut head).await {
                 Ok(principal) => {
                     if let Some(principal) = principal {
-                        request.extensions_mut().insert(principal);
+                        head.extensions.insert(principal);
                     }
-                    inner.call(request).await?.into_response()
+                    inner
+                        .call(Request::from_parts(head, body))
+                        .await?
+                        .into_response()
                 }
                 Err(error) => refuse(&error, None),
             };

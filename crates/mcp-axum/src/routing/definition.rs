@@ -26,7 +26,7 @@ impl<S> Definition<S> {
             handler,
             completers: Vec::new(),
             layers: Vec::new(),
-            extracts: H::EXTRACTS,
+            extracts: !H::EXTRACTORS.is_empty(),
         }
     }
 

@@ -1,11 +1,14 @@
 use std::time::Duration;
 
+use http::StatusCode;
 use mcp_axum_protocol::ToolResult;
 use serde_json::Value;
 
+use super::Entry;
 use super::definition::{Definition, entry_settings};
 use crate::config::{Arguments, Kind, TaskSupport};
-use crate::handler::{Handler, IntoReply, erase};
+use crate::error::BuildError;
+use crate::handler::{Erased, Handler, IntoReply, erase, url_extractor, use_a_route};
 
 /// A function that a model can call.
 ///
@@ -46,10 +49,41 @@ impl<S: Clone + Send + Sync + 'static> Tool<S> {
         });
         let mut definition = Definition::new::<H, T>(Kind::Tool, name.into(), handler);
         definition.spec.listing["description"] = description.into().into();
+        if let Some(extractor) = H::EXTRACTORS.iter().find_map(|name| url_extractor(name())) {
+            tracing::warn!(tool = &*definition.spec.name, "{}", use_a_route(extractor));
+        }
         if let Some(schema) = H::Output::output_schema() {
             definition.spec.listing["outputSchema"] = schema;
         }
         Self(definition)
+    }
+
+    /// A tool with this input schema and handler, or one that `build` refuses with the problem.
+    pub(crate) fn composed(name: String, composed: Result<(Value, Erased<S>), String>) -> Self {
+        let mut tool = Self::new(name, "", async || StatusCode::NOT_IMPLEMENTED);
+        tool.0.extracts = true;
+        tool.0.spec.arguments = Arguments::Composed(composed.map(|(schema, handler)| {
+            tool.0.handler = handler;
+            schema
+        }));
+        tool
+    }
+
+    /// Replaces the name.
+    pub fn name(mut self, name: impl Into<String>) -> Self {
+        self.0.spec.name = name.into().into();
+        self
+    }
+
+    /// Replaces the description.
+    pub fn description(mut self, description: impl Into<String>) -> Self {
+        self.0.spec.listing["description"] = description.into().into();
+        self
+    }
+
+    /// Checks the tool's name and schemas now, as [`build`](crate::McpBuilder::build) will.
+    pub fn check(&self) -> Result<(), BuildError> {
+        Entry::check_tool(&self.0.spec)
     }
 
     entry_settings!();

@@ -106,19 +106,24 @@ pub(crate) fn advertised_input(enforced: &Value) -> Value {
         schema["properties"] = json!({});
     }
     // A recursive root moves into `$defs`, so that adding an argument changes the top level alone.
-    let mut recursive = false;
-    rewrite(&mut schema, &mut |node| {
-        if let Some(target) = node.get_mut("$ref").filter(|target| *target == "#") {
-            *target = json!("#/$defs/Arguments");
-            recursive = true;
-        }
-    });
-    if recursive {
+    if repoint_root(&mut schema, "Arguments") {
         let mut root = schema.clone();
         root.as_object_mut().map(|root| root.remove("$defs"));
         schema["$defs"]["Arguments"] = root;
     }
     schema
+}
+
+/// Points references to the root at the definition `name`, and says whether there were any.
+pub(crate) fn repoint_root(schema: &mut Value, name: &str) -> bool {
+    let mut recursive = false;
+    rewrite(schema, &mut |node| {
+        if let Some(target) = node.get_mut("$ref").filter(|target| *target == "#") {
+            *target = format!("#/$defs/{name}").into();
+            recursive = true;
+        }
+    });
+    recursive
 }
 
 fn hide_optional_nulls(node: &mut Node) {

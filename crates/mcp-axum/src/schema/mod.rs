@@ -7,7 +7,7 @@ mod parse;
 mod validate;
 
 pub(crate) use coerce::coerce_text;
-pub(crate) use derive::{Derived, advertised_input, derive, output, require_object};
+pub(crate) use derive::{Derived, advertised_input, derive, output, repoint_root, require_object};
 pub(crate) use form::form;
 pub(crate) use parse::{StrictValue, parse_object};
 use serde_json::{Map, Value};

@@ -20,9 +20,10 @@
 
 mod reply;
 
+use axum::Router;
 use axum::body::Body;
-use http::Request;
 use http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HOST};
+use http::{Extensions, Request};
 use mcp_axum_protocol::{TASKS_EXTENSION, header, meta};
 pub use reply::{TestReply, TestStream};
 use serde_json::{Map, Value, json};
@@ -38,6 +39,9 @@ use crate::wire::SERVED;
 #[must_use]
 pub struct TestClient {
     mcp: Mcp,
+    app: Option<Router>,
+    path: String,
+    extensions: Extensions,
     principal: Option<Principal>,
     headers: Vec<(String, String)>,
     capabilities: Value,
@@ -51,6 +55,9 @@ impl TestClient {
             json!({"elicitation": {"form": {}, "url": {}}, "sampling": {}, "roots": {}});
         Self {
             mcp: mcp.clone(),
+            app: None,
+            path: mcp.path().to_owned(),
+            extensions: Extensions::new(),
             principal: None,
             headers: Vec::new(),
             capabilities,
@@ -58,7 +65,27 @@ impl TestClient {
         }
     }
 
-    /// Calls as `who`, with no token to verify. Scopes and quotas still apply.
+    /// Sends requests through the whole app, which has the endpoint merged into it, so that they
+    /// meet its middleware.
+    pub fn through(mut self, app: Router) -> Self {
+        self.app = Some(app);
+        self
+    }
+
+    /// Sends requests to this path, for an endpoint that the app nests under a prefix.
+    pub fn path(mut self, path: impl Into<String>) -> Self {
+        self.path = path.into();
+        self
+    }
+
+    /// Puts an extension on every request, as a server or outer middleware would.
+    pub fn extension(mut self, value: impl Clone + Send + Sync + 'static) -> Self {
+        self.extensions.insert(value);
+        self
+    }
+
+    /// Calls as `who`, past the app's middleware, the login and any token check. Scopes and quotas
+    /// still apply.
     pub fn principal(mut self, who: Principal) -> Self {
         self.principal = Some(who);
         self
@@ -136,12 +163,16 @@ impl TestClient {
     /// Sends a request, and gives its messages as they come. Dropping the stream disconnects.
     pub async fn open(&self, method: &str, params: Value) -> TestStream {
         let mut request = self.http_request(method, params);
+        request.extensions_mut().extend(self.extensions.clone());
         let Ok(response) = match &self.principal {
             Some(who) => {
                 request.extensions_mut().insert(who.clone());
                 self.mcp.service().pinned().oneshot(request).await
             }
-            None => self.mcp.router::<()>().oneshot(request).await,
+            None => {
+                let app = self.app.clone().unwrap_or_else(|| self.mcp.router());
+                app.oneshot(request).await
+            }
         };
         TestStream::new(response)
     }
@@ -162,7 +193,7 @@ impl TestClient {
                 params["_meta"][key] = value;
             }
         }
-        let mut request = Request::post(self.mcp.path())
+        let mut request = Request::post(&self.path)
             .header(HOST, "localhost")
             .header(CONTENT_TYPE, "application/json")
             .header(ACCEPT, "application/json, text/event-stream")

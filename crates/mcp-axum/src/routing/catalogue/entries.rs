@@ -21,6 +21,8 @@ pub(crate) struct Entries {
     /// The one with the most literal text first, as it is the most specific.
     templates: Vec<Arc<Entry>>,
     pub(crate) extensions: Map<String, Value>,
+    /// Whether any tool has stored results, as an idempotent one or a task has.
+    pub(crate) stores_results: bool,
 }
 
 #[derive(Clone, Default)]
@@ -81,6 +83,7 @@ impl Entries {
         for definition in router.definitions {
             let entry = Arc::new(Entry::compile(definition, outer, policy)?);
             let kind = entry.spec.kind;
+            self.stores_results |= entry.spec.idempotent || entry.spec.task.is_some();
             if entry.spec.task.is_some() {
                 self.extensions.entry(TASKS_EXTENSION).or_insert(json!({}));
             }

@@ -98,6 +98,23 @@ impl Entry {
         })
     }
 
+    /// The checks of [`compile`](Self::compile) that need no endpoint.
+    pub(in crate::routing) fn check_tool(spec: &Spec) -> Result<(), BuildError> {
+        let check = || {
+            check_name(spec)?;
+            let (mut schema, _) = input(&spec.arguments)?;
+            if spec.idempotent {
+                add_key_argument(&mut schema)?;
+            }
+            spec.output_schema
+                .as_ref()
+                .map(Validator::given)
+                .transpose()?;
+            MirroredParam::find_all(&schema).map(drop)
+        };
+        check().map_err(|problem| BuildError::entry("tool", &spec.name, problem))
+    }
+
     /// The chain that completes `argument`.
     pub(crate) fn completion(&self, argument: &str) -> Arc<Chain> {
         let found = self.completers.iter().rfind(|(name, _)| name == argument);
@@ -125,6 +142,11 @@ fn input(arguments: &Arguments) -> Result<(Value, Option<Validator>), String> {
                 schema::advertised_input(&enforced),
                 Some(Validator::derived(&enforced)?),
             ))
+        }
+        Arguments::Composed(composed) => {
+            let enforced = composed.clone()?;
+            let validator = Validator::given(&enforced)?;
+            Ok((enforced, Some(validator)))
         }
         Arguments::Given(given) if given["type"] == "object" => {
             Ok((given.clone(), Some(Validator::given(given)?)))

@@ -1,0 +1,237 @@
+use std::any::Any;
+use std::fmt;
+use std::future::ready;
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use axum::extract::{ConnectInfo, MatchedPath, Request};
+use axum::response::{IntoResponse, Response};
+use axum::routing::Route;
+use axum::{BoxError, Router};
+use futures_util::FutureExt;
+use futures_util::future::{BoxFuture, Either};
+use http::header::HOST;
+use http::request::Parts;
+use http::{Extensions, HeaderName, HeaderValue};
+use tower::util::BoxCloneSyncService;
+use tower::{Service, ServiceExt};
+
+use super::template::{self, Meant};
+use crate::auth::Principal;
+use crate::call::Call;
+use crate::dispatch::Serving;
+use crate::error::Error;
+use crate::layers::Cancellation;
+use crate::wire::{ClientAddress, Envelope};
+
+type Hook = Arc<dyn Fn(Principal, Parts) -> BoxFuture<'static, Result<Parts, Error>> + Send + Sync>;
+
+/// The service that route tools call, and what it is told of the caller. Clones are cheap.
+///
+/// A request to it has the client's `Host`, the trace context and the peer's address, and the
+/// library's own extractors work in it. Nothing else of the MCP request is passed on unless it is
+/// named here.
+#[derive(Clone)]
+#[must_use]
+pub struct App(Arc<Settings>);
+
+#[derive(Clone)]
+struct Settings {
+    service: BoxCloneSyncService<Request, Response, BoxError>,
+    headers: Vec<HeaderName>,
+    extensions: Vec<fn(&Extensions, &mut Extensions)>,
+    act_as: Option<Hook>,
+    paths: matchit::Router<String>,
+    problem: Option<String>,
+}
+
+fn copy<T: Clone + Send + Sync + 'static>(from: &Extensions, to: &mut Extensions) {
+    from.get::<T>().cloned().map(|value| to.insert(value));
+}
+
+/// Outside all of the app's own layers, where a request has been routed and nothing has run.
+fn guarded(router: Router) -> Router {
+    let guard = |route: Route| {
+        tower::service_fn(move |request: Request| {
+            let extensions = request.extensions();
+            let routed = extensions
+                .get::<Meant>()
+                .zip(extensions.get::<MatchedPath>());
+            match routed.map(|(meant, matched)| meant.check(matched.as_str())) {
+                Some(Err(error)) => Either::Left(ready(Ok(error.into_response()))),
+                _ => Either::Right(route.clone().oneshot(request)),
+            }
+        })
+    };
+    router.layer(tower::layer::layer_fn(guard)).with_state(())
+}
+
+impl App {
+    /// An app that is this `Router`, with its state given, or any other tower service.
+    pub fn new<S>(service: S) -> Self
+    where
+        S: Service<Request, Response: IntoResponse, Error: Into<BoxError>, Future: Send + 'static>
+            + Clone
+            + Send
+            + Sync
+            + 'static,
+    {
+        let service = match (&service as &dyn Any).downcast_ref::<Router>() {
+            Some(router) => BoxCloneSyncService::new(ServiceExt::<Request>::map_err(
+                guarded(router.clone()),
+                BoxError::from,
+            )),
+            None => BoxCloneSyncService::new(
+                service
+                    .map_response(IntoResponse::into_response)
+                    .map_err(<S::Error as Into<BoxError>>::into),
+            ),
+        };
+        Self(Arc::new(Settings {
+            service,
+            headers: Vec::new(),
+            // Copying them all would bring along the MCP request's path parameters and URI.
+            extensions: vec![
+                copy::<Serving>,
+                copy::<Principal>,
+                copy::<Cancellation>,
+                copy::<Envelope>,
+                copy::<ConnectInfo<SocketAddr>>,
+                copy::<ClientAddress>,
+            ],
+            act_as: None,
+            paths: matchit::Router::new(),
+            problem: None,
+        }))
+    }
+
+    /// Passes a header of the MCP request on, such as `cookie`. No argument can then set it.
+    pub fn pass_header(mut self, name: impl AsRef<str>) -> Self {
+        let (settings, name) = (Arc::make_mut(&mut self.0), name.as_ref());
+        match name.trim().parse() {
+            Ok(name) if settings.headers.contains(&name) => {}
+            Ok(name) => settings.headers.push(name),
+            Err(_) => {
+                settings.problem = Some(format!("`{name}` in `pass_header` is not a header's name"))
+            }
+        }
+        self
+    }
+
+    /// Passes an extension of the MCP request on, such as one that outer middleware has set.
+    pub fn pass_extension<T: Clone + Send + Sync + 'static>(mut self) -> Self {
+        Arc::make_mut(&mut self.0).extensions.push(copy::<T>);
+        self
+    }
+
+    /// Turns the caller into what the app's middleware expects, such as an extension or a header.
+    ///
+    /// The hook gets the finished head of each request by a caller with a principal. Its error
+    /// ends the call before the app sees it.
+    pub fn act_as<F, Fut>(mut self, hook: F) -> Self
+    where
+        F: Fn(Principal, Parts) -> Fut + Send + Sync + 'static,
+        Fut: Future<Output = Result<Parts, Error>> + Send + 'static,
+    {
+        Arc::make_mut(&mut self.0).act_as =
+            Some(Arc::new(move |who, head| hook(who, head).boxed()));
+        self
+    }
+
+    /// Names paths of the app, so that no argument can lead to one in place of the tool's own, as
+    /// `export` for `/tickets/{id}` would. A `Router` needs this only for its nested services.
+    pub fn paths(mut self, templates: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        let paths = &mut Arc::make_mut(&mut self.0).paths;
+        for path in templates {
+            // One that does not fit is shaped like another, or is one that axum cannot route.
+            let _ = paths.insert(path.as_ref(), path.as_ref().to_owned());
+        }
+        self
+    }
+
+    pub(super) fn check(&self, path: &str) -> Result<(), String> {
+        self.0
+            .problem
+            .clone()
+            .map_or_else(|| template::check(path), Err)
+    }
+
+    pub(super) fn passes(&self, header: &str) -> bool {
+        let mut passed = self.0.headers.iter();
+        passed.any(|name| name.as_str().eq_ignore_ascii_case(header))
+    }
+
+    /// Adds what the route is told of the MCP request, which is `outer`.
+    pub(super) async fn address(
+        &self,
+        mut head: Parts,
+        meant: Meant,
+        outer: Parts,
+        call: &Call,
+    ) -> Result<Parts, Error> {
+        if let Ok(matched) = self.0.paths.at(head.uri.path()) {
+            meant.check(matched.value)?;
+        }
+        head.extensions.insert(meant);
+        for copy in &self.0.extensions {
+            copy(&outer.extensions, &mut head.extensions);
+        }
+        for (name, value) in context(&outer, &call.envelope) {
+            head.headers.extend(value.map(|value| (name, value)));
+        }
+        for name in &self.0.headers {
+            let values = outer.headers.get_all(name).into_iter();
+            head.headers.remove(name);
+            values.for_each(|value| _ = head.headers.append(name, value.clone()));
+        }
+        match self.0.act_as.as_ref().zip(call.principal.clone()) {
+            Some((hook, who)) => hook(who, head).await,
+            None => Ok(head),
+        }
+    }
+
+    pub(super) async fn send(&self, request: Request) -> Result<Response, Error> {
+        let sent = self.0.service.clone().oneshot(request).await;
+        sent.map_err(Error::from_layer)
+    }
+}
+
+/// The host, and the trace context of `_meta`, or else that of the headers.
+fn context(outer: &Parts, envelope: &Envelope) -> [(HeaderName, Option<HeaderValue>); 3] {
+    const PARENT: HeaderName = HeaderName::from_static("traceparent");
+    const STATE: HeaderName = HeaderName::from_static("tracestate");
+    let value = |text: &str| {
+        HeaderValue::try_from(text)
+            .ok()
+            .filter(|value| !value.is_empty())
+    };
+    let sent = |name| outer.headers.get(name).cloned();
+    let (parent, state) = match envelope.trace_context() {
+        Some((parent, state)) => (value(&parent), value(&state)),
+        None => (sent(PARENT), sent(STATE)),
+    };
+    // HTTP/2 has the host in the URI.
+    let host = sent(HOST).or_else(|| value(outer.uri.authority()?.as_str()));
+    [(HOST, host), (PARENT, parent), (STATE, state)]
+}
+
+impl<S> From<S> for App
+where
+    S: Service<Request, Response: IntoResponse, Error: Into<BoxError>, Future: Send + 'static>
+        + Clone
+        + Send
+        + Sync
+        + 'static,
+{
+    fn from(service: S) -> Self {
+        Self::new(service)
+    }
+}
+
+impl fmt::Debug for App {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("App")
+            .field("headers", &self.0.headers)
+            .finish_non_exhaustive()
+    }
+}

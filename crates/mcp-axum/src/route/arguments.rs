@@ -1,0 +1,344 @@
+//! From what a route takes to a tool's flat arguments.
+
+use std::collections::HashSet;
+
+use http::{HeaderName, Method};
+use serde_json::{Map, Value, json};
+
+use super::declaration::Fix;
+use super::parameter::Place;
+use super::template::{self, Meant};
+use super::{App, Body, Parameter, Route, body};
+use crate::auth::is_credential;
+use crate::schema;
+
+/// The longest key that model APIs take.
+const LONGEST_KEY: usize = 64;
+const BODY: &str = "body";
+
+/// Where a value of the request comes from.
+pub(super) enum Source {
+    /// The argument with this key.
+    Argument(String),
+    Fixed(Fix),
+}
+
+/// How to make a route's request from a call.
+pub(super) struct Plan {
+    pub(super) method: Method,
+    pub(super) path: Meant,
+    pub(super) parameters: Vec<(Parameter, Source)>,
+    /// The names of all query parameters, those that are no arguments too.
+    pub(super) query_names: Vec<String>,
+    pub(super) body: Option<Body>,
+    /// The key of the whole body, unless it is made of `fields` alone.
+    pub(super) whole_body: Option<&'static str>,
+    pub(super) fields: Vec<(String, Source)>,
+    /// Each multipart field that is a file, and the key of its file's name.
+    pub(super) file_names: Vec<(String, String)>,
+}
+
+/// The arguments so far.
+#[derive(Default)]
+struct Offer {
+    properties: Map<String, Value>,
+    required: Vec<String>,
+    /// Names that are fit to be keys, which a changed name must leave to their owners.
+    reserved: HashSet<String>,
+}
+
+impl Offer {
+    /// Gives the argument's key. `place` tells it from another of its name.
+    fn add(&mut self, name: &str, place: &str, schema: Value, required: bool) -> String {
+        let stem = key_for(name);
+        let endings = [String::new(), format!("_{place}")].into_iter();
+        let key = endings
+            .chain((2..).map(|number| format!("_{place}{number}")))
+            .map(|ending| {
+                format!(
+                    "{}{ending}",
+                    &stem[..stem.len().min(LONGEST_KEY - ending.len())]
+                )
+            })
+            .find(|key| {
+                !self.properties.contains_key(key) && (key == name || !self.reserved.contains(key))
+            })
+            .unwrap_or_default();
+        self.required.extend(required.then(|| key.clone()));
+        self.properties.insert(key.clone(), schema);
+        key
+    }
+}
+
+/// A key that model APIs take, for a name such as `filter[status]` or `StartTime<`.
+fn key_for(name: &str) -> String {
+    let is_unfit = |c: char| !c.is_ascii_alphanumeric() && !"_-.".contains(c);
+    let spelled = name.replace('<', " lt ").replace('>', " gt ");
+    let words: Vec<_> = spelled
+        .split(is_unfit)
+        .filter(|word| !word.is_empty())
+        .collect();
+    match words.is_empty() {
+        true => "value".to_owned(),
+        false => words.join("_"),
+    }
+}
+
+pub(super) fn is_called(parameter: &Parameter, name: &str) -> bool {
+    parameter.name == name
+        || (parameter.place == Place::Header && parameter.name.eq_ignore_ascii_case(name))
+}
+
+/// Whether a caller may choose its value.
+fn is_offered(parameter: &Parameter, app: &App) -> bool {
+    // Some servers read `_` in a header's name as `-`.
+    let name = parameter.name.to_ascii_lowercase().replace('_', "-");
+    match parameter.place {
+        Place::Path => true,
+        Place::Query => !matches!(&*name, "access-token" | "api-key" | "apikey"),
+        Place::Header => {
+            !(is_credential(&name)
+                || is_reserved(&name)
+                || app.passes(&name)
+                || app.passes(&parameter.name))
+        }
+    }
+}
+
+/// A header that frames or routes a request, or in which a proxy says who sent it.
+fn is_reserved(name: &str) -> bool {
+    const NAMES: [&str; 17] = [
+        "accept",
+        "accept-encoding",
+        "connection",
+        "content-encoding",
+        "content-length",
+        "content-type",
+        "expect",
+        "host",
+        "keep-alive",
+        "origin",
+        "te",
+        "traceparent",
+        "tracestate",
+        "trailer",
+        "transfer-encoding",
+        "upgrade",
+        "via",
+    ];
+    const PARTS: [&str; 9] = [
+        "forwarded",
+        "proxy-",
+        "client-ip",
+        "connecting-ip",
+        "real-ip",
+        "remote-",
+        "x-original-",
+        "x-rewrite-",
+        "method-override",
+    ];
+    NAMES.contains(&name) || PARTS.iter().any(|part| name.contains(part))
+}
+
+/// Whether all that the schema says is said by its named fields.
+pub(super) fn is_plain_object(schema: &Value) -> bool {
+    const WHOLE: [&str; 12] = [
+        "$ref",
+        "allOf",
+        "anyOf",
+        "oneOf",
+        "not",
+        "if",
+        "enum",
+        "const",
+        "patternProperties",
+        "dependentRequired",
+        "dependentSchemas",
+        "minProperties",
+    ];
+    let is_closed = |keyword| schema.get(keyword).is_none_or(|further| *further == false);
+    schema["properties"].is_object()
+        && schema
+            .get("type")
+            .is_none_or(|kind| kind == "object" || *kind == json!(["object", "null"]))
+        && is_closed("additionalProperties")
+        && is_closed("unevaluatedProperties")
+        && WHOLE.iter().all(|keyword| schema.get(keyword).is_none())
+}
+
+/// Takes a top-level field out of a body's schema and all its variants, and says if it had one.
+pub(super) fn hide(schema: &mut Value, field: &str, definitions: &Map<String, Value>) -> bool {
+    hide_within(schema, field, definitions, &mut 1000)
+}
+
+/// `budget` bounds the references that are followed, since they can form a circle.
+fn hide_within(
+    schema: &mut Value,
+    field: &str,
+    definitions: &Map<String, Value>,
+    budget: &mut u32,
+) -> bool {
+    let target = schema["$ref"]
+        .as_str()
+        .and_then(|target| definitions.get(target.strip_prefix("#/$defs/")?));
+    if let Some(target) = target {
+        // Where it cannot be told, the field counts as there, and so is fixed.
+        let Some(left) = budget.checked_sub(10) else {
+            return true;
+        };
+        *budget = left;
+        let mut copy = target.clone();
+        let found = hide_within(&mut copy, field, definitions, budget);
+        if found {
+            *schema = copy;
+        }
+        return found;
+    }
+    let Value::Object(node) = schema else {
+        return false;
+    };
+    let mut found = false;
+    for (keyword, value) in node {
+        match (keyword.as_str(), value) {
+            ("properties", Value::Object(fields)) => found |= fields.remove(field).is_some(),
+            ("required", Value::Array(names)) => names.retain(|name| name != field),
+            ("allOf" | "anyOf" | "oneOf", Value::Array(variants)) => {
+                for variant in variants {
+                    found |= hide_within(variant, field, definitions, budget);
+                }
+            }
+            _ => {}
+        }
+    }
+    found
+}
+
+fn check(route: &Route, app: &App) -> Result<(), String> {
+    route
+        .problem
+        .clone()
+        .map_or_else(|| app.check(&route.path), Err)?;
+    for Parameter { place, name, .. } in &route.parameters {
+        let is_variable = || {
+            template::variables(&route.path)
+                .any(|variable| variable.trim_start_matches('*') == name)
+        };
+        match place {
+            Place::Path if !is_variable() => {
+                return Err(format!("`{}` has no variable `{name}`", route.path));
+            }
+            Place::Header if name.parse::<HeaderName>().is_err() => {
+                return Err(format!("`{name}` is not a header's name"));
+            }
+            _ => {}
+        }
+    }
+    if let Some((name, _)) = route.fixed.iter().find(|(name, _)| !route.takes(name)) {
+        return Err(format!(
+            "it fixes `{name}`, which is not a parameter or body field of its route"
+        ));
+    }
+    route.body.iter().try_for_each(Body::check)
+}
+
+/// The plan, and the schema of its arguments.
+pub(super) fn plan(route: Route, app: &App) -> Result<(Plan, Value), String> {
+    check(&route, app)?;
+    let in_query = route
+        .parameters
+        .iter()
+        .filter(|parameter| parameter.place == Place::Query);
+    let mut plan = Plan {
+        query_names: in_query.map(|parameter| parameter.name.clone()).collect(),
+        method: route.method,
+        path: Meant(route.path.into()),
+        parameters: Vec::new(),
+        body: route.body,
+        whole_body: None,
+        fields: Vec::new(),
+        file_names: Vec::new(),
+    };
+    let mut offered = Vec::new();
+    for parameter in route.parameters {
+        match route
+            .fixed
+            .iter()
+            .find(|(name, _)| is_called(&parameter, name))
+        {
+            Some((_, fix)) => plan
+                .parameters
+                .push((parameter, Source::Fixed(fix.clone()))),
+            None if is_offered(&parameter, app) => offered.push(parameter),
+            None => {}
+        }
+    }
+    offered.sort_by_key(|parameter| parameter.place as u8);
+    let mut offer = Offer {
+        reserved: offered
+            .iter()
+            .map(|parameter| parameter.name.clone())
+            .collect(),
+        ..Offer::default()
+    };
+    if let Some(body) = plan.body.take() {
+        let mut schema = body.schema.clone();
+        for (name, fix) in route.fixed {
+            if hide(&mut schema, &name, &route.definitions) {
+                plan.fields.push((name, Source::Fixed(fix)));
+            }
+        }
+        offer_body(&mut plan, &mut offer, &body, schema);
+        plan.body = Some(body);
+    }
+    for mut parameter in offered {
+        let place = ["path", "query", "header"][parameter.place as usize];
+        let key = offer.add(
+            &parameter.name,
+            place,
+            parameter.schema.take(),
+            parameter.required,
+        );
+        plan.parameters.push((parameter, Source::Argument(key)));
+    }
+    let mut schema =
+        json!({"type": "object", "properties": offer.properties, "additionalProperties": false});
+    if !offer.required.is_empty() {
+        schema["required"] = offer.required.into();
+    }
+    if !route.definitions.is_empty() {
+        schema["$defs"] = route.definitions.into();
+    }
+    Ok((plan, schema))
+}
+
+/// `schema` is the body's, less its fixed fields.
+fn offer_body(plan: &mut Plan, offer: &mut Offer, body: &Body, schema: Value) {
+    let fields = || schema::properties(&schema);
+    let is_free_form = schema::properties(&body.schema).next().is_none()
+        && schema["additionalProperties"] != false;
+    if !is_plain_object(&schema)
+        || is_free_form
+        || fields().any(|(name, _)| offer.reserved.contains(name))
+    {
+        plan.whole_body = Some(BODY);
+        offer.add(BODY, BODY, schema, body.required);
+        return;
+    }
+    offer
+        .reserved
+        .extend(fields().map(|(name, _)| name.clone()));
+    for (name, field) in fields() {
+        let required = body.required && schema::is_required(&schema, name);
+        let key = offer.add(name, BODY, field.clone(), required);
+        if body.is_multipart() && body::is_bytes(field) {
+            let about =
+                json!({"type": "string", "description": format!("The file name for `{key}`.")});
+            let wanted = format!("{key}_filename");
+            if !offer.reserved.contains(&wanted) {
+                plan.file_names
+                    .push((name.clone(), offer.add(&wanted, BODY, about, false)));
+            }
+        }
+        plan.fields.push((name.clone(), Source::Argument(key)));
+    }
+}

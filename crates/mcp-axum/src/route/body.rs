@@ -1,0 +1,203 @@
+//! A request's body, and how a value is written as one.
+
+use base64::Engine;
+use base64::alphabet::STANDARD;
+use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
+use serde_json::Value;
+
+use super::multipart;
+use super::parameter::{self, Parameter, Style};
+use crate::error::Error;
+
+/// A request body whose schema is known only at run time.
+///
+/// JSON, a form, `multipart/form-data` and text are written from the value. Bytes, as the whole
+/// body or as a part, are a string schema with `"contentEncoding": "base64"`.
+#[derive(Debug, Clone)]
+#[must_use]
+pub struct Body {
+    media_type: String,
+    pub(super) schema: Value,
+    pub(super) required: bool,
+    part_types: Vec<(String, String)>,
+}
+
+#[derive(PartialEq)]
+enum Encoding {
+    Json,
+    Form,
+    Multipart,
+    Bytes,
+    Text,
+}
+
+/// A media type without its parameters, in lower case.
+pub(super) fn essence(media_type: &str) -> String {
+    let essence = media_type.split(';').next().unwrap_or_default();
+    essence.trim().to_ascii_lowercase()
+}
+
+pub(super) fn is_json(essence: &str) -> bool {
+    essence.ends_with("/json") || essence.ends_with("+json")
+}
+
+fn has_type(schema: &Value, name: &str) -> bool {
+    schema["type"] == name
+        || schema["type"]
+            .as_array()
+            .is_some_and(|types| types.contains(&name.into()))
+}
+
+/// Whether the schema is of bytes, or of a list of them.
+pub(super) fn is_bytes(schema: &Value) -> bool {
+    let branches = ["anyOf", "oneOf"]
+        .into_iter()
+        .filter_map(|keyword| schema[keyword].as_array());
+    schema["contentEncoding"] == "base64"
+        || schema
+            .get("items")
+            .into_iter()
+            .chain(branches.flatten())
+            .any(is_bytes)
+}
+
+/// Models wrap lines, drop the padding, use the URL-safe alphabet, or send a `data:` URL.
+pub(super) fn bytes(name: &str, value: &Value) -> Result<Vec<u8>, Error> {
+    const BASE64: GeneralPurpose = GeneralPurpose::new(
+        &STANDARD,
+        GeneralPurposeConfig::new().with_decode_padding_mode(DecodePaddingMode::Indifferent),
+    );
+    let text = parameter::text(value);
+    let text = text.split_once(";base64,").map_or(&*text, |(_, data)| data);
+    let text = text
+        .replace(char::is_whitespace, "")
+        .replace('-', "+")
+        .replace('_', "/");
+    let decoded = BASE64.decode(text);
+    decoded.map_err(|_| Error::invalid_arguments(format_args!("`{name}` must be base64")))
+}
+
+/// A type to send for one that a document may give as a range or a list, such as `image/*`.
+pub(super) fn concrete(media_type: &str) -> &str {
+    let first = media_type.split(',').next().unwrap_or_default().trim();
+    if first.contains('*') {
+        "application/octet-stream"
+    } else {
+        first
+    }
+}
+
+impl Body {
+    /// A body that the caller must give.
+    pub fn new(media_type: impl Into<String>, schema: Value) -> Self {
+        Self {
+            media_type: media_type.into(),
+            schema,
+            required: true,
+            part_types: Vec::new(),
+        }
+    }
+
+    /// Sends no body unless the caller gives some of it.
+    pub fn optional(mut self) -> Self {
+        self.required = false;
+        self
+    }
+
+    /// Sets the media type of one part of a multipart body.
+    pub fn part_type(mut self, field: impl Into<String>, media_type: impl Into<String>) -> Self {
+        self.part_types.push((field.into(), media_type.into()));
+        self
+    }
+
+    pub(super) fn type_of_part(&self, field: &str) -> Option<&str> {
+        let found = self.part_types.iter().find(|(name, _)| name == field);
+        found.map(|(_, media_type)| concrete(media_type))
+    }
+
+    fn encoding(&self) -> Encoding {
+        match &*essence(&self.media_type) {
+            "application/x-www-form-urlencoded" => Encoding::Form,
+            "multipart/form-data" => Encoding::Multipart,
+            essence if is_json(essence) => Encoding::Json,
+            _ if is_bytes(&self.schema) => Encoding::Bytes,
+            essence if essence.contains('*') && !has_type(&self.schema, "string") => Encoding::Json,
+            _ => Encoding::Text,
+        }
+    }
+
+    pub(super) fn is_multipart(&self) -> bool {
+        self.encoding() == Encoding::Multipart
+    }
+
+    pub(super) fn check(&self) -> Result<(), String> {
+        let types = self.part_types.iter().map(|(_, media_type)| media_type);
+        if let Some(bad) = types.chain([&self.media_type]).find(|media_type| {
+            !media_type.contains('/') || http::HeaderValue::try_from(*media_type).is_err()
+        }) {
+            return Err(format!("`{bad}` is not a media type"));
+        }
+        let is_object = has_type(&self.schema, "object") || self.schema.get("properties").is_some();
+        let fits = match self.encoding() {
+            Encoding::Text => !is_object && !has_type(&self.schema, "array"),
+            Encoding::Form | Encoding::Multipart => is_object || self.schema.get("type").is_none(),
+            Encoding::Json | Encoding::Bytes => true,
+        };
+        fits.then_some(()).ok_or_else(|| {
+            format!(
+                "its body cannot be written as `{}`; use JSON, a form, text or bytes",
+                self.media_type
+            )
+        })
+    }
+
+    /// The media type and the bytes. `file_name` gives that of a multipart field.
+    pub(super) fn write<'a>(
+        &self,
+        value: &Value,
+        file_name: impl Fn(&str) -> Option<&'a str>,
+    ) -> Result<(String, Vec<u8>), Error> {
+        let fields = || {
+            value
+                .as_object()
+                .ok_or_else(|| Error::invalid_arguments("`body` must be an object"))
+        };
+        let mut media_type = concrete(&self.media_type);
+        let bytes = match self.encoding() {
+            Encoding::Multipart => return multipart::write(self, fields()?, file_name),
+            Encoding::Bytes => bytes("body", value)?,
+            Encoding::Text => parameter::text(value).into_owned().into_bytes(),
+            Encoding::Json => {
+                if self.media_type.contains('*') {
+                    media_type = "application/json";
+                }
+                serde_json::to_vec(value).map_err(Error::internal)?
+            }
+            Encoding::Form => {
+                let pairs = fields()?.iter().filter(|(_, field)| !field.is_null());
+                parameter::join(
+                    pairs
+                        .flat_map(|(name, field)| form_field(name, field))
+                        .collect(),
+                )
+                .into_bytes()
+            }
+        };
+        Ok((media_type.to_owned(), bytes))
+    }
+}
+
+/// Brackets keep an object's members from posing as other fields, and form parsers read them.
+fn form_field(name: &str, value: &Value) -> Vec<(String, String)> {
+    let items = value
+        .as_array()
+        .map_or(std::slice::from_ref(value), Vec::as_slice);
+    let style = if items.iter().any(Value::is_object) {
+        Style::DeepObject
+    } else {
+        Style::Form
+    };
+    Parameter::query(name, Value::Null)
+        .style(style)
+        .pairs(value)
+}

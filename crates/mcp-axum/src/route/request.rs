@@ -1,0 +1,152 @@
+//! From a call's arguments to a route's request.
+
+use std::borrow::Cow;
+
+use axum::extract::Request;
+use http::header::{ACCEPT, CONTENT_LENGTH, CONTENT_TYPE};
+use http::{HeaderName, HeaderValue, StatusCode};
+use serde_json::{Map, Value};
+
+use super::arguments::{Plan, Source};
+use super::parameter::{self, Parameter, Place};
+use super::template;
+use crate::auth::Principal;
+use crate::error::Error;
+
+struct Given<'a> {
+    arguments: Value,
+    who: Option<&'a Principal>,
+}
+
+impl Given<'_> {
+    fn take(&mut self, name: &str, source: &Source) -> Result<Option<Value>, Error> {
+        match source {
+            Source::Argument(key) => Ok(self.arguments.get_mut(key).map(Value::take)),
+            Source::Fixed(fix) => match (fix(self.who), self.who) {
+                (Some(value), _) => Ok(Some(value)),
+                (None, None) => Err(Error::unauthenticated(&[])),
+                (None, Some(_)) => Err(Error::readable(
+                    StatusCode::FORBIDDEN,
+                    format!("This tool needs a caller who has a `{name}`."),
+                )),
+            },
+        }
+    }
+}
+
+fn invalid(name: &str, problem: &str) -> Error {
+    Error::invalid_arguments(format_args!("`{name}` {problem}"))
+}
+
+impl Plan {
+    pub(super) fn request(
+        &self,
+        arguments: Value,
+        who: Option<&Principal>,
+    ) -> Result<Request, Error> {
+        let mut given = Given { arguments, who };
+        let mut request = Request::default();
+        let (mut variables, mut query) = (Vec::new(), Vec::new());
+        for (parameter, source) in &self.parameters {
+            let value = given.take(&parameter.name, source)?;
+            let Some(value) = value.filter(|value| !value.is_null()) else {
+                continue;
+            };
+            match parameter.place {
+                Place::Path => variables.push((parameter, value)),
+                Place::Query => query.extend(self.pairs(parameter, &value)?),
+                Place::Header => request.headers_mut().extend([header(parameter, &value)?]),
+            }
+        }
+        let mut uri = template::fill(&self.path.0, |variable| segments(variable, &variables))?;
+        if !query.is_empty() {
+            uri = format!("{uri}?{}", parameter::join(query));
+        }
+        let too_long =
+            |_| Error::invalid_arguments("the path and query are longer than a URL can be");
+        *request.uri_mut() = uri.try_into().map_err(too_long)?;
+        *request.method_mut() = self.method.clone();
+        let accepted = const { HeaderValue::from_static("application/json, */*;q=0.8") };
+        request.headers_mut().insert(ACCEPT, accepted);
+        if let Some((media_type, bytes)) = self.body(&mut given)? {
+            let headers = request.headers_mut();
+            headers.insert(
+                CONTENT_TYPE,
+                media_type.try_into().map_err(Error::internal)?,
+            );
+            headers.insert(CONTENT_LENGTH, bytes.len().into());
+            *request.body_mut() = bytes.into();
+        }
+        Ok(request)
+    }
+
+    /// The members of an exploded object are pairs of their own, and could pose as others.
+    fn pairs(&self, parameter: &Parameter, value: &Value) -> Result<Vec<(String, String)>, Error> {
+        let pairs = parameter.pairs(value);
+        let is_taken = |name: &String| *name != parameter.name && self.query_names.contains(name);
+        match pairs.iter().find(|(name, _)| is_taken(name)) {
+            Some((name, _)) => Err(invalid(
+                &parameter.name,
+                &format!("cannot hold `{name}`, which is another parameter"),
+            )),
+            None => Ok(pairs),
+        }
+    }
+
+    fn body(&self, given: &mut Given<'_>) -> Result<Option<(String, Vec<u8>)>, Error> {
+        let Some(body) = &self.body else {
+            return Ok(None);
+        };
+        let mut fields = Map::new();
+        for (name, source) in &self.fields {
+            fields.extend(given.take(name, source)?.map(|value| (name.clone(), value)));
+        }
+        let whole = self.whole_body.and_then(|key| given.arguments.get_mut(key));
+        let value = match whole.map(Value::take) {
+            Some(Value::Object(mut members)) => {
+                members.append(&mut fields);
+                members.into()
+            }
+            Some(Value::Null) | None if fields.is_empty() && !body.required => return Ok(None),
+            Some(other) => other,
+            None => fields.into(),
+        };
+        let file_name = |field: &str| {
+            let (_, key) = self.file_names.iter().find(|(name, _)| name == field)?;
+            given.arguments[key].as_str()
+        };
+        body.write(&value, file_name).map(Some)
+    }
+}
+
+/// One segment, or for `{*name}` several.
+fn segments(variable: &str, values: &[(&Parameter, Value)]) -> Result<String, Error> {
+    let name = variable.trim_start_matches('*');
+    let found = values.iter().find(|(parameter, _)| parameter.name == name);
+    let (parameter, value) = found.ok_or_else(|| invalid(name, "is required"))?;
+    let mut text = parameter.inline(value, parameter::encoded);
+    if name != variable {
+        text = text.replace("%2F", "/");
+    }
+    // A server or proxy that tidies paths would take these out, and reach another route.
+    if text
+        .split('/')
+        .any(|segment| matches!(segment, "" | "." | ".."))
+    {
+        return Err(invalid(name, "cannot be empty, `.` or `..`"));
+    }
+    Ok(text)
+}
+
+fn header(parameter: &Parameter, value: &Value) -> Result<(HeaderName, HeaderValue), Error> {
+    let value = parameter
+        .inline(value, |text| Cow::Borrowed(text))
+        .try_into();
+    let value = value.map_err(|_| {
+        invalid(
+            &parameter.name,
+            "cannot hold a line break or control character",
+        )
+    })?;
+    Ok((parameter.name.parse().map_err(Error::internal)?, value))
+}

@@ -1,0 +1,63 @@
+//! A route's path, such as `/tickets/{id}` or `/files/{*name}`.
+
+use std::sync::Arc;
+
+use crate::error::Error;
+
+/// The variables in order, each as it is written between its braces.
+pub(super) fn variables(template: &str) -> impl Iterator<Item = &str> {
+    let pieces = template.split('{').skip(1);
+    pieces.filter_map(|piece| Some(piece.split_once('}')?.0))
+}
+
+/// The template with `value` for each variable.
+pub(super) fn fill<E>(
+    template: &str,
+    mut value: impl FnMut(&str) -> Result<String, E>,
+) -> Result<String, E> {
+    let mut pieces = template.split('{');
+    let mut path = pieces.next().unwrap_or_default().to_owned();
+    for (variable, rest) in pieces.filter_map(|piece| piece.split_once('}')) {
+        path.push_str(&value(variable)?);
+        path.push_str(rest);
+    }
+    Ok(path)
+}
+
+pub(super) fn check(template: &str) -> Result<(), String> {
+    let Ok(path) = fill::<std::convert::Infallible>(template, |_| Ok("x".to_owned()));
+    let is_path = path.starts_with('/')
+        && !path.contains(['?', '#', '}'])
+        && path.parse::<http::Uri>().is_ok()
+        && variables(template).count() == template.matches('{').count();
+    if is_path {
+        return Ok(());
+    }
+    Err(format!(
+        "`{template}` must be a path such as `/tickets/{{id}}`, with no host, query or spaces"
+    ))
+}
+
+/// A request extension: the route that the request is meant for.
+#[derive(Clone)]
+pub(super) struct Meant(pub(super) Arc<str>);
+
+impl Meant {
+    /// Refuses a request that a value, such as `export` for `{id}`, has led to another route.
+    pub(super) fn check(&self, matched: &str) -> Result<(), Error> {
+        for (meant, matched) in self.0.split('/').zip(matched.split('/')) {
+            if matched.starts_with("{*") {
+                break;
+            }
+            if let Some(variable) = variables(meant).next()
+                && (variable.starts_with('*') || !matched.contains('{'))
+            {
+                let name = variable.trim_start_matches('*');
+                let message =
+                    format!("Invalid arguments: this value of `{name}` names another route");
+                return Err(Error::refused_input(message));
+            }
+        }
+        Ok(())
+    }
+}

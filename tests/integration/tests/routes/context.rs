@@ -1,0 +1,146 @@
+//! What a route learns of the MCP request, and what it does not.
+
+use axum::extract::{OriginalUri, Path, Query, Request};
+use axum::http::StatusCode;
+use axum::middleware::{Next, from_fn};
+use axum::routing::get;
+use axum::{Extension, Router};
+use mcp_axum::route::{App, Route};
+use mcp_axum::testing::TestClient;
+use mcp_axum::{Cancellation, Error, Progress, Tool};
+use serde_json::json;
+
+use crate::support::*;
+
+#[derive(Clone)]
+struct User(String);
+
+#[tokio::test]
+async fn only_named_headers_and_the_trace_context_are_passed_on() {
+    let client = client(App::new(mirror()).pass_header("X-Api-Key"), Route::get("/"));
+    let client = client
+        .header("x-api-key", "k")
+        .header("cookie", "c")
+        .token("t");
+    let parent = "00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01";
+    let reply = client
+        .request(
+            "tools/call",
+            json!({"name": "t", "_meta": {"traceparent": parent}}),
+        )
+        .await;
+    let expected = json!({"accept": "application/json, */*;q=0.8", "host": "localhost", "traceparent": parent, "x-api-key": "k"});
+    assert_eq!(reply.structured()["headers"], expected);
+}
+
+#[tokio::test]
+async fn the_apps_middleware_judges_the_caller_that_the_hook_names() {
+    let only_root =
+        from_fn(
+            async |request: Request, next: Next| match request.extensions().get() {
+                Some(User(name)) if name == "root" => Ok(next.run(request).await),
+                _ => Err((StatusCode::FORBIDDEN, "administrators only")),
+            },
+        );
+    let app = App::new(mirror().layer(only_root)).act_as(async |who, mut head| {
+        let tenant = who
+            .tenant()
+            .filter(|tenant| *tenant != "gone")
+            .ok_or(Error::not_found("account"))?;
+        head.extensions.insert(User(tenant.to_owned()));
+        Ok(head)
+    });
+    let client = client(app, Route::delete("/x"));
+    let as_member = |tenant| client.clone().principal(member_of(tenant));
+    assert_eq!(
+        sent(&as_member("root"), json!({})).await["method"],
+        "DELETE"
+    );
+    assert_eq!(
+        as_member("guest").call("t", json!({})).await.tool_error(),
+        "administrators only"
+    );
+    assert_eq!(
+        as_member("gone").call("t", json!({})).await.tool_error(),
+        "account not found"
+    );
+    assert_eq!(
+        client.call("t", json!({})).await.tool_error(),
+        "administrators only"
+    );
+}
+
+#[tokio::test]
+async fn the_endpoints_own_path_does_not_reach_the_route() {
+    let handler =
+        async |Path(id): Path<u32>,
+               OriginalUri(uri): OriginalUri,
+               user: Option<Extension<User>>| { format!("{id} {uri} {}", user.is_some()) };
+    let plain = App::new(Router::new().route("/tickets/{id}", get(handler)));
+    for (app, expected) in [
+        (plain.clone(), "7 /tickets/7 false"),
+        (plain.pass_extension::<User>(), "7 /tickets/7 true"),
+    ] {
+        let mcp = endpoint(tool(app, Route::get("/tickets/{id}").path::<u32>()));
+        let whole = Router::new().nest("/{team}", mcp.router());
+        let client = TestClient::new(&mcp)
+            .through(whole)
+            .path("/red/mcp")
+            .extension(User(String::new()));
+        assert_eq!(client.call("t", json!({"id": 7})).await.text(), expected);
+    }
+}
+
+#[tokio::test]
+async fn a_disconnect_cancels_the_route() {
+    let (tokens, mut received) = tokio::sync::mpsc::unbounded_channel();
+    let api = Router::new().fallback(
+        async move |progress: Progress, cancellation: Cancellation| {
+            tokens.send(cancellation).unwrap();
+            progress.report(1.0, None).await;
+            std::future::pending::<()>().await
+        },
+    );
+    let mut stream = client(api, Route::get("/"))
+        .open("tools/call", json!({"name": "t"}))
+        .await;
+    assert_eq!(
+        stream.next().await.unwrap()["method"],
+        "notifications/progress"
+    );
+    let cancellation = received.recv().await.unwrap();
+    assert!(!cancellation.is_cancelled());
+    drop(stream);
+    assert!(cancellation.is_cancelled());
+}
+
+#[tokio::test]
+async fn a_handler_written_for_a_route_is_pointed_to_routes() {
+    #[derive(serde::Deserialize)]
+    struct Search {
+        text: String,
+    }
+
+    let log = Log::get();
+    for (name, tool) in [
+        (
+            "by_path",
+            Tool::new("by_path", "", async |Path(id): Path<String>| id),
+        ),
+        (
+            "by_query",
+            Tool::new("by_query", "", async |Query(search): Query<Search>| {
+                search.text
+            }),
+        ),
+    ] {
+        assert!(log.lines_with(name)[0].contains("`Tool::route`"));
+        let reply = TestClient::new(&endpoint(tool)).call(name, json!({})).await;
+        assert!(
+            reply.error()["message"]
+                .as_str()
+                .unwrap()
+                .contains("`Tool::route`")
+        );
+    }
+}

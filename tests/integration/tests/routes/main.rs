@@ -1,0 +1,8 @@
+//! The app's own routes as tools, and its own login.
+
+mod arguments;
+mod context;
+mod login;
+mod replies;
+mod support;
+mod transactions;

@@ -1,0 +1,106 @@
+use std::convert::Infallible;
+
+use axum::Router;
+use axum::body::Body;
+use axum::http::{Method, StatusCode};
+use axum::response::{IntoResponse, Redirect};
+use mcp_axum::route::Route;
+use mcp_axum::testing::{TestClient, TestReply};
+use serde_json::json;
+
+use crate::support::*;
+
+async fn reply_to(
+    method: Method,
+    response: impl IntoResponse + Clone + Send + Sync + 'static,
+) -> TestReply {
+    let api = Router::new().fallback(async move || response);
+    client(api, Route::new(method, "/"))
+        .call("t", json!({}))
+        .await
+}
+
+async fn typed(media_type: &'static str, bytes: &'static [u8]) -> TestReply {
+    reply_to(Method::GET, ([("content-type", media_type)], bytes)).await
+}
+
+#[tokio::test]
+async fn a_success_is_content_of_its_media_type() {
+    let object = typed("Application/Problem+JSON; charset=utf-8", b"{\n\"a\": 1}").await;
+    assert_eq!(
+        (object.structured(), &*object.text()),
+        (&json!({"a": 1}), "{\n\"a\": 1}")
+    );
+    let broken = typed("application/json", b"{oops").await;
+    assert_eq!(
+        (broken.result().get("structuredContent"), &*broken.text()),
+        (None, "{oops")
+    );
+    assert_eq!(typed("text/csv", b"a,b").await.text(), "a,b");
+    let image = json!({"type": "image", "data": "/w==", "mimeType": "image/png"});
+    assert_eq!(
+        typed("image/png", b"\xff").await.result()["content"][0],
+        image
+    );
+    let resource = json!({"uri": "reply:///t", "blob": "JVBERg==", "mimeType": "application/pdf"});
+    assert_eq!(
+        typed("application/pdf", b"%PDF").await.result()["content"][0]["resource"],
+        resource
+    );
+    for status in [StatusCode::OK, StatusCode::NO_CONTENT] {
+        assert_eq!(reply_to(Method::GET, status).await.text(), "Done.");
+    }
+}
+
+#[tokio::test]
+async fn a_failure_means_what_a_handlers_does() {
+    assert_eq!(
+        reply_to(Method::GET, (StatusCode::CONFLICT, "closed"))
+            .await
+            .tool_error(),
+        "closed"
+    );
+    assert_eq!(
+        reply_to(Method::GET, StatusCode::UNAUTHORIZED)
+            .await
+            .status(),
+        401
+    );
+    let broken = reply_to(Method::GET, (StatusCode::BAD_GATEWAY, "password")).await;
+    assert!(!broken.error().to_string().contains("password"));
+}
+
+#[tokio::test]
+async fn a_redirect_is_reported() {
+    assert!(
+        reply_to(Method::GET, Redirect::to("/login"))
+            .await
+            .tool_error()
+            .contains("to /login")
+    );
+    assert!(
+        reply_to(Method::POST, Redirect::temporary("/new"))
+            .await
+            .tool_error()
+            .contains("to /new")
+    );
+    assert!(
+        reply_to(Method::POST, Redirect::to("/tickets/1"))
+            .await
+            .text()
+            .contains("to /tickets/1")
+    );
+}
+
+#[tokio::test]
+async fn an_endless_body_is_cut_off() {
+    let endless = |status: StatusCode| {
+        let chunks = || futures_util::stream::repeat(Ok::<_, Infallible>("0123456789"));
+        let api = Router::new().fallback(async move || (status, Body::from_stream(chunks())));
+        TestClient::new(&endpoint(tool(api, Route::get("/")).result_size(100_000)))
+    };
+    let success = endless(StatusCode::OK).call("t", json!({})).await;
+    assert_eq!(success.error()["data"]["limit"], "result_size");
+    let failure = endless(StatusCode::NOT_FOUND).call("t", json!({})).await;
+    assert!(failure.tool_error().starts_with("0123456789"));
+}
