@@ -38,6 +38,13 @@ conda_install() {
   hash -r
 }
 
+# cargo_install CRATE VERSION. It runs for seconds, so an optimized build would not pay.
+cargo_install() {
+  [[ $("$1" --version 2>/dev/null) == *" $2" ]] && return
+  cargo install --quiet --locked --debug --config profile.dev.debug=false \
+    --target-dir "$SYSTEM_TOOLS/build" --root "$SYSTEM_TOOLS" "$1@$2"
+}
+
 install_programs() {
   local missing=()
   have curl || missing+=(curl)
