@@ -29,7 +29,7 @@ pub type StoreFuture<'a, T> =
 /// method, whether or not it has been swept.
 ///
 /// Keys are ASCII, at most 255 bytes long. No method may hang when the store is down.
-/// [`contract::check_store`] tests an implementation.
+/// [`contract::check_store`] and [`contract::check_outage`] test an implementation.
 pub trait Store: Send + Sync + 'static {
     /// Reads a record.
     fn get<'a>(&'a self, key: &'a str) -> StoreFuture<'a, Option<Record>>;

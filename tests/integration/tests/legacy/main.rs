@@ -12,4 +12,5 @@ mod resumption;
 mod sessions;
 mod settings;
 mod shutdown;
+mod signals;
 mod support;

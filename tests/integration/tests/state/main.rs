@@ -1,6 +1,7 @@
 //! What outlives a request: questions, handles, idempotency, subscriptions and tasks.
 
 mod confirmation;
+mod contract;
 mod handles;
 mod idempotent_routes;
 mod idempotent_tasks;

@@ -1,11 +1,11 @@
-//! Checks that every [`Store`] and [`Bus`] must pass. Call them from a test.
+//! The rules of records.
 
 use std::time::Duration;
 
-use futures_util::StreamExt;
 use futures_util::future::join_all;
 
-use super::{Bus, Store, Write};
+use super::in_time;
+use crate::store::{Store, Write};
 
 const HOUR: Duration = Duration::from_secs(3600);
 
@@ -13,45 +13,38 @@ const HOUR: Duration = Duration::from_secs(3600);
 ///
 /// # Panics
 ///
-/// When the store breaks a rule, or fails.
+/// When the store breaks a rule, fails, or hangs.
 pub async fn check_store(store: &dyn Store) {
     let run = hex::encode(crate::util::digest::random::<8>());
     let probe = |name: &str| Probe {
         store,
         key: format!("contract:{run}:{name}"),
     };
-    compares_before_it_writes(probe("versions")).await;
-    has_one_winner_in_a_race(probe("race")).await;
-    forgets_expired_records(probe("expiry")).await;
-    counts_by_literal_prefix(probe("count")).await;
-    commits_or_rolls_back(probe("transaction")).await;
-}
-
-/// Checks a bus.
-///
-/// # Panics
-///
-/// When the bus breaks a rule, or fails.
-pub async fn check_bus(bus: &dyn Bus) {
-    let streams = [
-        bus.subscribe().await.expect("subscribe"),
-        bus.subscribe().await.expect("subscribe"),
-    ];
-    let messages = ["'; -- \"quoted\" \\ %_".to_owned(), "x".repeat(4096)];
-    for message in &messages {
-        bus.publish(message).await.expect("publish");
-    }
-    for stream in streams {
-        let ours = stream
-            .filter(|message| std::future::ready(messages.contains(message)))
-            .take(2)
-            .collect::<Vec<_>>();
-        let mut got = tokio::time::timeout(Duration::from_secs(30), ours)
-            .await
-            .expect("every subscriber gets every message");
-        got.sort();
-        assert_eq!(got, messages, "messages arrive unchanged");
-    }
+    in_time(
+        concat!("the check of ", "versions"),
+        compares_before_it_writes(probe("versions")),
+    )
+    .await;
+    in_time(
+        concat!("the check of ", "race"),
+        has_one_winner_in_a_race(probe("race")),
+    )
+    .await;
+    in_time(
+        concat!("the check of ", "expiry"),
+        forgets_expired_records(probe("expiry")),
+    )
+    .await;
+    in_time(
+        concat!("the check of ", "count"),
+        counts_by_literal_prefix(probe("count")),
+    )
+    .await;
+    in_time(
+        concat!("the check of ", "transaction"),
+        commits_or_rolls_back(probe("transaction")),
+    )
+    .await;
 }
 
 struct Probe<'a> {

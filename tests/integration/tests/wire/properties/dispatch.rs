@@ -12,8 +12,8 @@ use super::checks::dispatch::Watched;
 use super::checks::json::{escaped, respelled};
 use super::checks::legacy::Session;
 use super::checks::send;
-use super::for_all;
 use super::json::text;
+use super::{Reach, for_all};
 use crate::support::{Ask, call, rpc};
 
 #[derive(Debug, Clone)]
@@ -126,27 +126,27 @@ fn request(start: fn(Ask) -> Ask) -> impl Strategy<Value = Ask> {
 #[test]
 fn every_reader_of_a_request_sees_what_the_handler_runs() {
     let (watched, ran, refused) = (Watched::core(), Cell::new(0), Cell::new(0));
+    let reach = Reach::default();
     for_all(vec(request(|ask| ask), 8), async |requests| {
         for ask in requests {
-            let tally = if watched.check(&ask).await {
-                &ran
-            } else {
-                &refused
-            };
+            let has_run = watched.check(&ask).await;
+            reach.note(has_run);
+            let tally = if has_run { &ran } else { &refused };
             tally.set(tally.get() + 1);
         }
     });
     assert!(ran.get() > 0 && refused.get() > 0);
+    reach.assert_both_ways();
 }
 
 #[test]
 fn every_reader_of_an_older_request_or_batch_sees_what_the_handlers_run() {
-    let most = Cell::new(0);
+    let (most, reach) = (Cell::new(0), Reach::default());
     for_all(vec(request(older), 4), async |requests| {
         let session = Session::start().await;
         let mut entries = Vec::new();
         for (id, ask) in requests.iter().enumerate() {
-            session.check(ask.clone()).await;
+            reach.note(session.check(ask.clone()).await > 0);
             let entry = String::from_utf8_lossy(&ask.body);
             entries.push(entry.replace(r#""id":7"#, &format!(r#""id":{id}"#)));
         }
@@ -154,6 +154,7 @@ fn every_reader_of_an_older_request_or_batch_sees_what_the_handlers_run() {
         most.set(most.get().max(session.check(batch).await));
     });
     assert!(most.get() > 1);
+    reach.assert_both_ways();
 }
 
 #[test]

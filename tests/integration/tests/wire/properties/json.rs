@@ -5,7 +5,7 @@ use proptest::prelude::*;
 use serde_json::Value;
 
 use super::checks::json::check_depth;
-use super::for_all;
+use super::{Reach, for_all};
 
 pub(super) fn text() -> impl Strategy<Value = String> {
     prop_oneof!["[ab]{0,2}", r#"[\[\]{}"\\/,: \né😀]{0,6}"#, any::<String>()]
@@ -30,7 +30,9 @@ pub(super) fn value() -> impl Strategy<Value = Value> {
 
 #[test]
 fn the_depth_check_agrees_with_a_real_parser() {
+    let deeper = Reach::default();
     for_all((value(), 0..5_usize), async |(value, limit)| {
-        check_depth(&value, limit);
+        deeper.note(check_depth(&value, limit));
     });
+    deeper.assert_both_ways();
 }

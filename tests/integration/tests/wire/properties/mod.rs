@@ -8,6 +8,8 @@ mod sealed;
 mod sites;
 mod templates;
 
+use std::cell::Cell;
+
 use proptest::prelude::*;
 use proptest::test_runner::{RngSeed, TestRunner};
 
@@ -26,4 +28,25 @@ fn for_all<S: Strategy>(values: S, test: impl AsyncFn(S::Value)) {
         Ok(())
     });
     outcome.unwrap();
+}
+
+/// Counts the inputs that reached what a property is about, so that it cannot pass on none.
+#[derive(Default)]
+struct Reach(Cell<(u32, u32)>);
+
+impl Reach {
+    fn note(&self, reached: bool) {
+        let (hits, all) = self.0.get();
+        self.0.set((hits + u32::from(reached), all + 1));
+    }
+
+    /// At least one input in ten reached it, and one in ten did not.
+    #[track_caller]
+    fn assert_both_ways(&self) {
+        let (hits, all) = self.0.get();
+        assert!(
+            all > 0 && hits.min(all - hits) * 10 >= all,
+            "{hits} of {all}"
+        );
+    }
 }

@@ -8,8 +8,8 @@ use serde_json::{Value, json};
 use super::checks::arguments::Tools;
 use super::checks::json::respelled;
 use super::checks::sealed::check_handle;
-use super::for_all;
 use super::json::{text, value};
+use super::{Reach, for_all};
 use crate::support::builder;
 
 /// One character replaced, put in or taken out.
@@ -29,13 +29,26 @@ fn edited(original: &str, (at, remove, insert): &(Index, bool, String)) -> Strin
 fn a_handle_opens_unchanged_and_for_its_owner_only() {
     let mcp = builder().build(McpRouter::new()).unwrap();
     let owner = || proptest::array::uniform3("[a:]{1,2}");
+    // The owner itself, a stranger, and one whose parts run together to the same text.
+    let owners = (owner(), owner(), 0..3).prop_map(|(owner, stranger, kind)| {
+        let [issuer, subject, tenant] = owner.clone();
+        let other = match kind {
+            0 => owner.clone(),
+            1 => stranger,
+            _ => [issuer + &subject[..1], subject[1..].to_owned(), tenant],
+        };
+        (owner, other)
+    });
+    let same = Reach::default();
     for_all(
-        (value(), owner(), owner(), edit(), text()),
-        async |(value, owner, other, edit, junk)| {
+        (value(), owners, edit(), text()),
+        async |(value, (owner, other), edit, junk)| {
             let forge = |handle: &str| [edited(handle, &edit), junk.clone()];
             check_handle(&mcp, value, &owner, &other, forge);
+            same.note(owner == other);
         },
     );
+    same.assert_both_ways();
 }
 
 /// A value, and one that differs from it in a way that a careless encoding would miss.

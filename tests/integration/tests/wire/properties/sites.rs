@@ -10,7 +10,7 @@ use proptest::sample::select;
 
 use super::checks::send;
 use super::checks::sites::{app, check_host, check_origin};
-use super::for_all;
+use super::{Reach, for_all};
 use crate::support::Ask;
 
 /// Allowed names with text around them that has fooled other parsers.
@@ -60,27 +60,31 @@ fn authority() -> impl Strategy<Value = String> {
 
 #[test]
 fn a_host_that_passes_is_one_that_was_allowed() {
-    let app = app();
+    let (app, reach) = (app(), Reach::default());
     for_all(vec(authority(), 8), async |hosts| {
         for host in hosts {
-            check_host(&app, &host).await;
+            reach.note(check_host(&app, &host).await);
         }
     });
+    reach.assert_both_ways();
 }
 
 #[test]
 fn an_origin_that_passes_is_the_allowed_one_or_the_servers_own() {
-    let app = app();
+    let (app, reach) = (app(), Reach::default());
     let schemes = select(
         &[
             "https://", "http://", "HTTPS://", "ftp://", "https:", "//", "",
         ][..],
     );
-    for_all(vec((schemes, authority()), 8), async |origins| {
+    let schemes = prop_oneof![2 => Just("https://"), 1 => schemes];
+    let hosts = prop_oneof![1 => Just("app.example".to_owned()), 9 => authority()];
+    for_all(vec((schemes, hosts), 8), async |origins| {
         for (scheme, authority) in origins {
-            check_origin(&app, &format!("{scheme}{authority}")).await;
+            reach.note(check_origin(&app, &format!("{scheme}{authority}")).await);
         }
     });
+    reach.assert_both_ways();
 }
 
 #[test]

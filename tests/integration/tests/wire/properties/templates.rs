@@ -6,8 +6,8 @@ use proptest::prelude::*;
 use proptest::sample::select;
 
 use super::checks::templates::{check_expansion, check_template, notes};
-use super::for_all;
 use super::json::text;
+use super::{Reach, for_all};
 
 #[test]
 fn the_handler_gets_the_values_that_were_expanded() {
@@ -34,7 +34,21 @@ fn any_template_is_refused_or_can_be_read_without_a_fault() {
     let uris = soup(&[
         "x", "/", ".", ",", ";f-1=", "?", "g=", "h=", "&i=", "#", "%", "%00", "(", "é", "{",
     ]);
-    for_all((templates, vec(uris, 8)), async |(template, uris)| {
-        check_template(&template, &uris).await;
+    let (built, matched) = (Reach::default(), Reach::default());
+    for_all((templates, vec(uris, 8)), async |(template, mut uris)| {
+        // Soup seldom matches, so half of the URIs start with the template's own text.
+        let expanded = template
+            .split(['{', '}'])
+            .step_by(2)
+            .collect::<Vec<_>>()
+            .join("x");
+        for uri in &mut uris[..4] {
+            *uri = uri.replace("t://", &expanded);
+        }
+        let found = check_template(&template, &uris).await;
+        built.note(!found.is_empty());
+        found.into_iter().for_each(|found| matched.note(found));
     });
+    built.assert_both_ways();
+    matched.assert_both_ways();
 }

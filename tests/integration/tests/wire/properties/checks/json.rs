@@ -68,11 +68,13 @@ fn depth(value: &Value) -> usize {
     }
 }
 
-pub(crate) fn check_depth(value: &Value, limit: usize) {
+/// Says whether the value passes the limit.
+pub(crate) fn check_depth(value: &Value, limit: usize) -> bool {
     for text in [value.to_string(), respelled(value)] {
         assert_eq!(
             nests_deeper_than(text.as_bytes(), limit),
             depth(value) > limit
         );
     }
+    depth(value) > limit
 }

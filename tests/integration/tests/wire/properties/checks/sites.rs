@@ -22,8 +22,8 @@ fn host_of(url: &Url) -> &str {
     host.strip_suffix('.').unwrap_or(host)
 }
 
-/// A host that passes is one that was allowed.
-pub(crate) async fn check_host(app: &Router, host: &str) {
+/// A host that passes is one that was allowed. Says whether it passed.
+pub(crate) async fn check_host(app: &Router, host: &str) -> bool {
     let status = send(app, &Ask::new(Method::POST, "/").header("host", host))
         .await
         .status;
@@ -37,10 +37,12 @@ pub(crate) async fn check_host(app: &Router, host: &str) {
             "{host}"
         );
     }
+    status != 403
 }
 
 /// An origin that passes is the allowed one or the server's own, and only the first gets CORS.
-pub(crate) async fn check_origin(app: &Router, origin: &str) {
+/// Says whether it passed.
+pub(crate) async fn check_origin(app: &Router, origin: &str) -> bool {
     let ask = Ask::new(Method::POST, "/")
         .header("host", "api.example")
         .header("origin", origin);
@@ -48,7 +50,7 @@ pub(crate) async fn check_origin(app: &Router, origin: &str) {
     let shared = reply.headers.contains_key("access-control-allow-origin");
     if reply.status == 403 {
         assert!(!shared, "{origin}");
-        return;
+        return false;
     }
     let url = Url::parse(origin.trim()).unwrap();
     let allowed = url.scheme() == "https" && host_of(&url) == "app.example";
@@ -57,4 +59,5 @@ pub(crate) async fn check_origin(app: &Router, origin: &str) {
         "{origin}"
     );
     assert_eq!(shared, allowed, "{origin}");
+    true
 }

@@ -59,14 +59,18 @@ pub(crate) async fn check_expansion(
     );
 }
 
-/// A template is refused, or any URI can be tried against it without a fault.
-pub(crate) async fn check_template(template: &str, uris: &[String]) {
+/// A template is refused, or any URI can be tried against it without a fault. Gives
+/// whether each matched, or nothing for a template that was refused.
+pub(crate) async fn check_template(template: &str, uris: &[String]) -> Vec<bool> {
+    let mut matched = Vec::new();
     let Ok(mcp) = builder().build(mirror(template)) else {
-        return;
+        return matched;
     };
     for uri in uris {
         let reply = TestClient::new(&mcp).read(uri).await;
         let message = reply.message();
         assert!(message["result"].is_object() || message["error"]["code"] == code::INVALID_PARAMS);
+        matched.push(message["result"].is_object());
     }
+    matched
 }
