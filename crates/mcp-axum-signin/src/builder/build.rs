@@ -1,0 +1,188 @@
+//! Checks the settings, and turns them into a server.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use mcp_axum::auth::ProtectedResource;
+use mcp_axum_oauth::{Issuer, OAuth, OAuthBuilder};
+
+use super::{DAY, SignInBuilder};
+use crate::clients::{Clients, Fetcher};
+use crate::server::{Login, Server, Times};
+use crate::site::{Site, secure_url};
+use crate::state::{Grants, Records, Tickets};
+use crate::tokens::Keys;
+use crate::upstream::Provider;
+use crate::{SetupError, SignIn, SignInVerifier};
+
+impl SignInBuilder {
+    /// Checks the settings, reads the store once, and fetches an upstream provider's metadata.
+    pub async fn build(mut self) -> Result<SignIn, SetupError> {
+        let site = Site::new(
+            &self.origin,
+            self.resource.take(),
+            self.name.take(),
+            &self.path,
+        )?;
+        let metadata = ProtectedResource::new(&site.resource)
+            .map_err(|problem| SetupError::new("resource", problem))?
+            .authorization_server(&site.issuer)
+            .scopes(&self.scopes.defaults);
+        let rules = self.token_rules(&site)?;
+        let clients = self.clients()?;
+        let times = check_times(self.times)?;
+        let store = self.store.take().ok_or_else(|| {
+            SetupError::new(
+                "store",
+                "give one; with a `MemoryStore`, a restart signs everyone out",
+            )
+        })?;
+        let login = self.login(&site).await?;
+
+        let records = Records::new(store, &site);
+        let keys = Arc::new(Keys::new(records.clone(), times.key, times.token));
+        keys.published()
+            .await
+            .map_err(|problem| SetupError::new("store", problem))?;
+        if self.on_refresh.is_none() {
+            tracing::warn!(
+                "sign-in has no `on_refresh`, so a removed user's clients work until \
+                `disconnect_all` is called or their grants expire"
+            );
+        }
+        let grants = Grants {
+            records: records.clone(),
+            idle_time: times.idle,
+        };
+        let verifier = SignInVerifier::new(
+            site.issuer.clone(),
+            rules,
+            metadata,
+            keys.clone(),
+            grants.clone(),
+        );
+        Ok(SignIn(Arc::new(Server {
+            site,
+            scopes: self.scopes,
+            times,
+            login,
+            on_refresh: self.on_refresh,
+            consent_page: self.consent_page,
+            clients,
+            tickets: Tickets(records.clone()),
+            records,
+            grants,
+            keys,
+            verifier,
+        })))
+    }
+
+    fn token_rules(&self, site: &Site) -> Result<OAuthBuilder, SetupError> {
+        self.scopes.check()?;
+        let mut rules = OAuth::builder(&site.resource)
+            .cache_size(0)
+            .scopes(self.scopes.names());
+        for (scope, implied) in &self.implications {
+            SetupError::unless(
+                self.scopes.names().any(|name| name == scope),
+                "implies",
+                format_args!("declare {scope} with `scope` or `step_up_scope`"),
+            )?;
+            rules = rules.implies(scope, implied);
+        }
+        // This checks the scopes' names, and fetches nothing.
+        let trial = rules.clone().issuer(Issuer::new(&site.issuer)).build_lazy();
+        trial.map_err(|problem| SetupError::new("scope", problem))?;
+        Ok(rules)
+    }
+
+    fn clients(&mut self) -> Result<Clients, SetupError> {
+        let mut fixed = HashMap::new();
+        for client in self.clients.drain(..) {
+            let profile = client.check()?;
+            if let Some(earlier) = fixed.insert(profile.label.id.clone(), profile) {
+                let problem = format!("{:?} is given twice", earlier.label.id);
+                return Err(SetupError::new("client", problem));
+            }
+        }
+        let is_host = |host: &String| url::Host::parse(host).is_ok() && !host.contains('*');
+        SetupError::unless(
+            self.document_hosts.iter().flatten().all(is_host),
+            "document_hosts",
+            "give bare hosts, such as client.example",
+        )?;
+        let clients = Clients {
+            fixed,
+            registers: self.registers,
+            document_hosts: self.document_hosts.take(),
+            fetcher: Fetcher::new(self.reach),
+        };
+        SetupError::unless(
+            clients.registers || clients.reads_documents() || !clients.fixed.is_empty(),
+            "client",
+            "add one, since registration and documents are both off",
+        )?;
+        Ok(clients)
+    }
+
+    async fn login(&mut self, site: &Site) -> Result<Login, SetupError> {
+        match (
+            self.user.take(),
+            self.login_page.take(),
+            self.upstream.take(),
+        ) {
+            (Some(user), Some(page), None) => {
+                let is_path = page.starts_with('/') && !page.starts_with("//");
+                SetupError::unless(
+                    (is_path || secure_url("login_page", &page).is_ok())
+                        && page.chars().all(|c| c.is_ascii_graphic() && c != '#'),
+                    "login_page",
+                    "it must be a path such as /login, or an https URL, with no fragment",
+                )?;
+                let return_parameter = self.return_parameter.clone();
+                Ok(Login::Own {
+                    user,
+                    page,
+                    return_parameter,
+                })
+            }
+            (None, None, Some((settings, user))) => {
+                let provider = Box::new(Provider::connect(settings, site.url("callback")).await?);
+                Ok(Login::Upstream { provider, user })
+            }
+            (Some(_), None, None) => Err(SetupError::new(
+                "login_page",
+                "say where someone who is not logged in should go",
+            )),
+            _ => Err(SetupError::new(
+                "user",
+                "give either `user` and `login_page`, or `upstream`",
+            )),
+        }
+    }
+}
+
+fn check_times(times: Times) -> Result<Times, SetupError> {
+    SetupError::unless(
+        (Duration::from_secs(1)..=DAY).contains(&times.token),
+        "token_lifetime",
+        "it must be from a second to a day",
+    )?;
+    for (name, time) in [
+        ("grant_lifetime", times.grant),
+        ("grant_idle_time", times.idle),
+    ] {
+        SetupError::unless(
+            time >= times.token,
+            name,
+            "it must be at least `token_lifetime`",
+        )?;
+    }
+    SetupError::unless(
+        !times.key.is_zero(),
+        "key_lifetime",
+        "it must be more than zero",
+    )?;
+    Ok(times)
+}

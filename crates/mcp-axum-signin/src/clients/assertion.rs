@@ -1,0 +1,92 @@
+//! `private_key_jwt`: a client signs a short-lived JWT about itself (RFC 7523).
+
+use std::time::{Duration, SystemTime};
+
+use mcp_axum::Principal;
+use mcp_axum::auth::Verifier;
+use mcp_axum_oauth::{Issuer, OAuth};
+use serde::Deserialize;
+
+use super::profile::KeySource;
+use super::{Fetcher, Lane};
+use crate::refusal::Refusal;
+use crate::secret;
+use crate::site::Site;
+
+const OWN_TYPE: &str = "client-authentication+jwt";
+/// An hour, and some difference between clocks.
+const MAX_LIFETIME: Duration = Duration::from_secs(3900);
+/// How old a key set must be for a bad signature to have it fetched again.
+const REFETCH_AGE: Duration = Duration::from_secs(10);
+
+pub(super) struct Assertion<'a> {
+    pub(super) text: &'a str,
+    pub(super) client_id: &'a str,
+    pub(super) site: &'a Site,
+}
+
+#[derive(Deserialize)]
+struct Claims {
+    jti: String,
+}
+
+/// Who an assertion says that it is from, before any check.
+pub(super) fn claimed_client(text: &str) -> Option<String> {
+    let claims: serde_json::Value = jsonwebtoken::dangerous::insecure_decode_claims(text).ok()?;
+    Some(claims["sub"].as_str()?.to_owned())
+}
+
+impl Assertion<'_> {
+    /// Gives the name under which to remember it as used, and for how long.
+    pub(super) async fn verify(
+        &self,
+        keys: &KeySource,
+        fetcher: &Fetcher,
+        lane: Lane,
+    ) -> Result<(String, Duration), Refusal> {
+        let signer = match keys {
+            KeySource::Inline(set) => self.signer(set.as_bytes()).await?,
+            KeySource::Url(url) => {
+                let set = fetcher.get(url, lane).await?;
+                match self.signer(&set.body).await {
+                    Err(_) if set.at.elapsed() > REFETCH_AGE => {
+                        fetcher.forget(url).await;
+                        self.signer(&fetcher.get(url, lane).await?.body).await?
+                    }
+                    outcome => outcome?,
+                }
+            }
+        };
+        let left = |end: SystemTime| end.duration_since(SystemTime::now()).ok();
+        match (signer.claims(), signer.expires_at().and_then(left)) {
+            (Ok(Claims { jti }), Some(lifetime))
+                if signer.subject() == self.client_id && lifetime <= MAX_LIFETIME =>
+            {
+                let margin = Duration::from_secs(60);
+                Ok((secret::name(&[self.client_id, &jti]), lifetime + margin))
+            }
+            _ => Err(Refusal::client(
+                "A client assertion needs the client_id as its sub, a jti, and an exp within an hour.",
+            )),
+        }
+    }
+
+    async fn signer(&self, key_set: &[u8]) -> Result<Principal, Refusal> {
+        let mut issuer = Issuer::new(self.client_id)
+            .jwks(String::from_utf8_lossy(key_set))
+            .audiences([self.site.url("token"), self.site.url("revoke")]);
+        let header = jsonwebtoken::decode_header(self.text);
+        if header.is_ok_and(|header| header.typ.is_some_and(|typ| typ.ends_with(OWN_TYPE))) {
+            issuer = issuer.require_type(OWN_TYPE);
+        }
+        let rules = OAuth::builder(&self.site.issuer)
+            .issuer(issuer)
+            .cache_size(0);
+        let verifier = rules
+            .build_lazy()
+            .map_err(|_| Refusal::client("The client has published no usable key."))?;
+        verifier.verify(self.text).await.map_err(|problem| {
+            Refusal::client(format!("The client assertion is refused: {problem}."))
+        })
+    }
+}

@@ -1,0 +1,146 @@
+//! Who a request to the token or revocation endpoint is from.
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD_PAD_INDIFFERENT;
+use http::HeaderMap;
+use http::header::AUTHORIZATION;
+use percent_encoding::percent_decode_str;
+
+use super::assertion::{Assertion, claimed_client};
+use super::profile::{Profile, Proof};
+use super::{Clients, Lane};
+use crate::params::Params;
+use crate::refusal::Refusal;
+use crate::secret;
+use crate::site::Site;
+use crate::state::{Records, spend_assertion};
+use crate::user::Person;
+
+pub(crate) struct Credentials<'a> {
+    clients: &'a Clients,
+    site: &'a Site,
+    pub(crate) id: Option<String>,
+    /// Each reading of the secret. Clients should form-encode it for Basic, and many do not.
+    secrets: Vec<String>,
+    assertion: Option<&'a str>,
+}
+
+impl<'a> Credentials<'a> {
+    /// Reads the credentials, and checks what needs no request to another host. Such a request is
+    /// made only for a caller who holds a code or a token.
+    pub(crate) async fn read(
+        clients: &'a Clients,
+        site: &'a Site,
+        headers: &HeaderMap,
+        params: &'a Params,
+    ) -> Result<Self, Refusal> {
+        let assertion = params.get("client_assertion")?;
+        let mut id = params.get("client_id")?.map(str::to_owned);
+        let mut secrets = Vec::from_iter(params.get("client_secret")?.map(str::to_owned));
+        if let Some((user, password)) = basic(headers)? {
+            let readings = [form_decode(&password), password];
+            let disagrees = id
+                .as_ref()
+                .is_some_and(|id| ![&user, &form_decode(&user)].contains(&id))
+                || secrets.iter().any(|secret| !readings.contains(secret));
+            if disagrees {
+                return Err(Refusal::client(
+                    "The Authorization header and the body have different credentials.",
+                ));
+            }
+            id = id.or_else(|| Some(form_decode(&user)));
+            secrets = readings.into();
+        }
+        let id = id.or_else(|| assertion.and_then(claimed_client));
+        let credentials = Self {
+            clients,
+            site,
+            id,
+            secrets,
+            assertion,
+        };
+        if let Some(id) = credentials.id.as_ref().filter(|id| !clients.is_remote(id)) {
+            credentials.check_secret(&clients.find(site, id, Lane::STRANGERS).await?)?;
+        }
+        Ok(credentials)
+    }
+
+    /// Checks that the caller is `owner`, the client of a code or token that `person` granted, and
+    /// says whether it signed. A public client need not name itself.
+    pub(crate) async fn prove(
+        &self,
+        owner: &str,
+        person: &Person,
+        signed_before: bool,
+        records: &Records,
+    ) -> Result<bool, Refusal> {
+        if self.id.as_ref().is_some_and(|id| id != owner) {
+            return Err(Refusal::grant("That was issued to another client."));
+        }
+        let (site, lane) = (self.site, Lane::of(person));
+        let profile = self.clients.find(site, owner, lane).await?;
+        self.check_secret(&profile)?;
+        match (&profile.proof, self.assertion) {
+            (Proof::Signature { keys, .. }, Some(text)) => {
+                let assertion = Assertion {
+                    text,
+                    client_id: owner,
+                    site,
+                };
+                let (name, lifetime) = assertion.verify(keys, &self.clients.fetcher, lane).await?;
+                spend_assertion(records, person, &name, lifetime).await?;
+                Ok(true)
+            }
+            (proof, _)
+                if signed_before
+                    || matches!(
+                        proof,
+                        Proof::Signature {
+                            is_required: true,
+                            ..
+                        }
+                    ) =>
+            {
+                Err(Refusal::client(
+                    "This client must authenticate with private_key_jwt.",
+                ))
+            }
+            _ => Ok(false),
+        }
+    }
+
+    fn check_secret(&self, profile: &Profile) -> Result<(), Refusal> {
+        let Proof::SecretDigest(digest) = &profile.proof else {
+            return Ok(());
+        };
+        let is_right = |given: &String| secret::same(&secret::digest(given), digest);
+        if self.secrets.iter().any(is_right) {
+            Ok(())
+        } else {
+            Err(Refusal::client("The client's secret is missing or wrong."))
+        }
+    }
+}
+
+fn basic(headers: &HeaderMap) -> Result<Option<(String, String)>, Refusal> {
+    let header = headers
+        .get(AUTHORIZATION)
+        .and_then(|value| value.to_str().ok());
+    let parts = header.and_then(|text| text.split_once(' '));
+    let Some((_, encoded)) = parts.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("basic"))
+    else {
+        return Ok(None);
+    };
+    let decoded = STANDARD_PAD_INDIFFERENT
+        .decode(encoded.trim())
+        .unwrap_or_default();
+    match String::from_utf8_lossy(&decoded).split_once(':') {
+        Some((user, password)) => Ok(Some((user.to_owned(), password.to_owned()))),
+        None => Err(Refusal::client("The Basic credentials are malformed.")),
+    }
+}
+
+fn form_decode(text: &str) -> String {
+    let spaced = text.replace('+', " ");
+    percent_decode_str(&spaced).decode_utf8_lossy().into_owned()
+}

@@ -1,0 +1,66 @@
+use std::fmt;
+
+use super::profile::{Profile, Proof};
+use super::redirect;
+use crate::state::Label;
+use crate::{SetupError, secret};
+
+/// A client that is fixed in code, for one whose user types in an id. It still needs PKCE and the
+/// user's consent.
+#[derive(Clone)]
+#[must_use]
+pub struct Client(Profile);
+
+impl Client {
+    /// A client with no secret. The consent page calls it `name`.
+    pub fn new(
+        id: impl Into<String>,
+        name: impl Into<String>,
+        redirect_uris: impl IntoIterator<Item = impl Into<String>>,
+    ) -> Self {
+        Self(Profile {
+            label: Label {
+                id: id.into(),
+                name: name.into(),
+                publisher: None,
+            },
+            redirect_uris: redirect_uris.into_iter().map(Into::into).collect(),
+            proof: Proof::None,
+            is_fixed: true,
+        })
+    }
+
+    /// Requires this secret, as Basic or in the body. It should be long and random.
+    pub fn secret(mut self, secret: impl AsRef<str>) -> Self {
+        self.0.proof = Proof::SecretDigest(secret::digest(secret.as_ref()));
+        self
+    }
+
+    pub(crate) fn check(self) -> Result<Profile, SetupError> {
+        let Profile {
+            label,
+            redirect_uris,
+            proof,
+            ..
+        } = &self.0;
+        let require = |holds, problem: &str| {
+            SetupError::unless(holds, "client", format_args!("{:?}: {problem}", label.id))
+        };
+        let is_named = !label.id.is_empty() && !label.name.is_empty();
+        require(is_named, "give an id and a name")?;
+        let is_blank = matches!(proof, Proof::SecretDigest(found) if *found == secret::digest(""));
+        require(!is_blank, "its secret is empty")?;
+        require(!redirect_uris.is_empty(), "give a redirect URI")?;
+        let are_allowed = redirect_uris.iter().all(|uri| redirect::is_allowed(uri));
+        require(are_allowed, redirect::RULE)?;
+        Ok(self.0)
+    }
+}
+
+impl fmt::Debug for Client {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Client")
+            .field("id", &self.0.label.id)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,58 @@
+//! A user's grants, as the user thinks of them: one entry for each client.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::time::SystemTime;
+
+use crate::scopes::Scopes;
+use crate::state::{Grant, Label};
+use crate::{Scope, clock, secret};
+
+/// A client that a user has connected, on however many devices. Escape its texts on a page.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ConnectedApp {
+    /// What [`SignIn::disconnect`](crate::SignIn::disconnect) takes. It is short and safe in a URL.
+    pub id: String,
+    /// Its OAuth client id, as `Principal::client` gives it.
+    pub client_id: String,
+    /// What it calls itself.
+    pub name: String,
+    /// Where its last approval went: a host, or a scheme such as `cursor://`.
+    pub destination: String,
+    /// What the user has allowed it.
+    pub scopes: Vec<Scope>,
+    /// When the oldest of its live grants began.
+    pub connected_at: SystemTime,
+    /// When it last got a token.
+    pub used_at: SystemTime,
+}
+
+pub(crate) fn app_id(client: &Label) -> String {
+    secret::name(&[&client.id])
+}
+
+/// `grants` is in the order in which they began. The app that was used last comes first.
+pub(crate) fn apps(grants: Vec<(String, Grant)>, scopes: &Scopes) -> Vec<ConnectedApp> {
+    let mut merged = BTreeMap::<String, Grant>::new();
+    for (_, mut grant) in grants {
+        if let Some(older) = merged.remove(&app_id(&grant.client)) {
+            grant.made_at = grant.made_at.min(older.made_at);
+            grant.used_at = grant.used_at.max(older.used_at);
+            grant.access.granted.extend(older.access.granted);
+        }
+        merged.insert(app_id(&grant.client), grant);
+    }
+    let app = |(id, grant): (String, Grant)| ConnectedApp {
+        id,
+        client_id: grant.client.id,
+        name: grant.client.name,
+        destination: grant.destination,
+        scopes: scopes.describe(&grant.access.granted),
+        connected_at: clock::system_time(grant.made_at),
+        used_at: clock::system_time(grant.used_at),
+    };
+    let mut apps: Vec<_> = merged.into_iter().map(app).collect();
+    apps.sort_by_key(|app| Reverse(app.used_at));
+    apps
+}

@@ -1,0 +1,62 @@
+//! An OAuth 2.1 authorization server for one [`mcp_axum`] endpoint, so that people connect an MCP
+//! client by signing in to the app. It holds no passwords and no user table.
+//!
+//! ```
+//! # async fn run() -> Result<(), Box<dyn std::error::Error>> {
+//! use axum::{Extension, Router};
+//! use mcp_axum::{Mcp, McpRouter, store::MemoryStore};
+//! use mcp_axum_signin::SignIn;
+//! # #[derive(Clone)] struct Session { user_id: Option<String> }
+//!
+//! let sign_in = SignIn::builder("https://help.example.com")
+//!     .user(async |Extension(session): Extension<Session>| session.user_id)
+//!     .login_page("/login")
+//!     .scope("tickets:read", "Read your tickets")
+//!     .store(MemoryStore::new())
+//!     .build()
+//!     .await?;
+//! let mcp = Mcp::builder("helpdesk", "1.0.0").auth(sign_in.verifier()).build(McpRouter::new())?;
+//! let app: Router = sign_in.router().merge(mcp.router());
+//! # Ok(()) }
+//! ```
+//!
+//! | To | Use |
+//! |---|---|
+//! | Give a tenant or a name, or limit a user's scopes | [`User`] |
+//! | Sign in at Entra, Google or GitHub | [`Upstream`] |
+//! | End the access of a user who has left | [`SignInBuilder::on_refresh`] |
+//! | List and revoke what a user has connected | [`SignIn::connected_apps`] |
+//! | Fix a client in code | [`Client`] |
+//! | Replace the consent page | [`Consent`] |
+
+#![warn(missing_docs)]
+
+mod builder;
+mod clients;
+mod clock;
+mod connected;
+mod error;
+mod pages;
+mod params;
+mod refusal;
+mod routes;
+mod scopes;
+mod secret;
+mod server;
+mod sign_in;
+mod site;
+mod state;
+mod tokens;
+mod upstream;
+mod user;
+
+pub use builder::SignInBuilder;
+pub use clients::Client;
+pub use connected::ConnectedApp;
+pub use error::{SetupError, Unavailable};
+pub use pages::Consent;
+pub use scopes::Scope;
+pub use sign_in::SignIn;
+pub use tokens::SignInVerifier;
+pub use upstream::{Account, Upstream};
+pub use user::{IntoUser, User};

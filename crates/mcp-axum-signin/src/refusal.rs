@@ -1,0 +1,78 @@
+//! An OAuth error. It becomes JSON for a client, or a page for a person.
+
+use std::borrow::Cow;
+
+use axum::Json;
+use axum::response::{IntoResponse, Response};
+use http::header::{RETRY_AFTER, WWW_AUTHENTICATE};
+use http::{HeaderValue, StatusCode};
+use serde_json::json;
+
+use crate::Unavailable;
+
+#[derive(Debug, Clone)]
+pub(crate) struct Refusal {
+    pub(crate) status: StatusCode,
+    pub(crate) code: &'static str,
+    /// Never quotes the request, so that nobody can put words on our page.
+    pub(crate) description: Cow<'static, str>,
+}
+
+impl Refusal {
+    pub(crate) fn new(code: &'static str, description: impl Into<Cow<'static, str>>) -> Self {
+        Self {
+            status: StatusCode::BAD_REQUEST,
+            code,
+            description: description.into(),
+        }
+    }
+
+    pub(crate) fn with_status(self, status: StatusCode) -> Self {
+        Self { status, ..self }
+    }
+
+    pub(crate) fn request(description: impl Into<Cow<'static, str>>) -> Self {
+        Self::new("invalid_request", description)
+    }
+
+    pub(crate) fn grant(description: &'static str) -> Self {
+        Self::new("invalid_grant", description)
+    }
+
+    pub(crate) fn client(description: impl Into<Cow<'static, str>>) -> Self {
+        Self::new("invalid_client", description).with_status(StatusCode::UNAUTHORIZED)
+    }
+
+    pub(crate) fn denied(description: &'static str) -> Self {
+        Self::new("access_denied", description).with_status(StatusCode::FORBIDDEN)
+    }
+
+    /// A client keeps its tokens after this one.
+    pub(crate) fn not_now(description: &'static str) -> Self {
+        Self::new("temporarily_unavailable", description)
+            .with_status(StatusCode::SERVICE_UNAVAILABLE)
+    }
+}
+
+impl From<Unavailable> for Refusal {
+    fn from(cause: Unavailable) -> Self {
+        cause.log();
+        Self::not_now("Signing in is not possible now. Try again in a moment.")
+    }
+}
+
+impl IntoResponse for Refusal {
+    fn into_response(self) -> Response {
+        tracing::debug!(self.code, %self.description, "refused a client");
+        let body = json!({"error": self.code, "error_description": self.description});
+        let mut response = (self.status, Json(body)).into_response();
+        let (name, value) = match self.status {
+            StatusCode::UNAUTHORIZED => (WWW_AUTHENTICATE, r#"Basic realm="clients""#),
+            StatusCode::SERVICE_UNAVAILABLE => (RETRY_AFTER, "1"),
+            _ => return response,
+        };
+        let value = HeaderValue::from_static(value);
+        response.headers_mut().insert(name, value);
+        response
+    }
+}

@@ -1,0 +1,135 @@
+//! The authorization endpoint, which leads to the consent page. Nothing is ever approved without
+//! that page, so no login that a browser remembers can be borrowed by a client.
+
+use axum::extract::State;
+use axum::response::Response;
+use http::request::Parts;
+
+use super::Shared;
+use super::browser::{Stop, error_url, logged_in, see_other, show};
+use super::request::Addressed;
+use crate::clients::{Lane, redirect};
+use crate::scopes::Access;
+use crate::server::{Login, Server};
+use crate::state::Approval;
+use crate::{Consent, User, params};
+
+pub(super) async fn authorize(State(server): Shared, parts: Parts) -> Response {
+    show(&server, start(&server, &parts).await)
+}
+
+async fn start(server: &Server, parts: &Parts) -> Result<Response, Stop> {
+    let query = parts.uri.query().unwrap_or_default();
+    if let Login::Own { user, .. } = &server.login
+        && let Some(user) = logged_in(user, parts).await?
+    {
+        let request = Addressed::read(server, query, Lane::of(&user.person)).await?;
+        return ask(server, &request, user).await;
+    }
+    let request = Addressed::read(server, query, Lane::STRANGERS).await?;
+    let terms = request
+        .terms(&server.site)
+        .map_err(|why| request.stop(why))?;
+    Ok(match &server.login {
+        Login::Own {
+            page,
+            return_parameter,
+            ..
+        } => {
+            let here = format!("{}?{query}", server.site.path("authorize"));
+            let origin = if page.starts_with('/') {
+                ""
+            } else {
+                &server.site.issuer
+            };
+            see_other(&params::append(
+                page,
+                [(&**return_parameter, &*format!("{origin}{here}"))],
+            ))
+        }
+        // MCP requires consent for the client before the user is sent to the provider.
+        Login::Upstream { .. } => {
+            let access = server.scopes.request(terms.scope, &[]);
+            let page = consent(server, &request, &access, "upstream", query.to_owned());
+            (server.consent_page)(&page)
+        }
+    })
+}
+
+/// Shows the consent page to a user who has logged in.
+pub(super) async fn ask(
+    server: &Server,
+    request: &Addressed,
+    user: User,
+) -> Result<Response, Stop> {
+    let Addressed {
+        client, reply_to, ..
+    } = request;
+    let mut earlier = server.grants.of(&user.person).await?;
+    earlier.retain(|(_, grant)| grant.client.id == client.label.id);
+    // Anyone can register any site, so an error does not go unseen to one that is new to the user
+    // (RFC 9700, section 4.11.2).
+    let destination = redirect::destination(&reply_to.uri);
+    let is_trusted = client.is_fixed
+        || redirect::is_loopback(&reply_to.uri)
+        || earlier
+            .iter()
+            .any(|(_, grant)| grant.destination == destination);
+    let terms = match request.terms(&server.site) {
+        Ok(terms) => terms,
+        Err(why) if is_trusted => return Ok(see_other(&error_url(server, reply_to, &why))),
+        Err(why) => return Err(request.stop(why)),
+    };
+    let held = earlier
+        .into_iter()
+        .flat_map(|(_, grant)| grant.access.granted);
+    let mut access = server
+        .scopes
+        .request(terms.scope, &held.collect::<Vec<_>>());
+    access.limit_to(&user);
+
+    let person = user.person;
+    let approval = Approval {
+        person: person.clone(),
+        client: client.label.clone(),
+        reply_to: reply_to.clone(),
+        challenge: terms.challenge.to_owned(),
+        access: access.clone(),
+    };
+    let ticket = server.tickets.open(approval).await?;
+    Ok((server.consent_page)(&Consent {
+        account: person.name.or(Some(person.subject)),
+        tenant: person.tenant,
+        ..consent(server, request, &access, "consent", ticket)
+    }))
+}
+
+fn consent(
+    server: &Server,
+    request: &Addressed,
+    access: &Access,
+    endpoint: &str,
+    ticket: String,
+) -> Consent {
+    let Addressed {
+        client, reply_to, ..
+    } = request;
+    Consent {
+        app_name: server.site.name.clone(),
+        client_name: client.label.name.clone(),
+        client_publisher: client.label.publisher.clone(),
+        client_is_fixed: client.is_fixed,
+        destination: redirect::destination(&reply_to.uri),
+        destination_is_local: redirect::is_local(&reply_to.uri),
+        account: None,
+        tenant: None,
+        provider: match &server.login {
+            Login::Own { .. } => None,
+            Login::Upstream { provider, .. } => Some(provider.name.clone()),
+        },
+        scopes: server.scopes.describe(&access.granted),
+        withheld: server.scopes.describe(&access.withheld),
+        action: server.site.path(endpoint),
+        ticket,
+    }
+}

@@ -1,0 +1,46 @@
+//! The token response.
+
+use serde_json::{Value, json};
+
+use crate::scopes::Access;
+use crate::server::Server;
+use crate::state::Grant;
+use crate::tokens::Signer;
+use crate::{Unavailable, clock, secret};
+
+/// Takes a signer that was got before the store changed, so that nothing is spent and then fails.
+pub(super) fn tokens(
+    server: &Server,
+    signer: &Signer,
+    (id, grant): (&str, &Grant),
+    access: &Access,
+    refresh_token: &str,
+) -> Result<Value, Unavailable> {
+    let now = clock::now();
+    let lifetime = server
+        .times
+        .token
+        .min(clock::until(grant.ends_at))
+        .as_secs();
+    let mut claims = json!({
+        "iss": server.site.issuer,
+        "aud": server.site.resource,
+        "sub": grant.person.subject,
+        "client_id": grant.client.id,
+        "sid": id,
+        "jti": secret::encode(secret::random_bytes::<12>()),
+        "iat": now / 1000,
+        "exp": now.div_ceil(1000) + lifetime,
+    });
+    let mut reply =
+        json!({"token_type": "Bearer", "expires_in": lifetime, "refresh_token": refresh_token});
+    if let Some(tenant) = &grant.person.tenant {
+        claims["tenant"] = json!(tenant);
+    }
+    if access.was_named || !access.granted.is_empty() || !access.withheld.is_empty() {
+        claims["scope"] = json!(access.granted.join(" "));
+        reply["scope"] = claims["scope"].clone();
+    }
+    reply["access_token"] = json!(signer.sign(&claims)?);
+    Ok(reply)
+}

@@ -1,0 +1,48 @@
+//! What the server publishes: its metadata (RFC 8414) and its keys.
+
+use axum::Json;
+use axum::extract::State;
+use serde_json::{Value, json};
+
+use super::Shared;
+use crate::refusal::Refusal;
+
+pub(super) async fn metadata(State(server): Shared) -> Json<Value> {
+    let (site, reads_documents) = (&server.site, server.clients.reads_documents());
+    let mut metadata = json!({
+        "issuer": site.issuer,
+        "authorization_endpoint": site.url("authorize"),
+        "token_endpoint": site.url("token"),
+        "revocation_endpoint": site.url("revoke"),
+        "jwks_uri": site.url("jwks"),
+        "response_types_supported": ["code"],
+        "response_modes_supported": ["query"],
+        "grant_types_supported": ["authorization_code", "refresh_token"],
+        "code_challenge_methods_supported": ["S256"],
+        "authorization_response_iss_parameter_supported": true,
+        "client_id_metadata_document_supported": reads_documents,
+    });
+    let mut methods = vec!["none", "client_secret_basic", "client_secret_post"];
+    methods.extend(reads_documents.then_some("private_key_jwt"));
+    for endpoint in ["token", "revocation"] {
+        metadata[format!("{endpoint}_endpoint_auth_methods_supported")] = json!(methods);
+        if reads_documents {
+            metadata[format!("{endpoint}_endpoint_auth_signing_alg_values_supported")] =
+                json!(["RS256", "PS256", "ES256", "ES384", "EdDSA"]);
+        }
+    }
+    if server.clients.registers {
+        metadata["registration_endpoint"] = json!(site.url("register"));
+    }
+    let scopes: Vec<_> = server.scopes.names().collect();
+    if !scopes.is_empty() {
+        metadata["scopes_supported"] = json!(scopes);
+    }
+    Json(metadata)
+}
+
+pub(super) async fn key_set(State(server): Shared) -> Result<Json<Value>, Refusal> {
+    let keys = server.keys.published().await?;
+    let keys: Vec<_> = keys.iter().map(|key| key.jwk()).collect();
+    Ok(Json(json!({"keys": keys})))
+}

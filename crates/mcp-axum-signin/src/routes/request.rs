@@ -1,0 +1,96 @@
+//! An authorization request, checked.
+
+use http::StatusCode;
+
+use super::browser::Stop;
+use crate::clients::{Lane, Profile, redirect};
+use crate::params::Params;
+use crate::refusal::Refusal;
+use crate::secret;
+use crate::server::Server;
+use crate::site::Site;
+use crate::state::ReplyTo;
+
+const MAX_QUERY_BYTES: usize = 8 * 1024;
+/// A SHA-256 digest in Base64.
+const CHALLENGE_LENGTH: usize = 43;
+
+/// A request whose client and redirect URI are known, and which can therefore be answered.
+pub(super) struct Addressed {
+    pub(super) client: Profile,
+    pub(super) reply_to: ReplyTo,
+    params: Params,
+}
+
+/// What the client asks for.
+pub(super) struct Terms<'a> {
+    pub(super) challenge: &'a str,
+    pub(super) scope: Option<&'a str>,
+}
+
+impl Addressed {
+    pub(super) async fn read(server: &Server, query: &str, lane: Lane) -> Result<Self, Refusal> {
+        if query.len() > MAX_QUERY_BYTES {
+            return Err(Refusal::request("The request is longer than 8 KiB."));
+        }
+        let params = Params::parse(query);
+        let found = server
+            .clients
+            .find(&server.site, params.required("client_id")?, lane);
+        // Whatever is wrong with a client's host, it is no outage of ours.
+        let client = found
+            .await
+            .map_err(|why| why.with_status(StatusCode::BAD_REQUEST))?;
+        let uri = match (params.get("redirect_uri")?, &*client.redirect_uris) {
+            (None, [only]) => only,
+            (Some(uri), known) if known.iter().any(|one| redirect::matches(one, uri)) => uri,
+            _ => {
+                return Err(Refusal::request(
+                    "The app asked for the reply to go to an address that it has not registered \
+                    (redirect_uri).",
+                ));
+            }
+        };
+        let reply_to = ReplyTo {
+            uri: uri.to_owned(),
+            state: params.get("state")?.map(str::to_owned),
+        };
+        Ok(Self {
+            client,
+            reply_to,
+            params,
+        })
+    }
+
+    pub(super) fn terms(&self, site: &Site) -> Result<Terms<'_>, Refusal> {
+        let params = &self.params;
+        if params.required("response_type")? != "code" {
+            let description = "The response_type must be code.";
+            return Err(Refusal::new("unsupported_response_type", description));
+        }
+        if params
+            .get("response_mode")?
+            .is_some_and(|mode| mode != "query")
+        {
+            return Err(Refusal::request("The response_mode must be query."));
+        }
+        // Some clients leave Base64's padding on.
+        let challenge = params.required("code_challenge")?.trim_end_matches('=');
+        if params.get("code_challenge_method")? != Some("S256") {
+            return Err(Refusal::request("The code_challenge_method must be S256."));
+        }
+        if challenge.len() != CHALLENGE_LENGTH || !secret::is_encoded(challenge) {
+            return Err(Refusal::request(
+                "The code_challenge must be a SHA-256 digest in URL-safe Base64.",
+            ));
+        }
+        site.check_resource(params)?;
+        let scope = params.get("scope")?;
+        Ok(Terms { challenge, scope })
+    }
+
+    /// An error page, with a link that takes the error to the client.
+    pub(super) fn stop(&self, refusal: Refusal) -> Stop {
+        Stop::Page(refusal, Some(self.reply_to.clone()))
+    }
+}

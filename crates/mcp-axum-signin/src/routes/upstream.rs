@@ -1,0 +1,72 @@
+//! To the upstream provider, and back.
+
+use axum::body::Body;
+use axum::extract::State;
+use axum::response::{AppendHeaders, IntoResponse, Response};
+use http::header::SET_COOKIE;
+use http::request::Parts;
+
+use super::Shared;
+use super::authorize::ask;
+use super::browser::{Form, Stop, declined, see_other, show};
+use super::request::Addressed;
+use crate::Account;
+use crate::clients::Lane;
+use crate::params::Params;
+use crate::refusal::Refusal;
+use crate::server::{Ask, Login, Server};
+use crate::upstream::{Provider, Visit};
+use crate::user::Answer;
+
+/// The form's ticket is the request itself, which grants nothing: the user is asked again once the
+/// account is known.
+pub(super) async fn leave(State(server): Shared, parts: Parts, body: Body) -> Response {
+    let outcome = async {
+        let (provider, _) = upstream(&server)?;
+        let form = Form::read(&server, &parts.headers, body).await?;
+        let request = Addressed::read(&server, &form.ticket, Lane::STRANGERS).await?;
+        if !form.allows {
+            return Ok(declined(&server, &request.reply_to));
+        }
+        let visit = Visit::start(&form.ticket).map_err(|why| request.stop(why))?;
+        Ok(with_cookie(
+            visit.cookie(&server.site),
+            see_other(&provider.login_url(&visit)),
+        ))
+    };
+    show(&server, outcome.await)
+}
+
+pub(super) async fn come_back(State(server): Shared, parts: Parts) -> Response {
+    let reply = Params::parse(parts.uri.query().unwrap_or_default());
+    let state = reply.required("state").unwrap_or_default();
+    let Some(visit) = Visit::resume(&server.site, &parts.headers, state) else {
+        let description =
+            "This login has expired, or began in another browser. Start again from the app.";
+        return show(&server, Err(Refusal::request(description).into()));
+    };
+    let page = show(&server, identify(&server, &visit, &reply).await);
+    with_cookie(visit.spent_cookie(&server.site), page)
+}
+
+async fn identify(server: &Server, visit: &Visit, reply: &Params) -> Result<Response, Stop> {
+    let (provider, user) = upstream(server)?;
+    let request = Addressed::read(server, &visit.query, Lane::STRANGERS).await?;
+    let account = provider.finish(visit, reply).await;
+    match user(account.map_err(|why| request.stop(why))?).await {
+        Answer::User(user) => ask(server, &request, user).await,
+        Answer::Nobody => Err(request.stop(Refusal::denied("That account has no access here."))),
+        Answer::Failed(reply) => Err(Stop::App(Box::new(reply))),
+    }
+}
+
+fn upstream(server: &Server) -> Result<(&Provider, &Ask<Account>), Refusal> {
+    match &server.login {
+        Login::Upstream { provider, user } => Ok((provider, user)),
+        Login::Own { .. } => Err(Refusal::request("There is no upstream provider.")),
+    }
+}
+
+fn with_cookie(cookie: String, response: Response) -> Response {
+    (AppendHeaders([(SET_COOKIE, cookie)]), response).into_response()
+}

@@ -1,0 +1,109 @@
+//! The scopes that the app declares, and those that a user grants.
+
+use serde::{Deserialize, Serialize};
+
+use crate::refusal::Refusal;
+use crate::{SetupError, User};
+
+/// A scope that the app declared.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Scope {
+    /// Its name, such as `tickets:read`.
+    pub name: String,
+    /// What it lets a client do, in plain words.
+    pub description: String,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Scopes {
+    declared: Vec<Scope>,
+    pub(crate) defaults: Vec<String>,
+}
+
+/// The outcome of a request for scopes.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Access {
+    pub(crate) granted: Vec<String>,
+    /// Asked for, but not the user's to grant.
+    pub(crate) withheld: Vec<String>,
+    /// Whether the request had a `scope`. If so, even a grant of none must be reported.
+    pub(crate) was_named: bool,
+}
+
+impl Scopes {
+    pub(crate) fn declare(&mut self, name: String, description: String) {
+        self.declared.push(Scope { name, description });
+    }
+
+    pub(crate) fn check(&self) -> Result<(), SetupError> {
+        for Scope { name, description } in &self.declared {
+            SetupError::unless(
+                self.names().filter(|other| *other == name).count() == 1,
+                "scope",
+                format_args!("{name} is declared twice"),
+            )?;
+            SetupError::unless(
+                !description.trim().is_empty(),
+                "scope",
+                format_args!("describe {name} for the consent page"),
+            )?;
+        }
+        Ok(())
+    }
+
+    pub(crate) fn names(&self) -> impl Iterator<Item = &String> {
+        self.declared.iter().map(|scope| &scope.name)
+    }
+
+    pub(crate) fn describe(&self, names: &[String]) -> Vec<Scope> {
+        let declared = self.declared.iter();
+        let named = declared.filter(|scope| names.contains(&scope.name));
+        named.cloned().collect()
+    }
+
+    /// The declared scopes in a `scope` parameter, if it has any. Clients add `openid`,
+    /// `offline_access` and names of their own, which are passed over.
+    fn named_in(&self, parameter: Option<&str>) -> Option<Vec<String>> {
+        let parameter = parameter?;
+        let is_named = |name: &&String| parameter.split_whitespace().any(|word| word == *name);
+        let named: Vec<_> = self.names().filter(is_named).cloned().collect();
+        (!named.is_empty()).then_some(named)
+    }
+
+    /// What a request asks for, on top of what the client has already.
+    pub(crate) fn request(&self, parameter: Option<&str>, earlier: &[String]) -> Access {
+        let named = self.named_in(parameter);
+        let asked = named.as_ref().unwrap_or(&self.defaults);
+        let is_wanted = |name: &&String| asked.contains(name) || earlier.contains(name);
+        Access {
+            granted: self.names().filter(is_wanted).cloned().collect(),
+            withheld: Vec::new(),
+            was_named: parameter.is_some(),
+        }
+    }
+
+    /// What a refresh asks for. Some clients repeat their first request, withheld scopes and all.
+    pub(crate) fn narrow(&self, held: &Access, parameter: Option<&str>) -> Result<Access, Refusal> {
+        let mut access = held.clone();
+        if let Some(named) = self.named_in(parameter) {
+            let is_new = |name| !held.granted.contains(name) && !held.withheld.contains(name);
+            if named.iter().any(is_new) {
+                let description = "A refresh cannot add a scope. Ask the user for it.";
+                return Err(Refusal::new("invalid_scope", description));
+            }
+            access.granted.retain(|name| named.contains(name));
+        }
+        access
+            .granted
+            .retain(|name| self.names().any(|declared| declared == name));
+        Ok(access)
+    }
+}
+
+impl Access {
+    pub(crate) fn limit_to(&mut self, user: &User) {
+        let beyond = self.granted.extract_if(.., |name| !user.may_grant(name));
+        self.withheld.extend(beyond);
+    }
+}

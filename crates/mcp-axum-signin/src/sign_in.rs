@@ -1,0 +1,68 @@
+use std::fmt;
+use std::sync::Arc;
+
+use axum::Router;
+
+use crate::server::Server;
+use crate::state::Label;
+use crate::{ConnectedApp, SignInVerifier, Unavailable, User, connected, routes};
+
+/// The authorization server. Its clones are the same server.
+#[derive(Clone)]
+pub struct SignIn(pub(crate) Arc<Server>);
+
+impl SignIn {
+    /// The server's routes. Merge them at the app's root: inside the layers that the
+    /// [`user`](crate::SignInBuilder::user) function needs, and outside any that demand a login or
+    /// a CSRF token.
+    pub fn router<S>(&self) -> Router<S> {
+        routes::router(self.0.clone())
+    }
+
+    /// What to give to the endpoint's `auth` method.
+    pub fn verifier(&self) -> SignInVerifier {
+        self.0.verifier.clone()
+    }
+
+    /// The issuer of the tokens, as `Principal::issuer` gives it.
+    pub fn issuer(&self) -> &str {
+        &self.0.site.issuer
+    }
+
+    /// The clients that this subject has connected in this tenant, the last used first.
+    pub async fn connected_apps(&self, user: &User) -> Result<Vec<ConnectedApp>, Unavailable> {
+        let grants = self.0.grants.of(&user.person).await?;
+        Ok(connected::apps(grants, &self.0.scopes))
+    }
+
+    /// Revokes all that the user granted to the app with this [`id`](ConnectedApp::id), and says
+    /// whether there was anything. Refreshes stop at once, and access tokens within 5 seconds.
+    pub async fn disconnect(&self, user: &User, id: &str) -> Result<bool, Unavailable> {
+        self.end_grants(user, Some(id)).await
+    }
+
+    /// Revokes all that the user granted, as after a change of password.
+    pub async fn disconnect_all(&self, user: &User) -> Result<(), Unavailable> {
+        self.end_grants(user, None).await.map(drop)
+    }
+
+    async fn end_grants(&self, user: &User, app: Option<&str>) -> Result<bool, Unavailable> {
+        let is_chosen = |client: &Label| app.is_none_or(|app| app == connected::app_id(client));
+        // First, or a code that was held back would become a grant afterwards.
+        self.0.tickets.close_all(&user.person, is_chosen).await?;
+        let mut grants = self.0.grants.of(&user.person).await?;
+        grants.retain(|(_, grant)| is_chosen(&grant.client));
+        for (id, grant) in &grants {
+            self.0.end_grant(id, grant, "the app revoked it").await?;
+        }
+        Ok(!grants.is_empty())
+    }
+}
+
+impl fmt::Debug for SignIn {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("SignIn")
+            .field("site", &self.0.site)
+            .finish_non_exhaustive()
+    }
+}

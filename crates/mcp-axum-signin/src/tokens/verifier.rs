@@ -1,0 +1,155 @@
+use std::fmt;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use mcp_axum::auth::{Principal, ProtectedResource, Verifier, VerifyError};
+use mcp_axum_oauth::{Issuer, OAuthBuilder};
+use parking_lot::RwLock;
+use serde::Deserialize;
+use serde_json::{Value, json};
+use tokio::sync::Mutex;
+use tokio::time::Instant;
+
+use super::Keys;
+use super::cache::{Cache, Verified};
+use super::keys::PublicKey;
+use crate::state::Grants;
+use crate::{Unavailable, clock};
+
+/// How long a token is believed before its grant is read again.
+const RECHECK: Duration = Duration::from_secs(5);
+
+/// Verifies the access tokens of a [`SignIn`](crate::SignIn). Clones share their cache.
+///
+/// A revoked token is refused at once by the instance that revoked it, and within 5 seconds by the
+/// others. While the store is down, tokens get 503.
+#[derive(Clone)]
+pub struct SignInVerifier(Arc<Shared>);
+
+struct Shared {
+    issuer: String,
+    /// The checks of a JWT, which lack only the key.
+    rules: OAuthBuilder,
+    metadata: ProtectedResource,
+    keys: Arc<Keys>,
+    grants: Grants,
+    cache: Cache,
+    known_keys: RwLock<Vec<PublicKey>>,
+    /// When the last reading of the keys began, and how it went.
+    last_reading: Mutex<(Instant, Result<(), Unavailable>)>,
+}
+
+#[derive(Deserialize)]
+struct Claims {
+    sid: String,
+}
+
+impl SignInVerifier {
+    pub(crate) fn new(
+        issuer: String,
+        rules: OAuthBuilder,
+        metadata: ProtectedResource,
+        keys: Arc<Keys>,
+        grants: Grants,
+    ) -> Self {
+        Self(Arc::new(Shared {
+            issuer,
+            rules,
+            metadata,
+            keys,
+            grants,
+            cache: Cache::default(),
+            known_keys: RwLock::default(),
+            last_reading: Mutex::new((Instant::now(), Ok(()))),
+        }))
+    }
+
+    /// Ends a grant and all its tokens.
+    pub(crate) async fn end_grant(&self, id: &str) -> Result<(), Unavailable> {
+        self.0.grants.delete(id).await?;
+        self.0.cache.forget(id);
+        Ok(())
+    }
+
+    async fn check(&self, token: &str) -> Result<Principal, VerifyError> {
+        let verified = match self.0.cache.known(token) {
+            Some(verified) => verified,
+            None => self.check_signature(token).await?,
+        };
+        let (began, principal) = (Instant::now(), verified.principal.clone());
+        let left = |end: SystemTime| end.duration_since(SystemTime::now()).ok();
+        let Some(lifetime) = principal.expires_at().and_then(left) else {
+            return Err(VerifyError::invalid("the token has expired"));
+        };
+        let grant = self.0.grants.get(&verified.grant).await;
+        if grant.map_err(VerifyError::unavailable)?.is_none() {
+            return Err(VerifyError::invalid("the token was revoked"));
+        }
+        let recheck_at = began + lifetime.min(RECHECK);
+        self.0.cache.insert(token, verified, recheck_at);
+        Ok(principal)
+    }
+
+    pub(crate) async fn check_signature(&self, token: &str) -> Result<Verified, VerifyError> {
+        let foreign = || VerifyError::invalid("the token was not issued here, or has expired");
+        let header = jsonwebtoken::decode_header(token).ok();
+        let id = header.and_then(|header| header.kid).ok_or_else(foreign)?;
+        let key = self.key(&id).await.map_err(VerifyError::unavailable)?;
+        let issuer = Issuer::new(&self.0.issuer)
+            .jwks(json!({"keys": [key.ok_or_else(foreign)?]}).to_string())
+            .require_type("at+jwt")
+            .tenant_claim("tenant");
+        let rules = self.0.rules.clone().issuer(issuer).build_lazy();
+        let rules = rules.map_err(VerifyError::unavailable)?;
+        let principal = rules.verify(token).await?;
+        let Claims { sid: grant } = principal.claims().map_err(|_| foreign())?;
+        Ok(Verified { principal, grant })
+    }
+
+    /// A key is in the store before it signs, so one reading that began after the token came is
+    /// enough. Made-up tokens therefore share their readings, one at a time.
+    async fn key(&self, id: &str) -> Result<Option<Value>, Unavailable> {
+        let find = || {
+            let is_live = |key: &&PublicKey| key.id == id && key.ends_at > clock::now();
+            self.0
+                .known_keys
+                .read()
+                .iter()
+                .find(is_live)
+                .map(PublicKey::jwk)
+        };
+        let asked = Instant::now();
+        if let Some(key) = find() {
+            return Ok(Some(key));
+        }
+        let mut last = self.0.last_reading.lock().await;
+        if last.0 <= asked {
+            let began = Instant::now();
+            let keys = self.0.keys.published().await;
+            *last = (began, keys.map(|keys| *self.0.known_keys.write() = keys));
+        }
+        last.1.clone().map(|()| find())
+    }
+}
+
+impl Verifier for SignInVerifier {
+    async fn verify(&self, token: &str) -> Result<Principal, VerifyError> {
+        match self.0.cache.fresh(token) {
+            Some(principal) => Ok(principal),
+            // Boxed, so that a hit does not allocate and move the state of the slow path.
+            None => Box::pin(self.check(token)).await,
+        }
+    }
+
+    fn protected_resource(&self) -> Option<ProtectedResource> {
+        Some(self.0.metadata.clone())
+    }
+}
+
+impl fmt::Debug for SignInVerifier {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("SignInVerifier")
+            .field("issuer", &self.0.issuer)
+            .finish_non_exhaustive()
+    }
+}

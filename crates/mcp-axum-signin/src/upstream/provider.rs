@@ -1,0 +1,211 @@
+//! The app as the provider's client: the code grant with PKCE, and then who logged in.
+
+use std::time::Duration;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use http::HeaderValue;
+use http::header::CONTENT_TYPE;
+use mcp_axum_outbound::{Client, Reach};
+use serde_json::Value;
+use tokio::sync::Semaphore;
+
+use super::endpoints::Endpoints;
+use super::reply::{Object, accept_json, authorized, object, text};
+use super::{Account, Upstream, Visit};
+use crate::params::{self, Params};
+use crate::refusal::Refusal;
+use crate::site::secure_url;
+use crate::{SetupError, clock, secret};
+
+const TIMEOUT: Duration = Duration::from_secs(10);
+const MAX_REPLY_BYTES: usize = 1024 * 1024;
+const LOGINS_AT_ONCE: usize = 64;
+
+pub(crate) struct Provider {
+    pub(crate) name: String,
+    settings: Upstream,
+    endpoints: Endpoints,
+    callback: String,
+    http: Client,
+    logins: Semaphore,
+}
+
+impl Provider {
+    pub(crate) async fn connect(
+        mut settings: Upstream,
+        callback: String,
+    ) -> Result<Self, SetupError> {
+        SetupError::unless(
+            !settings.client_id.is_empty() && !settings.client_secret.is_empty(),
+            "upstream",
+            "give the id and secret of the app's client to `Upstream::client`",
+        )?;
+        let http = Client::new(Reach::Anywhere, TIMEOUT, MAX_REPLY_BYTES);
+        let endpoints = Endpoints::find(&settings.location, &http).await?;
+        if endpoints.issuer.is_some() && !settings.scopes.iter().any(|scope| scope == "openid") {
+            settings.scopes.insert(0, "openid".to_owned());
+        }
+        let host = secure_url("upstream", &endpoints.authorize)?
+            .authority()
+            .to_owned();
+        Ok(Self {
+            name: settings.name.clone().unwrap_or(host),
+            settings,
+            endpoints,
+            callback,
+            http,
+            logins: Semaphore::new(LOGINS_AT_ONCE),
+        })
+    }
+
+    pub(crate) fn login_url(&self, visit: &Visit) -> String {
+        let (state, challenge) = (visit.state(), secret::digest(&visit.verifier()));
+        let nonce = self.endpoints.issuer.as_ref().map(|_| visit.nonce());
+        let scope = self.settings.scopes.join(" ");
+        let ours = [
+            ("response_type", "code"),
+            ("client_id", &self.settings.client_id),
+            ("redirect_uri", &self.callback),
+            ("scope", &scope),
+            ("state", &state),
+            ("nonce", nonce.as_deref().unwrap_or_default()),
+            ("code_challenge", &challenge),
+            ("code_challenge_method", "S256"),
+        ];
+        let added = self.settings.parameters.iter();
+        let all = ours
+            .into_iter()
+            .chain(added.map(|(name, value)| (&**name, &**value)));
+        params::append(
+            &self.endpoints.authorize,
+            all.filter(|(_, value)| !value.is_empty()),
+        )
+    }
+
+    /// Takes the provider's authorization response.
+    pub(crate) async fn finish(&self, visit: &Visit, reply: &Params) -> Result<Account, Refusal> {
+        let is_from_provider = match (&self.endpoints.issuer, reply.get("iss")?) {
+            (Some(issuer), Some(named)) => issuer == named,
+            _ => !self.endpoints.names_itself,
+        };
+        if !is_from_provider {
+            return Err(Refusal::request(
+                "The reply is not from the login provider.",
+            ));
+        }
+        if let Some(error) = reply.get("error")? {
+            tracing::info!(error, "the upstream provider logged nobody in");
+            return Err(Refusal::denied("The login was cancelled or refused."));
+        }
+        let code = reply.required("code")?;
+        let login = async {
+            let _turn = self.logins.acquire().await;
+            self.account(visit, code).await
+        };
+        let outcome = tokio::time::timeout(2 * TIMEOUT, login).await;
+        let outcome = outcome.unwrap_or_else(|_| Err("it took too long".to_owned()));
+        outcome.map_err(|cause| {
+            tracing::warn!(cause, "a login at the upstream provider failed");
+            Refusal::not_now("The login could not be completed. Start again from the app.")
+        })
+    }
+
+    async fn account(&self, visit: &Visit, code: &str) -> Result<Account, String> {
+        let tokens = self.redeem(visit, code).await?;
+        let token = |name| text(&tokens, name).ok_or(format!("the token reply has no {name}"));
+        let access_token = token("access_token")?.to_owned();
+        let claims = match &self.endpoints.issuer {
+            None => self.user_info(&access_token).await?,
+            Some(issuer) => {
+                let vouched = self.check_id_token(token("id_token")?, issuer, visit)?;
+                // The ID token alone says who it is. Some providers put the rest only here.
+                let more = self.user_info(&access_token).await;
+                let more = more.inspect_err(|cause| tracing::warn!(cause, "got no user info"));
+                let mut claims = more.unwrap_or_default();
+                if claims.get("sub") != vouched.get("sub") {
+                    claims.clear();
+                }
+                claims.extend(vouched);
+                claims
+            }
+        };
+        let subject = match claims.get("sub").or(claims.get("id")) {
+            Some(Value::String(id)) if !id.is_empty() => id.clone(),
+            Some(Value::Number(id)) if !id.is_f64() => id.to_string(),
+            _ => return Err("the user has no `sub` or `id`".to_owned()),
+        };
+        Ok(Account {
+            subject,
+            claims,
+            access_token,
+        })
+    }
+
+    async fn redeem(&self, visit: &Visit, code: &str) -> Result<Object, String> {
+        let Upstream {
+            client_id,
+            client_secret,
+            secret_in_body,
+            ..
+        } = &self.settings;
+        let verifier = visit.verifier();
+        let mut form = vec![
+            ("grant_type", "authorization_code"),
+            ("code", code),
+            ("redirect_uri", &self.callback),
+            ("code_verifier", &verifier),
+        ];
+        let mut headers = if secret_in_body.unwrap_or(self.endpoints.wants_secret_in_body) {
+            form.extend([
+                ("client_id", &**client_id),
+                ("client_secret", client_secret),
+            ]);
+            accept_json()
+        } else {
+            // RFC 6749, section 2.3.1: both parts are form-encoded before Base64.
+            let parts = [client_id, client_secret]
+                .map(|part| form_urlencoded::byte_serialize(part.as_bytes()).collect::<String>());
+            authorized(&format!("Basic {}", STANDARD.encode(parts.join(":"))))?
+        };
+        let form_type = HeaderValue::from_static("application/x-www-form-urlencoded");
+        headers.insert(CONTENT_TYPE, form_type);
+        let (url, body) = (&self.endpoints.token, params::encode(form).into());
+        object(url, self.http.post(url, headers, body).await)
+    }
+
+    /// The token came straight from the provider over TLS, which stands in for its signature
+    /// (OpenID Connect Core, section 3.1.3.7).
+    fn check_id_token(&self, token: &str, issuer: &str, visit: &Visit) -> Result<Object, String> {
+        let claims: Value = jsonwebtoken::dangerous::insecure_decode_claims(token)
+            .map_err(|_| "the ID token is not a JWT")?;
+        let client = Value::from(&*self.settings.client_id);
+        let is_ours = match &claims["aud"] {
+            Value::Array(several) if several.len() > 1 => {
+                several.contains(&client) && claims["azp"] == client
+            }
+            Value::Array(one) => one.contains(&client),
+            one => *one == client,
+        };
+        let now = clock::now() as f64 / 1000.0;
+        let checks = [
+            ("iss", claims["iss"] == issuer),
+            ("aud", is_ours),
+            ("exp", claims["exp"].as_f64().is_some_and(|end| now < end)),
+            ("nonce", claims["nonce"] == visit.nonce()),
+            ("sub", claims["sub"].is_string()),
+        ];
+        match checks.into_iter().find(|(_, holds)| !holds) {
+            Some((name, _)) => Err(format!("the ID token's {name} is wrong")),
+            None => Ok(claims.as_object().cloned().unwrap_or_default()),
+        }
+    }
+
+    async fn user_info(&self, access_token: &str) -> Result<Object, String> {
+        let Some(url) = &self.endpoints.user else {
+            return Ok(Object::new());
+        };
+        let headers = authorized(&format!("Bearer {access_token}"))?;
+        object(url, self.http.get(url, headers).await)
+    }
+}

@@ -1,0 +1,105 @@
+use std::fmt;
+
+/// A provider at which users log in. Register one client there, whose redirect URI is
+/// `{origin}/oauth/callback`.
+///
+/// ```
+/// use mcp_axum_signin::Upstream;
+///
+/// let google = Upstream::openid("https://accounts.google.com").client("id", "secret").name("Google");
+/// ```
+#[derive(Clone)]
+#[must_use]
+pub struct Upstream {
+    pub(super) location: Location,
+    pub(super) client_id: String,
+    pub(super) client_secret: String,
+    pub(super) secret_in_body: Option<bool>,
+    pub(super) name: Option<String>,
+    pub(super) scopes: Vec<String>,
+    pub(super) parameters: Vec<(String, String)>,
+}
+
+#[derive(Debug, Clone)]
+pub(super) enum Location {
+    Issuer(String),
+    Urls {
+        authorize: String,
+        token: String,
+        user: String,
+    },
+}
+
+impl Upstream {
+    /// An OpenID Connect provider, found by discovery. `issuer` must equal its `iss` exactly.
+    pub fn openid(issuer: impl Into<String>) -> Self {
+        Self::at(Location::Issuer(issuer.into())).scopes(["email", "profile"])
+    }
+
+    /// A plain OAuth provider, such as GitHub. `user_url` must answer the provider's access token
+    /// with a JSON object that has a `sub` or an `id`.
+    pub fn oauth(
+        authorize_url: impl Into<String>,
+        token_url: impl Into<String>,
+        user_url: impl Into<String>,
+    ) -> Self {
+        Self::at(Location::Urls {
+            authorize: authorize_url.into(),
+            token: token_url.into(),
+            user: user_url.into(),
+        })
+    }
+
+    fn at(location: Location) -> Self {
+        Self {
+            location,
+            client_id: String::new(),
+            client_secret: String::new(),
+            secret_in_body: None,
+            name: None,
+            scopes: Vec::new(),
+            parameters: Vec::new(),
+        }
+    }
+
+    /// Sets the app's client at the provider. This is required.
+    pub fn client(mut self, id: impl Into<String>, secret: impl Into<String>) -> Self {
+        (self.client_id, self.client_secret) = (id.into(), secret.into());
+        self
+    }
+
+    /// Whether the secret goes in the body, and not as Basic. By default it does for plain OAuth,
+    /// and where the provider's metadata rules Basic out.
+    pub fn secret_in_body(mut self, in_body: bool) -> Self {
+        self.secret_in_body = Some(in_body);
+        self
+    }
+
+    /// Sets what the consent page calls the provider. The default is its host.
+    pub fn name(mut self, name: impl Into<String>) -> Self {
+        self.name = Some(name.into());
+        self
+    }
+
+    /// Sets the scopes to ask the provider for. OpenID Connect always has `openid`, and by default
+    /// `email` and `profile`.
+    pub fn scopes(mut self, scopes: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.scopes = scopes.into_iter().map(Into::into).collect();
+        self
+    }
+
+    /// Adds a parameter to the provider's authorization URL, such as `prompt`.
+    pub fn parameter(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        self.parameters.push((name.into(), value.into()));
+        self
+    }
+}
+
+impl fmt::Debug for Upstream {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Upstream")
+            .field("location", &self.location)
+            .field("client_id", &self.client_id)
+            .finish_non_exhaustive()
+    }
+}

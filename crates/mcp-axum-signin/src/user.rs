@@ -1,0 +1,148 @@
+//! What the app says about a person.
+
+use axum::response::{IntoResponse, Response};
+use serde::{Deserialize, Serialize};
+
+pub(crate) use self::sealed::Answer;
+use self::sealed::Sealed;
+use crate::secret;
+
+/// A person who can connect clients. Subject and tenant together are the identity, and become
+/// those of the endpoint's `Principal`.
+#[derive(Debug, Clone)]
+#[must_use]
+pub struct User {
+    pub(crate) person: Person,
+    scopes: Option<Vec<String>>,
+}
+
+/// The part of a [`User`] that is stored.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Person {
+    pub(crate) subject: String,
+    pub(crate) tenant: Option<String>,
+    pub(crate) name: Option<String>,
+}
+
+impl User {
+    /// A user who may grant every scope. Clients can read `subject`. It must never pass to another
+    /// person, so prefer an id to an email address. An empty one is nobody.
+    pub fn new(subject: impl Into<String>) -> Self {
+        Self::from_stored(Person {
+            subject: subject.into(),
+            tenant: None,
+            name: None,
+        })
+    }
+
+    /// Sets the tenant.
+    pub fn with_tenant(mut self, tenant: impl Into<String>) -> Self {
+        self.person.tenant = Some(tenant.into()).filter(|tenant| !tenant.is_empty());
+        self
+    }
+
+    /// Sets what the consent page calls the account. The default is the subject.
+    pub fn with_name(mut self, name: impl Into<String>) -> Self {
+        self.person.name = Some(name.into());
+        self
+    }
+
+    /// Lets the user grant only these scopes.
+    pub fn with_scopes(mut self, scopes: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.scopes = Some(scopes.into_iter().map(Into::into).collect());
+        self
+    }
+
+    /// The subject.
+    pub fn subject(&self) -> &str {
+        &self.person.subject
+    }
+
+    /// The tenant.
+    pub fn tenant(&self) -> Option<&str> {
+        self.person.tenant.as_deref()
+    }
+
+    pub(crate) fn from_stored(person: Person) -> Self {
+        Self {
+            person,
+            scopes: None,
+        }
+    }
+
+    pub(crate) fn may_grant(&self, scope: &String) -> bool {
+        self.scopes
+            .as_ref()
+            .is_none_or(|scopes| scopes.contains(scope))
+    }
+}
+
+impl Person {
+    /// Stands for the identity, in keys and comparisons.
+    pub(crate) fn id(&self) -> String {
+        secret::name(&[&self.subject, self.tenant.as_deref().unwrap_or_default()])
+    }
+}
+
+/// What the app's functions can return: a [`User`], or just a subject as a string or an integer.
+/// Each can be in an `Option`, and in a `Result` whose error is a response.
+///
+/// The trait is sealed.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` does not say who the user is",
+    note = "return a `User` or a `String`, in an `Option` or a `Result<_, impl IntoResponse>` if need be"
+)]
+pub trait IntoUser: Sealed {}
+
+impl<T: Sealed> IntoUser for T {}
+
+pub(crate) fn answer(output: impl IntoUser) -> Answer {
+    output.answer()
+}
+
+mod sealed {
+    #[derive(Debug)]
+    pub enum Answer {
+        User(super::User),
+        Nobody,
+        Failed(super::Response),
+    }
+
+    pub trait Sealed {
+        fn answer(self) -> Answer;
+    }
+}
+
+impl Sealed for User {
+    fn answer(self) -> Answer {
+        if self.subject().is_empty() {
+            Answer::Nobody
+        } else {
+            Answer::User(self)
+        }
+    }
+}
+
+impl<T: Sealed> Sealed for Option<T> {
+    fn answer(self) -> Answer {
+        self.map_or(Answer::Nobody, T::answer)
+    }
+}
+
+impl<T: Sealed, E: IntoResponse> Sealed for Result<T, E> {
+    fn answer(self) -> Answer {
+        self.map_or_else(|error| Answer::Failed(error.into_response()), T::answer)
+    }
+}
+
+macro_rules! subjects {
+    ($($subject:ty),*) => {$(
+        impl Sealed for $subject {
+            fn answer(self) -> Answer {
+                User::new(self.to_string()).answer()
+            }
+        }
+    )*};
+}
+
+subjects!(String, &str, i32, i64, u32, u64);

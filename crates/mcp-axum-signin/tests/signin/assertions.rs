@@ -1,0 +1,108 @@
+//! Clients that sign: `private_key_jwt`.
+
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::UNIX_EPOCH;
+
+use aws_lc_rs::signature::{Ed25519KeyPair, KeyPair};
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD as BASE64;
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+struct Key(Ed25519KeyPair);
+
+impl Key {
+    fn new() -> Self {
+        Self(Ed25519KeyPair::generate().unwrap())
+    }
+
+    fn set(&self) -> Value {
+        json!({"keys": [{"kty": "OKP", "crv": "Ed25519", "x": BASE64.encode(self.0.public_key())}]})
+    }
+
+    fn sign(&self, client: &str, typ: &str, changes: Value) -> String {
+        static SERIAL: AtomicU32 = AtomicU32::new(0);
+        let jti = SERIAL.fetch_add(1, Ordering::Relaxed).to_string();
+        let mut claims =
+            json!({"iss": client, "sub": client, "aud": ORIGIN, "exp": now() + 300, "jti": jti});
+        claims
+            .as_object_mut()
+            .unwrap()
+            .extend(changes.as_object().unwrap().clone());
+        let parts = [json!({"alg": "EdDSA", "typ": typ}), claims];
+        let signed = parts.map(|part| BASE64.encode(part.to_string())).join(".");
+        format!("{signed}.{}", BASE64.encode(self.0.sign(signed.as_bytes())))
+    }
+}
+
+fn now() -> u64 {
+    UNIX_EPOCH.elapsed().unwrap().as_secs()
+}
+
+fn by(assertion: &str) -> [(&str, &str); 2] {
+    [("client_id", ""), ("client_assertion", assertion)]
+}
+
+#[tokio::test]
+async fn a_client_with_keys_must_sign_and_each_assertion_works_once() {
+    let (app, host, key) = (App::new().await, Host::start().await, Key::new());
+    host.reply("/keys", 200, &[], key.set());
+    let members =
+        json!({"token_endpoint_auth_method": "private_key_jwt", "jwks_uri": host.url("/keys")});
+    let id = host.publish("/client", members);
+    let code = app.code("alice", &[("client_id", &id)]).await;
+    assert_eq!(app.redeem(&code, &[("client_id", &id)]).await.status, 401);
+    for wrong in [
+        Key::new().sign(&id, "JWT", json!({})),
+        key.sign(&id, "JWT", json!({"aud": "https://other.example"})),
+        key.sign(&id, "JWT", json!({"iss": "other"})),
+        key.sign(&id, "JWT", json!({"sub": "other"})),
+        key.sign(&id, "JWT", json!({"exp": now() - 1})),
+        key.sign(&id, "JWT", json!({"exp": now() + 86_400})),
+        key.sign(&id, "JWT", json!({"jti": null})),
+        "junk".to_owned(),
+    ] {
+        let reply = app
+            .redeem(&code, &[("client_id", &id), ("client_assertion", &wrong)])
+            .await;
+        assert_eq!(reply.error(), (401, "invalid_client".into()));
+    }
+    let good = key.sign(&id, "client-authentication+jwt", json!({}));
+    let tokens = app.redeem(&code, &by(&good)).await.ok();
+    assert!(
+        app.refresh(&tokens, &by(&good))
+            .await
+            .text("error_description")
+            .contains("used before")
+    );
+    let for_endpoint = key.sign(&id, "JWT", json!({"aud": format!("{ORIGIN}/oauth/token")}));
+    app.refresh(&tokens, &by(&for_endpoint)).await.ok();
+}
+
+#[tokio::test]
+async fn a_client_that_only_prefers_to_sign_can_do_either_but_not_stop() {
+    let (app, host, key) = (App::new().await, Host::start().await, Key::new());
+    let id = host.publish(
+        "/client",
+        json!({"token_endpoint_auth_method": "private_key_jwt",
+        "token_endpoint_auth_methods_supported": ["none", "private_key_jwt"], "jwks": key.set()}),
+    );
+    let named = [("client_id", &*id)];
+    app.refresh(&app.connect("alice", &named).await, &named)
+        .await
+        .ok();
+
+    let code = app.code("alice", &named).await;
+    let tokens = app
+        .redeem(&code, &by(&key.sign(&id, "JWT", json!({}))))
+        .await
+        .ok();
+    assert_eq!(app.refresh(&tokens, &named).await.status, 401);
+
+    let keyless = host.publish(
+        "/keyless",
+        json!({"token_endpoint_auth_method": "private_key_jwt"}),
+    );
+    app.connect("alice", &[("client_id", &keyless)]).await;
+}

@@ -1,0 +1,141 @@
+//! Listing and revoking.
+
+use std::sync::atomic::Ordering::SeqCst;
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use mcp_axum_signin::User;
+
+use crate::support::*;
+
+#[tokio::test]
+async fn a_user_lists_and_disconnects_only_their_own_apps() {
+    let (app, alice) = (App::new().await, User::new("alice"));
+    let first = app.connect("alice", &[]).await;
+    let stepped_up = app.connect("alice", &[("scope", "write")]).await;
+    let other = app.connect("alice", &[("client_id", "other")]).await;
+    let in_tenant = app.connect("alice@acme", &[]).await;
+
+    let apps = app.sign_in.connected_apps(&alice).await.unwrap();
+    let fixed = apps.iter().find(|app| app.client_id == "fixed").unwrap();
+    let scopes: Vec<_> = fixed
+        .scopes
+        .iter()
+        .map(|scope| &*scope.description)
+        .collect();
+    assert_eq!(
+        (apps.len(), &*fixed.name, &*fixed.destination),
+        (2, "Fixed", "client.example")
+    );
+    assert_eq!(scopes, ["Read your tickets", "Change your tickets"]);
+
+    assert!(
+        !app.sign_in
+            .disconnect(&User::new("bob"), &fixed.id)
+            .await
+            .unwrap()
+    );
+    app.verify(&first).await.unwrap();
+    assert!(app.sign_in.disconnect(&alice, &fixed.id).await.unwrap());
+    app.assert_ended(&first).await;
+    app.assert_ended(&stepped_up).await;
+    app.verify(&other).await.unwrap();
+    assert_eq!(app.scopes(&app.connect("alice", &[]).await).await, "read");
+
+    app.sign_in.disconnect_all(&alice).await.unwrap();
+    app.assert_ended(&other).await;
+    assert_eq!(app.sign_in.connected_apps(&alice).await.unwrap(), []);
+    app.verify(&in_tenant).await.unwrap();
+}
+
+#[tokio::test(start_paused = true)]
+async fn another_instance_stops_refreshes_at_once_and_tokens_within_five_seconds() {
+    let store = Watched::default();
+    let one = App::with(settings().store(store.clone())).await;
+    let two = App::with(settings().store(store.clone())).await;
+    let tokens = one.connect("alice", &[]).await;
+    two.verify(&tokens).await.unwrap();
+    let reads = store.reads.load(SeqCst);
+    two.verify(&tokens).await.unwrap();
+    assert_eq!(store.reads.load(SeqCst), reads);
+
+    one.sign_in
+        .disconnect_all(&User::new("alice"))
+        .await
+        .unwrap();
+    assert_eq!(two.refresh(&tokens, &[]).await.status, 400);
+    tokio::time::advance(Duration::from_secs(5)).await;
+    two.assert_ended(&tokens).await;
+}
+
+#[tokio::test]
+async fn a_client_revokes_with_either_token() {
+    let app = App::new().await;
+    for kind in ["access_token", "refresh_token"] {
+        let tokens = app.connect("alice", &[]).await;
+        let token = ("token", &*tokens.text(kind));
+        assert_eq!(
+            app.post("/oauth/revoke", &[token, ("client_id", "other")])
+                .await
+                .status,
+            400
+        );
+        app.verify(&tokens).await.unwrap();
+        for _ in 0..2 {
+            app.post(
+                "/oauth/revoke",
+                &[token, ("client_id", "fixed"), ("token_type_hint", "odd")],
+            )
+            .await
+            .ok();
+            app.assert_ended(&tokens).await;
+        }
+    }
+    app.post(
+        "/oauth/revoke",
+        &[("token", "unknown"), ("client_id", "fixed")],
+    )
+    .await
+    .ok();
+}
+
+#[tokio::test]
+async fn grants_made_at_the_same_time_can_all_be_revoked() {
+    let app = App::with(settings().store(Watched::default())).await;
+    let all = join_all((0..16).map(|_| app.connect("alice", &[]))).await;
+    app.sign_in
+        .disconnect_all(&User::new("alice"))
+        .await
+        .unwrap();
+    for tokens in &all {
+        app.assert_ended(tokens).await;
+    }
+}
+
+#[tokio::test]
+async fn a_code_that_was_held_back_does_not_outlive_a_revocation() {
+    let app = App::with(settings().store(Watched::default())).await;
+    let bobs = app.code("bob", &[]).await;
+    for delay in 0..10 {
+        let code = app.code("alice", &[]).await;
+        let sign_in = app.sign_in.clone();
+        let revocation = tokio::spawn(async move {
+            for _ in 0..delay {
+                tokio::task::yield_now().await;
+            }
+            sign_in.disconnect_all(&User::new("alice")).await.unwrap();
+        });
+        let racing = app.redeem(&code, &[]).await;
+        revocation.await.unwrap();
+        if racing.status == 200 {
+            app.assert_ended(&racing).await;
+        }
+    }
+    let code = app.code("alice", &[]).await;
+    app.sign_in
+        .disconnect_all(&User::new("alice"))
+        .await
+        .unwrap();
+    assert_eq!(app.redeem(&code, &[]).await.text("error"), "invalid_grant");
+    app.redeem(&bobs, &[]).await.ok();
+}

@@ -1,0 +1,178 @@
+//! The consent page and its form.
+
+use std::time::Duration;
+
+use axum::response::Html;
+use serde_json::json;
+
+use crate::support::*;
+
+const ALICE: (&str, &str) = ("cookie", "alice");
+
+#[tokio::test]
+async fn the_page_says_who_asks_for_what() {
+    let app = App::with(settings().name("Helpdesk")).await;
+    let page = app
+        .authorize("alice@acme", &[("scope", "read write")])
+        .await
+        .ok();
+    for words in [
+        "Fixed",
+        "Helpdesk",
+        "client.example",
+        "alice",
+        "acme",
+        "Read your tickets",
+        "Change your tickets",
+    ] {
+        assert!(page.body.contains(words), "{words}");
+    }
+    assert!(!page.body.contains("Manage your team") && !page.body.contains("<script"));
+    assert_eq!(page.body.matches("<form").count(), 1);
+
+    let page = app.authorize("guest", &[("scope", "read admin")]).await;
+    let (_, withheld) = page.body.split_once("cannot allow").unwrap();
+    assert!(withheld.contains("Manage your team") && !withheld.contains("Read your"));
+}
+
+#[tokio::test]
+async fn a_clients_words_stay_text() {
+    let app = App::new().await;
+    let name = format!("<script>alert(1)</script>\u{202e}\n\"x{}", "y".repeat(5000));
+    let uris = [
+        "claude://claude.ai/cb",
+        "https://аpp.example/cb",
+        "https://xn--pp-6kc.example/cb",
+    ];
+    let client = app
+        .register(json!({"client_name": name, "redirect_uris": uris}))
+        .await;
+    let id = client.text("client_id");
+    let page = app
+        .authorize(
+            "<b>",
+            &[
+                ("client_id", &id),
+                ("redirect_uri", uris[0]),
+                ("state", "\"><i>"),
+            ],
+        )
+        .await;
+    assert!(
+        page.body
+            .contains("&#60;script&#62;alert(1)&#60;/script&#62; &#34;xyyy"),
+        "{}",
+        page.body
+    );
+    for markup in [
+        "<script",
+        "<b>",
+        "<i>",
+        "\u{202e}",
+        "claude.ai",
+        &"y".repeat(81),
+    ] {
+        assert!(!page.body.contains(markup), "{markup}");
+    }
+    assert!(page.body.contains("A program on this device (claude://)"));
+    assert_eq!(client.json()["redirect_uris"], json!([uris[0], uris[2]]));
+}
+
+#[tokio::test]
+async fn no_page_can_be_framed_or_leak_its_address() {
+    let own = settings().consent_page(|consent| {
+        let page = format!(
+            r#"<form action="{}"><input value="{}">"#,
+            consent.action, consent.ticket
+        );
+        ([("content-security-policy", "img-src 'self'")], Html(page))
+    });
+    let (standard, own) = (App::new().await, App::with(own).await);
+    for page in [
+        standard.authorize("alice", &[]).await,
+        standard.authorize("alice", &[("client_id", "")]).await,
+        own.authorize("alice", &[]).await,
+    ] {
+        let mut policies = page.headers.get_all("content-security-policy").iter();
+        assert!(policies.any(|policy| policy.to_str().unwrap().contains("frame-ancestors 'none'")));
+        assert_eq!(page.header("x-frame-options"), "DENY");
+        assert_eq!(page.header("referrer-policy"), "same-origin");
+        assert_eq!(page.header("cache-control"), "no-store");
+    }
+    own.connect("alice", &[]).await;
+}
+
+#[tokio::test]
+async fn the_form_cannot_be_forged() {
+    let app = App::new().await;
+    let (page, mallorys) = (
+        app.authorize("alice", &[]).await,
+        app.authorize("mallory", &[]).await,
+    );
+    app.answer(&mallorys, "allow", &[ALICE])
+        .await
+        .assert_stops("no longer logged in");
+    for cookie in ["", "mallory", "alice@acme"] {
+        app.answer(&page, "allow", &[("cookie", cookie)])
+            .await
+            .assert_stops("no longer logged in");
+    }
+    for header in [
+        ("origin", "https://evil.example"),
+        ("origin", "null"),
+        ("sec-fetch-site", "cross-site"),
+        ("sec-fetch-site", "same-site"),
+    ] {
+        app.answer(&page, "allow", &[ALICE, header])
+            .await
+            .assert_stops("another site");
+    }
+    let ticket = page.attribute("value");
+    for guess in ["", "é.1.a", &ticket[..ticket.len() - 1]] {
+        let form = encode(&[("ticket", guess), ("decision", "allow")], &[]);
+        app.send("POST", "/oauth/consent", &[ALICE], form)
+            .await
+            .assert_stops("invalid_request");
+    }
+    assert_eq!(
+        app.redeem(&ticket, &[]).await.text("error"),
+        "invalid_grant"
+    );
+
+    let more = [("scope", "admin"), ("redirect_uri", "https://evil.example")];
+    let form = encode(&[("ticket", &ticket), ("decision", "allow")], &more);
+    let reply = app
+        .send("POST", "/oauth/consent", &[ALICE, ("origin", ORIGIN)], form)
+        .await;
+    assert!(reply.header("location").starts_with(CALLBACK));
+    assert_eq!(
+        app.redeem(&reply.sent("code"), &[]).await.text("scope"),
+        "read"
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn one_consent_makes_one_grant_even_with_a_double_click() {
+    let app = App::with(settings().store(Watched::default())).await;
+    let page = app.authorize("alice", &[]).await;
+    let click = || app.answer(&page, "allow", &[ALICE]);
+    let (first, second) = tokio::join!(click(), click());
+    assert_eq!(first.sent("code"), second.sent("code"));
+    app.redeem(&click().await.sent("code"), &[]).await.ok();
+    click().await.assert_stops("answered already");
+
+    let page = app.authorize("alice", &[]).await;
+    assert_eq!(
+        app.answer(&page, "deny", &[ALICE]).await.sent("error"),
+        "access_denied"
+    );
+    app.answer(&page, "allow", &[ALICE])
+        .await
+        .assert_stops("answered already");
+
+    let page = app.authorize("alice", &[]).await;
+    tokio::time::advance(Duration::from_secs(15 * 60)).await;
+    app.answer(&page, "allow", &[ALICE])
+        .await
+        .assert_stops("expired");
+}

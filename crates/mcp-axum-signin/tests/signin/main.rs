@@ -1,0 +1,15 @@
+//! The authorization server through its public API, as a browser and a client see it.
+
+mod assertions;
+mod authorization;
+mod codes;
+mod connected;
+mod consent;
+mod documents;
+mod refresh;
+mod registration;
+mod settings;
+mod storage;
+mod support;
+mod tokens;
+mod upstream;

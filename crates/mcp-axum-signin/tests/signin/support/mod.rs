@@ -1,0 +1,207 @@
+//! An app with a cookie login, called without a socket.
+
+mod host;
+mod reply;
+mod store;
+
+use axum::Router;
+use axum::body::Body;
+pub(crate) use host::{Host, document};
+use http::{HeaderMap, Request};
+use mcp_axum::Principal;
+use mcp_axum::auth::{Verifier, VerifyError};
+use mcp_axum::store::MemoryStore;
+use mcp_axum_signin::{Client, SignIn, SignInBuilder, User};
+pub(crate) use reply::{Reply, query};
+use serde_json::Value;
+pub(crate) use store::Watched;
+use tower::ServiceExt;
+
+pub(crate) const ORIGIN: &str = "https://app.example";
+pub(crate) const CALLBACK: &str = "https://client.example/cb";
+/// The example of RFC 7636, appendix B.
+pub(crate) const VERIFIER: &str = "dBjftJeZ4CVP-mB92K27uhbUJU1p1r_wW1gFWFOEjXk";
+pub(crate) const CHALLENGE: &str = "E9Melhoa2OwvFrEMTJguCHaoeK1t8URWbuGJSstw-cM";
+
+pub(crate) type Pairs<'a> = &'a [(&'a str, &'a str)];
+
+/// All but the login.
+pub(crate) fn base() -> SignInBuilder {
+    SignIn::builder(ORIGIN)
+        .store(MemoryStore::new())
+        .scope("read", "Read your tickets")
+        .step_up_scope("write", "Change your tickets")
+        .step_up_scope("admin", "Manage your team")
+        .client(Client::new("fixed", "Fixed", [CALLBACK]))
+        .client(Client::new("other", "Other", [CALLBACK]))
+        .allow_loopback_documents()
+}
+
+/// The cookie is `NAME` or `NAME@TENANT`. A `guest` may only read.
+pub(crate) fn settings() -> SignInBuilder {
+    base()
+        .login_page("/login")
+        .user(async |headers: HeaderMap| {
+            let cookie = headers.get("cookie")?.to_str().ok()?;
+            Some(match cookie.split_once('@') {
+                Some((name, tenant)) => User::new(name).with_tenant(tenant),
+                None if cookie == "guest" => User::new(cookie).with_scopes(["read"]),
+                None => User::new(cookie),
+            })
+        })
+}
+
+/// `defaults`, with each change in place of the parameter of its name. An empty one removes it.
+pub(crate) fn encode(defaults: Pairs<'_>, changes: Pairs<'_>) -> String {
+    let is_kept = |(name, _): &&(&str, &str)| changes.iter().all(|(changed, _)| changed != name);
+    let pairs = defaults.iter().filter(is_kept).chain(changes);
+    form_urlencoded::Serializer::new(String::new())
+        .extend_pairs(pairs.filter(|(_, value)| !value.is_empty()))
+        .finish()
+}
+
+#[derive(Clone)]
+pub(crate) struct App {
+    pub(crate) sign_in: SignIn,
+    router: Router,
+}
+
+impl App {
+    pub(crate) async fn new() -> Self {
+        Self::with(settings()).await
+    }
+
+    pub(crate) async fn with(settings: SignInBuilder) -> Self {
+        let sign_in = settings.build().await.unwrap();
+        Self {
+            router: sign_in.router(),
+            sign_in,
+        }
+    }
+
+    pub(crate) async fn send(
+        &self,
+        method: &str,
+        uri: &str,
+        headers: Pairs<'_>,
+        body: String,
+    ) -> Reply {
+        let mut request = Request::builder().method(method).uri(uri);
+        for (name, value) in headers {
+            request = request.header(*name, *value);
+        }
+        let request = request.body(Body::from(body)).unwrap();
+        Reply::read(self.router.clone().oneshot(request).await.unwrap()).await
+    }
+
+    pub(crate) async fn get(&self, uri: &str, cookie: &str) -> Reply {
+        self.send("GET", uri, &[("cookie", cookie)], String::new())
+            .await
+    }
+
+    pub(crate) async fn post(&self, uri: &str, form: Pairs<'_>) -> Reply {
+        self.send("POST", uri, &[], encode(form, &[])).await
+    }
+
+    pub(crate) async fn register(&self, metadata: Value) -> Reply {
+        self.send("POST", "/oauth/register", &[], metadata.to_string())
+            .await
+    }
+
+    pub(crate) async fn authorize(&self, user: &str, changes: Pairs<'_>) -> Reply {
+        let request = [
+            ("response_type", "code"),
+            ("client_id", "fixed"),
+            ("redirect_uri", CALLBACK),
+            ("state", "a b&c"),
+            ("code_challenge", CHALLENGE),
+            ("code_challenge_method", "S256"),
+        ];
+        self.get(
+            &format!("/oauth/authorize?{}", encode(&request, changes)),
+            user,
+        )
+        .await
+    }
+
+    pub(crate) async fn answer(&self, page: &Reply, decision: &str, headers: Pairs<'_>) -> Reply {
+        let form = [
+            ("ticket", &*page.attribute("value")),
+            ("decision", decision),
+        ];
+        self.send(
+            "POST",
+            &page.attribute("action"),
+            headers,
+            encode(&form, &[]),
+        )
+        .await
+    }
+
+    pub(crate) async fn code(&self, user: &str, changes: Pairs<'_>) -> String {
+        let page = self.authorize(user, changes).await;
+        self.answer(&page, "allow", &[("cookie", user)])
+            .await
+            .sent("code")
+    }
+
+    pub(crate) async fn redeem(&self, code: &str, changes: Pairs<'_>) -> Reply {
+        self.redeem_with(&[], code, changes).await
+    }
+
+    pub(crate) async fn redeem_with(
+        &self,
+        headers: Pairs<'_>,
+        code: &str,
+        changes: Pairs<'_>,
+    ) -> Reply {
+        let request = [
+            ("grant_type", "authorization_code"),
+            ("code", code),
+            ("client_id", "fixed"),
+            ("code_verifier", VERIFIER),
+        ];
+        self.send("POST", "/oauth/token", headers, encode(&request, changes))
+            .await
+    }
+
+    /// The token response of a whole flow. Both of its requests get the changes.
+    pub(crate) async fn connect(&self, user: &str, changes: Pairs<'_>) -> Reply {
+        self.redeem(&self.code(user, changes).await, changes)
+            .await
+            .ok()
+    }
+
+    pub(crate) async fn refresh(&self, tokens: &Reply, changes: Pairs<'_>) -> Reply {
+        let request = [
+            ("grant_type", "refresh_token"),
+            ("refresh_token", &*tokens.text("refresh_token")),
+        ];
+        self.send("POST", "/oauth/token", &[], encode(&request, changes))
+            .await
+    }
+
+    pub(crate) async fn verify(&self, tokens: &Reply) -> Result<Principal, VerifyError> {
+        self.sign_in
+            .verifier()
+            .verify(&tokens.text("access_token"))
+            .await
+    }
+
+    pub(crate) async fn scopes(&self, tokens: &Reply) -> String {
+        self.verify(tokens)
+            .await
+            .unwrap()
+            .scopes()
+            .collect::<Vec<_>>()
+            .join(" ")
+    }
+
+    pub(crate) async fn assert_ended(&self, tokens: &Reply) {
+        assert!(!self.verify(tokens).await.unwrap_err().is_unavailable());
+        assert_eq!(
+            self.refresh(tokens, &[]).await.error(),
+            (400, "invalid_grant".into())
+        );
+    }
+}

@@ -1,0 +1,46 @@
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::sync::{Arc, Mutex};
+
+use mcp_axum::store::{MemoryStore, Record, Store, StoreError, StoreFuture, Write};
+
+/// A store that notes what it is asked, can be down, and lets other tasks run at each step.
+#[derive(Clone, Default)]
+pub(crate) struct Watched {
+    pub(crate) inner: MemoryStore,
+    pub(crate) is_down: Arc<AtomicBool>,
+    pub(crate) reads: Arc<AtomicUsize>,
+    pub(crate) writes: Arc<Mutex<Vec<Write>>>,
+}
+
+impl Watched {
+    async fn step(&self) -> Result<(), StoreError> {
+        tokio::task::yield_now().await;
+        if self.is_down.load(SeqCst) {
+            return Err(StoreError::new("it is down"));
+        }
+        Ok(())
+    }
+}
+
+impl Store for Watched {
+    fn get<'a>(&'a self, key: &'a str) -> StoreFuture<'a, Option<Record>> {
+        assert!(key.is_ascii() && key.len() <= 255, "{key}");
+        Box::pin(async {
+            self.reads.fetch_add(1, SeqCst);
+            self.step().await?;
+            self.inner.get(key).await
+        })
+    }
+
+    fn write<'a>(&'a self, write: &'a Write) -> StoreFuture<'a, bool> {
+        Box::pin(async {
+            self.step().await?;
+            self.writes.lock().unwrap().push(write.clone());
+            self.inner.write(write).await
+        })
+    }
+
+    fn count<'a>(&'a self, prefix: &'a str) -> StoreFuture<'a, u64> {
+        self.inner.count(prefix)
+    }
+}

@@ -1,0 +1,233 @@
+//! Logging in at a provider, which the test plays.
+
+use std::time::UNIX_EPOCH;
+
+use aws_lc_rs::digest::{SHA256, digest};
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD as BASE64;
+use mcp_axum_signin::{Account, Upstream, User};
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+const UPSTREAM_TOKEN: &str = "the-providers-access-token";
+
+struct Scene {
+    app: App,
+    host: Host,
+    store: Watched,
+}
+
+impl Scene {
+    async fn openid() -> Self {
+        let host = Host::start().await;
+        let metadata = json!({"issuer": host.origin, "authorization_endpoint": host.url("/auth"),
+            "token_endpoint": host.url("/token"), "userinfo_endpoint": host.url("/me"),
+            "authorization_response_iss_parameter_supported": true});
+        host.reply("/.well-known/openid-configuration", 200, &[], metadata);
+        host.reply(
+            "/me",
+            200,
+            &[],
+            json!({"sub": "u1", "email": "alice@acme.example"}),
+        );
+        Self::with(Upstream::openid(&host.origin), host).await
+    }
+
+    async fn with(provider: Upstream, host: Host) -> Self {
+        let (provider, store) = (
+            provider.client("app", "s:t").name("Acme ID"),
+            Watched::default(),
+        );
+        let settings = base()
+            .store(store.clone())
+            .upstream(provider, async |account: Account| {
+                assert_eq!(account.access_token(), UPSTREAM_TOKEN);
+                Some(User::new(account.subject()).with_name(account.claim("email").as_str()?))
+            });
+        Self {
+            app: App::with(settings).await,
+            host,
+            store,
+        }
+    }
+
+    /// The redirect to the provider, which is then ready with an ID token that has these changes.
+    async fn leave(&self, changes: Value) -> Reply {
+        let page = self.app.authorize("", &[]).await.ok();
+        assert!(
+            page.body.contains("Continue with Acme ID") && page.body.contains("client.example")
+        );
+        let away = self.app.answer(&page, "allow", &[]).await;
+        let mut claims = json!({"iss": self.host.origin, "aud": "app", "sub": "u1",
+            "exp": UNIX_EPOCH.elapsed().unwrap().as_secs() + 600, "nonce": query(away.header("location")).get("nonce")});
+        claims
+            .as_object_mut()
+            .unwrap()
+            .extend(changes.as_object().unwrap().clone());
+        let parts = [json!({"alg": "RS256"}), claims].map(|part| BASE64.encode(part.to_string()));
+        let tokens = json!({"access_token": UPSTREAM_TOKEN, "id_token": parts.join(".") + ".AA"});
+        self.host.reply("/token", 200, &[], tokens);
+        away
+    }
+
+    /// `browser` is the reply whose cookie the browser has.
+    async fn come_back(&self, browser: &Reply, changes: Pairs<'_>) -> Reply {
+        let cookie = browser.header("set-cookie").split(';').next().unwrap();
+        let reply = [
+            ("code", "c"),
+            ("state", &*browser.sent("state")),
+            ("iss", &self.host.origin),
+        ];
+        let uri = format!("/oauth/callback?{}", encode(&reply, changes));
+        self.app.get(&uri, &format!("a=b; {cookie}")).await
+    }
+
+    async fn subject(&self, page: &Reply) -> String {
+        let code = self.app.answer(page, "allow", &[]).await.sent("code");
+        let tokens = self.app.redeem(&code, &[]).await;
+        let who = self.app.verify(&tokens).await.unwrap();
+        let seen = [
+            &page.body,
+            &tokens.body,
+            &who.claims::<Value>().unwrap().to_string(),
+        ];
+        assert!(seen.iter().all(|text| !text.contains(UPSTREAM_TOKEN)));
+        who.subject().to_owned()
+    }
+}
+
+#[tokio::test]
+async fn a_user_consents_before_and_after_the_provider_every_time() {
+    let scene = Scene::openid().await;
+    for round in 0..2 {
+        let writes = scene.store.writes.lock().unwrap().len();
+        let away = scene.leave(json!({})).await;
+        assert_eq!(scene.store.writes.lock().unwrap().len(), writes);
+        assert_eq!(away.sent("scope"), "openid email profile");
+        let cookie = away.header("set-cookie");
+        assert!(
+            cookie.starts_with("__Host-") && cookie.ends_with("HttpOnly; SameSite=Lax; Secure")
+        );
+
+        let page = scene.come_back(&away, &[]).await.ok();
+        assert!(page.body.contains("alice@acme.example") && page.body.contains("Fixed"));
+        assert!(page.header("set-cookie").contains("Max-Age=0"));
+        assert_eq!(scene.subject(&page).await, "u1");
+
+        let (headers, form) = scene.host.requests("/token").remove(round);
+        assert_eq!(headers["authorization"], "Basic YXBwOnMlM0F0");
+        let verifier = &query(&format!("?{form}"))["code_verifier"];
+        assert_eq!(
+            BASE64.encode(digest(&SHA256, verifier.as_bytes())),
+            away.sent("code_challenge")
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_login_cannot_be_begun_by_another_site_or_ended_in_another_browser() {
+    let scene = Scene::openid().await;
+    let page = scene.app.authorize("", &[]).await;
+    let forged = scene
+        .app
+        .answer(&page, "allow", &[("sec-fetch-site", "cross-site")])
+        .await;
+    forged.assert_stops("another site");
+    assert_eq!(
+        scene.app.answer(&page, "deny", &[]).await.sent("error"),
+        "access_denied"
+    );
+
+    let (mallorys, alices) = (scene.leave(json!({})).await, scene.leave(json!({})).await);
+    for state in [&*mallorys.sent("state"), ""] {
+        scene
+            .come_back(&alices, &[("state", state)])
+            .await
+            .assert_stops("another browser");
+    }
+    assert!(scene.host.requests("/token").is_empty());
+}
+
+#[tokio::test]
+async fn a_reply_that_is_not_the_providers_own_is_refused() {
+    let scene = Scene::openid().await;
+    let away = scene.leave(json!({})).await;
+    for issuer in ["https://evil.example", ""] {
+        scene
+            .come_back(&away, &[("iss", issuer)])
+            .await
+            .assert_stops("not from the login provider");
+    }
+    let cancelled = scene
+        .come_back(&away, &[("code", ""), ("error", "access_denied")])
+        .await;
+    assert_eq!(
+        query(&cancelled.attribute("href"))["error"],
+        "access_denied"
+    );
+    assert!(scene.host.requests("/token").is_empty());
+
+    for wrong in [
+        json!({"iss": "https://evil.example"}),
+        json!({"aud": "another"}),
+        json!({"aud": ["app", "another"]}),
+        json!({"exp": 1}),
+        json!({"nonce": "another"}),
+        json!({"nonce": null}),
+        json!({"sub": null, "id": "u1"}),
+    ] {
+        let away = scene.leave(wrong).await;
+        scene
+            .come_back(&away, &[])
+            .await
+            .assert_stops("could not be completed");
+    }
+    // The user info is about someone else, so the app sees no email and refuses.
+    let away = scene.leave(json!({"sub": "u2"})).await;
+    scene
+        .come_back(&away, &[])
+        .await
+        .assert_stops("has no access");
+}
+
+#[tokio::test]
+async fn a_plain_oauth_provider_is_asked_who_the_user_is() {
+    let host = Host::start().await;
+    host.reply(
+        "/user",
+        200,
+        &[],
+        json!({"id": 583231, "email": "octo@example.com"}),
+    );
+    let provider = Upstream::oauth(host.url("/auth"), host.url("/token"), host.url("/user"));
+    let scene = Scene::with(provider.parameter("allow_signup", "false"), host).await;
+    let away = scene.leave(json!({})).await;
+    assert_eq!(away.sent("allow_signup"), "false");
+    assert_eq!(
+        scene
+            .subject(&scene.come_back(&away, &[("iss", "")]).await)
+            .await,
+        "583231"
+    );
+    assert!(
+        scene.host.requests("/token")[0]
+            .1
+            .ends_with("client_id=app&client_secret=s%3At")
+    );
+    assert_eq!(
+        scene.host.requests("/user")[0].0["authorization"],
+        format!("Bearer {UPSTREAM_TOKEN}")
+    );
+
+    scene.host.reply(
+        "/token",
+        200,
+        &[],
+        json!({"error": "bad_verification_code"}),
+    );
+    scene
+        .come_back(&away, &[])
+        .await
+        .assert_stops("could not be completed");
+}
