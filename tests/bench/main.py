@@ -9,13 +9,14 @@ import cost
 from chart import chart
 from growth import endurance, growth
 from lab import LOAD_CORE, Lab
+from sign_in import sign_in
 from streams import memory
 from writes import writes
 
 PARTS = {
     part.__name__: part
     for part in [cost.cpu, memory, cost.instructions, cost.layers, cost.latency, cost.tokens]
-    + [writes, growth, endurance]
+    + [sign_in, writes, growth, endurance]
 }
 
 

@@ -11,6 +11,9 @@ macro_rules! pages {
 #[doc = include_str!("../../../README.md")]
 mod readme {}
 
+#[doc = include_str!("../../../docs/sign-in.md")]
+mod sign_in {}
+
 pages!(architecture, errors, input, retries, subscriptions, tasks);
 pages!(authorization, providers);
 pages!(compatibility, stores);

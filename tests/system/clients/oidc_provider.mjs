@@ -37,7 +37,7 @@ async function approve(request, response) {
   const { params } = await provider.interactionDetails(request, response);
   const grant = new provider.Grant({ accountId: "alice", clientId: params.client_id });
   grant.addOIDCScope(params.scope);
-  grant.addResourceScope(params.resource, params.scope);
+  if (params.resource) grant.addResourceScope(params.resource, params.scope);
   const outcome = { login: { accountId: "alice" }, consent: { grantId: await grant.save() } };
   await provider.interactionFinished(request, response, outcome);
 }

@@ -33,7 +33,11 @@ def signing_key(key_id: str, algorithm: str = "RS256") -> Json:
 class OidcProvider(Process):
     """Signs with the first of `keys`. A restart reads them again, and forgets opaque tokens."""
 
-    def __init__(self, folder: Path, keys: list[Json], token_format: str = "jwt") -> None:
+    def __init__(
+        self, folder: Path, keys: list[Json], token_format: str = "jwt", callback: str | None = None
+    ) -> None:
+        """With `callback`, its one client is a testbed that has it as its upstream provider."""
+        self._callback = callback
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         self.keys = keys
@@ -45,7 +49,7 @@ class OidcProvider(Process):
         )
 
     def start(self) -> "OidcProvider":
-        clients = [
+        clients: list[Json] = [
             {
                 "client_id": name,
                 "client_secret": secret,
@@ -55,6 +59,9 @@ class OidcProvider(Process):
             }
             for name, secret in (MACHINE, RESOURCE_SERVER)
         ]
+        if self._callback:
+            login = {"client_secret": "upstream", "redirect_uris": [self._callback]}
+            clients = [{"client_id": "testbed", **login}]
         settings = {
             "port": self.port,
             "keys": self.keys,

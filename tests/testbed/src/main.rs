@@ -11,12 +11,14 @@ mod notes;
 mod oauth;
 mod older;
 mod settings;
+mod sign_in;
 mod timed;
 mod tools;
 
 use axum::Router;
 use axum::routing::{get, post};
 use mcp_axum::{Limits, Mcp, McpBuilder, SealingKey};
+use mcp_axum_signin::SignIn;
 use metrics_exporter_prometheus::{PrometheusBuilder, PrometheusHandle};
 use tokio::net::TcpListener;
 use tracing_subscriber::EnvFilter;
@@ -45,7 +47,8 @@ async fn main() -> Result<(), Failure> {
     let settings = Settings::from_env()?;
     let listener = TcpListener::bind(&settings.address).await?;
     let url = format!("http://{}/mcp", listener.local_addr()?);
-    let builder = configure(&settings, &url).await?;
+    let sign_in = sign_in::start(&settings, &url).await?;
+    let builder = configure(&settings, &url, sign_in.as_ref()).await?;
     let (mcp, extra_routes) = match settings::variable("FILLERS") {
         Some(count) => bench::endpoint(builder, count.parse()?)?,
         None => (endpoint(builder, &settings).await?, Router::new()),
@@ -57,6 +60,7 @@ async fn main() -> Result<(), Failure> {
         .route("/metrics", get(async move || render(&metrics)))
         .route("/floor", post(floor::echo))
         .merge(extra_routes)
+        .merge(sign_in::routes(sign_in.as_ref()))
         .merge(mcp.router())
         .merge(mcp.metadata_router());
     println!("listening on {url}");
@@ -71,7 +75,7 @@ async fn endpoint(builder: McpBuilder, settings: &Settings) -> Result<Mcp, Failu
         .merge(notes::router())
         .merge(conformance::router())
         .merge(ledger);
-    let router = if settings.issuer.is_some() {
+    let router = if settings.issuer.is_some() || settings.sign_in {
         router.merge(tools::protected())
     } else {
         router.merge(tools::unreachable_without_oauth())
@@ -90,19 +94,24 @@ fn render(metrics: &PrometheusHandle) -> String {
     )
 }
 
-async fn configure(settings: &Settings, url: &str) -> Result<McpBuilder, Failure> {
+async fn configure(
+    settings: &Settings,
+    url: &str,
+    sign_in: Option<&SignIn>,
+) -> Result<McpBuilder, Failure> {
     let mut builder = Mcp::builder("testbed", "1.0.0");
     builder = settings.hosts.iter().fold(builder, McpBuilder::allow_host);
     builder = settings
         .origins
         .iter()
         .fold(builder, McpBuilder::allow_origin);
-    match &settings.issuer {
-        Some(issuer) => {
+    match (sign_in, &settings.issuer) {
+        (Some(sign_in), _) => builder = builder.auth(sign_in.verifier()),
+        (None, Some(issuer)) => {
             let resource = settings.resource.as_deref().unwrap_or(url);
             builder = builder.auth(oauth::verifier(issuer, resource).await?);
         }
-        None => builder = builder.anonymous(),
+        (None, None) => builder = builder.anonymous(),
     }
     if let Some(interval) = settings.keep_alive {
         builder = builder.keep_alive(interval);

@@ -5,6 +5,7 @@ use crate::Failure;
 pub(crate) struct Settings {
     pub(crate) address: String,
     pub(crate) issuer: Option<String>,
+    pub(crate) sign_in: bool,
     pub(crate) resource: Option<String>,
     pub(crate) hosts: Vec<String>,
     pub(crate) origins: Vec<String>,
@@ -36,6 +37,7 @@ impl Settings {
         Ok(Self {
             address: variable("ADDR").unwrap_or_else(|| "127.0.0.1:3000".to_owned()),
             issuer: variable("ISSUER"),
+            sign_in: variable("SIGN_IN").is_some_and(|flag| flag == "1"),
             resource: variable("RESOURCE"),
             hosts: list("HOSTS"),
             origins: list("ORIGINS"),

@@ -19,14 +19,14 @@ pub(super) struct Account(#[schemars(length(max = 512))] pub(super) String);
 type Balances = Arc<Mutex<HashMap<String, i64>>>;
 
 #[derive(Clone)]
-pub(super) enum Ledger {
+pub(crate) enum Ledger {
     Memory(Balances),
     Sqlite(SqlitePool),
     Postgres(PgPool),
 }
 
 /// Extracts the ledger inside the call's transaction. The memory store has none.
-pub(super) enum LedgerTx {
+pub(crate) enum LedgerTx {
     Memory(Balances),
     Sqlite(Tx<Sqlite>),
     Postgres(Tx<Postgres>),

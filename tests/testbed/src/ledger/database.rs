@@ -13,7 +13,7 @@ use super::Ledger;
 use crate::Failure;
 use crate::settings::variable;
 
-pub(super) async fn connect(url: Option<&str>) -> Result<Ledger, Failure> {
+pub(crate) async fn connect(url: Option<&str>) -> Result<Ledger, Failure> {
     let Some(url) = url else {
         return Ok(Ledger::Memory(Default::default()));
     };

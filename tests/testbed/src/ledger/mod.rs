@@ -10,7 +10,8 @@ mod updates;
 use mcp_axum::{McpBuilder, McpRouter};
 use mcp_axum_sqlx::{PgStore, SqliteStore};
 
-use self::accounts::Ledger;
+pub(crate) use self::accounts::Ledger;
+pub(crate) use self::database::connect;
 use crate::Failure;
 
 pub(crate) async fn open(

@@ -1,0 +1,38 @@
+// Usage: node person.mjs CHROMIUM URL
+// Alice, who logs in and allows what she is asked, with a keyboard and no scripts. Prints the
+// consent pages that she read, and the URL that she ends at.
+import { fileURLToPath } from "node:url";
+import { chromium } from "playwright-core";
+
+export async function openBrowser(executablePath, options = { javaScriptEnabled: false }) {
+  const browser = await chromium.launch({ executablePath });
+  return { browser, page: await browser.newPage(options) };
+}
+
+// Goes on from the page that is open, until one has no form for her.
+export async function signIn(page) {
+  const consents = [];
+  const submit = () => Promise.all([page.waitForEvent("load"), page.keyboard.press("Enter")]);
+  for (;;) {
+    if (await page.locator("input[name=user]").count()) {
+      await page.fill("input[name=user]", "alice");
+    } else if (await page.locator("button[name=decision]").count()) {
+      consents.push(await page.innerText("main"));
+      await page.keyboard.press("Tab");
+      await page.keyboard.press("Tab");
+    } else {
+      return { consents, url: page.url() };
+    }
+    await submit();
+  }
+}
+
+if (process.argv[1] === fileURLToPath(import.meta.url)) {
+  const { browser, page } = await openBrowser(process.argv[2]);
+  try {
+    await page.goto(process.argv[3]);
+    console.log(JSON.stringify(await signIn(page)));
+  } finally {
+    await browser.close();
+  }
+}

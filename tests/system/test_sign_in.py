@@ -1,0 +1,107 @@
+"""The embedded authorization server, with the official clients and a real browser."""
+
+import json
+import re
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from harness.client import Client
+from harness.conformance import problems
+from harness.oidc import OidcProvider, signing_key
+from harness.paths import program
+from harness.ports import free_port
+from harness.scripts import npm_command, run_node, run_python
+from harness.session import Session
+from harness.sign_in import SignInClient
+from harness.wait import wait_until
+
+
+def two_instances(servers, database, port, host="127.0.0.1", **settings):
+    """The URL of two testbeds on PostgreSQL behind round-robin nginx, and the testbeds."""
+    url = f"http://{host}:{port}/mcp"
+    settings |= {"store": database, "resource": url, "state_key": "ab" * 32}
+    instances = [servers.testbed(sign_in=True, scopes="tools", **settings) for _ in range(2)]
+    servers.round_robin(instances, port)
+    return url, instances
+
+
+@pytest.fixture(params=["own login", "upstream"])
+def deployment(request, servers, database):
+    """The URL, and how many consent pages a sign-in has."""
+    port = free_port()
+    if request.param == "own login":
+        return two_instances(servers, database, port)[0], 1
+    # To a browser, this host and the provider's are different sites.
+    callback = f"http://localhost:{port}/oauth/callback"
+    provider = servers.start(OidcProvider(servers.folder(), [signing_key("a")], callback=callback))
+    return two_instances(servers, database, port, "localhost", upstream=provider.url)[0], 2
+
+
+def check_journey(seen, name, pages):
+    assert (seen["subject"], seen["admin"]) == ("alice", "You are an administrator.")
+    first, step_up = seen["consents"]
+    assert len(first) == len(step_up) == pages
+    assert all(f"{name} wants to use your Testbed account" in page for page in first + step_up)
+    assert "alice" in first[-1] and "need tools" in first[-1] and "administrator" not in first[-1]
+    assert "need tools" in step_up[-1] and "administrator" in step_up[-1]
+
+
+def test_the_typescript_client_signs_in_refreshes_and_steps_up(deployment):
+    url, pages = deployment
+    seen = run_node("typescript_sign_in.mjs", program("chromium"), url)
+    check_journey(seen, "TypeScript", pages)
+    assert seen["rotated"] and seen["scope"] == "tools admin"
+
+
+def test_the_python_client_signs_in_and_steps_up(deployment):
+    url, pages = deployment
+    check_journey(run_python("python_sign_in.py", program("chromium"), url), "Python", pages)
+
+
+def test_the_conformance_suites_authorization_scenarios_pass(servers):
+    testbed, folder = servers.testbed(sign_in=True), servers.folder()
+    options = ["--url", testbed.origin, "--resource", testbed.url, "--port", str(free_port())]
+    options += ["--client-id", SignInClient(testbed.origin).id, "--output-dir", str(folder)]
+    suite = servers.process([npm_command("conformance"), "authorization", *options])
+    pattern = r"http\S+/oauth/authorize\?\S+(?=\n)"
+    wait_until(lambda: re.search(pattern, suite.log()), "the suite to ask for a login")
+    run_node("person.mjs", program("chromium"), re.findall(pattern, suite.log())[0])
+    assert suite.wait() == 0
+    reports = [json.loads(path.read_text()) for path in folder.glob("*/checks.json")]
+    assert [problems(checks) for checks in reports] == [[], []]
+
+
+def test_instances_share_grants_through_races_and_kills(servers, database):
+    url, instances = two_instances(servers, database, free_port())
+    client = SignInClient(url.removesuffix("/mcp"))
+
+    def statuses(tokens):
+        callers = [Client(each.url, tokens["access_token"]) for each in instances]
+        return {caller.call("whoami").status for caller in callers}
+
+    with ThreadPoolExecutor(12) as pool:
+        first, *others = pool.map(client.connect, ["alice"] * 12)
+        replies = pool.map(lambda each: client.refresh(first, each.origin), instances * 6)
+        refreshed = [reply.raise_for_status().json() for reply in replies]
+    assert len({tokens["refresh_token"] for tokens in refreshed}) == 1
+
+    for each in instances:
+        each.kill()
+        each.start()
+    assert all(statuses(tokens) == {200} for tokens in refreshed[:2] + others[:2])
+    newest = client.refresh(refreshed[0]).raise_for_status().json()
+    assert statuses(newest) == {200}
+
+    client.revoke(newest, instances[0].origin)
+    assert client.refresh(newest, instances[1].origin).json()["error"] == "invalid_grant"
+    wait_until(lambda: statuses(newest) == {401}, "both instances to refuse the token")
+    assert statuses(others[0]) == {200}
+
+
+def test_an_older_client_calls_with_the_same_token(servers):
+    testbed = servers.testbed(sign_in=True, legacy=True)
+    tokens = SignInClient(testbed.origin).connect("bob")
+    session = Session(testbed.url, tokens["access_token"])
+    reply = session.post(testbed.url, id=1, method="tools/call", params={"name": "whoami"})
+    assert reply.result["structuredContent"]["subject"] == "bob"
