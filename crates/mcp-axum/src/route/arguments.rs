@@ -27,6 +27,8 @@ pub(super) enum Source {
 pub(super) struct Plan {
     pub(super) method: Method,
     pub(super) path: Meant,
+    /// What the declared path has after a `?`.
+    pub(super) constant_query: String,
     pub(super) parameters: Vec<(Parameter, Source)>,
     /// The names of all query parameters, those that are no arguments too.
     pub(super) query_names: Vec<String>,
@@ -94,6 +96,7 @@ fn is_offered(parameter: &Parameter, app: &App) -> bool {
     // Some servers read `_` in a header's name as `-`.
     let name = parameter.name.to_ascii_lowercase().replace('_', "-");
     match parameter.place {
+        _ if parameter.hidden => false,
         Place::Path => true,
         Place::Query => !matches!(&*name, "access-token" | "api-key" | "apikey"),
         Place::Header => {
@@ -248,10 +251,15 @@ pub(super) fn plan(route: Route, app: &App) -> Result<(Plan, Value), String> {
         .parameters
         .iter()
         .filter(|parameter| parameter.place == Place::Query);
+    let (path, query) = route.path.split_once('?').unwrap_or((&route.path, ""));
+    let constants = query.split('&').filter(|pair| !pair.is_empty());
+    let constants: Vec<_> = constants.filter_map(|it| it.split('=').next()).collect();
+    let names = in_query.map(|parameter| parameter.name.as_str());
     let mut plan = Plan {
-        query_names: in_query.map(|parameter| parameter.name.clone()).collect(),
+        query_names: names.chain(constants.clone()).map(str::to_owned).collect(),
         method: route.method,
-        path: Meant(route.path.into()),
+        path: Meant(path.into()),
+        constant_query: query.to_owned(),
         parameters: Vec::new(),
         body: route.body,
         whole_body: None,
@@ -260,6 +268,9 @@ pub(super) fn plan(route: Route, app: &App) -> Result<(Plan, Value), String> {
     };
     let mut offered = Vec::new();
     for parameter in route.parameters {
+        if parameter.place == Place::Query && constants.contains(&parameter.name.as_str()) {
+            continue;
+        }
         match route
             .fixed
             .iter()

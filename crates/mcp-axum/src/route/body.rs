@@ -20,6 +20,7 @@ pub struct Body {
     pub(super) schema: Value,
     pub(super) required: bool,
     part_types: Vec<(String, String)>,
+    styled_fields: Vec<Parameter>,
 }
 
 #[derive(PartialEq)]
@@ -95,6 +96,7 @@ impl Body {
             schema,
             required: true,
             part_types: Vec::new(),
+            styled_fields: Vec::new(),
         }
     }
 
@@ -107,6 +109,14 @@ impl Body {
     /// Sets the media type of one part of a multipart body.
     pub fn part_type(mut self, field: impl Into<String>, media_type: impl Into<String>) -> Self {
         self.part_types.push((field.into(), media_type.into()));
+        self
+    }
+
+    /// Sets how a list in one field of a URL-encoded form is written. An object is always written
+    /// as [`Style::DeepObject`], unless `explode` is false.
+    pub fn field_style(mut self, field: impl Into<String>, style: Style, explode: bool) -> Self {
+        let field = Parameter::query(field, Value::Null);
+        self.styled_fields.push(field.style(style).explode(explode));
         self
     }
 
@@ -177,7 +187,7 @@ impl Body {
                 let pairs = fields()?.iter().filter(|(_, field)| !field.is_null());
                 parameter::join(
                     pairs
-                        .flat_map(|(name, field)| form_field(name, field))
+                        .flat_map(|(name, field)| self.form_field(name, field))
                         .collect(),
                 )
                 .into_bytes()
@@ -185,19 +195,18 @@ impl Body {
         };
         Ok((media_type.to_owned(), bytes))
     }
-}
 
-/// Brackets keep an object's members from posing as other fields, and form parsers read them.
-fn form_field(name: &str, value: &Value) -> Vec<(String, String)> {
-    let items = value
-        .as_array()
-        .map_or(std::slice::from_ref(value), Vec::as_slice);
-    let style = if items.iter().any(Value::is_object) {
-        Style::DeepObject
-    } else {
-        Style::Form
-    };
-    Parameter::query(name, Value::Null)
-        .style(style)
-        .pairs(value)
+    fn form_field(&self, name: &str, value: &Value) -> Vec<(String, String)> {
+        let plain = Parameter::query(name, Value::Null);
+        let styled = self.styled_fields.iter().find(|field| field.name == name);
+        let field = styled.unwrap_or(&plain);
+        let items = value
+            .as_array()
+            .map_or(std::slice::from_ref(value), Vec::as_slice);
+        // Brackets keep an object's members from posing as other fields, and form parsers read them.
+        if field.explodes() && items.iter().any(Value::is_object) {
+            return plain.style(Style::DeepObject).pairs(value);
+        }
+        field.pairs(value)
+    }
 }

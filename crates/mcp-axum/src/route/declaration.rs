@@ -38,7 +38,8 @@ macro_rules! methods {
 }
 
 impl Route {
-    /// A route at a path as axum writes it. A variable with no declared type is a string.
+    /// A route at a path as axum writes it. A variable with no declared type is a string. A
+    /// query after the path, as in `/runs?beta=true`, is sent with every request.
     pub fn new(method: Method, path: impl Into<String>) -> Self {
         let path = path.into();
         let text = |name| Parameter::path(name, json!({"type": "string"}));

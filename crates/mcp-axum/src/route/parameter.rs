@@ -19,6 +19,7 @@ pub struct Parameter {
     pub(super) name: String,
     pub(super) schema: Value,
     pub(super) required: bool,
+    pub(super) hidden: bool,
     style: Style,
     explode: Option<bool>,
     as_json: bool,
@@ -69,6 +70,7 @@ impl Parameter {
             place,
             name,
             schema,
+            hidden: false,
             style,
             explode: None,
             as_json: false,
@@ -98,6 +100,13 @@ impl Parameter {
         self
     }
 
+    /// Keeps every argument from setting it, as for a credential. [`fix`](super::Route::fix) can
+    /// still give it a value.
+    pub fn hidden(mut self) -> Self {
+        self.hidden = true;
+        self
+    }
+
     /// Sets how it is written.
     pub fn style(mut self, style: Style) -> Self {
         self.style = style;
@@ -116,7 +125,7 @@ impl Parameter {
         self
     }
 
-    fn explodes(&self) -> bool {
+    pub(super) fn explodes(&self) -> bool {
         self.explode.unwrap_or(self.style == Style::Form)
     }
 

@@ -59,8 +59,12 @@ impl Plan {
             }
         }
         let mut uri = template::fill(&self.path.0, |variable| segments(variable, &variables))?;
-        if !query.is_empty() {
-            uri = format!("{uri}?{}", parameter::join(query));
+        let parts = [&self.constant_query, &parameter::join(query)];
+        for (joint, part) in ["?", "&"]
+            .iter()
+            .zip(parts.iter().filter(|it| !it.is_empty()))
+        {
+            uri.extend([joint, part.as_str()]);
         }
         let too_long =
             |_| Error::invalid_arguments("the path and query are longer than a URL can be");

@@ -27,14 +27,16 @@ pub(super) fn fill<E>(
 pub(super) fn check(template: &str) -> Result<(), String> {
     let Ok(path) = fill::<std::convert::Infallible>(template, |_| Ok("x".to_owned()));
     let is_path = path.starts_with('/')
-        && !path.contains(['?', '#', '}'])
+        && !path.contains(['#', '}'])
+        && !template.split('?').skip(1).any(|query| query.contains('{'))
         && path.parse::<http::Uri>().is_ok()
         && variables(template).count() == template.matches('{').count();
     if is_path {
         return Ok(());
     }
     Err(format!(
-        "`{template}` must be a path such as `/tickets/{{id}}`, with no host, query or spaces"
+        "`{template}` must be a path such as `/tickets/{{id}}`, with no host or spaces, and no \
+         variable in a query"
     ))
 }
 

@@ -297,7 +297,7 @@ async fn forms_files_and_bytes_are_sent_in_their_own_form() {
 fn a_mistake_in_a_declaration_is_named() {
     for (route, cause) in [
         (Route::get("tickets"), "must be a path"),
-        (Route::get("/tickets?x=1"), "must be a path"),
+        (Route::get("/tickets?x={x}"), "must be a path"),
         (Route::get("/{id"), "must be a path"),
         (Route::get("/{a}/{b}").path::<u32>(), "has 2 variables"),
         (Route::get("/{id}").path::<Ticket>(), "no variable `title`"),
