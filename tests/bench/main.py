@@ -6,6 +6,7 @@ import tempfile
 from pathlib import Path
 
 import cost
+import routes
 from chart import chart
 from growth import endurance, growth
 from lab import LOAD_CORE, Lab
@@ -17,6 +18,7 @@ PARTS = {
     part.__name__: part
     for part in [cost.cpu, memory, cost.instructions, cost.layers, cost.latency, cost.tokens]
     + [sign_in, writes, growth, endurance]
+    + [routes.route_cpu, routes.route_instructions, routes.documents]
 }
 
 

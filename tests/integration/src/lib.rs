@@ -18,4 +18,4 @@ pages!(architecture, errors, input, retries, subscriptions, tasks);
 pages!(authorization, providers);
 pages!(compatibility, stores);
 pages!(deployment, doctor, limits, telemetry);
-pages!(handlers, layers, routes);
+pages!(handlers, layers, openapi, routes);

@@ -23,14 +23,17 @@ pub(crate) fn endpoint(builder: McpBuilder, count: usize) -> Result<(Mcp, Router
                 .scope(scope),
             )
         });
-    // Raised and not lifted, so that every check still runs.
-    let limits = Limits::default()
+    let mcp = builder.hide_unauthorized().limits(limits()).build(router)?;
+    Ok((mcp.clone(), layers(&mcp)))
+}
+
+/// Raised and not lifted, so that every check still runs.
+pub(crate) fn limits() -> Limits {
+    Limits::default()
         .call_rate(Some(10_000_000))
         .call_burst(10_000_000)
         .calls_per_principal(10_000)
-        .subscriptions_per_principal(50_000);
-    let mcp = builder.hide_unauthorized().limits(limits).build(router)?;
-    Ok((mcp.clone(), layers(&mcp)))
+        .subscriptions_per_principal(50_000)
 }
 
 /// The floor behind each layer alone.

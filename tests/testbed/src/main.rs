@@ -2,6 +2,7 @@
 //!
 //! It uses only the library's public API. `README.md` lists its settings and tools.
 
+mod api_keys;
 mod bench;
 mod catalogue;
 mod conformance;
@@ -10,8 +11,10 @@ mod ledger;
 mod notes;
 mod oauth;
 mod older;
+mod openapi;
 mod settings;
 mod sign_in;
+mod tickets;
 mod timed;
 mod tools;
 
@@ -51,6 +54,7 @@ async fn main() -> Result<(), Failure> {
     let builder = configure(&settings, &url, sign_in.as_ref()).await?;
     let (mcp, extra_routes) = match settings::variable("FILLERS") {
         Some(count) => bench::endpoint(builder, count.parse()?)?,
+        None if settings.tickets => tickets::endpoint(builder)?,
         None => (endpoint(builder, &settings).await?, Router::new()),
     };
 
@@ -70,6 +74,9 @@ async fn main() -> Result<(), Failure> {
 
 async fn endpoint(builder: McpBuilder, settings: &Settings) -> Result<Mcp, Failure> {
     let (builder, ledger) = ledger::open(builder, settings.store.as_deref()).await?;
+    if let Some(path) = &settings.openapi {
+        return Ok(builder.build(openapi::tools(path)?)?);
+    }
     let router = tools::router()
         .merge(timed::router())
         .merge(notes::router())
@@ -111,7 +118,11 @@ async fn configure(
             let resource = settings.resource.as_deref().unwrap_or(url);
             builder = builder.auth(oauth::verifier(issuer, resource).await?);
         }
+        (None, None) if settings.api_keys => {}
         (None, None) => builder = builder.anonymous(),
+    }
+    if settings.api_keys {
+        builder = builder.login(api_keys::login);
     }
     if let Some(interval) = settings.keep_alive {
         builder = builder.keep_alive(interval);

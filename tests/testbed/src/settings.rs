@@ -12,6 +12,9 @@ pub(crate) struct Settings {
     pub(crate) keep_alive: Option<Duration>,
     pub(crate) store: Option<String>,
     pub(crate) state_key: Option<String>,
+    pub(crate) openapi: Option<String>,
+    pub(crate) api_keys: bool,
+    pub(crate) tickets: bool,
     pub(crate) legacy: bool,
     pub(crate) no_quotas: bool,
 }
@@ -46,6 +49,9 @@ impl Settings {
                 .map(Duration::from_millis),
             store: variable("STORE"),
             state_key: variable("STATE_KEY"),
+            openapi: variable("OPENAPI"),
+            api_keys: variable("API_KEYS").is_some_and(|flag| flag == "1"),
+            tickets: variable("TICKETS").is_some_and(|flag| flag == "1"),
             legacy: variable("LEGACY").is_some_and(|flag| flag == "1"),
             no_quotas: variable("NO_QUOTAS").is_some_and(|flag| flag == "1"),
         })

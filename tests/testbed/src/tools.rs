@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 pub(crate) fn router() -> McpRouter {
     McpRouter::new()
         .tool(Tool::new("echo", "Return the text.", echo).read_only())
+        .tool(Tool::new("keep", "Return the text, once for each key.", echo).idempotent())
         .tool(Tool::new("panic", "Panic.", panic))
         .tool(Tool::new("numbers", "Return a list.", async || {
             Json(vec![1, 2, 3])

@@ -1,0 +1,140 @@
+//! From the chosen operations to tools.
+
+use std::sync::Arc;
+
+use mcp_axum::route::{App, Route};
+use mcp_axum::{BuildError, Principal, Tool};
+use serde_json::Value;
+
+use crate::choice::{Choice, Chosen};
+use crate::error::Fault;
+use crate::operation::{self, Operation};
+use crate::plan::{Plan, Planner};
+use crate::{Error, Skipped};
+
+pub(crate) type Fixed = Arc<dyn Fn(Option<&Principal>) -> Option<Value> + Send + Sync>;
+
+/// A change that the user makes to one operation's route.
+pub(crate) type ChangeRoute = Box<dyn Fn(Route) -> Route + Send + Sync>;
+
+pub(crate) struct Source {
+    pub(crate) app: App,
+    pub(crate) document: Value,
+    pub(crate) choice: Choice,
+    pub(crate) base_path: Option<String>,
+    pub(crate) output_schemas: bool,
+    pub(crate) fixed: Vec<(String, Fixed)>,
+    /// Each with its position in [`Choice::names`].
+    pub(crate) route_changes: Vec<(usize, ChangeRoute)>,
+}
+
+impl Source {
+    /// Hands each tool to `take`, and gives the operations that were passed over.
+    pub(crate) fn assemble(
+        &self,
+        mut take: impl FnMut(&Chosen<'_, '_>, Tool),
+    ) -> Result<Vec<Skipped>, Error> {
+        let listing = operation::list(&self.document)?;
+        let chosen = self.choice.apply(&listing.operations)?;
+        let base_path = self.base_path.as_deref();
+        let mut planner =
+            Planner::new(&self.document, base_path, self.output_schemas, chosen.len())?;
+
+        // Planning is cheap beside compiling, so a broken document is refused before any of that.
+        let mut plans = Vec::new();
+        for Chosen { operation, .. } in &chosen {
+            plans.push(match planner.plan(operation) {
+                Ok(plan) => Ok(plan),
+                Err(Fault::Unfit(reason)) => Err(reason),
+                Err(Fault::Broken { place, problem }) => {
+                    return Err(Error::document(place, format!("{problem}, in {operation}")));
+                }
+            });
+        }
+
+        // All of them, so that no argument leads to an operation that was not chosen.
+        let paths = listing.operations.iter().filter_map(|it| planner.path(it));
+        let app = self.app.clone().paths(paths);
+        let mut skipped = listing.elsewhere;
+        let mut is_taken = vec![false; self.fixed.len()];
+        for (chosen, plan) in chosen.iter().zip(plans) {
+            match plan.and_then(|plan| self.checked_tool(&app, chosen, plan, &mut is_taken)) {
+                Ok(tool) => take(chosen, tool),
+                Err(reason) if chosen.named_at.is_empty() => {
+                    skipped.push(skip(chosen.operation, reason))
+                }
+                Err(reason) => return Err(Error::Operation(skip(chosen.operation, reason))),
+            }
+        }
+        // A misspelt name would leave the real argument in the caller's hands.
+        match self.fixed.iter().zip(is_taken).find(|(_, taken)| !taken) {
+            Some(((name, _), _)) => Err(Error::choice(format!(
+                "`{name}` is fixed, but no chosen operation has such a parameter or body field"
+            ))),
+            None => Ok(skipped),
+        }
+    }
+
+    fn checked_tool(
+        &self,
+        app: &App,
+        chosen: &Chosen<'_, '_>,
+        mut plan: Plan<'_>,
+        is_taken: &mut [bool],
+    ) -> Result<Tool, String> {
+        let tool = self.tool(app, chosen, &plan, is_taken);
+        let Err(error) = tool.check() else {
+            return Ok(tool);
+        };
+        // Documents hold the regular expressions of Java, Python and Go. The route checks its own.
+        if !plan.remove_patterns() {
+            return Err(problem(error));
+        }
+        let (tool, operation) = (self.tool(app, chosen, &plan, is_taken), chosen.operation);
+        tool.check().map_err(problem)?;
+        tracing::warn!(%operation, cause = problem(error), "its patterns are left for the route to check");
+        Ok(tool)
+    }
+
+    fn tool(
+        &self,
+        app: &App,
+        chosen: &Chosen<'_, '_>,
+        plan: &Plan<'_>,
+        is_taken: &mut [bool],
+    ) -> Tool {
+        let mut route = plan.route();
+        for (at, change) in &self.route_changes {
+            if chosen.named_at.contains(at) {
+                route = change(route);
+            }
+        }
+        for ((name, value), is_taken) in self.fixed.iter().zip(is_taken) {
+            if route.takes(name) {
+                let value = value.clone();
+                route = route.fix(name.as_str(), move |who| value(who));
+                *is_taken = true;
+            }
+        }
+        let name = chosen.operation.name();
+        let tool = Tool::route(name, plan.description.as_str(), app, route);
+        match &plan.output {
+            Some(schema) => tool.output_schema(schema.clone().into()),
+            None => tool,
+        }
+    }
+}
+
+fn skip(operation: &Operation<'_>, reason: String) -> Skipped {
+    Skipped {
+        operation: operation.to_string(),
+        reason,
+    }
+}
+
+fn problem(error: BuildError) -> String {
+    match error {
+        BuildError::Entry { problem, .. } => problem,
+        other => other.to_string(),
+    }
+}

@@ -1,0 +1,169 @@
+//! The operations of a document.
+
+use std::collections::HashMap;
+use std::fmt;
+
+use http::Method;
+use serde_json::Value;
+
+use crate::error::{Fault, Skipped};
+use crate::name::tool_name;
+use crate::node::Node;
+
+const METHODS: [(&str, Method); 8] = [
+    ("get", Method::GET),
+    ("post", Method::POST),
+    ("put", Method::PUT),
+    ("patch", Method::PATCH),
+    ("delete", Method::DELETE),
+    ("head", Method::HEAD),
+    ("options", Method::OPTIONS),
+    ("trace", Method::TRACE),
+];
+
+/// One method at one path of the document, as a predicate sees it.
+pub struct Operation<'d> {
+    method: Method,
+    path: &'d str,
+    name: String,
+    pub(crate) node: Node<'d>,
+    /// The path item, which holds what the path's operations share.
+    pub(crate) item: Node<'d>,
+}
+
+impl<'d> Operation<'d> {
+    /// Its `operationId`.
+    pub fn id(&self) -> Option<&'d str> {
+        self.node.text("operationId")
+    }
+
+    /// The name that its tool gets.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Its method.
+    pub fn method(&self) -> &Method {
+        &self.method
+    }
+
+    /// Its path as the document writes it, such as `/tickets/{id}`.
+    pub fn path(&self) -> &'d str {
+        self.path
+    }
+
+    /// Whether it has this tag.
+    pub fn has_tag(&self, tag: &str) -> bool {
+        self.tags().any(|own| own == tag)
+    }
+
+    /// Any of its members, such as `deprecated`, `security` or an `x-` extension.
+    pub fn get(&self, member: &str) -> Option<&'d Value> {
+        self.node.value.get(member)
+    }
+
+    pub(crate) fn tags(&self) -> impl Iterator<Item = &'d str> {
+        let tags = self.get("tags").and_then(Value::as_array);
+        tags.into_iter().flatten().filter_map(Value::as_str)
+    }
+
+    pub(crate) fn method_and_path(&self) -> String {
+        format!("{} {}", self.method, self.path)
+    }
+
+    pub(crate) fn description(&self) -> String {
+        let own = [&self.node, &self.item].into_iter().find_map(prose);
+        let text = own.unwrap_or_else(|| self.method_and_path());
+        if self.node.is("deprecated") {
+            format!("Deprecated. {text}")
+        } else {
+            text
+        }
+    }
+}
+
+fn prose(node: &Node<'_>) -> Option<String> {
+    let text = |key| node.text(key).map(str::trim).filter(|t| !t.is_empty());
+    match (text("summary"), text("description")) {
+        (Some(summary), Some(rest)) if !rest.starts_with(summary) => {
+            Some(format!("{summary}\n\n{rest}"))
+        }
+        (summary, rest) => rest.or(summary).map(str::to_owned),
+    }
+}
+
+/// As in `GET /tickets (list_tickets)`.
+impl fmt::Display for Operation<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.method_and_path())?;
+        self.id().map_or(Ok(()), |id| write!(f, " ({id})"))
+    }
+}
+
+impl fmt::Debug for Operation<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+pub(crate) struct Listing<'d> {
+    pub(crate) operations: Vec<Operation<'d>>,
+    /// The paths and operations that are in another file, where no choice can see them.
+    pub(crate) elsewhere: Vec<Skipped>,
+}
+
+pub(crate) fn list(document: &Value) -> Result<Listing<'_>, Fault> {
+    let (mut operations, mut elsewhere) = (Vec::new(), Vec::new());
+    for (path, item) in Node::root(document).members("paths")? {
+        if path.starts_with("x-") || item.value.is_null() {
+            continue;
+        }
+        let Some(item) = resolve(&item, path, &mut elsewhere)? else {
+            continue;
+        };
+        for (key, method) in METHODS {
+            if let Some(node) = item.get(key)
+                && let Some(node) = resolve(&node, &format!("{method} {path}"), &mut elsewhere)?
+            {
+                operations.push(Operation {
+                    method,
+                    path,
+                    name: String::new(),
+                    node,
+                    item: item.clone(),
+                });
+            }
+        }
+    }
+    name_all(&mut operations);
+    Ok(Listing {
+        operations,
+        elsewhere,
+    })
+}
+
+fn resolve<'d>(
+    node: &Node<'d>,
+    label: &str,
+    elsewhere: &mut Vec<Skipped>,
+) -> Result<Option<Node<'d>>, Fault> {
+    match node.resolved() {
+        Err(Fault::Unfit(reason)) => {
+            let operation = label.to_owned();
+            elsewhere.push(Skipped { operation, reason });
+            Ok(None)
+        }
+        found => found.map(Some),
+    }
+}
+
+fn name_all(operations: &mut [Operation<'_>]) {
+    let mut uses = HashMap::<_, usize>::new();
+    for operation in &*operations {
+        *uses.entry(operation.id()).or_default() += 1;
+    }
+    for operation in operations {
+        let id = operation.id();
+        operation.name = tool_name(id, uses[&id] > 1, &operation.method_and_path());
+    }
+}

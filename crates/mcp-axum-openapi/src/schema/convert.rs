@@ -1,0 +1,111 @@
+//! One schema, keyword by keyword.
+
+use serde_json::{Value, json};
+
+use super::budget::{NODE, size};
+use super::dialect::{NOTES, is_kept, modernize};
+use super::{DEPTH, Holds, Schema, Schemas, hidden, holds, into_schema};
+use crate::error::Fault;
+use crate::node::Node;
+
+impl<'d> Schemas<'d> {
+    /// Its `$ref`s are given names, and not yet followed.
+    pub(super) fn convert(&mut self, node: &Node<'d>, depth: usize) -> Result<Schema, Fault> {
+        if depth > DEPTH {
+            return Err(node.broken(format!("schemas nest more than {DEPTH} deep")));
+        }
+        self.budget.spend(NODE, node)?;
+        let source = match node.value {
+            Value::Object(source) => source,
+            Value::Bool(_) | Value::Null => return Ok(into_schema(node.value.clone())),
+            _ => return Err(node.broken("a schema must be an object")),
+        };
+        let mut schema = Schema::new();
+        let target = node.target()?;
+        let notes_only = self.is_3_0 && target.is_some();
+        if let Some(target) = target {
+            schema.insert("$ref".to_owned(), self.definitions.refer(target, false));
+        }
+        for (keyword, value) in source {
+            self.budget.spend(NODE, node)?;
+            if notes_only && !NOTES.contains(&keyword.as_str()) {
+                continue;
+            }
+            if is_kept(keyword, value) {
+                self.budget.spend(size(value), node)?;
+                schema.insert(keyword.clone(), value.clone());
+            } else if let Some(holds) = holds(keyword).filter(|_| !value.is_null()) {
+                schema.extend(self.subschemas(node, keyword, holds, depth + 1)?);
+            }
+        }
+        // Whole objects as examples are long, and often out of date.
+        if let Some(example) = source.get("example").filter(|it| it.is_string()) {
+            self.budget.spend(size(example), node)?;
+            schema.entry("examples").or_insert_with(|| json!([example]));
+        }
+        self.cut_loop_through_parent(&mut schema, node)?;
+        let fields = ["properties", "required", "allOf"];
+        if fields.iter().any(|keyword| schema.contains_key(*keyword)) {
+            hidden::remove(&mut schema, &self.hidden_names(node)?);
+        }
+        Ok(modernize(schema, node.value))
+    }
+
+    fn subschemas(
+        &mut self,
+        node: &Node<'d>,
+        keyword: &str,
+        holds: Holds,
+        depth: usize,
+    ) -> Result<Option<(String, Value)>, Fault> {
+        let value = &node.value[keyword];
+        // Before 2020-12, a tuple was a list under `items`.
+        let is_tuple = keyword == "items" && value.is_array();
+        let converted = match if is_tuple { Holds::List } else { holds } {
+            Holds::One if value.is_boolean() => value.clone(),
+            Holds::One => self.convert(&node.child(keyword, value), depth)?.into(),
+            Holds::List => {
+                let items = node.list(keyword)?;
+                if items.is_empty() {
+                    return Ok(None);
+                }
+                let each = items.iter().map(|item| self.convert(item, depth));
+                json!(each.collect::<Result<Vec<_>, _>>()?)
+            }
+            Holds::Named => {
+                let mut named = Schema::new();
+                for (name, child) in node.members(keyword)? {
+                    self.budget.spend(name.len(), node)?;
+                    named.insert(name.to_owned(), self.convert(&child, depth)?.into());
+                }
+                named.into()
+            }
+        };
+        let keyword = if is_tuple { "prefixItems" } else { keyword };
+        Ok(Some((keyword.to_owned(), converted)))
+    }
+
+    /// A parent may list its children in `oneOf`, while each child has the parent in its `allOf`.
+    /// Read strictly, that never ends. The child means the parent's other keywords.
+    fn cut_loop_through_parent(
+        &mut self,
+        schema: &mut Schema,
+        child: &Node<'d>,
+    ) -> Result<(), Fault> {
+        let Some(Value::Array(converted)) = schema.get_mut("allOf") else {
+            return Ok(());
+        };
+        for (member, converted) in child.list("allOf")?.iter().zip(converted) {
+            let Some(parent) = member.target()? else {
+                continue;
+            };
+            let branches = [parent.list("oneOf")?, parent.list("anyOf")?].concat();
+            self.budget.spend(branches.len(), child)?;
+            let mut targets = branches.iter().filter_map(|it| it.target().ok()?);
+            if targets.any(|target| target.place == child.place) {
+                *converted = json!({"$ref": self.definitions.refer(parent, true)});
+            }
+        }
+        Ok(())
+    }
+}

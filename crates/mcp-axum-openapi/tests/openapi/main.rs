@@ -1,0 +1,12 @@
+//! Documents go in, and the tests look at the tools and at the requests that these send.
+
+mod aide_app;
+mod bodies;
+mod bounds;
+mod choosing;
+mod documents;
+mod names;
+mod parameters;
+mod replies;
+mod schemas;
+mod support;

@@ -1,0 +1,90 @@
+//! Who is calling: a program by its API key, or a browser by its session cookie.
+
+use axum::Json;
+use axum::extract::{FromRequestParts, Request};
+use axum::http::header::COOKIE;
+use axum::http::request::Parts;
+use axum::http::{HeaderMap, StatusCode};
+use axum::middleware::Next;
+use axum::response::Response;
+use serde::Serialize;
+use sqlx::SqlitePool;
+use utoipa::ToSchema;
+
+use super::error::Problem;
+use super::secret;
+
+/// Extracts the caller, or answers 401.
+#[derive(Debug, Clone, Serialize, ToSchema)]
+pub struct User {
+    pub name: String,
+    pub company: String,
+    pub is_admin: bool,
+}
+
+pub(super) type Row = (String, String, bool);
+
+impl From<Row> for User {
+    fn from((name, company, is_admin): Row) -> Self {
+        Self {
+            name,
+            company,
+            is_admin,
+        }
+    }
+}
+
+impl User {
+    /// Finds a user by name.
+    pub async fn named(db: &SqlitePool, name: &str) -> sqlx::Result<Option<Self>> {
+        let query = "SELECT name, company, is_admin FROM users WHERE name = ?";
+        Self::find(db, query, name).await
+    }
+
+    async fn find(db: &SqlitePool, query: &'static str, key: &str) -> sqlx::Result<Option<Self>> {
+        let row: Option<Row> = sqlx::query_as(query).bind(key).fetch_optional(db).await?;
+        Ok(row.map(Self::from))
+    }
+}
+
+const BY_KEY: &str = "SELECT name, company, is_admin FROM users WHERE api_key_hash = ?";
+const BY_SESSION: &str = "SELECT name, company, is_admin FROM users JOIN sessions ON user = name
+                          WHERE id_hash = ? AND expires_at > unixepoch()";
+
+impl FromRequestParts<SqlitePool> for User {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, db: &SqlitePool) -> Result<Self, Problem> {
+        let found = if let Some(known) = parts.extensions.get::<Self>() {
+            Some(known.clone())
+        } else if let Some(key) = parts.headers.get("x-api-key") {
+            Self::find(db, BY_KEY, &secret::hash(key)).await?
+        } else if let Some(session) = session_id(&parts.headers) {
+            Self::find(db, BY_SESSION, &secret::hash(session)).await?
+        } else {
+            None
+        };
+        let how = "Log in at /login, or send an X-Api-Key header.";
+        found.ok_or_else(|| Problem(StatusCode::UNAUTHORIZED, how.to_owned()))
+    }
+}
+
+fn session_id(headers: &HeaderMap) -> Option<&str> {
+    let lines = headers.get_all(COOKIE).iter();
+    lines
+        .filter_map(|line| line.to_str().ok())
+        .flat_map(|line| line.split(';'))
+        .find_map(|cookie| cookie.trim().strip_prefix("session="))
+}
+
+/// Refuses strangers, and saves the handlers from looking the user up again.
+pub(super) async fn signed_in(user: User, mut request: Request, next: Next) -> Response {
+    request.extensions_mut().insert(user);
+    next.run(request).await
+}
+
+/// Say who is logged in.
+#[utoipa::path(get, path = "/me", tag = "users", responses((status = OK, body = User)))]
+pub(super) async fn whoami(user: User) -> Json<User> {
+    Json(user)
+}
