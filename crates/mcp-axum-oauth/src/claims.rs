@@ -16,6 +16,8 @@ const LATEST_TIME: f64 = 253_402_300_799.0;
 /// Where issuers say what kind of token this is, and the kinds that are not access tokens.
 const KIND_CLAIMS: [&str; 3] = ["token_use", "token_type", "typ"];
 const OTHER_KINDS: [&str; 5] = ["id", "id_token", "refresh", "refresh_token", "offline"];
+/// Marks a logout token, whose header need not say what it is.
+const LOGOUT_EVENT: &str = "http://schemas.openid.net/event/backchannel-logout";
 
 #[derive(Debug, Clone)]
 pub(crate) struct ClaimRules {
@@ -116,7 +118,10 @@ impl ClaimRules {
             OTHER_KINDS
                 .iter()
                 .any(|other| kind.eq_ignore_ascii_case(other))
-        }) {
+        }) || claims
+            .get("events")
+            .is_some_and(|events| events.get(LOGOUT_EVENT).is_some())
+        {
             return Err(VerifyError::invalid("the token is not an access token"));
         }
         if !self.allow_bound && claim(claims, "cnf").is_some() {

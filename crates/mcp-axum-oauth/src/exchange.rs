@@ -190,7 +190,14 @@ fn refusal(reply: &Reply) -> Error {
         Some(code) if SETUP_ERRORS.contains(&code) => {
             Error::internal(format_args!("{SERVICE} refused a token exchange: {code}"))
         }
-        _ => Error::from_downstream(SERVICE, reply.status, &reply.headers),
+        _ => {
+            let error = Error::from_downstream(SERVICE, reply.status, &reply.headers);
+            // An exchange writes nothing, so it is safe to repeat wherever it broke off.
+            match reply.status.as_u16() {
+                408 | 503 | 504 => Error::unavailable(SERVICE, error.retry_after()),
+                _ => error,
+            }
+        }
     }
 }
 

@@ -61,7 +61,8 @@ impl Issuer {
         }
     }
 
-    /// Sends clients to another authorization server URL than the one in `iss`.
+    /// Sends clients to another authorization server URL than the one in `iss`. Clients may refuse
+    /// it unless the metadata there has exactly this URL as its `issuer`.
     pub fn advertise_as(mut self, url: impl Into<String>) -> Self {
         self.advertised = Some(url.into());
         self
@@ -91,7 +92,8 @@ impl Issuer {
         self
     }
 
-    /// Requires this `typ` in a JWT's header, usually `at+jwt`. Many issuers do not set it.
+    /// Requires this `typ` in a JWT's header, usually `at+jwt`. Many issuers do not set it, so
+    /// the default refuses only a type that is not one of an access token, such as `logout+jwt`.
     pub fn require_type(mut self, typ: impl Into<String>) -> Self {
         self.header.required_type = Some(typ.into());
         self
@@ -104,8 +106,8 @@ impl Issuer {
         self
     }
 
-    /// The least time between fetches that tokens with unknown keys cause. The default is 5
-    /// seconds.
+    /// The least time between fetches that tokens with unknown keys cause. In between, such a
+    /// token gets a 503, so that its client keeps it. The default is 5 seconds.
     pub fn refresh_cooldown(mut self, cooldown: Duration) -> Self {
         self.timing.cooldown = cooldown;
         self

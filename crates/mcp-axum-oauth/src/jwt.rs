@@ -1,10 +1,13 @@
 //! A signed JWT, taken apart but not yet believed.
 
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use mcp_axum::auth::VerifyError;
 use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
+use serde_json::Value;
 
 use crate::Algorithm;
 use crate::outbound::Object;
@@ -48,6 +51,15 @@ impl<'a> Jwt<'a> {
         self.header.kid.as_deref()
     }
 
+    /// Whether it says that it was issued longer ago than `age`.
+    pub(crate) fn is_older_than(&self, age: Duration) -> bool {
+        let issued = self.claims.get("iat").and_then(Value::as_f64);
+        let now = SystemTime::now().duration_since(UNIX_EPOCH);
+        issued.is_some_and(|issued| {
+            issued + age.as_secs_f64() < now.unwrap_or_default().as_secs_f64()
+        })
+    }
+
     /// Gives the algorithm to check the signature with.
     pub(crate) fn check_header(&self, rules: &HeaderRules) -> Result<Algorithm, VerifyError> {
         if self.header.crit.is_some() {
@@ -62,6 +74,12 @@ impl<'a> Jwt<'a> {
                 "the token's type is not {required}"
             )));
         }
+        let typ = self.header.typ.as_deref().map(media_type);
+        if rules.required_type.is_none() && typ.is_some_and(|typ| !may_be_access_token(&typ)) {
+            return Err(VerifyError::invalid(
+                "the token is not an access token, by the typ in its header",
+            ));
+        }
         Algorithm::named(&self.header.alg)
             .filter(|algorithm| rules.algorithms.contains(algorithm))
             .ok_or_else(|| VerifyError::invalid("the token's algorithm is not accepted"))
@@ -70,6 +88,21 @@ impl<'a> Jwt<'a> {
 
 fn decode<T: DeserializeOwned>(part: &str) -> Option<T> {
     serde_json::from_slice(&URL_SAFE_NO_PAD.decode(part).ok()?).ok()
+}
+
+/// RFC 8725, section 3.11: an issuer signs other things with the same key, such as `logout+jwt`.
+fn may_be_access_token(typ: &str) -> bool {
+    const TYPES: [&str; 8] = [
+        "",
+        "jwt",
+        "jws",
+        "jose",
+        "at+jwt",
+        "at",
+        "bearer",
+        "access_token",
+    ];
+    TYPES.contains(&typ) || typ.ends_with("-at+jwt")
 }
 
 /// RFC 7515, section 4.1.9: letter case and the `application/` prefix do not count.

@@ -16,6 +16,9 @@ use crate::outbound::{Failure, Location};
 /// The longest wait of the background task after a failed fetch.
 const RETRY: Duration = Duration::from_secs(30);
 
+/// A key that had signed this long before a fetch was surely in it, whatever the clocks and caches.
+const PUBLISHING_TIME: Duration = Duration::from_secs(10 * 60);
+
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Timing {
     pub(crate) interval: Duration,
@@ -39,6 +42,8 @@ pub(crate) struct RemoteKeys {
     known: ArcSwap<Known>,
     /// Held during a fetch. Holds the time before which no token can cause another.
     quiet_until: Arc<Mutex<Instant>>,
+    /// The signature of the last token whose key a fetch did not find. Its verdict stands.
+    looked_for: ArcSwap<Vec<u8>>,
     background: Once,
 }
 
@@ -80,6 +85,7 @@ impl RemoteKeys {
             timing,
             known: ArcSwap::from_pointee(known),
             quiet_until: Arc::new(Mutex::new(Instant::now())),
+            looked_for: ArcSwap::default(),
             background: Once::new(),
         })
     }
@@ -95,7 +101,10 @@ impl RemoteKeys {
             decided => return Ok(decided?),
         }
         let after = self.known.load_full();
-        let found = if Arc::ptr_eq(&before, &after) {
+        let is_unchecked = Arc::ptr_eq(&before, &after);
+        let age = self.timing.cooldown.saturating_add(PUBLISHING_TIME);
+        let could_be_new = !jwt.is_older_than(age) && **self.looked_for.load() != jwt.signature;
+        let found = if is_unchecked {
             Err(Mismatch::UnknownKey)
         } else {
             after.signer_of(jwt, algorithm)
@@ -106,6 +115,14 @@ impl RemoteKeys {
             (Err(Mismatch::UnknownKey), None) if after.is_stale() => Err(VerifyError::unavailable(
                 "the issuer's keys are overdue for a refresh",
             )),
+            // Any stranger can cause this during a cooldown, so there is nothing to log.
+            (Err(Mismatch::UnknownKey), None) if is_unchecked && could_be_new => {
+                Err(VerifyError::unavailable(""))
+            }
+            (Err(Mismatch::UnknownKey), None) if !is_unchecked => {
+                self.looked_for.store(Arc::new(jwt.signature.clone()));
+                Err(Mismatch::UnknownKey.into())
+            }
             (found, _) => Ok(found?),
         }
     }

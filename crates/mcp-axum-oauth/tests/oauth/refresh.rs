@@ -56,11 +56,30 @@ async fn unknown_keys_cause_one_fetch_in_each_cooldown() {
                 json!({"kid": n.to_string()}),
                 claims(&it.server.url, json!({})),
             );
-            assert_refused(it.oauth.verify(&token).await, "not signed by a key");
+            match n {
+                0 => assert_refused(it.oauth.verify(&token).await, "not signed by a key"),
+                _ => assert_unavailable(it.oauth.verify(&token).await, ""),
+            }
         }
         assert_eq!(it.fetches(), expected);
         skip(6).await;
     }
+}
+
+#[tokio::test]
+async fn a_key_that_is_published_during_a_cooldown_costs_no_client_its_token() {
+    let it = Setup::start().await;
+    let stranger = Signer::named("stranger");
+    assert_refused(it.oauth.verify(&it.token(&stranger)).await, "not signed");
+    it.server.serve("/jwks", key_set(&[&it.old, &it.new]));
+    let token = it.token(&it.new);
+    assert_unavailable(it.oauth.verify(&token).await, "");
+
+    // The last fetch would have had the key of a token this old.
+    let old = stranger.sign(claims(&it.server.url, json!({"iat": 1_700_000_000})));
+    assert_refused(it.oauth.verify(&old).await, "not signed");
+    skip(6).await;
+    it.oauth.verify(&token).await.unwrap();
 }
 
 #[tokio::test]

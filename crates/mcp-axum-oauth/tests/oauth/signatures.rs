@@ -118,6 +118,7 @@ async fn a_token_cannot_say_where_its_key_is() {
             oauth.verify(&token).await,
             "not signed by a key of its issuer",
         );
+        skip(6).await;
     }
     assert_refused(
         oauth
@@ -179,6 +180,27 @@ async fn the_type_is_checked_only_on_request() {
         lenient.verify(&token).await.unwrap();
         assert_eq!(strict.verify(&token).await.is_ok(), is_access, "{typ}");
     }
+}
+
+#[tokio::test]
+async fn a_token_that_is_typed_as_something_else_is_refused() {
+    let signer = Signer::named("k");
+    let oauth = trusting(fixed(&signer)).await;
+    for typ in [
+        "logout+jwt",
+        "application/SecEvent+JWT",
+        "dpop+jwt",
+        "id_token",
+    ] {
+        let token = signer.sign_with(json!({"typ": typ}), good());
+        assert_refused(oauth.verify(&token).await, "not an access token");
+        let told = trusting(fixed(&signer).require_type(typ)).await;
+        told.verify(&token).await.unwrap();
+    }
+    let mut untyped = good();
+    untyped["events"] = json!({"http://schemas.openid.net/event/backchannel-logout": {}});
+    let refused = oauth.verify(&signer.sign(untyped)).await;
+    assert_refused(refused, "not an access token");
 }
 
 #[tokio::test]
