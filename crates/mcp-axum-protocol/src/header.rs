@@ -25,6 +25,18 @@ pub fn name_param(method: &str) -> Option<&'static str> {
     }
 }
 
+/// The values in the lines of one header. Clients that merge their own headers with the user's can
+/// repeat a value, on two lines or on one.
+#[doc(hidden)]
+pub fn values<'a, L: AsRef<[u8]> + 'a>(
+    lines: impl IntoIterator<Item = &'a L>,
+) -> impl Iterator<Item = &'a [u8]> {
+    let values = (lines.into_iter()).flat_map(|line| line.as_ref().split(|byte| *byte == b','));
+    values
+        .map(<[u8]>::trim_ascii)
+        .filter(|value| !value.is_empty())
+}
+
 /// Reads the value of `Mcp-Name` or `Mcp-Param-*`. The error says what is wrong with it.
 pub fn decode(value: &[u8]) -> Result<Cow<'_, str>, &'static str> {
     let text = str::from_utf8(value.trim_ascii())

@@ -8,16 +8,21 @@ pub mod code;
 mod content;
 mod depth;
 pub mod header;
+mod line_breaks;
 mod log_level;
 mod message;
 pub mod meta;
 mod mirrored;
+#[doc(hidden)]
+pub mod portability;
 mod results;
 mod revision;
 
 pub use content::{Annotations, Content, Icon, ResourceContents, Role};
 #[doc(hidden)]
 pub use depth::nests_deeper_than;
+#[doc(hidden)]
+pub use line_breaks::{escape_line_breaks, on_one_line};
 pub use log_level::LogLevel;
 #[doc(hidden)]
 pub use message::{Malformed, Message, Params, RawMeta};

@@ -9,6 +9,7 @@ mod probe;
 mod reach;
 mod revisions;
 mod stream;
+mod tools;
 
 use crate::{
     client::{Client, shown},
@@ -27,5 +28,6 @@ async fn run_until_blocked(client: &Client, options: &Options, report: &mut Repo
     report.require("reachability", reach::check(&first))?;
     let discovery = auth::check(client, first, report).await?;
     let probe = revisions::check(client, options, &discovery, report).await?;
+    tools::check(client, &probe, report).await;
     stream::check(client, &probe, report).await
 }

@@ -2,14 +2,13 @@
 
 use serde_json::{Value, json};
 
+use super::tools;
 use crate::{
     client::{Client, STATELESS_REVISION, Session, message, next_id},
     mirror,
     observe::{Observation, observe},
     options::Options,
 };
-
-const MOST_PAGES: usize = 50;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Kind {
@@ -65,7 +64,7 @@ impl Probe<'_> {
     async fn watch_stateless(&self, client: &Client) -> Observation {
         let request = if let Some(tool) = &self.options.tool {
             let params = self.call(tool);
-            let schema = input_schema(client, tool).await;
+            let schema = tools::input_schema(client, tool).await;
             let mirrored = mirror::tool_headers(tool, &schema, &params["arguments"]);
             client.stateless("tools/call", params).headers(mirrored)
         } else {
@@ -110,22 +109,4 @@ impl Probe<'_> {
         let arguments = self.options.arguments.clone().unwrap_or_default();
         json!({"name": tool, "arguments": arguments, "_meta": {"progressToken": "mcp-doctor"}})
     }
-}
-
-/// Null if the tool is not listed. The server's answer to the call then says what is wrong.
-async fn input_schema(client: &Client, tool: &str) -> Value {
-    let mut params = json!({});
-    for _ in 0..MOST_PAGES {
-        let seen = observe(client.stateless("tools/list", params), client.timeout).await;
-        let Some(page) = seen.result() else { break };
-        let mut tools = page["tools"].as_array().into_iter().flatten();
-        if let Some(found) = tools.find(|each| each["name"] == tool) {
-            return found["inputSchema"].clone();
-        }
-        let Some(cursor) = page["nextCursor"].as_str() else {
-            break;
-        };
-        params = json!({"cursor": cursor});
-    }
-    Value::Null
 }

@@ -6,3 +6,4 @@ mod older;
 mod output;
 mod run;
 mod streams;
+mod tools;

@@ -1,0 +1,85 @@
+//! Will model APIs take the server's tools?
+
+use mcp_axum_protocol::portability::{self, Breach};
+use serde_json::{Value, json};
+
+use super::probe::Probe;
+use crate::{
+    client::{Client, Session, message, next_id},
+    observe::observe,
+    report::{Finding, Report},
+};
+
+const MOST_PAGES: usize = 50;
+
+pub(super) async fn check(client: &Client, probe: &Probe<'_>, report: &mut Report) {
+    // For each rule that is broken: the first breach, its tool, and how many tools break it.
+    let mut broken = Vec::<(Breach, String, usize)>::new();
+    let mut count = 0;
+    let inspect = |tool: &Value| {
+        count += 1;
+        for breach in portability::check(tool) {
+            let name = tool["name"].as_str().unwrap_or_default();
+            match broken.iter_mut().find(|(it, ..)| it.rule == breach.rule) {
+                Some((.., tools)) => *tools += 1,
+                None => broken.push((breach, name.to_owned(), 1)),
+            }
+        }
+    };
+    if probe.has_sessions() {
+        list_in_session(client, &probe.revision, inspect).await;
+    } else if !probe.two_endpoints {
+        list(client, None, inspect).await;
+    }
+    if count > 0 && broken.is_empty() {
+        let summary = format!("{count} listed, with nothing that model APIs are known to refuse");
+        report.add("tools", Finding::ok(summary));
+    }
+    for (breach, name, tools) in broken {
+        let summary = format!("{tools} of {count}, such as `{name}`: {breach}");
+        report.add("tools", Finding::warning(summary, &[]));
+    }
+}
+
+/// Null if the tool is not listed. The server's answer to the call then says what is wrong.
+pub(super) async fn input_schema(client: &Client, name: &str) -> Value {
+    let mut schema = Value::Null;
+    let find = |tool: &Value| {
+        if tool["name"] == name {
+            schema = tool["inputSchema"].clone();
+        }
+    };
+    list(client, None, find).await;
+    schema
+}
+
+async fn list_in_session(client: &Client, revision: &str, each: impl FnMut(&Value)) {
+    let (handshake, Some(session)) = client.initialize(revision).await else {
+        return;
+    };
+    if (handshake.result()).is_some_and(|result| result["capabilities"]["tools"].is_object()) {
+        client
+            .notify(&session, "notifications/initialized", json!({}))
+            .await;
+        list(client, Some(&session), each).await;
+    }
+    client.end(session).await;
+}
+
+async fn list(client: &Client, session: Option<&Session>, mut each: impl FnMut(&Value)) {
+    let mut params = json!({});
+    for _ in 0..MOST_PAGES {
+        let request = match session {
+            Some(session) => client.post(session, &message(next_id(), "tools/list", params)),
+            None => client.stateless("tools/list", params),
+        };
+        let seen = observe(request, client.timeout).await;
+        let Some(page) = seen.result() else { break };
+        let tools = page["tools"].as_array().into_iter().flatten();
+        tools.for_each(&mut each);
+        let Some(cursor) = page["nextCursor"].as_str() else {
+            break;
+        };
+        params = json!({"cursor": cursor});
+    }
+}
