@@ -86,3 +86,11 @@ def test_the_public_host_reaches_the_server(proxy):
 
     assert reply.status == httpx.codes.FORBIDDEN
     assert "mcp.example.com" in reply.error["message"]
+
+
+def test_a_long_token_and_a_header_with_an_underscore_get_through(proxy):
+    headers = {"Authorization": "Bearer " + "t" * 16_384}
+    assert proxy.client(headers).call("echo", {"text": "hi"}).result["content"][0]["text"] == "hi"
+
+    reply = proxy.client({"Mcp-Param-user_id": "7"}).call("user_header", {"user_id": "7"})
+    assert reply.result["content"][0]["text"] == "7"

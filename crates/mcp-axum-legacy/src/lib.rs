@@ -13,7 +13,8 @@
 //! Each older request is translated into one of 2026-07-28, so it meets the same scopes, quotas,
 //! layers and handlers. A handler's questions become requests from the server to the client.
 //! Sessions live in the endpoint's [`Store`](mcp_axum::store::Store), so instances that share
-//! one need no sticky routing. A 2026-07-28 request never enters this crate.
+//! one need no sticky routing. With [`Legacy::sessionless`] they need share nothing. A 2026-07-28
+//! request never enters this crate.
 #![warn(missing_docs)]
 
 mod exchange;

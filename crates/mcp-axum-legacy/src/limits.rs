@@ -48,7 +48,8 @@ limits! {
     /// The sessions over all instances. 10,000. Where there are principals too, anonymous callers
     /// get half.
     sessions: u64 = 10_000,
-    /// The sessions of one principal, over all instances. 256.
+    /// The sessions of one principal, over all instances. 256. At either limit, a new session
+    /// takes the place of its caller's own that has been idle the longest.
     sessions_per_principal: u64 = 256,
     /// How long a session lasts with no request and no open GET stream. 30 min.
     idle_time: Duration = Duration::from_secs(30 * 60),
@@ -75,6 +76,10 @@ limits! {
 }
 
 impl SessionLimits {
+    pub(crate) fn counts_sessions(&self) -> bool {
+        self.sessions.min(self.sessions_per_principal) < u64::MAX
+    }
+
     /// Lifts the limits on the number of sessions and on rates, for load tests.
     #[must_use]
     pub fn without_quotas(self) -> Self {

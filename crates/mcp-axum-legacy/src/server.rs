@@ -10,6 +10,7 @@ use mcp_axum::store::Store;
 
 use crate::SessionLimits;
 use crate::replay::Budget;
+use crate::session::{Activity, Turns};
 use crate::sunset::Sunset;
 use crate::tally::Tally;
 
@@ -20,6 +21,8 @@ pub(crate) struct Server {
     pub(crate) replays: Budget,
     /// The sessions whose records were lately renewed, so that few requests have to write.
     pub(crate) renewals: Tally,
+    pub(crate) activity: Activity,
+    pub(crate) rosters: Turns,
     reconnects: Tally,
     notifications: Tally,
     sunset: Option<Sunset>,
@@ -37,6 +40,8 @@ impl Server {
             core: endpoint.inner(),
             replays: Budget::default(),
             renewals: Tally::new(limits.idle_time / 10),
+            activity: Activity::new(limits.idle_time),
+            rosters: Turns::new(),
             reconnects: Tally::new(Duration::from_secs(60)),
             notifications: Tally::new(Duration::from_secs(1)),
             endpoint,
@@ -47,6 +52,11 @@ impl Server {
 
     pub(crate) fn store(&self) -> &dyn Store {
         &**self.endpoint.store()
+    }
+
+    /// How long a session's record lasts after a write, as not every request renews it.
+    pub(crate) fn session_lifetime(&self) -> Duration {
+        self.limits.idle_time + self.renewals.period()
     }
 
     pub(crate) fn announce_sunset(&self, mut response: Response) -> Response {

@@ -4,7 +4,9 @@ use std::sync::Arc;
 use axum::extract::Request;
 use axum::response::Response;
 use mcp_axum::BuildError;
-use mcp_axum::internal::{Adapter, Attached, Endpoint, HttpService, bad_setting, route_path};
+use mcp_axum::internal::{
+    Adapter, Attached, Caller, Endpoint, HttpService, bad_setting, route_path,
+};
 
 use crate::server::Server;
 use crate::sunset::Sunset;
@@ -26,6 +28,7 @@ pub struct Legacy {
     revisions: Vec<Revision>,
     path: Option<String>,
     http_sse: Option<[String; 2]>,
+    sessionless: bool,
     limits: SessionLimits,
     sunset: Option<[String; 2]>,
 }
@@ -45,6 +48,7 @@ impl Legacy {
             revisions,
             path: None,
             http_sse: None,
+            sessionless: false,
             limits: SessionLimits::default(),
             sunset: None,
         }
@@ -53,6 +57,16 @@ impl Legacy {
     /// Serves the 2025 revisions at a path of their own, in place of the endpoint's.
     pub fn path(mut self, path: impl Into<String>) -> Self {
         self.path = Some(path.into());
+        self
+    }
+
+    /// Serves the 2025 revisions with no sessions. Nothing is stored, so instances need share
+    /// nothing, and a client that never sends its session id back is served too.
+    ///
+    /// What needs a session is then not offered: questions to the client, subscriptions,
+    /// cancellation, log levels and resumed streams. 2024-11-05 keeps its sessions.
+    pub fn sessionless(mut self) -> Self {
+        self.sessionless = true;
         self
     }
 
@@ -121,7 +135,12 @@ impl Adapter for Legacy {
         let server = Arc::new(Server::new(endpoint, self.limits.clone(), sunset));
         let mut attached = Attached::default();
         if !self.revisions.is_empty() {
-            let route = streamable::Route::new(&server, &self.revisions, own_path.is_none());
+            let route = streamable::Route::new(
+                &server,
+                &self.revisions,
+                own_path.is_none(),
+                self.sessionless,
+            );
             let served = service(route, streamable::Route::serve);
             match own_path {
                 Some(path) => attached.routes.push((path, served)),
@@ -146,8 +165,9 @@ where
     F: Future<Output = Response> + Send + 'static,
 {
     let state = Arc::new(state);
-    HttpService::new(tower::service_fn(move |request| {
+    HttpService::new(tower::service_fn(move |request: Request| {
+        let caller = Caller::of(request.extensions());
         let response = serve(state.clone(), request);
-        async { Ok::<_, Infallible>(response.await) }
+        async move { Ok::<_, Infallible>(caller.audit(response.await)) }
     }))
 }

@@ -7,6 +7,7 @@ use axum::response::Response;
 use bytes::Bytes;
 use futures_util::{Stream, StreamExt, stream};
 use mcp_axum::internal::{bounded, stream_response};
+use mcp_axum_protocol::on_one_line;
 use tokio::sync::mpsc;
 use tokio::time::timeout;
 
@@ -23,7 +24,7 @@ const BARE_COMMENT: &str = ": keep-alive\n";
 pub(crate) fn message(id: Option<&str>, json: &str) -> Bytes {
     let id = id.map(|id| format!("id: {id}\n")).unwrap_or_default();
     // In JSON a raw line break can only be white space.
-    let json = json.replace(['\r', '\n'], " ");
+    let json = on_one_line(json.replace(['\r', '\n'], " "));
     format!("{id}event: message\ndata: {json}\n\n").into()
 }
 

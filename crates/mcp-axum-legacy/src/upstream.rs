@@ -108,7 +108,7 @@ impl Translation<'_> {
 impl Upstream {
     pub(crate) fn is_stream(&self) -> bool {
         let media = self.response.headers().get(CONTENT_TYPE);
-        media.is_some_and(|media| media == "text/event-stream")
+        media.is_some_and(|media| media.as_bytes().starts_with(b"text/event-stream"))
     }
 
     pub(crate) fn status(&self) -> StatusCode {

@@ -12,7 +12,7 @@ use crate::error::{BuildError, Error, Retry};
 pub use crate::layers::{Accepted, media_refusal, unsupported_revision};
 pub use crate::runtime::{Lease, Permit, SignalWatch};
 pub use crate::store::format::{Format, decode};
-pub use crate::telemetry::refuse;
+pub use crate::telemetry::{Caller, refuse};
 pub use crate::util::clock::bounded;
 pub use crate::util::digest::of as digest;
 pub use crate::util::response::stream_response;
@@ -45,7 +45,7 @@ pub fn shutting_down() -> Error {
 }
 
 pub fn token_expired() -> Error {
-    Error::invalid_token("the token expired; send the request again with a new one")
+    Error::token_expired()
 }
 
 /// The JSON-RPC message for an error. `id` is JSON text.

@@ -18,7 +18,7 @@ mod requests;
 mod values;
 
 pub use requests::{envelope, headers, legacy, sites};
-pub use values::{arguments, sealed, stream, templates};
+pub use values::{arguments, repair, sealed, stream, templates};
 
 thread_local! {
     static RUNTIME: tokio::runtime::Runtime = checks::runtime();

@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use crate::checks::arguments::Tools;
 use crate::checks::json::respelled;
+use crate::checks::repair::{Dice, Mirror};
 use crate::checks::sealed::check_handle;
 use crate::checks::templates::{check_expansion, check_template, notes};
 use crate::support::builder;
@@ -25,6 +26,18 @@ pub fn arguments(input: &[u8]) {
             block_on(tools.check(&first, &second));
             block_on(tools.check(&first, &respelled(&value)));
         });
+    }
+}
+
+/// Arguments, and then the choices that make a schema with values of its own.
+pub fn repair(input: &[u8]) {
+    let mut parts = input.splitn(2, |byte| *byte == b'\n');
+    let written = serde_json::from_slice(parts.next().unwrap_or_default());
+    let case = Dice(parts.next().unwrap_or_default()).object(3, true);
+    let mirror = Mirror::new(&case.schema);
+    let written = written.ok().filter(Value::is_object);
+    for sent in [case.clean, case.sloppy].into_iter().chain(written) {
+        block_on(mirror.check(&sent));
     }
 }
 

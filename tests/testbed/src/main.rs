@@ -17,6 +17,7 @@ mod sign_in;
 mod tickets;
 mod timed;
 mod tools;
+mod typed;
 
 use axum::Router;
 use axum::routing::{get, post};
@@ -80,6 +81,7 @@ async fn endpoint(builder: McpBuilder, settings: &Settings) -> Result<Mcp, Failu
     let router = tools::router()
         .merge(timed::router())
         .merge(notes::router())
+        .merge(typed::router())
         .merge(conformance::router())
         .merge(ledger);
     let router = if settings.issuer.is_some() || settings.sign_in {

@@ -6,6 +6,7 @@ use std::task::Poll;
 use http::StatusCode;
 use mcp_axum::Error;
 use mcp_axum::internal::over_limit;
+use mcp_axum_protocol::code;
 
 use super::{Output, Questions, Reply, Sink};
 use crate::incoming::Request;
@@ -108,7 +109,19 @@ pub(super) fn conclude(
     upstream: Upstream,
 ) -> Reply {
     reshape::response(&mut response, &request.method, session.revision());
+    if session.is_unstored {
+        response.edit("error", explain_missing_capability);
+    }
     Reply::new(request.id.get(), json::text(&response))
         .with_status(upstream.status(), upstream.headers())
         .holding(upstream)
+}
+
+/// The client may well have declared it, in a handshake that was not kept.
+fn explain_missing_capability(error: &mut Object) {
+    if error.get("code") == Some(code::MISSING_CAPABILITY) {
+        let cause: String = error.get("message").unwrap_or_default();
+        let why = "this endpoint is `sessionless`, so it keeps no capabilities of an older client";
+        error.set("message", format!("{cause}; {why}"));
+    }
 }

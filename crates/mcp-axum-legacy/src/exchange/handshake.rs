@@ -43,7 +43,11 @@ pub(super) async fn initialize_late(session: &Session, request: &Request) -> Res
     Ok(reply)
 }
 
-async fn greet(session: &mut Session, request: &Request) -> Result<(Reply, bool), Error> {
+/// Answers the handshake, and says whether the core accepted it.
+pub(crate) async fn greet(
+    session: &mut Session,
+    request: &Request,
+) -> Result<(Reply, bool), Error> {
     let client = client(request, session.revision())?;
     Arc::make_mut(&mut session.state).client = Some(client);
     let mut params = request.params.clone();
@@ -59,11 +63,23 @@ async fn greet(session: &mut Session, request: &Request) -> Result<(Reply, bool)
     let response = upstream.next().await.unwrap_or_default();
     Ok(match response.get("result") {
         Some(discovery) => {
-            let result = reshape::greeting(discovery, session.revision());
+            let mut result = reshape::greeting(discovery, session.revision());
+            if session.is_unstored {
+                result.edit("capabilities", without_updates);
+            }
             (Reply::result(&request.id, result), true)
         }
         None => (call::conclude(session, request, response, upstream), false),
     })
+}
+
+/// With no session there is no stream for them to arrive on.
+fn without_updates(capabilities: &mut Object) {
+    for kind in ["tools", "prompts", "resources"] {
+        capabilities.edit(kind, |features| {
+            features.retain(|name| !matches!(name, "listChanged" | "subscribe"));
+        });
+    }
 }
 
 fn client(request: &Request, revision: Revision) -> Result<Client, Error> {

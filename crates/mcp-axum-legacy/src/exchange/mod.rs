@@ -13,7 +13,7 @@ use serde_json::Value;
 use tokio::sync::mpsc;
 use tracing::Instrument;
 
-pub(crate) use self::handshake::{initialize, requested_revision};
+pub(crate) use self::handshake::{greet, initialize, requested_revision};
 pub(crate) use self::output::{Output, Reply};
 use self::questions::Questions;
 use crate::incoming::{Incoming, Request};
@@ -52,6 +52,10 @@ impl Sink {
 /// Acts on a message. A request runs as a task of its own, so a disconnect does not cancel it.
 pub(crate) async fn accept(session: &Session, message: Incoming, sink: &Sink) -> Result<(), Error> {
     if !matches!(message, Incoming::Request(_)) {
+        // With no session, an id could be that of any of the caller's clients.
+        if session.is_unstored {
+            return Ok(());
+        }
         session.server.admit_notification(&session.name)?;
     }
     match message {
@@ -78,6 +82,7 @@ fn serve(session: Session, request: Request, sink: Sink) -> impl Future<Output =
     // Before the task starts, so that a cancellation later in the same batch is seen.
     let mut cancelled = session.watch(Signal::Cancelled(&canonical(request.id.get())));
     let mut ended = session.watch(Signal::Ended);
+    let busy = (!session.is_unstored).then(|| session.server.activity.note(&session.name));
     async move {
         let mut questions = Questions::new(&session, &sink);
         let result = tokio::select! {
@@ -87,6 +92,7 @@ fn serve(session: Session, request: Request, sink: Sink) -> impl Future<Output =
             result = dispatch(&session, &request, &sink, &mut questions) => Some(result),
         };
         questions.withdraw().await;
+        drop(busy);
         if let Some(result) = result {
             let reply = result.unwrap_or_else(|error| Reply::error(request.id.get(), &error));
             sink.send(Output::Reply(reply)).await;
@@ -114,6 +120,10 @@ async fn dispatch(
             let permit = admit()?;
             set_level(session, &request.params).await?;
             permit
+        }
+        "resources/subscribe" | "resources/unsubscribe" if session.is_unstored => {
+            let message = "this endpoint has no sessions, and so no subscriptions";
+            return Err(Error::rpc(code::METHOD_NOT_FOUND, message));
         }
         "resources/subscribe" => return subscribe::subscribe(session, request).await,
         "resources/unsubscribe" => {
@@ -146,6 +156,9 @@ async fn set_level(session: &Session, params: &Object) -> Result<(), Error> {
             "`params.level` must be one of debug, info, notice, warning, error, critical, alert and emergency",
         )
     })?;
+    if session.is_unstored {
+        return Ok(());
+    }
     let set = session.update(|state| {
         state.log_level = level;
         Ok(())

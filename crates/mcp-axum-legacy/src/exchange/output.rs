@@ -6,6 +6,7 @@ use http::header::{RETRY_AFTER, WWW_AUTHENTICATE};
 use http::{HeaderMap, StatusCode};
 use mcp_axum::Error;
 use mcp_axum::internal::{error_message, refuse};
+use mcp_axum_protocol::on_one_line;
 use serde::Serialize;
 use serde_json::value::RawValue;
 
@@ -46,7 +47,7 @@ impl Reply {
     pub(crate) fn new(id: &str, json: String) -> Self {
         Self {
             id: id.to_owned(),
-            json,
+            json: on_one_line(json),
             refusal: None,
             held: None,
         }
@@ -85,18 +86,15 @@ impl Reply {
 
     /// One body for several replies, which keeps their places until it has gone.
     pub(crate) fn join(mut replies: Vec<Self>, write: fn(Vec<String>) -> Vec<u8>) -> Bytes {
-        struct Body(Vec<u8>, #[expect(dead_code)] Vec<Reply>);
-
-        impl AsRef<[u8]> for Body {
-            fn as_ref(&self) -> &[u8] {
-                &self.0
-            }
-        }
-
         let messages = replies
             .iter_mut()
             .map(|reply| std::mem::take(&mut reply.json));
-        Bytes::from_owner(Body(write(messages.collect()), replies))
+        Bytes::from_owner(Held(write(messages.collect()).into(), replies))
+    }
+
+    /// `bytes`, which keep its place until they have gone.
+    pub(crate) fn hold_until_sent(self, bytes: Bytes) -> Bytes {
+        Bytes::from_owner(Held(bytes, vec![self]))
     }
 
     pub(crate) fn into_response(mut self) -> Response {
@@ -107,6 +105,14 @@ impl Reply {
             response.headers_mut().extend(headers);
         }
         response
+    }
+}
+
+struct Held(Bytes, #[expect(dead_code)] Vec<Reply>);
+
+impl AsRef<[u8]> for Held {
+    fn as_ref(&self) -> &[u8] {
+        &self.0
     }
 }
 

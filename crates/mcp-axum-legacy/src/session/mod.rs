@@ -3,6 +3,8 @@
 //! A key is `session:OWNER:NAME`, where the name is a digest of the owner and the id. So another
 //! principal's lookup finds nothing, and the store holds no id that a reader could use.
 
+mod activity;
+mod roster;
 mod signal;
 mod start;
 mod state;
@@ -10,11 +12,13 @@ mod state;
 use std::sync::Arc;
 use std::time::SystemTime;
 
+pub(crate) use activity::Activity;
 use http::StatusCode;
 use http::request::Parts;
 use mcp_axum::internal::{bounded, decode, digest, over_limit, owner_of};
 use mcp_axum::store::Write;
 use mcp_axum::{Error, Principal};
+pub(crate) use roster::Turns;
 pub(crate) use signal::Signal;
 pub(crate) use state::{Client, State};
 
@@ -32,6 +36,8 @@ pub(crate) struct Session {
     pub(crate) name: Arc<str>,
     /// As it was when the request arrived.
     pub(crate) state: Arc<State>,
+    /// It lasts for this request alone, and is in no store.
+    pub(crate) is_unstored: bool,
 }
 
 impl Session {
@@ -43,7 +49,23 @@ impl Session {
             head: Arc::new(head),
             name: hex::encode(&name[..20]).into(),
             state: Arc::new(State::new(revision)),
+            is_unstored: false,
         }
+    }
+
+    /// Stands in for a session where there are none. Nothing is known of its client.
+    pub(crate) fn unstored(server: &Arc<Server>, head: Parts, revision: Revision) -> Self {
+        let mut state = State::new(revision);
+        state.client = Some(Client::default());
+        let session = Self {
+            server: server.clone(),
+            head: Arc::new(head),
+            name: random::<20>().into(),
+            state: Arc::new(state),
+            is_unstored: true,
+        };
+        session.count_request();
+        session
     }
 
     /// A new id and its session, which does not exist until it is [started](Self::start).
@@ -70,6 +92,7 @@ impl Session {
             return Err(refusal::no_session());
         }
         session.state = Arc::new(state);
+        server.activity.note(&session.name);
         session.count_request();
         Ok(session)
     }
@@ -87,8 +110,10 @@ impl Session {
             let (session, state) = (self.clone(), state.clone());
             tokio::spawn(async move {
                 // A write that gets in first renews it too.
-                if let Err(error) = session.write(Some(version), &state).await {
-                    tracing::warn!(%error, "a session could not be renewed");
+                match session.write(Some(version), &state).await {
+                    Ok(true) => session.edit_roster(|all, name| all.note_use(name)).await,
+                    Ok(false) => {}
+                    Err(error) => tracing::warn!(%error, "a session could not be renewed"),
                 }
             });
         }
@@ -113,6 +138,7 @@ impl Session {
     pub(crate) async fn end(&self) -> Result<(), Error> {
         self.delete(&self.key()).await?;
         self.hint(Signal::Ended).await;
+        self.edit_roster(|all, name| all.remove(name)).await;
         Ok(())
     }
 
@@ -134,16 +160,19 @@ impl Session {
     }
 
     async fn write(&self, expected: Option<i64>, state: &State) -> Result<bool, Error> {
-        let (server, value) = (&self.server, json::text(state));
+        let (value, lifetime) = (self.encode(state)?, self.server.session_lifetime());
+        let write = Write::put(self.key(), expected, value.into(), lifetime);
+        Ok(self.server.store().write(&write).await?)
+    }
+
+    fn encode(&self, state: &State) -> Result<String, Error> {
+        let (value, limit) = (json::text(state), self.server.limits.session_size);
         // A full session must still be able to open its stream.
-        let limit = server.limits.session_size;
         if value.len() - json::text(&state.listener).len() > limit {
             let limit = format_args!("{limit} bytes");
             return Err(over_limit(StatusCode::BAD_REQUEST, "session_size", limit));
         }
-        let lifetime = server.limits.idle_time + server.renewals.period();
-        let write = Write::put(self.key(), expected, value.into(), lifetime);
-        Ok(server.store().write(&write).await?)
+        Ok(value)
     }
 
     fn owner_prefix(&self) -> String {

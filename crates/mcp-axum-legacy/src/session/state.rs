@@ -22,7 +22,7 @@ pub(crate) struct State {
     pub(crate) listener: Option<String>,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Client {
     pub(crate) capabilities: Object,
     pub(crate) info: Option<Object>,

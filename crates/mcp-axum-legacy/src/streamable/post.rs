@@ -1,4 +1,5 @@
 use axum::response::{IntoResponse, Response};
+use futures_util::{StreamExt, stream};
 use http::request::Parts;
 use http::{HeaderValue, StatusCode};
 use mcp_axum::Error;
@@ -36,13 +37,20 @@ impl Route {
         // A client may name its own revision here, before it learns which are served.
         let is_older =
             |date: &str| Revision::parse(date).is_some_and(|one| one < Revision::V2026_07_28);
+        let requested = exchange::requested_revision(request);
         if let Some(date) = single(&head.headers, header::PROTOCOL_VERSION)?
             && !is_older(&date)
         {
-            return Err(self.unsupported(&date));
+            let other = requested.ok().filter(|other| *other != date);
+            let asked = other.map(|other| format!("`initialize` asks for `{other:.64}`"));
+            return Err(self.unsupported(&date, asked));
         }
-        let revision = self.served(&exchange::requested_revision(request)?);
-        let revision = revision.unwrap_or(self.revisions[0]);
+        let revision = self.served(&requested?).unwrap_or(self.revisions[0]);
+        if self.sessionless {
+            let mut session = Session::unstored(&self.server, head, revision);
+            let (reply, _) = exchange::greet(&mut session, request).await?;
+            return Ok(whole(&session, reply));
+        }
         let (id, mut session) = Session::draft(&self.server, head, revision).await;
         let (reply, started) = exchange::initialize(&mut session, request).await?;
         let mut response = whole(&session, reply);
@@ -110,6 +118,9 @@ async fn respond(
             Output::Reply(reply) => replies.push(reply),
             Output::Streaming | Output::Message(_) => {
                 let early = replies.into_iter().map(Output::Reply).chain([output]);
+                if session.is_unstored {
+                    return unlogged(session, early.collect(), outputs);
+                }
                 return replay::respond(session, ids, early.collect(), outputs).await;
             }
         }
@@ -121,6 +132,19 @@ async fn respond(
         return whole_batch(session, replies);
     }
     whole(session, replies.remove(0))
+}
+
+/// A stream that cannot be resumed, so its events have no ids.
+fn unlogged(session: &Session, early: Vec<Output>, outputs: Outputs) -> Response {
+    let outputs = stream::iter(early).chain(sse::received(outputs));
+    let events = outputs.filter_map(async |mut output| {
+        let event = sse::message(None, &output.take_json()?);
+        Some(match output {
+            Output::Reply(reply) => reply.hold_until_sent(event),
+            _ => event,
+        })
+    });
+    sse::respond(session, sse::COMMENT.into(), events)
 }
 
 fn whole(session: &Session, reply: Reply) -> Response {

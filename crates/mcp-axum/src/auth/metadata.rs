@@ -22,6 +22,8 @@ pub struct ProtectedResource {
 }
 
 impl ProtectedResource {
+    pub(crate) const ROOT_ROUTE: &str = WELL_KNOWN;
+
     /// Metadata for the URL that clients call, which is published exactly as given.
     pub fn new(resource: impl Into<String>) -> Result<Self, BuildError> {
         let resource = resource.into();

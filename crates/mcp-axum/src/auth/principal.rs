@@ -120,6 +120,22 @@ impl Principal {
             .ok_or_else(|| Error::not_found(T::NOUN))
     }
 
+    /// The scopes that a client can ask for again. A token's roles may count as scopes too, and an
+    /// issuer would refuse a request for those.
+    pub(crate) fn granted_scopes(&self) -> impl Iterator<Item = &str> {
+        let claims = ["scope", "scp"].into_iter();
+        let claims = claims.filter_map(|name| self.0.0.claims.get(name));
+        let lists = claims.flat_map(|it| it.as_array().map_or(std::slice::from_ref(it), |all| all));
+        let granted = lists
+            .filter_map(Value::as_str)
+            .flat_map(str::split_whitespace);
+        let granted: Vec<_> = granted.collect();
+        // A verifier may have put a prefix in front.
+        self.scopes().filter(move |scope| {
+            granted.is_empty() || granted.iter().any(|name| scope.ends_with(name))
+        })
+    }
+
     pub(crate) fn owner(&self) -> &Digest {
         &self.0.1
     }

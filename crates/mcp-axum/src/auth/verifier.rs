@@ -70,7 +70,7 @@ impl VerifyError {
     }
 
     /// The token could not be checked. The client gets a 503, so that it keeps the token, and
-    /// `detail` goes only to the log.
+    /// `detail` goes only to the log, unless it is empty.
     pub fn unavailable(detail: impl fmt::Display) -> Self {
         Self {
             text: detail.to_string(),
@@ -87,8 +87,11 @@ impl VerifyError {
 impl From<VerifyError> for Error {
     fn from(error: VerifyError) -> Self {
         if error.unavailable {
-            Self::not_now("issuer_unavailable", "the token cannot be checked now")
-                .with_detail(error.text)
+            let refusal = Self::not_now("issuer_unavailable", "the token cannot be checked now");
+            match error.text.is_empty() {
+                true => refusal,
+                false => refusal.with_detail(error.text),
+            }
         } else {
             Self::invalid_token(&error.text)
         }

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use super::{Call, Unit, Verdict};
 use crate::auth::Principal;
 use crate::error::Error;
+use crate::schema::fold;
 use crate::state::{Key, LONGEST_KEY};
 use crate::util::digest;
 use crate::wire::{Outcome, frame};
@@ -38,39 +39,48 @@ pub(crate) fn add_key_argument(schema: &mut Value) -> Result<(), String> {
     Ok(())
 }
 
-/// Takes the key out of the arguments, which the handler's type then never sees.
+/// Gives the key its own name if it came under one other spelling, and says whether it did.
+pub(crate) fn respell_key(arguments: &mut Value, schema: &Value) -> bool {
+    let Some(members) = (arguments.as_object_mut()).filter(|all| !all.contains_key(ARGUMENT))
+    else {
+        return false;
+    };
+    let folded = fold(ARGUMENT);
+    let is_key = |name: &&String| fold(name) == folded && schema["properties"].get(name).is_none();
+    let names: Vec<_> = members.keys().filter(is_key).take(2).cloned().collect();
+    let [name] = &names[..] else { return false };
+    let key = members.remove(name).unwrap_or_default();
+    members.insert(ARGUMENT.to_owned(), key);
+    true
+}
+
+/// Takes the key out of the arguments, which the handler's type then never sees. The error is a
+/// fault of the arguments.
 pub(crate) fn take_key(
     arguments: &mut Value,
     who: Option<&Principal>,
     tool: &str,
-) -> Result<Key, Error> {
+) -> Result<Key, String> {
     let key = match arguments
         .as_object_mut()
         .and_then(|arguments| arguments.remove(ARGUMENT))
     {
         Some(Value::String(key)) => key,
-        None | Some(Value::Null) => {
-            return Err(Error::invalid_arguments(format_args!(
-                "`{ARGUMENT}` is required"
-            )));
-        }
-        Some(_) => {
-            return Err(Error::invalid_arguments(format_args!(
-                "`{ARGUMENT}` must be a string"
-            )));
-        }
+        None | Some(Value::Null) => return Err(format!("`{ARGUMENT}` is required")),
+        Some(_) => return Err(format!("`{ARGUMENT}` must be a string")),
     };
-    Key::new(
-        who,
-        tool,
-        &key,
-        digest::of_json(&digest::without_nulls(arguments)),
-    )
-    .map_err(|_| {
-        Error::invalid_arguments(format_args!(
-            "`{ARGUMENT}` must be 1 to {LONGEST_KEY} characters long"
-        ))
-    })
+    Key::new(who, tool, &key, fingerprint(arguments))
+        .map_err(|_| format!("`{ARGUMENT}` must be 1 to {LONGEST_KEY} characters long"))
+}
+
+/// Binds the key to the arguments as they were repaired.
+pub(crate) fn restate_key(key: &mut Key, repaired: &Value) {
+    let repaired = hex::encode(fingerprint(repaired));
+    key.request_as_sent = Some(std::mem::replace(&mut key.request, repaired));
+}
+
+fn fingerprint(arguments: &Value) -> digest::Digest {
+    digest::of_json(&digest::without_nulls(arguments))
 }
 
 pub(super) fn replay(recorded: &RawValue) -> Result<Outcome, Error> {

@@ -15,7 +15,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
 pub use handles::Handles;
-pub(crate) use idempotent::{REPLAYED, add_key_argument, settle, take_key};
+pub(crate) use idempotent::{
+    REPLAYED, add_key_argument, respell_key, restate_key, settle, take_key,
+};
 pub use notifier::Notifier;
 pub(crate) use outbox::{Chunk, Outbox};
 pub use progress::{Log, Progress};

@@ -4,11 +4,14 @@ use mcp_axum_protocol::Revision;
 
 use super::Limits;
 use crate::auth::Policy;
+use crate::schema::Manner;
 
 #[derive(Debug, Clone)]
 pub(crate) struct Settings {
     pub(crate) limits: Limits,
     pub(crate) policy: Policy,
+    /// How those of tools and prompts are read.
+    pub(crate) arguments: Manner,
     /// What is served at the endpoint's own path, newest first.
     pub(crate) revisions: Vec<Revision>,
     pub(crate) instructions: Option<String>,

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::Overrides;
 use crate::auth::Access;
 use crate::error::Error;
-use crate::schema::{Derived, Validator};
+use crate::schema::{Derived, Trial, Validator};
 
 /// Whether a tool's calls run as tasks.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -56,6 +56,8 @@ pub(crate) struct Spec {
     /// The members of its list entry that need no checking.
     pub(crate) listing: Value,
     pub(crate) arguments: Arguments,
+    /// Reads JSON as the handler's type, to find its aliases.
+    pub(crate) trial: Option<Trial>,
     pub(crate) access: Access,
     pub(crate) limits: Overrides,
     pub(crate) output_schema: Option<Value>,
@@ -67,6 +69,8 @@ pub(crate) struct Spec {
     pub(crate) cache_shared: bool,
     /// What enforces `output_schema`, once the entry is compiled.
     pub(crate) output: Option<Validator>,
+    /// Checks the derived output schema, from the first call on.
+    pub(crate) derived_output: OnceLock<Option<Validator>>,
     /// The histogram of its successful operations.
     pub(crate) duration: OnceLock<metrics::Histogram>,
 }
@@ -78,6 +82,7 @@ impl Spec {
             name: name.into(),
             listing: json!({}),
             arguments: arguments.map_or(Arguments::None, Arguments::Derived),
+            trial: None,
             access: Access::default(),
             limits: Overrides::default(),
             output_schema: None,
@@ -88,23 +93,40 @@ impl Spec {
             cache_for: Duration::ZERO,
             cache_shared: false,
             output: None,
+            derived_output: OnceLock::new(),
             duration: OnceLock::new(),
         }
     }
 
     pub(crate) fn check_output(&self, result: &ToolResult) -> Result<(), Error> {
-        let Some(output) = self.output.as_ref().filter(|_| !result.is_error) else {
+        let json = result.structured_content.as_ref();
+        let parsed = || serde_json::from_str(json.map_or("null", |json| json.get()));
+        if result.is_error {
             return Ok(());
-        };
-        let json = result
-            .structured_content
-            .as_ref()
-            .map_or("null", |json| json.get());
-        let value = serde_json::from_str(json).map_err(Error::internal)?;
-        output.check(&value, json.len()).map_err(|faults| {
-            Error::internal(format_args!(
-                "the result does not fit the output schema: {faults}"
-            ))
-        })
+        }
+        if let Some(output) = &self.output {
+            return output
+                .check(&parsed().map_err(Error::internal)?)
+                .map_err(|faults| {
+                    Error::internal(format_args!(
+                        "the result of `{}` does not fit the output schema: {faults}",
+                        self.name
+                    ))
+                });
+        }
+        // The work is done, and some clients take the result, so it is sent all the same.
+        let derive = || Validator::derived(self.listing.get("outputSchema")?).ok();
+        if let Some(output) = self.derived_output.get_or_init(derive)
+            && tracing::enabled!(tracing::Level::WARN)
+            && let Ok(Err(faults)) = parsed().map(|value| output.check(&value))
+        {
+            let tool = &*self.name;
+            tracing::warn!(
+                tool,
+                faults,
+                "clients may refuse a result that breaks its output schema"
+            );
+        }
+        Ok(())
     }
 }

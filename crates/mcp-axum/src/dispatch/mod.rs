@@ -1,5 +1,6 @@
 //! Method by method, from an envelope to a reply: scopes, quotas, arguments, layers, handler.
 
+mod arguments;
 mod listing;
 mod methods;
 mod prepare;

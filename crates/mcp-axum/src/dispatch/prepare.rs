@@ -1,22 +1,19 @@
-//! Checks a request's arguments, and makes its operation.
+//! Makes the operation for a request that may go ahead.
 
 use std::sync::{Arc, OnceLock};
 
 use http::request::Parts;
-use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
 use super::resolve::Target;
-use super::{Server, Serving};
+use super::{Server, Serving, arguments};
 use crate::auth::Principal;
-use crate::call::{Call, Questions, TaskRun, Unit, take_key};
-use crate::config::{Kind, Overrides};
+use crate::call::{Call, Questions, TaskRun, Unit};
+use crate::config::Overrides;
 use crate::error::Error;
-use crate::layers::{Cancellation, check_mirrored_params};
+use crate::layers::Cancellation;
 use crate::operation::Operation;
-use crate::routing::Entry;
-use crate::schema;
-use crate::wire::{Envelope, SERVED};
+use crate::wire::Envelope;
 
 pub(super) fn prepare(
     server: &Arc<Server>,
@@ -36,13 +33,14 @@ pub(super) fn prepare(
     let mut arguments = found.unwrap_or_default();
     if let Some(entry) = entry.filter(|_| !completes) {
         task = TaskRun::wanted(&entry.spec, envelope)?;
-        arguments = read_arguments(entry, &parts, envelope, arguments)?;
         questions = Questions::resume(runtime, envelope, who.as_ref())?;
-        if entry.spec.idempotent {
-            let key = take_key(&mut arguments, who.as_ref(), &entry.spec.name)?;
-            unit.get_or_init(|| Unit::new(runtime.clone(), Some(key)));
+        let (settings, headers) = (&runtime.settings, &parts.headers);
+        let key;
+        (arguments, key) =
+            arguments::read(settings, entry, headers, envelope, who.as_ref(), arguments)?;
+        if key.is_some() {
+            unit.get_or_init(|| Unit::new(runtime.clone(), key));
         }
-        entry.check_input(&arguments, envelope.body_size())?;
     }
 
     // Work that outlives the exchange must not see the token that a disconnect fires.
@@ -85,39 +83,4 @@ pub(super) fn prepare(
         chain,
         depth: 0,
     })
-}
-
-fn read_arguments(
-    entry: &Entry,
-    parts: &Parts,
-    envelope: &Envelope,
-    variables: Value,
-) -> Result<Value, Error> {
-    let mut arguments = match entry.spec.kind {
-        Kind::Tool | Kind::Prompt => envelope.arguments()?,
-        Kind::Resource => json!({}),
-        Kind::Template => variables,
-        Kind::Method => envelope.params_value()?,
-    };
-    match entry.spec.kind {
-        Kind::Tool if envelope.revision() >= SERVED => {
-            check_mirrored_params(&parts.headers, &entry.mirrored, &arguments)?
-        }
-        // Older revisions need no such header, but a gateway may have believed one that was sent.
-        Kind::Tool => {
-            for param in &entry.mirrored {
-                if parts.headers.contains_key(param.header()) {
-                    check_mirrored_params(&parts.headers, std::slice::from_ref(param), &arguments)?;
-                }
-            }
-        }
-        Kind::Prompt | Kind::Template => schema::coerce_text(&mut arguments, &entry.input_schema),
-        Kind::Method => drop(
-            arguments
-                .as_object_mut()
-                .and_then(|params| params.remove("_meta")),
-        ),
-        Kind::Resource => {}
-    }
-    Ok(arguments)
 }

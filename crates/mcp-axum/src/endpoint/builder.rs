@@ -14,6 +14,7 @@ use crate::error::BuildError;
 use crate::layers::{BearerLayer, BodyLimitLayer, OriginLayer};
 use crate::routing::McpRouter;
 use crate::runtime::{Runtime, Sealer, SealingKey};
+use crate::schema::{Manner, Spelling};
 use crate::store::{MemoryStore, Store};
 use crate::util::digest;
 use crate::wire::SERVED;
@@ -29,6 +30,7 @@ pub struct McpBuilder {
     origin: Result<OriginLayer, BuildError>,
     bearer: Option<BearerLayer>,
     login: Option<Login>,
+    metadata_at_root: bool,
     store: Arc<dyn Store>,
     sealing_key: Option<SealingKey>,
     accepted_keys: Vec<SealingKey>,
@@ -42,6 +44,7 @@ impl McpBuilder {
             settings: Settings {
                 limits: Limits::default(),
                 policy: Policy::default(),
+                arguments: Manner::default(),
                 revisions: vec![SERVED],
                 instructions: None,
                 reply_mode: ReplyMode::default(),
@@ -54,6 +57,7 @@ impl McpBuilder {
             origin: Ok(OriginLayer::new()),
             bearer: None,
             login: None,
+            metadata_at_root: false,
             store: Arc::new(MemoryStore::new()),
             sealing_key: None,
             accepted_keys: Vec::new(),
@@ -136,6 +140,28 @@ impl McpBuilder {
     /// client can ask for more scope.
     pub fn hide_unauthorized(mut self) -> Self {
         self.settings.policy.hides_unauthorized = true;
+        self
+    }
+
+    /// Also serves the OAuth metadata at `/.well-known/oauth-protected-resource`, for clients that
+    /// look only there. One endpoint of an app can have this. A nested one needs
+    /// [`Mcp::metadata_router`] too.
+    pub fn metadata_at_root(mut self) -> Self {
+        self.metadata_at_root = true;
+        self
+    }
+
+    /// Refuses the arguments of tools and prompts that would otherwise be repaired, such as `"5"`
+    /// for an integer, or `userId` for `user_id`.
+    pub fn strict_arguments(mut self) -> Self {
+        self.settings.arguments.spelling = Spelling::Refused;
+        self
+    }
+
+    /// Refuses an argument that a tool or prompt does not have, at any depth, and names the
+    /// nearest that it has. By default such an argument is ignored.
+    pub fn refuse_unknown_arguments(mut self) -> Self {
+        self.settings.arguments.refuses_unknown = true;
         self
     }
 
@@ -261,6 +287,7 @@ impl McpBuilder {
                 path,
                 origin,
                 bearer,
+                metadata_at_root: self.metadata_at_root,
                 body_limit,
                 attached,
             },

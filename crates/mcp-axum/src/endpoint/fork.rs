@@ -5,7 +5,7 @@ use std::task::{Context, Poll};
 use axum::extract::Request;
 use axum::response::Response;
 use futures_util::future::Either;
-use http::HeaderName;
+use http::{HeaderName, Method};
 use mcp_axum_protocol::header;
 use tower::util::Oneshot;
 use tower::{Service, ServiceExt};
@@ -14,8 +14,9 @@ use super::HttpService;
 use crate::wire::SERVED;
 
 static PROTOCOL_VERSION: HeaderName = HeaderName::from_static(header::PROTOCOL_VERSION);
+static SESSION_ID: HeaderName = HeaderName::from_static("mcp-session-id");
 
-/// Keeps requests of the core revision away from an adapter, at the cost of one header lookup.
+/// Keeps requests of the core revision away from an adapter, at the cost of two header lookups.
 #[derive(Clone)]
 pub(super) struct Fork<S> {
     core: S,
@@ -40,8 +41,12 @@ impl<S: Service<Request, Response = Response, Error = Infallible>> Service<Reque
     }
 
     fn call(&mut self, request: Request) -> Self::Future {
-        let mut named = request.headers().get_all(&PROTOCOL_VERSION).into_iter();
-        if named.any(|value| value.as_bytes().trim_ascii() == SERVED.as_str().as_bytes()) {
+        let headers = request.headers();
+        let is_named = header::values(headers.get_all(&PROTOCOL_VERSION))
+            .any(|value| value == SERVED.as_str().as_bytes());
+        // Only its body and its session can tell which revision such a request has.
+        let in_session = request.method() == Method::POST && headers.contains_key(&SESSION_ID);
+        if is_named && !in_session {
             Either::Left(self.core.call(request))
         } else {
             Either::Right(Box::pin(HttpService::clone(&self.older).oneshot(request)))

@@ -39,6 +39,7 @@ pub(super) struct Stack {
     pub(super) path: String,
     pub(super) origin: OriginLayer,
     pub(super) bearer: Option<BearerLayer>,
+    pub(super) metadata_at_root: bool,
     pub(super) body_limit: BodyLimitLayer,
     pub(super) attached: Attached,
 }
@@ -87,7 +88,10 @@ impl Mcp {
     pub fn router<S: Clone + Send + Sync + 'static>(&self) -> Router<S> {
         let Stack { path, attached, .. } = &*self.stack;
         let mut router = match self.resource() {
-            Some(resource) => self.metadata_at(&resource.location(Some(path)).0, resource),
+            Some(resource) if self.is_nested(resource) => {
+                self.metadata_at(&resource.location(Some(path)).0, resource)
+            }
+            Some(resource) => self.standard_metadata(resource),
             None => Router::new(),
         };
         router = match &attached.at_endpoint {
@@ -151,12 +155,25 @@ impl Mcp {
     /// It is empty where [`router`](Self::router) already serves that place.
     pub fn metadata_router<S: Clone + Send + Sync + 'static>(&self) -> Router<S> {
         match self.resource() {
-            Some(resource)
-                if resource.standard_route() != resource.location(Some(self.path())).0 =>
-            {
-                self.metadata_at(&resource.standard_route(), resource)
-            }
+            Some(resource) if self.is_nested(resource) => self.standard_metadata(resource),
             _ => Router::new(),
+        }
+    }
+
+    fn is_nested(&self, resource: &ProtectedResource) -> bool {
+        resource.standard_route() != resource.location(Some(self.path())).0
+    }
+
+    /// The routes that belong at the app's root.
+    fn standard_metadata<S: Clone + Send + Sync + 'static>(
+        &self,
+        resource: &ProtectedResource,
+    ) -> Router<S> {
+        let (standard, root) = (resource.standard_route(), ProtectedResource::ROOT_ROUTE);
+        let router = self.metadata_at(&standard, resource);
+        match self.stack.metadata_at_root && standard != root {
+            true => router.merge(self.metadata_at(root, resource)),
+            false => router,
         }
     }
 

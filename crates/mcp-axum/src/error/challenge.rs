@@ -39,6 +39,30 @@ impl Challenge {
         self
     }
 
+    /// Adds `held` to the scopes that a step-up asks for. Clients of the 2025 revisions ask for
+    /// exactly these, and would lose the others.
+    pub(crate) fn keeping<'a>(mut self, held: impl Iterator<Item = &'a str>) -> Self {
+        /// nginx takes 4 KiB for all the headers of a reply.
+        const LONGEST: usize = 2048;
+        let mut start = 0;
+        let mut pieces = self.0.split('"');
+        let asked =
+            std::iter::from_fn(|| pieces.next().zip(pieces.next())).find_map(|(name, value)| {
+                start += name.len() + value.len() + 2;
+                (name.rsplit([' ', ',']).next() == Some("scope=")).then_some(value)
+            });
+        let Some(asked) = asked else { return self };
+        let mut more = String::new();
+        for scope in held.filter(|scope| Self::is_scope(scope)) {
+            let fits = asked.len() + more.len() + scope.len() < LONGEST;
+            if fits && asked.split(' ').all(|other| other != scope) {
+                more.extend([" ", scope]);
+            }
+        }
+        self.0.insert_str(start - 1, &more);
+        self
+    }
+
     pub(crate) fn finish(self) -> HeaderValue {
         HeaderValue::try_from(self.0).expect("a challenge holds only visible ASCII")
     }

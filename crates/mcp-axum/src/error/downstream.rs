@@ -72,32 +72,37 @@ impl Error {
     /// A service that the handler depends on did not answer in time, so it may have done the
     /// work. The model is told to check before it repeats a write.
     pub fn timed_out(service: &str) -> Self {
-        let message = format!(
-            "{service} did not answer in time, and may or may not have done the work. \
-             A read is safe to retry. Check the outcome of a write before you repeat it."
-        );
-        Self::new(
-            Delivery::ToolError,
-            StatusCode::GATEWAY_TIMEOUT,
-            code::UNAVAILABLE,
-            message,
-        )
-        .with_retry(Retry::UNSAFE)
+        let cause = format!("{service} did not answer in time");
+        Self::maybe_done(StatusCode::GATEWAY_TIMEOUT, &cause, None)
     }
 
-    /// Maps a failed reply from another HTTP service: 429 to [`rate_limited`](Self::rate_limited),
-    /// 408 and 503 to [`unavailable`](Self::unavailable), both with its `Retry-After`, and 504 to
-    /// [`timed_out`](Self::timed_out). Any other status is [`internal`](Self::internal), since
-    /// that service's 401 is no challenge for this caller.
+    /// Maps a failed reply from another HTTP service: 429 to [`rate_limited`](Self::rate_limited)
+    /// with its `Retry-After`, and 408 and 504 to [`timed_out`](Self::timed_out). A 503 leaves the
+    /// outcome unknown too, since a gateway also gives it when the service broke off. Any other
+    /// status is [`internal`](Self::internal): that service's 401 is no challenge for this caller.
     pub fn from_downstream(service: &str, status: StatusCode, headers: &HeaderMap) -> Self {
         match status {
             StatusCode::TOO_MANY_REQUESTS => Self::rate_limited(service, retry_after(headers)),
-            StatusCode::REQUEST_TIMEOUT | StatusCode::SERVICE_UNAVAILABLE => {
-                Self::unavailable(service, retry_after(headers))
+            StatusCode::SERVICE_UNAVAILABLE => {
+                let cause = format!("{service} is unavailable");
+                Self::maybe_done(status, &cause, retry_after(headers))
             }
-            StatusCode::GATEWAY_TIMEOUT => Self::timed_out(service),
+            StatusCode::REQUEST_TIMEOUT | StatusCode::GATEWAY_TIMEOUT => Self::timed_out(service),
             _ => Self::internal(format_args!("{service} answered {status}")),
         }
+    }
+
+    pub(super) fn maybe_done(status: StatusCode, cause: &str, after: Option<Duration>) -> Self {
+        let when = after.map(|delay| format!(" in {} s", whole_seconds(delay)));
+        let message = format!(
+            "{cause}, and may or may not have done the work. \
+             A read is safe to retry{}. Check the outcome of a write before you repeat it.",
+            when.unwrap_or_default()
+        );
+        Self::new(Delivery::ToolError, status, code::UNAVAILABLE, message).with_retry(Retry {
+            effect: Effect::Unknown,
+            after,
+        })
     }
 
     pub(crate) fn try_later(status: StatusCode, cause: &str, after: Option<Duration>) -> Self {

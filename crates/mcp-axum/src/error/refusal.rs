@@ -86,6 +86,20 @@ impl Error {
         )
     }
 
+    /// Nothing was written, so it can be sent again.
+    pub(crate) fn token_expired() -> Self {
+        Self::invalid_token("the token expired; send the request again with a new one")
+    }
+
+    /// The token expired while a call that may write was running.
+    pub(crate) fn token_expired_in_write(has_key: bool) -> Self {
+        Self::invalid_token(match has_key {
+            true => "the token expired, and the work goes on; with a new token, the same idempotency key gives its result",
+            false => "the token expired during the call; its work may or may not have taken effect, so check before you repeat it",
+        })
+        .with_retry(Retry::UNSAFE)
+    }
+
     pub(crate) fn bad_authorization(cause: &str) -> Self {
         Self::refusal(
             "invalid_token",

@@ -5,7 +5,7 @@ use axum::response::{IntoResponse, Response};
 use futures_util::FutureExt;
 use http::header::{RETRY_AFTER, WWW_AUTHENTICATE};
 use http::{HeaderValue, StatusCode};
-use mcp_axum_protocol::code;
+use mcp_axum_protocol::{code, on_one_line};
 
 use super::downstream::{retry_after, whole_seconds};
 use super::{Delivery, Effect, Error, Retry};
@@ -54,6 +54,10 @@ impl Error {
                 text.trim_end_matches('.'),
                 retry_after(&head.headers),
             ),
+            (StatusCode::REQUEST_TIMEOUT, _) => {
+                let cause = format!("The call ran out of time ({text})");
+                Self::maybe_done(status, &cause, None)
+            }
             _ if status.is_server_error() => Self::internal(format_args!("{status}: {text}")),
             _ => Self::readable(status, text),
         }
@@ -90,6 +94,9 @@ impl Error {
                 effect: Effect::Unknown,
                 after: None,
             }),
+            Err(error) if error.is::<tower::load_shed::error::Overloaded>() => {
+                Self::not_now("overloaded", "the server is overloaded")
+            }
             Err(error) => Self::internal(error),
         }
     }
@@ -107,7 +114,8 @@ impl Error {
     /// the specification asks.
     pub(crate) fn to_message(&self, id: Option<&str>) -> String {
         let id = id.map(|id| format!(r#""id":{id},"#)).unwrap_or_default();
-        format!(r#"{{"jsonrpc":"2.0",{id}"error":{}}}"#, self.to_rpc())
+        let error = self.to_rpc();
+        on_one_line(format!(r#"{{"jsonrpc":"2.0",{id}"error":{error}}}"#))
     }
 
     /// The reply with the error's own status.

@@ -48,6 +48,9 @@ pub trait Handler<T, S>: Clone + Send + Sync + Sized + 'static {
     const ARGUMENTS: Option<fn() -> Value>;
 
     #[doc(hidden)]
+    const TRIAL: Option<schema::Trial>;
+
+    #[doc(hidden)]
     const EXTRACTORS: &[fn() -> &'static str];
 
     #[doc(hidden)]
@@ -127,7 +130,7 @@ pub(crate) fn with_state<S: Send + Sync + 'static, S2>(
 }
 
 macro_rules! handler {
-    ($marker:ty, [$($extractor:ident),*], $schema:expr $(, $last:ident)?) => {
+    ($marker:ty, [$($extractor:ident),*], $schema:expr, $trial:expr $(, $last:ident)?) => {
         #[diagnostic::do_not_recommend]
         #[allow(non_snake_case, unused_mut, unused_variables)]
         impl<F, Fut, S, $($extractor,)* $($last)?> Handler<($marker, $($extractor,)* $($last,)?), S> for F
@@ -141,6 +144,7 @@ macro_rules! handler {
             type Output = Fut::Output;
 
             const ARGUMENTS: Option<fn() -> Value> = $schema;
+            const TRIAL: Option<schema::Trial> = $trial;
             const EXTRACTORS: &[fn() -> &'static str] = &[$(type_name::<$extractor>),*];
 
             async fn call(self, invocation: Invocation, state: S) -> Result<Fut::Output, Error> {
@@ -159,8 +163,8 @@ macro_rules! handler {
 
 macro_rules! handlers {
     ($($extractor:ident),*) => {
-        handler!(WithoutArguments, [$($extractor),*], None);
-        handler!(WithArguments, [$($extractor),*], Some(schema::derive::<A::Arguments>), A);
+        handler!(WithoutArguments, [$($extractor),*], None, None);
+        handler!(WithArguments, [$($extractor),*], Some(schema::derive::<A::Arguments>), Some(schema::trial::<A::Arguments>), A);
         handlers!(@fewer $($extractor),*);
     };
     (@fewer) => {};

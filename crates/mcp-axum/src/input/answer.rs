@@ -92,7 +92,7 @@ pub(crate) fn check_answer(key: &str, request: &Value, answer: &Value) -> Result
         ) {
             (Some("accept"), Some(schema)) => Validator::given(schema)
                 .map_err(Error::internal)?
-                .check(&content(answer), usize::MAX)
+                .check(&content(answer))
                 .map_err(|faults| malformed(key, faults)),
             (Some("accept" | "decline" | "cancel"), _) => Ok(()),
             _ => Err(malformed(

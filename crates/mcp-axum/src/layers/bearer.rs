@@ -13,7 +13,7 @@ use tower::{Layer, Service};
 use super::{ResponseFuture, take_ready};
 use crate::auth::{AnyVerifier, Login, Principal, ProtectedResource, Verifier};
 use crate::error::{Challenge, Error};
-use crate::telemetry::refuse;
+use crate::telemetry::Caller;
 
 const MAX_TOKEN_BYTES: usize = 16 * 1024;
 
@@ -28,6 +28,7 @@ const MAX_TOKEN_BYTES: usize = 16 * 1024;
 /// | A token that cannot be checked now | 503 |
 ///
 /// Every Bearer challenge on the way out, the inner service's too, gains `resource_metadata`.
+/// One for a step-up also gains the scopes that the token has, which its client would lose.
 /// A token in the query string is never read.
 #[derive(Clone)]
 pub struct BearerLayer(Arc<Settings>);
@@ -120,9 +121,6 @@ impl Settings {
         {
             return Err(Error::invalid_token("the token has expired"));
         }
-        if !self.scopes.iter().all(|scope| principal.has_scope(scope)) {
-            return Err(Error::insufficient_scope(&self.scopes));
-        }
         Ok(Some(principal))
     }
 
@@ -159,7 +157,14 @@ impl Settings {
         }
     }
 
-    fn complete_challenge(&self, response: &mut Response) {
+    fn authorize(&self, who: Option<&Principal>) -> Result<(), Error> {
+        match who.is_none_or(|who| self.scopes.iter().all(|scope| who.has_scope(scope))) {
+            true => Ok(()),
+            false => Err(Error::insufficient_scope(&self.scopes)),
+        }
+    }
+
+    fn complete_challenge(&self, response: &mut Response, who: Option<&Principal>) {
         let unauthorized = response.status() == StatusCode::UNAUTHORIZED;
         let challenge = match response.headers().get(WWW_AUTHENTICATE) {
             Some(existing) => Challenge::extend(existing),
@@ -168,6 +173,9 @@ impl Settings {
         let Some(mut challenge) = challenge else {
             return;
         };
+        if let Some(who) = who.filter(|_| response.status() == StatusCode::FORBIDDEN) {
+            challenge = challenge.keeping(who.granted_scopes());
+        }
         if let Some(resource) = &self.resource {
             challenge = challenge.param(
                 "resource_metadata",
@@ -273,20 +281,23 @@ where
         }
         ResponseFuture::boxed(async move {
             let (mut head, body) = request.into_parts();
-            let mut response = match settings.authenticate(&mut head).await {
-                Ok(principal) => {
-                    if let Some(principal) = principal {
-                        head.extensions.insert(principal);
-                    }
-                    inner
-                        .call(Request::from_parts(head, body))
-                        .await?
-                        .into_response()
+            let found = settings.authenticate(&mut head).await;
+            let who = found.as_ref().ok().cloned().flatten();
+            let allowed = found.and_then(|principal| {
+                if let Some(principal) = principal {
+                    head.extensions.insert(principal);
                 }
-                Err(error) => refuse(&error, None),
+                settings.authorize(who.as_ref())
+            });
+            let mut response = match allowed {
+                Ok(()) => inner
+                    .call(Request::from_parts(head, body))
+                    .await?
+                    .into_response(),
+                Err(error) => Caller::of(&head.extensions).refuse(&error, None),
             };
             if response.status().is_client_error() {
-                settings.complete_challenge(&mut response);
+                settings.complete_challenge(&mut response, who.as_ref());
             }
             Ok(response)
         })

@@ -22,7 +22,10 @@ impl<S> Definition<S> {
     /// `handler` is `H`, erased.
     pub(super) fn new<H: Handler<T, S>, T>(kind: Kind, name: String, handler: Erased<S>) -> Self {
         Self {
-            spec: Spec::new(kind, name, H::ARGUMENTS),
+            spec: Spec {
+                trial: H::TRIAL,
+                ..Spec::new(kind, name, H::ARGUMENTS)
+            },
             handler,
             completers: Vec::new(),
             layers: Vec::new(),

@@ -38,7 +38,7 @@ fn coerce(value: &mut Value, schema: &Value) {
 }
 
 /// People write `007`, `+1`, `.5` and `True`, none of which is JSON.
-fn scalar(text: &str) -> Option<Value> {
+pub(super) fn scalar(text: &str) -> Option<Value> {
     if let Ok(whole) = text.parse::<i128>() {
         return Number::from_i128(whole).map(Value::Number);
     }

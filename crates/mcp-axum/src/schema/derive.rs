@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde_json::{Value, json};
 
+use super::portable::{make_portable, split_type_list};
 use super::{Node, rewrite};
 
 /// Makes a type's schema when an endpoint is built.
@@ -17,7 +18,7 @@ pub(crate) fn derive<T: JsonSchema>() -> Value {
 /// The output schema for `T`. Only objects have one, since older clients accept no other.
 pub(crate) fn output<T: JsonSchema>() -> Option<Value> {
     let mut schema = generate::<T>(SchemaSettings::draft2020_12().for_serialize());
-    rewrite(&mut schema, &mut split_type_list);
+    make_portable(&mut schema);
     (schema["type"] == "object").then_some(schema)
 }
 
@@ -95,12 +96,18 @@ pub(crate) fn require_object(schema: &Value) -> Result<(), String> {
     }
 }
 
-/// The schema that clients see for arguments checked against `enforced`. It differs in that an
-/// optional member is not shown as nullable.
-pub(crate) fn advertised_input(enforced: &Value) -> Value {
+/// To a derived type, a null means the same as an absent member, so it is not offered.
+pub(crate) fn without_optional_nulls(enforced: &Value) -> Value {
     let mut schema = enforced.clone();
     rewrite(&mut schema, &mut hide_optional_nulls);
     rewrite(&mut schema, &mut split_type_list);
+    schema
+}
+
+/// The schema of a tool's arguments, in the form that model APIs take. Nulls stay.
+pub(crate) fn portable_input(enforced: &Value) -> Value {
+    let mut schema = enforced.clone();
+    make_portable(&mut schema);
     schema["type"] = json!("object");
     if schema.get("properties").is_none() {
         schema["properties"] = json!({});
@@ -165,39 +172,5 @@ fn remove_null(node: &mut Node) {
                 node.entry(keyword).or_insert(value);
             }
         }
-    }
-}
-
-/// Some clients read `type` as one string only.
-fn split_type_list(node: &mut Node) {
-    let Some(Value::Array(types)) = node.get("type").cloned() else {
-        return;
-    };
-    if let [only] = types.as_slice() {
-        node.insert("type".to_owned(), only.clone());
-    } else if !node.contains_key("anyOf") {
-        let notes: Node = [
-            "title",
-            "description",
-            "default",
-            "examples",
-            "deprecated",
-            "$defs",
-        ]
-        .iter()
-        .filter_map(|key| node.remove_entry(*key))
-        .collect();
-        let branch = |kind: &Value| {
-            let mut branch = if kind == "null" {
-                json!({})
-            } else {
-                Value::Object(node.clone())
-            };
-            branch["type"] = kind.clone();
-            branch
-        };
-        let branches = types.iter().map(branch).collect();
-        *node = notes;
-        node.insert("anyOf".to_owned(), branches);
     }
 }

@@ -2,12 +2,13 @@
 
 use serde_json::{Value, json};
 
-use super::{Node, advertised_input, properties, require_object};
+use super::derive::without_optional_nulls;
+use super::{Node, properties, require_object};
 
 /// The `requestedSchema` for a type whose enforced schema is `enforced`.
 pub(crate) fn form(enforced: &Value) -> Result<Value, String> {
     require_object(enforced)?;
-    let schema = advertised_input(enforced);
+    let schema = without_optional_nulls(enforced);
     let fields = properties(&schema).map(|(name, property)| {
         let field = field(property).ok_or_else(|| format!("its field `{name}` is not a string, number, boolean, unit enum or list of a unit enum"))?;
         Ok((name.clone(), field))

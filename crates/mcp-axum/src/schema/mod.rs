@@ -2,15 +2,25 @@
 
 mod coerce;
 mod derive;
+mod fault;
 mod form;
+mod outline;
 mod parse;
+mod portable;
+mod reading;
+mod spelling;
 mod validate;
 
 pub(crate) use coerce::coerce_text;
-pub(crate) use derive::{Derived, advertised_input, derive, output, repoint_root, require_object};
+pub(crate) use derive::{
+    Derived, derive, output, portable_input, repoint_root, require_object, without_optional_nulls,
+};
 pub(crate) use form::form;
+use mcp_axum_protocol::portability::{Nesting, nesting};
 pub(crate) use parse::{StrictValue, parse_object};
+pub(crate) use reading::{Manner, Origin, Reader, Spelling, Trial, trial};
 use serde_json::{Map, Value};
+pub(crate) use spelling::fold;
 pub(crate) use validate::{Validator, deserialize};
 
 type Node = Map<String, Value>;
@@ -23,27 +33,18 @@ fn rewrite(schema: &mut Value, change: &mut impl FnMut(&mut Node)) {
     }
     let Value::Object(node) = schema else { return };
     for (keyword, value) in node.iter_mut() {
-        match (keyword.as_str(), value) {
-            ("properties" | "patternProperties" | "$defs", Value::Object(children)) => {
+        match (nesting(keyword), value) {
+            (Some(Nesting::ByName), Value::Object(children)) => {
                 children
                     .values_mut()
                     .for_each(|child| rewrite(child, change));
             }
-            ("anyOf" | "oneOf" | "allOf" | "prefixItems", Value::Array(children)) => {
+            (Some(Nesting::Direct), Value::Array(children)) => {
                 children.iter_mut().for_each(|child| rewrite(child, change));
             }
-            ("items", child)
-            | (
-                "additionalProperties"
-                | "unevaluatedProperties"
-                | "propertyNames"
-                | "contains"
-                | "not"
-                | "if"
-                | "then"
-                | "else",
-                child @ Value::Object(_),
-            ) => rewrite(child, change),
+            (Some(Nesting::Direct), child) if child.is_object() || keyword == "items" => {
+                rewrite(child, change);
+            }
             _ => {}
         }
     }

@@ -1,16 +1,13 @@
-//! Checks arguments, in words that let a model correct them.
+//! Checks a value against a schema.
 
-use jsonschema::ValidationError;
-use jsonschema::error::ValidationErrorKind;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use super::fault::{self, Fault, MOST_FAULTS};
 use crate::error::Error;
 
-const MOST_FAULTS: usize = 8;
-
-/// Finding every fault takes memory for each, so larger input is told only its first.
-const THOROUGH_BYTES: usize = 32 * 1024;
+/// Finding every fault takes memory for each, so input of more values is told only its first.
+const THOROUGH_VALUES: usize = 8 * 1024;
 
 pub(crate) struct Validator(jsonschema::Validator);
 
@@ -34,80 +31,37 @@ impl Validator {
             .map_err(|error| format!("its schema is not valid: {error}"))
     }
 
-    /// `size` is that of the text which `value` came from.
-    pub(crate) fn check(&self, value: &Value, size: usize) -> Result<(), String> {
-        if self.0.is_valid(value) {
+    pub(super) fn is_valid(&self, value: &Value) -> bool {
+        self.0.is_valid(value)
+    }
+
+    pub(crate) fn check(&self, value: &Value) -> Result<(), String> {
+        if self.is_valid(value) {
             return Ok(());
         }
-        let faults: Vec<_> = if size <= THOROUGH_BYTES {
-            self.0
-                .iter_errors(value)
-                .take(MOST_FAULTS)
-                .map(|fault| describe(&fault))
-                .collect()
+        Err(fault::join(&self.faults(value)))
+    }
+
+    pub(super) fn faults(&self, value: &Value) -> Vec<Fault> {
+        let errors: Vec<_> = if room_after(value, THOROUGH_VALUES).is_some() {
+            self.0.iter_errors(value).take(MOST_FAULTS + 1).collect()
         } else {
-            self.0.validate(value).err().iter().map(describe).collect()
+            self.0.validate(value).err().into_iter().collect()
         };
-        Err(faults.join("; "))
+        errors.iter().flat_map(fault::describe).collect()
     }
 }
 
-fn describe(fault: &ValidationError<'_>) -> String {
-    let path = fault.instance_path().as_str();
-    if let ValidationErrorKind::AnyOf { context } | ValidationErrorKind::OneOfNotValid { context } =
-        fault.kind()
-    {
-        // "Matches no branch" helps nobody. The branches that got furthest say what is wrong.
-        let reach = |fault: &ValidationError<'_>| {
-            (
-                fault.instance_path().as_str().matches('/').count(),
-                !matches!(fault.kind(), ValidationErrorKind::Type { .. }),
-            )
-        };
-        let fewest = context
-            .iter()
-            .filter(|branch| branch.iter().any(|fault| reach(fault).1))
-            .map(Vec::len)
-            .min();
-        let nearest: Vec<_> = context
-            .iter()
-            .filter(|branch| fewest.is_none_or(|fewest| branch.len() <= fewest))
-            .filter_map(|branch| branch.first())
-            .collect();
-        let furthest = nearest.iter().map(|fault| reach(fault)).max();
-        let mut causes: Vec<_> = nearest
-            .into_iter()
-            .filter(|fault| Some(reach(fault)) == furthest)
-            .take(MOST_FAULTS)
-            .map(describe)
-            .collect();
-        causes.dedup();
-        if !causes.is_empty() {
-            return causes.join(", or ");
-        }
-    }
-    let field: Vec<_> = path
-        .split('/')
-        .skip(1)
-        .map(|key| key.replace("~1", "/").replace("~0", "~"))
-        .collect();
-    let subject = if field.is_empty() {
-        "the input".to_owned()
-    } else {
-        format!("`{}`", field.join("."))
-    };
-    match fault.kind() {
-        ValidationErrorKind::Required { property } => {
-            let name = property.as_str().unwrap_or_default().to_owned();
-            format!("`{}` is required", [field, vec![name]].concat().join("."))
-        }
-        // The library's own text lists only the first few options.
-        ValidationErrorKind::Enum { options } => format!("{subject} must be one of {options}"),
-        // The value is left out, as it may be large.
-        _ => match fault.masked_with(subject.as_str()).to_string() {
-            text if text.contains(&subject) => text,
-            text => format!("{subject}: {text}"),
-        },
+/// What is left of `room` when `value` and each value inside it have taken one.
+fn room_after(value: &Value, room: usize) -> Option<usize> {
+    let room = room.checked_sub(1)?;
+    let take = |room, inner| room_after(inner, room);
+    match value {
+        Value::Array(items) => items.iter().try_fold(room, take),
+        // A fault holds the keys that lead to it.
+        Value::Object(members) if members.keys().any(|key| key.len() > 256) => None,
+        Value::Object(members) => members.values().try_fold(room, take),
+        _ => Some(room),
     }
 }
 

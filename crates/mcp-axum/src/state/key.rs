@@ -35,6 +35,8 @@ pub(crate) struct Key {
     pub(crate) id: String,
     /// The fingerprint of the arguments.
     pub(crate) request: String,
+    /// That from before a repair, which is what release 0.1.0 recorded.
+    pub(crate) request_as_sent: Option<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -75,6 +77,7 @@ impl Key {
                 key.as_bytes(),
             ])),
             request: hex::encode(request),
+            request_as_sent: None,
         })
     }
 
@@ -113,7 +116,7 @@ impl Key {
     }
 
     pub(crate) fn check_request(&self, first_request: &str) -> Result<(), Error> {
-        if self.request == first_request {
+        if self.request == first_request || self.request_as_sent.as_deref() == Some(first_request) {
             return Ok(());
         }
         let message = "This idempotency key was already used with other arguments. Use a new key for a new request.";

@@ -3,23 +3,23 @@
 
 mod meters;
 mod observation;
+mod refusals;
 mod stream;
 mod trace_context;
 
-use axum::response::Response;
 pub(crate) use meters::Meters;
 use metrics::counter;
 pub(crate) use observation::{Ending, Observation, task_ended};
+pub use refusals::{Caller, refuse};
 pub(crate) use stream::StreamObservation;
 
-use crate::error::Error;
+use crate::config::Spec;
 
-/// Counts a request that an HTTP layer turned away, and makes its reply. `id` is JSON text.
-pub fn refuse(error: &Error, id: Option<&str>) -> Response {
-    let reason = error.reason().unwrap_or("other");
-    count_refusal(reason);
-    tracing::debug!(reason, cause = error.message(), "request refused");
-    error.with_status(id)
+/// Counts a call whose arguments passed their schema only after a repair.
+pub(crate) fn repaired(spec: &Spec) {
+    if let Some(label) = observation::name_attribute(spec.kind) {
+        counter!("mcp.server.arguments.repaired", label => spec.name.clone()).increment(1);
+    }
 }
 
 /// Counts a connection, or an HTTP/2 stream, that `serve` dropped.

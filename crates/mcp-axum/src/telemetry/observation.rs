@@ -206,7 +206,7 @@ fn shortened(text: &str) -> &str {
     &text[..text.floor_char_boundary(128)]
 }
 
-fn name_attribute(kind: Kind) -> Option<&'static str> {
+pub(super) fn name_attribute(kind: Kind) -> Option<&'static str> {
     match kind {
         Kind::Tool => Some("gen_ai.tool.name"),
         Kind::Prompt => Some("gen_ai.prompt.name"),

@@ -36,7 +36,7 @@ impl TestStream {
             .head
             .headers
             .get(CONTENT_TYPE)
-            .is_none_or(|media| media != "text/event-stream")
+            .is_none_or(|media| !media.as_bytes().starts_with(b"text/event-stream"))
         {
             let body = to_bytes(self.body.take()?, usize::MAX)
                 .await

@@ -231,10 +231,6 @@ impl Envelope {
         )
     }
 
-    pub(crate) fn body_size(&self) -> usize {
-        self.0.parsed.body.len()
-    }
-
     pub(crate) fn cursor(&self) -> Option<&str> {
         self.text(&self.0.parsed.cursor)
     }

@@ -1,6 +1,7 @@
 //! JSON-RPC messages and server-sent events, as bytes.
 
 use bytes::Bytes;
+use mcp_axum_protocol::escape_line_breaks;
 use mcp_axum_protocol::meta::{SERVER_INFO, SUBSCRIPTION_ID};
 use serde::Serialize;
 
@@ -18,6 +19,19 @@ pub(crate) struct Message {
 }
 
 impl Message {
+    fn on_one_line(self) -> Self {
+        let run = self.splice.as_ref().map_or(&[][..], |(_, run)| run);
+        match (escape_line_breaks(&self.text), run.is_empty()) {
+            (Some(text), true) => Self { text, splice: None },
+            (None, _) if escape_line_breaks(run).is_none() => self,
+            _ => Self {
+                text: self.into_vec(),
+                splice: None,
+            }
+            .on_one_line(),
+        }
+    }
+
     pub(crate) fn into_vec(self) -> Vec<u8> {
         match self.splice {
             Some((at, run)) => [&self.text[..at], &run, &self.text[at..]].concat(),
@@ -104,7 +118,8 @@ pub(crate) fn result(
     Ok(Message {
         text: buffer,
         splice: run.map(|run| (start, run)),
-    })
+    }
+    .on_one_line())
 }
 
 /// The result with which the server ends a subscription.
@@ -146,6 +161,8 @@ pub(crate) fn notification(method: &str, raw_member: &[&str], params: &impl Seri
 /// One message as one event of one line.
 pub(crate) fn event(message: &[u8]) -> Vec<u8> {
     const START: &[u8] = b"event: message\ndata: ";
+    let escaped = escape_line_breaks(message);
+    let message = escaped.as_deref().unwrap_or(message);
     let mut event = Vec::with_capacity(START.len() + message.len() + 2);
     event.extend_from_slice(START);
     // In JSON a raw line break can only be white space, which a handler's `RawValue` may have.

@@ -130,3 +130,17 @@ async fn a_token_that_is_not_ascii_is_invalid() {
     assert_eq!(reply.status(), 401);
     assert!(challenge(reply.headers()).contains("not ASCII"));
 }
+
+#[tokio::test]
+async fn a_step_up_keeps_the_scopes_that_the_token_has() {
+    let tool = mcp_axum::Tool::new("purge", "Purge.", async || ());
+    let tools = mcp_axum::McpRouter::new().tool(tool.scope("write").scope("admin"));
+    let mcp = protected().build(tools).unwrap();
+    let client = client(&mcp, alice().scopes(["read", "write"]));
+    let refused = client.call("purge", serde_json::json!({})).await;
+    let challenge = challenge(refused.headers());
+    assert!(
+        challenge.contains(r#"scope="write admin read""#),
+        "{challenge}"
+    );
+}

@@ -79,3 +79,30 @@ async fn an_idempotent_call_finishes_and_a_new_token_gets_its_result() {
     let retry = client(&mcp, alice()).call("slow", arguments).await;
     assert_eq!((retry.is_replay(), &*retry.text()), (true, "written"));
 }
+
+#[tokio::test(start_paused = true)]
+async fn only_a_call_that_writes_nothing_is_told_to_be_sent_again() {
+    let endless = |name| Tool::new(name, "Wait.", std::future::pending::<()>);
+    let tools = McpRouter::new()
+        .tool(endless("read").read_only())
+        .tool(endless("write"))
+        .tool(endless("keyed").idempotent());
+    let client = client(
+        &streaming().build(tools).unwrap(),
+        alice().lifetime(LIFETIME),
+    );
+    let unknown = json!({"safe": false, "outcome": "unknown"});
+    for (name, words, retry) in [
+        ("read", "send the request again", json!(null)),
+        ("write", "may or may not have taken effect", unknown.clone()),
+        ("keyed", "the same idempotency key", unknown),
+    ] {
+        let reply = client.call(name, json!({"idempotency_key": "k"})).await;
+        let error = reply.error();
+        assert!(
+            error["message"].as_str().unwrap().contains(words),
+            "{error}"
+        );
+        assert_eq!(error["data"]["retry"], retry);
+    }
+}

@@ -110,3 +110,22 @@ async fn an_allowed_page_can_read_the_challenge_and_the_document() {
         assert_eq!(reply.headers()["access-control-allow-origin"], origin);
     }
 }
+
+#[tokio::test]
+async fn a_setting_puts_the_document_at_the_root_too() {
+    let plain = builder(RESOURCE).build(whoami()).unwrap().router();
+    assert_eq!(send(&plain, get(WELL_KNOWN)).await.status(), 404);
+    for (path, prefix) in [("/mcp", None), ("", None), ("/api/mcp", Some("/api"))] {
+        let resource = format!("https://api.example.com{path}");
+        let mcp = builder(&resource)
+            .metadata_at_root()
+            .build(whoami())
+            .unwrap();
+        let app = match prefix {
+            Some(prefix) => Router::new().nest(prefix, mcp.router()),
+            None => mcp.router(),
+        };
+        let app = app.merge(mcp.metadata_router());
+        assert_eq!(document(&app, WELL_KNOWN).await["resource"], resource);
+    }
+}

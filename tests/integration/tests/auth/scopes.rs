@@ -23,7 +23,10 @@ async fn a_missing_scope_is_a_403_that_names_all_that_are_needed() {
     for (method, params) in uses("vault") {
         let refused = weak.request(method, params.clone()).await;
         assert_eq!(refused.status(), 403, "{params}");
-        assert_eq!(challenge(refused.headers()), step_up("read admin"));
+        assert_eq!(
+            challenge(refused.headers()),
+            step_up("read admin ADMIN admin:x")
+        );
         assert_eq!(refused.message()["id"], 1);
         assert_eq!(
             strong.request(method, params).await.result()["resultType"],
@@ -104,12 +107,12 @@ async fn a_handler_can_demand_a_scope_that_depends_on_its_arguments() {
 
     let refused = open("project:a", "b").await;
     assert_eq!(refused.status(), 403);
-    assert_eq!(challenge(refused.headers()), step_up("project:b"));
+    assert_eq!(challenge(refused.headers()), step_up("project:b project:a"));
     // An argument cannot ask for a second scope, or add a parameter or a header.
     let crafted = open("project:a", "b admin\", x=\"\r\n").await;
     assert_eq!(
         challenge(crafted.headers()),
-        step_up("project:b?admin?,?x=???")
+        step_up("project:b?admin?,?x=??? project:a")
     );
     // The refusals left the key unused, so the call goes ahead after the step-up.
     assert_eq!(open("project:b", "b").await.text(), "b");

@@ -2,6 +2,7 @@
 
 mod batches;
 mod cancellation;
+mod giving_way;
 mod guards;
 mod handshake;
 mod http_sse;
@@ -9,8 +10,10 @@ mod notifications;
 mod questions;
 mod reshaping;
 mod resumption;
+mod sessionless;
 mod sessions;
 mod settings;
 mod shutdown;
 mod signals;
 mod support;
+mod version_header;

@@ -79,11 +79,9 @@ async fn sessions_are_bounded_for_a_principal_and_in_all() {
         .sessions(3)
         .idle_time(Duration::from_secs(60));
     let client = Server::limited(limits).client();
-    let replies = join_all((0..5).map(|_| client.post(greeting(JUNE)))).await;
-    assert_eq!(
-        replies.iter().filter(|reply| reply.status == 200).count(),
-        2
-    );
+    // Sessions with an open stream do not give way.
+    let listening = async |_| client.initialize(JUNE).await.get().await;
+    let streams = join_all((0..2).map(listening)).await;
     let own = (429, "sessions_per_principal".to_owned());
     assert_eq!(client.post(greeting(JUNE)).await.refusal().await, own);
     assert_eq!(client.at("/sse").get().await.refusal().await, own);
@@ -91,7 +89,9 @@ async fn sessions_are_bounded_for_a_principal_and_in_all() {
     client.named("bob").initialize(JUNE).await;
     let refused = client.named("carol").post(greeting(JUNE)).await;
     assert_eq!(refused.refusal().await, (503, "sessions".into()));
+    drop(streams);
     wait(70).await;
+    client.named("carol").initialize(JUNE).await;
     client.initialize(JUNE).await;
 }
 
@@ -100,7 +100,7 @@ async fn anonymous_callers_cannot_take_every_session() {
     let legacy = Legacy::v2025().limits(SessionLimits::default().sessions(2));
     let client = Server::with(|builder| builder.anonymous().legacy(legacy)).client();
     let stranger = client.without("authorization");
-    stranger.initialize(JUNE).await;
+    let _stream = stranger.initialize(JUNE).await.get().await;
     assert_eq!(stranger.post(greeting(JUNE)).await.status, 503);
     client.initialize(JUNE).await;
 }

@@ -197,7 +197,8 @@ async fn to_anyone_else_a_task_does_not_exist() {
                 messages.len(),
                 &messages[0]["params"]["notifications"]["taskIds"]
             ),
-            (1, &json!([]))
+            // The acknowledgement of nothing, and the end.
+            (2, &json!([]))
         );
     }
     assert_eq!(

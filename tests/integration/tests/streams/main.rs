@@ -13,3 +13,4 @@ mod readers;
 mod shutdown;
 mod slow_readers;
 mod support;
+mod trusted_logs;

@@ -36,7 +36,9 @@ async fn each_header_must_appear_exactly_once() {
     ] {
         let reply = server.send(correct.clone().without(name)).await;
         reply.assert_error(400, HEADER_MISMATCH, &[name, "missing"]);
-        let reply = server.send(correct.clone().also(name, value)).await;
+        // The revision alone may be repeated, if it is the same.
+        let value = value.replace(REVISION, "2025-11-25");
+        let reply = server.send(correct.clone().also(name, &value)).await;
         reply.assert_error(400, HEADER_MISMATCH, &[name, "more than once"]);
     }
 }

@@ -35,7 +35,11 @@ async fn any_accept_that_allows_both_formats_is_served() {
             ("hi", "application/json")
         );
         let slow = server.send(count().header("accept", accept)).await;
-        assert_eq!(slow.header("content-type"), "text/event-stream", "{accept}");
+        assert_eq!(
+            slow.header("content-type"),
+            "text/event-stream; charset=utf-8",
+            "{accept}"
+        );
     }
 }
 
@@ -64,7 +68,7 @@ async fn a_client_that_accepts_only_a_stream_gets_one() {
         .await;
     assert_eq!(
         (reply.text(), reply.header("content-type")),
-        ("hi", "text/event-stream")
+        ("hi", "text/event-stream; charset=utf-8")
     );
 }
 

@@ -1,5 +1,6 @@
 //! For many Rust types: what the advertised schema accepts reaches the handler, and what it
-//! forbids does not. The one exception is `null` for an optional field.
+//! forbids does not, with repair off. The exceptions are `null` for an optional field, and a number
+//! that its type cannot hold.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::Ipv4Addr;
@@ -8,13 +9,14 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use axum::Json;
+use mcp_axum::testing::TestClient;
 use mcp_axum::{McpRouter, Tool};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::support::client;
+use crate::support::{builder, client};
 
 #[derive(Serialize, Deserialize, JsonSchema)]
 struct Field<T> {
@@ -131,8 +133,8 @@ async fn check<A>(place: fn(Value) -> Value) -> Value
 where
     A: Serialize + DeserializeOwned + JsonSchema + Send + 'static,
 {
-    let client =
-        client(McpRouter::new().tool(Tool::new("t", "Take it.", async |_: Json<A>| "reached")));
+    let router = McpRouter::new().tool(Tool::new("t", "Take it.", async |_: Json<A>| "reached"));
+    let client = TestClient::new(&builder().strict_arguments().build(router).unwrap());
     let schema =
         client.request("tools/list", json!({})).await.result()["tools"][0]["inputSchema"].clone();
     let name = std::any::type_name::<A>();
@@ -146,9 +148,18 @@ where
         let arguments = place(sample);
         let reply = client.call("t", arguments.clone()).await;
         let ran = reply.message()["result"]["content"][0]["text"] == "reached";
+        // A bound of 64 bits is enforced, and not advertised.
+        let refusal = reply.message()["result"]["content"][0]["text"].to_string();
+        let is_out_of_range = [
+            u64::MAX.to_string(),
+            i64::MAX.to_string(),
+            i64::MIN.to_string(),
+        ]
+        .iter()
+        .any(|bound| refusal.contains(&format!("imum of {bound}")));
         assert_eq!(
             ran,
-            advertised.is_valid(&arguments),
+            advertised.is_valid(&arguments) && !is_out_of_range,
             "{name} {arguments} {schema} {}",
             reply.message()
         );

@@ -24,10 +24,11 @@ impl Verdict {
     /// The verdict on a failure that says whether it had an effect, or `None` for a final answer.
     pub(crate) fn of_failure(status: StatusCode, effect: Option<Effect>) -> Option<Self> {
         match (effect, status.as_u16()) {
-            (Some(Effect::None), _) | (None, 400 | 401 | 403 | 405 | 408 | 413 | 415 | 429) => {
+            (Some(Effect::None), _) | (None, 400 | 401 | 403 | 405 | 413 | 415 | 429) => {
                 Some(Self::DidNothing)
             }
-            (Some(Effect::Unknown), _) | (None, 500..) => Some(Self::Interrupted),
+            // A timeout around a handler answers 408 after the handler has started.
+            (Some(Effect::Unknown), _) | (None, 408 | 500..) => Some(Self::Interrupted),
             (None, _) => None,
         }
     }

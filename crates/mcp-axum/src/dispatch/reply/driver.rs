@@ -17,7 +17,7 @@ use tracing::Instrument;
 
 use super::{EventStream, Format, Source, Ticket, conclude, whole};
 use crate::call::{Call, Chunk, Stop};
-use crate::config::ReplyMode;
+use crate::config::{Kind, ReplyMode, Spec};
 use crate::error::{Delivery, Error};
 use crate::operation::Operation;
 use crate::task;
@@ -152,6 +152,17 @@ impl Source for CallSource {
 
     fn poll_chunk(&mut self, cx: &mut Context<'_>) -> Poll<Chunk> {
         self.0.outbox.poll_chunk(cx)
+    }
+
+    fn token_expired(&self) -> Error {
+        let may_write = |spec: &&Arc<Spec>| match spec.kind {
+            Kind::Tool => spec.listing["annotations"]["readOnlyHint"] != true,
+            kind => kind == Kind::Method,
+        };
+        match self.0.spec.as_ref().filter(may_write) {
+            Some(spec) => Error::token_expired_in_write(spec.idempotent),
+            None => Error::token_expired(),
+        }
     }
 }
 

@@ -27,6 +27,11 @@ pub(crate) trait Source: Send + Unpin + 'static {
     const KIND: &'static str;
 
     fn poll_chunk(&mut self, cx: &mut Context<'_>) -> Poll<Chunk>;
+
+    /// The error that ends the stream when its token expires.
+    fn token_expired(&self) -> Error {
+        Error::token_expired()
+    }
 }
 
 pub(crate) struct EventStream<S> {
@@ -66,9 +71,7 @@ impl<S: Source> EventStream<S> {
                 .token_expiry
                 .is_some_and(|expiry| expiry <= Instant::now())
             {
-                let error = Error::invalid_token(
-                    "the token expired; send the request again with a new one",
-                );
+                let error = self.source.token_expired();
                 self.ticket.observation.end(Ending::failed(&error));
                 return Poll::Ready((
                     frame::event(error.to_message(Some(&self.id)).as_bytes()).into(),

@@ -83,6 +83,7 @@ impl Subscription {
             notices: notices.into(),
             tasks: granted
                 .task_ids
+                .filter(|ids| !ids.is_empty())
                 .map(|ids| task::follow(call.runtime.clone(), ids).fuse().boxed()),
         }
     }
@@ -96,6 +97,13 @@ impl Subscription {
                 &json!({"uri": uri}),
             ),
         }
+    }
+}
+
+impl Drop for Subscription {
+    /// Closing the stream is how a client ends a subscription. An earlier error stands.
+    fn drop(&mut self) {
+        self.ticket.observation.end(Ending::OK);
     }
 }
 
@@ -123,8 +131,8 @@ impl Source for Subscription {
                     .flat_map(|notice| self.announce(notice)),
             );
         }
-        if self.watch.is_closed() {
-            self.ticket.observation.end(Ending::OK);
+        // With nothing granted, nothing will ever come.
+        if self.watch.is_closed() || (self.notices.is_empty() && self.tasks.is_none()) {
             events.extend(frame::event(&frame::end_of_subscription(
                 &self.id,
                 &self.runtime.server_info,

@@ -21,7 +21,7 @@ use super::{ResponseFuture, take_ready};
 use crate::auth::Principal;
 use crate::config::Limits;
 use crate::error::Error;
-use crate::telemetry::refuse;
+use crate::telemetry::Caller;
 
 /// Reads the whole request body within three of the [`Limits`], and passes it on from memory.
 ///
@@ -184,7 +184,8 @@ where
         });
         let declared = declared.map(|length| usize::try_from(length).unwrap_or(usize::MAX));
         if declared.is_some_and(|length| length > self.settings.body_size) {
-            return ResponseFuture::refused(refuse(&too_large(self.settings.body_size), None));
+            let error = too_large(self.settings.body_size);
+            return ResponseFuture::refused(Caller::of(request.extensions()).refuse(&error, None));
         }
         let (head, body) = request.into_parts();
         let body = match arrived(Body::new(body), self.settings.body_size) {
@@ -208,7 +209,7 @@ where
                     .call(Request::from_parts(head, bytes.into()))
                     .await?
                     .into_response()),
-                Err(error) => Ok(refuse(&error, None)),
+                Err(error) => Ok(Caller::of(&head.extensions).refuse(&error, None)),
             }
         })
     }

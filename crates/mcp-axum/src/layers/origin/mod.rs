@@ -17,7 +17,7 @@ use self::forwarded::Proxies;
 use self::site::{Authority, Site};
 use super::{ResponseFuture, take_ready};
 use crate::error::{BuildError, Error};
-use crate::telemetry::refuse;
+use crate::telemetry::Caller;
 
 /// Checks `Host` and `Origin` against allowlists on every method, and answers CORS for the
 /// allowed origins. Anything else gets a 403.
@@ -250,7 +250,9 @@ where
                 let inner = take_ready(&mut self.inner).map_response(IntoResponse::into_response);
                 ResponseFuture::boxed(cors().layer(inner).call(request))
             }
-            Err(error) => ResponseFuture::refused(refuse(&error, None)),
+            Err(error) => {
+                ResponseFuture::refused(Caller::of(request.extensions()).refuse(&error, None))
+            }
         }
     }
 }

@@ -4,10 +4,13 @@ use std::borrow::Cow;
 
 use http::{HeaderMap, HeaderName, StatusCode};
 use mcp_axum_protocol::{Message, MirroredParam, Revision, code, header, meta};
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::error::Error;
 use crate::wire::{Envelope, SERVED, envelope};
+
+const VERSION_LABEL: &str = "MCP-Protocol-Version";
 
 static PROTOCOL_VERSION: HeaderName = HeaderName::from_static(header::PROTOCOL_VERSION);
 static METHOD: HeaderName = HeaderName::from_static(header::METHOD);
@@ -47,34 +50,67 @@ fn mismatch(label: &str, sent: Option<&[u8]>, body: &str) -> Error {
 }
 
 /// The error for a revision that is not among those `served`.
-pub fn unsupported(requested: &str, served: &[Revision]) -> Error {
+/// `otherwise` says where the request has another revision than its header.
+pub fn unsupported(requested: &str, served: &[Revision], otherwise: Option<&str>) -> Error {
     let requested: String = requested.chars().take(64).collect();
     let served: Vec<_> = served.iter().map(|revision| revision.as_str()).collect();
-    let message = format!(
-        "revision `{requested}` is not supported; this server speaks {}",
-        served.join(", ")
-    );
-    Error::refusal(
-        "unsupported_revision",
-        StatusCode::BAD_REQUEST,
-        code::UNSUPPORTED_REVISION,
-        message,
-    )
+    let cause = match otherwise {
+        Some(other) => format!("the {VERSION_LABEL} header says `{requested}`, but {other}"),
+        None => format!("revision `{requested}` is not supported"),
+    };
+    let message = format!("{cause}; this server speaks {}", served.join(", "));
+    match served.contains(&&*requested) {
+        // Such a request lacks the `_meta` of that revision.
+        true => Error::bad_params(message),
+        false => Error::refusal(
+            "unsupported_revision",
+            StatusCode::BAD_REQUEST,
+            code::UNSUPPORTED_REVISION,
+            message,
+        ),
+    }
     .with_data(json!({"supported": served, "requested": requested}))
+}
+
+fn sent_revision(headers: &HeaderMap) -> Result<Option<&[u8]>, Error> {
+    let mut values = header::values(headers.get_all(&PROTOCOL_VERSION));
+    let first = values.next();
+    let Some(both) = first.zip(values.find(|other| Some(*other) != first)) else {
+        return Ok(first);
+    };
+    let [first, other] = <[_; 2]>::from(both).map(String::from_utf8_lossy);
+    Err(Error::header_mismatch(format!(
+        "the {VERSION_LABEL} header appears more than once, as `{first:.64}` and `{other:.64}`"
+    )))
+}
+
+/// Says so if the handshake of an older revision asks for another than its header names.
+fn other_revision_asked(body: &[u8], sent: &[u8]) -> Option<String> {
+    #[derive(Deserialize)]
+    struct Handshake {
+        params: Params,
+    }
+    #[derive(Deserialize)]
+    struct Params {
+        #[serde(rename = "protocolVersion")]
+        date: String,
+    }
+    let Params { date } = serde_json::from_slice::<Handshake>(body).ok()?.params;
+    (date.as_bytes() != sent).then(|| format!("`initialize` asks for `{date:.64}`"))
 }
 
 pub(super) fn check_revision<A>(
     headers: &HeaderMap,
+    body: &[u8],
     message: &Message<'_, A>,
     served: &[Revision],
 ) -> Result<(), Error> {
-    const LABEL: &str = "MCP-Protocol-Version";
     let missing = |key: &str, kind: &str| {
         Error::bad_params(format!(
             "revision {SERVED} needs `params._meta` to have `{key}`, {kind}"
         ))
     };
-    let sent = single(headers.get_all(&PROTOCOL_VERSION), LABEL)?;
+    let sent = sent_revision(headers)?;
     let request_meta = &message.params.meta;
     let in_body = request_meta
         .protocol_version
@@ -82,16 +118,23 @@ pub(super) fn check_revision<A>(
     if let Some(in_body) = &in_body
         && sent != Some(in_body.as_bytes())
     {
-        return Err(mismatch(LABEL, sent, in_body));
+        return Err(mismatch(VERSION_LABEL, sent, in_body));
     }
-    match sent {
-        Some(sent) if sent == SERVED.as_str().as_bytes() => {}
-        Some(sent) => return Err(unsupported(&String::from_utf8_lossy(sent), served)),
-        None => {
-            return Err(Error::header_mismatch(format!(
-                "the {LABEL} header is missing; this server speaks only revision {SERVED}"
-            )));
-        }
+    let Some(sent) = sent else {
+        let served: Vec<_> = served.iter().map(|revision| revision.as_str()).collect();
+        let message = format!(
+            "the {VERSION_LABEL} header is missing; this server speaks only revision {}",
+            served.join(", ")
+        );
+        return Err(Error::header_mismatch(message).with_data(json!({"supported": served})));
+    };
+    let is_handshake = in_body.is_none() && message.method == "initialize";
+    let other = is_handshake
+        .then(|| other_revision_asked(body, sent))
+        .flatten();
+    if sent != SERVED.as_str().as_bytes() || other.is_some() {
+        let sent = String::from_utf8_lossy(sent);
+        return Err(unsupported(&sent, served, other.as_deref()));
     }
     if message.id.is_none() {
         return Ok(());

@@ -26,7 +26,7 @@ use super::{ResponseFuture, body_limit, take_ready};
 use crate::config::Limits;
 use crate::error::{BuildError, Error};
 use crate::schema::StrictValue;
-use crate::telemetry::refuse;
+use crate::telemetry::Caller;
 use crate::wire::{Envelope, SERVED, Translated};
 
 /// Pins the protocol revision, and parses the body once into an [`Envelope`].
@@ -99,9 +99,9 @@ impl Settings {
 
     /// The request with its envelope, or the reply that refuses it.
     fn open(&self, mut head: Parts, body: Bytes) -> Result<Request<Body>, Box<Response>> {
-        let envelope = self
-            .envelope(&head, &body)
-            .map_err(|(id, error)| refuse(&error, id.map(RawValue::get)))?;
+        let envelope = self.envelope(&head, &body).map_err(|(id, error)| {
+            Caller::of(&head.extensions).refuse(&error, id.map(RawValue::get))
+        })?;
         head.extensions.insert(envelope);
         Ok(Request::from_parts(head, body.into()))
     }
@@ -147,7 +147,7 @@ impl Settings {
                 self.json_depth,
             ));
         }
-        mirror::check_revision(headers, message, &self.revisions)?;
+        mirror::check_revision(headers, body, message, &self.revisions)?;
         let revision = head
             .extensions
             .get()
@@ -196,7 +196,7 @@ where
 
     fn call(&mut self, request: Request<B>) -> Self::Future {
         if let Some(refusal) = media::refusal(request.method(), request.headers()) {
-            return ResponseFuture::refused(refusal);
+            return ResponseFuture::refused(Caller::of(request.extensions()).audit(refusal));
         }
         let (head, body) = request.into_parts();
         let body = match arrived(Body::new(body), self.settings.body_size) {
@@ -213,14 +213,13 @@ where
             settings,
         } = take_ready(self);
         ResponseFuture::boxed(async move {
-            match settings
-                .read(body)
-                .await
-                .map(|body| settings.open(head, body))
-            {
-                Ok(Ok(request)) => Ok(inner.call(request).await?.into_response()),
-                Ok(Err(refusal)) => Ok(*refusal),
-                Err(error) => Ok(refuse(&error, None)),
+            let opened = match settings.read(body).await {
+                Ok(body) => settings.open(head, body),
+                Err(error) => return Ok(Caller::of(&head.extensions).refuse(&error, None)),
+            };
+            match opened {
+                Ok(request) => Ok(inner.call(request).await?.into_response()),
+                Err(refusal) => Ok(*refusal),
             }
         })
     }

@@ -5,16 +5,17 @@ use std::sync::Arc;
 use mcp_axum_protocol::MirroredParam;
 use serde_json::{Value, json};
 
+use super::input;
 use crate::auth::Policy;
 use crate::call::add_key_argument;
-use crate::config::{Arguments, Kind, Spec};
-use crate::error::{BuildError, Error};
+use crate::config::{Kind, Spec};
+use crate::error::BuildError;
 use crate::handler::Erased;
 use crate::operation::{Chain, Layered};
 use crate::routing::completion::no_completer;
 use crate::routing::definition::Definition;
 use crate::routing::template::UriTemplate;
-use crate::schema::{self, Validator};
+use crate::schema::{self, Reader, Validator};
 use crate::wire::envelope;
 
 pub(crate) struct Entry {
@@ -27,8 +28,8 @@ pub(crate) struct Entry {
     pub(crate) input_schema: Value,
     pub(crate) mirrored: Vec<MirroredParam>,
     pub(crate) template: Option<Arc<UriTemplate>>,
+    pub(crate) reader: Reader,
     completers: Vec<(String, Erased<()>)>,
-    input: Option<Validator>,
 }
 
 impl Entry {
@@ -57,7 +58,7 @@ impl Entry {
         } = definition;
         check_name(&spec)?;
         check_settings(&spec, policy)?;
-        let (mut input_schema, input) = input(&spec.arguments)?;
+        let (mut input_schema, reader) = input::compile(&spec)?;
         if spec.idempotent {
             add_key_argument(&mut input_schema)?;
         }
@@ -81,8 +82,12 @@ impl Entry {
                 .chain(layers.into_iter().rev())
                 .collect(),
         };
+        let listing = listing(&spec, &input_schema);
+        if spec.kind == Kind::Tool {
+            input::warn_of_breaches(&spec.name, &listing);
+        }
         Ok(Self {
-            listed: listing(&spec, &input_schema).to_string(),
+            listed: listing.to_string(),
             mirrored: if spec.kind == Kind::Tool {
                 MirroredParam::find_all(&input_schema)?
             } else {
@@ -94,7 +99,7 @@ impl Entry {
             completers,
             input_schema,
             template,
-            input,
+            reader,
         })
     }
 
@@ -102,7 +107,7 @@ impl Entry {
     pub(in crate::routing) fn check_tool(spec: &Spec) -> Result<(), BuildError> {
         let check = || {
             check_name(spec)?;
-            let (mut schema, _) = input(&spec.arguments)?;
+            let (mut schema, _) = input::compile(spec)?;
             if spec.idempotent {
                 add_key_argument(&mut schema)?;
             }
@@ -120,40 +125,6 @@ impl Entry {
         let found = self.completers.iter().rfind(|(name, _)| name == argument);
         self.chain
             .around(found.map_or_else(no_completer, |(_, completer)| completer.clone()))
-    }
-
-    /// `size` is that of the text which the arguments came from.
-    pub(crate) fn check_input(&self, arguments: &Value, size: usize) -> Result<(), Error> {
-        self.input
-            .as_ref()
-            .map_or(Ok(()), |input| input.check(arguments, size))
-            .map_err(Error::invalid_arguments)
-    }
-}
-
-/// The advertised schema, and what enforces it.
-fn input(arguments: &Arguments) -> Result<(Value, Option<Validator>), String> {
-    match arguments {
-        Arguments::None => Ok((json!({"type": "object", "properties": {}}), None)),
-        Arguments::Derived(derive) => {
-            let enforced = derive();
-            schema::require_object(&enforced)?;
-            Ok((
-                schema::advertised_input(&enforced),
-                Some(Validator::derived(&enforced)?),
-            ))
-        }
-        Arguments::Composed(composed) => {
-            let enforced = composed.clone()?;
-            let validator = Validator::given(&enforced)?;
-            Ok((enforced, Some(validator)))
-        }
-        Arguments::Given(given) if given["type"] == "object" => {
-            Ok((given.clone(), Some(Validator::given(given)?)))
-        }
-        Arguments::Given(_) => {
-            Err(r#"its input schema must have `"type": "object"` at the root"#.to_owned())
-        }
     }
 }
 

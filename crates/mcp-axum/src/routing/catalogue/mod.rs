@@ -2,6 +2,7 @@
 
 mod entries;
 mod entry;
+mod input;
 mod pages;
 
 use std::fmt;

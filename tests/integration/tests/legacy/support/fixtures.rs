@@ -65,7 +65,7 @@ async fn media() -> ToolResult {
 async fn caller(envelope: Envelope) -> String {
     format!(
         "{} {}",
-        envelope.client_name().unwrap(),
+        envelope.client_name().unwrap_or_default(),
         envelope.revision()
     )
 }

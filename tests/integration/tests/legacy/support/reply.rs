@@ -35,7 +35,7 @@ impl Reply {
     }
 
     pub(crate) fn is_stream(&self) -> bool {
-        self.header("content-type") == Some("text/event-stream")
+        self.header("content-type") == Some("text/event-stream; charset=utf-8")
     }
 
     /// The next event or comment as it was written, or the whole of a JSON body.

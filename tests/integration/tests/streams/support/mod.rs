@@ -234,7 +234,7 @@ impl Reply {
     }
 
     pub(crate) fn is_stream(&self) -> bool {
-        self.headers["content-type"] == "text/event-stream"
+        self.headers["content-type"] == "text/event-stream; charset=utf-8"
     }
 
     pub(crate) fn messages(&self) -> Vec<Value> {

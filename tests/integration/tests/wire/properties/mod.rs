@@ -4,6 +4,7 @@
 mod checks;
 mod dispatch;
 mod json;
+mod repair;
 mod sealed;
 mod sites;
 mod templates;

@@ -5,6 +5,7 @@ pub(crate) mod arguments;
 pub(crate) mod dispatch;
 pub(crate) mod json;
 pub(crate) mod legacy;
+pub(crate) mod repair;
 pub(crate) mod sealed;
 pub(crate) mod sites;
 pub(crate) mod templates;

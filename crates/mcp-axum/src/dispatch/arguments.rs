@@ -1,0 +1,88 @@
+//! Reads, repairs and checks the arguments of a request to an entry.
+
+use http::HeaderMap;
+use serde_json::{Value, json};
+
+use crate::auth::Principal;
+use crate::call::{respell_key, restate_key, take_key};
+use crate::config::{Kind, Settings};
+use crate::error::Error;
+use crate::layers::check_mirrored_params;
+use crate::routing::Entry;
+use crate::schema::{self, Manner, Spelling};
+use crate::state::Key;
+use crate::telemetry;
+use crate::wire::{Envelope, SERVED};
+
+/// The message and its `params` lie around the arguments.
+const OUTER_DEPTH: usize = 2;
+
+/// Gives the arguments as the handler gets them, and the key of an idempotent tool. `variables`
+/// are those of a template's URI.
+pub(super) fn read(
+    settings: &Settings,
+    entry: &Entry,
+    headers: &HeaderMap,
+    envelope: &Envelope,
+    who: Option<&Principal>,
+    variables: Value,
+) -> Result<(Value, Option<Key>), Error> {
+    let spec = &entry.spec;
+    let mut arguments = as_sent(entry, envelope, variables)?;
+    let manner = match spec.kind {
+        Kind::Tool | Kind::Prompt => settings.arguments,
+        Kind::Resource | Kind::Template | Kind::Method => Manner::EXACT,
+    };
+    let respelled = spec.idempotent
+        && manner.spelling == Spelling::Repaired
+        && respell_key(&mut arguments, &entry.input_schema);
+    let key = (spec.idempotent).then(|| take_key(&mut arguments, who, &spec.name));
+    let depth = settings.limits.json_depth.saturating_sub(OUTER_DEPTH);
+    let reading = entry.reader.read(&mut arguments, manner, depth);
+    // After the repair, so that a header says what the handler gets.
+    check_headers(entry, headers, envelope, &arguments)?;
+    let mut key = match (key.transpose(), reading.verdict) {
+        (Ok(key), Ok(())) => key,
+        (key, verdict) => {
+            let faults: Vec<_> = key.err().into_iter().chain(verdict.err()).collect();
+            return Err(Error::invalid_arguments(faults.join("; ")));
+        }
+    };
+    if let Some(key) = key.as_mut().filter(|_| reading.changed) {
+        restate_key(key, &arguments);
+    }
+    if reading.repaired || respelled {
+        telemetry::repaired(spec);
+    }
+    Ok((arguments, key))
+}
+
+fn as_sent(entry: &Entry, envelope: &Envelope, variables: Value) -> Result<Value, Error> {
+    let mut arguments = match entry.spec.kind {
+        Kind::Tool | Kind::Prompt => envelope.arguments()?,
+        Kind::Resource => json!({}),
+        Kind::Template => variables,
+        Kind::Method => envelope.params_value()?,
+    };
+    match (entry.spec.kind, &mut arguments) {
+        (Kind::Prompt | Kind::Template, all) => schema::coerce_text(all, &entry.input_schema),
+        (Kind::Method, Value::Object(params)) => drop(params.remove("_meta")),
+        _ => {}
+    }
+    Ok(arguments)
+}
+
+fn check_headers(
+    entry: &Entry,
+    headers: &HeaderMap,
+    envelope: &Envelope,
+    arguments: &Value,
+) -> Result<(), Error> {
+    for param in &entry.mirrored {
+        // Older revisions need no such header, but a gateway may have believed one that was sent.
+        if envelope.revision() >= SERVED || headers.contains_key(param.header()) {
+            check_mirrored_params(headers, std::slice::from_ref(param), arguments)?;
+        }
+    }
+    Ok(())
+}

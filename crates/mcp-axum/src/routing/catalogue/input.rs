@@ -1,0 +1,54 @@
+//! An entry's input schema, as it is advertised and as it is enforced.
+
+use mcp_axum_protocol::portability;
+use serde_json::{Value, json};
+
+use crate::config::{Arguments, Kind, Spec};
+use crate::schema::{self, Origin, Reader};
+
+/// The advertised schema, and what enforces it.
+pub(super) fn compile(spec: &Spec) -> Result<(Value, Reader), String> {
+    let reader = |enforced: &Value, origin| Reader::new(enforced, origin, spec.trial);
+    match &spec.arguments {
+        Arguments::None => {
+            let empty = json!({"type": "object", "properties": {}});
+            Ok((empty.clone(), reader(&empty, Origin::Given)?))
+        }
+        Arguments::Derived(derive) => {
+            let mut enforced = derive();
+            schema::require_object(&enforced)?;
+            // A struct with no fields is not a map.
+            if enforced["type"] == "object" && enforced.get("properties").is_none() {
+                enforced["properties"] = json!({});
+            }
+            let mut advertised = schema::without_optional_nulls(&enforced);
+            if spec.kind == Kind::Tool {
+                advertised = schema::portable_input(&advertised);
+            }
+            Ok((advertised, reader(&enforced, Origin::Derived)?))
+        }
+        Arguments::Composed(composed) => {
+            let enforced = composed.as_ref().map_err(String::clone)?;
+            let reader = reader(enforced, Origin::Composed)?;
+            Ok((schema::portable_input(enforced), reader))
+        }
+        Arguments::Given(given) if given["type"] == "object" => {
+            Ok((given.clone(), reader(given, Origin::Given)?))
+        }
+        Arguments::Given(_) => {
+            Err(r#"its input schema must have `"type": "object"` at the root"#.to_owned())
+        }
+    }
+}
+
+/// The specification allows such a tool, and some clients take it, so this is no error.
+pub(super) fn warn_of_breaches(name: &str, listing: &Value) {
+    for breach in portability::check(listing) {
+        let problem = breach.to_string();
+        tracing::warn!(
+            tool = name,
+            problem,
+            "some clients will refuse this tool, or all tools"
+        );
+    }
+}

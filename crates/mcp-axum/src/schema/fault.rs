@@ -1,0 +1,182 @@
+//! What is wrong with a value, in words that let a model correct it.
+
+use jsonschema::ValidationError;
+use jsonschema::error::ValidationErrorKind as Kind;
+use serde_json::Value;
+
+pub(super) const MOST_FAULTS: usize = 20;
+
+#[derive(Clone, PartialEq)]
+pub(super) struct Fault {
+    /// The keys that lead to it, joined by dots.
+    pub(super) field: String,
+    pub(super) text: String,
+    /// How deep the value that was checked lies.
+    depth: usize,
+    cause: Cause,
+}
+
+#[derive(Clone, PartialEq)]
+enum Cause {
+    Type,
+    /// It is none of these.
+    Choice(Vec<Value>),
+    Other,
+}
+
+impl Fault {
+    pub(super) fn new(field: String, text: String) -> Self {
+        Self {
+            field,
+            text,
+            depth: 0,
+            cause: Cause::Other,
+        }
+    }
+
+    pub(super) fn unknown(field: String, hint: &str) -> Self {
+        let text = format!("unknown argument '{field}'{hint}");
+        Self::new(field, text)
+    }
+
+    fn choice(field: String, options: Vec<Value>) -> Self {
+        let text = format!("{} must be one of {}", subject(&field), list(&options));
+        Self {
+            cause: Cause::Choice(options),
+            ..Self::new(field, text)
+        }
+    }
+}
+
+pub(super) fn list(options: &[Value]) -> Value {
+    options.iter().cloned().collect()
+}
+
+/// The field `key` of `parent`. A key is the caller's text, of any length.
+pub(super) fn within(parent: &str, key: &str) -> String {
+    let kept = &key[..key.floor_char_boundary(80)];
+    let dot = if parent.is_empty() { "" } else { "." };
+    let cut = if kept.len() < key.len() { "…" } else { "" };
+    format!("{parent}{dot}{kept}{cut}")
+}
+
+fn subject(field: &str) -> String {
+    match field {
+        "" => "the input".to_owned(),
+        field => format!("`{field}`"),
+    }
+}
+
+pub(super) fn join(faults: &[Fault]) -> String {
+    let texts = faults.iter().map(|fault| fault.text.as_str());
+    let more = (faults.len() > MOST_FAULTS).then_some("and more");
+    let texts: Vec<_> = texts.take(MOST_FAULTS).chain(more).collect();
+    texts.join("; ")
+}
+
+pub(super) fn describe(error: &ValidationError<'_>) -> Vec<Fault> {
+    let keys = error.instance_path().as_str().split('/').skip(1);
+    let depth = keys.clone().count();
+    let field = keys.fold(String::new(), |parent, key| {
+        within(&parent, &key.replace("~1", "/").replace("~0", "~"))
+    });
+    let mut faults = match error.kind() {
+        Kind::AnyOf { context } | Kind::OneOfNotValid { context } if !context.is_empty() => {
+            let branch = |errors: &Vec<_>| {
+                let errors = errors.iter().take(MOST_FAULTS + 1);
+                errors.flat_map(describe).collect()
+            };
+            let faults = of_union(context.iter().map(branch).collect(), depth);
+            if !faults.is_empty() {
+                return faults;
+            }
+            vec![in_own_words(error, field)]
+        }
+        Kind::Required { property } => {
+            let field = within(&field, property.as_str().unwrap_or_default());
+            let text = format!("`{field}` is required");
+            vec![Fault::new(field, text)]
+        }
+        Kind::AdditionalProperties { unexpected } | Kind::UnevaluatedProperties { unexpected } => {
+            let keys = unexpected.iter().take(MOST_FAULTS + 1);
+            keys.map(|key| Fault::unknown(within(&field, key), ""))
+                .collect()
+        }
+        // The library's own text lists only the first few options.
+        Kind::Enum { options } => {
+            let options = options.as_array().cloned().unwrap_or_default();
+            vec![Fault::choice(field, options)]
+        }
+        Kind::Constant { expected_value } => {
+            vec![Fault::choice(field, vec![Value::clone(expected_value)])]
+        }
+        Kind::Type { .. } => vec![Fault {
+            cause: Cause::Type,
+            ..in_own_words(error, field)
+        }],
+        _ => vec![in_own_words(error, field)],
+    };
+    faults.iter_mut().for_each(|fault| fault.depth = depth);
+    faults
+}
+
+/// The value is left out, as it may be large or private.
+fn in_own_words(error: &ValidationError<'_>, field: String) -> Fault {
+    let subject = subject(&field);
+    let text = match error.masked_with(subject.as_str()).to_string() {
+        text if text.contains(&subject) => text,
+        text => format!("{subject}: {text}"),
+    };
+    Fault::new(field, text)
+}
+
+/// "Matches no branch" helps nobody, so this gives the faults of the branch that was meant.
+fn of_union(mut branches: Vec<Vec<Fault>>, depth: usize) -> Vec<Fault> {
+    let is_other_type = |fault: &Fault| fault.depth == depth && fault.cause == Cause::Type;
+    let is_other_tag = |fault: &Fault| match &fault.cause {
+        Cause::Choice(options) => {
+            fault.depth == depth || (fault.depth == depth + 1 && options.len() == 1)
+        }
+        _ => false,
+    };
+    prefer(&mut branches, |faults| !faults.iter().any(is_other_type));
+    prefer(&mut branches, |faults| !faults.iter().any(is_other_tag));
+    if let Some(tag) = branches[0].iter().find(|fault| is_other_tag(fault)) {
+        let faults = branches.iter().flatten();
+        let options = faults.filter_map(|fault| match &fault.cause {
+            Cause::Choice(options) if fault.field == tag.field => Some(options.clone()),
+            _ => None,
+        });
+        return vec![Fault {
+            depth: tag.depth,
+            ..Fault::choice(tag.field.clone(), options.flatten().collect())
+        }];
+    }
+    let mut shared = branches[0].clone();
+    shared.retain(|fault| branches.iter().all(|faults| faults.contains(fault)));
+    if !shared.is_empty() {
+        return shared;
+    }
+    prefer(&mut branches, |faults| {
+        let reach = faults.iter().map(|fault| fault.depth).max();
+        (reach, std::cmp::Reverse(faults.len()))
+    });
+    if let [only] = branches.as_mut_slice() {
+        return std::mem::take(only);
+    }
+    let firsts: Vec<_> = branches.iter().filter_map(|all| all.first()).collect();
+    let texts = firsts.iter().take(MOST_FAULTS);
+    let mut texts: Vec<_> = texts.map(|fault| fault.text.as_str()).collect();
+    texts.dedup();
+    let either = |first: &&Fault| Fault {
+        text: texts.join(", or "),
+        ..(*first).clone()
+    };
+    firsts.first().map(either).into_iter().collect()
+}
+
+/// Keeps the branches with the best `score`.
+fn prefer<T: Ord>(branches: &mut Vec<Vec<Fault>>, score: impl Fn(&[Fault]) -> T) {
+    let best = branches.iter().map(|faults| score(faults)).max();
+    branches.retain(|faults| Some(score(faults)) == best);
+}

@@ -1,0 +1,134 @@
+//! Reads arguments as models write them: repairs what has one meaning, and names what has not.
+
+mod alias;
+mod mend;
+mod survey;
+
+use alias::Aliases;
+pub(crate) use alias::{Trial, trial};
+use mend::Mender;
+use serde_json::Value;
+
+use super::Validator;
+use super::fault::{self, Fault};
+use super::outline::{Outline, ROOT};
+
+/// One repair can lead to another, as when a renamed member holds an alias.
+const MOST_ROUNDS: usize = 12;
+
+/// Where a schema came from.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Origin {
+    /// From the handler's type, to which a null is the same as an absent member.
+    Derived,
+    /// From the user, whose formats mean what its draft says.
+    Given,
+    /// From the parts of a route, where an unknown argument would have nowhere to go.
+    Composed,
+}
+
+/// What becomes of an argument that is not written as the schema has it, but has one meaning.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub(crate) enum Spelling {
+    #[default]
+    Repaired,
+    Refused,
+    /// The schema alone decides, as it should for input that a program wrote.
+    Unchecked,
+}
+
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct Manner {
+    pub(crate) spelling: Spelling,
+    pub(crate) refuses_unknown: bool,
+}
+
+impl Manner {
+    pub(crate) const EXACT: Self = Self {
+        spelling: Spelling::Unchecked,
+        refuses_unknown: false,
+    };
+}
+
+pub(crate) struct Reading {
+    /// The arguments are no longer as they were sent.
+    pub(crate) changed: bool,
+    /// More was done than to give an alias its field's name.
+    pub(crate) repaired: bool,
+    pub(crate) verdict: Result<(), String>,
+}
+
+/// All that is needed to read one entry's arguments.
+pub(crate) struct Reader {
+    validator: Validator,
+    outline: Outline,
+    origin: Origin,
+    trial: Option<Trial>,
+}
+
+impl Reader {
+    /// `trial` reads the handler's own type, which may know names that `schema` does not.
+    pub(crate) fn new(
+        schema: &Value,
+        origin: Origin,
+        trial: Option<Trial>,
+    ) -> Result<Self, String> {
+        let validator = match origin {
+            Origin::Derived => Validator::derived(schema),
+            Origin::Given | Origin::Composed => Validator::given(schema),
+        }?;
+        Ok(Self {
+            validator,
+            outline: Outline::of(schema),
+            origin,
+            trial,
+        })
+    }
+
+    /// Repairs `arguments` and checks the result. JSON inside a string may nest only so far that
+    /// the whole stays within `depth`.
+    pub(crate) fn read(&self, arguments: &mut Value, manner: Manner, depth: usize) -> Reading {
+        let mut reading = Reading {
+            changed: false,
+            repaired: false,
+            verdict: Ok(()),
+        };
+        if self.validator.is_valid(arguments) && self.knows_every_name(ROOT, arguments) {
+            return reading;
+        }
+        let mut aliases = Aliases::default();
+        for _ in 0..MOST_ROUNDS {
+            if self.learn_aliases(arguments, &mut aliases).is_none() {
+                break;
+            }
+            let mut mender = Mender::new(self, &aliases, manner.spelling == Spelling::Repaired);
+            mender.mend(&self.outline.places[ROOT], arguments, depth);
+            reading.repaired |= mender.repaired;
+            if !mender.repaired && !mender.resolved_alias {
+                reading.verdict = self.judge(arguments, &aliases, manner);
+                return reading;
+            }
+            reading.changed = true;
+        }
+        reading.verdict = Err("too many names differ from the schema's; use its names".to_owned());
+        reading
+    }
+
+    fn judge(&self, arguments: &Value, aliases: &Aliases, manner: Manner) -> Result<(), String> {
+        let mut faults = self.faults_of_names(arguments, aliases, manner);
+        if !self.validator.is_valid(arguments) {
+            let named = faults.len();
+            for fault in self.validator.faults(arguments) {
+                let is_told = |told: &Fault| told.field == fault.field;
+                if !faults[..named].iter().any(is_told) && !faults.contains(&fault) {
+                    faults.push(fault);
+                }
+            }
+            return Err(fault::join(&faults));
+        }
+        match faults.is_empty() {
+            true => Ok(()),
+            false => Err(fault::join(&faults)),
+        }
+    }
+}

@@ -1,0 +1,62 @@
+//! Names that differ only in how they are written, and names that are merely close.
+
+/// `name` without its letter case and the separators between its words, so that `userId`,
+/// `user-id` and `USER_ID` come out alike. A sign in front and a break between digits carry
+/// meaning, so `-date` stays apart from `date`, and `1.5` from `15`.
+pub(crate) fn fold(name: &str) -> String {
+    let is_separator = |c: char| matches!(c, '_' | '-' | '.' | ' ');
+    let mut folded = String::with_capacity(name.len());
+    let mut rest = name.trim().chars().peekable();
+    let mut before = None::<char>;
+    while let Some(c) = rest.next() {
+        match before.replace(c).zip(rest.peek().copied()) {
+            Some((a, b)) if is_separator(c) && a.is_numeric() && b.is_numeric() => {
+                folded.push(if c == '.' { c } else { '_' });
+            }
+            Some((a, b)) if is_separator(c) && a.is_alphanumeric() && b.is_alphanumeric() => {}
+            _ => folded.extend(c.to_lowercase()),
+        }
+    }
+    folded
+}
+
+/// The one of `known` that `name` is most like, if any is like it at all.
+pub(crate) fn nearest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    const LONGEST: usize = 128;
+    const ALIKE: f64 = 0.75;
+    let name = fold(&name[..name.floor_char_boundary(LONGEST)]);
+    known
+        .into_iter()
+        .map(|other| (strsim::jaro_winkler(&name, &fold(other)), other))
+        .filter(|(likeness, _)| *likeness >= ALIKE)
+        .max_by(|a, b| a.0.total_cmp(&b.0))
+        .map(|(_, other)| other)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn case_and_separators_do_not_count() {
+        for name in ["userId", "UserID", "user-id", " USER ID ", "user.id"] {
+            assert_eq!(fold(name), fold("user_id"), "{name}");
+        }
+        assert_eq!(fold("line1"), fold("line_1"));
+    }
+
+    #[test]
+    fn punctuation_with_a_meaning_counts() {
+        for (a, b) in [("-date", "date"), ("_id", "id"), ("1.5", "15"), ("a-", "a")] {
+            assert_ne!(fold(a), fold(b));
+        }
+    }
+
+    #[test]
+    fn only_a_close_name_is_suggested() {
+        let known = ["limit", "user_id", "tags"];
+        assert_eq!(nearest("limt", known), Some("limit"));
+        assert_eq!(nearest("user", known), Some("user_id"));
+        assert_eq!(nearest("colour", known), None);
+    }
+}

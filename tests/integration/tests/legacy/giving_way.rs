@@ -1,0 +1,90 @@
+//! At the limit on sessions, the caller's oldest idle one gives way.
+
+use futures_util::future::join_all;
+use mcp_axum::store::{MemoryStore, Store, Write};
+use mcp_axum::{Principal, internal};
+use mcp_axum_legacy::{Legacy, SessionLimits};
+
+use crate::support::*;
+
+fn server(store: &MemoryStore, limit: u64) -> Server {
+    let legacy = Legacy::v2025().limits(SessionLimits::default().sessions_per_principal(limit));
+    Server::with(|builder| builder.store(store.clone()).legacy(legacy))
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_session_for_each_call_is_never_locked_out_on_any_instance() {
+    let store = MemoryStore::new();
+    let servers = [server(&store, 4), server(&store, 4)];
+    let other = servers[0].client().named("bob").initialize(JUNE).await;
+    let mut sessions = Vec::new();
+    for n in 0..20 {
+        let session = servers[n % 2].session(JUNE).await;
+        assert_eq!(session.ping().await, 200);
+        sessions.push(session);
+    }
+    let statuses = join_all(sessions.iter().map(Client::ping)).await;
+    assert_eq!(statuses, [vec![404; 16], vec![200; 4]].concat());
+    assert_eq!(other.ping().await, 200);
+    assert_eq!(store.count("session:").await.unwrap(), 5);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_session_that_is_in_use_stays() {
+    let server = server(&MemoryStore::new(), 5);
+    let [listening, calling, pinging] = [
+        server.session(JUNE).await,
+        server.session(JUNE).await,
+        server.session(JUNE).await,
+    ];
+    let (_stream, mut call) = (listening.get().await, calling.post(count(1, 5)).await);
+    for _ in 0..20 {
+        assert_eq!(pinging.ping().await, 200);
+        server.session(JUNE).await;
+    }
+    assert_eq!((listening.ping().await, calling.ping().await), (200, 200));
+    assert!(call.last().await["result"].is_object());
+}
+
+#[tokio::test(start_paused = true)]
+async fn sessions_that_start_together_stay_within_the_limit() {
+    let store = MemoryStore::new();
+    let clients = [server(&store, 3).client(), server(&store, 3).client()];
+    let replies = join_all((0..30).map(|n| clients[n % 2].post(greeting(JUNE)))).await;
+    assert!(replies.iter().all(|reply| reply.status == 200));
+    assert_eq!(store.count("session:").await.unwrap(), 3);
+}
+
+#[tokio::test(start_paused = true)]
+async fn sessions_on_no_roster_lock_nobody_out_and_are_still_bounded() {
+    let (store, alice) = (
+        MemoryStore::new(),
+        Principal::builder("names", "alice").build(),
+    );
+    let owner = internal::owner_of(Some(&alice)).map(|byte| format!("{byte:02x}"));
+    for n in 0..3 {
+        let key = format!("session:{}:{n}", owner.concat());
+        let write = Write::put(key, None, Vec::new(), std::time::Duration::from_secs(60));
+        store.write(&write).await.unwrap();
+    }
+    let server = server(&store, 3);
+    for _ in 0..10 {
+        assert_eq!(server.session(JUNE).await.ping().await, 200);
+    }
+    assert_eq!(store.count("session:").await.unwrap(), 6);
+}
+
+#[tokio::test(start_paused = true)]
+async fn anonymous_callers_are_not_locked_out_past_the_length_of_a_roster() {
+    let store = MemoryStore::new();
+    let legacy = Legacy::v2025().limits(SessionLimits::default().sessions(1040));
+    let server = Server::with(|builder| {
+        let builder = builder.limits(mcp_axum::Limits::default().without_quotas());
+        builder.anonymous().store(store.clone()).legacy(legacy)
+    });
+    let stranger = server.client().without("authorization");
+    for _ in 0..530 {
+        stranger.initialize(JUNE).await;
+    }
+    assert_eq!(store.count("session:").await.unwrap(), 520);
+}
