@@ -8,6 +8,7 @@ from pathlib import Path
 import cost
 import routes
 from chart import chart
+from fairness import fairness
 from growth import endurance, growth
 from lab import LOAD_CORE, Lab
 from sign_in import sign_in
@@ -17,7 +18,7 @@ from writes import writes
 PARTS = {
     part.__name__: part
     for part in [cost.cpu, memory, cost.instructions, cost.layers, cost.latency, cost.tokens]
-    + [sign_in, writes, growth, endurance]
+    + [sign_in, writes, growth, endurance, fairness]
     + [routes.route_cpu, routes.route_instructions, routes.documents]
 }
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Generator, Iterator
 
 import pytest
 
+from harness.crowd import Crowd
 from harness.issuer import Issuer
 from harness.postgres import Postgres
 from harness.process import Process
@@ -32,6 +33,11 @@ def issuer() -> Iterator[Issuer]:
     issuer = Issuer()
     yield issuer
     issuer.stop()
+
+
+@pytest.fixture
+def crowd(servers: Servers, issuer: Issuer) -> Crowd:
+    return Crowd(servers, issuer)
 
 
 @pytest.fixture(scope="session")

@@ -6,7 +6,6 @@ import select
 import socket
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
-from pathlib import Path
 
 import pytest
 
@@ -17,11 +16,6 @@ from harness.wait import wait_until
 MIB = 1 << 20
 BODY_LIMIT = 4 * MIB
 UPLOAD_BUDGET = 256 * MIB
-
-
-def peak_memory(testbed):
-    status = Path(f"/proc/{testbed.pid}/status").read_text()
-    return int(re.search(r"VmHWM:\s+(\d+) kB", status)[1]) * 1024
 
 
 def gauge(testbed, name):
@@ -61,7 +55,7 @@ def trickle_an_upload(testbed):
 def stop_reading(testbed):
     """Waits to be dropped, and gives the growth of the server's memory."""
     assert echo_works(testbed)
-    before = peak_memory(testbed)
+    before = testbed.peak_memory()
     with start_call(testbed, "flood", {}) as connection:
         wait_until(lambda: testbed.running_handlers() == 1, "the handler to start")
         wait_until(
@@ -70,7 +64,7 @@ def stop_reading(testbed):
             timeout=120,
         )
         wait_until(lambda: testbed.running_handlers() == 0, "the handler to stop", timeout=20)
-    return peak_memory(testbed) - before
+    return testbed.peak_memory() - before
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -83,7 +77,7 @@ def slow(module_servers):
 
 def test_stalled_uploads_stay_within_the_budget(servers):
     testbed = servers.testbed()
-    before = peak_memory(testbed)
+    before = testbed.peak_memory()
     head, body = call_bytes("echo", {"text": "x" * (BODY_LIMIT - 1000)})
     all_but_a_byte = head + body[:-1]
 
@@ -96,7 +90,7 @@ def test_stalled_uploads_stay_within_the_budget(servers):
         wait_until(lambda: sum(map(has_reply, uploads)) >= too_many, "the refusals", timeout=20)
 
         # All of them would take 400 MiB. The margin is for connections' buffers.
-        assert peak_memory(testbed) - before < UPLOAD_BUDGET + 48 * MIB
+        assert testbed.peak_memory() - before < UPLOAD_BUDGET + 48 * MIB
         assert testbed.get("/health").is_success
         response, message = read_reply(next(filter(has_reply, uploads)))
         assert (response.status, message["error"]["data"]["limit"]) == (503, "upload_budget")
@@ -109,7 +103,7 @@ def test_a_burst_of_progress_keeps_memory_flat(servers):
     testbed = servers.testbed()
     client = Client(testbed.url)
     client.call("count", {"n": 100, "every_ms": 0}, progress=True)
-    before = peak_memory(testbed)
+    before = testbed.peak_memory()
 
     for _ in range(5):
         reply = client.call("count", {"n": 20_000, "every_ms": 0}, progress=True)
@@ -117,7 +111,7 @@ def test_a_burst_of_progress_keeps_memory_flat(servers):
         assert reply.result["content"]
 
     # One burst, if queued, would take more.
-    assert peak_memory(testbed) - before < 2 * MIB
+    assert testbed.peak_memory() - before < 2 * MIB
 
 
 @pytest.mark.parametrize(

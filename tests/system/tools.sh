@@ -49,6 +49,8 @@ install_programs() {
   local missing=()
   have curl || missing+=(curl)
   have nginx || missing+=(nginx)
+  have pgbouncer || missing+=(pgbouncer)
+  have redis-server || missing+=(redis-server)
   have chromium || missing+=(chromium)
   have initdb || [[ -x $(postgres_bin)/initdb ]] || missing+=(postgresql)
   if ((${#missing[@]})); then debian_install "${missing[@]}"; fi

@@ -50,6 +50,7 @@ pub(crate) async fn read(headers: &http::HeaderMap, body: Body) -> Result<Bytes,
 
 impl Posted {
     pub(crate) fn parse(server: &Server, body: &[u8]) -> Result<Self, Refused> {
+        server.endpoint.check_weight(body)?;
         let depth = server.endpoint.json_depth();
         if nests_deeper_than(body, depth) {
             return Err(over_limit(StatusCode::BAD_REQUEST, "json_depth", depth).into());

@@ -1,11 +1,12 @@
 //! A session's notifications, which come from a `subscriptions/listen` on the core.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::FutureExt;
 use mcp_axum::Error;
-use mcp_axum::internal::SignalWatch;
+use mcp_axum::internal::{Granted, SignalWatch};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
@@ -21,7 +22,12 @@ use crate::upstream::{Translation, Upstream};
 /// How soon a change of URIs is tried again after a quota has refused it.
 const RETRY: Duration = Duration::from_secs(1);
 
-pub(crate) async fn listen(session: &Session, id: &RawValue, uris: &BTreeSet<String>) -> Upstream {
+pub(crate) async fn listen(
+    session: &Session,
+    id: &RawValue,
+    uris: &BTreeSet<String>,
+    granted: Option<Granted>,
+) -> Upstream {
     let wanted = json!({
         "toolsListChanged": true,
         "promptsListChanged": true,
@@ -35,7 +41,7 @@ pub(crate) async fn listen(session: &Session, id: &RawValue, uris: &BTreeSet<Str
         streams: true,
         verbatim: false,
     };
-    translation.send(session).await
+    translation.send_with(session, granted).await
 }
 
 /// The URIs that an acknowledgement grants.
@@ -53,6 +59,7 @@ struct Listener {
     wanted: BTreeSet<String>,
     uris: BTreeSet<String>,
     upstream: Upstream,
+    granted: Granted,
     changed: SignalWatch,
     sender: mpsc::Sender<String>,
 }
@@ -77,12 +84,13 @@ pub(crate) async fn open(
     if earlier.is_some() {
         session.hint(Signal::Changed).await;
     }
-    let mut upstream = listen(session, &json::raw(&name), &uris).await;
+    let mut upstream = listen(session, &json::raw(&name), &uris, None).await;
     if !upstream.is_stream() {
         resign(session, &name).await;
         return Err(upstream.into_response().into());
     }
     let readable = granted(&upstream.next().await.unwrap_or_default());
+    let granted = Granted(Arc::new(readable.iter().cloned().collect()));
     let backlog = if missed {
         everything(readable)
     } else {
@@ -96,6 +104,7 @@ pub(crate) async fn open(
         wanted: uris.clone(),
         uris,
         upstream,
+        granted,
         changed,
         sender,
     };
@@ -184,11 +193,14 @@ impl Listener {
 
     /// The new subscription opens before the old one closes, so no update falls between them.
     async fn listen_again(&mut self) -> Option<()> {
-        let mut upstream = listen(&self.session, &json::raw(&self.name), &self.wanted).await;
+        let (id, known) = (json::raw(&self.name), Some(self.granted.clone()));
+        let mut upstream = listen(&self.session, &id, &self.wanted, known).await;
         if upstream.headers().contains_key(http::header::RETRY_AFTER) {
             return Some(());
         }
-        upstream.next().await?.raw("method")?;
+        let acknowledgement = upstream.next().await?;
+        acknowledgement.raw("method")?;
+        self.granted = Granted(Arc::new(granted(&acknowledgement).into_iter().collect()));
         while let Some(message) = self.upstream.next().now_or_never().flatten() {
             self.pass_on(message).await?;
         }

@@ -9,7 +9,7 @@ use http::header::{ACCEPT, CONTENT_LENGTH, CONTENT_TYPE};
 use http::request::Parts;
 use http::{HeaderValue, Method, StatusCode};
 use http_body_util::BodyExt;
-use mcp_axum::internal::Translated;
+use mcp_axum::internal::{Granted, Translated};
 use mcp_axum_protocol::{header, meta};
 use serde_json::value::RawValue;
 use tower::ServiceExt;
@@ -43,7 +43,15 @@ pub(crate) struct Upstream {
 
 impl Translation<'_> {
     pub(crate) async fn send(self, session: &Session) -> Upstream {
-        let head = self.head(session);
+        self.send_with(session, None).await
+    }
+
+    /// `granted` is for a subscription that takes the place of another.
+    pub(crate) async fn send_with(self, session: &Session, granted: Option<Granted>) -> Upstream {
+        let mut head = self.head(session);
+        if let Some(granted) = granted {
+            head.extensions.insert(granted);
+        }
         let request = http::Request::from_parts(head, Body::from(self.body(session)));
         let Ok(response) = session.server.core.clone().oneshot(request).await;
         Upstream {

@@ -19,7 +19,7 @@ pub fn nests_deeper_than(json: &[u8], limit: usize) -> bool {
     false
 }
 
-fn end_of_string(json: &[u8], mut at: usize) -> usize {
+pub(crate) fn end_of_string(json: &[u8], mut at: usize) -> usize {
     while let Some(found) = json
         .get(at..)
         .and_then(|rest| memchr::memchr2(b'"', b'\\', rest))

@@ -17,6 +17,7 @@ mod mirrored;
 pub mod portability;
 mod results;
 mod revision;
+mod weight;
 
 pub use content::{Annotations, Content, Icon, ResourceContents, Role};
 #[doc(hidden)]
@@ -42,3 +43,5 @@ where
 {
     T::deserialize(deserializer).map(Some)
 }
+#[doc(hidden)]
+pub use weight::{outweighs, weigh};

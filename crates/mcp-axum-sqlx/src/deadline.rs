@@ -28,12 +28,18 @@ impl Deadline {
     where
         E: Into<axum::BoxError>,
     {
-        match tokio::time::timeout(self.limit.saturating_sub(self.start.elapsed()), step).await {
-            Ok(result) => result.map_err(StoreError::new),
-            Err(_) => Err(StoreError::new(format!(
-                "timed out after {:?} waiting for {what}",
-                self.limit
-            ))),
-        }
+        self.wait(what, step).await?.map_err(StoreError::new)
+    }
+
+    /// As [`bound`](Self::bound), but leaves the step's own error as it is.
+    pub(crate) async fn wait<T>(
+        self,
+        what: &str,
+        step: impl Future<Output = T>,
+    ) -> Result<T, StoreError> {
+        let limit = self.limit;
+        tokio::time::timeout(limit.saturating_sub(self.start.elapsed()), step)
+            .await
+            .map_err(|_| StoreError::new(format!("timed out after {limit:?} waiting for {what}")))
     }
 }

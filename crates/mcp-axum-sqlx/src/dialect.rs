@@ -2,12 +2,18 @@
 
 use futures_util::future::BoxFuture;
 use sqlx::Database;
+use sqlx::error::ErrorKind;
+
+use crate::connection::Connection;
 
 pub(crate) type SqlFuture<'a, T> = BoxFuture<'a, sqlx::Result<T>>;
 
 pub(crate) trait Dialect: Database {
     /// Whether one open transaction holds up every other write.
     const ONE_WRITER: bool;
+
+    /// Whether a network lies between the store and the database.
+    const IS_REMOTE: bool;
 
     /// The scripts that take the tables from each version to the next. A released one never
     /// changes.
@@ -36,10 +42,21 @@ pub(crate) trait Dialect: Database {
         false
     }
 
+    /// Whether a transaction failed only because of another one.
+    fn lost_a_race(_: &sqlx::Error) -> bool {
+        false
+    }
+
+    /// Whether a commit failed on a rule that is checked last, such as a deferred constraint.
+    fn breaks_a_rule(error: &sqlx::Error) -> bool {
+        let kind = error.as_database_error().map(|error| error.kind());
+        kind.is_some_and(|kind| kind != ErrorKind::Other)
+    }
+
     /// Whether the transaction of [`Self::BEGIN_CALL`] is still open and can commit. An error
     /// means that it cannot.
-    fn is_intact(connection: &mut Self::Connection) -> SqlFuture<'_, bool>;
+    fn is_intact(connection: &mut Connection<Self>) -> SqlFuture<'_, bool>;
 
     /// Reserves a key until the transaction ends, unless another transaction has it.
-    fn try_lock<'a>(connection: &'a mut Self::Connection, key: &'a str) -> SqlFuture<'a, bool>;
+    fn try_lock<'a>(connection: &'a mut Connection<Self>, key: &'a str) -> SqlFuture<'a, bool>;
 }

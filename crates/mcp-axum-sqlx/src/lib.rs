@@ -9,6 +9,7 @@
 //! Both features are on by default. TLS is a feature of `sqlx`, which you choose there.
 #![cfg(any(feature = "sqlite", feature = "postgres"))]
 
+mod connection;
 mod deadline;
 mod dialect;
 mod error;
@@ -20,10 +21,11 @@ mod sqlite;
 mod store;
 mod transaction;
 mod tx;
+mod watchdog;
 
 pub use error::OpenError;
 #[cfg(feature = "postgres")]
-pub use postgres::PgStore;
+pub use postgres::{Isolation, PgStore};
 #[cfg(feature = "sqlite")]
 pub use sqlite::SqliteStore;
 pub use tx::Tx;

@@ -1,11 +1,13 @@
 //! The statements that both databases share.
 
 use mcp_axum::store::{Record, Write};
+use sqlx::database::HasStatementCache;
 use sqlx::{
     AssertSqlSafe, ColumnIndex, Decode, Encode, Executor, IntoArguments, Type, query_as,
     query_scalar,
 };
 
+use crate::connection::Connection;
 use crate::dialect::{Dialect, SqlFuture};
 
 /// The most records that one transaction of a sweep deletes.
@@ -13,22 +15,22 @@ pub(crate) const SWEEP_BATCH: usize = 500;
 
 /// A trait only so that sqlx's bounds are spelled once.
 pub(crate) trait Records: Dialect {
-    fn get<'a>(connection: &'a mut Self::Connection, key: &'a str)
+    fn get<'a>(connection: &'a mut Connection<Self>, key: &'a str)
     -> SqlFuture<'a, Option<Record>>;
 
-    fn write<'a>(connection: &'a mut Self::Connection, write: &'a Write) -> SqlFuture<'a, bool>;
+    fn write<'a>(connection: &'a mut Connection<Self>, write: &'a Write) -> SqlFuture<'a, bool>;
 
-    fn count<'a>(connection: &'a mut Self::Connection, prefix: &'a str) -> SqlFuture<'a, u64>;
+    fn count<'a>(connection: &'a mut Connection<Self>, prefix: &'a str) -> SqlFuture<'a, u64>;
 
     /// Deletes a batch of expired records, and says how many.
-    fn sweep(connection: &mut Self::Connection) -> SqlFuture<'_, usize>;
+    fn sweep(connection: &mut Connection<Self>) -> SqlFuture<'_, usize>;
 
     /// Runs the migrations that are due, and gives the version that the tables had.
-    fn migrate(connection: &mut Self::Connection) -> SqlFuture<'_, i64>;
+    fn migrate(connection: &mut Connection<Self>) -> SqlFuture<'_, i64>;
 }
 
 // Only the dialect's constants are formatted into a statement. All else is bound.
-impl<DB: Dialect> Records for DB
+impl<DB: Dialect + HasStatementCache> Records for DB
 where
     for<'c> &'c mut DB::Connection: Executor<'c, Database = DB>,
     DB::Arguments: IntoArguments<DB>,
@@ -38,7 +40,7 @@ where
     for<'q> &'q str: Type<DB> + Encode<'q, DB>,
     for<'q> &'q [u8]: Type<DB> + Encode<'q, DB>,
 {
-    fn get<'a>(connection: &'a mut DB::Connection, key: &'a str) -> SqlFuture<'a, Option<Record>> {
+    fn get<'a>(connection: &'a mut Connection<DB>, key: &'a str) -> SqlFuture<'a, Option<Record>> {
         Box::pin(async move {
             let sql = format!(
                 "SELECT value, version FROM mcp_axum_records WHERE key = $1 AND expires_at_ms > {}",
@@ -46,13 +48,14 @@ where
             );
             let row = query_as(AssertSqlSafe(sql))
                 .bind(key)
-                .fetch_optional(connection)
+                .persistent(connection.keeps_statements)
+                .fetch_optional(&mut **connection)
                 .await?;
             Ok(row.map(|(value, version)| Record::new(value, version)))
         })
     }
 
-    fn write<'a>(connection: &'a mut DB::Connection, write: &'a Write) -> SqlFuture<'a, bool> {
+    fn write<'a>(connection: &'a mut Connection<DB>, write: &'a Write) -> SqlFuture<'a, bool> {
         Box::pin(async move {
             let now = DB::NOW;
             let sql = match (&write.new, write.expected) {
@@ -86,11 +89,15 @@ where
             if let Some(expected) = write.expected {
                 statement = statement.bind(expected);
             }
-            Ok(!statement.fetch_all(connection).await?.is_empty())
+            Ok(!statement
+                .persistent(connection.keeps_statements)
+                .fetch_all(&mut **connection)
+                .await?
+                .is_empty())
         })
     }
 
-    fn count<'a>(connection: &'a mut DB::Connection, prefix: &'a str) -> SqlFuture<'a, u64> {
+    fn count<'a>(connection: &'a mut Connection<DB>, prefix: &'a str) -> SqlFuture<'a, u64> {
         Box::pin(async move {
             // A range uses the index and has no wildcards. No key with this prefix sorts later.
             let last = format!("{prefix}{}", "\x7f".repeat(255));
@@ -101,13 +108,14 @@ where
             let count: i64 = query_scalar(AssertSqlSafe(sql))
                 .bind(prefix)
                 .bind(last.as_str())
-                .fetch_one(connection)
+                .persistent(connection.keeps_statements)
+                .fetch_one(&mut **connection)
                 .await?;
             Ok(count.unsigned_abs())
         })
     }
 
-    fn sweep(connection: &mut DB::Connection) -> SqlFuture<'_, usize> {
+    fn sweep(connection: &mut Connection<DB>) -> SqlFuture<'_, usize> {
         Box::pin(async move {
             let (now, skip_locked) = (DB::NOW, DB::SKIP_LOCKED);
             let sql = format!(
@@ -117,23 +125,26 @@ where
                  ) RETURNING version"
             );
             Ok(query_scalar::<DB, i64>(AssertSqlSafe(sql))
-                .fetch_all(connection)
+                .persistent(connection.keeps_statements)
+                .fetch_all(&mut **connection)
                 .await?
                 .len())
         })
     }
 
-    fn migrate(connection: &mut DB::Connection) -> SqlFuture<'_, i64> {
+    fn migrate(connection: &mut Connection<DB>) -> SqlFuture<'_, i64> {
         Box::pin(async move {
             // Not `CREATE TABLE IF NOT EXISTS`, which needs the right to create at every start.
             let has_tables: i64 = query_scalar(DB::HAS_TABLES)
-                .fetch_one(&mut *connection)
+                .persistent(false)
+                .fetch_one(&mut **connection)
                 .await?;
             let found = match has_tables {
                 0 => 0,
                 _ => {
                     query_scalar("SELECT version FROM mcp_axum_schema")
-                        .fetch_one(&mut *connection)
+                        .persistent(false)
+                        .fetch_one(&mut **connection)
                         .await?
                 }
             };
@@ -144,7 +155,8 @@ where
                 connection.execute(sqlx::raw_sql(*script)).await?;
                 sqlx::query("UPDATE mcp_axum_schema SET version = $1")
                     .bind(version)
-                    .execute(&mut *connection)
+                    .persistent(false)
+                    .execute(&mut **connection)
                     .await?;
             }
             Ok(found)

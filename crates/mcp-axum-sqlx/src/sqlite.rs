@@ -2,10 +2,11 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use mcp_axum::store::{Bus, MemoryBus, Record, Store, StoreFuture, Transaction, Write};
-use sqlx::{Executor, Sqlite, SqliteConnection, SqlitePool};
+use mcp_axum::store::{Bus, Capacity, MemoryBus, Record, Store, StoreFuture, Transaction, Write};
+use sqlx::{Executor, Sqlite, SqlitePool};
 
 use crate::OpenError;
+use crate::connection::Connection;
 use crate::deadline::Deadline;
 use crate::dialect::{Dialect, SqlFuture};
 use crate::store::{BUSY_PAUSE, OPEN_TIMEOUT, SqlStore};
@@ -40,7 +41,7 @@ impl SqliteStore {
             return Err(OpenError::NoWriteAheadLog { mode });
         }
         Ok(Self {
-            store: SqlStore::open(pool, deadline).await?,
+            store: SqlStore::open(pool, true, deadline).await?,
             bus: MemoryBus::new(),
         })
     }
@@ -87,6 +88,10 @@ impl Store for SqliteStore {
     fn begin(&self) -> StoreFuture<'_, Option<Box<dyn Transaction>>> {
         Box::pin(self.store.begin())
     }
+
+    fn capacity(&self) -> Capacity {
+        self.store.capacity()
+    }
 }
 
 impl fmt::Debug for SqliteStore {
@@ -99,6 +104,8 @@ impl fmt::Debug for SqliteStore {
 
 impl Dialect for Sqlite {
     const ONE_WRITER: bool = true;
+
+    const IS_REMOTE: bool = false;
 
     const MIGRATIONS: &[&str] = &["
         CREATE TABLE mcp_axum_schema (version INTEGER PRIMARY KEY) STRICT;
@@ -133,7 +140,7 @@ impl Dialect for Sqlite {
         extended_code.is_some_and(|code| code & 0xff == SQLITE_BUSY)
     }
 
-    fn is_intact(connection: &mut SqliteConnection) -> SqlFuture<'_, bool> {
+    fn is_intact(connection: &mut Connection<Self>) -> SqlFuture<'_, bool> {
         Box::pin(async move {
             connection
                 .execute("RELEASE mcp_axum_call; SAVEPOINT mcp_axum_call")
@@ -142,7 +149,7 @@ impl Dialect for Sqlite {
         })
     }
 
-    fn try_lock<'a>(_: &'a mut SqliteConnection, _: &'a str) -> SqlFuture<'a, bool> {
+    fn try_lock<'a>(_: &'a mut Connection<Self>, _: &'a str) -> SqlFuture<'a, bool> {
         // The transaction holds the lock on the whole database.
         Box::pin(async { Ok(true) })
     }

@@ -3,16 +3,17 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use mcp_axum::store::{Record, StoreError, Transaction, Write};
-use sqlx::pool::PoolConnection;
+use mcp_axum::store::{Capacity, Record, StoreError, Transaction, Write};
 use sqlx::{Database, Pool};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::OpenError;
+use crate::connection::Connection;
 use crate::deadline::Deadline;
 use crate::records::{Records, SWEEP_BATCH};
 use crate::transaction::SqlTransaction;
+use crate::watchdog::Watchdog;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
 pub(crate) const OPEN_TIMEOUT: Duration = Duration::from_secs(30);
@@ -23,8 +24,13 @@ pub(crate) const BUSY_PAUSE: Duration = Duration::from_millis(10);
 pub(crate) struct SqlStore<DB: Database> {
     pub(crate) pool: Pool<DB>,
     pub(crate) timeout: Duration,
-    /// The right to an open transaction, first come, first served.
+    /// Unset behind a pooler that gives each transaction whichever server session is free.
+    pub(crate) keeps_sessions: bool,
+    /// The right to an open transaction, first come, first served. An endpoint's own queue, which
+    /// is fair between callers, stands in front of it.
     turns: Arc<Semaphore>,
+    most_turns: usize,
+    watchdog: Arc<Watchdog>,
     /// Absent from the sweeper's own copy, so that it ends with the last of the others.
     sweeper: Option<Arc<AbortOnDropHandle<()>>>,
 }
@@ -34,14 +40,21 @@ impl<DB: Database> Clone for SqlStore<DB> {
         Self {
             pool: self.pool.clone(),
             timeout: self.timeout,
+            keeps_sessions: self.keeps_sessions,
             turns: self.turns.clone(),
+            most_turns: self.most_turns,
+            watchdog: self.watchdog.clone(),
             sweeper: self.sweeper.clone(),
         }
     }
 }
 
 impl<DB: Records> SqlStore<DB> {
-    pub(crate) async fn open(pool: Pool<DB>, deadline: Deadline) -> Result<Self, OpenError> {
+    pub(crate) async fn open(
+        pool: Pool<DB>,
+        keeps_sessions: bool,
+        deadline: Deadline,
+    ) -> Result<Self, OpenError> {
         // Every open transaction can get a second connection, so none waits on another for one.
         let half = pool.options().get_max_connections() as usize / 2;
         if half == 0 {
@@ -55,7 +68,10 @@ impl<DB: Records> SqlStore<DB> {
         let mut store = Self {
             pool,
             timeout: DEFAULT_TIMEOUT,
+            keeps_sessions,
             turns: Arc::new(Semaphore::new(turns)),
+            most_turns: turns,
+            watchdog: Arc::default(),
             sweeper: None,
         };
 
@@ -76,18 +92,16 @@ impl<DB: Records> SqlStore<DB> {
 
     pub(crate) async fn get(&self, key: &str) -> Result<Option<Record>, StoreError> {
         let (mut connection, deadline) = self.connect().await?;
-        let record = deadline
+        deadline
             .bound("a read", DB::get(&mut connection, key))
-            .await;
-        release(connection, record)
+            .await
     }
 
     pub(crate) async fn count(&self, prefix: &str) -> Result<u64, StoreError> {
         let (mut connection, deadline) = self.connect().await?;
-        let count = deadline
+        deadline
             .bound("a count", DB::count(&mut connection, prefix))
-            .await;
-        release(connection, count)
+            .await
     }
 
     /// In a transaction, so that a write which is given up on while it waits never lands later.
@@ -105,20 +119,31 @@ impl<DB: Records> SqlStore<DB> {
         let deadline = Deadline::after(self.timeout);
         let turn = self.turn(deadline).await?;
         let transaction = self.start(DB::BEGIN_CALL, deadline).await?;
+        let lost = DB::IS_REMOTE.then(|| self.watchdog.watch(&self.pool, self.timeout));
         Ok(Some(Box::new(SqlTransaction::new(
             transaction,
             turn,
             self.timeout,
+            lost,
         ))))
     }
 
-    /// A connection for one statement, and the deadline of both.
-    pub(crate) async fn connect(&self) -> Result<(PoolConnection<DB>, Deadline), StoreError> {
+    pub(crate) fn capacity(&self) -> Capacity {
+        Capacity::default().transactions(self.most_turns, self.timeout)
+    }
+
+    /// A connection for one statement, and the deadline of both. If the statement changes
+    /// anything, commit afterwards.
+    pub(crate) async fn connect(&self) -> Result<(Connection<DB>, Deadline), StoreError> {
         let deadline = Deadline::after(self.timeout);
-        Ok((
-            deadline.bound("a connection", self.pool.acquire()).await?,
-            deadline,
-        ))
+        let connection = if self.keeps_sessions {
+            let acquiring = Connection::acquire(&self.pool, true);
+            deadline.bound("a connection", acquiring).await?
+        } else {
+            // A statement is prepared and run in two steps, which must reach one session.
+            self.start("BEGIN", deadline).await?
+        };
+        Ok((connection, deadline))
     }
 
     async fn turn(&self, deadline: Deadline) -> Result<OwnedSemaphorePermit, StoreError> {
@@ -130,15 +155,20 @@ impl<DB: Records> SqlStore<DB> {
             .await
     }
 
-    /// sqlx rolls back if this future, or the transaction, is dropped.
+    /// It is rolled back if this future, or the connection, is dropped.
     async fn start(
         &self,
         begin: &'static str,
         deadline: Deadline,
-    ) -> Result<sqlx::Transaction<'static, DB>, StoreError> {
+    ) -> Result<Connection<DB>, StoreError> {
         let attempts = async {
             loop {
-                match self.pool.begin_with(begin).await {
+                let attempt = async {
+                    let mut connection =
+                        Connection::acquire(&self.pool, self.keeps_sessions).await?;
+                    connection.begin(begin).await.map(|()| connection)
+                };
+                match attempt.await {
                     Err(error) if DB::is_busy(&error) => {}
                     other => return other,
                 }
@@ -151,7 +181,7 @@ impl<DB: Records> SqlStore<DB> {
     async fn start_write(
         &self,
         deadline: Deadline,
-    ) -> Result<(Option<OwnedSemaphorePermit>, sqlx::Transaction<'static, DB>), StoreError> {
+    ) -> Result<(Option<OwnedSemaphorePermit>, Connection<DB>), StoreError> {
         // Writers that waited inside the database would each hold a connection.
         let turn = if DB::ONE_WRITER {
             Some(self.turn(deadline).await?)
@@ -183,15 +213,4 @@ impl<DB: Records> SqlStore<DB> {
         deadline.bound("the commit", transaction.commit()).await?;
         Ok(swept)
     }
-}
-
-/// Closes a connection that failed. The pool would wait without limit for a silent one.
-pub(crate) fn release<DB: Database, T>(
-    mut connection: PoolConnection<DB>,
-    result: Result<T, StoreError>,
-) -> Result<T, StoreError> {
-    if result.is_err() {
-        connection.close_on_drop();
-    }
-    result
 }

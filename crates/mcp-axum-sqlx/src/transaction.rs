@@ -2,21 +2,26 @@
 
 use std::time::Duration;
 
-use mcp_axum::store::{StoreError, StoreFuture, Transaction, Write};
+use mcp_axum::store::{LostFuture, StoreError, StoreFuture, Transaction, Write};
 use sqlx::Database;
 use tokio::sync::OwnedSemaphorePermit;
 
+use crate::connection::Connection;
 use crate::deadline::Deadline;
 use crate::records::Records;
 
 pub(crate) struct SqlTransaction<DB: Database> {
-    inner: sqlx::Transaction<'static, DB>,
+    inner: Connection<DB>,
     _turn: OwnedSemaphorePermit,
     timeout: Duration,
+    /// In a mutex only because a future is not `Sync`.
+    lost: std::sync::Mutex<Option<LostFuture>>,
     /// Whether anything may have ended it since it was last found intact.
     in_doubt: bool,
     /// The key that it reserved last. A call writes its idempotency key twice.
     locked: Option<String>,
+    /// All that it has done, until a handler gets the connection.
+    own_writes: Option<Vec<Write>>,
 }
 
 impl<DB: Database> SqlTransaction<DB> {
@@ -26,24 +31,52 @@ impl<DB: Database> SqlTransaction<DB> {
 
     /// Gives the connection to a handler.
     pub(crate) fn lend(&mut self) -> &mut DB::Connection {
-        self.in_doubt = true;
+        (self.in_doubt, self.own_writes) = (true, None);
         &mut self.inner
     }
 }
 
 impl<DB: Records> SqlTransaction<DB> {
     pub(crate) fn new(
-        inner: sqlx::Transaction<'static, DB>,
+        inner: Connection<DB>,
         turn: OwnedSemaphorePermit,
         timeout: Duration,
+        lost: Option<LostFuture>,
     ) -> Self {
         Self {
             inner,
             _turn: turn,
             timeout,
+            lost: lost.into(),
             in_doubt: false,
             locked: None,
+            own_writes: Some(Vec::new()),
         }
+    }
+
+    /// Begins again with another statement, and repeats its writes. If that fails, so does the
+    /// last write of the call, which expects them.
+    #[cfg(feature = "postgres")]
+    pub(crate) async fn restart(&mut self, begin: &'static str) -> Result<(), mcp_axum::Error> {
+        let writes = self
+            .own_writes
+            .as_mut()
+            .map(std::mem::take)
+            .ok_or_else(|| {
+                mcp_axum::Error::internal("call `isolate` before any other use of the transaction")
+            })?;
+        (self.in_doubt, self.locked) = (true, None);
+        self.inner.roll_back();
+        Deadline::after(self.timeout)
+            .bound("a transaction to start", self.inner.begin(begin))
+            .await?;
+        self.in_doubt = false;
+        for write in &writes {
+            if !self.write(write).await? {
+                return Err(StoreError::conflict("a duplicate of the call took its key").into());
+            }
+        }
+        Ok(())
     }
 
     /// A handler can ignore an error that undid its writes. PostgreSQL then answers `COMMIT` with
@@ -85,9 +118,13 @@ impl<DB: Records> Transaction for SqlTransaction<DB> {
             self.in_doubt = true;
             let applied = self.reserve(&write.key, deadline).await?
                 && deadline
-                    .bound("a write", DB::write(&mut self.inner, write))
-                    .await?;
+                    .wait("a write", DB::write(&mut self.inner, write))
+                    .await?
+                    .map_err(failed_write::<DB>)?;
             self.in_doubt = false;
+            if let Some(writes) = self.own_writes.as_mut().filter(|_| applied) {
+                writes.push(write.clone());
+            }
             Ok(applied)
         })
     }
@@ -96,7 +133,22 @@ impl<DB: Records> Transaction for SqlTransaction<DB> {
         Box::pin(async move {
             let deadline = Deadline::after(self.timeout);
             self.ensure_intact(deadline).await?;
-            deadline.bound("the commit", self.inner.commit()).await
+            match deadline.wait("the commit", self.inner.commit()).await? {
+                Err(error) if DB::breaks_a_rule(&error) => Err(StoreError::rejected(error)),
+                committed => committed.map_err(failed_write::<DB>),
+            }
         })
+    }
+
+    fn lost(&mut self) -> Option<LostFuture> {
+        self.lost.get_mut().ok()?.take()
+    }
+}
+
+fn failed_write<DB: Records>(error: sqlx::Error) -> StoreError {
+    if DB::lost_a_race(&error) {
+        StoreError::conflict(error)
+    } else {
+        StoreError::new(error)
     }
 }

@@ -27,7 +27,7 @@ use crate::transaction::SqlTransaction;
 ///     Ok(())
 /// }
 /// ```
-pub struct Tx<DB: Database>(OpenTransaction<SqlTransaction<DB>>);
+pub struct Tx<DB: Database>(pub(crate) OpenTransaction<SqlTransaction<DB>>);
 
 #[cfg(feature = "sqlite")]
 impl<S: Sync> FromRequestParts<S> for Tx<sqlx::Sqlite> {

@@ -41,9 +41,13 @@ fn unit(parts: &Parts) -> Option<&Arc<Unit>> {
 }
 
 fn unit_or_new(parts: &Parts) -> Option<Arc<Unit>> {
-    unit(parts)
-        .cloned()
-        .or_else(|| Some(Unit::new(server(parts)?.runtime.clone(), None)))
+    unit(parts).cloned().or_else(|| {
+        Some(Unit::new(
+            server(parts)?.runtime.clone(),
+            parts.extensions.get(),
+            None,
+        ))
+    })
 }
 
 /// Makes a type an extractor that fails closed, and also one that can be taken as an `Option`.

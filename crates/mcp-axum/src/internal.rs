@@ -52,3 +52,4 @@ pub fn token_expired() -> Error {
 pub fn error_message(error: &Error, id: &str) -> String {
     error.to_message(Some(id))
 }
+pub use crate::dispatch::Granted;

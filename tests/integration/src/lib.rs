@@ -16,6 +16,6 @@ mod sign_in {}
 
 pages!(architecture, errors, input, retries, subscriptions, tasks);
 pages!(authorization, providers);
-pages!(arguments, compatibility, stores);
+pages!(arguments, compatibility, redis, stores);
 pages!(deployment, doctor, limits, telemetry);
 pages!(handlers, layers, openapi, routes);

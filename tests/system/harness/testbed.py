@@ -1,5 +1,6 @@
 """The testbed server."""
 
+import re
 from pathlib import Path
 
 import httpx
@@ -32,6 +33,11 @@ class Testbed(Process):
     def running_handlers(self) -> int:
         """How many `sleep`, `count` and `flood` handlers are alive."""
         return int(self.get("/stats").json()["running"])
+
+    def peak_memory(self) -> int:
+        """The most bytes that it has had resident."""
+        status = Path(f"/proc/{self.pid}/status").read_text()
+        return int(re.findall(r"VmHWM:\s+(\d+) kB", status)[0]) * 1024
 
     def _healthy(self) -> bool:
         try:

@@ -12,6 +12,7 @@ mod notes;
 mod oauth;
 mod older;
 mod openapi;
+mod quotas;
 mod settings;
 mod sign_in;
 mod tickets;
@@ -21,7 +22,7 @@ mod typed;
 
 use axum::Router;
 use axum::routing::{get, post};
-use mcp_axum::{Limits, Mcp, McpBuilder, SealingKey};
+use mcp_axum::{Mcp, McpBuilder, SealingKey};
 use mcp_axum_signin::SignIn;
 use metrics_exporter_prometheus::{PrometheusBuilder, PrometheusHandle};
 use tokio::net::TcpListener;
@@ -69,7 +70,11 @@ async fn main() -> Result<(), Failure> {
         .merge(mcp.router())
         .merge(mcp.metadata_router());
     println!("listening on {url}");
-    mcp_axum::serve(listener, app, &mcp).await?;
+    let server = mcp_axum::serve(listener, app, &mcp);
+    match settings::variable("CONNECTIONS") {
+        Some(cap) => server.connections(cap.parse()?).await?,
+        None => server.await?,
+    }
     Ok(())
 }
 
@@ -132,9 +137,7 @@ async fn configure(
     if let Some(key) = &settings.state_key {
         builder = builder.sealing_key(key.parse::<SealingKey>()?);
     }
-    if settings.no_quotas {
-        builder = builder.limits(Limits::default().without_quotas());
-    }
+    builder = quotas::configure(builder, settings).await?;
     Ok(if settings.legacy {
         older::serve(builder, settings)
     } else {

@@ -3,9 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use http::StatusCode;
 use mcp_axum::Error;
-use mcp_axum::internal::over_limit;
 use serde_json::json;
 
 use super::{Reply, call};
@@ -25,7 +23,8 @@ fn uri(request: &Request) -> Result<String, Error> {
 pub(super) async fn subscribe(session: &Session, request: &Request) -> Result<Reply, Error> {
     let uri = uri(request)?;
     // The core decides who may subscribe to what.
-    let mut trial = listener::listen(session, &request.id, &BTreeSet::from([uri.clone()])).await;
+    let mut trial =
+        listener::listen(session, &request.id, &BTreeSet::from([uri.clone()]), None).await;
     let first = trial.next().await.unwrap_or_default();
     if first.has("error") {
         return Ok(call::conclude(session, request, first, trial));
@@ -51,15 +50,11 @@ async fn change(
     edit: impl Fn(&mut BTreeSet<String>) -> bool,
 ) -> Result<(), Error> {
     let mut applied = session.watch(Signal::Applied(uri));
-    let (limit, mut changed) = (session.server.endpoint.subscription_uris(), false);
+    let mut changed = false;
     let state = session.update(|state| {
         changed = edit(&mut state.uris);
-        if state.uris.len() > limit && state.uris.contains(uri) {
-            return Err(over_limit(
-                StatusCode::BAD_REQUEST,
-                "subscription_uris",
-                limit,
-            ));
+        if state.uris.contains(uri) {
+            session.server.endpoint.check_subscription(&state.uris)?;
         }
         Ok(())
     });

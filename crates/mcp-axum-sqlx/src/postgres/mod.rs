@@ -1,14 +1,18 @@
 mod bus;
 mod dialect;
+mod isolation;
+mod pooler;
 
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use mcp_axum::store::{Bus, Record, Store, StoreFuture, Transaction, Write};
+use mcp_axum::store::{Bus, Capacity, Record, Store, StoreFuture, Transaction, Write};
+use sqlx::postgres::PgConnectOptions;
 use sqlx::{PgPool, Postgres};
 
 use self::bus::PgBus;
+pub use self::isolation::Isolation;
 use crate::OpenError;
 use crate::deadline::Deadline;
 use crate::store::{OPEN_TIMEOUT, SqlStore};
@@ -17,7 +21,8 @@ use crate::store::{OPEN_TIMEOUT, SqlStore};
 /// store.
 ///
 /// Transactions use at most half of the pool. The bus is `LISTEN`/`NOTIFY`, and listens on a
-/// connection of its own.
+/// connection of its own. Behind a pooler in transaction mode, that needs
+/// [`listen_on`](Self::listen_on).
 ///
 /// ```no_run
 /// # async fn open() -> Result<(), Box<dyn std::error::Error>> {
@@ -29,17 +34,33 @@ use crate::store::{OPEN_TIMEOUT, SqlStore};
 pub struct PgStore {
     store: SqlStore<Postgres>,
     channel: String,
+    listen_on: Option<Arc<PgConnectOptions>>,
 }
 
 impl PgStore {
     /// Creates or migrates the store's tables, and starts sweeping expired records.
     pub async fn new(pool: PgPool) -> Result<Self, OpenError> {
         let deadline = Deadline::after(OPEN_TIMEOUT);
-        let store = SqlStore::open(pool, deadline).await?;
+        let keeps_sessions = pooler::keeps_sessions(&pool).await;
+        let store = SqlStore::open(pool, keeps_sessions, deadline).await?;
         let channel = deadline
             .bound("the bus's channel", bus::channel(&store.pool))
             .await?;
-        Ok(Self { store, channel })
+        Ok(Self {
+            store,
+            channel,
+            listen_on: None,
+        })
+    }
+
+    /// Has the bus listen on a connection with these options, and not the pool's.
+    ///
+    /// A pooler in transaction mode, such as pgbouncer, passes on no notifications. Give the
+    /// server's own address here, with the same database.
+    #[must_use]
+    pub fn listen_on(mut self, options: PgConnectOptions) -> Self {
+        self.listen_on = Some(Arc::new(options));
+        self
     }
 
     /// Limits each operation, with its wait for a turn and a connection. The default is 10 s.
@@ -71,11 +92,17 @@ impl Store for PgStore {
         Some(Arc::new(PgBus {
             store: self.store.clone(),
             channel: self.channel.clone(),
+            listen_on: self.listen_on.clone(),
+            complained: Default::default(),
         }))
     }
 
     fn begin(&self) -> StoreFuture<'_, Option<Box<dyn Transaction>>> {
         Box::pin(self.store.begin())
+    }
+
+    fn capacity(&self) -> Capacity {
+        self.store.capacity()
     }
 }
 

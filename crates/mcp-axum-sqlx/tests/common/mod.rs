@@ -29,6 +29,7 @@ macro_rules! shared_checks {
             store::cancelled_writes_leave_no_transaction_open,
             tx::a_rollback_by_the_handler_is_no_success,
             tx::a_commit_by_the_handler_is_not_repeated,
+            tx::a_deferred_constraint_is_the_callers_error,
             tx::a_savepoint_contains_a_failure,
         );
     };

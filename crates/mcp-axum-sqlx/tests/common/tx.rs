@@ -13,7 +13,7 @@ pub(crate) const INSERT: &str = "INSERT INTO notes VALUES (1)";
 
 /// An app with one idempotent tool, and a table for it to write to.
 pub(crate) struct App {
-    pool: Pool<Db>,
+    pub(crate) pool: Pool<Db>,
     client: TestClient,
 }
 
@@ -28,7 +28,7 @@ impl App {
         Self::with(database, Tool::new("write", "Write.", careless)).await
     }
 
-    async fn with(database: &Database, tool: Tool) -> Self {
+    pub(crate) async fn with(database: &Database, tool: Tool) -> Self {
         let pool = database.pool(2);
         run(&pool, "CREATE TABLE notes (id bigint PRIMARY KEY)").await;
         let mcp = Mcp::builder("app", "1.0.0")
@@ -78,4 +78,19 @@ pub(crate) async fn a_savepoint_contains_a_failure(database: Database) {
     assert!(!app.call().await.is_replay());
     assert!(app.call().await.is_replay());
     assert_eq!(app.rows("notes").await, 1);
+}
+
+pub(crate) async fn a_deferred_constraint_is_the_callers_error(database: Database) {
+    let app = App::running(&database, &["INSERT INTO links VALUES (7)"]).await;
+    let links = "CREATE TABLE links (note bigint REFERENCES notes DEFERRABLE INITIALLY DEFERRED)";
+    run(&app.pool, links).await;
+
+    let refused = app.call().await;
+    assert!(refused.tool_error().contains("Nothing was written"));
+    assert!(!refused.tool_error().contains("links"));
+    assert_eq!(app.rows("links").await, 0);
+
+    run(&app.pool, "INSERT INTO notes VALUES (7)").await;
+    assert!(!app.call().await.is_replay());
+    assert_eq!(app.rows("links").await, 1);
 }

@@ -61,3 +61,11 @@ pub(crate) async fn outlives_a_quiet_spell(database: Database) {
     bus.publish("late").await.unwrap();
     assert_eq!(messages.next().await.unwrap(), "late");
 }
+
+pub(crate) async fn refuses_to_listen_where_it_hears_nothing(database: Database) {
+    let store = PgStore::new(database.pool(2)).await.unwrap();
+    let elsewhere = database.options.clone().database("postgres");
+    let bus = store.listen_on(elsewhere).bus().unwrap();
+    let error = bus.subscribe().await.err().expect("an error");
+    assert!(error.to_string().contains("listen_on"), "{error}");
+}

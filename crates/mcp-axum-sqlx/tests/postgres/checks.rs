@@ -3,6 +3,8 @@
 mod bus;
 #[path = "../common/mod.rs"]
 mod common;
+mod isolation;
+mod outage;
 mod relay;
 mod store;
 
@@ -69,6 +71,9 @@ async fn the_others() {
         store::fails_in_time_when_the_server_goes_silent,
         store::schemas_are_separate_stores,
         store::an_ignored_error_is_no_success,
+        isolation::a_handler_sets_it_with_a_statement,
+        isolation::an_idempotent_handler_sets_it_with_isolate,
+        isolation::a_serialization_failure_is_retried_at_once,
         bus::ends_when_its_connection_is_ended,
         bus::ends_when_the_pool_closes,
     );
@@ -76,8 +81,17 @@ async fn the_others() {
 
 #[tokio::main]
 async fn main() {
-    // These two only wait, for the listener's pings.
+    // All but the last mostly wait.
     tokio::join!(
+        async {
+            own!(outage::dead_connections_leave_the_pool,);
+        },
+        async {
+            own!(outage::a_handler_on_a_dead_connection_is_ended,);
+        },
+        async {
+            own!(bus::refuses_to_listen_where_it_hears_nothing,);
+        },
         async {
             own!(bus::ends_when_the_server_goes_silent,);
         },

@@ -16,7 +16,7 @@ pub use extracting::Extracting;
 pub use login::IntoPrincipal;
 pub(crate) use login::{Login, login};
 pub use metadata::ProtectedResource;
-pub(crate) use principal::owner_of;
 pub use principal::{Owned, Principal, PrincipalBuilder};
+pub(crate) use principal::{demanded_of, owner_of, require_all};
 pub(crate) use verifier::AnyVerifier;
 pub use verifier::{Verifier, VerifyError};

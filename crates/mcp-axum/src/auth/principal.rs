@@ -1,7 +1,9 @@
+use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::Arc;
 use std::time::SystemTime;
 
+use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
@@ -17,7 +19,10 @@ use crate::util::digest::{self, Digest};
 /// Issuer, subject and tenant together are the caller's identity: quotas, idempotency keys,
 /// handles and tasks belong to that triple.
 #[derive(Clone)]
-pub struct Principal(Arc<(PrincipalBuilder, Digest)>);
+pub struct Principal(Arc<(PrincipalBuilder, Digest)>, Option<Arc<Demanded>>);
+
+/// The scopes that one call has required so far.
+type Demanded = Mutex<BTreeSet<String>>;
 
 /// Collects what a [`Verifier`](super::Verifier) learned from a token.
 #[derive(Debug, Clone)]
@@ -96,8 +101,14 @@ impl Principal {
 
     /// Demands a scope from inside a handler, with the 403 that lets a client step up. Call it
     /// before any effect and before any progress, which fixes the status at 200.
+    ///
+    /// If the call's result is stored, as that of a task or an idempotent tool is, reading it again
+    /// takes this scope too.
     pub fn require_scope(&self, scope: &str) -> Result<(), Error> {
         if self.has_scope(scope) {
+            if let Some(demanded) = &self.1 {
+                demanded.lock().insert(scope.to_owned());
+            }
             Ok(())
         } else {
             Err(Error::insufficient_scope([scope]))
@@ -136,8 +147,29 @@ impl Principal {
         })
     }
 
+    /// From now on, this value and its clones note the scopes that are required of them.
+    pub(crate) fn note_demands(&mut self) {
+        self.1.get_or_insert_default();
+    }
+
     pub(crate) fn owner(&self) -> &Digest {
         &self.0.1
+    }
+}
+
+/// The scopes that were required since [`Principal::note_demands`].
+pub(crate) fn demanded_of(principal: Option<&Principal>) -> Vec<String> {
+    let demanded = principal.and_then(|who| who.1.as_ref());
+    demanded.map_or_else(Vec::new, |scopes| scopes.lock().iter().cloned().collect())
+}
+
+/// Refuses a caller who lacks one of the scopes that a stored result was made under.
+pub(crate) fn require_all(principal: Option<&Principal>, scopes: &[String]) -> Result<(), Error> {
+    let require = |scope: &String| principal.is_some_and(|who| who.require_scope(scope).is_ok());
+    if scopes.iter().all(require) {
+        Ok(())
+    } else {
+        Err(Error::insufficient_scope(scopes))
     }
 }
 
@@ -184,7 +216,7 @@ impl PrincipalBuilder {
         let mut identity = vec![self.issuer.as_bytes(), self.subject.as_bytes()];
         identity.extend(self.tenant.as_deref().map(str::as_bytes));
         let owner = digest::of(&identity);
-        Principal(Arc::new((self, owner)))
+        Principal(Arc::new((self, owner)), None)
     }
 }
 

@@ -8,7 +8,6 @@ use crate::auth::{Principal, owner_of};
 use crate::error::Error;
 use crate::runtime::Runtime;
 use crate::state::{Binding, Handle, refused};
-use crate::store::Write;
 use crate::util::digest;
 
 /// Makes and opens the caller's handles. It is an extractor.
@@ -92,7 +91,7 @@ impl Handles {
         let handle = hex::encode(digest::random::<16>());
         self.unit
             .write(
-                self.binding.write(&handle, value)?,
+                self.binding.write(self.runtime(), &handle, value)?,
                 Error::internal("a random handle is already in use"),
             )
             .await
@@ -106,7 +105,11 @@ impl Handles {
 
     /// Reads a stored handle, which stays valid.
     pub async fn get<T: Handle>(&self, handle: &str) -> Result<T, Error> {
-        Ok(self.binding.read(&*self.runtime().store, handle).await?.0)
+        let record = self
+            .binding
+            .find::<T>(&*self.runtime().store, handle)
+            .await?;
+        self.binding.value_in(&record)
     }
 
     /// Reads a stored handle and ends it. Of any number of calls, on any instances, one succeeds.
@@ -114,31 +117,24 @@ impl Handles {
     /// In a call with a transaction, it is the commit that succeeds only once. Without one the
     /// handle is gone at once, so ask any questions first.
     pub async fn take<T: Handle>(&self, handle: &str) -> Result<T, Error> {
-        let (value, version) = self
+        let record = self
             .binding
-            .read::<T>(&*self.runtime().store, handle)
+            .find::<T>(&*self.runtime().store, handle)
             .await?;
-        self.unit
-            .write(
-                Write::delete(self.binding.key::<T>(handle), version),
-                refused::<T>(),
-            )
-            .await?;
+        let value = self.binding.value_in(&record)?;
+        let delete = self.binding.delete::<T>(handle, &record);
+        self.unit.write(delete, refused::<T>()).await?;
         Ok(value)
     }
 
     /// Ends a stored handle, whatever resource it is bound to.
     pub async fn revoke<T: Handle>(&self, handle: &str) -> Result<(), Error> {
-        let key = self.binding.key::<T>(handle);
         let record = self
-            .runtime()
-            .store
-            .get(&key)
-            .await?
-            .ok_or_else(refused::<T>)?;
-        self.unit
-            .write(Write::delete(key, record.version), refused::<T>())
-            .await
+            .binding
+            .find::<T>(&*self.runtime().store, handle)
+            .await?;
+        let delete = self.binding.delete::<T>(handle, &record);
+        self.unit.write(delete, refused::<T>()).await
     }
 
     fn runtime(&self) -> &Runtime {

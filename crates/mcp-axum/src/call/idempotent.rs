@@ -80,10 +80,10 @@ pub(crate) fn restate_key(key: &mut Key, repaired: &Value) {
 }
 
 fn fingerprint(arguments: &Value) -> digest::Digest {
-    digest::of_json(&digest::without_nulls(arguments))
+    digest::of_json_without_nulls(arguments)
 }
 
-pub(super) fn replay(recorded: &RawValue) -> Result<Outcome, Error> {
+pub(crate) fn replay(recorded: &RawValue) -> Result<Outcome, Error> {
     let result: ToolResult = serde_json::from_str(recorded.get()).map_err(Error::internal)?;
     Ok(result.meta(REPLAYED, true).into())
 }

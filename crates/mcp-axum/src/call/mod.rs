@@ -11,12 +11,14 @@ mod task;
 mod unit;
 
 use std::fmt;
+use std::future::poll_fn;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
+use std::task::Poll;
 
 pub use handles::Handles;
 pub(crate) use idempotent::{
-    REPLAYED, add_key_argument, respell_key, restate_key, settle, take_key,
+    REPLAYED, add_key_argument, replay, respell_key, restate_key, settle, take_key,
 };
 pub use notifier::Notifier;
 pub(crate) use outbox::{Chunk, Outbox};
@@ -82,7 +84,15 @@ impl Call {
 
     pub(crate) fn unit(&self) -> &Arc<Unit> {
         self.unit
-            .get_or_init(|| Unit::new(self.runtime.clone(), None))
+            .get_or_init(|| Unit::new(self.runtime.clone(), self.principal.as_ref(), None))
+    }
+
+    /// Ends if the call's transaction is lost. It must be polled after the handler, which opens it.
+    pub(crate) fn transaction_lost(&self) -> impl Future<Output = Result<Outcome, Error>> {
+        poll_fn(|cx| match self.unit.get() {
+            Some(unit) => unit.poll_lost(cx).map(Err),
+            None => Poll::Pending,
+        })
     }
 
     /// The last step before the handler's body. All that can refuse the call has run by now, so

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use mcp_axum_protocol::ToolResult;
 
 use crate::error::Error;
-use crate::runtime::{Lease, Permit, Runtime, presence};
+use crate::runtime::{LastWrite, Lease, Permit, Runtime, WORTH_KEEPING, keep_trying};
 use crate::state::task::{self as record, Stored};
 use crate::wire::Outcome;
 
@@ -22,6 +22,8 @@ pub(crate) struct Duty {
     lease: Arc<Lease>,
     permit: Option<Permit>,
     pub(crate) ending: TaskEnd,
+    /// The scopes that the handler has required.
+    pub(crate) demanded: Vec<String>,
 }
 
 #[derive(Clone)]
@@ -47,6 +49,7 @@ impl Promotion {
                 lease,
                 permit: Some(permit),
                 ending: TaskEnd::Cancelled,
+                demanded: Vec::new(),
             },
         }
     }
@@ -58,32 +61,60 @@ impl Promotion {
 
 impl Drop for Duty {
     fn drop(&mut self) {
-        // The permit goes along, so that a shutdown waits for the write.
-        let ending = Arc::new((
-            self.runtime.clone(),
-            self.id.clone(),
-            std::mem::replace(&mut self.ending, TaskEnd::Cancelled),
-            self.permit.take(),
-        ));
-        presence::keep_trying(self.lease.clone(), self.runtime.store.clone(), move || {
-            let ending = ending.clone();
-            async move {
-                let (runtime, id, ending, _permit) = &*ending;
-                let end = |task: &mut Stored| {
-                    match ending {
-                        TaskEnd::Result(result) => task.conclude(result),
-                        TaskEnd::HandedOff => task.lease = None,
-                        TaskEnd::Cancelled => task.cancel(),
-                    }
-                    Ok(true)
-                };
-                record::update(runtime, id, end)
-                    .await
-                    .inspect_err(|error| {
-                        tracing::warn!(?error, "a task's end could not be stored; trying again")
-                    })
-                    .is_ok()
+        let write = EndWrite {
+            id: std::mem::take(&mut self.id),
+            ending: std::mem::replace(&mut self.ending, TaskEnd::Cancelled),
+            demanded: std::mem::take(&mut self.demanded),
+            permit: self.permit.take(),
+        };
+        keep_trying(self.runtime.clone(), self.lease.clone(), write);
+    }
+}
+
+struct EndWrite {
+    id: String,
+    ending: TaskEnd,
+    demanded: Vec<String>,
+    /// It goes along, so that a shutdown waits for the write.
+    permit: Option<Permit>,
+}
+
+impl EndWrite {
+    async fn attempt(&self, runtime: &Runtime, ending: &TaskEnd) -> bool {
+        let end = |task: &mut Stored| {
+            task.require(&self.demanded);
+            match ending {
+                TaskEnd::Result(result) => task.conclude(result),
+                TaskEnd::HandedOff => task.lease = None,
+                TaskEnd::Cancelled => task.cancel(),
             }
-        });
+            Ok(true)
+        };
+        record::update(runtime, &self.id, end)
+            .await
+            .inspect_err(|error| {
+                tracing::warn!(?error, "a task's end could not be stored; trying again")
+            })
+            .is_ok()
+    }
+}
+
+impl LastWrite for EndWrite {
+    async fn whole(&self, runtime: &Runtime) -> bool {
+        self.attempt(runtime, &self.ending).await
+    }
+
+    async fn brief(&self, runtime: &Runtime) -> bool {
+        let not_kept = TaskEnd::Result(Err(Error::result_not_kept()));
+        matches!(self.ending, TaskEnd::Result(_)) && self.attempt(runtime, &not_kept).await
+    }
+
+    fn lighten(&mut self) {
+        self.permit = None;
+        if let TaskEnd::Result(Ok(result)) = &self.ending
+            && !serde_json::to_vec(result).is_ok_and(|json| json.len() <= WORTH_KEEPING)
+        {
+            self.ending = TaskEnd::Result(Err(Error::result_not_kept()));
+        }
     }
 }

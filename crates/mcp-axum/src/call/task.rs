@@ -9,8 +9,10 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
 
 use super::{Call, Promotion, Stop, idempotent};
+use crate::auth::{demanded_of, require_all};
 use crate::config::{Spec, TaskSupport, Work};
 use crate::error::Error;
+use crate::runtime::{Account, Charge};
 use crate::state::task::{self as record, Snapshot, Status, Stored, owner_prefix};
 use crate::state::{Key, Standing};
 use crate::store::{self, Format, Write};
@@ -122,7 +124,7 @@ async fn earlier(call: &Call, holds_key: bool) -> Result<Earlier, Error> {
             .map(|found| (link, found.task));
     }
     // Read after the task, since a task ends only after its key is settled.
-    let standing = key.look_up(&call.runtime).await?;
+    let standing = key.look_up(&call.runtime, call.principal.as_ref()).await?;
     let speaks_for_key = |task: &Stored| match &standing {
         _ if !task.has_ended() => true,
         // It did nothing, so the retry goes ahead.
@@ -133,6 +135,7 @@ async fn earlier(call: &Call, holds_key: bool) -> Result<Earlier, Error> {
     };
     match (task.filter(|(_, task)| speaks_for_key(task)), standing) {
         (Some((link, task)), _) => {
+            require_all(call.principal.as_ref(), &task.scopes)?;
             key.check_request(&link.request)?;
             Snapshot::of(&link.task, task)
                 .into_created()
@@ -146,12 +149,17 @@ async fn earlier(call: &Call, holds_key: bool) -> Result<Earlier, Error> {
 /// Stores the task and hands the call to its runner, unless this is a retry.
 pub(crate) async fn start_task(call: &Call, run: &TaskRun) -> Result<Option<Outcome>, Error> {
     refuse_in_transaction(call, "start its task")?;
+    let (usage, account) = (&call.runtime.usage, Account::of(call.principal.as_ref()));
     let promotion = loop {
         let replaced = match earlier(call, run.starts_in_handler).await? {
             Earlier::Found(outcome) => return Ok(Some(outcome)),
             Earlier::Nothing(replaced) => replaced,
         };
-        let (promotion, version) = create(call).await?;
+        // A call that holds its key was admitted before its work.
+        if !call.unit().holds_key_alone() {
+            usage.admit(account).await?;
+        }
+        let (promotion, (undo, refund)) = create(call, account).await?;
         let Some(key) = call.unit().key() else {
             break promotion;
         };
@@ -166,13 +174,10 @@ pub(crate) async fn start_task(call: &Call, run: &TaskRun) -> Result<Option<Outc
             serde_json::to_vec(&link).map_err(Error::internal)?,
             lifetime(call),
         );
-        if call.runtime.store.write(&link).await? {
+        if usage.write(account, &link, usage.charge_for(&link)).await? {
             break promotion;
         }
-        call.runtime
-            .store
-            .write(&Write::delete(record::key(promotion.id()), version))
-            .await?;
+        usage.write(account, &undo, refund).await?;
     };
     run.id.get_or_init(|| promotion.id().to_owned());
     call.outbox.close();
@@ -201,10 +206,12 @@ fn lifetime(call: &Call) -> Duration {
     )
 }
 
-async fn create(call: &Call) -> Result<(Promotion, i64), Error> {
+/// Also gives what takes the task back.
+async fn create(call: &Call, account: Account) -> Result<(Promotion, (Write, Charge)), Error> {
     let (runtime, who) = (&call.runtime, call.principal.as_ref());
     let (limits, prefix) = (&runtime.settings.limits, owner_prefix(who));
-    let permit = runtime.quotas.admit(Work::Task, who)?;
+    let mut permit = runtime.quotas.admit(Work::Task, who)?;
+    permit.confirm().await?;
     // Anonymous callers are one owner, so they get the instance's limit.
     let most = if who.is_some() {
         limits.stored_tasks
@@ -222,13 +229,16 @@ async fn create(call: &Call) -> Result<(Promotion, i64), Error> {
         runtime.presence.lease(&runtime.store).await?,
         clock::now_ms(),
     );
-    let task = Stored {
+    let until = runtime.usage.until(lifetime(call));
+    let mut task = Stored {
         format: Format,
         scopes: call
             .spec
             .iter()
             .flat_map(|spec| spec.access.scopes.clone())
             .collect(),
+        tool: call.spec.as_ref().map(|spec| spec.name.to_string()),
+        counted_until: Some(until),
         result_size: call.limits.result_size,
         created_ms: now,
         updated_ms: now,
@@ -242,6 +252,7 @@ async fn create(call: &Call) -> Result<(Promotion, i64), Error> {
         result: None,
         error: None,
     };
+    task.require(&demanded_of(who));
     let id = prefix + &hex::encode(digest::random::<16>());
     let write = task.write(&id, None)?;
     // Made before the write, so that the record is ended however this future ends.
@@ -252,6 +263,8 @@ async fn create(call: &Call) -> Result<(Promotion, i64), Error> {
         lease,
         permit,
     );
-    runtime.store.write(&write).await?;
-    Ok((promotion, write.version().unwrap_or_default()))
+    let charge = Charge::record(until, &write.key, write.value());
+    runtime.usage.write(account, &write, charge).await?;
+    let undo = Write::delete(&write.key, write.version().unwrap_or_default());
+    Ok((promotion, (undo, -charge)))
 }

@@ -51,6 +51,11 @@ limits! {
     body_size: usize = 4 * MIB,
     /// How deeply JSON may nest. 128, which is also the most allowed.
     json_depth: usize = 128,
+    /// The memory that one request's JSON may take once it is parsed. 28 MiB. A `body_size` over
+    /// 4 MiB raises it in proportion.
+    json_memory: usize = 28 * MIB,
+    /// The bytes of a progress token, which each report repeats. 1 KiB.
+    progress_token_size: usize = 1024,
     /// The time to upload one body. 30 s.
     upload_time: Duration = secs(30),
     /// The bytes of all bodies being read at once. 256 MiB, of which a principal gets a quarter.
@@ -77,12 +82,19 @@ limits! {
     subscriptions_per_principal: usize = 64,
     /// The URIs and task ids of one subscription. 1,024.
     subscription_uris: usize = 1024,
+    /// The bytes of one subscription's URIs and task ids. 256 KiB.
+    subscription_size: usize = MIB / 4,
     /// The tasks running on this instance. 10,000.
     tasks: usize = 10_000,
     /// The tasks running on this instance for one principal. 64.
     tasks_per_principal: usize = 64,
     /// The tasks stored for one principal, finished ones too, over all instances. 1,000.
     stored_tasks: usize = 1000,
+    /// The bytes stored for one principal, over all instances. 32 GiB, and at most a quarter of a
+    /// store of a fixed size. `u64::MAX` lifts both.
+    stored_bytes: u64 = 32 << 30,
+    /// The records stored for one principal, over all instances. 20,000,000.
+    stored_records: u64 = 20_000_000,
     /// The time from a task's start to its end. 1 h.
     task_time: Duration = secs(3600),
     /// How long a task is kept after its time is up. 1 h.
@@ -96,7 +108,8 @@ limits! {
 }
 
 impl Limits {
-    /// Lifts the limits on rate and on concurrent calls, subscriptions and tasks, for load tests.
+    /// Lifts the limits on rate, on concurrent calls, subscriptions and tasks, and on what a
+    /// principal stores, for load tests.
     #[must_use]
     pub fn without_quotas(self) -> Self {
         const ANY: usize = usize::MAX;
@@ -108,6 +121,13 @@ impl Limits {
             .tasks(ANY)
             .tasks_per_principal(ANY)
             .stored_tasks(ANY)
+            .stored_bytes(u64::MAX)
+            .stored_records(u64::MAX)
+    }
+
+    pub(crate) fn most_json_memory(&self) -> usize {
+        let raised = (self.json_memory / 4).saturating_mul(self.body_size.div_ceil(MIB));
+        raised.max(self.json_memory)
     }
 
     pub(crate) fn check(&self) -> Result<(), BuildError> {

@@ -63,6 +63,8 @@ pub(crate) struct Spec {
     pub(crate) output_schema: Option<Value>,
     pub(crate) finish_regardless: bool,
     pub(crate) idempotent: bool,
+    /// Whether it is the tool that looks up idempotency keys.
+    pub(crate) looks_up_keys: bool,
     pub(crate) task: Option<TaskSupport>,
     pub(crate) task_starts_in_handler: bool,
     pub(crate) cache_for: Duration,
@@ -88,6 +90,7 @@ impl Spec {
             output_schema: None,
             finish_regardless: false,
             idempotent: false,
+            looks_up_keys: false,
             task: None,
             task_starts_in_handler: false,
             cache_for: Duration::ZERO,

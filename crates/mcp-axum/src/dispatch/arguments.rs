@@ -38,7 +38,9 @@ pub(super) fn read(
         && respell_key(&mut arguments, &entry.input_schema);
     let key = (spec.idempotent).then(|| take_key(&mut arguments, who, &spec.name));
     let depth = settings.limits.json_depth.saturating_sub(OUTER_DEPTH);
-    let reading = entry.reader.read(&mut arguments, manner, depth);
+    // The rest of the body may already have taken all of the limit.
+    let room = settings.limits.most_json_memory() / 8;
+    let reading = entry.reader.read(&mut arguments, manner, depth, room);
     // After the repair, so that a header says what the handler gets.
     check_headers(entry, headers, envelope, &arguments)?;
     let mut key = match (key.transpose(), reading.verdict) {

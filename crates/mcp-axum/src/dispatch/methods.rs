@@ -34,14 +34,14 @@ const ANSWERS: [(&str, Answer); 9] = [
     (LISTEN, |_, _| {
         Box::pin(ready(Ok(Outcome::from_text("{}".into()))))
     }),
-    ("tasks/get", |call, _| {
-        Box::pin(task::serve(call, task::Method::Get))
+    ("tasks/get", |call, all| {
+        Box::pin(task::serve(call, task::Method::Get, all.tools()))
     }),
-    ("tasks/update", |call, _| {
-        Box::pin(task::serve(call, task::Method::Update))
+    ("tasks/update", |call, all| {
+        Box::pin(task::serve(call, task::Method::Update, all.tools()))
     }),
-    ("tasks/cancel", |call, _| {
-        Box::pin(task::serve(call, task::Method::Cancel))
+    ("tasks/cancel", |call, all| {
+        Box::pin(task::serve(call, task::Method::Cancel, all.tools()))
     }),
 ];
 

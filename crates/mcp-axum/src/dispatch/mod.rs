@@ -15,6 +15,8 @@ use std::sync::{Arc, Once};
 use http::HeaderMap;
 use methods::Methods;
 pub use service::McpService;
+pub use subscription::Granted;
+pub(crate) use subscription::check_size as check_subscription;
 
 use crate::auth::is_credential;
 use crate::call::Call;

@@ -2,11 +2,12 @@
 
 use std::sync::{Arc, OnceLock};
 
+use http::StatusCode;
 use http::request::Parts;
 use tokio_util::sync::CancellationToken;
 
 use super::resolve::Target;
-use super::{Server, Serving, arguments};
+use super::{Server, Serving, arguments, status};
 use crate::auth::Principal;
 use crate::call::{Call, Questions, TaskRun, Unit};
 use crate::config::Overrides;
@@ -15,20 +16,35 @@ use crate::layers::Cancellation;
 use crate::operation::Operation;
 use crate::wire::Envelope;
 
+/// The largest request whose arguments are kept with its result, for its tool's layers.
+const LARGEST_KEPT: usize = 16 << 10;
+
 pub(super) fn prepare(
     server: &Arc<Server>,
     mut parts: Parts,
     envelope: &Envelope,
-    who: Option<Principal>,
+    mut who: Option<Principal>,
     target: Target<'_>,
 ) -> Result<Operation, Error> {
     let Target {
-        chain,
+        mut chain,
         entry,
         completes,
         found,
     } = target;
     let runtime = &server.runtime;
+    let most = runtime.settings.limits.progress_token_size;
+    if envelope
+        .progress_token()
+        .is_some_and(|token| token.len() > most)
+    {
+        let limit = format_args!("{most} bytes");
+        return Err(Error::over_limit(
+            StatusCode::BAD_REQUEST,
+            "progress_token_size",
+            limit,
+        ));
+    }
     let (mut task, mut questions, unit) = (None, Questions::default(), OnceLock::new());
     let mut arguments = found.unwrap_or_default();
     if let Some(entry) = entry.filter(|_| !completes) {
@@ -38,8 +54,18 @@ pub(super) fn prepare(
         let key;
         (arguments, key) =
             arguments::read(settings, entry, headers, envelope, who.as_ref(), arguments)?;
-        if key.is_some() {
-            unit.get_or_init(|| Unit::new(runtime.clone(), key));
+        if let Some(who) = who.as_mut().filter(|_| key.is_some() || task.is_some()) {
+            who.note_demands();
+            parts.extensions.insert(who.clone());
+        }
+        if let Some(mut key) = key {
+            if chain.has_layers() && envelope.body_size() <= LARGEST_KEPT {
+                key.keep_arguments(runtime, &arguments)?;
+            }
+            unit.get_or_init(|| Unit::new(runtime.clone(), who.as_ref(), Some(key)));
+        }
+        if entry.spec.looks_up_keys {
+            chain = status::after_looking_up(server.clone(), chain);
         }
     }
 

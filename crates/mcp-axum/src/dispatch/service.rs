@@ -21,7 +21,7 @@ use crate::config::Work;
 use crate::error::Error;
 use crate::layers::{Cancel, CancelLayer, Version, VersionLayer};
 use crate::operation::Operation;
-use crate::telemetry::Observation;
+use crate::telemetry::{Caller, Observation};
 use crate::wire::Envelope;
 
 /// The endpoint without its HTTP layers, for stacking them by hand. See
@@ -61,7 +61,13 @@ impl<B> Service<Request<B>> for McpService {
             );
         };
         if envelope.id().is_none() {
-            return at_once(StatusCode::ACCEPTED.into_response());
+            let quotas = &self.0.runtime.quotas;
+            return at_once(
+                match quotas.pay_for_nothing(parts.extensions.get(), envelope.body_size()) {
+                    Ok(()) => StatusCode::ACCEPTED.into_response(),
+                    Err(error) => Caller::of(&parts.extensions).refuse(&error, None),
+                },
+            );
         }
         let format = Format::choose(self.0.runtime.settings.reply_mode, &parts.headers);
         let mut ticket = Ticket {
@@ -73,22 +79,39 @@ impl<B> Service<Request<B>> for McpService {
             permit: None,
         };
         // A `visible_if` predicate is the user's code.
-        match catch_unwind(AssertUnwindSafe(|| {
+        let admitted = catch_unwind(AssertUnwindSafe(|| {
             admit(&self.0, parts, &envelope, &mut ticket)
         }))
-        .unwrap_or_else(|_| Err(Error::panicked()))
-        {
-            Ok(operation) if envelope.method() == LISTEN => {
-                Box::pin(subscription::listen(self.0.clone(), operation, ticket))
+        .unwrap_or_else(|_| Err(Error::panicked()));
+        match ticket.permit.take_if(|permit| permit.needs_confirming()) {
+            None => answer(&self.0, &envelope, admitted, ticket, format),
+            Some(mut permit) => {
+                let server = self.0.clone();
+                Box::pin(async move {
+                    let admitted = permit.confirm().await.and(admitted);
+                    ticket.permit = Some(permit);
+                    answer(&server, &envelope, admitted, ticket, format).await
+                })
             }
-            Ok(operation) => reply::drive(operation, ticket, format),
-            Err(error) => at_once(reply::refuse(
-                &self.0.runtime,
-                &envelope,
-                error,
-                Arc::new(ticket),
-                format,
-            )),
+        }
+    }
+}
+
+fn answer(
+    server: &Arc<Server>,
+    envelope: &Envelope,
+    admitted: Result<Operation, Error>,
+    ticket: Ticket,
+    format: Format,
+) -> BoxFuture<'static, Result<Response, Infallible>> {
+    match admitted {
+        Ok(operation) if envelope.method() == LISTEN => {
+            Box::pin(subscription::listen(server.clone(), operation, ticket))
+        }
+        Ok(operation) => reply::drive(operation, ticket, format),
+        Err(error) => {
+            let refusal = reply::refuse(&server.runtime, envelope, error, Arc::new(ticket), format);
+            Box::pin(std::future::ready(Ok(refusal)))
         }
     }
 }
@@ -99,24 +122,33 @@ fn admit(
     envelope: &Envelope,
     ticket: &mut Ticket,
 ) -> Result<Operation, Error> {
-    let (who, policy) = (
-        parts.extensions.get::<Principal>().cloned(),
-        server.runtime.settings.policy,
-    );
-    policy.admit(who.as_ref())?;
+    let who = parts.extensions.get::<Principal>().cloned();
+    let (settings, quotas) = (&server.runtime.settings, &server.runtime.quotas);
+    settings.policy.admit(who.as_ref())?;
     let entries = server.catalogue.entries();
     if who.is_none() && entries.stores_results {
         server.warn_of_credentials(&parts.headers);
     }
-    let target = resolve(server, &entries, envelope, who.as_ref())?;
-    if let Some(entry) = target.entry {
-        ticket.observation.name(envelope, &entry.spec);
-    }
-    target.authorize(who.as_ref(), policy)?;
-    let work = match envelope.method() {
-        LISTEN => Work::Subscription,
-        _ => Work::Call,
+    let target = resolve(server, &entries, envelope, who.as_ref()).and_then(|target| {
+        if let Some(entry) = target.entry {
+            ticket.observation.name(envelope, &entry.spec);
+        }
+        target
+            .authorize(who.as_ref(), settings.policy)
+            .map(|()| target)
+    });
+    let target = target.or_else(|refusal| {
+        quotas
+            .pay_for_nothing(who.as_ref(), envelope.body_size())
+            .and(Err(refusal))
+    })?;
+    let (work, cost) = match envelope.method() {
+        LISTEN => (
+            Work::Subscription,
+            subscription::cost(envelope, &parts, &settings.limits),
+        ),
+        _ => (Work::Call, 1),
     };
-    ticket.permit = Some(server.runtime.quotas.admit(work, who.as_ref())?);
+    ticket.permit = Some(quotas.admit_at(cost, work, who.as_ref())?);
     prepare(server, parts, envelope, who, target)
 }

@@ -1,15 +1,24 @@
 //! The tool that looks up a key.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use axum::{Extension, Json};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::Serving;
+use super::prepare::prepare;
+use super::resolve::Target;
+use super::{Server, reply};
+use crate::call::{REPLAYED, replay};
 use crate::config::Kind;
 use crate::error::Error;
-use crate::routing::Tool;
+use crate::handler::{Invocation, Running};
+use crate::operation::{Chain, Operation};
+use crate::routing::{Entry, Tool};
 use crate::state::{Key, Standing};
+use crate::wire::Outcome;
 
 #[derive(Deserialize, JsonSchema)]
 struct Question {
@@ -19,7 +28,7 @@ struct Question {
     idempotency_key: String,
 }
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Clone, Serialize, JsonSchema)]
 struct Answer {
     status: Status,
     /// The tool's result, once it is done.
@@ -27,7 +36,7 @@ struct Answer {
     result: Option<Value>,
 }
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Clone, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 enum Status {
     Unused,
@@ -39,34 +48,72 @@ enum Status {
 impl<S: Clone + Send + Sync + 'static> Tool<S> {
     /// A tool that tells a caller what became of one of its own calls to an
     /// [`idempotent`](Self::idempotent) tool: `unused`, `running`, `done` or `unknown`.
+    ///
+    /// A result passes through the layers of its tool, as a replay does.
     pub fn idempotency_status(name: impl Into<String>) -> Self {
         let description = "Look up what became of an earlier call, by its tool and idempotency key. \
                            `unused`: nothing is recorded, and it is safe to send the call with this key. `running`: ask again shortly. \
                            `done`: here is its result. `unknown`: it was interrupted, and may or may not have taken effect.";
-        Self::new(name, description, look_up)
+        Self::new(name, description, answer)
+            .looking_up_keys()
             .read_only()
             .open_world(false)
     }
 }
 
-async fn look_up(
-    Extension(Serving { call, server }): Extension<Serving>,
-    Json(question): Json<Question>,
+/// What the status tool's handler answers with.
+#[derive(Clone)]
+struct Found(Result<Answer, Error>);
+
+async fn answer(
+    Extension(Found(found)): Extension<Found>,
+    _: Json<Question>,
 ) -> Result<Json<Answer>, Error> {
-    let (who, policy) = (call.principal.as_ref(), call.runtime.settings.policy);
+    found.map(Json)
+}
+
+/// Looks the key up before the status tool's own layers. Inside them, a concurrency limit that the
+/// two tools share would wait for itself.
+pub(super) fn after_looking_up(server: Arc<Server>, chain: Arc<Chain>) -> Arc<Chain> {
+    let start = move |mut invocation: Invocation, _: &()| -> Running {
+        let (server, chain) = (server.clone(), chain.clone());
+        Box::pin(async move {
+            let found = look_up(&server, &invocation).await;
+            invocation.parts.extensions.insert(Found(found));
+            let Invocation {
+                call,
+                parts,
+                arguments,
+            } = invocation;
+            Operation {
+                call,
+                parts,
+                arguments,
+                chain,
+                depth: 0,
+            }
+            .advance()
+            .await
+        })
+    };
+    Chain::new(Arc::default(), Arc::new(start))
+}
+
+async fn look_up(server: &Arc<Server>, invocation: &Invocation) -> Result<Answer, Error> {
+    let question =
+        Question::deserialize(&invocation.arguments).map_err(Error::invalid_arguments)?;
+    let (runtime, who) = (&server.runtime, invocation.call.principal.as_ref());
+    let policy = runtime.settings.policy;
     // The record holds the tool's result, so it takes the same access as the tool.
     let entry = server
         .catalogue
         .entries()
         .get(Kind::Tool, &question.tool)
         .cloned();
-    let entry =
-        entry.filter(|entry| entry.spec.idempotent && entry.spec.access.is_visible(who, policy));
-    entry
-        .ok_or_else(|| Error::not_found("idempotent tool"))?
-        .spec
-        .access
-        .authorize(who, policy)?;
+    let entry = entry
+        .filter(|entry| entry.spec.idempotent && entry.spec.access.is_visible(who, policy))
+        .ok_or_else(|| Error::not_found("idempotent tool"))?;
+    entry.spec.access.authorize(who, policy)?;
 
     let key = Key::new(
         who,
@@ -75,16 +122,59 @@ async fn look_up(
         Default::default(),
     )?;
     // Looked at first, so that a commit in between is seen by the read.
-    let in_transaction = call.runtime.transacting.contains(&key.id);
-    let (status, result) = match key.read(&call.runtime).await? {
+    let in_transaction = runtime.transacting.contains(&key.id);
+    let stored = key.read(runtime, who).await?;
+    let (status, result) = match stored.as_ref().map(|stored| (&stored.standing, stored)) {
         None if in_transaction => (Status::Running, None),
         None => (Status::Unused, None),
         Some((Standing::Running { .. }, _)) => (Status::Running, None),
-        Some((Standing::Done(result), _)) => (
-            Status::Done,
-            Some(serde_json::from_str(result.get()).map_err(Error::internal)?),
-        ),
         Some((Standing::Unknown, _)) => (Status::Unknown, None),
+        Some((Standing::Done(result), stored)) => {
+            let arguments = key
+                .arguments_in(runtime, stored)
+                .unwrap_or_else(|| json!({}));
+            let result = through_layers(server, invocation, &entry, arguments, replay(result)?);
+            (Status::Done, Some(result.await?))
+        }
     };
-    Ok(Json(Answer { status, result }))
+    Ok(Answer { status, result })
+}
+
+/// Shows the tool's layers a replay of the first call, for them to refuse or to change.
+async fn through_layers(
+    server: &Arc<Server>,
+    Invocation { call, parts, .. }: &Invocation,
+    entry: &Entry,
+    arguments: Value,
+    replayed: Outcome,
+) -> Result<Value, Error> {
+    let envelope = call.envelope.as_call_of(&entry.spec.name, &arguments)?;
+    let was_reached = Arc::new(AtomicBool::new(false));
+    let reached = was_reached.clone();
+    let target = Target {
+        chain: entry.chain.around(Arc::new(move |_, ()| {
+            reached.store(true, Ordering::Relaxed);
+            Box::pin(std::future::ready(Ok(replayed.clone())))
+        })),
+        entry: None,
+        completes: false,
+        found: Some(arguments),
+    };
+    let mut operation = prepare(
+        server,
+        parts.clone(),
+        &envelope,
+        call.principal.clone(),
+        target,
+    )?;
+    operation.parts.extensions.insert(envelope);
+    let outcome = reply::supervise(operation).await?;
+    let result = outcome
+        .tool_result()
+        .filter(|result| was_reached.load(Ordering::Relaxed) || !result.is_error);
+    let mut result = result.cloned().ok_or_else(|| {
+        Error::refused_input("The tool would refuse that call now, so its result is withheld.")
+    })?;
+    result.meta.remove(REPLAYED);
+    serde_json::to_value(result).map_err(Error::internal)
 }

@@ -1,19 +1,20 @@
 //! The seam through which another crate serves older revisions.
 #![allow(missing_docs, reason = "only `internal` exports these")]
 
+use std::collections::BTreeSet;
 use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
 use axum::extract::Request;
 use axum::response::Response;
-use mcp_axum_protocol::Revision;
+use mcp_axum_protocol::{Revision, outweighs};
 use tokio_util::sync::CancellationToken;
 use tower::util::BoxCloneSyncService;
 
 use crate::auth::Principal;
 use crate::config::Work;
-use crate::dispatch::{McpService, Server};
+use crate::dispatch::{McpService, Server, check_subscription};
 use crate::error::{BuildError, Error};
 use crate::runtime::{Lease, Permit, Runtime, SignalWatch};
 use crate::store::{Store, StoreError};
@@ -63,8 +64,17 @@ impl Endpoint {
         self.runtime().settings.limits.json_depth
     }
 
-    pub fn subscription_uris(&self) -> usize {
-        self.runtime().settings.limits.subscription_uris
+    /// Refuses a body that would take too much memory once parsed.
+    pub fn check_weight(&self, body: &[u8]) -> Result<(), Error> {
+        let limit = self.runtime().settings.limits.most_json_memory();
+        if outweighs(body, limit) {
+            return Err(Error::too_heavy(limit));
+        }
+        Ok(())
+    }
+
+    pub fn check_subscription(&self, uris: &BTreeSet<String>) -> Result<(), Error> {
+        check_subscription(uris.iter(), &self.runtime().settings.limits)
     }
 
     /// Whether anonymous callers share the endpoint with principals.

@@ -13,9 +13,9 @@ use crate::dispatch::Server;
 use crate::error::BuildError;
 use crate::layers::{BearerLayer, BodyLimitLayer, OriginLayer};
 use crate::routing::McpRouter;
-use crate::runtime::{Runtime, Sealer, SealingKey};
+use crate::runtime::{Backends, Runtime, Sealer, SealingKey};
 use crate::schema::{Manner, Spelling};
-use crate::store::{MemoryStore, Store};
+use crate::store::{Bus, MemoryStore, SharedQuotas, Store};
 use crate::util::digest;
 use crate::wire::SERVED;
 
@@ -31,7 +31,7 @@ pub struct McpBuilder {
     bearer: Option<BearerLayer>,
     login: Option<Login>,
     metadata_at_root: bool,
-    store: Arc<dyn Store>,
+    backends: Backends,
     sealing_key: Option<SealingKey>,
     accepted_keys: Vec<SealingKey>,
     adapter: Option<Box<dyn Adapter>>,
@@ -58,7 +58,11 @@ impl McpBuilder {
             bearer: None,
             login: None,
             metadata_at_root: false,
-            store: Arc::new(MemoryStore::new()),
+            backends: Backends {
+                store: Arc::new(MemoryStore::new()),
+                bus: None,
+                quotas: None,
+            },
             sealing_key: None,
             accepted_keys: Vec::new(),
             adapter: None,
@@ -231,7 +235,19 @@ impl McpBuilder {
     /// Keeps idempotency records, stored handles, tasks and sessions in `store`. The default is a
     /// [`MemoryStore`], which a restart empties.
     pub fn store(mut self, store: impl Store) -> Self {
-        self.store = Arc::new(store);
+        self.backends.store = Arc::new(store);
+        self
+    }
+
+    /// Carries updates between instances on `bus`, in place of the store's own.
+    pub fn bus(mut self, bus: impl Bus) -> Self {
+        self.backends.bus = Some(Arc::new(bus));
+        self
+    }
+
+    /// Holds each principal to its rate and concurrency over all instances, and not on each.
+    pub fn shared_quotas(mut self, quotas: impl SharedQuotas) -> Self {
+        self.backends.quotas = Some(Arc::new(quotas));
         self
     }
 
@@ -268,7 +284,7 @@ impl McpBuilder {
         let runtime = Runtime::new(
             self.settings,
             self.server_info.to_string(),
-            self.store,
+            self.backends,
             sealer,
         );
         let server = Server::new(runtime, router)?;
@@ -308,7 +324,7 @@ impl McpBuilder {
                 "a page must hold at least one entry",
             ));
         }
-        if self.sealing_key.is_none() && self.store.is_shared() {
+        if self.sealing_key.is_none() && self.backends.store.is_shared() {
             let problem = "instances that share a store must share a key, or one cannot open what another sealed; set it";
             return Err(BuildError::setting("sealing_key", problem));
         }

@@ -1,5 +1,6 @@
 //! Idempotency for a REST route.
 
+use std::future::poll_fn;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::task::{Context, Poll};
@@ -13,12 +14,14 @@ use futures_util::FutureExt;
 use http::header::SET_COOKIE;
 use http::request::Parts;
 use http::{HeaderValue, StatusCode};
+use mcp_axum_protocol::outweighs;
 use serde::{Deserialize, Serialize};
 use serde_json::value::{RawValue, to_raw_value};
 use tower::{Layer, Service};
 use tracing::Instrument;
 
 use super::Mcp;
+use crate::auth::Principal;
 use crate::call::{Unit, Verdict};
 use crate::config::Work;
 use crate::dispatch::Serving;
@@ -99,12 +102,14 @@ impl IdempotencyLayer {
             .extensions
             .get()
             .map_or(&head.uri, |OriginalUri(uri)| uri);
+        let json_memory = self.mcp.runtime().settings.limits.most_json_memory();
         let json = str::from_utf8(body)
             .ok()
+            .filter(|_| !outweighs(body, json_memory))
             .and_then(|text| schema::parse_object("body", text).ok());
         let content = json.map_or_else(
             || digest::of(&[body]),
-            |json| digest::of_json(&digest::without_nulls(&json)),
+            |json| digest::of_json_without_nulls(&json),
         );
         let request = digest::of(&[uri.query().unwrap_or_default().as_bytes(), &content]);
         Key::new(
@@ -129,13 +134,21 @@ impl IdempotencyLayer {
         let (runtime, (mut head, body)) = (self.mcp.runtime().clone(), request.into_parts());
         let limits = &runtime.settings.limits;
         runtime.settings.policy.admit(head.extensions.get())?;
-        let permit = runtime.quotas.admit(Work::Call, head.extensions.get())?;
+        let mut permit = runtime.quotas.admit(Work::Call, head.extensions.get())?;
+        permit.confirm().await?;
+        if let Some(who) = head.extensions.get_mut::<Principal>() {
+            who.note_demands();
+        }
         let body = self
             .mcp
             .body_limit()
             .read(body, head.extensions.get())
             .await?;
-        let unit = Abandoning(Unit::new(runtime.clone(), self.key(&head, &body)?));
+        let unit = Abandoning(Unit::new(
+            runtime.clone(),
+            head.extensions.get(),
+            self.key(&head, &body)?,
+        ));
         head.extensions.insert(self.mcp);
         head.extensions.insert(unit.0.clone());
 
@@ -145,11 +158,9 @@ impl IdempotencyLayer {
             if let Some(recorded) = unit.0.claim(self.transactional).await? {
                 return replay(&recorded).map(Ok);
             }
-            let response = match inner
-                .call(Request::from_parts(head, body.into()))
-                .await
-                .map(IntoResponse::into_response)
-            {
+            let handling = inner.call(Request::from_parts(head, body.into()));
+            let handled = unless(handling, poll_fn(|cx| unit.0.poll_lost(cx))).await?;
+            let response = match handled.map(IntoResponse::into_response) {
                 Ok(response) => response,
                 Err(error) => return Ok(Err(error)),
             };

@@ -12,6 +12,7 @@ use tokio::time::timeout;
 use tower::{Service, ServiceBuilder};
 
 use super::fork::Fork;
+use super::toll::Toll;
 use super::{Attached, IdempotencyLayer, McpBuilder};
 use crate::auth::{Principal, ProtectedResource};
 use crate::call::{Handles, Notifier, Unit};
@@ -136,7 +137,10 @@ impl Mcp {
                     .map(|layer| if optional { layer.optional() } else { layer }),
             )
             .layer(body_limit.clone())
-            .service(service);
+            .service(Toll {
+                inner: service,
+                quotas: self.runtime().quotas.clone(),
+            });
         // A redirect would make some clients drop the body or the token.
         let with_slash = (path != "/").then(|| format!("{path}/"));
         with_slash
@@ -221,12 +225,12 @@ impl Mcp {
     /// Tells subscribers of changes, from outside a request. Choose whom it reaches with
     /// [`Notifier::for_tenant`] or [`Notifier::for_all_tenants`].
     pub fn notifier(&self) -> Notifier {
-        Notifier::new(Unit::new(self.server.runtime.clone(), None), None)
+        Notifier::new(Unit::new(self.server.runtime.clone(), None, None), None)
     }
 
     /// The handles of `who`, from outside a request.
     pub fn handles(&self, who: Option<&Principal>) -> Handles {
-        Handles::new(Unit::new(self.server.runtime.clone(), None), who)
+        Handles::new(Unit::new(self.server.runtime.clone(), who, None), who)
     }
 
     /// Ends tasks that were handed to outside work.
@@ -253,6 +257,7 @@ impl Mcp {
             quotas,
             hub,
             settings,
+            usage,
             ..
         } = &*self.server.runtime;
         quotas.refuse_new_work();
@@ -264,7 +269,11 @@ impl Mcp {
             tracing::warn!("the drain time is up; cancelling the remaining work");
         }
         quotas.abort.cancel();
-        if timeout(LAST_WORDS, join(quotas.drained(), hub.flushed()))
+        let recorded = async {
+            quotas.drained().await;
+            usage.flush().await;
+        };
+        if timeout(LAST_WORDS, join(recorded, hub.flushed()))
             .await
             .is_err()
         {

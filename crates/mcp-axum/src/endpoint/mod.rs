@@ -5,6 +5,7 @@ mod builder;
 mod fork;
 mod idempotency;
 mod mcp;
+mod toll;
 
 pub use adapter::{Adapter, Attached, Endpoint, HttpService};
 pub use builder::{McpBuilder, route_path};

@@ -234,6 +234,18 @@ impl Error {
         .with_retry(Retry::UNSAFE)
     }
 
+    /// The store stayed full when a task's result was to be stored.
+    pub(crate) fn result_not_kept() -> Self {
+        let message = "the task finished, but the server's store had no room for its result; its work may have taken effect";
+        let status = StatusCode::INTERNAL_SERVER_ERROR;
+        Self::new(Delivery::InBand, status, code::UNAVAILABLE, message).with_retry(Retry::UNSAFE)
+    }
+
+    pub(crate) fn too_heavy(limit: usize) -> Self {
+        let limit = format_args!("{limit} bytes once parsed; send fewer or flatter values");
+        Self::over_limit(StatusCode::PAYLOAD_TOO_LARGE, "json_memory", limit)
+    }
+
     /// The store failed a handler that may already have acted.
     pub(crate) fn interrupted_by_store(cause: &Self) -> Self {
         let message =

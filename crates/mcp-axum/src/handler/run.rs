@@ -60,7 +60,10 @@ async fn to_the_end(mut handling: Handling) -> Result<Outcome, Error> {
     };
     let ended = unless(
         AssertUnwindSafe(handler).catch_unwind(),
-        first(call.halt.wait(), input_required(call)),
+        first(
+            call.halt.wait(),
+            first(input_required(call), call.transaction_lost()),
+        ),
     )
     .await;
     *finished = matches!(ended, Ok(Ok(_)));

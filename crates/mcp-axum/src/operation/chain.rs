@@ -101,6 +101,10 @@ impl Chain {
         Arc::new(Self { layers, handler })
     }
 
+    pub(crate) fn has_layers(&self) -> bool {
+        !self.layers.is_empty()
+    }
+
     /// The same layers around another handler.
     pub(crate) fn around(&self, handler: Erased<()>) -> Arc<Self> {
         Self::new(self.layers.clone(), handler)

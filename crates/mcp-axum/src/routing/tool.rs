@@ -135,6 +135,11 @@ impl<S: Clone + Send + Sync + 'static> Tool<S> {
         self.idempotent_hint().finish_regardless()
     }
 
+    pub(crate) fn looking_up_keys(mut self) -> Self {
+        self.0.spec.looks_up_keys = true;
+        self
+    }
+
     /// Lets a started call finish even if the client leaves.
     pub fn finish_regardless(mut self) -> Self {
         self.0.spec.finish_regardless = true;

@@ -1,10 +1,13 @@
 //! What an endpoint owns that knows no handler.
 
 mod hub;
-pub(crate) mod presence;
+mod presence;
+mod queue;
 mod quota;
+mod recovery;
 mod seal;
 mod transacting;
+mod usage;
 
 use std::fmt;
 use std::sync::Arc;
@@ -13,15 +16,29 @@ pub use hub::SignalWatch;
 pub(crate) use hub::{Audience, Hub, Topic, Watch};
 pub use presence::Lease;
 use presence::Presence;
+use queue::Queue;
+pub(crate) use queue::Seat;
 pub use quota::Permit;
-use quota::Quotas;
+pub(crate) use quota::{Quotas, TOKEN_BYTES};
+use recovery::Pace;
+pub(crate) use recovery::{LastWrite, WORTH_KEEPING, keep_trying};
 pub(crate) use seal::Sealer;
 pub use seal::SealingKey;
 use transacting::Transacting;
 pub(crate) use transacting::Turn;
+use usage::Usage;
+pub(crate) use usage::{Account, Charge};
 
 use crate::config::Settings;
-use crate::store::Store;
+use crate::store::{Bus, SharedQuotas, Store};
+
+/// What an endpoint may have in common with other instances.
+pub(crate) struct Backends {
+    pub(crate) store: Arc<dyn Store>,
+    /// In place of the store's own.
+    pub(crate) bus: Option<Arc<dyn Bus>>,
+    pub(crate) quotas: Option<Arc<dyn SharedQuotas>>,
+}
 
 pub(crate) struct Runtime {
     pub(crate) settings: Settings,
@@ -33,18 +50,25 @@ pub(crate) struct Runtime {
     pub(crate) sealer: Sealer,
     pub(crate) presence: Presence,
     pub(crate) transacting: Transacting,
+    /// For a store that says how many transactions it runs at once.
+    pub(crate) queue: Option<Arc<Queue>>,
+    pub(crate) usage: Arc<Usage>,
+    pub(crate) pace: Pace,
 }
 
 impl Runtime {
     pub(crate) fn new(
         settings: Settings,
         server_info: String,
-        store: Arc<dyn Store>,
+        Backends { store, bus, quotas }: Backends,
         sealer: Sealer,
     ) -> Arc<Self> {
         Arc::new(Self {
-            quotas: Arc::new(Quotas::new(&settings.limits, settings.policy)),
-            hub: Hub::new(store.bus()),
+            quotas: Arc::new(Quotas::new(&settings.limits, settings.policy, quotas)),
+            hub: Hub::new(bus.or_else(|| store.bus())),
+            queue: (store.capacity().transactions).map(|seats| Queue::new(seats, settings.policy)),
+            usage: Usage::new(&settings, store.clone()),
+            pace: Pace::default(),
             settings,
             server_info,
             store,

@@ -4,7 +4,7 @@
 //! cost of renewal does not grow with it, and it expires by the store's clock, so the instances'
 //! clocks need not agree.
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
@@ -12,18 +12,21 @@ use parking_lot::Mutex;
 use tokio::time::sleep;
 
 use crate::store::{Store, StoreError, Write};
-use crate::util::digest;
+use crate::util::{clock, digest};
 
 /// How long after its instance dies work is known to be lost.
 const LIFETIME: Duration = Duration::from_secs(15);
 const RENEWAL: Duration = Duration::from_secs(5);
 const RETRY: Duration = Duration::from_secs(1);
-/// How many times in a row a store that answers may refuse to record the end of some work.
-const MOST_REFUSALS: u32 = 15;
 
-/// The leases of this instance, oldest first.
 #[derive(Default)]
-pub(crate) struct Presence(Mutex<Vec<Weak<Lease>>>);
+pub(crate) struct Presence {
+    /// The leases of this instance, oldest first.
+    leases: Mutex<Vec<Weak<Lease>>>,
+    /// Is held while a lease is made, so that all who wait share the one attempt.
+    making: tokio::sync::Mutex<()>,
+    failures: AtomicU64,
+}
 
 /// Is renewed for as long as some work holds it.
 #[derive(Debug)]
@@ -45,16 +48,35 @@ impl Presence {
     }
 
     pub(crate) fn holds(&self, id: &str) -> bool {
-        let leases = self.0.lock();
+        let leases = self.leases.lock();
         let mut held = leases.iter().filter_map(Weak::upgrade);
         held.any(|lease| lease.id == id)
     }
 
+    fn current(&self) -> Option<Arc<Lease>> {
+        let newest = self.leases.lock().last().and_then(Weak::upgrade);
+        newest.filter(|lease| !lease.retired.load(Ordering::Relaxed))
+    }
+
     pub(crate) async fn lease(&self, store: &Arc<dyn Store>) -> Result<Arc<Lease>, StoreError> {
-        let current = self.0.lock().last().and_then(Weak::upgrade);
-        if let Some(lease) = current.filter(|lease| !lease.retired.load(Ordering::Relaxed)) {
+        if let Some(lease) = self.current() {
             return Ok(lease);
         }
+        let failures = self.failures.load(Ordering::Relaxed);
+        let _making = self.making.lock().await;
+        if let Some(lease) = self.current() {
+            return Ok(lease);
+        }
+        if self.failures.load(Ordering::Relaxed) != failures {
+            return Err(StoreError::new("the store has just refused a lease"));
+        }
+        let made = self.make_lease(store).await;
+        self.failures
+            .fetch_add(made.is_err().into(), Ordering::Relaxed);
+        made
+    }
+
+    async fn make_lease(&self, store: &Arc<dyn Store>) -> Result<Arc<Lease>, StoreError> {
         let lease = Arc::new(Lease {
             id: hex::encode(digest::random::<16>()),
             retired: AtomicBool::new(false),
@@ -63,7 +85,7 @@ impl Presence {
             .write(&Write::put(key(&lease.id), None, Vec::new(), LIFETIME))
             .await?;
         tokio::spawn(keep_renewed(lease.clone(), store.clone()));
-        let mut leases = self.0.lock();
+        let mut leases = self.leases.lock();
         leases.retain(|lease| lease.strong_count() > 0);
         leases.push(Arc::downgrade(&lease));
         Ok(lease)
@@ -98,41 +120,8 @@ async fn keep_renewed(mut lease: Arc<Lease>, store: Arc<dyn Store>) {
             Err(error) => {
                 tracing::warn!(%error, "the lease on running work could not be renewed");
                 lease.retire();
-                RETRY
+                clock::jittered(RETRY)
             }
         };
-    }
-}
-
-/// Records the end of some work in the background, for as long as the store takes to come back.
-/// `attempt` says whether it is settled. The lease is held until then.
-///
-/// A store that answers and still refuses, as a full one does, is given up on, or results would
-/// pile up in memory. The lease then lapses, and the work counts as lost.
-pub(crate) fn keep_trying<F>(
-    lease: Arc<Lease>,
-    store: Arc<dyn Store>,
-    mut attempt: impl FnMut() -> F + Send + 'static,
-) where
-    F: Future<Output = bool> + Send,
-{
-    // With no runtime the process is ending, and the lease lapses by itself.
-    if let Ok(runtime) = tokio::runtime::Handle::try_current() {
-        runtime.spawn(async move {
-            let mut refusals = 0;
-            while !attempt().await {
-                lease.retire();
-                // It names no record, so it changes nothing and needs no room.
-                let answers = store.write(&Write::delete(key(""), 0)).await.is_ok();
-                refusals = if answers { refusals + 1 } else { 0 };
-                if refusals == MOST_REFUSALS {
-                    tracing::error!(
-                        "the store keeps refusing the end of some work, which now counts as lost"
-                    );
-                    return;
-                }
-                sleep(RETRY).await;
-            }
-        });
     }
 }

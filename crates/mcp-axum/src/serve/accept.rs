@@ -12,13 +12,17 @@ use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::Timeouts;
+use super::activity::Activity;
 use super::connection::Server;
+use super::crowd::Crowd;
 use crate::endpoint::Mcp;
 use crate::util::clock;
 use crate::util::race::unless;
 
 /// The pause after an error that the next attempt would meet too, such as too many open files.
 const BACK_OFF: Duration = Duration::from_millis(250);
+/// How many idle connections give way after such an error.
+const ROOM: usize = 16;
 /// The most connections that a listener's queue holds by default.
 const BACKLOG: usize = 4096;
 /// The time for the last replies of the drain to leave their connections.
@@ -29,6 +33,7 @@ pub(super) async fn run(
     app: Router,
     mcp: Mcp,
     timeouts: Timeouts,
+    mut crowd: Crowd,
     mut signal: BoxFuture<'static, ()>,
 ) {
     let server = Arc::new(Server::new(app, timeouts));
@@ -37,9 +42,13 @@ pub(super) async fn run(
         tokio::select! {
             biased;
             () = &mut signal => break,
-            Some(_) = connections.join_next() => {}
-            (stream, peer) = accept(&listener) => {
-                connections.spawn(server.connection(stream, peer));
+            Some(ended) = connections.join_next_with_id() => {
+                crowd.leave(ended.map_or_else(|panic| panic.id(), |(task, ())| task));
+            }
+            (stream, peer) = accept(&listener, &mut crowd) => {
+                let activity = Arc::new(Activity::default());
+                let task = connections.spawn(server.connection(stream, peer, activity.clone()));
+                crowd.enter(task.id(), activity);
             }
         }
     }
@@ -48,7 +57,7 @@ pub(super) async fn run(
     let deadline = clock::deadline(Instant::now(), timeouts.shutdown);
     server.close();
     for (stream, peer) in close(listener) {
-        connections.spawn(server.connection(stream, peer));
+        connections.spawn(server.connection(stream, peer, Arc::default()));
     }
 
     mcp.shutdown().await;
@@ -65,7 +74,11 @@ pub(super) async fn run(
     }
 }
 
-async fn accept(listener: &TcpListener) -> (TcpStream, SocketAddr) {
+async fn accept(listener: &TcpListener, crowd: &mut Crowd) -> (TcpStream, SocketAddr) {
+    if crowd.thin_out() {
+        // Lets them close, or a run of newcomers would outrun them.
+        tokio::task::yield_now().await;
+    }
     loop {
         match listener.accept().await {
             Ok(accepted) => return accepted,
@@ -76,7 +89,8 @@ async fn accept(listener: &TcpListener) -> (TcpStream, SocketAddr) {
                 ) => {}
             Err(error) => {
                 tracing::error!(%error, "cannot accept a connection");
-                sleep(BACK_OFF).await;
+                let made_room = crowd.dismiss(ROOM);
+                sleep(if made_room { BACK_OFF / 25 } else { BACK_OFF }).await;
             }
         }
     }

@@ -1,12 +1,15 @@
 //! What a connection is doing, as its socket and its requests report it.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU32};
 
 use futures_util::task::AtomicWaker;
+use parking_lot::Mutex;
+use tokio::time::Instant;
 
-/// Only the connection's own task writes these, except for the end of an HTTP/2 request.
+/// Only the connection's own task writes these, except for the end of an HTTP/2 request, and for
+/// a dismissal.
 #[derive(Default)]
 pub(super) struct Activity {
     in_flight: AtomicU32,
@@ -23,6 +26,9 @@ pub(super) struct Activity {
     pub(super) satisfied: AtomicBool,
     pub(super) lingering: AtomicBool,
     pub(super) closing: AtomicBool,
+    /// From when it may be closed to make room, if it is serving no request.
+    idle_since: Mutex<Option<Instant>>,
+    pub(super) dismissed: AtomicBool,
     pub(super) task: AtomicWaker,
 }
 
@@ -78,6 +84,20 @@ impl Activity {
         self.requests.store(requests, Relaxed);
         self.in_flight.fetch_add(1, Relaxed);
         InFlight(self.clone())
+    }
+
+    pub(super) fn idle_since(&self) -> Option<Instant> {
+        *self.idle_since.lock()
+    }
+
+    pub(super) fn set_idle_since(&self, since: Option<Instant>) {
+        *self.idle_since.lock() = since;
+    }
+
+    /// Tells the connection to give way to a newer one.
+    pub(super) fn dismiss(&self) {
+        self.dismissed.store(true, Release);
+        self.task.wake();
     }
 
     pub(super) fn is_http2(&self) -> bool {

@@ -62,8 +62,9 @@ impl Server {
         self: &Arc<Self>,
         stream: TcpStream,
         peer: SocketAddr,
+        activity: Arc<Activity>,
     ) -> impl Future<Output = ()> + Send + use<> {
-        let (server, activity) = (self.clone(), Arc::new(Activity::default()));
+        let server = self.clone();
         async move {
             let mut http = pin!(server.http.serve_connection_with_upgrades(
                 TokioIo::new(Socket::new(stream, activity.clone())),

@@ -3,6 +3,7 @@
 mod accept;
 mod activity;
 mod connection;
+mod crowd;
 mod exchange;
 mod http2;
 mod socket;
@@ -16,6 +17,7 @@ use axum::Router;
 use futures_util::future::BoxFuture;
 use tokio::net::TcpListener;
 
+use self::crowd::Crowd;
 use crate::endpoint::Mcp;
 
 /// Serves `app` in place of `axum::serve`, until SIGINT or SIGTERM, and then shuts `mcp` down.
@@ -46,6 +48,7 @@ pub fn serve(listener: TcpListener, app: Router, mcp: &Mcp) -> Serve {
             stall: Duration::from_secs(30),
             shutdown: Duration::from_secs(10),
         },
+        connections: None,
         signal: None,
     }
 }
@@ -58,6 +61,7 @@ pub struct Serve {
     app: Router,
     mcp: Mcp,
     timeouts: Timeouts,
+    connections: Option<usize>,
     signal: Option<BoxFuture<'static, ()>>,
 }
 
@@ -97,6 +101,15 @@ impl Serve {
         self
     }
 
+    /// The open connections past which the longest idle one is closed for each new one. Three
+    /// quarters of the process's limit on open files, or all but 1,024, and at most 100,000.
+    ///
+    /// A connection that is serving a request is never closed for this, and none is refused.
+    pub fn connections(mut self, cap: usize) -> Self {
+        self.connections = Some(cap);
+        self
+    }
+
     /// Shuts down when `signal` completes, in place of SIGINT and SIGTERM.
     pub fn with_graceful_shutdown(
         mut self,
@@ -132,7 +145,16 @@ impl IntoFuture for Serve {
         Box::pin(async move {
             self.timeouts.check()?;
             let signal = self.signal.map_or_else(termination, Ok)?;
-            accept::run(self.listener, self.app, self.mcp, self.timeouts, signal).await;
+            let crowd = Crowd::new(self.connections);
+            accept::run(
+                self.listener,
+                self.app,
+                self.mcp,
+                self.timeouts,
+                crowd,
+                signal,
+            )
+            .await;
             Ok(())
         })
     }

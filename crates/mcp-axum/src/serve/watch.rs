@@ -4,7 +4,7 @@
 //! requests never touches the runtime's timer wheel.
 
 use std::pin::Pin;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
@@ -20,6 +20,8 @@ use crate::util::clock;
 const GRACE: Duration = Duration::from_millis(500);
 /// How long a refused upload is read and thrown away.
 const LINGER: Duration = Duration::from_secs(5);
+/// How long a request has to arrive before its connection counts as idle.
+const ARRIVAL: Duration = Duration::from_millis(250);
 /// How often a blocked write is tried within the stall timeout.
 const RETRIES: u32 = 16;
 
@@ -55,6 +57,7 @@ impl<'a> Watch<'a> {
         activity: &'a Activity,
         timer: Pin<&'a mut Sleep>,
     ) -> Self {
+        activity.set_idle_since(Some(Instant::now() + ARRIVAL));
         Self {
             timeouts,
             activity,
@@ -76,6 +79,14 @@ impl<'a> Watch<'a> {
         let phase = self.activity.phase();
         if phase != self.phase {
             (self.phase, self.since) = (phase, Instant::now());
+            self.activity.set_idle_since(match phase {
+                Phase::Busy | Phase::Blocked(_) => None,
+                Phase::Head(_) | Phase::Lingering => Some(self.since + ARRIVAL),
+                Phase::Idle(_) => Some(self.since),
+            });
+        }
+        if self.stage != Stage::Told && self.activity.dismissed.load(Acquire) {
+            return Poll::Ready(self.give_way());
         }
         loop {
             let Some(next) = self.next_look() else {
@@ -137,6 +148,17 @@ impl<'a> Watch<'a> {
             _ => return None,
         }
         Some(Step::Drop)
+    }
+
+    /// A request may have begun since the dismissal, and an HTTP/2 client must learn which of its
+    /// requests were run.
+    fn give_way(&mut self) -> Step {
+        telemetry::timed_out("connections");
+        if self.activity.is_http2() || self.activity.idle_since().is_none() {
+            self.tell(Instant::now())
+        } else {
+            Step::Drop
+        }
     }
 
     fn tell(&mut self, now: Instant) -> Step {

@@ -2,11 +2,12 @@
 
 use std::time::Duration;
 
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
 
 use crate::error::Error;
-use crate::store::{Format, Store, Write};
+use crate::runtime::{Charge, Runtime};
+use crate::store::{Format, Record, Store, Write};
 use crate::util::digest::{self, Digest};
 
 /// A type that [`Handles`](crate::Handles) can turn into an opaque string.
@@ -24,6 +25,9 @@ struct Stored<T> {
     format: Format<1>,
     resource: String,
     value: T,
+    /// Until when it counts in its owner's share. Release 0.1.0 counted none.
+    #[serde(default)]
+    counted_until: Option<u64>,
 }
 
 pub(crate) fn refused<T: Handle>() -> Error {
@@ -57,29 +61,49 @@ impl Binding {
         format!("handle:{}", hex::encode(digest::of(&parts)))
     }
 
-    pub(crate) fn write<T: Handle>(&self, handle: &str, value: &T) -> Result<Write, Error> {
+    pub(crate) fn write<T: Handle>(
+        &self,
+        runtime: &Runtime,
+        handle: &str,
+        value: &T,
+    ) -> Result<(Write, Charge), Error> {
+        let (key, until) = (self.key::<T>(handle), runtime.usage.until(T::LIFETIME));
         let json = serde_json::to_vec(&Stored {
             format: Format,
             resource: hex::encode(self.resource),
             value,
+            counted_until: Some(until),
         })
         .map_err(Error::internal)?;
-        Ok(Write::put(self.key::<T>(handle), None, json, T::LIFETIME))
+        let charge = Charge::record(until, &key, &json);
+        Ok((Write::put(key, None, json, T::LIFETIME), charge))
     }
 
-    /// The value, and the version of its record.
-    pub(crate) async fn read<T: Handle>(
+    pub(crate) async fn find<T: Handle>(
         &self,
         store: &dyn Store,
         handle: &str,
-    ) -> Result<(T, i64), Error> {
+    ) -> Result<Record, Error> {
         let record = store.get(&self.key::<T>(handle)).await?;
-        let record = record.ok_or_else(refused::<T>)?;
+        record.ok_or_else(refused::<T>)
+    }
+
+    pub(crate) fn value_in<T: Handle>(&self, record: &Record) -> Result<T, Error> {
         match serde_json::from_slice::<Stored<T>>(&record.value) {
-            Ok(stored) if stored.resource == hex::encode(self.resource) => {
-                Ok((stored.value, record.version))
-            }
+            Ok(stored) if stored.resource == hex::encode(self.resource) => Ok(stored.value),
             _ => Err(refused::<T>()),
         }
+    }
+
+    /// Deletes the record, and gives its owner the room back.
+    pub(crate) fn delete<T: Handle>(&self, handle: &str, record: &Record) -> (Write, Charge) {
+        let key = self.key::<T>(handle);
+        let stored = serde_json::from_slice::<Stored<IgnoredAny>>(&record.value);
+        let until = stored.ok().and_then(|stored| stored.counted_until);
+        let refund = until.map(|until| -Charge::record(until, &key, &record.value));
+        (
+            Write::delete(key, record.version),
+            refund.unwrap_or_default(),
+        )
     }
 }

@@ -5,9 +5,10 @@ use std::time::Duration;
 use http::StatusCode;
 use mcp_axum_protocol::code;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use serde_json::value::RawValue;
 
-use crate::auth::{Principal, owner_of};
+use crate::auth::{Principal, demanded_of, owner_of, require_all};
 use crate::error::{Delivery, Error, Retry};
 use crate::runtime::Runtime;
 use crate::store::{self, Format, Write};
@@ -37,6 +38,7 @@ pub(crate) struct Key {
     pub(crate) request: String,
     /// That from before a repair, which is what release 0.1.0 recorded.
     pub(crate) request_as_sent: Option<String>,
+    sealed_arguments: Option<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -51,10 +53,16 @@ pub(crate) enum Standing {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Stored {
+pub(crate) struct Stored {
     format: Format<1>,
     request: String,
-    standing: Standing,
+    pub(crate) standing: Standing,
+    /// Those that the call required as it ran, which reading its result also takes.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    scopes: Vec<String>,
+    /// Sealed, for the tool's layers to judge a look-up by.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    arguments: Option<String>,
 }
 
 impl Key {
@@ -78,6 +86,7 @@ impl Key {
             ])),
             request: hex::encode(request),
             request_as_sent: None,
+            sealed_arguments: None,
         })
     }
 
@@ -85,34 +94,62 @@ impl Key {
         format!("idempotency:{}", self.id)
     }
 
-    /// How the key stands, and the fingerprint that it was used with.
+    /// Has the arguments kept with the result.
+    pub(crate) fn keep_arguments(
+        &mut self,
+        runtime: &Runtime,
+        arguments: &Value,
+    ) -> Result<(), Error> {
+        let json = arguments.to_string();
+        let sealed = runtime
+            .sealer
+            .seal(&self.context(), Duration::MAX, json.as_bytes())?;
+        self.sealed_arguments = Some(sealed);
+        Ok(())
+    }
+
+    /// The arguments of the recorded call, if they were kept and still open.
+    pub(crate) fn arguments_in(&self, runtime: &Runtime, stored: &Stored) -> Option<Value> {
+        let json = runtime
+            .sealer
+            .open(&self.context(), stored.arguments.as_ref()?)?;
+        serde_json::from_slice(&json).ok()
+    }
+
+    fn context(&self) -> Digest {
+        digest::of(&[b"arguments", self.id.as_bytes()])
+    }
+
+    /// The key's record, if `who` still has the scopes that it was made under.
     pub(crate) async fn read(
         &self,
         runtime: &Runtime,
-    ) -> Result<Option<(Standing, String)>, Error> {
+        who: Option<&Principal>,
+    ) -> Result<Option<Stored>, Error> {
         let Some(record) = runtime.store.get(&self.store_key()).await? else {
             return Ok(None);
         };
-        let Stored {
-            request,
-            mut standing,
-            ..
-        } = store::decode(&record)?;
-        if let Standing::Running { lease } = &standing
+        let mut stored: Stored = store::decode(&record)?;
+        require_all(who, &stored.scopes)?;
+        if let Standing::Running { lease } = &stored.standing
             && !runtime.presence.is_alive(&*runtime.store, lease).await?
         {
-            standing = Standing::Unknown;
+            stored.standing = Standing::Unknown;
         }
-        Ok(Some((standing, request)))
+        Ok(Some(stored))
     }
 
     /// How the key stands for this request.
-    pub(crate) async fn look_up(&self, runtime: &Runtime) -> Result<Option<Standing>, Error> {
-        let Some((standing, request)) = self.read(runtime).await? else {
+    pub(crate) async fn look_up(
+        &self,
+        runtime: &Runtime,
+        who: Option<&Principal>,
+    ) -> Result<Option<Standing>, Error> {
+        let Some(stored) = self.read(runtime, who).await? else {
             return Ok(None);
         };
-        self.check_request(&request)?;
-        Ok(Some(standing))
+        self.check_request(&stored.request)?;
+        Ok(Some(stored.standing))
     }
 
     pub(crate) fn check_request(&self, first_request: &str) -> Result<(), Error> {
@@ -126,13 +163,17 @@ impl Key {
     pub(crate) fn write(
         &self,
         runtime: &Runtime,
+        who: Option<&Principal>,
         expected: Option<i64>,
         standing: Standing,
     ) -> Write {
+        let is_done = matches!(standing, Standing::Done(_));
         let json = serde_json::to_vec(&Stored {
             format: Format,
             request: self.request.clone(),
             standing,
+            scopes: demanded_of(who.filter(|_| is_done)),
+            arguments: self.sealed_arguments.clone().filter(|_| is_done),
         });
         Write::put(
             self.store_key(),

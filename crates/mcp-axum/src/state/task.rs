@@ -9,11 +9,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Map, Value};
 
-use crate::auth::{Principal, owner_of};
+use crate::auth::Principal;
 use crate::error::Error;
-use crate::runtime::{Runtime, Topic};
+use crate::runtime::{Account, Charge, Runtime, Topic};
 use crate::store::{self, Format, Write};
-use crate::util::{clock, digest};
+use crate::util::clock;
 use crate::wire::{Outcome, frame};
 
 const POLL_INTERVAL_MS: u64 = 1000;
@@ -32,8 +32,14 @@ pub(crate) enum Status {
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Stored {
     pub(crate) format: Format<1>,
-    /// The tool's scopes, which reading its result also takes.
+    /// The tool's scopes and those that its handler has required, which reading its result also takes.
     pub(crate) scopes: Vec<String>,
+    /// Release 0.1.0 neither writes nor keeps these two.
+    #[serde(default)]
+    pub(crate) tool: Option<String>,
+    /// Until when it counts in its owner's share of the store.
+    #[serde(default)]
+    pub(crate) counted_until: Option<u64>,
     pub(crate) result_size: usize,
     pub(crate) created_ms: u64,
     pub(crate) updated_ms: u64,
@@ -53,7 +59,7 @@ pub(crate) struct Stored {
 /// Every task id starts with its owner's prefix, so an owner's tasks can be counted, and outside
 /// work can find a task by its id alone.
 pub(crate) fn owner_prefix(who: Option<&Principal>) -> String {
-    hex::encode(&digest::of(&[b"task", owner_of(who)])[..16])
+    Account::of(who).to_hex()
 }
 
 pub(crate) fn key(id: &str) -> String {
@@ -67,6 +73,17 @@ pub(crate) fn shortened(message: &str) -> String {
 impl Stored {
     pub(crate) fn has_ended(&self) -> bool {
         !matches!(self.status, Status::Working | Status::InputRequired)
+    }
+
+    /// Adds scopes, and says whether any was new.
+    pub(crate) fn require(&mut self, scopes: &[String]) -> bool {
+        let before = self.scopes.len();
+        for scope in scopes {
+            if !self.scopes.contains(scope) {
+                self.scopes.push(scope.clone());
+            }
+        }
+        self.scopes.len() > before
     }
 
     pub(crate) fn set_requests(&mut self, requests: Map<String, Value>) {
@@ -165,9 +182,10 @@ pub(crate) async fn update(
     id: &str,
     mut change: impl FnMut(&mut Stored) -> Result<bool, Error>,
 ) -> Result<Option<Updated>, Error> {
-    if id.len() != 64 || !id.bytes().all(|byte| byte.is_ascii_hexdigit()) {
+    let is_id = id.len() == 64 && id.bytes().all(|byte| byte.is_ascii_hexdigit());
+    let Some(account) = Account::of_task(id).filter(|_| is_id) else {
         return Ok(None);
-    }
+    };
     loop {
         let Some(record) = runtime.store.get(&key(id)).await? else {
             return Ok(None);
@@ -188,8 +206,13 @@ pub(crate) async fn update(
             }));
         }
         task.updated_ms = clock::now_ms().max(task.updated_ms);
+        let left = Duration::from_millis(task.expires_ms.saturating_sub(task.updated_ms));
+        let until = *task
+            .counted_until
+            .get_or_insert_with(|| runtime.usage.until(left));
         let write = task.write(id, Some(record.version))?;
-        if runtime.store.write(&write).await? {
+        let growth = Charge::change(until, &record.value, write.value());
+        if runtime.usage.write(account, &write, growth).await? {
             runtime.hub.publish(Topic::task(id));
             return Ok(Some(Updated {
                 task,

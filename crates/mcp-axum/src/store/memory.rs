@@ -6,7 +6,7 @@ use std::sync::Arc;
 use parking_lot::{Mutex, MutexGuard};
 use tokio::time::Instant;
 
-use super::{Bus, MemoryBus, Record, Store, StoreError, StoreFuture, Write};
+use super::{Bus, Capacity, MemoryBus, Record, Store, StoreError, StoreFuture, Write};
 
 /// A bounded [`Store`] in memory, for tests and development. Its clones are the same store.
 ///
@@ -27,8 +27,7 @@ struct Records {
 }
 
 fn weight(key: &str, record: &Record) -> usize {
-    const BOOKKEEPING: usize = 160;
-    2 * key.len() + record.value.len() + BOOKKEEPING
+    super::weight(key, &record.value)
 }
 
 impl Records {
@@ -137,5 +136,9 @@ impl Store for MemoryStore {
 
     fn bus(&self) -> Option<Arc<dyn Bus>> {
         Some(Arc::new(self.bus.clone()))
+    }
+
+    fn capacity(&self) -> Capacity {
+        Capacity::default().bytes(self.capacity as u64)
     }
 }

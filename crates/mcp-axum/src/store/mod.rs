@@ -5,21 +5,25 @@
 //! these two traits. `mcp-axum-sqlx` implements them for SQLite and PostgreSQL.
 
 mod bus;
+mod capacity;
 pub mod contract;
+mod error;
 pub(crate) mod format;
 mod memory;
+mod quotas;
 mod transaction;
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::BoxError;
 pub use bus::{Bus, BusStream, MemoryBus};
+pub use capacity::Capacity;
+pub(crate) use error::Failure;
+pub use error::StoreError;
 pub(crate) use format::{Format, decode};
 pub use memory::MemoryStore;
-pub use transaction::{OpenTransaction, Transaction};
-
-use crate::error::Error;
+pub use quotas::{Admission, Demand, Rate, SharedQuotas};
+pub use transaction::{LostFuture, OpenTransaction, Transaction};
 
 /// The future of a [`Store`], [`Bus`] or [`Transaction`] method.
 pub type StoreFuture<'a, T> =
@@ -54,6 +58,11 @@ pub trait Store: Send + Sync + 'static {
     /// store has no transactions.
     fn begin(&self) -> StoreFuture<'_, Option<Box<dyn Transaction>>> {
         Box::pin(async { Ok(None) })
+    }
+
+    /// What it can take. An endpoint asks once, when it is built.
+    fn capacity(&self) -> Capacity {
+        Capacity::default()
     }
 }
 
@@ -113,26 +122,18 @@ impl Write {
         }
     }
 
+    pub(crate) fn value(&self) -> &[u8] {
+        self.new.as_ref().map_or(&[], |(record, _)| &record.value)
+    }
+
     /// The version that the record has after this write.
     pub fn version(&self) -> Option<i64> {
         self.new.as_ref().map(|(record, _)| record.version)
     }
 }
 
-/// The store or the bus failed. Clients get a retryable error, and the cause goes to the log.
-#[derive(Debug, thiserror::Error)]
-#[error(transparent)]
-pub struct StoreError(BoxError);
-
-impl StoreError {
-    /// Wraps the cause.
-    pub fn new(cause: impl Into<BoxError>) -> Self {
-        Self(cause.into())
-    }
-}
-
-impl From<StoreError> for Error {
-    fn from(error: StoreError) -> Self {
-        Self::not_now("store_unavailable", "the server's store is unavailable").with_detail(error)
-    }
+/// What a record takes in memory, which is also what it takes of its owner's share.
+pub(crate) fn weight(key: &str, value: &[u8]) -> usize {
+    const BOOKKEEPING: usize = 160;
+    2 * key.len() + value.len() + BOOKKEEPING
 }

@@ -4,8 +4,11 @@ use std::ops::{Deref, DerefMut};
 
 use tokio::sync::{OwnedMappedMutexGuard, OwnedMutexGuard};
 
-use super::{StoreFuture, Write};
+use super::{StoreError, StoreFuture, Write};
 use crate::error::Error;
+
+/// The future of [`Transaction::lost`].
+pub type LostFuture = std::pin::Pin<Box<dyn Future<Output = StoreError> + Send>>;
 
 /// A transaction of a [`Store`](super::Store). Dropping it rolls it back.
 pub trait Transaction: Any + Send {
@@ -17,6 +20,12 @@ pub trait Transaction: Any + Send {
 
     /// Commits.
     fn commit(self: Box<Self>) -> StoreFuture<'static, ()>;
+
+    /// A future that ends if the transaction is found to be beyond saving, as when its connection
+    /// has died. The library asks once, and then ends a handler that may wait on it for ever.
+    fn lost(&mut self) -> Option<LostFuture> {
+        None
+    }
 }
 
 /// Extracts the call's transaction as the store's own type `T`.

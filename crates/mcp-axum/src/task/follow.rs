@@ -7,7 +7,8 @@ use std::time::Duration;
 use futures_util::{Stream, stream};
 use tokio::time::{Instant, sleep_until};
 
-use super::methods;
+use super::methods::{self, Tools};
+use crate::auth::{Principal, require_all};
 use crate::call::{Call, require_tasks};
 use crate::error::Error;
 use crate::runtime::{Runtime, Topic, Watch};
@@ -18,7 +19,11 @@ use crate::util::race::unless;
 const RECHECK: Duration = Duration::from_secs(5);
 
 /// Those of `ids` that the caller could get.
-pub(crate) async fn visible(call: &Call, ids: Vec<String>) -> Result<Vec<String>, Error> {
+pub(crate) async fn visible(
+    call: &Call,
+    ids: Vec<String>,
+    tools: impl Tools,
+) -> Result<Vec<String>, Error> {
     if !ids.is_empty() {
         require_tasks(&call.envelope)?;
     }
@@ -26,7 +31,7 @@ pub(crate) async fn visible(call: &Call, ids: Vec<String>) -> Result<Vec<String>
     for id in ids {
         if methods::find(call, &id)
             .await?
-            .is_some_and(|task| methods::authorize(call, &task).is_ok())
+            .is_some_and(|task| methods::authorize(call, &task, &tools).is_ok())
         {
             granted.push(id);
         }
@@ -36,6 +41,7 @@ pub(crate) async fn visible(call: &Call, ids: Vec<String>) -> Result<Vec<String>
 
 struct Follower {
     runtime: Arc<Runtime>,
+    who: Option<Principal>,
     ids: Vec<String>,
     watch: Option<Watch>,
     /// By place in `ids`, the version last sent of each task that has not ended.
@@ -47,11 +53,13 @@ struct Follower {
 /// Each task's present state, and then each later one. States in quick succession coalesce.
 pub(crate) fn follow(
     runtime: Arc<Runtime>,
+    who: Option<Principal>,
     ids: Vec<String>,
 ) -> impl Stream<Item = Snapshot> + Send {
     let unfinished = (0..ids.len()).map(|place| (place, None)).collect();
     let follower = Follower {
         runtime,
+        who,
         to_read: (0..ids.len()).collect(),
         ids,
         watch: None,
@@ -98,10 +106,15 @@ impl Follower {
         let (id, sent) = (&self.ids[place], *self.unfinished.get(&place)?);
         // A stalled reader stops this future, which must not then hold the store's connection.
         let (runtime, task) = (self.runtime.clone(), id.clone());
-        let loading = tokio::spawn(async move { record::load(&runtime, &task).await });
+        let loading = tokio::spawn(async move {
+            let _turn = runtime.pace.turn().await;
+            record::load(&runtime, &task).await
+        });
         let found = loading.await.ok()?.ok()?;
         self.unfinished.remove(&place);
         let found = found?;
+        // Its handler may have required a scope since the subscription began.
+        require_all(self.who.as_ref(), &found.task.scopes).ok()?;
         if !found.task.has_ended() {
             self.unfinished.insert(place, Some(found.version));
         }

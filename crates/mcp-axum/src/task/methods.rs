@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value, json};
 
+use crate::auth::require_all;
 use crate::call::{Call, require_tasks};
+use crate::config::Spec;
 use crate::error::Error;
 use crate::input::check_answer;
 use crate::schema;
@@ -28,27 +30,40 @@ pub(super) async fn find(call: &Call, id: &str) -> Result<Option<Stored>, Error>
         .map(|found| found.task))
 }
 
-pub(super) fn authorize(call: &Call, task: &Stored) -> Result<(), Error> {
-    let holds = |scope: &String| {
-        call.principal
-            .as_ref()
-            .is_some_and(|who| who.has_scope(scope))
-    };
-    if task.scopes.iter().all(holds) {
-        Ok(())
-    } else {
-        Err(Error::insufficient_scope(&task.scopes))
-    }
+/// Finds a tool in the catalogue as it is now.
+pub(crate) trait Tools: Fn(&str) -> Option<Arc<Spec>> + Send + Sync {}
+
+impl<F: Fn(&str) -> Option<Arc<Spec>> + Send + Sync> Tools for F {}
+
+fn not_found() -> Error {
+    Error::unknown("task not found; it may have expired")
 }
 
-pub(crate) async fn serve(call: Arc<Call>, method: Method) -> Result<Outcome, Error> {
+/// Refuses a caller whose call to the task's tool would now be refused.
+pub(super) fn authorize(call: &Call, task: &Stored, tools: &impl Tools) -> Result<(), Error> {
+    let (who, policy) = (call.principal.as_ref(), call.runtime.settings.policy);
+    require_all(who, &task.scopes)?;
+    let Some(name) = &task.tool else {
+        return Ok(());
+    };
+    let tool = tools(name).filter(|tool| tool.access.is_visible(who, policy));
+    tool.ok_or_else(not_found)?.access.authorize(who, policy)
+}
+
+pub(crate) async fn serve(
+    call: Arc<Call>,
+    method: Method,
+    tools: impl Tools,
+) -> Result<Outcome, Error> {
     let call = &*call;
     require_tasks(&call.envelope)?;
     let id = call.envelope.name().unwrap_or_default();
-    let task = find(call, id)
-        .await?
-        .ok_or_else(|| Error::unknown("task not found; it may have expired"))?;
-    authorize(call, &task)?;
+    let task = find(call, id).await?.ok_or_else(not_found)?;
+    match method {
+        // It shows nothing, so one who has lost the tool can still stop its work.
+        Method::Cancel => require_all(call.principal.as_ref(), &task.scopes)?,
+        Method::Get | Method::Update => authorize(call, &task, &tools)?,
+    }
     match method {
         Method::Get => return Outcome::complete(&Snapshot::of(id, task)),
         Method::Update => {

@@ -10,11 +10,13 @@ use futures_util::future::BoxFuture;
 use tokio::time::sleep;
 use tracing::Instrument;
 
+use crate::auth::demanded_of;
 use crate::call::{Call, Promotion, TaskEnd, TaskRun};
 use crate::error::Error;
 use crate::runtime::Topic;
 use crate::state::task::{self as record, Status, Stored};
 use crate::telemetry::{self, Ending};
+use crate::util::clock;
 use crate::util::race::{first, unless};
 use crate::wire::{Outcome, Payload};
 
@@ -46,6 +48,7 @@ pub(crate) fn launch(
             .and_then(|ended| ended.map_err(|_| Error::panicked())?);
         let ending = Ending::of(&result);
         telemetry::task_ended(call.principal.as_ref(), call.spec.as_deref(), ending);
+        duty.demanded = demanded_of(call.principal.as_ref());
         duty.ending = match result.map(|outcome| outcome.0) {
             Ok(Payload::Tool(result))
                 if !result.is_error && run.handed_off.load(Ordering::Relaxed) =>
@@ -69,11 +72,11 @@ async fn attend(call: &Call, run: &TaskRun, id: &str) -> Error {
     let mut messages = run.message.subscribe();
     loop {
         let message = messages.borrow_and_update().clone();
-        let pause = match record::update(&call.runtime, id, |task| {
-            Ok(exchange(call, task, &message))
-        })
-        .await
-        {
+        let turn = call.runtime.pace.turn().await;
+        let exchanged =
+            record::update(&call.runtime, id, |task| Ok(exchange(call, task, &message))).await;
+        drop(turn);
+        let pause = match exchanged {
             Ok(Some(found)) if !found.task.has_ended() => RECHECK,
             // Outside work can finish before the handler that gave it the task has returned.
             Ok(Some(found))
@@ -83,7 +86,7 @@ async fn attend(call: &Call, run: &TaskRun, id: &str) -> Error {
                 return std::future::pending().await;
             }
             Ok(_) => return Error::cancelled(),
-            Err(_) => RETRY,
+            Err(_) => clock::jittered(RETRY),
         };
         let reported = async {
             // The sender lives as long as `run`.
@@ -105,6 +108,7 @@ fn exchange(call: &Call, task: &mut Stored, message: &Option<String>) -> bool {
     for (key, (request, answer)) in answers {
         call.questions.deliver(&key, &request, answer);
     }
+    changed |= task.require(&demanded_of(call.principal.as_ref()));
     let open = call.questions.open();
     changed |= open != task.requests;
     task.set_requests(open);

@@ -10,6 +10,7 @@ mod trace_context;
 pub(crate) use meters::Meters;
 use metrics::counter;
 pub(crate) use observation::{Ending, Observation, task_ended};
+pub(crate) use refusals::Unserved;
 pub use refusals::{Caller, refuse};
 pub(crate) use stream::StreamObservation;
 

@@ -33,11 +33,16 @@ pub fn refuse(error: &Error, id: Option<&str>) -> Response {
     super::count_refusal(reason);
     tracing::debug!(reason, cause = error.message(), "request refused");
     let mut response = error.with_status(id);
+    response.extensions_mut().insert(Unserved);
     if tracing::enabled!(target: "mcp_axum::audit", tracing::Level::INFO) {
         response.extensions_mut().insert(Refusal { reason, code });
     }
     response
 }
+
+/// A response extension: the request was turned away before it reached the quotas.
+#[derive(Clone, Copy)]
+pub(crate) struct Unserved;
 
 /// What is known of who sent a request.
 #[derive(Debug)]

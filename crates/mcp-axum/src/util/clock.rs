@@ -29,3 +29,9 @@ pub fn bounded(duration: Duration) -> Duration {
 pub(crate) fn deadline(start: tokio::time::Instant, duration: Duration) -> tokio::time::Instant {
     start + duration.min(10 * YEAR)
 }
+
+/// From half to one and a half times `pause`, so that those who failed together retry apart.
+pub(crate) fn jittered(pause: Duration) -> Duration {
+    let [byte] = super::digest::random();
+    pause / 2 + pause * u32::from(byte) / 256
+}

@@ -19,7 +19,14 @@ pub fn of(parts: &[&[u8]]) -> Digest {
 /// Stored records hold these digests, so the encoding can never change.
 pub(crate) fn of_json(value: &Value) -> Digest {
     let mut hash = Sha256::new();
-    add_json(&mut hash, value);
+    add_json(&mut hash, value, |_| true);
+    hash.finalize().into()
+}
+
+/// As [`of_json`] of [`without_nulls`], with no copy.
+pub(crate) fn of_json_without_nulls(value: &Value) -> Digest {
+    let mut hash = Sha256::new();
+    add_json(&mut hash, value, |member| !member.is_null());
     hash.finalize().into()
 }
 
@@ -28,7 +35,7 @@ fn add(hash: &mut Sha256, part: &[u8]) {
     hash.update(part);
 }
 
-fn add_json(hash: &mut Sha256, value: &Value) {
+fn add_json(hash: &mut Sha256, value: &Value, counts: fn(&Value) -> bool) {
     match value {
         Value::Null => hash.update(b"n"),
         Value::Bool(flag) => hash.update(if *flag { b"t" } else { b"f" }),
@@ -45,18 +52,21 @@ fn add_json(hash: &mut Sha256, value: &Value) {
         }
         Value::Array(items) => {
             hash.update(b"[");
-            items.iter().for_each(|item| add_json(hash, item));
+            items.iter().for_each(|item| add_json(hash, item, counts));
             hash.update(b"]");
         }
         Value::Object(members) => {
             // Another crate in the build may have made serde_json keep insertion order.
-            let mut members: Vec<_> = members.iter().collect();
+            let mut members: Vec<_> = members
+                .iter()
+                .filter(|(_, member)| counts(member))
+                .collect();
             members.sort_unstable_by_key(|(key, _)| *key);
             hash.update(b"{");
             for (key, value) in members {
                 hash.update(b"k");
                 add(hash, key.as_bytes());
-                add_json(hash, value);
+                add_json(hash, value, counts);
             }
             hash.update(b"}");
         }

@@ -146,6 +146,17 @@ impl Envelope {
         Self::of(parsed, None)
     }
 
+    /// The same caller's `tools/call` of another tool.
+    pub(crate) fn as_call_of(&self, tool: &str, arguments: &Value) -> Result<Self, Error> {
+        let mut message: Value =
+            serde_json::from_slice(&self.0.parsed.body).map_err(Error::internal)?;
+        message["params"]["name"] = tool.into();
+        message["params"]["arguments"] = arguments.clone();
+        let body = Bytes::from(message.to_string());
+        let message = Message::parse(&body).map_err(|fault| Error::internal(fault.message))?;
+        Self::new(&body, &message, None, self.revision())
+    }
+
     /// The method, such as `tools/call`.
     pub fn method(&self) -> &str {
         &self.0.parsed.method
@@ -229,6 +240,10 @@ impl Envelope {
             || crate::schema::parse_object("params.arguments", self.raw_arguments()),
             Ok,
         )
+    }
+
+    pub(crate) fn body_size(&self) -> usize {
+        self.0.parsed.body.len()
     }
 
     pub(crate) fn cursor(&self) -> Option<&str> {

@@ -165,3 +165,21 @@ async fn a_caller_at_its_limit_of_subscriptions_can_unsubscribe_and_keep_its_str
     touch(&server, other);
     assert_eq!(stream.next().await, updated(other));
 }
+
+#[tokio::test(start_paused = true)]
+async fn each_uri_of_a_session_is_paid_for_as_it_is_added_and_not_again() {
+    let server = Server::new();
+    let session = server.session(JUNE).await;
+    let mut stream = session.get().await;
+    let started = Instant::now();
+    for id in 0..200 {
+        let uri = json!({"uri": format!("notes://alice/{id}")});
+        assert_eq!(
+            session.ask("resources/subscribe", uri).await["result"],
+            json!({})
+        );
+    }
+    assert_eq!(started.elapsed().as_secs(), 0);
+    touch(&server, NOTE);
+    assert_eq!(stream.next().await, updated(NOTE));
+}

@@ -2,6 +2,7 @@
 
 mod confirmation;
 mod contract;
+mod fair_queue;
 mod handles;
 mod idempotent_routes;
 mod idempotent_tasks;
@@ -9,6 +10,9 @@ mod idempotent_tools;
 mod interruptions;
 mod list_views;
 mod questions;
+mod recovery;
+mod result_access;
+mod store_shares;
 mod subscriptions;
 mod support;
 mod task_input;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use mcp_axum::Limits;
 
-use crate::support::MIB;
+use crate::support::{KIB, MIB};
 
 /// A default as the page writes it, in bytes, seconds or items.
 fn amount(text: &str) -> usize {
@@ -13,7 +13,9 @@ fn amount(text: &str) -> usize {
         "" | "s" => 1,
         "min" => 60,
         "h" => 3600,
+        "KiB" => KIB,
         "MiB" => MIB,
+        "GiB" => KIB * MIB,
         other => panic!("unknown unit {other}"),
     };
     number.replace(',', "").parse::<usize>().unwrap() * scale

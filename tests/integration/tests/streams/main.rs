@@ -3,6 +3,8 @@
 mod bodies;
 mod call_limits;
 mod connections;
+mod costs;
+mod crowding;
 mod defaults;
 mod formats;
 mod keep_alive;

@@ -12,6 +12,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sqlx::{PgPool, Postgres, Sqlite, SqlitePool};
 
+use super::database::{Borrowed, in_time};
+
 /// The name of an account.
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]
 pub(super) struct Account(#[schemars(length(max = 512))] pub(super) String);
@@ -48,7 +50,8 @@ impl FromRequestParts<Ledger> for LedgerTx {
     }
 }
 
-/// Gives the new balance, or no row if it would overflow.
+/// Gives the new balance, or no row if it would overflow. No statement here is kept prepared, so
+/// that all work behind a pooler.
 macro_rules! add {
     ($executor:expr, $account:expr, $amount:expr) => {
         sqlx::query_scalar(
@@ -60,6 +63,7 @@ macro_rules! add {
         .bind($amount)
         .bind(i64::MIN.saturating_sub($amount))
         .bind(i64::MAX.saturating_sub($amount))
+        .persistent(false)
         .fetch_all($executor)
         .await
         .map(|mut rows| rows.pop())
@@ -79,10 +83,13 @@ impl Ledger {
                     .await
             }
             Self::Postgres(pool) => {
-                sqlx::query_scalar(SELECT)
-                    .bind(name)
-                    .fetch_optional(pool)
-                    .await
+                let select = sqlx::query_scalar(SELECT).bind(name).persistent(false);
+                let mut borrowed = Borrowed::from(pool).await.map_err(unavailable)?;
+                let reading = async {
+                    let mut transaction = borrowed.begin().await?;
+                    select.fetch_optional(&mut *transaction).await
+                };
+                in_time(reading).await
             }
         };
         Ok(found.map_err(unavailable)?.unwrap_or(0))
@@ -93,7 +100,15 @@ impl Ledger {
         let added = match self {
             Self::Memory(balances) => Ok(add_in_memory(balances, account, amount)),
             Self::Sqlite(pool) => add!(pool, account, amount),
-            Self::Postgres(pool) => add!(pool, account, amount),
+            Self::Postgres(pool) => {
+                let mut borrowed = Borrowed::from(pool).await.map_err(unavailable)?;
+                let adding = async {
+                    let mut transaction = borrowed.begin().await?;
+                    let added = add!(&mut *transaction, account, amount)?;
+                    transaction.commit().await.map(|()| added)
+                };
+                in_time(adding).await
+            }
         };
         added.map_err(Error::internal)?.ok_or_else(overflow)
     }

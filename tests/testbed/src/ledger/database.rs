@@ -4,14 +4,20 @@
 
 use std::time::Duration;
 
-use sqlx::pool::PoolOptions;
+use sqlx::pool::{PoolConnection, PoolOptions};
 use sqlx::postgres::PgConnectOptions;
 use sqlx::sqlite::SqliteConnectOptions;
-use sqlx::{AssertSqlSafe, ConnectOptions, Database, PgPool, SqlitePool, raw_sql};
+use sqlx::{
+    AssertSqlSafe, ConnectOptions, Connection, Database, PgPool, Postgres, SqlitePool, Transaction,
+    raw_sql,
+};
+use tokio::time::timeout;
 
 use super::Ledger;
 use crate::Failure;
 use crate::settings::variable;
+
+const PATIENCE: Duration = Duration::from_secs(10);
 
 pub(crate) async fn connect(url: Option<&str>) -> Result<Ledger, Failure> {
     let Some(url) = url else {
@@ -46,6 +52,8 @@ async fn sqlite(options: SqliteConnectOptions) -> Result<SqlitePool, Failure> {
 
 async fn postgres(options: PgConnectOptions) -> Result<PgPool, Failure> {
     const NO_SUCH_DATABASE: &[&str] = &["3D000"];
+    // pgbouncer refuses this parameter.
+    let options = options.extra_float_digits(None);
     if let Err(error) = options.connect().await
         && has_code(&error, NO_SUCH_DATABASE)
     {
@@ -73,4 +81,29 @@ async fn create_database(options: &PgConnectOptions) -> sqlx::Result<()> {
 fn has_code(error: &sqlx::Error, codes: &[&str]) -> bool {
     let code = error.as_database_error().and_then(|error| error.code());
     code.is_some_and(|code| codes.contains(&&*code))
+}
+
+/// A connection for the app's own statements. sqlx would wait for ever to take a dead one back.
+pub(super) struct Borrowed(PoolConnection<Postgres>);
+
+impl Borrowed {
+    pub(super) async fn from(pool: &PgPool) -> sqlx::Result<Self> {
+        pool.acquire().await.map(Self)
+    }
+
+    pub(super) async fn begin(&mut self) -> sqlx::Result<Transaction<'_, Postgres>> {
+        self.0.begin().await
+    }
+}
+
+impl Drop for Borrowed {
+    fn drop(&mut self) {
+        tokio::spawn(timeout(PATIENCE, self.0.return_to_pool()));
+    }
+}
+
+pub(super) async fn in_time<T>(work: impl Future<Output = sqlx::Result<T>>) -> sqlx::Result<T> {
+    timeout(PATIENCE, work)
+        .await
+        .map_err(std::io::Error::from)?
 }

@@ -13,6 +13,7 @@ use mcp_axum_sqlx::{PgStore, SqliteStore};
 pub(crate) use self::accounts::Ledger;
 pub(crate) use self::database::connect;
 use crate::Failure;
+use crate::settings::variable;
 
 pub(crate) async fn open(
     builder: McpBuilder,
@@ -24,7 +25,13 @@ pub(crate) async fn open(
     let builder = match &ledger {
         Ledger::Memory(_) => builder,
         Ledger::Sqlite(pool) => builder.store(SqliteStore::new(pool.clone()).await?),
-        Ledger::Postgres(pool) => builder.store(PgStore::new(pool.clone()).await?),
+        Ledger::Postgres(pool) => {
+            let store = PgStore::new(pool.clone()).await?;
+            builder.store(match variable("STORE_DIRECT") {
+                Some(url) => store.listen_on(url.parse()?),
+                None => store,
+            })
+        }
     };
     let router = deposits::router()
         .merge(quotes::router())

@@ -1,15 +1,14 @@
 //! How a unit of work ends: by a commit, a rollback, or a record of its outcome.
 
-use std::sync::Arc;
-
 use http::StatusCode;
 use serde_json::value::RawValue;
 
+use super::outcome::OutcomeWrite;
 use super::{Claim, Open, State, Unit};
 use crate::error::{Effect, Error};
-use crate::runtime::presence;
+use crate::runtime::keep_trying;
 use crate::state::{Standing, in_progress};
-use crate::store::Write;
+use crate::store::{Failure, Write};
 
 /// How a request ended. Results are as a retry will get them.
 pub(crate) enum Verdict {
@@ -56,8 +55,11 @@ impl Unit {
             // The work is done, so the client gets its result even if the first attempt fails.
             let _ = recorded.await;
         }
-        for write in undo {
-            self.runtime.store.write(&write).await?;
+        for (write, refund) in undo {
+            self.runtime
+                .usage
+                .write(self.account(), &write, refund)
+                .await?;
         }
         Ok(())
     }
@@ -68,32 +70,44 @@ impl Unit {
             .take()
             .ok_or_else(|| Error::internal("the transaction has already ended"))?;
         let record = self.key.as_ref().map(|key| {
-            (
-                key.write(&self.runtime, open.claimed, Standing::Done(result)),
-                in_progress(),
-            )
+            let write = self.key_write(key, open.claimed, Standing::Done(result));
+            let charge = self.runtime.usage.charge_for(&write);
+            (write, charge, in_progress())
         });
-        for (write, conflict) in open.writes.into_iter().chain(record) {
+        let mut charges = Vec::new();
+        for (write, charge, conflict) in open.writes.into_iter().chain(record) {
             if !transaction.write(&write).await? {
                 return Err(conflict);
             }
+            charges.push(charge);
         }
-        let runtime = self.runtime.clone();
+        let (runtime, account) = (self.runtime.clone(), self.account());
         // The database finishes a commit even if this request is dropped, so its updates must too.
         let committing = tokio::spawn(async move {
-            let _turn = open.turn;
+            let _held = (open.turn, open.seat);
             let committed = transaction.commit().await;
-            // A commit that failed may have happened, and a needless update does no harm.
-            for topic in open.topics {
-                runtime.hub.publish(topic);
+            if committed.is_ok() {
+                charges
+                    .into_iter()
+                    .for_each(|charge| runtime.usage.add(account, charge));
             }
-            committed.map_err(Error::from)
+            // A commit that met an outage may have happened, and a needless update does no harm.
+            if committed
+                .as_ref()
+                .err()
+                .is_none_or(|error| error.kind == Failure::Outage)
+            {
+                open.topics
+                    .into_iter()
+                    .for_each(|topic| runtime.hub.publish(topic));
+            }
+            committed
         });
         committing.await.map_err(Error::internal)?.map_err(|error| {
-            if self.key.is_some() {
-                error
+            if self.key.is_none() && error.kind == Failure::Outage {
+                Error::timed_out("The database").with_detail(error)
             } else {
-                Error::timed_out("The database").with_detail(format_args!("{error:?}"))
+                error.into()
             }
         })
     }
@@ -108,31 +122,26 @@ impl Unit {
     /// receiver is woken after the first attempt.
     fn record(&self, claim: Claim, verdict: Verdict) -> Option<tokio::sync::oneshot::Receiver<()>> {
         let (key, expected) = (self.key.as_ref()?, Some(claim.version));
-        let write = Arc::new(match verdict {
-            Verdict::Succeeded(result) | Verdict::Failed(result) if claim.confirmed => {
-                key.write(&self.runtime, expected, Standing::Done(result))
-            }
-            Verdict::Interrupted if claim.confirmed => {
-                key.write(&self.runtime, expected, Standing::Unknown)
-            }
-            _ => Write::delete(key.store_key(), claim.version),
-        });
+        let unknown = self.key_write(key, expected, Standing::Unknown);
+        let (whole, brief) = match verdict {
+            Verdict::Succeeded(result) | Verdict::Failed(result) if claim.confirmed => (
+                self.key_write(key, expected, Standing::Done(result)),
+                Some(unknown),
+            ),
+            Verdict::Interrupted if claim.confirmed => (unknown, None),
+            _ => (Write::delete(key.store_key(), claim.version), None),
+        };
         if !claim.confirmed {
             claim.lease.retire();
         }
         let (attempted, receiver) = tokio::sync::oneshot::channel();
-        let (store, mut attempted) = (self.runtime.store.clone(), Some(attempted));
-        presence::keep_trying(claim.lease, store.clone(), move || {
-            let (store, write, attempted) = (store.clone(), write.clone(), attempted.take());
-            async move {
-                let written = store.write(&write).await;
-                if let Err(error) = &written {
-                    tracing::warn!(%error, "an idempotent call's outcome could not be recorded");
-                }
-                drop(attempted);
-                written.is_ok()
-            }
-        });
+        let write = OutcomeWrite {
+            account: self.account(),
+            whole,
+            brief,
+            attempted: Some(attempted).into(),
+        };
+        keep_trying(self.runtime.clone(), claim.lease, write);
         Some(receiver)
     }
 

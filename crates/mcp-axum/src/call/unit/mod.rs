@@ -1,8 +1,11 @@
 //! One request's unit of work: its claim on a key, its transaction, and what waits for the commit.
 
 mod ending;
+mod outcome;
+mod writes;
 
 use std::sync::Arc;
+use std::task::{Context, Poll};
 use std::time::Duration;
 
 pub(crate) use ending::Verdict;
@@ -11,10 +14,11 @@ use serde_json::value::RawValue;
 use tokio::sync::OwnedMutexGuard;
 use tokio::time::{Instant, sleep};
 
+use crate::auth::Principal;
 use crate::error::Error;
-use crate::runtime::{Lease, Runtime, Topic, Turn};
+use crate::runtime::{Account, Charge, Lease, Runtime, Seat, Topic, Turn};
 use crate::state::{Key, Standing, in_progress};
-use crate::store::{Transaction, Write};
+use crate::store::{LostFuture, Transaction, Write};
 
 /// How long a duplicate waits for the first request before it is told to retry.
 const PATIENCE: Duration = Duration::from_secs(2);
@@ -23,6 +27,7 @@ type Slot = Option<Box<dyn Transaction>>;
 
 pub(crate) struct Unit {
     runtime: Arc<Runtime>,
+    who: Option<Principal>,
     key: Option<Key>,
     transaction: Arc<tokio::sync::Mutex<Slot>>,
     state: Mutex<State>,
@@ -33,7 +38,7 @@ struct State {
     open: Option<Open>,
     claim: Option<Claim>,
     /// Takes back what a request used up, if it turns out to have done nothing.
-    undo: Vec<Write>,
+    undo: Vec<(Write, Charge)>,
 }
 
 /// What waits for the commit of an open transaction.
@@ -42,8 +47,10 @@ struct Open {
     /// The version of the key's record inside the transaction.
     claimed: Option<i64>,
     turn: Option<Turn>,
+    seat: Option<Seat>,
+    lost: Option<LostFuture>,
     /// Each with the error for a conflict. The handler holds the transaction until it returns.
-    writes: Vec<(Write, Error)>,
+    writes: Vec<(Write, Charge, Error)>,
     topics: Vec<Topic>,
 }
 
@@ -56,9 +63,14 @@ struct Claim {
 }
 
 impl Unit {
-    pub(crate) fn new(runtime: Arc<Runtime>, key: Option<Key>) -> Arc<Self> {
+    pub(crate) fn new(
+        runtime: Arc<Runtime>,
+        who: Option<&Principal>,
+        key: Option<Key>,
+    ) -> Arc<Self> {
         Arc::new(Self {
             runtime,
+            who: who.cloned(),
             key,
             transaction: Arc::default(),
             state: Mutex::default(),
@@ -71,6 +83,27 @@ impl Unit {
 
     pub(crate) fn key(&self) -> Option<&Key> {
         self.key.as_ref()
+    }
+
+    fn account(&self) -> Account {
+        Account::of(self.who.as_ref())
+    }
+
+    fn key_write(&self, key: &Key, expected: Option<i64>, standing: Standing) -> Write {
+        key.write(&self.runtime, self.who.as_ref(), expected, standing)
+    }
+
+    /// Is ready once, if the store says that the open transaction is beyond saving.
+    pub(crate) fn poll_lost(&self, cx: &mut Context<'_>) -> Poll<Error> {
+        let mut state = self.state.lock();
+        let Some(lost) = state.open.as_mut().map(|open| &mut open.lost) else {
+            return Poll::Pending;
+        };
+        let polled = lost
+            .as_mut()
+            .map_or(Poll::Pending, |lost| lost.as_mut().poll(cx));
+        lost.take_if(|_| polled.is_ready());
+        polled.map(Error::from)
     }
 
     pub(crate) fn is_transactional(&self) -> bool {
@@ -101,7 +134,11 @@ impl Unit {
         };
         let (started, mut pause) = (Instant::now(), Duration::from_millis(10));
         loop {
-            match key.look_up(&self.runtime).await? {
+            let standing = key.look_up(&self.runtime, self.who.as_ref()).await?;
+            if standing.is_none() {
+                self.runtime.usage.admit(self.account()).await?;
+            }
+            match standing {
                 None if transactional && self.begin(Some(key)).await? => return Ok(None),
                 None if !transactional && self.claim_alone(key).await? => return Ok(None),
                 None | Some(Standing::Running { .. }) if started.elapsed() >= PATIENCE => {
@@ -124,6 +161,10 @@ impl Unit {
                 "the handler takes a transaction, but the endpoint's store has none; give the builder a database `store`",
             )
         };
+        let seat = match &self.runtime.queue {
+            Some(queue) => Some(queue.seat(self.who.as_ref()).await?),
+            None => None,
+        };
         let mut transaction = self
             .runtime
             .store
@@ -131,16 +172,19 @@ impl Unit {
             .await?
             .ok_or_else(no_transactions)?;
         // Nobody sees this record: it holds the key until the result replaces it.
-        let claim = key.map(|key| key.write(&self.runtime, None, Standing::Unknown));
+        let claim = key.map(|key| self.key_write(key, None, Standing::Unknown));
         if let Some(claim) = &claim
             && !transaction.write(claim).await?
         {
             return Ok(false);
         }
+        let lost = transaction.lost();
         *self.lend_transaction()? = Some(transaction);
         self.state.lock().open = Some(Open {
             claimed: claim.and_then(|claim| claim.version()),
             turn,
+            seat,
+            lost,
             ..Open::default()
         });
         Ok(true)
@@ -148,8 +192,8 @@ impl Unit {
 
     async fn claim_alone(&self, key: &Key) -> Result<bool, Error> {
         let lease = self.runtime.presence.lease(&self.runtime.store).await?;
-        let write = key.write(
-            &self.runtime,
+        let write = self.key_write(
+            key,
             None,
             Standing::Running {
                 lease: lease.id.clone(),
@@ -168,37 +212,5 @@ impl Unit {
             confirmed: true,
         });
         Ok(won)
-    }
-
-    /// Writes now, or with the open transaction. `conflict` is the error if its expectation fails.
-    pub(crate) async fn write(&self, write: Write, conflict: Error) -> Result<(), Error> {
-        if let Some(open) = &mut self.state.lock().open {
-            open.writes.push((write, conflict));
-            return Ok(());
-        }
-        if self.runtime.store.write(&write).await? {
-            Ok(())
-        } else {
-            Err(conflict)
-        }
-    }
-
-    /// Writes a new record that is taken back if the request ends having done nothing.
-    pub(crate) async fn reserve(&self, write: Write, conflict: Error) -> Result<(), Error> {
-        let undo = write
-            .version()
-            .filter(|_| !self.is_transactional())
-            .map(|version| Write::delete(&write.key, version));
-        self.write(write, conflict).await?;
-        self.state.lock().undo.extend(undo);
-        Ok(())
-    }
-
-    /// Publishes now, or after the open transaction commits.
-    pub(crate) fn publish(&self, topic: Topic) {
-        match &mut self.state.lock().open {
-            Some(open) => open.topics.push(topic),
-            None => self.runtime.hub.publish(topic),
-        }
     }
 }

@@ -1,6 +1,5 @@
 //! Opens a subscription to as much as the caller may see.
 
-use std::collections::HashSet;
 use std::convert::Infallible;
 use std::sync::Arc;
 
@@ -8,9 +7,9 @@ use axum::response::Response;
 use http::StatusCode;
 use http::request::Parts;
 use mcp_axum_protocol::code;
-use serde::{Deserialize, Serialize};
 use tracing::Instrument;
 
+use super::filter::{is_granted, requested};
 use super::source::Subscription;
 use crate::call::Call;
 use crate::config::ReplyMode;
@@ -22,29 +21,6 @@ use crate::error::Error;
 use crate::layers::{Accepted, Cancellation};
 use crate::operation::Operation;
 use crate::task;
-
-/// Every event repeats the request's id, so a long one would be multiplied by the URIs.
-const LONGEST_ID: usize = 1024;
-
-/// What a client asks for, and then what it is granted.
-#[derive(Default, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub(super) struct Filter {
-    #[serde(skip_serializing_if = "is_off")]
-    pub(super) tools_list_changed: Option<bool>,
-    #[serde(skip_serializing_if = "is_off")]
-    pub(super) prompts_list_changed: Option<bool>,
-    #[serde(skip_serializing_if = "is_off")]
-    pub(super) resources_list_changed: Option<bool>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub(super) resource_subscriptions: Option<Vec<String>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub(super) task_ids: Option<Vec<String>>,
-}
-
-fn is_off(flag: &Option<bool>) -> bool {
-    *flag != Some(true)
-}
 
 pub(crate) async fn listen(
     server: Arc<Server>,
@@ -83,49 +59,21 @@ async fn open(
             message,
         ));
     }
-    let mut filter = requested(&call)?;
+    let mut filter = requested(&call.envelope, &call.runtime.settings.limits)?;
     reply::supervise(operation).await?;
     if let Some(uris) = &mut filter.resource_subscriptions {
         for uri in std::mem::take(uris) {
-            if can_read(server, &call, &parts, &uri).await {
+            if is_granted(&parts, &uri) || can_read(server, &call, &parts, &uri).await {
                 uris.push(uri);
             }
+            // Quick handlers never wait, and a thousand of them would keep other callers waiting.
+            tokio::task::yield_now().await;
         }
     }
     if let Some(ids) = &mut filter.task_ids {
-        *ids = task::visible(&call, std::mem::take(ids)).await?;
+        *ids = task::visible(&call, std::mem::take(ids), server.catalogue.tools()).await?;
     }
     Ok(Subscription::open(&call, filter, ticket).await)
-}
-
-fn requested(call: &Call) -> Result<Filter, Error> {
-    #[derive(Deserialize)]
-    struct Params {
-        notifications: Filter,
-    }
-
-    if call.envelope.id().is_some_and(|id| id.len() > LONGEST_ID) {
-        let message = format!("a subscription's `id` can be at most {LONGEST_ID} bytes long");
-        return Err(Error::malformed(code::INVALID_REQUEST, message));
-    }
-    let mut filter = call.envelope.params::<Params>()?.notifications;
-    let (limit, mut count) = (call.runtime.settings.limits.subscription_uris, 0);
-    for names in [&mut filter.resource_subscriptions, &mut filter.task_ids]
-        .into_iter()
-        .flatten()
-    {
-        count += names.len();
-        if count > limit {
-            return Err(Error::over_limit(
-                StatusCode::BAD_REQUEST,
-                "subscription_uris",
-                limit,
-            ));
-        }
-        let mut seen = HashSet::new();
-        names.retain(|name| seen.insert(name.clone()));
-    }
-    Ok(filter)
 }
 
 /// Only the resource's handler knows whose object a URI names, so this reads it.

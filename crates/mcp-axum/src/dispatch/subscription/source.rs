@@ -9,7 +9,7 @@ use mcp_axum_protocol::meta::SUBSCRIPTION_ID;
 use serde::Serialize;
 use serde_json::json;
 
-use super::listen::Filter;
+use super::filter::Filter;
 use crate::call::{Call, Chunk};
 use crate::config::Kind;
 use crate::dispatch::reply::{Source, Ticket};
@@ -81,10 +81,11 @@ impl Subscription {
             acknowledgement: Some(acknowledgement),
             watch: call.runtime.hub.watch(topics).await,
             notices: notices.into(),
-            tasks: granted
-                .task_ids
-                .filter(|ids| !ids.is_empty())
-                .map(|ids| task::follow(call.runtime.clone(), ids).fuse().boxed()),
+            tasks: granted.task_ids.filter(|ids| !ids.is_empty()).map(|ids| {
+                task::follow(call.runtime.clone(), call.principal.clone(), ids)
+                    .fuse()
+                    .boxed()
+            }),
         }
     }
 

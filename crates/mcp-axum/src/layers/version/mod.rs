@@ -13,7 +13,7 @@ use bytes::Bytes;
 use http::request::Parts;
 use http::{Request, StatusCode};
 use http_body_util::{BodyExt, LengthLimitError, Limited};
-use mcp_axum_protocol::{Message, MirroredParam, Revision, nests_deeper_than};
+use mcp_axum_protocol::{Message, MirroredParam, Revision, nests_deeper_than, outweighs};
 use serde_json::Value;
 use serde_json::value::RawValue;
 use tower::{Layer, Service};
@@ -44,6 +44,7 @@ pub struct VersionLayer(Arc<Settings>);
 struct Settings {
     body_size: usize,
     json_depth: usize,
+    json_memory: usize,
     mirrored: HashMap<String, Vec<MirroredParam>>,
     /// What a refusal names as supported.
     revisions: Cow<'static, [Revision]>,
@@ -51,13 +52,15 @@ struct Settings {
 }
 
 impl VersionLayer {
-    /// A layer that passes revision 2026-07-28 only, within `body_size` and `json_depth`.
+    /// A layer that passes revision 2026-07-28 only, within `body_size`, `json_depth` and
+    /// `json_memory`.
     ///
     /// The revision is in the name, so that no upgrade changes what a program accepts.
     pub fn v2026_07_28(limits: &Limits) -> Self {
         Self(Arc::new(Settings {
             body_size: limits.body_size,
             json_depth: limits.json_depth,
+            json_memory: limits.most_json_memory(),
             mirrored: HashMap::new(),
             revisions: Cow::Borrowed(&[SERVED]),
             reads_arguments: false,
@@ -111,6 +114,10 @@ impl Settings {
         head: &Parts,
         body: &'a Bytes,
     ) -> Result<Envelope, (Option<&'a RawValue>, Error)> {
+        if outweighs(body, self.json_memory) {
+            let id = Message::parse(body).map_or_else(|fault| fault.id, |message| message.id);
+            return Err((id, Error::too_heavy(self.json_memory)));
+        }
         // Arguments that are malformed are left raw, for the router to refuse in its turn.
         if self.reads_arguments
             && let Ok(mut message) = Message::<StrictValue>::parse_with_arguments(body)

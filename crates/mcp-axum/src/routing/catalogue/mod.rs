@@ -14,7 +14,7 @@ pub(crate) use entry::Entry;
 use parking_lot::Mutex;
 
 use super::McpRouter;
-use crate::config::Kind;
+use crate::config::{Kind, Spec};
 use crate::error::BuildError;
 use crate::operation::Layered;
 use crate::runtime::{Runtime, Topic};
@@ -47,6 +47,12 @@ impl Catalogue {
             editing: Mutex::default(),
             layers,
         })))
+    }
+
+    /// Finds a tool by its name, among those that there are when it is asked.
+    pub(crate) fn tools(&self) -> impl Fn(&str) -> Option<Arc<Spec>> + use<> {
+        let catalogue = self.clone();
+        move |name| Some(catalogue.entries().get(Kind::Tool, name)?.spec.clone())
     }
 
     pub(crate) fn entries(&self) -> Guard<Arc<Entries>> {

@@ -1,6 +1,8 @@
 //! The repairs. Each touches only a value or a name that the schema surely does not have.
 
-use mcp_axum_protocol::nests_deeper_than;
+use std::cell::Cell;
+
+use mcp_axum_protocol::{nests_deeper_than, weigh};
 use serde_json::Value;
 
 use super::{Aliases, Origin, Reader};
@@ -13,16 +15,24 @@ pub(super) struct Mender<'a> {
     aliases: &'a Aliases,
     /// Without it, only aliases are renamed.
     repairs: bool,
+    /// The memory that JSON inside strings may still take.
+    room: &'a Cell<usize>,
     pub(super) repaired: bool,
     pub(super) resolved_alias: bool,
 }
 
 impl<'a> Mender<'a> {
-    pub(super) fn new(reader: &'a Reader, aliases: &'a Aliases, repairs: bool) -> Self {
+    pub(super) fn new(
+        reader: &'a Reader,
+        aliases: &'a Aliases,
+        repairs: bool,
+        room: &'a Cell<usize>,
+    ) -> Self {
         Self {
             reader,
             aliases,
             repairs,
+            room,
             repaired: false,
             resolved_alias: false,
         }
@@ -65,7 +75,7 @@ impl<'a> Mender<'a> {
         let folded = choices.clone().next().map(|_| fold(text));
         let mut alike =
             choices.filter(|choice| choice.is_string() && choice.as_str().map(fold) == folded);
-        let decoded = decode(text.trim(), depth);
+        let decoded = decode(text.trim(), depth, self.room);
         let decoded = decoded.filter(|value| forms.clone().any(|form| form.allows(value)));
         match (alike.next(), decoded) {
             (Some(choice), None) => alike.all(|other| other == choice).then(|| choice.clone()),
@@ -166,10 +176,13 @@ fn is_stand_in(value: &Value) -> bool {
     }
 }
 
-fn decode(text: &str, depth: usize) -> Option<Value> {
+fn decode(text: &str, depth: usize, room: &Cell<usize>) -> Option<Value> {
     match text.as_bytes().first()? {
         b'[' | b'{' if nests_deeper_than(text.as_bytes(), depth) => None,
-        b'[' | b'{' => parse::parse(text).ok(),
+        b'[' | b'{' => {
+            room.set(room.get() - weigh(text.as_bytes(), room.get())?);
+            parse::parse(text).ok()
+        }
         _ if text.eq_ignore_ascii_case("null") => Some(Value::Null),
         _ => coerce::scalar(text),
     }

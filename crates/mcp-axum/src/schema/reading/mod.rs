@@ -4,6 +4,8 @@ mod alias;
 mod mend;
 mod survey;
 
+use std::cell::Cell;
+
 use alias::Aliases;
 pub(crate) use alias::{Trial, trial};
 use mend::Mender;
@@ -86,8 +88,14 @@ impl Reader {
     }
 
     /// Repairs `arguments` and checks the result. JSON inside a string may nest only so far that
-    /// the whole stays within `depth`.
-    pub(crate) fn read(&self, arguments: &mut Value, manner: Manner, depth: usize) -> Reading {
+    /// the whole stays within `depth`, and may take `room` bytes of memory in all.
+    pub(crate) fn read(
+        &self,
+        arguments: &mut Value,
+        manner: Manner,
+        depth: usize,
+        room: usize,
+    ) -> Reading {
         let mut reading = Reading {
             changed: false,
             repaired: false,
@@ -96,12 +104,13 @@ impl Reader {
         if self.validator.is_valid(arguments) && self.knows_every_name(ROOT, arguments) {
             return reading;
         }
-        let mut aliases = Aliases::default();
+        let (mut aliases, room) = (Aliases::default(), Cell::new(room));
         for _ in 0..MOST_ROUNDS {
             if self.learn_aliases(arguments, &mut aliases).is_none() {
                 break;
             }
-            let mut mender = Mender::new(self, &aliases, manner.spelling == Spelling::Repaired);
+            let mut mender =
+                Mender::new(self, &aliases, manner.spelling == Spelling::Repaired, &room);
             mender.mend(&self.outline.places[ROOT], arguments, depth);
             reading.repaired |= mender.repaired;
             if !mender.repaired && !mender.resolved_alias {

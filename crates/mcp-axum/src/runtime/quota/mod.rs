@@ -1,17 +1,18 @@
 //! Who may start work: limits on rate and concurrency, and the drain at shutdown.
 
+mod bucket;
+mod drain;
+mod shared;
+
+use std::any::Any;
 use std::fmt;
-use std::num::NonZeroU32;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::time::Duration;
 
+use bucket::{Bucket, Refill};
 use dashmap::DashMap;
-use governor::clock::Clock;
-use governor::middleware::NoOpMiddleware;
-use governor::state::{InMemoryState, NotKeyed};
-use governor::{Quota, RateLimiter};
 use http::StatusCode;
 use tokio::sync::Notify;
 use tokio::time::Instant;
@@ -20,16 +21,20 @@ use tokio_util::sync::CancellationToken;
 use crate::auth::{Policy, Principal, owner_of};
 use crate::config::{Limits, Work};
 use crate::error::{Error, Retry};
+use crate::store::SharedQuotas;
 use crate::telemetry::Meters;
-use crate::util::clock;
 use crate::util::digest::Digest;
+
+/// A request that is refused unserved costs one token, and one more for each so many bytes.
+pub(crate) const TOKEN_BYTES: usize = 64 << 10;
 
 /// Indexed by `Work`.
 type Counts = [AtomicUsize; 3];
 
 pub(crate) struct Quotas {
     limits: Limits,
-    rate: Option<Quota>,
+    refill: Option<Refill>,
+    shared: Option<Arc<dyn SharedQuotas>>,
     /// Anonymous callers share an endpoint with principals, whom they must not crowd out.
     mixed: bool,
     running: Counts,
@@ -49,22 +54,9 @@ pub(crate) struct Quotas {
 
 struct Share {
     running: Counts,
-    rate: Option<
-        RateLimiter<NotKeyed, InMemoryState, TokioClock, NoOpMiddleware<std::time::Instant>>,
-    >,
-    /// In milliseconds since the epoch of `Quotas`.
-    last_used: AtomicU64,
-}
-
-/// Follows tokio's clock, so that a test can pause it.
-struct TokioClock;
-
-impl Clock for TokioClock {
-    type Instant = std::time::Instant;
-
-    fn now(&self) -> Self::Instant {
-        Instant::now().into_std()
-    }
+    /// Unset for the anonymous callers' share, which has no rate.
+    principal: Option<Digest>,
+    bucket: Bucket,
 }
 
 /// One running piece of work, counted until this is dropped.
@@ -72,19 +64,23 @@ pub struct Permit {
     quotas: Arc<Quotas>,
     share: Option<Arc<Share>>,
     work: Work,
+    /// The tokens that it took.
+    cost: u32,
+    shared_place: Option<Box<dyn Any + Send + Sync>>,
 }
 
 const FIRST_SWEEP: usize = 4096;
 
 impl Quotas {
-    pub(crate) fn new(limits: &Limits, policy: Policy) -> Self {
-        let rate = limits
-            .call_rate
-            .and_then(NonZeroU32::new)
-            .zip(NonZeroU32::new(limits.call_burst));
+    pub(crate) fn new(
+        limits: &Limits,
+        policy: Policy,
+        shared: Option<Arc<dyn SharedQuotas>>,
+    ) -> Self {
         Self {
             limits: limits.clone(),
-            rate: rate.map(|(rate, burst)| Quota::per_second(rate).allow_burst(burst)),
+            refill: Refill::new(limits),
+            shared,
             mixed: policy.authenticates && policy.allows_anonymous,
             running: Counts::default(),
             shares: DashMap::default(),
@@ -98,8 +94,18 @@ impl Quotas {
         }
     }
 
+    /// A task costs no token, since the call that starts it has paid.
     pub(crate) fn admit(
         self: &Arc<Self>,
+        work: Work,
+        who: Option<&Principal>,
+    ) -> Result<Permit, Error> {
+        self.admit_at(u32::from(work != Work::Task), work, who)
+    }
+
+    pub(crate) fn admit_at(
+        self: &Arc<Self>,
+        cost: u32,
         work: Work,
         who: Option<&Principal>,
     ) -> Result<Permit, Error> {
@@ -112,6 +118,8 @@ impl Quotas {
             quotas: self.clone(),
             share,
             work,
+            cost,
+            shared_place: None,
         };
         self.meters.in_flight(work).increment(1);
         // Checked after the count, so that a drain cannot miss this work. A task comes from a
@@ -119,6 +127,47 @@ impl Quotas {
         if work != Work::Task && self.is_draining() {
             return Err(Error::shutting_down());
         }
+        self.check_room(work, who, all, owned)?;
+        if let Some(share) = permit.share.as_ref().filter(|_| cost > 0) {
+            self.take_tokens(share, cost)?;
+        }
+        Ok(permit)
+    }
+
+    /// Refuses a request that would be refused once it had been parsed, and takes nothing.
+    pub(crate) fn foresee(&self, work: Option<Work>, who: Option<&Principal>) -> Result<(), Error> {
+        let share = (who.is_some() || self.mixed).then(|| self.share(who));
+        if let Some(work) = work {
+            let count = |counts: &Counts| counts[work as usize].load(Relaxed);
+            let owned = share.as_ref().map_or(0, |share| count(&share.running));
+            self.check_room(work, who, count(&self.running), owned)?;
+        }
+        share.map_or(Ok(()), |share| self.take_tokens(&share, 0))
+    }
+
+    /// Charges for a request of `size` bytes that was read and will not be admitted.
+    pub(crate) fn pay_for_nothing(
+        &self,
+        who: Option<&Principal>,
+        size: usize,
+    ) -> Result<(), Error> {
+        let Some(who) = who.filter(|_| self.refill.is_some()) else {
+            return Ok(());
+        };
+        let cost = u32::try_from(1 + size / TOKEN_BYTES).unwrap_or(u32::MAX);
+        self.take_tokens(&self.share(Some(who)), cost)?;
+        self.pay_shared(who.owner(), cost);
+        Ok(())
+    }
+
+    /// `all` and `owned` are the work that is running, of everyone and of this caller.
+    fn check_room(
+        &self,
+        work: Work,
+        who: Option<&Principal>,
+        all: usize,
+        owned: usize,
+    ) -> Result<(), Error> {
         let [(name, limit), (own_name, own_limit)] = work.limits(&self.limits);
         if who.is_some() && owned >= own_limit {
             return Err(Error::over_quota(
@@ -134,90 +183,56 @@ impl Quotas {
                 limit,
             ));
         }
-        if work != Work::Task
-            && let Some(rate) = permit.share.as_ref().and_then(|share| share.rate.as_ref())
-            && let Err(refusal) = rate.check()
-        {
-            let limit = format_args!(
-                "{} requests a second",
-                self.limits.call_rate.unwrap_or_default()
-            );
-            return Err(
-                Error::over_limit(StatusCode::TOO_MANY_REQUESTS, "call_rate", limit)
-                    .with_retry(Retry::after(refusal.wait_time_from(TokioClock.now()))),
-            );
-        }
-        Ok(permit)
+        Ok(())
+    }
+
+    fn take_tokens(&self, share: &Share, cost: u32) -> Result<(), Error> {
+        let Some(refill) = self.refill.filter(|_| share.principal.is_some()) else {
+            return Ok(());
+        };
+        let taken = share.bucket.take(cost, refill, self.now());
+        taken.map_err(|wait| self.too_fast(wait))
+    }
+
+    fn too_fast(&self, wait: Duration) -> Error {
+        let rate = self.limits.call_rate.unwrap_or_default();
+        let limit = format_args!("{rate} requests a second");
+        Error::over_limit(StatusCode::TOO_MANY_REQUESTS, "call_rate", limit)
+            .with_retry(Retry::after(wait))
+    }
+
+    /// In nanoseconds. It follows tokio's clock, so that a test can pause it.
+    fn now(&self) -> u64 {
+        self.epoch.elapsed().as_nanos() as u64
     }
 
     fn share(&self, who: Option<&Principal>) -> Arc<Share> {
-        let (owner, now) = (owner_of(who), clock::millis(self.epoch.elapsed()));
+        let owner = owner_of(who);
         let known = self.shares.get(owner).map(|share| share.clone());
-        let share = known.unwrap_or_else(|| {
-            self.sweep(now);
-            let rate = self
-                .rate
-                .filter(|_| who.is_some())
-                .map(|quota| RateLimiter::direct_with_clock(quota, TokioClock));
-            self.shares
-                .entry(*owner)
-                .or_insert_with(|| {
-                    Arc::new(Share {
-                        running: Counts::default(),
-                        rate,
-                        last_used: now.into(),
-                    })
+        known.unwrap_or_else(|| {
+            self.sweep();
+            let new = || {
+                Arc::new(Share {
+                    running: Counts::default(),
+                    principal: who.map(|_| *owner),
+                    bucket: Bucket::default(),
                 })
-                .clone()
-        });
-        share.last_used.store(now, Relaxed);
-        share
+            };
+            self.shares.entry(*owner).or_insert_with(new).clone()
+        })
     }
 
     /// Drops the shares that a new one would equal. It runs when their number has doubled, so
     /// its cost for each new principal is constant.
-    fn sweep(&self, now: u64) {
+    fn sweep(&self) {
         if self.shares.len() < self.sweep_at.load(Relaxed) {
             return;
         }
-        let rested = clock::millis(
-            self.rate
-                .map_or(Duration::ZERO, |quota| quota.burst_size_replenished_in()),
-        );
-        self.shares.retain(|_, share| {
-            Arc::strong_count(share) > 1
-                || now.saturating_sub(share.last_used.load(Relaxed)) < rested
-        });
+        let now = self.now();
+        self.shares
+            .retain(|_, share| Arc::strong_count(share) > 1 || !share.bucket.is_full(now));
         self.sweep_at
             .store(FIRST_SWEEP.max(2 * self.shares.len()), Relaxed);
-    }
-
-    pub(crate) fn is_draining(&self) -> bool {
-        self.draining.load(SeqCst)
-    }
-
-    pub(crate) fn refuse_new_work(&self) {
-        self.draining.store(true, SeqCst);
-        self.closing.cancel();
-    }
-
-    /// Waits until work has passed the time limit `name`, or the drain time is up.
-    pub(crate) async fn out_of_time(&self, name: &'static str, limit: Duration) -> Error {
-        match crate::util::race::unless(self.abort.cancelled(), tokio::time::sleep(limit)).await {
-            Ok(()) => Error::stopped_by_shutdown(),
-            Err(()) => Error::cut_off(name, format_args!("{limit:?}")),
-        }
-    }
-
-    /// Waits, once draining, until no permit is left.
-    pub(crate) async fn drained(&self) {
-        loop {
-            let released = self.idle.notified();
-            if self.running.iter().all(|count| count.load(SeqCst) == 0) {
-                return;
-            }
-            released.await;
-        }
     }
 }
 

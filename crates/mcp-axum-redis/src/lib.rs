@@ -1,0 +1,85 @@
+//! Quotas and a bus that the instances of an [`mcp_axum`] endpoint share, on Redis or Valkey.
+//!
+//! ```no_run
+//! use mcp_axum::{Mcp, McpRouter};
+//! use mcp_axum_redis::Redis;
+//!
+//! # async fn build(tools: McpRouter) -> Result<Mcp, Box<dyn std::error::Error>> {
+//! let redis = Redis::connect("redis://127.0.0.1", "orders").await?;
+//! let mcp = Mcp::builder("orders", "1.0.0")
+//!     .shared_quotas(redis.clone())
+//!     .bus(redis)
+//!     .build(tools)?;
+//! # Ok(mcp) }
+//! ```
+//!
+//! For `rediss://`, turn on a TLS feature of the `redis` crate, such as `tokio-rustls-comp`.
+
+mod bus;
+mod link;
+mod places;
+mod quotas;
+
+use std::fmt;
+use std::sync::Arc;
+
+use mcp_axum::store::{Admission, Bus, BusStream, Demand, SharedQuotas, StoreError, StoreFuture};
+use tokio_util::task::AbortOnDropHandle;
+
+use self::link::Link;
+use self::quotas::Quotas;
+
+/// A connection to Redis or Valkey, which is both [`SharedQuotas`] and a [`Bus`]. Its clones are
+/// the same connection.
+///
+/// It keeps nothing there that must last, so the server needs no persistence.
+#[derive(Clone)]
+pub struct Redis {
+    link: Arc<Link>,
+    quotas: Arc<Quotas>,
+    channel: Arc<str>,
+    _upkeep: Arc<AbortOnDropHandle<()>>,
+}
+
+impl Redis {
+    /// Connects to `url`. Instances with the same `app` share their quotas and their bus.
+    ///
+    /// It fails if the URL is malformed, or the server refuses the login. A server that cannot be
+    /// reached is logged, and used when it is back.
+    pub async fn connect(url: &str, app: &str) -> Result<Self, StoreError> {
+        let client = redis::Client::open(url.trim()).map_err(StoreError::new)?;
+        // Channels span the server's databases.
+        let database = client.get_connection_info().redis_settings().db();
+        let link = Arc::new(Link::open(client).await?);
+        let quotas = Arc::new(Quotas::new(link.clone(), format!("mcp-axum:{app}"))?);
+        let upkeep = tokio::spawn(quotas.clone().keep_reporting());
+        Ok(Self {
+            link,
+            quotas,
+            channel: format!("mcp-axum:{app}:bus:{database}").into(),
+            _upkeep: Arc::new(AbortOnDropHandle::new(upkeep)),
+        })
+    }
+}
+
+impl SharedQuotas for Redis {
+    fn admit<'a>(&'a self, demand: &'a Demand) -> StoreFuture<'a, Admission> {
+        Box::pin(async move { Ok(self.quotas.admit(demand).await) })
+    }
+}
+
+impl Bus for Redis {
+    fn publish<'a>(&'a self, message: &'a str) -> StoreFuture<'a, ()> {
+        Box::pin(bus::publish(&self.link, &self.channel, message))
+    }
+
+    fn subscribe(&self) -> StoreFuture<'_, BusStream> {
+        Box::pin(bus::subscribe(&self.link.client, &self.channel))
+    }
+}
+
+impl fmt::Debug for Redis {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Redis").finish_non_exhaustive()
+    }
+}

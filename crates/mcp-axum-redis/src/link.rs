@@ -1,0 +1,96 @@
+//! The connection for commands. While it is down they fail at once, so no call waits for it.
+
+use std::time::Duration;
+
+use mcp_axum::store::StoreError;
+use parking_lot::Mutex;
+use redis::aio::MultiplexedConnection;
+use redis::{AsyncConnectionConfig, Client, RedisError, RedisResult};
+use tokio::sync::Notify;
+
+/// The time for the server to accept a connection, and to answer a command.
+pub(crate) const PATIENCE: Duration = Duration::from_secs(1);
+const RECONNECT_PAUSE: Duration = Duration::from_secs(1);
+
+pub(crate) struct Link {
+    pub(crate) client: Client,
+    connection: Mutex<Option<MultiplexedConnection>>,
+    /// Is told when the connection has been given up.
+    pub(crate) broken: Notify,
+}
+
+impl Link {
+    pub(crate) async fn open(client: Client) -> Result<Self, StoreError> {
+        let connection = match connect(&client).await {
+            Ok(connection) => Some(connection),
+            Err(error) if error.is_io_error() || error.code() == Some("LOADING") => {
+                report_down(&error);
+                None
+            }
+            Err(error) => return Err(StoreError::new(error)),
+        };
+        set_gauge(connection.is_some());
+        Ok(Self {
+            client,
+            connection: Mutex::new(connection),
+            broken: Notify::new(),
+        })
+    }
+
+    /// Any error gives the connection up. After a failover, the old server still answers, but
+    /// only with refusals.
+    pub(crate) async fn run<T, F>(
+        &self,
+        command: impl FnOnce(MultiplexedConnection) -> F,
+    ) -> Result<T, StoreError>
+    where
+        F: Future<Output = RedisResult<T>>,
+    {
+        let connection = self.connection.lock().clone();
+        let connection = connection.ok_or_else(|| StoreError::new("Redis is unavailable"))?;
+        command(connection).await.map_err(|error| {
+            if self.connection.lock().take().is_some() {
+                report_down(&error);
+                set_gauge(false);
+                self.broken.notify_one();
+            }
+            StoreError::new(error)
+        })
+    }
+
+    /// Waits until there is a connection, and says whether it is a new one.
+    pub(crate) async fn restore(&self) -> bool {
+        if self.connection.lock().is_some() {
+            return false;
+        }
+        loop {
+            tokio::time::sleep(RECONNECT_PAUSE).await;
+            if let Ok(connection) = connect(&self.client).await {
+                *self.connection.lock() = Some(connection);
+                set_gauge(true);
+                tracing::warn!("Redis is back; quotas are shared again");
+                return true;
+            }
+        }
+    }
+}
+
+async fn connect(client: &Client) -> RedisResult<MultiplexedConnection> {
+    let config = AsyncConnectionConfig::new()
+        .set_connection_timeout(Some(PATIENCE))
+        .set_response_timeout(Some(PATIENCE));
+    let mut connection = client
+        .get_multiplexed_async_connection_with_config(&config)
+        .await?;
+    // A server that wants a password accepts a connection without one.
+    redis::cmd("PING").exec_async(&mut connection).await?;
+    Ok(connection)
+}
+
+fn report_down(error: &RedisError) {
+    tracing::error!(%error, "Redis is unavailable; this instance falls back to counting quotas alone");
+}
+
+fn set_gauge(is_up: bool) {
+    metrics::gauge!("mcp.server.redis.up").set(u8::from(is_up));
+}

@@ -1,0 +1,101 @@
+//! Quotas in one round trip, by the script `quotas.lua`.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use mcp_axum::store::{Admission, Demand, StoreError};
+use redis::{Script, ScriptInvocation};
+use tokio::time::{Instant, sleep_until};
+
+use crate::link::Link;
+use crate::places::{Places, Report};
+
+/// How long after its instance dies a place comes back.
+const LIFETIME: Duration = Duration::from_secs(15);
+const RENEWAL: Duration = Duration::from_secs(5);
+/// The server does nothing else while a script runs.
+const REPORTS_AT_ONCE: usize = 200;
+
+pub(crate) struct Quotas {
+    link: Arc<Link>,
+    prefix: String,
+    instance: u64,
+    places: Arc<Places>,
+    script: Script,
+}
+
+impl Quotas {
+    pub(crate) fn new(link: Arc<Link>, prefix: String) -> Result<Self, StoreError> {
+        Ok(Self {
+            link,
+            prefix,
+            instance: getrandom::u64().map_err(|error| StoreError::new(error.to_string()))?,
+            places: Arc::default(),
+            script: Script::new(include_str!("quotas.lua")),
+        })
+    }
+
+    /// Work that starts while the server is down holds a place too, which is reported later.
+    pub(crate) async fn admit(&self, demand: &Demand) -> Admission {
+        let key = |quota: &str| format!("{}:{}:{quota}", self.prefix, demand.owner);
+        let mut call = self.call("admit");
+        let rate = demand
+            .rate
+            .map(|rate| (rate.per_second, rate.burst, rate.cost));
+        call.key(key("rate")).arg(rate.unwrap_or_default());
+        let place = demand.place.map(|(quota, most)| {
+            let (place, report) = self.places.take(key(quota).into());
+            add_report(call.arg(most), &report);
+            place
+        });
+        match self.run(call).await {
+            Ok(0) | Err(_) => Admission::Granted(Box::new(place)),
+            Ok(..0) => Admission::Full,
+            Ok(micros) => Admission::TooFast(Duration::from_micros(micros.unsigned_abs())),
+        }
+    }
+
+    /// Reports each freed place at once and renews the rest, and connects again after an error.
+    pub(crate) async fn keep_reporting(self: Arc<Self>) {
+        let mut renewal = Instant::now();
+        loop {
+            let renews = self.link.restore().await || Instant::now() >= renewal;
+            if renews {
+                renewal = Instant::now() + RENEWAL;
+            }
+            let reports = self.places.reports(renews);
+            // An empty renewal finds a dead connection before a call does.
+            let empty = (renews && reports.is_empty()).then_some(&reports[..]);
+            for batch in reports.chunks(REPORTS_AT_ONCE).chain(empty) {
+                let mut call = self.call("report");
+                batch
+                    .iter()
+                    .for_each(|report| add_report(&mut call, report));
+                if self.run(call).await.is_err() {
+                    break;
+                }
+            }
+            tokio::select! {
+                () = self.places.freed.notified() => {}
+                () = self.link.broken.notified() => {}
+                () = sleep_until(renewal) => {}
+            }
+        }
+    }
+
+    fn call(&self, action: &str) -> ScriptInvocation<'_> {
+        let mut call = self.script.prepare_invoke();
+        call.arg((action, self.instance, LIFETIME.as_secs()));
+        call
+    }
+
+    async fn run(&self, call: ScriptInvocation<'_>) -> Result<i64, StoreError> {
+        self.link
+            .run(|mut connection| async move { call.invoke_async(&mut connection).await })
+            .await
+    }
+}
+
+fn add_report(call: &mut ScriptInvocation<'_>, report: &Report) {
+    call.key(&*report.key).arg((report.count, report.serial));
+}

@@ -1,0 +1,90 @@
+//! Notices when the database stops answering while handlers hold transactions.
+//!
+//! A handler's statements have no time limit of ours, and one that waits on a dead connection
+//! looks like one that is slow. So a connection outside the pool is pinged, and its silence ends
+//! the transactions that were open when the silence began.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use mcp_axum::store::{LostFuture, StoreError};
+use sqlx::{ConnectOptions, Connection, Database, Pool};
+use tokio::sync::watch;
+use tokio::time::{Instant, sleep, timeout};
+
+const PING_EVERY: Duration = Duration::from_secs(1);
+/// After this long with no transaction, the connection is closed.
+const REST_AFTER: Duration = Duration::from_secs(30);
+
+#[derive(Debug, Default)]
+pub(crate) struct Watchdog {
+    /// Transactions that began before this are lost. Each open one holds a receiver.
+    lost_before: watch::Sender<Option<Instant>>,
+    is_running: AtomicBool,
+    was_used: AtomicBool,
+}
+
+impl Watchdog {
+    /// Ends when a transaction that begins now is lost.
+    pub(crate) fn watch<DB: Database>(
+        self: &Arc<Self>,
+        pool: &Pool<DB>,
+        patience: Duration,
+    ) -> LostFuture {
+        let (began, mut lost_before) = (Instant::now(), self.lost_before.subscribe());
+        self.was_used.store(true, Ordering::SeqCst);
+        if !self.is_running.swap(true, Ordering::SeqCst) {
+            let (watchdog, options) = (self.clone(), pool.connect_options());
+            let mut closed = pool.close_event();
+            tokio::spawn(async move { closed.do_until(watchdog.run(&*options, patience)).await });
+        }
+        Box::pin(async move {
+            let is_lost = |before: &Option<Instant>| before.is_some_and(|before| began < before);
+            if lost_before.wait_for(is_lost).await.is_err() {
+                std::future::pending::<()>().await;
+            }
+            StoreError::new(format!(
+                "the database was silent for {patience:?} while a transaction was open"
+            ))
+        })
+    }
+
+    async fn run<O>(self: Arc<Self>, options: &O, patience: Duration)
+    where
+        O: ConnectOptions<Connection: Sized>,
+    {
+        let (mut connection, mut last_used) = (None::<O::Connection>, Instant::now());
+        // The store has been dropped if this is the only owner.
+        while Arc::strong_count(&self) > 1 {
+            let asked = Instant::now();
+            let ping = async {
+                match connection.take() {
+                    Some(mut connection) => connection.ping().await.map(|()| connection),
+                    None => options.connect().await,
+                }
+            };
+            match timeout(patience, ping).await {
+                // An error is an answer, and a transaction's connection would get one too.
+                Ok(answer) => connection = answer.ok(),
+                Err(_) => drop(self.lost_before.send_replace(Some(asked + PING_EVERY))),
+            }
+            sleep(PING_EVERY).await;
+            if self.was_used.swap(false, Ordering::SeqCst) || !self.lost_before.is_closed() {
+                last_used = Instant::now();
+            } else if last_used.elapsed() >= REST_AFTER && self.rests() {
+                break;
+            }
+        }
+        if let Some(connection) = connection {
+            // A goodbye only spares the server's log a line.
+            let _ = timeout(patience, connection.close()).await;
+        }
+    }
+
+    /// Gives up the watch, unless a transaction that counts on it has just begun.
+    fn rests(&self) -> bool {
+        self.is_running.store(false, Ordering::SeqCst);
+        !self.was_used.load(Ordering::SeqCst) || self.is_running.swap(true, Ordering::SeqCst)
+    }
+}

@@ -1,0 +1,61 @@
+//! Connections that die without a word.
+
+use futures_util::future::join_all;
+use mcp_axum::store::Store;
+use mcp_axum::testing::TestClient;
+use mcp_axum::{Error, Mcp, McpRouter, Tool};
+use mcp_axum_sqlx::{PgStore, Tx};
+use serde_json::json;
+use sqlx::Executor;
+
+use crate::common::{BRIEF, eventually, put};
+use crate::relay::Relay;
+use crate::{Database, Db};
+
+pub(crate) async fn dead_connections_leave_the_pool(database: Database) {
+    let relay = Relay::to(&database).await;
+    let store = PgStore::new(relay.pool.clone()).await.unwrap();
+    // Each outage takes half of the pool.
+    for outage in 0..4 {
+        let open = join_all([store.begin(), store.begin()]).await;
+        assert!(open.iter().all(Result::is_ok), "outage {outage}");
+        relay.set_silent(true);
+        tokio::time::sleep(BRIEF).await;
+        drop(open);
+        relay.set_silent(false);
+        let write = put(&outage.to_string());
+        eventually("a write", async || store.write(&write).await.is_ok()).await;
+    }
+}
+
+pub(crate) async fn a_handler_on_a_dead_connection_is_ended(database: Database) {
+    let relay = std::sync::Arc::new(Relay::to(&database).await);
+    let store = PgStore::new(relay.pool.clone()).await.unwrap();
+    let cut_off = async move |mut tx: Tx<Db>| -> Result<(), Error> {
+        relay.set_silent(true);
+        tokio::time::sleep(BRIEF).await;
+        tx.execute("SELECT 1").await.map_err(Error::internal)?;
+        Ok(())
+    };
+    let slow = async |mut tx: Tx<Db>| -> Result<&str, Error> {
+        let sleep = tx.execute("SELECT pg_sleep(8)");
+        sleep.await.map(|_| "slept").map_err(Error::internal)
+    };
+    let client = |store: PgStore, tool: Tool| {
+        let builder = Mcp::builder("app", "1.0.0").sealing_key([1; 32]);
+        let mcp = builder.store(store.timeout(8 * BRIEF));
+        TestClient::new(&mcp.build(McpRouter::new().tool(tool)).unwrap())
+    };
+    let direct = PgStore::new(database.pool(2)).await.unwrap();
+    let (cut_off, slow) = (
+        client(store, Tool::new("work", "Work.", cut_off)),
+        client(direct, Tool::new("work", "Work.", slow)),
+    );
+
+    let (cut_off, slow) = tokio::join!(
+        cut_off.call("work", json!({})),
+        slow.call("work", json!({}))
+    );
+    assert_eq!(cut_off.error()["data"]["retry"]["safe"], true);
+    assert_eq!(slow.text(), "slept", "a slow statement is no silence");
+}

@@ -1,0 +1,47 @@
+//! The record that ends a claim with no transaction.
+
+use tokio::sync::oneshot;
+
+use crate::runtime::{Account, LastWrite, Runtime, WORTH_KEEPING};
+use crate::store::Write;
+
+pub(super) struct OutcomeWrite {
+    pub(super) account: Account,
+    pub(super) whole: Write,
+    /// In place of a result: that the outcome is unknown.
+    pub(super) brief: Option<Write>,
+    /// Is dropped after the first attempt.
+    pub(super) attempted: parking_lot::Mutex<Option<oneshot::Sender<()>>>,
+}
+
+impl OutcomeWrite {
+    async fn attempt(&self, runtime: &Runtime, write: &Write) -> bool {
+        let charge = runtime.usage.charge_for(write);
+        let written = runtime.usage.write(self.account, write, charge).await;
+        if let Err(error) = &written {
+            tracing::warn!(%error, "an idempotent call's outcome could not be recorded");
+        }
+        self.attempted.lock().take();
+        written.is_ok()
+    }
+}
+
+impl LastWrite for OutcomeWrite {
+    async fn whole(&self, runtime: &Runtime) -> bool {
+        self.attempt(runtime, &self.whole).await
+    }
+
+    async fn brief(&self, runtime: &Runtime) -> bool {
+        match &self.brief {
+            Some(brief) => self.attempt(runtime, brief).await,
+            None => false,
+        }
+    }
+
+    fn lighten(&mut self) {
+        let is_large = self.whole.value().len() > WORTH_KEEPING;
+        if let Some(brief) = self.brief.take_if(|_| is_large) {
+            self.whole = brief;
+        }
+    }
+}

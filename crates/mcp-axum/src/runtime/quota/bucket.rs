@@ -1,0 +1,45 @@
+//! A principal's rate, as a bucket of tokens that can go into debt.
+
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use crate::config::Limits;
+
+/// In nanoseconds, as are all times here.
+#[derive(Clone, Copy)]
+pub(super) struct Refill {
+    per_token: u64,
+    /// How far from full a bucket can be and still have a token.
+    slack: u64,
+}
+
+impl Refill {
+    pub(super) fn new(limits: &Limits) -> Option<Self> {
+        let per_token = 1_000_000_000_u64.checked_div(limits.call_rate?.into())?;
+        let slack = per_token * u64::from(limits.call_burst.saturating_sub(1));
+        Some(Self { per_token, slack })
+    }
+}
+
+/// The time at which it is full again.
+#[derive(Default)]
+pub(super) struct Bucket(AtomicU64);
+
+impl Bucket {
+    /// Takes all of `cost` if there is one token, or else gives the wait for one. So no request
+    /// costs too much ever to be served.
+    pub(super) fn take(&self, cost: u32, refill: Refill, now: u64) -> Result<(), Duration> {
+        let (latest, cost) = (now + refill.slack, refill.per_token * u64::from(cost));
+        let taken = self.0.fetch_update(Relaxed, Relaxed, |full_at| {
+            (full_at <= latest).then(|| full_at.max(now) + cost)
+        });
+        taken
+            .map(drop)
+            .map_err(|full_at| Duration::from_nanos(full_at - latest))
+    }
+
+    pub(super) fn is_full(&self, now: u64) -> bool {
+        self.0.load(Relaxed) <= now
+    }
+}

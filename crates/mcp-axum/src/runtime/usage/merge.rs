@@ -1,0 +1,146 @@
+//! Merges this instance's counts into the records that all instances share.
+
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use tokio::runtime::Handle;
+use tokio::time::{Instant, sleep};
+
+use super::{Account, Books, Page, Tally, Usage};
+use crate::error::Error;
+use crate::store::{self, Format, Write};
+
+const TICK: Duration = Duration::from_secs(1);
+/// An account that is in use is merged this often, and at the next tick once its unmerged part is
+/// one in `URGENT_PART` of its share.
+const PERIOD: Duration = Duration::from_secs(10);
+const URGENT_PART: i64 = 64;
+const MERGES_IN_A_TICK: usize = 100;
+
+#[derive(Serialize, Deserialize)]
+struct Stored {
+    format: Format<1>,
+    tally: Tally,
+}
+
+fn key(account: Account) -> String {
+    format!("usage:{}", account.to_hex())
+}
+
+impl Usage {
+    /// The account's record, and its version.
+    pub(super) async fn read(&self, account: Account) -> Result<(Tally, Option<i64>), Error> {
+        Ok(match self.store.get(&key(account)).await? {
+            Some(record) => (
+                store::decode::<Stored>(&record)?.tally,
+                Some(record.version),
+            ),
+            None => Default::default(),
+        })
+    }
+
+    pub(super) fn start_merger(self: &Arc<Self>, books: &mut Books) {
+        if !books.has_merger
+            && let Ok(runtime) = Handle::try_current()
+        {
+            books.has_merger = true;
+            runtime.spawn(keep_merging(Arc::downgrade(self)));
+        }
+    }
+
+    /// Merges all that has not been, for a shutdown.
+    pub(crate) async fn flush(&self) {
+        let unmerged = |page: &Page| page.unmerged.end().is_some();
+        self.merge_each(self.choose(unmerged)).await;
+    }
+
+    fn is_urgent(&self, page: &Page) -> bool {
+        let (bytes, records) = page.unmerged.total(self.now());
+        bytes.abs() > self.most_bytes / URGENT_PART
+            || records.abs() > self.most_records / URGENT_PART
+    }
+
+    /// The touched accounts that are `wanted`: the urgent ones, and then the longest unmerged.
+    fn choose(&self, wanted: impl Fn(&Page) -> bool) -> Vec<Account> {
+        let books = self.books.lock();
+        let pages = books.touched.iter();
+        let mut chosen: Vec<_> = pages
+            .filter_map(|account| Some((*account, books.pages.get(account)?)))
+            .filter(|(_, page)| wanted(page))
+            .map(|(account, page)| (!self.is_urgent(page), page.tried, account))
+            .collect();
+        drop(books);
+        chosen.sort_unstable_by_key(|(can_wait, tried, _)| (*can_wait, *tried));
+        chosen.into_iter().map(|(.., account)| account).collect()
+    }
+
+    async fn merge_each(&self, accounts: impl IntoIterator<Item = Account>) {
+        for account in accounts {
+            let _alone = self.merging.lock().await;
+            if let Err(error) = self.merge(account).await {
+                tracing::warn!(
+                    ?error,
+                    "a principal's use of the store could not be recorded"
+                );
+                return;
+            }
+        }
+    }
+
+    async fn merge(&self, account: Account) -> Result<(), Error> {
+        let own = self.books.lock().pages.get_mut(&account).map(|page| {
+            page.tried = Instant::now();
+            page.unmerged.clone()
+        });
+        let Some(own) = own else { return Ok(()) };
+        let merged = self.add_to_record(account, &own).await?;
+        let mut books = self.books.lock();
+        if let Some(page) = books.pages.get_mut(&account) {
+            own.charges().for_each(|charge| page.unmerged.add(-charge));
+            page.merged = Some(merged);
+            if page.unmerged.end().is_none() {
+                books.touched.remove(&account);
+            }
+        }
+        Ok(())
+    }
+
+    async fn add_to_record(&self, account: Account, own: &Tally) -> Result<Tally, Error> {
+        loop {
+            let ((mut tally, version), now) = (self.read(account).await?, self.now());
+            if own.end().is_none() {
+                return Ok(tally);
+            }
+            own.charges().for_each(|charge| tally.add(charge));
+            tally.forget_expired(now);
+            let lifetime = Duration::from_secs(tally.end().map_or(1, |end| end - now));
+            let stored = Stored {
+                format: Format,
+                tally,
+            };
+            let json = serde_json::to_vec(&stored).map_err(Error::internal)?;
+            let write = Write::put(key(account), version, json, lifetime);
+            if self.store.write(&write).await? {
+                return Ok(stored.tally);
+            }
+        }
+    }
+}
+
+/// Runs for as long as any account is in use.
+async fn keep_merging(usage: Weak<Usage>) {
+    loop {
+        sleep(TICK).await;
+        let Some(usage) = usage.upgrade() else { return };
+        let due = usage.choose(|page| page.tried.elapsed() >= PERIOD || usage.is_urgent(page));
+        usage
+            .merge_each(due.into_iter().take(MERGES_IN_A_TICK))
+            .await;
+        let mut books = usage.books.lock();
+        if books.touched.is_empty() {
+            books.has_merger = false;
+            return;
+        }
+    }
+}

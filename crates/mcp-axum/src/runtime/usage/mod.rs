@@ -1,0 +1,203 @@
+//! Each principal's share of the store.
+//!
+//! An instance counts its own writes in memory, and merges them into one record for each owner in
+//! the background. So a call makes no round trip for this, and no transaction touches a record
+//! that its owner's other calls need.
+
+mod merge;
+mod tally;
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use http::StatusCode;
+use parking_lot::Mutex;
+use tally::Tally;
+pub(crate) use tally::{Account, Charge};
+use tokio::time::Instant;
+
+use crate::config::Settings;
+use crate::error::{Error, Retry};
+use crate::store::{Store, StoreError, Write};
+use crate::util::clock;
+
+/// A write that adds no more than this is never held back, so that work can always be ended.
+const SMALL: i64 = 4096;
+const RETRY_AFTER: Duration = Duration::from_secs(60);
+
+pub(crate) struct Usage {
+    store: Arc<dyn Store>,
+    most_bytes: i64,
+    most_records: i64,
+    /// On a store of a fixed size, where the work in flight must stop adding to an account.
+    ceiling: i64,
+    /// Where nobody is authenticated, anonymous callers have the whole store.
+    exempt: Option<Account>,
+    /// The wall clock at one instant. From there it follows tokio's, which a test can pause.
+    epoch: (Duration, Instant),
+    books: Mutex<Books>,
+    merging: tokio::sync::Mutex<()>,
+}
+
+#[derive(Default)]
+struct Books {
+    pages: HashMap<Account, Page>,
+    /// Those that were used since their last merge.
+    touched: HashSet<Account>,
+    /// The number of pages at which the unused ones are dropped.
+    sweep_at: usize,
+    has_merger: bool,
+}
+
+struct Page {
+    /// What the store said last, once it has been asked.
+    merged: Option<Tally>,
+    unmerged: Tally,
+    /// When a merge was last tried.
+    tried: Instant,
+}
+
+impl Page {
+    fn total(&self, now: u64) -> (i64, i64) {
+        let merged = self.merged.as_ref().map(|merged| merged.total(now));
+        let (merged, own) = (merged.unwrap_or_default(), self.unmerged.total(now));
+        (
+            merged.0.saturating_add(own.0),
+            merged.1.saturating_add(own.1),
+        )
+    }
+}
+
+impl Usage {
+    pub(crate) fn new(settings: &Settings, store: Arc<dyn Store>) -> Arc<Self> {
+        let signed = |limit: u64| i64::try_from(limit).unwrap_or(i64::MAX);
+        let limits = &settings.limits;
+        let size = store.capacity().bytes;
+        let size = size.filter(|_| limits.stored_bytes != u64::MAX);
+        Arc::new(Self {
+            most_bytes: signed(
+                limits
+                    .stored_bytes
+                    .min(size.map_or(u64::MAX, |size| size / 4)),
+            ),
+            most_records: signed(limits.stored_records),
+            ceiling: size.map_or(i64::MAX, |size| signed(size / 2)),
+            exempt: (!settings.policy.authenticates).then(|| Account::of(None)),
+            epoch: (Duration::from_millis(clock::now_ms()), Instant::now()),
+            store,
+            books: Mutex::default(),
+            merging: tokio::sync::Mutex::default(),
+        })
+    }
+
+    fn counts(&self, account: Account) -> bool {
+        Some(account) != self.exempt && self.most_bytes.min(self.most_records) != i64::MAX
+    }
+
+    fn now(&self) -> u64 {
+        (self.epoch.0 + self.epoch.1.elapsed()).as_secs()
+    }
+
+    /// Until when a record of this lifetime is counted. It is rounded up by at most a sixteenth,
+    /// so that an account has few sums however many records it has.
+    pub(crate) fn until(&self, lifetime: Duration) -> u64 {
+        let lifetime = clock::bounded(lifetime).as_secs() + 1;
+        (self.now() + lifetime).next_multiple_of((lifetime / 32).next_power_of_two())
+    }
+
+    /// The charge for the record that `write` makes, if it makes one.
+    pub(crate) fn charge_for(&self, write: &Write) -> Charge {
+        let new = write.new.as_ref();
+        new.map_or_else(Charge::default, |(record, lifetime)| {
+            Charge::record(self.until(*lifetime), &write.key, &record.value)
+        })
+    }
+
+    /// Refuses work that would store something, if the share is used up. Only an account's first
+    /// use on this instance asks the store.
+    pub(crate) async fn admit(self: &Arc<Self>, account: Account) -> Result<(), Error> {
+        if !self.counts(account) {
+            return Ok(());
+        }
+        let now = self.now();
+        let known = self.touch(account, |page| {
+            page.merged.is_some().then(|| page.total(now))
+        });
+        let (bytes, records) = match known {
+            Some(total) => total,
+            None => {
+                let (stored, _) = self.read(account).await?;
+                self.touch(account, |page| {
+                    page.merged.get_or_insert(stored);
+                    page.total(now)
+                })
+            }
+        };
+        let (name, limit) = if bytes >= self.most_bytes {
+            ("stored_bytes", self.most_bytes)
+        } else if records >= self.most_records {
+            ("stored_records", self.most_records)
+        } else {
+            return Ok(());
+        };
+        let refusal = Error::over_limit(StatusCode::TOO_MANY_REQUESTS, name, limit);
+        Err(refusal.with_retry(Retry::after(RETRY_AFTER)))
+    }
+
+    /// Counts a write that was made elsewhere, as in a transaction.
+    pub(crate) fn add(self: &Arc<Self>, account: Account, charge: Charge) {
+        if self.counts(account) {
+            self.touch(account, |page| page.unmerged.add(charge));
+        }
+    }
+
+    /// Writes, and counts the write if it applies. To an account that is past the ceiling, the
+    /// store is full.
+    pub(crate) async fn write(
+        self: &Arc<Self>,
+        account: Account,
+        write: &Write,
+        charge: Charge,
+    ) -> Result<bool, StoreError> {
+        // Counted first, so that writes which come together see each other.
+        let has_room = !self.counts(account)
+            || self.touch(account, |page| {
+                let has_room = charge.bytes <= SMALL || page.total(self.now()).0 < self.ceiling;
+                has_room.then(|| page.unmerged.add(charge)).is_some()
+            });
+        if !has_room {
+            return Err(StoreError::new("one principal holds half of the store"));
+        }
+        let written = self.store.write(write).await;
+        if !matches!(written, Ok(true)) {
+            self.add(account, -charge);
+        }
+        written
+    }
+
+    fn touch<T>(self: &Arc<Self>, account: Account, look: impl FnOnce(&mut Page) -> T) -> T {
+        let mut books = self.books.lock();
+        if books.touched.insert(account) {
+            books.sweep();
+            self.start_merger(&mut books);
+        }
+        look(books.pages.entry(account).or_insert_with(|| Page {
+            merged: None,
+            unmerged: Tally::default(),
+            tried: Instant::now(),
+        }))
+    }
+}
+
+impl Books {
+    /// Drops the pages that the store can give again. It runs when their number has doubled.
+    fn sweep(&mut self) {
+        const FIRST_SWEEP: usize = 4096;
+        if self.pages.len() >= self.sweep_at.max(FIRST_SWEEP) {
+            let touched = &self.touched;
+            self.pages.retain(|account, _| touched.contains(account));
+            self.sweep_at = 2 * self.pages.len();
+        }
+    }
+}

@@ -1,0 +1,110 @@
+//! Bytes and records, summed by when they expire.
+
+use std::collections::BTreeMap;
+use std::ops::Neg;
+
+use serde::{Deserialize, Serialize};
+
+use crate::auth::{Principal, owner_of};
+use crate::store;
+use crate::util::digest;
+
+/// Whose share of the store a record is in. Every task id starts with its owner's.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct Account([u8; 16]);
+
+impl Account {
+    pub(crate) fn of(who: Option<&Principal>) -> Self {
+        let digest = digest::of(&[b"task", owner_of(who)]);
+        Self(std::array::from_fn(|at| digest[at]))
+    }
+
+    pub(crate) fn of_task(id: &str) -> Option<Self> {
+        hex::FromHex::from_hex(id.get(..32)?).ok().map(Self)
+    }
+
+    pub(crate) fn to_hex(self) -> String {
+        hex::encode(self.0)
+    }
+}
+
+/// A change to an account, which counts until a time in seconds since 1970.
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct Charge {
+    until: u64,
+    pub(super) bytes: i64,
+    records: i64,
+}
+
+impl Charge {
+    /// For a new record. Its negation is for the record's deletion.
+    pub(crate) fn record(until: u64, key: &str, value: &[u8]) -> Self {
+        Self {
+            until,
+            bytes: store::weight(key, value) as i64,
+            records: 1,
+        }
+    }
+
+    pub(crate) fn change(until: u64, old: &[u8], new: &[u8]) -> Self {
+        Self {
+            until,
+            bytes: new.len() as i64 - old.len() as i64,
+            records: 0,
+        }
+    }
+}
+
+impl Neg for Charge {
+    type Output = Self;
+
+    fn neg(self) -> Self {
+        Self {
+            bytes: -self.bytes,
+            records: -self.records,
+            ..self
+        }
+    }
+}
+
+/// Bytes and records by the end of their charges.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(super) struct Tally(BTreeMap<u64, (i64, i64)>);
+
+impl Tally {
+    pub(super) fn add(&mut self, charge: Charge) {
+        let sum = self.0.entry(charge.until).or_default();
+        *sum = (
+            sum.0.saturating_add(charge.bytes),
+            sum.1.saturating_add(charge.records),
+        );
+        if *sum == (0, 0) {
+            self.0.remove(&charge.until);
+        }
+    }
+
+    pub(super) fn charges(&self) -> impl Iterator<Item = Charge> {
+        self.0.iter().map(|(&until, &(bytes, records))| Charge {
+            until,
+            bytes,
+            records,
+        })
+    }
+
+    /// The bytes and records that still count.
+    pub(super) fn total(&self, now: u64) -> (i64, i64) {
+        let live = self.0.range(now + 1..).map(|(_, sum)| sum);
+        live.fold((0, 0), |all, sum| {
+            (all.0.saturating_add(sum.0), all.1.saturating_add(sum.1))
+        })
+    }
+
+    pub(super) fn forget_expired(&mut self, now: u64) {
+        self.0.retain(|until, _| *until > now);
+    }
+
+    /// When the last charge ends, if there is one.
+    pub(super) fn end(&self) -> Option<u64> {
+        self.0.keys().next_back().copied()
+    }
+}

@@ -1,0 +1,50 @@
+use std::any::Any;
+use std::time::Duration;
+
+use super::StoreFuture;
+
+/// Counts each principal's requests and running work over all instances. `mcp-axum-redis`
+/// implements it.
+///
+/// It is asked only about work that the instance's own count allows. After an error that count
+/// decides alone, so an implementation should fail at once while it is down.
+pub trait SharedQuotas: Send + Sync + 'static {
+    /// Grants all of the demand, or takes nothing.
+    fn admit<'a>(&'a self, demand: &'a Demand) -> StoreFuture<'a, Admission>;
+}
+
+/// What one request needs of its principal's quotas.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Demand {
+    /// A digest of the principal, as 64 hex digits.
+    pub owner: String,
+    /// One of so many places, under the limit of this name.
+    pub place: Option<(&'static str, usize)>,
+    /// Its cost against the principal's rate.
+    pub rate: Option<Rate>,
+}
+
+/// A charge to a bucket of tokens. A bucket that has one token pays all of it, and goes into debt.
+#[derive(Debug, Clone, Copy)]
+#[non_exhaustive]
+pub struct Rate {
+    /// The tokens that the bucket gains each second.
+    pub per_second: u32,
+    /// The tokens of a full bucket.
+    pub burst: u32,
+    /// The tokens to take.
+    pub cost: u32,
+}
+
+/// The answer to a [`Demand`].
+#[derive(Debug)]
+#[non_exhaustive]
+pub enum Admission {
+    /// The work may start. This value is dropped when it ends, which must free its place.
+    Granted(Box<dyn Any + Send + Sync>),
+    /// All places are taken.
+    Full,
+    /// The bucket has a token again after this long.
+    TooFast(Duration),
+}

@@ -1,0 +1,93 @@
+"""PostgreSQL behind a network that drops packets, and behind pgbouncer."""
+
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+import pytest
+
+from harness.client import Client
+from harness.ledger import balance_in, call_until_answered, deposit, is_replay, unique
+from harness.pgbouncer import PgBouncer
+from harness.relay import Relay
+from harness.wait import wait_until
+
+KEY = "5a" * 32
+
+
+def deposits(client):
+    return "structuredContent" in client.call("deposit", deposit()).messages[-1].get("result", {})
+
+
+def test_after_each_of_four_outages_it_serves_within_30_seconds(servers, postgres, database):
+    with closing(Relay(postgres.port)) as relay, ThreadPoolExecutor(8) as pool:
+        url = database.replace(f":{postgres.port}/", f":{relay.port}/")
+        client = Client(servers.testbed(store=url, state_key=KEY, pool=8).url)
+
+        def keep_calling(tool, stop):
+            while not stop.is_set():
+                client.call(tool, deposit())
+
+        for _ in range(4):
+            stop = threading.Event()
+            tools = ["deposit"] * 6 + ["deposit_outside"] * 2
+            callers = [pool.submit(keep_calling, tool, stop) for tool in tools]
+            time.sleep(0.5)
+            relay.drop()
+            stop.set()
+            time.sleep(2)
+            relay.restore()
+
+            wait_until(lambda: deposits(client), "a deposit", timeout=30)
+            for caller in callers:
+                caller.result(timeout=30)
+
+        # The whole pool is back: its four transactions are open at once.
+        slow = [pool.submit(client.call, "deposit", deposit(delay_ms=3000)) for _ in range(4)]
+        sleeping = """SELECT count(*) FROM pg_stat_activity WHERE datname = current_database()
+            AND query LIKE 'INSERT INTO accounts%' AND xact_start > now() - interval '3 s'"""
+        wait_until(lambda: postgres.sql(database, sleeping) == "4", "four transactions", 30)
+        assert [balance_in(each.result().result) for each in slow] == [5] * 4
+
+
+@pytest.fixture
+def pooled(servers, postgres, database):
+    return servers.start(PgBouncer(servers.folder(), postgres)).url(database)
+
+
+def listen(testbed, uris):
+    wanted = {"notifications": {"resourceSubscriptions": uris}}
+    return Client(testbed.url).open("subscriptions/listen", wanted)
+
+
+def test_the_store_works_through_pgbouncer(servers, pooled):
+    clients = [Client(servers.testbed(store=pooled, state_key=KEY).url) for _ in "ab"]
+    calls = [(tool, deposit(1, account="a")) for tool in ["deposit", "deposit_outside"] * 40]
+
+    def call_twice(call):
+        return [is_replay(call_until_answered(client, *call)) for client in clients]
+
+    with ThreadPoolExecutor(16) as pool:
+        assert list(pool.map(call_twice, calls)) == [[False, True]] * 80
+    assert balance_in(clients[0].call("balance", {"account": "a"}).result) == 80
+    assert not any("prepared statement" in each.log() for each in servers.processes)
+
+
+def test_behind_pgbouncer_a_direct_listener_hears_every_update(servers, pooled, database):
+    a, b = (servers.testbed(store=pooled, store_direct=database, state_key=KEY) for _ in "ab")
+    uris = [f"test://notes/{n}" for n in range(88)]
+    with listen(b, uris) as stream:
+        stream.next_message()
+        for uri in uris:
+            Client(a.url).call("touch", {"uri": uri})
+        assert {stream.next_message()["params"]["uri"] for _ in uris} == set(uris)
+    assert "ERROR" not in b.log()
+
+
+def test_a_listener_that_goes_through_pgbouncer_says_that_it_is_deaf(servers, pooled):
+    testbed = servers.testbed(store=pooled, state_key=KEY)
+    with listen(testbed, [f"test://notes/{unique()}"]) as stream:
+        stream.next_message()
+    assert any("ERROR" in line and "listen_on" in line for line in testbed.log().splitlines())
+    assert balance_in(Client(testbed.url).call("deposit", deposit()).result) == 5

@@ -1,0 +1,119 @@
+"""Quotas and a bus that instances share through Redis."""
+
+import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
+
+import pytest
+
+from harness.paths import binary
+from harness.raw import start_call
+from harness.redis import Redis
+from harness.relay import Relay
+from harness.wait import wait_until
+
+UP = "mcp_server_redis_up 1"
+
+
+@pytest.fixture
+def redis(servers):
+    return servers.start(Redis(servers.folder()))
+
+
+def refusal(client):
+    """The limit that an `echo` passes, if any."""
+    reply = client.call("echo", {"text": "a"})
+    return None if reply.status == 200 else reply.error["data"]["limit"]
+
+
+def hold(stack, crowd, testbed, count):
+    before, token = testbed.running_handlers(), crowd.token("alice")
+    for _ in range(count):
+        stack.enter_context(start_call(testbed, "sleep", {"ms": 200_000}, token))
+    wait_until(lambda: testbed.running_handlers() == before + count, "the calls to start")
+
+
+def test_the_bus_keeps_the_contract(redis):
+    command = [binary("examples/redis-checks"), redis.url]
+    assert subprocess.check_output(command, text=True, timeout=120) == "ok\n"
+
+
+def test_three_instances_hold_a_principal_to_its_rate(crowd, redis):
+    rate, burst = 10, 5
+    instances = [crowd.testbed(redis=redis.url, call_rate=f"{rate},{burst}") for _ in range(3)]
+    clients = [crowd.client(each) for each in instances]
+    for each in instances:
+        assert refusal(crowd.client(each, "warming-up")) is None
+    started = time.monotonic()
+
+    def served(client):
+        count = 0
+        while time.monotonic() - started < 8:
+            count += refusal(client) is None
+        return count
+
+    with ThreadPoolExecutor() as pool:
+        counts = list(pool.map(served, clients))
+    allowed = burst + rate * (time.monotonic() - started)
+
+    assert 0.9 * allowed <= sum(counts) <= allowed, counts
+    assert refusal(crowd.client(instances[0], "bob")) is None
+
+
+def test_calls_are_counted_together_and_come_back_even_from_the_dead(crowd, redis):
+    a, b, c = (crowd.testbed(redis=redis.url) for _ in range(3))
+    client = crowd.client(c)
+    with ExitStack() as stack:
+        hold(stack, crowd, a, 100)
+        with ExitStack() as ending:
+            hold(ending, crowd, b, 28)
+            assert refusal(client) == "calls_per_principal"
+            assert refusal(crowd.client(c, "bob")) is None
+        wait_until(lambda: refusal(client) is None, "ended calls to give their places back", 4)
+
+        wait_until(lambda: b.running_handlers() == 0, "the calls to end")
+        time.sleep(0.5)
+        hold(stack, crowd, b, 28)
+        b.kill()
+        assert refusal(client) == "calls_per_principal"
+        wait_until(lambda: refusal(client) is None, "the dead instance's places", timeout=25)
+
+        # Those of the living have been renewed meanwhile.
+        hold(stack, crowd, c, 28)
+        assert refusal(client) == "calls_per_principal"
+
+
+def test_while_redis_is_down_each_instance_counts_alone_and_says_so(crowd, redis):
+    a = crowd.testbed(redis=redis.url)
+    redis.kill()
+    b = crowd.testbed(redis=redis.url)
+    with ExitStack() as stack:
+        hold(stack, crowd, a, 128)
+        assert [refusal(crowd.client(each)) for each in (a, b)] == ["calls_per_principal", None]
+        for each in a, b:
+            assert "Redis is unavailable" in each.log()
+            assert UP not in each.get("/metrics").text
+
+        redis.start()
+        wait_until(lambda: refusal(crowd.client(b)), "the running calls to be reported")
+        assert UP in b.get("/metrics").text
+
+
+def test_updates_cross_instances_and_a_silent_gap_makes_subscribers_refresh(crowd, redis):
+    wanted = {"notifications": {"resourceSubscriptions": ["test://notes/1", "test://notes/2"]}}
+    with closing(Relay(redis.port)) as relay:
+        a = crowd.testbed(redis=redis.url)
+        b = crowd.testbed(redis=f"redis://127.0.0.1:{relay.port}")
+        with crowd.client(b).open("subscriptions/listen", wanted) as stream:
+            stream.next_message()
+            crowd.client(a).call("touch", {"uri": "test://notes/2"})
+            assert stream.next_message()["params"]["uri"] == "test://notes/2"
+
+            relay.drop()
+            assert refusal(crowd.client(b)) is None
+            relay.restore()
+
+            refreshed = {stream.next_message()["params"]["uri"] for _ in range(2)}
+            assert refreshed == set(wanted["notifications"]["resourceSubscriptions"])
+        wait_until(lambda: UP in b.get("/metrics").text, "a new connection")

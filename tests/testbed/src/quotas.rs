@@ -1,0 +1,35 @@
+//! The limits that a setting changes, and the Redis server that shares them.
+
+use mcp_axum::{Limits, McpBuilder};
+use mcp_axum_redis::Redis;
+
+use crate::Failure;
+use crate::settings::{Settings, variable};
+
+pub(crate) async fn configure(
+    builder: McpBuilder,
+    settings: &Settings,
+) -> Result<McpBuilder, Failure> {
+    let mut limits = Limits::default();
+    if settings.no_quotas {
+        limits = limits.without_quotas();
+    }
+    if let Some(text) = variable("CALL_RATE") {
+        let number = |part: &str| part.trim().parse().ok();
+        let (rate, burst) = text
+            .split_once(',')
+            .and_then(|(rate, burst)| number(rate).zip(number(burst)))
+            .ok_or("TESTBED_CALL_RATE: it must be `RATE,BURST`")?;
+        limits = limits.call_rate(Some(rate)).call_burst(burst);
+    }
+    if let Some(bytes) = variable("STORED_BYTES") {
+        limits = limits.stored_bytes(bytes.parse()?);
+    }
+    let builder = builder.limits(limits);
+    let Some(url) = variable("REDIS") else {
+        return Ok(builder);
+    };
+    let redis = Redis::connect(&url, "testbed").await;
+    let redis = redis.map_err(|error| format!("TESTBED_REDIS: {error}"))?;
+    Ok(builder.shared_quotas(redis.clone()).bus(redis))
+}
