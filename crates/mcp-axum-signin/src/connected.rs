@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use std::time::SystemTime;
 
 use crate::scopes::Scopes;
-use crate::state::{Grant, Label};
-use crate::{Scope, clock, secret};
+use crate::state::Grant;
+use crate::{Scope, clock};
 
 /// A client that a user has connected, on however many devices. Escape its texts on a page.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -28,20 +28,16 @@ pub struct ConnectedApp {
     pub used_at: SystemTime,
 }
 
-pub(crate) fn app_id(client: &Label) -> String {
-    secret::name(&[&client.id])
-}
-
 /// `grants` is in the order in which they began. The app that was used last comes first.
 pub(crate) fn apps(grants: Vec<(String, Grant)>, scopes: &Scopes) -> Vec<ConnectedApp> {
     let mut merged = BTreeMap::<String, Grant>::new();
     for (_, mut grant) in grants {
-        if let Some(older) = merged.remove(&app_id(&grant.client)) {
+        if let Some(older) = merged.remove(&grant.client.app_id()) {
             grant.made_at = grant.made_at.min(older.made_at);
             grant.used_at = grant.used_at.max(older.used_at);
             grant.access.granted.extend(older.access.granted);
         }
-        merged.insert(app_id(&grant.client), grant);
+        merged.insert(grant.client.app_id(), grant);
     }
     let app = |(id, grant): (String, Grant)| ConnectedApp {
         id,

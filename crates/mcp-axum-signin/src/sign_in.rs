@@ -47,7 +47,7 @@ impl SignIn {
     }
 
     async fn end_grants(&self, user: &User, app: Option<&str>) -> Result<bool, Unavailable> {
-        let is_chosen = |client: &Label| app.is_none_or(|app| app == connected::app_id(client));
+        let is_chosen = |client: &Label| app.is_none_or(|app| app == client.app_id());
         // First, or a code that was held back would become a grant afterwards.
         self.0.tickets.close_all(&user.person, is_chosen).await?;
         let mut grants = self.0.grants.of(&user.person).await?;

@@ -65,8 +65,7 @@ pub(super) async fn ask(
     let Addressed {
         client, reply_to, ..
     } = request;
-    let mut earlier = server.grants.of(&user.person).await?;
-    earlier.retain(|(_, grant)| grant.client.id == client.label.id);
+    let earlier = server.grants.latest(&user.person, &client.label).await?;
     // Anyone can register any site, so an error does not go unseen to one that is new to the user
     // (RFC 9700, section 4.11.2).
     let destination = redirect::destination(&reply_to.uri);

@@ -1,6 +1,7 @@
 //! What users have granted. A token is good only while its grant's record exists.
 
 use std::cmp::Reverse;
+use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
 use serde::de::IgnoredAny;
@@ -10,9 +11,10 @@ use super::records::{ATTEMPTS, contended};
 use super::{Chain, Records, Stored};
 use crate::scopes::Access;
 use crate::user::Person;
-use crate::{Unavailable, clock};
+use crate::{Unavailable, clock, secret};
 
 const MAX_PER_USER: usize = 100;
+const LATEST: usize = 8;
 
 /// A client, as people see it.
 #[derive(Clone, Serialize, Deserialize)]
@@ -21,6 +23,13 @@ pub(crate) struct Label {
     pub(crate) name: String,
     /// The host of its metadata document.
     pub(crate) publisher: Option<String>,
+}
+
+impl Label {
+    /// A short name for the client.
+    pub(crate) fn app_id(&self) -> String {
+        secret::name(&[&self.id])
+    }
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -43,6 +52,7 @@ pub(crate) struct Grant {
 #[derive(Serialize, Deserialize)]
 struct Entry {
     grant: String,
+    app: String,
     ends_at: u64,
 }
 
@@ -83,14 +93,33 @@ impl Grants {
 
     pub(crate) async fn of(&self, person: &Person) -> Result<Vec<(String, Grant)>, Unavailable> {
         let (entries, _) = self.records.list(&index_key(person)).await?;
-        self.live(&entries).await
+        self.live(entries.iter(), usize::MAX).await
     }
 
-    async fn live(&self, entries: &[Entry]) -> Result<Vec<(String, Grant)>, Unavailable> {
+    /// The user's last few grants to a client. Each took over the scopes of those before it.
+    pub(crate) async fn latest(
+        &self,
+        person: &Person,
+        client: &Label,
+    ) -> Result<Vec<(String, Grant)>, Unavailable> {
+        let (mut entries, _) = self.records.list::<Entry>(&index_key(person)).await?;
+        let app = client.app_id();
+        entries.retain(|entry| entry.app == app);
+        self.live(entries.iter().rev(), LATEST).await
+    }
+
+    async fn live(
+        &self,
+        entries: impl Iterator<Item = &Entry>,
+        most: usize,
+    ) -> Result<Vec<(String, Grant)>, Unavailable> {
         let mut live = Vec::new();
         for Entry { grant, .. } in entries {
             let found = self.get(grant).await?;
             live.extend(found.map(|stored| (grant.clone(), stored.value)));
+            if live.len() == most {
+                break;
+            }
         }
         Ok(live)
     }
@@ -99,14 +128,16 @@ impl Grants {
     /// could not revoke it.
     pub(crate) async fn index(&self, id: &str, grant: &Grant) -> Result<(), Unavailable> {
         let key = index_key(&grant.person);
+        // Not in each attempt, since it reads every grant. A race can pass the limit until the next.
+        let ended = self.make_room(&key).await?;
         for _ in 0..ATTEMPTS {
             let (mut entries, version) = self.records.list::<Entry>(&key).await?;
-            entries.retain(|entry| entry.ends_at > clock::now() && entry.grant != id);
-            if entries.len() >= MAX_PER_USER {
-                self.make_room(&mut entries).await?;
-            }
+            entries.retain(|entry| {
+                entry.ends_at > clock::now() && entry.grant != id && !ended.contains(&entry.grant)
+            });
             entries.push(Entry {
                 grant: id.to_owned(),
+                app: grant.client.app_id(),
                 ends_at: grant.ends_at,
             });
             let last_end = entries.iter().map(|entry| entry.ends_at).max();
@@ -118,21 +149,31 @@ impl Grants {
         Err(contended())
     }
 
-    /// If none has ended, the client with the most grants loses the one that it used longest ago.
-    async fn make_room(&self, entries: &mut Vec<Entry>) -> Result<(), Unavailable> {
-        let mut live = self.live(entries).await?;
-        let share = |grant: &Grant| {
-            let is_sibling = |(_, other): &&(_, Grant)| other.client.id == grant.client.id;
-            live.iter().filter(is_sibling).count()
-        };
-        let ranks = live
-            .iter()
-            .map(|(_, grant)| (Reverse(share(grant)), grant.used_at));
-        let least = ranks.enumerate().min_by_key(|(_, rank)| *rank);
-        if let Some((position, _)) = least.filter(|_| live.len() >= MAX_PER_USER) {
-            self.delete(&live.remove(position).0).await?;
+    /// Gives the grants of a full index that have ended. If there are too few, the client with the
+    /// most grants loses the one that it used longest ago.
+    async fn make_room(&self, key: &str) -> Result<HashSet<String>, Unavailable> {
+        let (entries, _) = self.records.list::<Entry>(key).await?;
+        if entries.len() < MAX_PER_USER {
+            return Ok(HashSet::new());
         }
-        entries.retain(|entry| live.iter().any(|(id, _)| *id == entry.grant));
-        Ok(())
+        let mut live = self.live(entries.iter(), usize::MAX).await?;
+        while live.len() >= MAX_PER_USER {
+            self.delete(&live.remove(least_needed(&live)).0).await?;
+        }
+        let mut ended: HashSet<_> = entries.into_iter().map(|entry| entry.grant).collect();
+        for (id, _) in &live {
+            ended.remove(id);
+        }
+        Ok(ended)
     }
+}
+
+fn least_needed(grants: &[(String, Grant)]) -> usize {
+    let mut shares = HashMap::<&str, usize>::new();
+    for (_, grant) in grants {
+        *shares.entry(&grant.client.id).or_default() += 1;
+    }
+    let rank = |grant: &Grant| (Reverse(shares[&*grant.client.id]), grant.used_at);
+    let least = (0..grants.len()).min_by_key(|position| rank(&grants[*position].1));
+    least.unwrap_or_default()
 }

@@ -4,6 +4,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use futures_util::future::join_all;
 use mcp_axum::store::{Store, Write};
 use serde_json::json;
 
@@ -105,6 +106,11 @@ async fn a_user_fills_only_a_share_and_is_not_locked_out() {
         app.connect("alice", &[]).await;
     }
     app.assert_ended(&oldest).await;
+
+    // Sign-ins that race at the limit each read the user's grants once.
+    let reads = store.reads.load(SeqCst);
+    join_all((0..10).map(|_| app.connect("alice", &[]))).await;
+    assert!(store.reads.load(SeqCst) - reads < 10 * 150);
     app.refresh(&rare, &[]).await.ok();
 }
 
