@@ -8,6 +8,7 @@ import pytest
 
 from harness.client import Client
 from harness.conformance import problems
+from harness.helpdesk import Helpdesk
 from harness.oidc import OidcProvider, signing_key
 from harness.paths import program
 from harness.ports import free_port
@@ -59,14 +60,35 @@ def test_the_python_client_signs_in_and_steps_up(deployment):
     check_journey(run_python("python_sign_in.py", program("chromium"), url), "Python", pages)
 
 
+def follow_printed_link(process, *credentials):
+    pattern = r"http\S+/oauth/authorize\?\S+(?=\n)"
+    wait_until(lambda: re.search(pattern, process.log()), "a link to the login")
+    run_node("person.mjs", program("chromium"), re.findall(pattern, process.log())[0], *credentials)
+
+
+def test_inspector_signs_in_to_the_helpdesk_and_outlives_its_restart(servers):
+    desk, home = servers.start(Helpdesk(servers.folder())), servers.folder()
+    command = [npm_command("mcp-inspector"), "--cli", desk.url, "--method", "tools/call"]
+    command += ["--tool-name", "whoami", "--callback-url", f"http://127.0.0.1:{free_port()}/back"]
+    # It signs in with no terminal only if it may open a browser, which `true` stands in for.
+    env = {"HOME": str(home), "MCP_AUTO_OPEN_ENABLED": "true", "BROWSER": program("true")}
+    env["MCP_INSPECTOR_SECRET_STORE"] = "file"
+    first = servers.process(command, env=env)
+    follow_printed_link(first, "agent", desk.password("agent"))
+    assert first.wait() == 0 and '"name": "agent"' in first.log()
+
+    desk.kill()
+    desk.start()
+    second = servers.process([*command, "--stored-auth-only"], env=env)
+    assert second.wait() == 0 and '"name": "agent"' in second.log()
+
+
 def test_the_conformance_suites_authorization_scenarios_pass(servers):
     testbed, folder = servers.testbed(sign_in=True), servers.folder()
     options = ["--url", testbed.origin, "--resource", testbed.url, "--port", str(free_port())]
     options += ["--client-id", SignInClient(testbed.origin).id, "--output-dir", str(folder)]
     suite = servers.process([npm_command("conformance"), "authorization", *options])
-    pattern = r"http\S+/oauth/authorize\?\S+(?=\n)"
-    wait_until(lambda: re.search(pattern, suite.log()), "the suite to ask for a login")
-    run_node("person.mjs", program("chromium"), re.findall(pattern, suite.log())[0])
+    follow_printed_link(suite)
     assert suite.wait() == 0
     reports = [json.loads(path.read_text()) for path in folder.glob("*/checks.json")]
     assert [problems(checks) for checks in reports] == [[], []]

@@ -2,27 +2,41 @@
 
 pub mod desk;
 
-use std::error::Error;
-
-use axum::Router;
+use axum::http::request::Parts;
+use axum::{BoxError, Router};
 use mcp_axum::route::App;
-use mcp_axum::{Mcp, Principal};
+use mcp_axum::{Error, Mcp, Principal};
 use mcp_axum_legacy::Legacy;
 use mcp_axum_openapi::Routes;
+use mcp_axum_signin::SignIn;
+use mcp_axum_sqlx::SqliteStore;
 use sqlx::SqlitePool;
 
 use crate::desk::User;
 
-/// The helpdesk, with each route of its API as a tool at `/mcp`.
-pub fn app(db: SqlitePool) -> Result<(Router, Mcp), Box<dyn Error>> {
+/// The helpdesk at `origin`, with each route of its API as a tool at `/mcp`.
+pub async fn app(db: SqlitePool, origin: &str) -> Result<(Router, Mcp), BoxError> {
     let (site, document) = desk::site(db.clone());
 
+    let sign_in = SignIn::builder(origin).store(SqliteStore::new(db.clone()).await?);
+    let sign_in = sign_in.user_with_state(db.clone(), async |user: User| user.name);
+    let sign_in = sign_in.login_page("/login").build().await?;
+
     let login = async |user: User| Principal::builder("helpdesk", user.name).build();
-    let app = App::new(site.clone()).pass_header("x-api-key");
-    let tools = Routes::new(app.pass_header("cookie"), &document)?.all();
     let mcp = Mcp::builder("helpdesk", "1.0.0")
-        .login_with_state(db, login)
-        .legacy(Legacy::v2025())
-        .build(tools.build()?)?;
-    Ok((site.merge(mcp.router()), mcp))
+        .login_with_state(db.clone(), login)
+        .auth(sign_in.verifier())
+        .legacy(Legacy::v2025());
+    let app = App::new(site.clone()).act_as(move |who, req| as_user(db.clone(), who, req));
+    let tools = Routes::new(app, &document)?.all();
+    let mcp = mcp.build(tools.build()?)?;
+    Ok((site.merge(sign_in.router()).merge(mcp.router()), mcp))
+}
+
+/// The routes know nothing of tokens, so each call tells them who its user is now.
+async fn as_user(db: SqlitePool, who: Principal, mut req: Parts) -> Result<Parts, Error> {
+    let found = User::named(&db, who.subject()).await;
+    let user = found.map_err(Error::internal)?;
+    req.extensions.insert(user.ok_or(Error::not_found("user"))?);
+    Ok(req)
 }

@@ -1,9 +1,9 @@
 //! Runs the helpdesk. With no flags it needs no set-up, and prints its users' credentials.
 
-use std::error::Error;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use axum::BoxError;
 use clap::Parser;
 use helpdesk::desk;
 use tokio::net::TcpListener;
@@ -15,6 +15,9 @@ struct Flags {
     /// Where to listen.
     #[arg(long, default_value = "127.0.0.1:3000")]
     address: String,
+    /// Where clients reach it, such as a tunnel's https://HOST [default: its address]
+    #[arg(long)]
+    origin: Option<String>,
     /// The SQLite file [default: a temporary one]
     #[arg(long)]
     database: Option<PathBuf>,
@@ -31,7 +34,7 @@ async fn main() -> ExitCode {
     ExitCode::SUCCESS
 }
 
-async fn run(flags: Flags) -> Result<(), Box<dyn Error>> {
+async fn run(flags: Flags) -> Result<(), BoxError> {
     let listener = TcpListener::bind(&flags.address)
         .await
         .map_err(|error| format!("--address {}: {error}", flags.address))?;
@@ -45,7 +48,9 @@ async fn run(flags: Flags) -> Result<(), Box<dyn Error>> {
         let (name, password, key) = (user.name, user.password, user.api_key);
         println!("{name}: password {password}, API key {key}");
     }
-    let (app, mcp) = helpdesk::app(db)?;
-    println!("URL: http://{}/mcp", listener.local_addr()?);
+    let own = format!("http://{}", listener.local_addr()?);
+    let origin = flags.origin.unwrap_or(own);
+    let (app, mcp) = helpdesk::app(db, &origin).await?;
+    println!("URL: {}/mcp", origin.trim_end_matches('/'));
     Ok(mcp_axum::serve(listener, app, &mcp).await?)
 }

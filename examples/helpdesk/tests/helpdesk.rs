@@ -27,7 +27,7 @@ impl Desk {
         let db = desk::open_database(&folder.path().join("db"))
             .await
             .unwrap();
-        let (app, mcp) = helpdesk::app(db.clone()).unwrap();
+        let (app, mcp) = helpdesk::app(db.clone(), "http://localhost").await.unwrap();
         Self {
             users: desk::seed(&db).await.unwrap(),
             app,

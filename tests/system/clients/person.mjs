@@ -1,6 +1,6 @@
-// Usage: node person.mjs CHROMIUM URL
-// Alice, who logs in and allows what she is asked, with a keyboard and no scripts. Prints the
-// consent pages that she read, and the URL that she ends at.
+// Usage: node person.mjs CHROMIUM URL [NAME PASSWORD]
+// A person who logs in and allows what she is asked, with a keyboard and no scripts. Prints the
+// consent pages that were shown, and the last URL.
 import { fileURLToPath } from "node:url";
 import { chromium } from "playwright-core";
 
@@ -9,13 +9,17 @@ export async function openBrowser(executablePath, options = { javaScriptEnabled:
   return { browser, page: await browser.newPage(options) };
 }
 
-// Goes on from the page that is open, until one has no form for her.
-export async function signIn(page) {
+// Goes on from the page that is open, until one has no form to answer.
+export async function signIn(page, name = "alice", password = "") {
   const consents = [];
   const submit = () => Promise.all([page.waitForEvent("load"), page.keyboard.press("Enter")]);
   for (;;) {
     if (await page.locator("input[name=user]").count()) {
-      await page.fill("input[name=user]", "alice");
+      await page.fill("input[name=user]", name);
+    } else if (await page.locator("input[name=password]").count()) {
+      if (await page.getByRole("alert").count()) throw new Error("the login was refused");
+      await page.fill("input[name=name]", name);
+      await page.fill("input[name=password]", password);
     } else if (await page.locator("button[name=decision]").count()) {
       consents.push(await page.innerText("main"));
       await page.keyboard.press("Tab");
@@ -31,7 +35,7 @@ if (process.argv[1] === fileURLToPath(import.meta.url)) {
   const { browser, page } = await openBrowser(process.argv[2]);
   try {
     await page.goto(process.argv[3]);
-    console.log(JSON.stringify(await signIn(page)));
+    console.log(JSON.stringify(await signIn(page, ...process.argv.slice(4))));
   } finally {
     await browser.close();
   }

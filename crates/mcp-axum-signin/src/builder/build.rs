@@ -45,12 +45,6 @@ impl SignInBuilder {
         keys.published()
             .await
             .map_err(|problem| SetupError::new("store", problem))?;
-        if self.on_refresh.is_none() {
-            tracing::warn!(
-                "sign-in has no `on_refresh`, so a removed user's clients work until \
-                `disconnect_all` is called or their grants expire"
-            );
-        }
         let grants = Grants {
             records: records.clone(),
             idle_time: times.idle,

@@ -71,7 +71,7 @@ pub struct SampleUser {
 /// Fills an empty database. `admin` and `agent` work at acme, which has tickets 1 and 2, and
 /// `outsider` at globex, which has ticket 3.
 pub async fn seed(db: &SqlitePool) -> sqlx::Result<Vec<SampleUser>> {
-    let mut tx = db.begin().await?;
+    let mut tx = db.begin_with("BEGIN IMMEDIATE").await?;
     let any = sqlx::query("SELECT 1 FROM users").fetch_optional(&mut *tx);
     if any.await?.is_some() {
         return Ok(Vec::new());
