@@ -62,7 +62,10 @@ impl Choice {
         let mut index = HashMap::<_, BTreeSet<usize>>::new();
         for (position, operation) in operations.iter().enumerate() {
             let keys = [operation.name().to_owned(), operation.method_and_path()];
-            for key in keys.into_iter().chain(operation.id().map(str::to_owned)) {
+            for key in keys
+                .into_iter()
+                .chain(operation.own_id().map(str::to_owned))
+            {
                 index.entry(key).or_default().insert(position);
             }
         }

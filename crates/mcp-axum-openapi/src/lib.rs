@@ -49,6 +49,7 @@ mod read;
 mod routes;
 mod schema;
 mod server;
+mod yaml;
 
 pub use error::{Error, Skipped};
 pub use operation::Operation;

@@ -62,6 +62,13 @@ impl<'d> Operation<'d> {
         self.node.value.get(member)
     }
 
+    /// Its id, unless it is the `HEAD` that a generator made from the path's `GET`, id and all.
+    pub(crate) fn own_id(&self) -> Option<&'d str> {
+        let id_of_get = self.item.value["get"]["operationId"].as_str();
+        let is_copy = self.method == Method::HEAD && self.id() == id_of_get;
+        self.id().filter(|_| !is_copy)
+    }
+
     pub(crate) fn tags(&self) -> impl Iterator<Item = &'d str> {
         let tags = self.get("tags").and_then(Value::as_array);
         tags.into_iter().flatten().filter_map(Value::as_str)
@@ -160,10 +167,10 @@ fn resolve<'d>(
 fn name_all(operations: &mut [Operation<'_>]) {
     let mut uses = HashMap::<_, usize>::new();
     for operation in &*operations {
-        *uses.entry(operation.id()).or_default() += 1;
+        *uses.entry(operation.own_id()).or_default() += 1;
     }
     for operation in operations {
-        let id = operation.id();
+        let id = operation.own_id();
         operation.name = tool_name(id, uses[&id] > 1, &operation.method_and_path());
     }
 }

@@ -82,7 +82,8 @@ impl<'d> Planner<'d> {
         let schemas = &mut self.requests;
         let path = server::full_path(&self.root, operation, self.base_path)?;
         let description = operation.description();
-        let size = path.len() + description.len();
+        let credentials: Vec<_> = self.credentials.in_query().collect();
+        let size = path.len() + description.len() + size_of_val(&credentials[..]);
         schemas.budget.spend(size, &operation.node)?;
         let parameters = parameters::declared(operation, &path, &self.credentials, schemas)?;
         let body = body::declared(operation, schemas)?;
@@ -96,7 +97,7 @@ impl<'d> Planner<'d> {
         Ok(Plan {
             method: operation.method().clone(),
             path,
-            credentials: self.credentials.in_query().collect(),
+            credentials,
             parameters,
             body,
             definitions,

@@ -3,14 +3,7 @@
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::Error;
-
-/// How many nodes, and how many bytes of text, YAML aliases may add to a document.
-const ALIASED_NODES: usize = 250_000;
-const ALIASED_BYTES: usize = 32 << 20;
-
-/// Twice this overflows a thread's stack in a debug build.
-const DEPTH: usize = 64;
+use crate::{Error, yaml};
 
 pub(crate) fn read(document: impl Serialize) -> Result<Value, Error> {
     let document = match serde_json::to_value(document) {
@@ -23,36 +16,13 @@ pub(crate) fn read(document: impl Serialize) -> Result<Value, Error> {
 }
 
 fn parse(text: &str) -> Result<Value, Error> {
-    if text.trim_start().starts_with('{') {
-        return serde_json::from_str(text).map_err(|error| {
-            let place = format!("line {} column {}", error.line(), error.column());
-            let problem = error.to_string().replace(&format!(" at {place}"), "");
-            Error::document(place, problem)
-        });
+    if !text.trim_start().starts_with('{') {
+        return yaml::parse(text);
     }
-    // The text is in memory already, so its length is no danger. Only what aliases add is.
-    let nodes = text.len() + ALIASED_NODES;
-    let options = serde_saphyr::options! {
-        budget: serde_saphyr::budget! {
-            max_nodes: nodes,
-            max_events: 2 * nodes,
-            max_aliases: nodes,
-            max_anchors: nodes,
-            max_total_scalar_bytes: text.len() + ALIASED_BYTES,
-            max_depth: DEPTH,
-            enforce_alias_anchor_ratio: false,
-        },
-        alias_limits: serde_saphyr::alias_limits! { max_total_replayed_events: ALIASED_NODES },
-        // OpenAPI is YAML 1.2, where `on`, `no` and `y` are text.
-        strict_booleans: true,
-        with_snippet: false,
-    };
-    serde_saphyr::from_str_with_options(text, options).map_err(|error| {
-        let place = error.location().map_or_else(
-            || "#".to_owned(),
-            |at| format!("line {} column {}", at.line(), at.column()),
-        );
-        Error::document(place, error)
+    serde_json::from_str(text).map_err(|error| {
+        let place = format!("line {} column {}", error.line(), error.column());
+        let problem = error.to_string().replace(&format!(" at {place}"), "");
+        Error::document(place, problem)
     })
 }
 

@@ -63,6 +63,7 @@ impl<'d> Schemas<'d> {
         let schema = self.checked(node)?;
         let mut schema = self.without_null(schema, node)?;
         hidden::remove(&mut schema, &self.hidden_names(node)?);
+        declare_required(&mut schema);
         Ok(schema)
     }
 
@@ -70,6 +71,16 @@ impl<'d> Schemas<'d> {
         let schema = self.convert(node, 0)?;
         self.define_all(&schema, node)?;
         Ok(schema)
+    }
+}
+
+/// A field that is required and not described must be an argument too, or no call could succeed.
+fn declare_required(schema: &mut Schema) {
+    let required = schema.get("required").and_then(Value::as_array).cloned();
+    if let Some(Value::Object(fields)) = schema.get_mut("properties") {
+        for name in required.iter().flatten().filter_map(Value::as_str) {
+            fields.entry(name).or_insert_with(|| Schema::new().into());
+        }
     }
 }
 

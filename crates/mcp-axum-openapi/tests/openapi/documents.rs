@@ -8,16 +8,20 @@ use crate::support::{
 async fn yaml_is_read_as_openapi_means_it() {
     let text = "\u{feff}
 openapi: 3.1
-x-shared: &switch {in: query, schema: {type: [string, null], enum: [on, off, no, 2024-01-01]}}
+x-shared: &switch {in: query, schema: {type: string, enum: [on, off, no, 2024-01-01]}}
 paths:
   x-note: 1
   /it:
     get:
       operationId: it
-      parameters: [{<<: *switch, name: y}]
+      parameters:
+        - {<<: *switch, name: y}
+        - {name: n, in: query, schema: {type: [integer, null], minimum: -9223372036854776000, maximum: .inf}}
       responses: {200: {description: Fine}}
 ";
-    let schema = Api::of(text).schema().await;
+    let api = Api::of(text);
+    assert_eq!(api.sent(json!({"n": -5})).await["uri"], "/it?n=-5");
+    let schema = api.schema().await;
     assert_eq!(
         schema["properties"]["y"]["enum"],
         json!(["on", "off", "no", "2024-01-01"])

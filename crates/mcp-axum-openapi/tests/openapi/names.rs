@@ -2,7 +2,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
-use crate::support::{Api, document};
+use crate::support::{Api, document, routes};
 
 /// The tools' names, by the description of each: the method and path.
 async fn names(ids: &[Option<&str>]) -> BTreeMap<String, String> {
@@ -96,4 +96,15 @@ async fn descriptions_and_hints_come_from_the_operation() {
         api.tool("delete").await["annotations"]["destructiveHint"],
         true
     );
+}
+
+#[tokio::test]
+async fn a_head_with_the_id_of_its_get_leaves_it_the_name() {
+    let same = json!({"operationId": "health"});
+    let document = document(json!({"/up": {"get": same, "head": same}}), json!({}));
+    let names = Api::serving(routes(document).all().operation("health"))
+        .names()
+        .await;
+    assert!(names[0].starts_with("head_up_"));
+    assert_eq!(names[1], "health");
 }

@@ -205,12 +205,15 @@ async fn odd_names_become_keys_that_model_apis_accept() {
 }
 
 #[tokio::test]
-async fn an_unknown_argument_is_refused() {
+async fn an_unknown_argument_is_refused_with_the_nearest_name() {
     let api = Api::of(with(
         "/it",
         json!([text("query", "status"), text("query", "page")]),
     ));
-    assert_has(&api.refused(json!({"staus": "open"})).await, "staus");
+    assert_has(
+        &api.refused(json!({"staus": "open"})).await,
+        "did you mean `status`",
+    );
 }
 
 #[tokio::test]

@@ -100,7 +100,7 @@ async fn definitions_with_odd_or_equal_names_stay_apart() {
     let api = Api::of(taking(json!({"properties": properties}), schemas));
     let good = json!({"a": 1, "b": true, "c": []});
     assert_eq!(api.sent_json(good.clone()).await, good);
-    assert_has(&api.refused(json!({"b": []})).await, "`b`");
+    assert_has(&api.refused(json!({"b": [1]})).await, "`b`");
 }
 
 #[tokio::test]
@@ -196,4 +196,13 @@ async fn a_constraint_beside_a_reference_counts_from_3_1() {
     assert_eq!(Api::of(&document).sent_json(json!({"v": 6})).await["v"], 6);
     document["openapi"] = "3.1.0".into();
     assert_has(&Api::of(&document).refused(json!({"v": 6})).await, "`v`");
+}
+
+#[tokio::test]
+async fn a_field_that_is_only_required_is_an_argument() {
+    let api = Api::of(taking(
+        json!({"required": ["b"], "properties": {"a": {}}}),
+        json!({}),
+    ));
+    assert_eq!(api.sent_json(json!({"b": 1})).await, json!({"b": 1}));
 }
