@@ -79,3 +79,18 @@ def test_concurrent_replies_all_reach_a_2024_stream_on_the_other_instance(site, 
             posts = pool.map(lambda n: session.post(url, id=n, method="ping"), range(80))
             assert {post.status for post in posts} == {202}
         assert sorted(stream.next_message()["id"] for _ in range(80)) == list(range(80))
+
+
+def test_a_session_for_each_call_is_not_locked_out(site, issuer, session):
+    token, urls = issuer.token(site.proxy.url), [site.a.url, site.b.url]
+
+    def call_once(n):
+        fresh = Session(urls[n % 2], token)
+        assert fresh.post(urls[n // 2 % 2], id=1, method="ping").status == 200
+        time.sleep(0.05)  # Keeps within the rate of calls.
+
+    with ThreadPoolExecutor(8) as pool, session.open("GET", site.a.url):
+        oldest = Session(site.b.url, token)
+        list(pool.map(call_once, range(300)))
+        assert oldest.post(site.a.url, id=1, method="ping").status == 404
+        assert session.post(site.b.url, id=1, method="ping").status == 200

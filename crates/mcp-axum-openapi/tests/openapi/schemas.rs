@@ -206,3 +206,60 @@ async fn a_field_that_is_only_required_is_an_argument() {
     ));
     assert_eq!(api.sent_json(json!({"b": 1})).await, json!({"b": 1}));
 }
+
+#[tokio::test]
+async fn a_documents_schema_is_advertised_in_portable_form_and_repaired() {
+    let pair = json!({"type": "array", "prefixItems": [{"const": "a"}], "items": false});
+    let id = json!({"type": ["integer", "null"], "maximum": i64::MAX});
+    let body = json!({"type": "object", "properties": {"user_id": id, "pair": pair}});
+    let api = Api::of(taking(body, json!({})));
+    let properties = &api.schema().await["properties"];
+    let nullable = json!({"anyOf": [{"type": "integer"}, {"type": "null"}]});
+    assert_eq!(properties["user_id"], nullable);
+    assert_eq!(
+        properties["pair"]["items"],
+        json!({"type": "string", "enum": ["a"]})
+    );
+
+    for (sent, meant) in [
+        (
+            json!({"userId": "5", "pair": r#"["A"]"#}),
+            json!({"user_id": 5, "pair": ["a"]}),
+        ),
+        (
+            json!({"userId": null, "pair": null}),
+            json!({"user_id": null}),
+        ),
+    ] {
+        assert_eq!(api.sent_json(sent).await, meant);
+    }
+    assert_has(
+        &api.refused(json!({"usr_id": 1})).await,
+        "did you mean `user_id`?",
+    );
+}
+
+#[tokio::test]
+async fn a_tag_with_several_values_tells_variants_apart() {
+    let variant = |tags: Value, name: &str| {
+        let properties = json!({"op": {"enum": tags}});
+        json!({"type": "object", "required": ["op", name], "properties": properties})
+    };
+    let variants = [
+        variant(json!(["and", "or"]), "parts"),
+        variant(json!(["lt", "gt"]), "limit"),
+        variant(json!(["not"]), "part"),
+    ];
+    let api = field(json!({"oneOf": variants}), json!({}));
+    for (op, fault) in [
+        (
+            "xor",
+            r#"`v.op` must be one of ["and","or","lt","gt","not"]"#,
+        ),
+        ("GT", "`v.limit` is required"),
+        ("not", "`v.part` is required"),
+    ] {
+        let refusal = api.refused(json!({"v": {"op": op}})).await;
+        assert_eq!(refusal, format!("Invalid arguments: {fault}"));
+    }
+}

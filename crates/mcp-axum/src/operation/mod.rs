@@ -67,7 +67,7 @@ impl Operation {
         self.call.principal.as_ref()
     }
 
-    /// The arguments or URI variables that the handler will get, already validated.
+    /// The arguments or URI variables that the handler will get, already repaired and validated.
     pub fn arguments(&self) -> &Value {
         &self.arguments
     }

@@ -4,6 +4,8 @@ use jsonschema::ValidationError;
 use jsonschema::error::ValidationErrorKind as Kind;
 use serde_json::Value;
 
+use super::distinct;
+
 pub(super) const MOST_FAULTS: usize = 20;
 
 #[derive(Clone, PartialEq)]
@@ -37,6 +39,13 @@ impl Fault {
     pub(super) fn unknown(field: String, hint: &str) -> Self {
         let text = format!("unknown argument '{field}'{hint}");
         Self::new(field, text)
+    }
+
+    fn options(&self) -> Option<&[Value]> {
+        match &self.cause {
+            Cause::Choice(options) => Some(options),
+            _ => None,
+        }
     }
 
     fn choice(field: String, options: Vec<Value>) -> Self {
@@ -133,23 +142,16 @@ fn in_own_words(error: &ValidationError<'_>, field: String) -> Fault {
 /// "Matches no branch" helps nobody, so this gives the faults of the branch that was meant.
 fn of_union(mut branches: Vec<Vec<Fault>>, depth: usize) -> Vec<Fault> {
     let is_other_type = |fault: &Fault| fault.depth == depth && fault.cause == Cause::Type;
-    let is_other_tag = |fault: &Fault| match &fault.cause {
-        Cause::Choice(options) => {
-            fault.depth == depth || (fault.depth == depth + 1 && options.len() == 1)
-        }
-        _ => false,
-    };
     prefer(&mut branches, |faults| !faults.iter().any(is_other_type));
+    let tags = tags(&branches, depth);
+    let is_other_tag = |fault: &Fault| fault.options().is_some() && tags.contains(&fault.field);
     prefer(&mut branches, |faults| !faults.iter().any(is_other_tag));
     if let Some(tag) = branches[0].iter().find(|fault| is_other_tag(fault)) {
-        let faults = branches.iter().flatten();
-        let options = faults.filter_map(|fault| match &fault.cause {
-            Cause::Choice(options) if fault.field == tag.field => Some(options.clone()),
-            _ => None,
-        });
+        let at_tag = (branches.iter().flatten()).filter(|fault| fault.field == tag.field);
+        let options = distinct(at_tag.filter_map(Fault::options).flatten().cloned());
         return vec![Fault {
             depth: tag.depth,
-            ..Fault::choice(tag.field.clone(), options.flatten().collect())
+            ..Fault::choice(tag.field.clone(), options)
         }];
     }
     let mut shared = branches[0].clone();
@@ -158,7 +160,13 @@ fn of_union(mut branches: Vec<Vec<Fault>>, depth: usize) -> Vec<Fault> {
         return shared;
     }
     prefer(&mut branches, |faults| {
-        let reach = faults.iter().map(|fault| fault.depth).max();
+        // A member that is none of its choices may be a tag too, so it shows no progress.
+        let depth_of = |it: &Fault| {
+            it.depth
+                .saturating_sub(it.options().is_some().into())
+                .max(depth)
+        };
+        let reach = faults.iter().map(depth_of).max();
         (reach, std::cmp::Reverse(faults.len()))
     });
     if let [only] = branches.as_mut_slice() {
@@ -173,6 +181,22 @@ fn of_union(mut branches: Vec<Vec<Fault>>, depth: usize) -> Vec<Fault> {
         ..(*first).clone()
     };
     firsts.first().map(either).into_iter().collect()
+}
+
+/// The fields that tell the branches apart: the value itself, or a member that has one choice, or
+/// other choices in another branch.
+fn tags(branches: &[Vec<Fault>], depth: usize) -> Vec<String> {
+    let faults = || branches.iter().flatten();
+    let is_tag = |fault: &&Fault| {
+        fault.options().is_some_and(|options| {
+            let mut rivals = faults().filter(|other| other.field == fault.field);
+            fault.depth == depth
+                || (fault.depth == depth + 1
+                    && (options.len() == 1
+                        || rivals.any(|other| other.options().is_some_and(|it| it != options))))
+        })
+    };
+    faults().filter(is_tag).map(|it| it.field.clone()).collect()
 }
 
 /// Keeps the branches with the best `score`.

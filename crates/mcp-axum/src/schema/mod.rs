@@ -61,3 +61,13 @@ pub(crate) fn is_required(schema: &Value, name: &str) -> bool {
         .as_array()
         .is_some_and(|names| names.iter().any(|required| required == name))
 }
+
+fn distinct(values: impl IntoIterator<Item = Value>) -> Vec<Value> {
+    let mut kept = Vec::new();
+    for value in values {
+        if !kept.contains(&value) {
+            kept.push(value);
+        }
+    }
+    kept
+}

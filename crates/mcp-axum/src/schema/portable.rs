@@ -5,7 +5,7 @@
 use mcp_axum_protocol::portability::{holds_large_number, nesting};
 use serde_json::{Value, json};
 
-use super::{Node, rewrite};
+use super::{Node, distinct, rewrite};
 
 pub(super) fn make_portable(schema: &mut Value) {
     rewrite(schema, &mut |node| {
@@ -98,16 +98,6 @@ fn add_items(node: &mut Node) {
         _ => json!({}),
     };
     node.insert("items".to_owned(), items);
-}
-
-fn distinct(values: impl IntoIterator<Item = Value>) -> Vec<Value> {
-    let mut kept = Vec::new();
-    for value in values {
-        if !kept.contains(&value) {
-            kept.push(value);
-        }
-    }
-    kept
 }
 
 /// Some clients read `type` as one string only.

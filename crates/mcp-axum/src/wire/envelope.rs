@@ -178,7 +178,8 @@ impl Envelope {
         self.0.parsed.revision
     }
 
-    /// `params.arguments` as JSON text.
+    /// `params.arguments` as JSON text, before any repair. An operation layer has them as the
+    /// handler gets them.
     pub fn raw_arguments(&self) -> &str {
         let Parsed {
             body, arguments, ..

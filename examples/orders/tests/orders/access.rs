@@ -75,7 +75,7 @@ async fn a_write_needs_the_write_scope_even_to_be_replayed() {
         challenge
             .to_str()
             .unwrap()
-            .contains(r#"scope="orders:write""#)
+            .contains(r#"scope="orders:write orders:read""#)
     );
     assert_eq!(route.headers["www-authenticate"], challenge);
 }
