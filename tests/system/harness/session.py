@@ -1,6 +1,7 @@
 """A bare client for the 2025 revisions, which can send each request to a different instance."""
 
 import re
+import ssl
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,7 +14,9 @@ from harness.reply import Json, Reply
 class Session:
     def __init__(self, url: str, token: str) -> None:
         limits = httpx.Limits(max_connections=None, max_keepalive_connections=0)
-        self._http = httpx.Client(timeout=60, limits=limits, trust_env=False)
+        # Loading the default certificates takes longer than a session does.
+        verify = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        self._http = httpx.Client(timeout=60, limits=limits, verify=verify, trust_env=False)
         self.headers = {
             "Accept": "application/json, text/event-stream",
             "Authorization": f"Bearer {token}",
