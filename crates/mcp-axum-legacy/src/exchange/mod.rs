@@ -108,7 +108,7 @@ async fn dispatch(
 ) -> Result<Reply, Error> {
     let admit = || session.server.endpoint.admit_call(session.who());
     let permit = match request.method.as_str() {
-        "ping" => admit()?,
+        "ping" => admit().await?,
         "initialize" if session.revision() == Revision::V2024_11_05 => {
             return handshake::initialize_late(session, request).await;
         }
@@ -117,7 +117,7 @@ async fn dispatch(
             return Err(refusal::invalid("send `initialize` first"));
         }
         "logging/setLevel" => {
-            let permit = admit()?;
+            let permit = admit().await?;
             set_level(session, &request.params).await?;
             permit
         }
@@ -127,7 +127,7 @@ async fn dispatch(
         }
         "resources/subscribe" => return subscribe::subscribe(session, request).await,
         "resources/unsubscribe" => {
-            let permit = admit()?;
+            let permit = admit().await?;
             subscribe::unsubscribe(session, request).await?;
             permit
         }

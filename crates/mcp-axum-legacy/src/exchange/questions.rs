@@ -54,7 +54,7 @@ impl<'a> Questions<'a> {
     pub(super) async fn ask(&mut self, requests: Object) -> Result<Object, Error> {
         let (session, endpoint) = (self.session, &self.session.server.endpoint);
         // No handler runs now, but the call still takes up memory.
-        let _permit = endpoint.admit_call(session.who())?;
+        let _permit = endpoint.admit_call(session.who()).await?;
         let limit = endpoint.input_time();
         tokio::select! {
             biased;

@@ -36,7 +36,11 @@ async fn read(session: &Session, stream: &str) -> Result<Log, Error> {
 
 /// The events of `stream` after number `seen`. Any connection that had the stream loses it.
 pub(crate) async fn resume(session: &Session, stream: &str, seen: u64) -> Result<Response, Error> {
-    let permit = session.server.endpoint.admit_subscription(session.who())?;
+    let permit = session
+        .server
+        .endpoint
+        .admit_subscription(session.who())
+        .await?;
     let (logged, ended) = (
         session.watch(Signal::Logged(stream)),
         session.watch(Signal::Ended),

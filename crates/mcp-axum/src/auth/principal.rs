@@ -1,9 +1,8 @@
 use std::collections::BTreeSet;
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::SystemTime;
 
-use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
@@ -21,8 +20,16 @@ use crate::util::digest::{self, Digest};
 #[derive(Clone)]
 pub struct Principal(Arc<(PrincipalBuilder, Digest)>, Option<Arc<Demanded>>);
 
-/// The scopes that one call has required so far.
-type Demanded = Mutex<BTreeSet<String>>;
+/// The scopes that one call has required so far. The mutex is the standard library's, which keeps
+/// a `Principal` unwind-safe.
+#[derive(Default)]
+struct Demanded(Mutex<BTreeSet<String>>);
+
+impl Demanded {
+    fn lock(&self) -> MutexGuard<'_, BTreeSet<String>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
 
 /// Collects what a [`Verifier`](super::Verifier) learned from a token.
 #[derive(Debug, Clone)]

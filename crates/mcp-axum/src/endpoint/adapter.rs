@@ -91,12 +91,17 @@ impl Endpoint {
         &self.runtime().quotas.closing
     }
 
-    pub fn admit_call(&self, who: Option<&Principal>) -> Result<Permit, Error> {
-        self.runtime().quotas.admit(Work::Call, who)
+    pub async fn admit_call(&self, who: Option<&Principal>) -> Result<Permit, Error> {
+        self.admit(Work::Call, who).await
     }
 
-    pub fn admit_subscription(&self, who: Option<&Principal>) -> Result<Permit, Error> {
-        self.runtime().quotas.admit(Work::Subscription, who)
+    pub async fn admit_subscription(&self, who: Option<&Principal>) -> Result<Permit, Error> {
+        self.admit(Work::Subscription, who).await
+    }
+
+    async fn admit(&self, work: Work, who: Option<&Principal>) -> Result<Permit, Error> {
+        let mut permit = self.runtime().quotas.admit(work, who)?;
+        permit.confirm().await.map(|()| permit)
     }
 
     /// Tells every instance that this one is alive, until it is dropped.

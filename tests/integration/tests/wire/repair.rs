@@ -214,6 +214,21 @@ async fn json_in_a_string_is_held_to_the_rules_of_the_body() {
 }
 
 #[tokio::test]
+async fn json_in_strings_shares_one_bound_on_memory() {
+    let client = with(
+        builder().limits(Limits::default().json_memory(80_000)),
+        typed(),
+    );
+    let heavy = json!({"inner": json!(vec![json!({"n": 1}); 10]).to_string()});
+    client
+        .call("t", json!({"inner": [heavy]}))
+        .await
+        .structured();
+    let refused = client.call("t", json!({"inner": [heavy, heavy]})).await;
+    assert!(refused.tool_error().contains("inner"));
+}
+
+#[tokio::test]
 async fn strict_arguments_are_refused_where_they_would_be_repaired() {
     let client = with(builder().strict_arguments(), typed());
     for (sent, word) in [
