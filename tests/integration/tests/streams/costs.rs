@@ -134,9 +134,7 @@ async fn heavy_json_is_refused_wherever_it_is_and_real_data_passes() {
         tool("echo", json!({"text": nested})),
         beside(vec![json!([0]); 250_000]),
     ] {
-        let refused = server.ask(heavy).await;
-        refused.assert_limit(413, "json_memory");
-        assert!(refused.last().get("id").is_some());
+        server.ask(heavy).await.assert_limit(413, "json_memory");
     }
     let larger = Server::limited(Limits::default().body_size(8 * MIB));
     larger.ask(beside(nested)).await.assert_result();

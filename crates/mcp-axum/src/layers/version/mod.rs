@@ -115,8 +115,8 @@ impl Settings {
         body: &'a Bytes,
     ) -> Result<Envelope, (Option<&'a RawValue>, Error)> {
         if outweighs(body, self.json_memory) {
-            let id = Message::parse(body).map_or_else(|fault| fault.id, |message| message.id);
-            return Err((id, Error::too_heavy(self.json_memory)));
+            // Finding its id would take a pass over the whole body.
+            return Err((None, Error::too_heavy(self.json_memory)));
         }
         // Arguments that are malformed are left raw, for the router to refuse in its turn.
         if self.reads_arguments
