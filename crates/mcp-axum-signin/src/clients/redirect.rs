@@ -3,12 +3,13 @@
 use url::Url;
 
 pub(super) const RULE: &str = "A redirect URI must use https, http on loopback, or an app's own \
-    scheme, and have no fragment or user name.";
+    scheme, and have no fragment, user name, or parameter called code, state, iss or error.";
 
 /// Schemes that a browser acts on itself, or that pass a URL on to one.
-const NOT_AN_APP: &str = "about android-app blob chrome content data file filesystem ftp googlechrome \
-    googlechromes intent jar javascript mailto microsoft-edge sms tel urn vbscript view-source ws \
-    wss x-safari-http x-safari-https";
+const NOT_AN_APP: &str = "about android-app blob brave chrome content data feed file filesystem \
+    firefox firefox-focus ftp googlechrome googlechrome-x-callback googlechromes intent jar \
+    javascript mailto microsoft-edge read search-ms smb sms tel urn vbscript view-source ws wss";
+const REPLY_PARAMETERS: [&str; 4] = ["code", "state", "iss", "error"];
 const LOOPBACK: [&str; 3] = ["http://127.0.0.1", "http://[::1]", "http://localhost"];
 
 pub(super) fn is_allowed(uri: &str) -> bool {
@@ -16,15 +17,31 @@ pub(super) fn is_allowed(uri: &str) -> bool {
     let Some(url) = Url::parse(uri).ok().filter(|_| uri.chars().all(is_plain)) else {
         return false;
     };
-    if !url.username().is_empty() || url.password().is_some() {
+    if !url.username().is_empty() || url.password().is_some() || presets_reply(&url) {
         return false;
     }
     match url.scheme() {
         // A browser takes `https:path` for a path on this site.
         "https" => uri["https".len()..].starts_with("://"),
         "http" => is_loopback(uri),
-        scheme => NOT_AN_APP.split_whitespace().all(|known| known != scheme),
+        scheme => is_an_apps(scheme),
     }
+}
+
+/// Browsers on phones have schemes such as `opera-https`, and any site can handle `web+NAME`.
+fn is_an_apps(scheme: &str) -> bool {
+    let opens_a_site =
+        scheme.ends_with("-http") || scheme.ends_with("-https") || scheme.starts_with("web+");
+    !opens_a_site && NOT_AN_APP.split_whitespace().all(|known| known != scheme)
+}
+
+/// A stranger could register an honest client's address with `?iss=` added. The client would read
+/// that before ours, and send the code to the stranger's server (RFC 9700, section 4.4).
+fn presets_reply(url: &Url) -> bool {
+    // Some frameworks split at a semicolon too, or ignore letter case.
+    let query = url.query().unwrap_or_default().replace(';', "&");
+    form_urlencoded::parse(query.as_bytes())
+        .any(|(name, _)| REPLY_PARAMETERS.contains(&&*name.to_ascii_lowercase()))
 }
 
 /// Those that can be used. One that cannot does not spoil the others.

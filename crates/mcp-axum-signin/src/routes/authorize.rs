@@ -69,8 +69,7 @@ pub(super) async fn ask(
     // Anyone can register any site, so an error does not go unseen to one that is new to the user
     // (RFC 9700, section 4.11.2).
     let destination = redirect::destination(&reply_to.uri);
-    let is_trusted = client.is_fixed
-        || redirect::is_loopback(&reply_to.uri)
+    let is_trusted = request.is_trusted()
         || earlier
             .iter()
             .any(|(_, grant)| grant.destination == destination);

@@ -75,7 +75,11 @@ pub(super) async fn redeem(
     // The grant comes first, so that a replay or a revocation that finds the ticket gone finds it.
     let is_new = server.grants.save(&id, None, &grant).await?;
     if is_new {
-        server.grants.index(&id, &grant).await?;
+        for (id, evicted) in server.grants.index(&id, &grant).await? {
+            server
+                .end_grant(&id, &evicted, "the user has too many")
+                .await?;
+        }
     }
     if !(is_new && server.tickets.close(&ticket).await?) {
         server.end_grant(&id, &grant, REPLAYED).await?;

@@ -89,6 +89,11 @@ impl Addressed {
         Ok(Terms { challenge, scope })
     }
 
+    /// Whether the redirect URI cannot be a site that a stranger registered.
+    pub(super) fn is_trusted(&self) -> bool {
+        self.client.is_fixed || redirect::is_loopback(&self.reply_to.uri)
+    }
+
     /// An error page, with a link that takes the error to the client.
     pub(super) fn stop(&self, refusal: Refusal) -> Stop {
         Stop::Page(refusal, Some(self.reply_to.clone()))

@@ -26,6 +26,10 @@ pub(super) async fn leave(State(server): Shared, parts: Parts, body: Body) -> Re
         let form = Form::read(&server, &parts.headers, body).await?;
         let request = Addressed::read(&server, &form.ticket, Lane::STRANGERS).await?;
         if !form.allows {
+            // Nobody has logged in yet (RFC 9700, section 4.11.2).
+            if !request.is_trusted() {
+                return Err(request.stop(Refusal::denied("The request was cancelled.")));
+            }
             return Ok(declined(&server, &request.reply_to));
         }
         let visit = Visit::start(&form.ticket).map_err(|why| request.stop(why))?;

@@ -56,6 +56,13 @@ struct Entry {
     ends_at: u64,
 }
 
+#[derive(Default)]
+struct Room {
+    /// The entries to drop, which include the evicted.
+    ended: HashSet<String>,
+    evicted: Vec<(String, Grant)>,
+}
+
 #[derive(Clone)]
 pub(crate) struct Grants {
     pub(crate) records: Records,
@@ -125,11 +132,15 @@ impl Grants {
     }
 
     /// Adds a saved grant to its user's index. No token may be issued before this, or the user
-    /// could not revoke it.
-    pub(crate) async fn index(&self, id: &str, grant: &Grant) -> Result<(), Unavailable> {
+    /// could not revoke it. Gives the grants that were deleted to make room.
+    pub(crate) async fn index(
+        &self,
+        id: &str,
+        grant: &Grant,
+    ) -> Result<Vec<(String, Grant)>, Unavailable> {
         let key = index_key(&grant.person);
         // Not in each attempt, since it reads every grant. A race can pass the limit until the next.
-        let ended = self.make_room(&key).await?;
+        let Room { ended, evicted } = self.make_room(&key).await?;
         for _ in 0..ATTEMPTS {
             let (mut entries, version) = self.records.list::<Entry>(&key).await?;
             entries.retain(|entry| {
@@ -143,7 +154,7 @@ impl Grants {
             let last_end = entries.iter().map(|entry| entry.ends_at).max();
             let lifetime = clock::until(last_end.unwrap_or_default());
             if self.records.put(&key, version, &entries, lifetime).await? {
-                return Ok(());
+                return Ok(evicted);
             }
         }
         Err(contended())
@@ -151,20 +162,23 @@ impl Grants {
 
     /// Gives the grants of a full index that have ended. If there are too few, the client with the
     /// most grants loses the one that it used longest ago.
-    async fn make_room(&self, key: &str) -> Result<HashSet<String>, Unavailable> {
+    async fn make_room(&self, key: &str) -> Result<Room, Unavailable> {
         let (entries, _) = self.records.list::<Entry>(key).await?;
         if entries.len() < MAX_PER_USER {
-            return Ok(HashSet::new());
+            return Ok(Room::default());
         }
         let mut live = self.live(entries.iter(), usize::MAX).await?;
+        let mut evicted = Vec::new();
         while live.len() >= MAX_PER_USER {
-            self.delete(&live.remove(least_needed(&live)).0).await?;
+            let (id, grant) = live.remove(least_needed(&live));
+            self.delete(&id).await?;
+            evicted.push((id, grant));
         }
         let mut ended: HashSet<_> = entries.into_iter().map(|entry| entry.grant).collect();
         for (id, _) in &live {
             ended.remove(id);
         }
-        Ok(ended)
+        Ok(Room { ended, evicted })
     }
 }
 

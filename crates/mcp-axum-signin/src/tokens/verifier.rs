@@ -81,12 +81,15 @@ impl SignInVerifier {
         let Some(lifetime) = principal.expires_at().and_then(left) else {
             return Err(VerifyError::invalid("the token has expired"));
         };
+        let revocations = self.0.cache.revocations();
         let grant = self.0.grants.get(&verified.grant).await;
         if grant.map_err(VerifyError::unavailable)?.is_none() {
             return Err(VerifyError::invalid("the token was revoked"));
         }
         let recheck_at = began + lifetime.min(RECHECK);
-        self.0.cache.insert(token, verified, recheck_at);
+        self.0
+            .cache
+            .insert(token, verified, recheck_at, revocations);
         Ok(principal)
     }
 

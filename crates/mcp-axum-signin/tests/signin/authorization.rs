@@ -321,3 +321,22 @@ async fn no_header_changes_the_servers_urls() {
     let reply = app.send("GET", path, &headers, String::new()).await;
     assert_eq!(reply.ok().body, app.get(path, "").await.body);
 }
+
+#[tokio::test]
+async fn a_redirect_uri_cannot_bring_its_own_issuer() {
+    let (app, host) = (App::new().await, Host::start().await);
+    let queries = "iss=https://evil.example a=1&%69ss=x a=1;iss=x ISS=x code=x state=x error=x";
+    for (number, preset) in queries.split(' ').enumerate() {
+        let uri = format!("{CALLBACK}?{preset}");
+        let metadata = json!({"redirect_uris": [uri]});
+        let reply = app.register(metadata.clone()).await;
+        assert_eq!(reply.error(), (400, "invalid_redirect_uri".into()), "{uri}");
+
+        let id = host.publish(&format!("/{number}"), metadata);
+        app.authorize("alice", &[("client_id", &id), ("redirect_uri", &uri)])
+            .await
+            .assert_stops("has not registered");
+    }
+    let harmless = json!({"redirect_uris": [format!("{CALLBACK}?issue=state")]});
+    app.register(harmless).await.ok();
+}

@@ -100,6 +100,11 @@ async fn no_page_can_be_framed_or_leak_its_address() {
         assert_eq!(page.header("cache-control"), "no-store");
     }
     own.connect("alice", &[]).await;
+    let page = standard.authorize("alice", &[]).await;
+    assert!(
+        page.header("content-security-policy")
+            .starts_with("default-src 'none';")
+    );
 }
 
 #[tokio::test]

@@ -70,6 +70,8 @@ async fn unusable_metadata_is_refused() {
     let app = App::new().await;
     let uris = "javascript:alert(1) JavaScript://a/%0Aalert(1) data:text/html,a file:///a /cb https:cb \
         http://client.example/cb http://127.0.0.1.evil.example/cb https://client.example/cb#a \
+        microsoft-edge-https://evil.example/cb x-safari-https://evil.example/cb web+app:cb \
+        opera-http://evil.example/cb firefox://open-url?url=https://evil.example/cb \
         https://bank.example@evil.example/cb https://evil.example\\.bank.example/";
     for uri in uris
         .split_whitespace()

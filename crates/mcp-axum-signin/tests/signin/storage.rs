@@ -103,6 +103,7 @@ async fn a_user_fills_only_a_share_and_is_not_locked_out() {
     let rare = app.connect("alice", &[("client_id", "other")]).await;
     let oldest = app.connect("alice", &[]).await;
     for _ in 0..99 {
+        app.verify(&oldest).await.unwrap();
         app.connect("alice", &[]).await;
     }
     app.assert_ended(&oldest).await;

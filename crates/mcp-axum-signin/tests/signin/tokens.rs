@@ -149,3 +149,18 @@ async fn made_up_keys_share_their_reads_of_the_store() {
     );
     assert!(store.reads.load(SeqCst) < 20, "{:?}", store.reads);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_check_that_is_under_way_does_not_outlast_a_revocation() {
+    let store = Watched::default();
+    let app = App::with(settings().store(store.clone())).await;
+    let tokens = app.connect("alice", &[]).await;
+    app.verify(&tokens).await.unwrap();
+    tokio::time::advance(Duration::from_secs(5)).await;
+
+    store.lags.store(true, SeqCst);
+    let form = [("token", &*tokens.text("refresh_token"))];
+    let (late, revoked) = tokio::join!(app.verify(&tokens), app.post("/oauth/revoke", &form));
+    assert!(late.is_ok() && revoked.status == 200);
+    app.assert_ended(&tokens).await;
+}

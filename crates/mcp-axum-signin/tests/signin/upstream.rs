@@ -231,3 +231,15 @@ async fn a_plain_oauth_provider_is_asked_who_the_user_is() {
         .await
         .assert_stops("could not be completed");
 }
+
+#[tokio::test]
+async fn cancelling_before_the_login_does_not_lead_to_a_strangers_site() {
+    let Scene { app, .. } = Scene::openid().await;
+    let client = app.register(json!({"redirect_uris": [CALLBACK]})).await;
+    let page = app
+        .authorize("", &[("client_id", &client.text("client_id"))])
+        .await;
+    let reply = app.answer(&page, "deny", &[]).await;
+    reply.assert_stops("Go back to client.example");
+    assert_eq!(query(&reply.attribute("href"))["error"], "access_denied");
+}

@@ -1,5 +1,6 @@
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use mcp_axum::store::{MemoryStore, Record, Store, StoreError, StoreFuture, Write};
 
@@ -8,6 +9,8 @@ use mcp_axum::store::{MemoryStore, Record, Store, StoreError, StoreFuture, Write
 pub(crate) struct Watched {
     pub(crate) inner: MemoryStore,
     pub(crate) is_down: Arc<AtomicBool>,
+    /// Has the next read answer a second late, with what it found.
+    pub(crate) lags: Arc<AtomicBool>,
     pub(crate) reads: Arc<AtomicUsize>,
     pub(crate) writes: Arc<Mutex<Vec<Write>>>,
 }
@@ -27,8 +30,13 @@ impl Store for Watched {
         assert!(key.is_ascii() && key.len() <= 255, "{key}");
         Box::pin(async {
             self.reads.fetch_add(1, SeqCst);
+            let lags = self.lags.swap(false, SeqCst);
             self.step().await?;
-            self.inner.get(key).await
+            let found = self.inner.get(key).await;
+            if lags {
+                tokio::time::sleep(Duration::from_secs(1)).await;
+            }
+            found
         })
     }
 
