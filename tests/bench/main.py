@@ -13,12 +13,13 @@ from growth import endurance, growth
 from lab import LOAD_CORE, Lab
 from sign_in import sign_in
 from streams import memory
+from tasks import tasks
 from writes import writes
 
 PARTS = {
     part.__name__: part
     for part in [cost.cpu, memory, cost.instructions, cost.layers, cost.latency, cost.tokens]
-    + [sign_in, writes, growth, endurance, fairness]
+    + [sign_in, writes, tasks, growth, endurance, fairness]
     + [routes.route_cpu, routes.route_instructions, routes.documents]
 }
 

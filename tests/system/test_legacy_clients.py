@@ -32,6 +32,7 @@ def test_an_older_client_works(server, issuer, client, path, revision):
     assert seen["names"] == [tool["name"] for tool in listed]
     assert structured(seen["whoami"]) == {"subject": "ada", "tenant": "analytical"}
     assert structured(seen["numbers"]) == [1, 2, 3]
+    assert structured(seen["steps"]) == {"steps": 3, "resumed_at": 0}
 
     # The script breaks this stream where the transport can resume one.
     assert seen["resumptions"] == (1 if path == "/mcp" else 0)

@@ -47,6 +47,10 @@ def test_receives_progress(seen):
     assert not seen["count"].get("isError")
 
 
+def test_waits_on_a_task_that_resumes(seen):
+    assert seen["steps"]["structuredContent"] == {"steps": 3, "resumed_at": 0}
+
+
 def test_answers_an_elicitation(seen):
     [question] = seen["questions"]
     assert "lamp" in question["message"]

@@ -57,6 +57,7 @@ install_programs() {
   have initdb || PATH=$(postgres_bin):$PATH
 
   have caddy || conda_install caddy caddy
+  have temporal || conda_install temporalio-cli temporal
   if ! have node || (($(node -p 'parseInt(process.versions.node)') < 22)); then
     conda_install 'nodejs>=22' node npm npx
   fi

@@ -9,6 +9,7 @@ use mcp_axum::internal::{
 };
 
 use crate::server::Server;
+use crate::session::AllSessions;
 use crate::sunset::Sunset;
 use crate::{Revision, SessionLimits, http_sse, streamable};
 
@@ -133,7 +134,10 @@ impl Adapter for Legacy {
         let own_path = self.own_path(path)?;
         let sunset = self.sunset.as_ref().map(Sunset::parse).transpose()?;
         let server = Arc::new(Server::new(endpoint, self.limits.clone(), sunset));
-        let mut attached = Attached::default();
+        let mut attached = Attached {
+            sessions: Some(Arc::new(AllSessions(server.clone()))),
+            ..Attached::default()
+        };
         if !self.revisions.is_empty() {
             let route = streamable::Route::new(
                 &server,

@@ -2,6 +2,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use axum::Router;
+use mcp_axum::{Error, Mcp, Principal};
 
 use crate::server::Server;
 use crate::state::Label;
@@ -44,6 +45,18 @@ impl SignIn {
     /// Revokes all that the user granted, as after a change of password.
     pub async fn disconnect_all(&self, user: &User) -> Result<(), Unavailable> {
         self.end_grants(user, None).await.map(drop)
+    }
+
+    /// [Disconnects all](Self::disconnect_all), and also ends the user's open streams, sessions and
+    /// tasks through [`Mcp::revoke`], for which the endpoint must be `revocable`.
+    pub async fn revoke(&self, user: &User, mcp: &Mcp) -> Result<(), Error> {
+        self.disconnect_all(user).await.map_err(Error::internal)?;
+        let who = Principal::builder(self.issuer(), user.subject());
+        let who = user
+            .tenant()
+            .into_iter()
+            .fold(who, |who, tenant| who.tenant(tenant));
+        mcp.revoke(&who.build()).await
     }
 
     async fn end_grants(&self, user: &User, app: Option<&str>) -> Result<bool, Unavailable> {

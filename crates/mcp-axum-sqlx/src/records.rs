@@ -13,6 +13,11 @@ use crate::dialect::{Dialect, SqlFuture};
 /// The most records that one transaction of a sweep deletes.
 pub(crate) const SWEEP_BATCH: usize = 500;
 
+/// No key with this prefix sorts later. A range uses the index, and has no wildcards.
+fn last_with(prefix: &str) -> String {
+    format!("{prefix}{}", "\x7f".repeat(255))
+}
+
 /// A trait only so that sqlx's bounds are spelled once.
 pub(crate) trait Records: Dialect {
     fn get<'a>(connection: &'a mut Connection<Self>, key: &'a str)
@@ -21,6 +26,13 @@ pub(crate) trait Records: Dialect {
     fn write<'a>(connection: &'a mut Connection<Self>, write: &'a Write) -> SqlFuture<'a, bool>;
 
     fn count<'a>(connection: &'a mut Connection<Self>, prefix: &'a str) -> SqlFuture<'a, u64>;
+
+    fn keys<'a>(
+        connection: &'a mut Connection<Self>,
+        prefix: &'a str,
+        after: &'a str,
+        limit: usize,
+    ) -> SqlFuture<'a, Vec<String>>;
 
     /// Deletes a batch of expired records, and says how many.
     fn sweep(connection: &mut Connection<Self>) -> SqlFuture<'_, usize>;
@@ -37,6 +49,7 @@ where
     usize: ColumnIndex<DB::Row>,
     for<'q> i64: Type<DB> + Encode<'q, DB> + Decode<'q, DB>,
     for<'q> Vec<u8>: Type<DB> + Decode<'q, DB>,
+    for<'q> String: Type<DB> + Decode<'q, DB>,
     for<'q> &'q str: Type<DB> + Encode<'q, DB>,
     for<'q> &'q [u8]: Type<DB> + Encode<'q, DB>,
 {
@@ -99,8 +112,7 @@ where
 
     fn count<'a>(connection: &'a mut Connection<DB>, prefix: &'a str) -> SqlFuture<'a, u64> {
         Box::pin(async move {
-            // A range uses the index and has no wildcards. No key with this prefix sorts later.
-            let last = format!("{prefix}{}", "\x7f".repeat(255));
+            let last = last_with(prefix);
             let sql = format!(
                 "SELECT count(*) FROM mcp_axum_records WHERE key BETWEEN $1 AND $2 AND expires_at_ms > {}",
                 DB::NOW
@@ -112,6 +124,32 @@ where
                 .fetch_one(&mut **connection)
                 .await?;
             Ok(count.unsigned_abs())
+        })
+    }
+
+    fn keys<'a>(
+        connection: &'a mut Connection<DB>,
+        prefix: &'a str,
+        after: &'a str,
+        limit: usize,
+    ) -> SqlFuture<'a, Vec<String>> {
+        Box::pin(async move {
+            let (first, above) = if after < prefix {
+                (prefix, ">=")
+            } else {
+                (after, ">")
+            };
+            let sql = format!(
+                "SELECT key FROM mcp_axum_records WHERE key {above} $1 AND key <= $2 AND expires_at_ms > {} ORDER BY key LIMIT $3",
+                DB::NOW
+            );
+            query_scalar(AssertSqlSafe(sql))
+                .bind(first)
+                .bind(last_with(prefix).as_str())
+                .bind(i64::try_from(limit).unwrap_or(i64::MAX))
+                .persistent(connection.keeps_statements)
+                .fetch_all(&mut **connection)
+                .await
         })
     }
 

@@ -81,6 +81,15 @@ impl Store for SqliteStore {
         Box::pin(self.store.count(prefix))
     }
 
+    fn keys<'a>(
+        &'a self,
+        prefix: &'a str,
+        after: &'a str,
+        limit: usize,
+    ) -> StoreFuture<'a, Vec<String>> {
+        Box::pin(self.store.keys(prefix, after, limit))
+    }
+
     fn bus(&self) -> Option<Arc<dyn Bus>> {
         Some(Arc::new(self.bus.clone()))
     }

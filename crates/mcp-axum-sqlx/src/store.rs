@@ -104,6 +104,21 @@ impl<DB: Records> SqlStore<DB> {
             .await
     }
 
+    pub(crate) async fn keys(
+        &self,
+        prefix: &str,
+        after: &str,
+        limit: usize,
+    ) -> Result<Vec<String>, StoreError> {
+        let (mut connection, deadline) = self.connect().await?;
+        deadline
+            .bound(
+                "a list of keys",
+                DB::keys(&mut connection, prefix, after, limit),
+            )
+            .await
+    }
+
     /// In a transaction, so that a write which is given up on while it waits never lands later.
     pub(crate) async fn write(&self, write: &Write) -> Result<bool, StoreError> {
         let deadline = Deadline::after(self.timeout);

@@ -5,6 +5,8 @@ use std::sync::Arc;
 
 use axum::extract::{FromRequestParts, OptionalFromRequestParts};
 use http::request::Parts;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 use crate::auth::Principal;
 use crate::call::{Call, Handles, Log, Notifier, Progress, Unit};
@@ -16,7 +18,7 @@ use crate::layers::Cancellation;
 use crate::routing::Catalogue;
 use crate::state::IdempotencyKey;
 use crate::store::{OpenTransaction, Transaction};
-use crate::task::{Task, Tasks};
+use crate::task::{Checkpoint, Task, Tasks};
 use crate::wire::{ClientAddress, Envelope};
 
 const ONLY_IN_MCP: &str =
@@ -159,5 +161,14 @@ impl<S: Sync, T: Transaction> FromRequestParts<S> for OpenTransaction<T> {
             )
         })?;
         Self::of(unit.lend_transaction()?)
+    }
+}
+
+impl<S: Sync, T: Serialize + DeserializeOwned> FromRequestParts<S> for Checkpoint<T> {
+    type Rejection = Error;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Error> {
+        let missing = || Error::missing_layer("`Checkpoint`", "call `resumable` on the tool");
+        call(parts).and_then(Self::of).ok_or_else(missing)?
     }
 }

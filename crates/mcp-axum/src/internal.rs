@@ -7,7 +7,7 @@ use std::time::Duration;
 use http::StatusCode;
 
 pub use crate::auth::principal::owner_of;
-pub use crate::endpoint::{Adapter, Attached, Endpoint, HttpService, route_path};
+pub use crate::endpoint::{Adapter, Attached, Endpoint, HttpService, Sessions, route_path};
 use crate::error::{BuildError, Error, Retry};
 pub use crate::layers::{Accepted, media_refusal, unsupported_revision};
 pub use crate::runtime::{Lease, Permit, SignalWatch};

@@ -13,7 +13,7 @@ mod shipping;
 use axum::extract::FromRef;
 use axum::routing::{get, post};
 use axum::{Extension, Router};
-use mcp_axum::{Mcp, McpRouter, Resource, SealingKey, TaskSupport, Tool};
+use mcp_axum::{Mcp, McpRouter, Resource, SealingKey, Tool};
 use mcp_axum_legacy::Legacy;
 use mcp_axum_oauth::{Issuer, OAuth};
 use mcp_axum_sqlx::SqliteStore;
@@ -101,7 +101,7 @@ fn tools() -> McpRouter<AppState> {
         .tool(cancel.scope(WRITE).idempotent())
         .tool(quote.scope(READ).read_only())
         .tool(ship.scope(WRITE).idempotent())
-        .tool(export.scope(READ).read_only().task(TaskSupport::Optional))
+        .tool(export.scope(READ).read_only().resumable())
         .tool(Tool::idempotency_status("call_status"))
         .resource(
             Resource::new("orders://{id}", "order", order::get)

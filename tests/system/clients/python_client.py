@@ -38,7 +38,9 @@ async def main(url: str, token: str) -> dict[str, object]:
         whoami = await mcp.call_tool("whoami")
         count = await mcp.call_tool("count", {"n": 3, "every_ms": 100}, None, on_progress)
         confirm = await mcp.call_tool("confirm", {"item": "lamp"})
+        steps = await mcp.call_tool("steps", {"n": 3, "every_ms": 100})
         return {
+            "steps": wire(steps),
             "revision": mcp.protocol_version,
             "names": [tool.name for tool in listing.tools],
             "whoami": wire(whoami),

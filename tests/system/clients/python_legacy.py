@@ -75,6 +75,7 @@ async def drive(mcp: ClientSession) -> None:
     seen["numbers"] = wire(await mcp.call_tool("numbers"))
     seen["count"] = wire(await mcp.call_tool("count", {"n": 5, "every_ms": 400}, None, on_progress))
     seen["confirm"] = wire(await mcp.call_tool("confirm", {"item": "lamp"}))
+    seen["steps"] = wire(await mcp.call_tool("steps", {"n": 3, "every_ms": 100}))
     await mcp.subscribe_resource(AnyUrl(NOTE))
     await mcp.call_tool("touch", {"uri": NOTE})
     seen["updated"] = await updates.get()

@@ -25,8 +25,9 @@ const count = await client.callTool(
   { onprogress: (report) => progress.push(report.progress) },
 );
 const confirm = await client.callTool({ name: "confirm", arguments: { item: "lamp" } });
+const steps = await client.callTool({ name: "steps", arguments: { n: 3, every_ms: 100 } });
 const revision = client.getNegotiatedProtocolVersion();
 await client.close();
 
 const names = tools.map((tool) => tool.name);
-console.log(JSON.stringify({ revision, names, whoami, count, progress, confirm, questions }));
+console.log(JSON.stringify({ revision, names, whoami, count, progress, confirm, questions, steps }));

@@ -55,6 +55,7 @@ seen.count = await client.callTool({ name: "count", arguments: { n: 5, every_ms:
   onprogress: (report) => seen.progress.push(report.progress),
 });
 seen.confirm = await client.callTool({ name: "confirm", arguments: { item: "lamp" } });
+seen.steps = await client.callTool({ name: "steps", arguments: { n: 3, every_ms: 100 } });
 await client.subscribeResource({ uri: "test://notes/7" });
 await client.callTool({ name: "touch", arguments: { uri: "test://notes/7" } });
 seen.updated = await updated.promise;

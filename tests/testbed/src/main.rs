@@ -2,6 +2,7 @@
 //!
 //! It uses only the library's public API. `README.md` lists its settings and tools.
 
+mod admin;
 mod api_keys;
 mod bench;
 mod catalogue;
@@ -60,7 +61,12 @@ async fn main() -> Result<(), Failure> {
         None => (endpoint(builder, &settings).await?, Router::new()),
     };
 
+    let issuer = match &sign_in {
+        Some(sign_in) => admin::Issuer::Own(sign_in.clone()),
+        None => admin::Issuer::Outside(settings.issuer.clone().unwrap_or_default()),
+    };
     let app = Router::new()
+        .merge(admin::routes(&mcp, issuer))
         .route("/health", get(async || "ok"))
         .route("/stats", get(timed::stats))
         .route("/metrics", get(async move || render(&metrics)))
@@ -80,6 +86,7 @@ async fn main() -> Result<(), Failure> {
 
 async fn endpoint(builder: McpBuilder, settings: &Settings) -> Result<Mcp, Failure> {
     let (builder, ledger) = ledger::open(builder, settings.store.as_deref()).await?;
+    let builder = builder.revocable();
     if let Some(path) = &settings.openapi {
         return Ok(builder.build(openapi::tools(path)?)?);
     }

@@ -4,6 +4,7 @@
 //! principal's lookup finds nothing, and the store holds no id that a reader could use.
 
 mod activity;
+mod revoke;
 mod roster;
 mod signal;
 mod start;
@@ -18,6 +19,7 @@ use http::request::Parts;
 use mcp_axum::internal::{bounded, decode, digest, over_limit, owner_of};
 use mcp_axum::store::Write;
 use mcp_axum::{Error, Principal};
+pub(crate) use revoke::AllSessions;
 pub(crate) use roster::Turns;
 pub(crate) use signal::Signal;
 pub(crate) use state::{Client, State};

@@ -4,7 +4,10 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
 use futures_util::future::join_all;
+use mcp_axum::testing::TestClient;
+use mcp_axum::{Mcp, McpRouter, TaskSupport, Tool};
 use mcp_axum_signin::User;
+use serde_json::json;
 
 use crate::support::*;
 
@@ -138,4 +141,31 @@ async fn a_code_that_was_held_back_does_not_outlive_a_revocation() {
         .unwrap();
     assert_eq!(app.redeem(&code, &[]).await.text("error"), "invalid_grant");
     app.redeem(&bobs, &[]).await.ok();
+}
+
+#[tokio::test]
+async fn revoking_a_user_also_ends_their_tasks_and_lets_them_sign_in_again() {
+    let app = App::new().await;
+    let endless = Tool::new("t", "", std::future::pending::<()>).task(TaskSupport::Required);
+    let builder = Mcp::builder("app", "1.0.0").auth(app.sign_in.verifier());
+    let mcp = builder
+        .revocable()
+        .build(McpRouter::new().tool(endless))
+        .unwrap();
+    let client = |tokens: &Reply| {
+        TestClient::new(&mcp)
+            .with_tasks()
+            .token(&tokens.text("access_token"))
+    };
+    let tokens = app.connect("alice@acme", &[]).await;
+    let created = client(&tokens).call("t", json!({})).await;
+
+    let alice = User::new("alice").with_tenant("acme");
+    app.sign_in.revoke(&alice, &mcp).await.unwrap();
+    app.assert_ended(&tokens).await;
+    let again = client(&app.connect("alice@acme", &[]).await);
+    let task = again
+        .request("tasks/get", json!({"taskId": created.result()["taskId"]}))
+        .await;
+    assert_eq!(task.result()["status"], "cancelled");
 }

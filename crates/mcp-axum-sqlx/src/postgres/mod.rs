@@ -84,6 +84,15 @@ impl Store for PgStore {
         Box::pin(self.store.count(prefix))
     }
 
+    fn keys<'a>(
+        &'a self,
+        prefix: &'a str,
+        after: &'a str,
+        limit: usize,
+    ) -> StoreFuture<'a, Vec<String>> {
+        Box::pin(self.store.keys(prefix, after, limit))
+    }
+
     fn is_shared(&self) -> bool {
         true
     }

@@ -87,6 +87,9 @@ async fn main() {
             own!(outage::dead_connections_leave_the_pool,);
         },
         async {
+            own!(outage::keeps_the_contract_when_packets_are_dropped,);
+        },
+        async {
             own!(outage::a_handler_on_a_dead_connection_is_ended,);
         },
         async {

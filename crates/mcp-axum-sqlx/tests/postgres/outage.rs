@@ -2,6 +2,7 @@
 
 use futures_util::future::join_all;
 use mcp_axum::store::Store;
+use mcp_axum::store::contract::check_outage;
 use mcp_axum::testing::TestClient;
 use mcp_axum::{Error, Mcp, McpRouter, Tool};
 use mcp_axum_sqlx::{PgStore, Tx};
@@ -11,6 +12,12 @@ use sqlx::Executor;
 use crate::common::{BRIEF, eventually, put};
 use crate::relay::Relay;
 use crate::{Database, Db};
+
+pub(crate) async fn keeps_the_contract_when_packets_are_dropped(database: Database) {
+    let relay = Relay::to(&database).await;
+    let store = PgStore::new(relay.pool.clone()).await.unwrap();
+    check_outage(&store, async || relay.set_silent(true)).await;
+}
 
 pub(crate) async fn dead_connections_leave_the_pool(database: Database) {
     let relay = Relay::to(&database).await;

@@ -8,6 +8,7 @@ mod extracting;
 mod login;
 mod metadata;
 pub(crate) mod principal;
+mod stored;
 mod verifier;
 
 pub(crate) use access::{Access, Policy};
@@ -18,5 +19,6 @@ pub(crate) use login::{Login, login};
 pub use metadata::ProtectedResource;
 pub use principal::{Owned, Principal, PrincipalBuilder};
 pub(crate) use principal::{demanded_of, owner_of, require_all};
+pub(crate) use stored::StoredPrincipal;
 pub(crate) use verifier::AnyVerifier;
 pub use verifier::{Verifier, VerifyError};

@@ -159,6 +159,11 @@ impl Principal {
         self.1.get_or_insert_default();
     }
 
+    /// When its token was issued, in seconds since 1970.
+    pub(crate) fn issued_at(&self) -> Option<u64> {
+        Some(self.0.0.claims.get("iat")?.as_f64()? as u64)
+    }
+
     pub(crate) fn owner(&self) -> &Digest {
         &self.0.1
     }

@@ -4,6 +4,7 @@ use mcp_axum_protocol::ToolResult;
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value, json};
 
+use super::task::{JobRun, store_hand_off};
 use super::{Call, Unit, Verdict};
 use crate::auth::Principal;
 use crate::error::Error;
@@ -100,13 +101,21 @@ pub(crate) async fn settle(
         result = Err(error);
         to_raw_value(&ToolResult::error(text)).map_or(Verdict::Interrupted, Verdict::Failed)
     });
+    if let Some((job, claim)) = call.job() {
+        let result = JobRun::settle(call, claim, unit, verdict).await.and(result);
+        job.note(&result);
+        return result;
+    }
+    if matches!(verdict, Verdict::Succeeded(_)) {
+        store_hand_off(call, unit).await?;
+    }
     unit.finish(verdict).await?;
     result
 }
 
 fn judge(call: &Call, unit: &Unit, result: &Result<Outcome, Error>) -> Result<Verdict, Error> {
     let recorded = |result: &ToolResult| {
-        if unit.key().is_none() && !unit.is_transactional() {
+        if unit.key().is_none() && !unit.is_transactional() && call.job().is_none() {
             return Ok(Box::default());
         }
         let json = to_raw_value(result).map_err(Error::internal)?;

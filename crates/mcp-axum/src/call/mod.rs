@@ -5,7 +5,6 @@ mod idempotent;
 mod notifier;
 mod outbox;
 mod progress;
-mod promotion;
 mod questions;
 mod task;
 mod unit;
@@ -23,16 +22,19 @@ pub(crate) use idempotent::{
 pub use notifier::Notifier;
 pub(crate) use outbox::{Chunk, Outbox};
 pub use progress::{Log, Progress};
-pub(crate) use promotion::{Promotion, TaskEnd};
-pub(crate) use questions::{Questions, input_required};
-pub(crate) use task::{TaskRun, refuse_in_transaction, require_tasks, start_task};
+pub(crate) use questions::{Questions, ask_for_task, input_required};
+pub(crate) use task::{
+    JobRun, Promotion, Report, TaskEnd, TaskRun, WAITED_ON, refuse_in_transaction, require_tasks,
+    start_task,
+};
 use tokio_util::sync::CancellationToken;
-pub(crate) use unit::{Unit, Verdict};
+pub(crate) use unit::{Abandoning, Unit, Verdict};
 
 use crate::auth::Principal;
-use crate::config::{CallLimits, Spec};
+use crate::config::{CallLimits, Overrides, Spec};
 use crate::error::Error;
 use crate::runtime::Runtime;
+use crate::state::job::Claim;
 use crate::util::race::Latch;
 use crate::wire::{Envelope, Outcome};
 
@@ -64,6 +66,39 @@ pub(crate) enum Stop {
 }
 
 impl Call {
+    /// One with no questions, no key and no task.
+    pub(crate) fn new(
+        runtime: &Arc<Runtime>,
+        envelope: Envelope,
+        principal: Option<Principal>,
+        spec: Option<Arc<Spec>>,
+        cancellation: Option<CancellationToken>,
+    ) -> Self {
+        let limits = spec.as_ref().map_or_else(
+            // A stored task's result has already passed its own tool's limit.
+            || Overrides {
+                result_size: (envelope.method() == "tasks/get").then_some(usize::MAX),
+                ..Overrides::default()
+            },
+            |spec| spec.limits,
+        );
+        Self {
+            runtime: runtime.clone(),
+            limits: limits.or(&runtime.settings.limits),
+            envelope,
+            principal,
+            spec,
+            cancellation,
+            outbox: Outbox::default(),
+            questions: Questions::default(),
+            halt: Latch::default(),
+            stop: Latch::default(),
+            unit: OnceLock::new(),
+            task: None,
+            entered: AtomicBool::default(),
+        }
+    }
+
     /// Whether the handler goes on after the client has left.
     pub(crate) fn finishes_regardless(&self) -> bool {
         self.spec
@@ -74,6 +109,12 @@ impl Call {
     /// Whether it has started to run as a task.
     pub(crate) fn is_task(&self) -> bool {
         self.task.as_ref().is_some_and(|run| run.id().is_some())
+    }
+
+    /// Set once it has started to run as a resumable task.
+    pub(crate) fn job(&self) -> Option<(&JobRun, &Claim)> {
+        let job = self.task.as_ref()?.job.as_ref()?;
+        Some((job, job.claim()?))
     }
 
     /// Ends the handler from inside. Its driver drops it at this await.
@@ -133,6 +174,9 @@ impl Call {
 
     /// Takes the call's key, or gives what an earlier call with it led to.
     async fn claim(&self, transactional: bool) -> Result<Option<Outcome>, Error> {
+        if let Some((_, claim)) = self.job() {
+            return JobRun::enter(self, claim, transactional).await;
+        }
         match self.unit().claim(transactional).await {
             Ok(recorded) => recorded.as_deref().map(idempotent::replay).transpose(),
             // The call that holds the key may have become a task meanwhile.

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use tokio::task::coop::consume_budget;
 
 use super::Call;
+use crate::error::Error;
 use crate::wire::frame;
 
 /// Reports how far a call has come. It is an extractor, and can move into spawned work.
@@ -37,6 +38,31 @@ fn number(value: f64) -> Value {
     }
 }
 
+impl Call {
+    /// Sends a report to the client, if it asked for any.
+    pub(crate) fn show_progress(
+        &self,
+        done: f64,
+        total: Option<f64>,
+        message: Option<&str>,
+    ) -> Result<(), Error> {
+        let Some(token) = self.envelope.progress_token().filter(|_| done.is_finite()) else {
+            return Ok(());
+        };
+        let report = Report {
+            progress: number(done),
+            total: total.filter(|total| total.is_finite()).map(number),
+            message,
+        };
+        let event = frame::notification(
+            "notifications/progress",
+            &[r#""progressToken":"#, token],
+            &report,
+        );
+        self.outbox.progress(done, &event, &self.limits)
+    }
+}
+
 impl Progress {
     /// Reports that `done` of `total` is done.
     pub async fn report(&self, done: f64, total: Option<f64>) {
@@ -50,23 +76,14 @@ impl Progress {
 
     async fn send(&self, done: f64, total: Option<f64>, message: Option<&str>) {
         let call = &self.0;
-        if let (Some(task), Some(message)) = (&call.task, message) {
-            task.report(message);
+        if let Some(task) = &call.task {
+            task.report(done, total, message);
         }
-        if let Some(token) = call.envelope.progress_token().filter(|_| done.is_finite()) {
-            let report = Report {
-                progress: number(done),
-                total: total.filter(|total| total.is_finite()).map(number),
-                message,
-            };
-            let event = frame::notification(
-                "notifications/progress",
-                &[r#""progressToken":"#, token],
-                &report,
-            );
-            if let Err(error) = call.outbox.progress(done, &event, &call.limits) {
-                call.halt.set(Err(error));
-            }
+        // A limit of the stream does not end a task, which outlives the stream.
+        if let Err(error) = call.show_progress(done, total, message)
+            && !call.is_task()
+        {
+            call.halt.set(Err(error));
         }
         // Without this, a tight loop of reports would never let the runtime do anything else.
         consume_budget().await;
@@ -97,7 +114,9 @@ impl Log {
                 &[],
                 &json!({"level": level, "data": data.into()}),
             );
-            if let Err(error) = call.outbox.send(&event, &call.limits).await {
+            if let Err(error) = call.outbox.send(&event, &call.limits).await
+                && !call.is_task()
+            {
                 call.halt.set(Err(error));
             }
         }

@@ -10,7 +10,7 @@ use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use super::Call;
+use super::{Call, WAITED_ON};
 use crate::auth::{Principal, owner_of};
 use crate::error::Error;
 use crate::runtime::Runtime;
@@ -241,17 +241,32 @@ pub(crate) async fn input_required(call: &Call) -> Result<Outcome, Error> {
             break round;
         }
     };
-    let mut result = json!({"inputRequests": round.open});
+    asking(call, &round.open, &round.carried)
+}
+
+/// The `input_required` result of a call that waits on a task, for the questions of that task.
+pub(crate) fn ask_for_task(
+    call: &Call,
+    id: &str,
+    requests: &Map<String, Value>,
+) -> Result<Outcome, Error> {
+    let mut carried = Carried::default();
+    carried.remembered.insert(WAITED_ON.to_owned(), id.into());
+    asking(call, requests, &carried)
+}
+
+fn asking(call: &Call, requests: &Map<String, Value>, carried: &Carried) -> Result<Outcome, Error> {
+    let mut result = json!({"inputRequests": requests});
     let Carried {
         answers,
         confirmations,
         remembered,
         ..
-    } = &round.carried;
+    } = carried;
     if !(answers.is_empty() && confirmations.is_empty() && remembered.is_empty()) {
         let (context, payload) = (
             context(&call.envelope, call.principal.as_ref())?,
-            serde_json::to_vec(&round.carried).map_err(Error::internal)?,
+            serde_json::to_vec(carried).map_err(Error::internal)?,
         );
         result["requestState"] = call
             .runtime

@@ -97,6 +97,12 @@ limits! {
     stored_records: u64 = 20_000_000,
     /// The time from a task's start to its end. 1 h.
     task_time: Duration = secs(3600),
+    /// The runs in a row that a resumable task gets without saving a new checkpoint. 8.
+    task_attempts: u32 = 8,
+    /// The bytes of one checkpoint, as JSON. 1 MiB.
+    checkpoint_size: usize = MIB,
+    /// How long a principal's revocation is remembered. No token should outlast it. 30 days.
+    revocation_time: Duration = secs(30 * 24 * 3600),
     /// How long a task is kept after its time is up. 1 h.
     task_retention: Duration = secs(3600),
     /// How long an idempotency key is remembered. 24 h.

@@ -18,6 +18,7 @@ pub(crate) struct Settings {
     pub(crate) reply_mode: ReplyMode,
     pub(crate) stream_after: Duration,
     pub(crate) keep_alive: Duration,
+    pub(crate) revocable: bool,
     pub(crate) page_size: usize,
     pub(crate) cache_lists_for: Duration,
 }

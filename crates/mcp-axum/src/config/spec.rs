@@ -17,6 +17,9 @@ pub enum TaskSupport {
     Optional,
     /// Always a task. Other clients get error -32021.
     Required,
+    /// Always a task. Other clients, of any revision, get an ordinary call that waits on it. If
+    /// that call breaks off, the work goes on.
+    Always,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -67,6 +70,11 @@ pub(crate) struct Spec {
     pub(crate) looks_up_keys: bool,
     pub(crate) task: Option<TaskSupport>,
     pub(crate) task_starts_in_handler: bool,
+    /// Whether its handler returns `HandedOff`.
+    pub(crate) hands_off: bool,
+    pub(crate) resumable: bool,
+    /// An extractor of its handler that reads the HTTP request.
+    pub(crate) reads_request: Option<&'static str>,
     pub(crate) cache_for: Duration,
     pub(crate) cache_shared: bool,
     /// What enforces `output_schema`, once the entry is compiled.
@@ -93,6 +101,9 @@ impl Spec {
             looks_up_keys: false,
             task: None,
             task_starts_in_handler: false,
+            hands_off: false,
+            resumable: false,
+            reads_request: None,
             cache_for: Duration::ZERO,
             cache_shared: false,
             output: None,

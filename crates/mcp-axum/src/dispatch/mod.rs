@@ -6,9 +6,11 @@ mod methods;
 mod prepare;
 mod reply;
 mod resolve;
+mod resume;
 mod service;
 mod status;
 mod subscription;
+mod task_tools;
 
 use std::sync::{Arc, Once};
 
@@ -21,7 +23,7 @@ pub(crate) use subscription::check_size as check_subscription;
 use crate::auth::is_credential;
 use crate::call::Call;
 use crate::error::BuildError;
-use crate::routing::{Catalogue, McpRouter};
+use crate::routing::{Catalogue, Entries, McpRouter};
 use crate::runtime::Runtime;
 
 /// A runtime, and all that it serves.
@@ -29,6 +31,7 @@ pub(crate) struct Server {
     pub(crate) runtime: Arc<Runtime>,
     pub(crate) catalogue: Catalogue,
     methods: Methods,
+    resuming: Once,
     warned_of_credentials: Once,
 }
 
@@ -46,8 +49,20 @@ impl Server {
             methods: Methods::new(&catalogue),
             runtime,
             catalogue,
+            resuming: Once::new(),
             warned_of_credentials: Once::new(),
         }))
+    }
+
+    /// Starts to look for resumable tasks, if it has such tools and a runtime to do so on.
+    pub(crate) fn resume(self: &Arc<Self>, entries: &Entries) {
+        if entries.has_resumable
+            && !self.resuming.is_completed()
+            && let Ok(tokio) = tokio::runtime::Handle::try_current()
+        {
+            self.resuming
+                .call_once(|| drop(tokio.spawn(resume::keep_resuming(Arc::downgrade(self)))));
+        }
     }
 
     /// For a caller with no principal, at an endpoint that stores results.

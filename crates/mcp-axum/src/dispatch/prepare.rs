@@ -7,10 +7,9 @@ use http::request::Parts;
 use tokio_util::sync::CancellationToken;
 
 use super::resolve::Target;
-use super::{Server, Serving, arguments, status};
+use super::{Server, Serving, arguments, resume, status};
 use crate::auth::Principal;
-use crate::call::{Call, Questions, TaskRun, Unit};
-use crate::config::Overrides;
+use crate::call::{Call, JobRun, Questions, TaskRun, Unit};
 use crate::error::Error;
 use crate::layers::Cancellation;
 use crate::operation::Operation;
@@ -58,6 +57,15 @@ pub(super) fn prepare(
             who.note_demands();
             parts.extensions.insert(who.clone());
         }
+        if let Some(run) = task.as_mut().filter(|_| entry.spec.resumable) {
+            run.job = Some(JobRun::first(
+                envelope,
+                &arguments,
+                who.as_ref(),
+                key.as_ref(),
+            )?);
+            parts = resume::bare_parts(envelope, who.as_ref());
+        }
         if let Some(mut key) = key {
             if chain.has_layers() && envelope.body_size() <= LARGEST_KEPT {
                 key.keep_arguments(runtime, &arguments)?;
@@ -75,25 +83,16 @@ pub(super) fn prepare(
             .extensions
             .insert(Cancellation(CancellationToken::new()));
     }
+    let spec = entry.map(|entry| entry.spec.clone());
+    let cancellation = parts
+        .extensions
+        .get()
+        .map(|Cancellation(token)| token.clone());
     let call = Arc::new(Call {
-        runtime: runtime.clone(),
-        envelope: envelope.clone(),
-        principal: who,
-        limits: entry
-            .map_or_else(Overrides::default, |entry| entry.spec.limits)
-            .or(&runtime.settings.limits),
-        spec: entry.map(|entry| entry.spec.clone()),
-        cancellation: parts
-            .extensions
-            .get::<Cancellation>()
-            .map(|cancellation| cancellation.0.clone()),
-        outbox: Default::default(),
         questions,
-        halt: Default::default(),
-        stop: Default::default(),
         unit,
         task,
-        entered: Default::default(),
+        ..Call::new(runtime, envelope.clone(), who, spec, cancellation)
     });
     // An extension costs an allocation, so it is made only for a handler that may read it.
     if completes || entry.is_some_and(|entry| entry.extracts) {

@@ -126,6 +126,7 @@ fn admit(
     let (settings, quotas) = (&server.runtime.settings, &server.runtime.quotas);
     settings.policy.admit(who.as_ref())?;
     let entries = server.catalogue.entries();
+    server.resume(&entries);
     if who.is_none() && entries.stores_results {
         server.warn_of_credentials(&parts.headers);
     }

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use axum::extract::Request;
 use axum::response::Response;
+use futures_util::future::BoxFuture;
 use mcp_axum_protocol::{Revision, outweighs};
 use tokio_util::sync::CancellationToken;
 use tower::util::BoxCloneSyncService;
@@ -31,11 +32,18 @@ pub trait Adapter: Send + Sync + 'static {
 }
 
 /// An adapter's services. All are put behind the origin, bearer and body limit layers.
-#[derive(Debug, Default)]
+#[derive(Default)]
+#[allow(missing_debug_implementations)]
 pub struct Attached {
     /// Takes the requests to the endpoint's own path whose header does not name the core revision.
     pub at_endpoint: Option<HttpService>,
     pub routes: Vec<(String, HttpService)>,
+    pub sessions: Option<Arc<dyn Sessions>>,
+}
+
+/// What an adapter keeps for its callers.
+pub trait Sessions: Send + Sync {
+    fn end_all_of<'a>(&'a self, who: &'a Principal) -> BoxFuture<'a, Result<(), Error>>;
 }
 
 /// The endpoint, as an adapter sees it.

@@ -6,6 +6,7 @@ use mcp_axum_protocol::Icon;
 use serde_json::{Value, json};
 
 use super::mcp::Stack;
+use super::revoke::refusing_revoked;
 use super::{Adapter, Attached, Endpoint, Mcp};
 use crate::auth::{self, Extracting, IntoPrincipal, Login, Policy, Verifier};
 use crate::config::{Limits, ReplyMode, Settings};
@@ -50,6 +51,7 @@ impl McpBuilder {
                 reply_mode: ReplyMode::default(),
                 stream_after: Duration::from_secs(5),
                 keep_alive: Duration::from_secs(15),
+                revocable: false,
                 page_size: 1000,
                 cache_lists_for: Duration::ZERO,
             },
@@ -130,6 +132,12 @@ impl McpBuilder {
     {
         self.settings.policy.authenticates = true;
         self.login = Some(auth::login(state, login));
+        self
+    }
+
+    /// Lets [`Mcp::revoke`] work. Every instance needs it, and then reads the store every 3 s.
+    pub fn revocable(mut self) -> Self {
+        self.settings.revocable = true;
         self
     }
 
@@ -296,7 +304,10 @@ impl McpBuilder {
             let bearer = self.bearer.unwrap_or_else(BearerLayer::refusing_all);
             self.bearer = Some(bearer.with_login(login));
         }
-        let bearer = self.bearer.map(|layer| layer.mounted_at(&path));
+        let bearer = self
+            .bearer
+            .map(|layer| refusing_revoked(layer.mounted_at(&path), &server.runtime));
+        server.resume(&server.catalogue.entries());
         Mcp::new(
             server,
             Stack {

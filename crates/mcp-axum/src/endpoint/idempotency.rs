@@ -2,7 +2,6 @@
 
 use std::future::poll_fn;
 use std::panic::AssertUnwindSafe;
-use std::sync::Arc;
 use std::task::{Context, Poll};
 
 use axum::body::{Body, to_bytes};
@@ -22,7 +21,7 @@ use tracing::Instrument;
 
 use super::Mcp;
 use crate::auth::Principal;
-use crate::call::{Unit, Verdict};
+use crate::call::{Abandoning, Unit, Verdict};
 use crate::config::Work;
 use crate::dispatch::Serving;
 use crate::error::Error;
@@ -178,14 +177,6 @@ impl IdempotencyLayer {
         tokio::spawn(supervised.in_current_span())
             .await
             .map_err(Error::internal)?
-    }
-}
-
-struct Abandoning(Arc<Unit>);
-
-impl Drop for Abandoning {
-    fn drop(&mut self) {
-        self.0.abandon();
     }
 }
 

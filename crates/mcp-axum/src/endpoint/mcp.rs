@@ -13,7 +13,7 @@ use tower::{Service, ServiceBuilder};
 
 use super::fork::Fork;
 use super::toll::Toll;
-use super::{Attached, IdempotencyLayer, McpBuilder};
+use super::{Attached, IdempotencyLayer, McpBuilder, Sessions};
 use crate::auth::{Principal, ProtectedResource};
 use crate::call::{Handles, Notifier, Unit};
 use crate::dispatch::{McpService, Server};
@@ -78,6 +78,10 @@ impl Mcp {
 
     pub(crate) fn body_limit(&self) -> &BodyLimitLayer {
         &self.stack.body_limit
+    }
+
+    pub(super) fn sessions(&self) -> Option<&dyn Sessions> {
+        self.stack.attached.sessions.as_deref()
     }
 
     pub(crate) fn path(&self) -> &str {
@@ -233,7 +237,7 @@ impl Mcp {
         Handles::new(Unit::new(self.server.runtime.clone(), who, None), who)
     }
 
-    /// Ends tasks that were handed to outside work.
+    /// Every caller's tasks: for an operator to list and cancel, and for outside work to end.
     pub fn tasks(&self) -> Tasks {
         Tasks(self.server.runtime.clone())
     }

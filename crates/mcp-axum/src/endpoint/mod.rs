@@ -5,9 +5,10 @@ mod builder;
 mod fork;
 mod idempotency;
 mod mcp;
+mod revoke;
 mod toll;
 
-pub use adapter::{Adapter, Attached, Endpoint, HttpService};
+pub use adapter::{Adapter, Attached, Endpoint, HttpService, Sessions};
 pub use builder::{McpBuilder, route_path};
 pub use idempotency::{Idempotency, IdempotencyLayer};
 pub use mcp::Mcp;

@@ -171,6 +171,10 @@ impl Error {
         self.0.delivery == Delivery::InBand && self.0.status == StatusCode::BAD_REQUEST
     }
 
+    pub(crate) fn is_cancellation(&self) -> bool {
+        self.0.reason == Some(CANCELLED)
+    }
+
     pub(crate) fn reason(&self) -> Option<&'static str> {
         self.0.reason
     }
@@ -203,6 +207,17 @@ impl Error {
             error["data"] = data;
         }
         error
+    }
+
+    /// An error with the code, message and data that [`to_rpc`](Self::to_rpc) wrote.
+    pub(crate) fn from_rpc(error: &Value) -> Self {
+        let code = error["code"].as_i64().and_then(|code| code.try_into().ok());
+        let mut rebuilt = Self::rpc(
+            code.unwrap_or(code::INTERNAL_ERROR),
+            error["message"].as_str().unwrap_or_default(),
+        );
+        rebuilt.0.data = error.get("data").cloned();
+        rebuilt
     }
 
     /// The tool result for an error that the model should read, or else the error itself.

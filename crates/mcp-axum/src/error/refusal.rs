@@ -246,6 +246,10 @@ impl Error {
         Self::over_limit(StatusCode::PAYLOAD_TOO_LARGE, "json_memory", limit)
     }
 
+    pub(crate) fn revoked() -> Self {
+        Self::invalid_token("the token has been revoked; sign in again")
+    }
+
     /// The store failed a handler that may already have acted.
     pub(crate) fn interrupted_by_store(cause: &Self) -> Self {
         let message =

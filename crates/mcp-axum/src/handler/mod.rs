@@ -12,7 +12,7 @@ use axum::extract::FromRequestParts;
 use futures_util::future::BoxFuture;
 use http::request::Parts;
 use rejection::rejected;
-pub(crate) use rejection::{url_extractor, use_a_route};
+pub(crate) use rejection::{request_extractor, url_extractor, use_a_route};
 pub use reply::IntoReply;
 pub(crate) use run::run;
 use schemars::JsonSchema;

@@ -30,6 +30,9 @@ use crate::schema;
     note = "to use an existing axum handler as it is, expose its route with `Tool::route` or `mcp-axum-openapi`"
 )]
 pub trait IntoReply<R>: Sized {
+    #[doc(hidden)]
+    const HANDS_OFF: bool = false;
+
     /// Makes the reply.
     fn into_reply(self) -> Result<R, Error>;
 
@@ -42,6 +45,8 @@ pub trait IntoReply<R>: Sized {
 
 #[diagnostic::do_not_recommend]
 impl<R, T: IntoReply<R>, E: IntoResponse> IntoReply<R> for Result<T, E> {
+    const HANDS_OFF: bool = T::HANDS_OFF;
+
     fn into_reply(self) -> Result<R, Error> {
         self.map_err(Error::from_response)?.into_reply()
     }

@@ -5,6 +5,7 @@ use std::time::SystemTime;
 
 use axum::Router;
 use axum::response::{IntoResponse, Response};
+use futures_util::future::BoxFuture;
 use http::header::{AUTHORIZATION, Entry, WWW_AUTHENTICATE};
 use http::request::Parts;
 use http::{HeaderMap, Request, StatusCode};
@@ -14,6 +15,9 @@ use super::{ResponseFuture, take_ready};
 use crate::auth::{AnyVerifier, Login, Principal, ProtectedResource, Verifier};
 use crate::error::{Challenge, Error};
 use crate::telemetry::Caller;
+
+/// Can still refuse a caller who has been authenticated.
+type LastCheck = Arc<dyn Fn(Principal) -> BoxFuture<'static, Result<(), Error>> + Send + Sync>;
 
 const MAX_TOKEN_BYTES: usize = 16 * 1024;
 
@@ -38,6 +42,7 @@ struct Settings {
     /// Without a verifier, no token is valid.
     verifier: Option<Arc<dyn AnyVerifier>>,
     login: Option<Login>,
+    last_check: Option<LastCheck>,
     resource: Option<ProtectedResource>,
     /// The path at which the MCP endpoint is routed.
     mount: Option<String>,
@@ -81,6 +86,11 @@ impl BearerLayer {
         self
     }
 
+    pub(crate) fn with_last_check(mut self, check: LastCheck) -> Self {
+        Arc::make_mut(&mut self.0).last_check = Some(check);
+        self
+    }
+
     pub(crate) fn mounted_at(mut self, path: &str) -> Self {
         Arc::make_mut(&mut self.0).mount = Some(path.to_owned());
         self
@@ -120,6 +130,9 @@ impl Settings {
             .is_some_and(|expiry| expiry <= SystemTime::now())
         {
             return Err(Error::invalid_token("the token has expired"));
+        }
+        if let Some(check) = &self.last_check {
+            check(principal.clone()).await?;
         }
         Ok(Some(principal))
     }

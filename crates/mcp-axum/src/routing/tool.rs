@@ -8,7 +8,9 @@ use super::Entry;
 use super::definition::{Definition, entry_settings};
 use crate::config::{Arguments, Kind, TaskSupport};
 use crate::error::BuildError;
-use crate::handler::{Erased, Handler, IntoReply, erase, url_extractor, use_a_route};
+use crate::handler::{
+    Erased, Handler, IntoReply, erase, request_extractor, url_extractor, use_a_route,
+};
 
 /// A function that a model can call.
 ///
@@ -52,6 +54,10 @@ impl<S: Clone + Send + Sync + 'static> Tool<S> {
         if let Some(extractor) = H::EXTRACTORS.iter().find_map(|name| url_extractor(name())) {
             tracing::warn!(tool = &*definition.spec.name, "{}", use_a_route(extractor));
         }
+        definition.spec.hands_off = H::Output::HANDS_OFF;
+        definition.spec.reads_request = H::EXTRACTORS
+            .iter()
+            .find_map(|name| request_extractor(name()));
         if let Some(schema) = H::Output::output_schema() {
             definition.spec.listing["outputSchema"] = schema;
         }
@@ -149,6 +155,18 @@ impl<S: Clone + Send + Sync + 'static> Tool<S> {
     /// Runs calls as durable tasks, which a client polls. See [`task`](crate::task).
     pub fn task(mut self, support: TaskSupport) -> Self {
         self.0.spec.task = Some(support);
+        self
+    }
+
+    /// Runs calls as tasks that survive their instance. When it dies or drains, or a run fails with
+    /// an internal error, any instance runs the handler again with the same arguments and
+    /// principal, and its last [`Checkpoint`](crate::task::Checkpoint).
+    ///
+    /// No run sees the HTTP request's headers or extensions. A client without the Tasks extension
+    /// waits for the result, unless the task is [`Required`](TaskSupport::Required).
+    pub fn resumable(mut self) -> Self {
+        self.0.spec.resumable = true;
+        self.0.spec.task.get_or_insert(TaskSupport::Always);
         self
     }
 

@@ -5,6 +5,7 @@ mod presence;
 mod queue;
 mod quota;
 mod recovery;
+mod revocations;
 mod seal;
 mod transacting;
 mod usage;
@@ -21,7 +22,8 @@ pub(crate) use queue::Seat;
 pub use quota::Permit;
 pub(crate) use quota::{Quotas, TOKEN_BYTES};
 use recovery::Pace;
-pub(crate) use recovery::{LastWrite, WORTH_KEEPING, keep_trying};
+pub(crate) use recovery::{LastWrite, WORTH_KEEPING, keep_trying, patiently};
+use revocations::Revocations;
 pub(crate) use seal::Sealer;
 pub use seal::SealingKey;
 use transacting::Transacting;
@@ -50,6 +52,7 @@ pub(crate) struct Runtime {
     pub(crate) sealer: Sealer,
     pub(crate) presence: Presence,
     pub(crate) transacting: Transacting,
+    revocations: Revocations,
     /// For a store that says how many transactions it runs at once.
     pub(crate) queue: Option<Arc<Queue>>,
     pub(crate) usage: Arc<Usage>,
@@ -75,6 +78,7 @@ impl Runtime {
             sealer,
             presence: Presence::default(),
             transacting: Transacting::default(),
+            revocations: Revocations::default(),
         })
     }
 }

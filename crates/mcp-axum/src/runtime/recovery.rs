@@ -7,6 +7,7 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::sleep;
 
 use super::{Lease, Runtime};
+use crate::error::Error;
 use crate::store::Write;
 use crate::util::clock;
 
@@ -75,4 +76,20 @@ pub(crate) fn keep_trying(runtime: Arc<Runtime>, lease: Arc<Lease>, mut write: i
             turn = Some(runtime.pace.turn().await);
         }
     });
+}
+
+/// Makes `attempt` until it is not refused for now, as it is in an outage.
+pub(crate) async fn patiently<T, F>(mut attempt: impl FnMut() -> F) -> Result<T, Error>
+where
+    F: Future<Output = Result<T, Error>>,
+{
+    loop {
+        match attempt().await {
+            Err(error) if error.retry_after().is_some() => {
+                tracing::debug!(?error, "a resumable task waits for the store");
+                sleep(clock::jittered(RETRY)).await;
+            }
+            ended => return ended,
+        }
+    }
 }

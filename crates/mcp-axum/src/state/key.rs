@@ -31,6 +31,7 @@ impl IdempotencyKey {
     }
 }
 
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Key {
     /// The client's key, within its owner and operation.
     pub(crate) id: String,

@@ -1,6 +1,7 @@
 //! The library's records, as plain operations on a store.
 
 mod handle;
+pub(crate) mod job;
 mod key;
 pub(crate) mod task;
 

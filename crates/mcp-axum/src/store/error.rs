@@ -38,11 +38,23 @@ impl StoreError {
         Self::of_kind(Failure::Rejected, cause)
     }
 
+    pub(crate) fn unsupported(method: &'static str) -> Self {
+        Self::new(Unsupported(method))
+    }
+
+    pub(crate) fn is_unsupported(&self) -> bool {
+        self.cause.is::<Unsupported>()
+    }
+
     fn of_kind(kind: Failure, cause: impl Into<BoxError>) -> Self {
         let cause = cause.into();
         Self { cause, kind }
     }
 }
+
+#[derive(Debug, thiserror::Error)]
+#[error("the store does not implement `Store::{0}`")]
+struct Unsupported(&'static str);
 
 impl fmt::Display for StoreError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -134,6 +134,31 @@ impl Store for MemoryStore {
         })
     }
 
+    fn keys<'a>(
+        &'a self,
+        prefix: &'a str,
+        after: &'a str,
+        limit: usize,
+    ) -> StoreFuture<'a, Vec<String>> {
+        Box::pin(async move {
+            let start = if after < prefix {
+                Bound::Included(prefix)
+            } else {
+                Bound::Excluded(after)
+            };
+            let records = self.live_records();
+            let keys = records
+                .by_key
+                .range::<str, _>((start, Bound::Unbounded))
+                .map(|(key, _)| key);
+            Ok(keys
+                .take_while(|key| key.starts_with(prefix))
+                .take(limit)
+                .cloned()
+                .collect())
+        })
+    }
+
     fn bus(&self) -> Option<Arc<dyn Bus>> {
         Some(Arc::new(self.bus.clone()))
     }

@@ -44,6 +44,19 @@ pub trait Store: Send + Sync + 'static {
     /// Counts the records whose keys start with `prefix`.
     fn count<'a>(&'a self, prefix: &'a str) -> StoreFuture<'a, u64>;
 
+    /// The first `limit` keys, in byte order, that start with `prefix` and sort after `after`.
+    ///
+    /// Tasks that resume, lists of tasks and revocation need it. The default fails.
+    fn keys<'a>(
+        &'a self,
+        prefix: &'a str,
+        after: &'a str,
+        limit: usize,
+    ) -> StoreFuture<'a, Vec<String>> {
+        let _ = (prefix, after, limit);
+        Box::pin(async { Err(StoreError::unsupported("keys")) })
+    }
+
     /// Whether several instances use this store. They must then share a sealing key.
     fn is_shared(&self) -> bool {
         false
@@ -136,4 +149,14 @@ impl Write {
 pub(crate) fn weight(key: &str, value: &[u8]) -> usize {
     const BOOKKEEPING: usize = 160;
     2 * key.len() + value.len() + BOOKKEEPING
+}
+
+/// Deletes a record, whatever its version, and gives what it was.
+pub(crate) async fn remove(store: &dyn Store, key: &str) -> Result<Option<Record>, StoreError> {
+    while let Some(record) = store.get(key).await? {
+        if store.write(&Write::delete(key, record.version)).await? {
+            return Ok(Some(record));
+        }
+    }
+    Ok(None)
 }

@@ -35,6 +35,9 @@ impl Task {
     /// Return this from the handler to leave the task `working`, for outside work to end through
     /// [`Tasks`]. From then on it outlives this instance, until its
     /// [`task_time`](crate::Limits::task_time) is up.
+    ///
+    /// The client gets the task's id only once this is stored, which in a transaction is at its
+    /// commit.
     pub fn hand_off(&self) -> HandedOff {
         HandedOff(self.0.clone())
     }
@@ -47,6 +50,8 @@ pub struct HandedOff(Arc<Call>);
 
 #[diagnostic::do_not_recommend]
 impl IntoReply<ToolResult> for HandedOff {
+    const HANDS_OFF: bool = true;
+
     fn into_reply(self) -> Result<ToolResult, Error> {
         let started = self.0.task.as_ref().and_then(|run| Some((run, run.id()?)));
         let (run, id) = started.ok_or_else(|| {
@@ -60,11 +65,11 @@ impl IntoReply<ToolResult> for HandedOff {
     }
 }
 
-/// Reports on and ends tasks by their ids, on any instance. Get it from
+/// Lists, reports on and ends tasks, on any instance. Get it from
 /// [`Mcp::tasks`](crate::Mcp::tasks), or as an extractor.
 ///
-/// It checks no owner, so never give it an id that a client sent. Each method gives `false`, and
-/// changes nothing, if the task has ended or expired. That is how a worker learns of a
+/// It checks no owner, so never give it an id that a client sent. A method that changes a task
+/// gives `false`, and changes nothing, if the task has ended or expired. That is how a worker learns of a
 /// cancellation.
 #[derive(Debug, Clone)]
 pub struct Tasks(pub(crate) Arc<Runtime>);
@@ -76,7 +81,13 @@ impl Tasks {
             .await
     }
 
-    /// Ends the task with anything that a tool's handler can return, errors included.
+    /// Cancels the task, and stops its handler wherever that runs.
+    pub async fn cancel(&self, id: &str) -> Result<bool, Error> {
+        super::cancel(&self.0, id).await
+    }
+
+    /// Ends the task with anything that a tool's handler can return, errors included. A handler that
+    /// is still running is stopped, unless it is one that hands off.
     pub async fn finish(&self, id: &str, reply: impl IntoReply<ToolResult>) -> Result<bool, Error> {
         let result = reply.into_reply();
         self.change(id, |task| task.conclude(&result)).await

@@ -9,6 +9,7 @@ use crate::call::{Call, require_tasks};
 use crate::config::Spec;
 use crate::error::Error;
 use crate::input::check_answer;
+use crate::runtime::Runtime;
 use crate::schema;
 use crate::state::task::{self as record, Snapshot, Stored, owner_prefix};
 use crate::wire::Outcome;
@@ -21,7 +22,7 @@ pub(crate) enum Method {
 }
 
 /// The caller's own task. Anyone else's does not exist.
-pub(super) async fn find(call: &Call, id: &str) -> Result<Option<Stored>, Error> {
+pub(crate) async fn find(call: &Call, id: &str) -> Result<Option<Stored>, Error> {
     if !id.starts_with(&owner_prefix(call.principal.as_ref())) {
         return Ok(None);
     }
@@ -35,12 +36,12 @@ pub(crate) trait Tools: Fn(&str) -> Option<Arc<Spec>> + Send + Sync {}
 
 impl<F: Fn(&str) -> Option<Arc<Spec>> + Send + Sync> Tools for F {}
 
-fn not_found() -> Error {
+pub(super) fn not_found() -> Error {
     Error::unknown("task not found; it may have expired")
 }
 
 /// Refuses a caller whose call to the task's tool would now be refused.
-pub(super) fn authorize(call: &Call, task: &Stored, tools: &impl Tools) -> Result<(), Error> {
+pub(crate) fn authorize(call: &Call, task: &Stored, tools: &impl Tools) -> Result<(), Error> {
     let (who, policy) = (call.principal.as_ref(), call.runtime.settings.policy);
     require_all(who, &task.scopes)?;
     let Some(name) = &task.tool else {
@@ -66,23 +67,31 @@ pub(crate) async fn serve(
     }
     match method {
         Method::Get => return Outcome::complete(&Snapshot::of(id, task)),
-        Method::Update => {
-            let answers = call
-                .envelope
-                .input_responses()
-                .ok_or_else(|| Error::bad_params("`params.inputResponses` is required"))?;
-            let answers = schema::parse_object("params.inputResponses", answers)?;
-            record::update(&call.runtime, id, |task| take_answers(task, &answers)).await?
-        }
-        Method::Cancel => {
-            let cancel = |task: &mut Stored| {
-                task.cancel();
-                Ok(true)
-            };
-            record::update(&call.runtime, id, cancel).await?
-        }
-    };
+        Method::Update => answer(call, id).await?,
+        Method::Cancel => drop(cancel(&call.runtime, id).await?),
+    }
     Outcome::complete(&json!({}))
+}
+
+/// Gives the task the answers that came with the call.
+pub(super) async fn answer(call: &Call, id: &str) -> Result<(), Error> {
+    let answers = call.envelope.input_responses();
+    let answers =
+        answers.ok_or_else(|| Error::bad_params("`params.inputResponses` is required"))?;
+    let answers = schema::parse_object("params.inputResponses", answers)?;
+    record::update(&call.runtime, id, |task| take_answers(task, &answers))
+        .await
+        .map(drop)
+}
+
+/// Says whether it was this that ended the task.
+pub(crate) async fn cancel(runtime: &Runtime, id: &str) -> Result<bool, Error> {
+    let cancel = |task: &mut Stored| {
+        task.cancel();
+        Ok(true)
+    };
+    let updated = record::update(runtime, id, cancel).await?;
+    Ok(updated.is_some_and(|updated| updated.changed))
 }
 
 /// Answers to questions that are not open are ignored, as the specification asks.

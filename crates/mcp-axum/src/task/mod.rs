@@ -15,16 +15,27 @@
 //! ```
 //!
 //! A task is stored before its id is returned, and exists only for its principal and tenant. If
-//! its instance dies it is `failed` within 15 s, and it is not run again. For work that must
-//! survive that, put a job in the app's own queue with [`Task::hand_off`], and end the task from
-//! the worker with [`Tasks`].
+//! its instance dies it is `failed` within 15 s. For work that must survive that, make the tool
+//! [`resumable`](crate::Tool::resumable) and save a [`Checkpoint`], or put a job in the app's own
+//! queue with [`Task::hand_off`] and end the task from the worker with [`Tasks`].
 
+mod attend;
+mod checkpoint;
 mod follow;
 mod handle;
+mod job;
+mod listing;
 mod methods;
 mod runner;
+mod wait;
 
+pub use checkpoint::{Checkpoint, Step};
 pub(crate) use follow::{follow, visible};
 pub use handle::{HandedOff, Task, Tasks};
-pub(crate) use methods::{Method, serve};
+pub(crate) use job::{finish_job, run_job};
+pub use listing::{TaskFilter, TaskInfo, TaskPage};
+pub(crate) use methods::{Method, authorize, cancel, find, serve};
 pub(crate) use runner::launch;
+pub(crate) use wait::wait;
+
+pub use crate::state::task::Status as TaskStatus;

@@ -27,7 +27,7 @@ pub(crate) struct Ending {
 impl Ending {
     pub(crate) const OK: Self = Self::plain("ok");
 
-    const fn plain(outcome: &'static str) -> Self {
+    pub(crate) const fn plain(outcome: &'static str) -> Self {
         Self {
             outcome,
             code: None,
@@ -187,14 +187,14 @@ impl Observation {
 }
 
 /// The audit event for the end of a task, whose call was recorded when it was answered.
-pub(crate) fn task_ended(who: Option<&Principal>, tool: Option<&Spec>, ending: Ending) {
+pub(crate) fn task_ended(who: Option<&Principal>, tool: Option<&str>, ending: Ending) {
     tracing::info!(
         target: "mcp_axum::audit",
         issuer = who.map(Principal::issuer),
         subject = who.map(Principal::subject),
         client = who.and_then(Principal::client),
         tenant = who.and_then(Principal::tenant),
-        name = tool.map(|tool| &*tool.name),
+        name = tool,
         outcome = ending.outcome,
         code = ending.code,
         reason = ending.reason,

@@ -152,9 +152,14 @@ impl Envelope {
             serde_json::from_slice(&self.0.parsed.body).map_err(Error::internal)?;
         message["params"]["name"] = tool.into();
         message["params"]["arguments"] = arguments.clone();
+        Self::of_message(&message, self.revision())
+    }
+
+    /// A request that the library itself has written.
+    pub(crate) fn of_message(message: &Value, revision: Revision) -> Result<Self, Error> {
         let body = Bytes::from(message.to_string());
         let message = Message::parse(&body).map_err(|fault| Error::internal(fault.message))?;
-        Self::new(&body, &message, None, self.revision())
+        Self::new(&body, &message, None, revision)
     }
 
     /// The method, such as `tools/call`.

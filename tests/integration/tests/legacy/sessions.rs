@@ -160,3 +160,21 @@ async fn a_record_of_the_first_format_is_read_and_a_later_one_is_not() {
         assert_eq!(client.with("mcp-session-id", &id).ping().await, status);
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn revoking_a_principal_ends_its_sessions_and_their_calls() {
+    let server = Server::with(|builder| builder.revocable());
+    let (session, other) = (
+        server.session(JUNE).await,
+        server.client().named("bob").initialize(JUNE).await,
+    );
+    let _call = session.post(count(1, 100)).await;
+    server
+        .mcp
+        .revoke(&mcp_axum::Principal::builder("names", "alice").build())
+        .await
+        .unwrap();
+    wait(1).await;
+    assert_eq!((session.ping().await, other.ping().await), (404, 200));
+    assert_eq!(server.running().await, 0);
+}

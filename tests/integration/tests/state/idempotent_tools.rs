@@ -379,3 +379,17 @@ async fn with_the_store_down_writes_fail_closed_and_other_calls_go_on() {
     connection.restore();
     assert_eq!(client.call("send", to("a", 0)).await.text(), "sent 1");
 }
+
+#[tokio::test]
+async fn a_handler_that_lacks_a_scope_leaves_its_key_for_the_step_up() {
+    let guarded = async |who: mcp_axum::Principal| who.require_scope("admin").map(|()| "done");
+    let tool = Tool::new("t", "", guarded).idempotent();
+    let mcp = builder().build(McpRouter::new().tool(tool)).unwrap();
+    let call = async |token| {
+        client_as(&mcp, token)
+            .call("t", json!({"idempotency_key": "k"}))
+            .await
+    };
+    assert_eq!(call("u1/acme").await.status(), 403);
+    assert_eq!(call("u1/acme/admin").await.text(), "done");
+}

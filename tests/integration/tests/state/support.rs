@@ -150,6 +150,15 @@ impl Store for Connection {
         Box::pin(async { self.check()?.count(prefix).await })
     }
 
+    fn keys<'a>(
+        &'a self,
+        prefix: &'a str,
+        after: &'a str,
+        limit: usize,
+    ) -> StoreFuture<'a, Vec<String>> {
+        Box::pin(async move { self.check()?.keys(prefix, after, limit).await })
+    }
+
     fn is_shared(&self) -> bool {
         true
     }

@@ -4,8 +4,10 @@ use std::time::Duration;
 
 use axum::routing::post;
 use axum::{Json, Router};
+use mcp_axum::task::Checkpoint;
 use mcp_axum::{
-    Error, Handle, Handles, Input, Mcp, McpRouter, Notifier, Principal, Resource, TaskSupport, Tool,
+    Error, Handle, Handles, Input, Mcp, McpRouter, Notifier, Principal, Resource, TaskSupport,
+    Tool, ToolResult,
 };
 use mcp_axum_sqlx::{SqliteStore, Tx};
 use schemars::JsonSchema;
@@ -55,6 +57,26 @@ async fn insert(
     }
 }
 
+async fn add_row(mut tx: Tx<Sqlite>) {
+    let insert = sqlx::query("INSERT INTO rows DEFAULT VALUES");
+    insert.execute(&mut *tx).await.unwrap();
+}
+
+/// Its first run fails in the middle of the third step.
+async fn steps(mut done: Checkpoint<u32>) -> Result<String, Error> {
+    let first = done.last().copied().unwrap_or(0);
+    for number in first..5 {
+        let mut step = done.step::<Tx<Sqlite>>().await?;
+        let insert = sqlx::query("INSERT INTO rows DEFAULT VALUES");
+        insert.execute(&mut **step).await.unwrap();
+        if (first, number) == (0, 2) {
+            return Err(Error::internal("broken"));
+        }
+        step.commit(number + 1).await?;
+    }
+    Ok(format!("from {first}"))
+}
+
 struct Database {
     mcp: Mcp,
     pool: SqlitePool,
@@ -88,6 +110,15 @@ impl Database {
                 })
                 .task(TaskSupport::Required),
             )
+            .tool(Tool::new("reports_failure", "", async |tx| {
+                add_row(tx).await;
+                ToolResult::error("no")
+            }))
+            .tool(Tool::new("steps", "", steps).resumable())
+            .resource(Resource::new("test://counted", "counted", async |tx| {
+                add_row(tx).await;
+                "read"
+            }))
             .resource(Resource::new("test://rows", "rows", async || "rows"));
         let mcp = builder()
             .store(SqliteStore::new(pool.clone()).await.unwrap())
@@ -263,4 +294,27 @@ async fn a_duplicate_does_not_queue_behind_the_first_call() {
         reply = client.call("insert", arguments.clone()) => panic!("the first call ended: {reply:?}"),
         reply = duplicate => assert!(reply.tool_error().contains("still running")),
     }
+}
+
+#[tokio::test]
+async fn a_result_that_is_an_error_rolls_back_and_a_resource_commits() {
+    let database = Database::new().await;
+    let client = client(&database.mcp);
+    let failed = client.call("reports_failure", json!({})).await;
+    assert_eq!(
+        (failed.tool_error().as_str(), database.rows().await),
+        ("no", 0)
+    );
+    client.read("test://counted").await.result();
+    assert_eq!(database.rows().await, 1);
+}
+
+#[tokio::test]
+async fn a_step_commits_with_its_checkpoint_or_not_at_all() {
+    let database = Database::new().await;
+    let reply = client(&database.mcp).call("steps", json!({})).await;
+    assert_eq!(
+        (reply.text().as_str(), database.rows().await),
+        ("from 2", 5)
+    );
 }

@@ -1,6 +1,8 @@
 //! Spans, the audit event, and the log of stream writes.
 
-use mcp_axum::Limits;
+use mcp_axum::task::Task;
+use mcp_axum::testing::TestClient;
+use mcp_axum::{Error, Limits, McpRouter, TaskSupport, Tool};
 use opentelemetry::trace::{SpanKind, Status};
 use opentelemetry_sdk::trace::SpanData;
 use serde_json::json;
@@ -162,6 +164,30 @@ async fn a_task_is_audited_when_it_is_accepted_and_when_it_ends() {
         ended,
         r#"mcp task issuer="keys" subject="ann" client="cli" tenant="acme" name="job" outcome="ok""#
     );
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_hand_off_is_audited_as_one_and_so_is_its_real_ending() {
+    let tool = Tool::new("job", "", async |task: Task| task.hand_off()).task(TaskSupport::Required);
+    let mcp = builder().build(McpRouter::new().tool(tool)).unwrap();
+    let created = TestClient::new(&mcp)
+        .with_tasks()
+        .call("job", json!({}))
+        .await;
+    settle().await;
+    let id = created.result()["taskId"].as_str().unwrap();
+    assert!(
+        mcp.tasks()
+            .finish(id, Err::<(), _>(Error::invalid("no")))
+            .await
+            .unwrap()
+    );
+
+    let mut audit = events(&take_log(), "mcp_axum::audit");
+    audit.retain(|event| event.starts_with("mcp task"));
+    let endings =
+        ["handed_off", "tool_error"].map(|how| format!(r#"mcp task name="job" outcome="{how}""#));
+    assert_eq!(audit, endings);
 }
 
 #[tokio::test]

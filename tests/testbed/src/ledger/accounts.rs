@@ -70,6 +70,8 @@ macro_rules! add {
     };
 }
 
+pub(super) use add;
+
 impl Ledger {
     pub(super) async fn balance(&self, account: &Account) -> Result<i64, Error> {
         const SELECT: &str = "SELECT balance FROM accounts WHERE name = $1";

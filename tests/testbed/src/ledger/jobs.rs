@@ -1,5 +1,7 @@
 //! Tasks that more than one instance takes part in.
 
+use std::time::Duration;
+
 use axum::Json;
 use mcp_axum::task::{HandedOff, Task, Tasks};
 use mcp_axum::{Error, Input, McpRouter, TaskSupport, Tool};
@@ -7,6 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Ledger;
+use super::accounts::{Account, LedgerTx};
 
 pub(super) fn router() -> McpRouter<Ledger> {
     let ask = Tool::new("ask_name", "Ask for a name, in a task.", ask_name);
@@ -14,6 +17,15 @@ pub(super) fn router() -> McpRouter<Ledger> {
     McpRouter::new()
         .tool(ask.task(TaskSupport::Required))
         .tool(hand_off.task(TaskSupport::Required).idempotent())
+        .tool(
+            Tool::new(
+                "hand_off_deposit",
+                "Add 1 to an account, and leave the task to `finish_job`.",
+                hand_off_deposit,
+            )
+            .task(TaskSupport::Required)
+            .idempotent(),
+        )
         .tool(Tool::new(
             "finish_job",
             "End a task, as its worker.",
@@ -35,6 +47,21 @@ async fn ask_name(input: Input) -> String {
 
 async fn hand_off(task: Task) -> HandedOff {
     task.hand_off()
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Queued {
+    account: Account,
+}
+
+/// The deposit stands for the row of a queue.
+async fn hand_off_deposit(
+    task: Task,
+    mut tx: LedgerTx,
+    Json(job): Json<Queued>,
+) -> Result<HandedOff, Error> {
+    tx.add(&job.account, 1, Duration::ZERO).await?;
+    Ok(task.hand_off())
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -5,6 +5,7 @@ mod database;
 mod deposits;
 mod jobs;
 mod quotes;
+mod steps;
 mod updates;
 
 use mcp_axum::{McpBuilder, McpRouter};
@@ -36,6 +37,7 @@ pub(crate) async fn open(
     let router = deposits::router()
         .merge(quotes::router())
         .merge(jobs::router())
+        .merge(steps::router())
         .merge(updates::router());
     Ok((builder, router.with_state(ledger)))
 }

@@ -1,5 +1,7 @@
 //! How a unit of work ends: by a commit, a rollback, or a record of its outcome.
 
+use std::sync::Arc;
+
 use http::StatusCode;
 use serde_json::value::RawValue;
 
@@ -69,11 +71,15 @@ impl Unit {
             .lend_transaction()?
             .take()
             .ok_or_else(|| Error::internal("the transaction has already ended"))?;
-        let record = self.key.as_ref().map(|key| {
-            let write = self.key_write(key, open.claimed, Standing::Done(result));
-            let charge = self.runtime.usage.charge_for(&write);
-            (write, charge, in_progress())
-        });
+        let record = self
+            .key
+            .as_ref()
+            .filter(|_| open.claimed.is_some())
+            .map(|key| {
+                let write = self.key_write(key, open.claimed, Standing::Done(result));
+                let charge = self.runtime.usage.charge_for(&write);
+                (write, charge, in_progress())
+            });
         let mut charges = Vec::new();
         for (write, charge, conflict) in open.writes.into_iter().chain(record) {
             if !transaction.write(&write).await? {
@@ -154,5 +160,14 @@ impl Unit {
         if let Some(claim) = claim {
             self.record(claim, Verdict::Interrupted);
         }
+    }
+}
+
+/// Abandons the unit when it is dropped.
+pub(crate) struct Abandoning(pub(crate) Arc<Unit>);
+
+impl Drop for Abandoning {
+    fn drop(&mut self) {
+        self.0.abandon();
     }
 }

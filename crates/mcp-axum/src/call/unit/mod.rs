@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
-pub(crate) use ending::Verdict;
+pub(crate) use ending::{Abandoning, Verdict};
 use parking_lot::Mutex;
 use serde_json::value::RawValue;
 use tokio::sync::OwnedMutexGuard;
@@ -149,6 +149,11 @@ impl Unit {
             }
             pause = (pause * 2).min(PATIENCE / 8);
         }
+    }
+
+    /// Opens a transaction that claims no key.
+    pub(crate) async fn open_transaction(&self) -> Result<(), Error> {
+        self.begin(None).await.map(drop)
     }
 
     async fn begin(&self, key: Option<&Key>) -> Result<bool, Error> {

@@ -28,6 +28,15 @@ impl Unit {
         }
     }
 
+    /// Writes in the open transaction at once, which the handler must have let go of.
+    pub(crate) async fn write_in_transaction(&self, write: &Write) -> Result<bool, Error> {
+        let mut slot = self.lend_transaction()?;
+        let transaction = slot
+            .as_mut()
+            .ok_or_else(|| Error::internal("the transaction has already ended"))?;
+        Ok(transaction.write(write).await?)
+    }
+
     /// Writes a new record that is taken back if the request ends having done nothing.
     pub(crate) async fn reserve(&self, write: Write, conflict: Error) -> Result<(), Error> {
         let charge = self.runtime.usage.charge_for(&write);

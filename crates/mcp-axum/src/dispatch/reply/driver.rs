@@ -124,15 +124,27 @@ pub(crate) fn supervise(
             Err(Ok(stop)) => (Some(stop), None),
             Err(Err(error)) => return Err(error),
         };
-        match (stop, result) {
-            (Some(Stop::Promoted(promotion)), None) => Ok(task::launch(call, *promotion, work)),
+        let result = match (stop, result) {
+            (Some(Stop::Promoted(promotion)), None) => {
+                Ok(task::launch(call.clone(), *promotion, work))
+            }
             (Some(Stop::Promoted(promotion)), Some(result)) => Ok(task::launch(
-                call,
+                call.clone(),
                 *promotion,
                 Box::pin(std::future::ready(result)),
             )),
             (_, Some(result)) => result,
             (_, None) => Err(Error::cancelled()),
+        };
+        let awaited = call
+            .task
+            .as_deref()
+            .and_then(|run| Some((run, run.awaited()?)));
+        match (awaited, result) {
+            (Some((run, id)), Ok(created)) if created.result_type() == "task" => {
+                Box::pin(task::wait(&call, run, id, created)).await
+            }
+            (_, result) => result,
         }
     }
 }
@@ -169,6 +181,9 @@ impl Source for CallSource {
 impl Drop for CallSource {
     fn drop(&mut self) {
         self.0.outbox.close();
+        if let Some(run) = &self.0.task {
+            run.reader_left.set(());
+        }
         if !self.0.finishes_regardless() {
             self.0.stop.set(Stop::ReaderLeft);
         }

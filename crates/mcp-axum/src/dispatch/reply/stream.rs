@@ -15,6 +15,7 @@ use tokio::time::{Instant, Sleep, sleep_until};
 use super::{Ticket, hold};
 use crate::call::{Call, Chunk};
 use crate::error::Error;
+use crate::runtime::SignalWatch;
 use crate::telemetry::{Ending, StreamObservation};
 use crate::util::clock;
 use crate::util::response::stream_response;
@@ -40,6 +41,7 @@ pub(crate) struct EventStream<S> {
     id: Box<str>,
     keep_alive: Duration,
     token_expiry: Option<Instant>,
+    revoked: Option<Box<SignalWatch>>,
     timer: Pin<Box<Sleep>>,
     observation: StreamObservation,
     ticket: Arc<Ticket>,
@@ -59,19 +61,33 @@ impl<S: Source> EventStream<S> {
                     time.duration_since(SystemTime::now()).unwrap_or_default(),
                 )
             }),
+            revoked: call
+                .principal
+                .as_ref()
+                .and_then(|who| call.runtime.watch_revocation(who)),
             timer: Box::pin(sleep_until(now)),
             observation: StreamObservation::open(S::KIND, now),
             ticket,
         }))
     }
 
+    fn loss_of_access(&self, cx: &Context<'_>) -> Option<Error> {
+        if self
+            .revoked
+            .as_ref()
+            .is_some_and(|watch| watch.poll_signalled(cx).is_ready())
+        {
+            return Some(Error::revoked());
+        }
+        let has_expired = self
+            .token_expiry
+            .is_some_and(|expiry| expiry <= Instant::now());
+        has_expired.then(|| self.source.token_expired())
+    }
+
     fn poll_write(&mut self, cx: &mut Context<'_>) -> Poll<(Bytes, bool)> {
         loop {
-            if self
-                .token_expiry
-                .is_some_and(|expiry| expiry <= Instant::now())
-            {
-                let error = self.source.token_expired();
+            if let Some(error) = self.loss_of_access(cx) {
                 self.ticket.observation.end(Ending::failed(&error));
                 return Poll::Ready((
                     frame::event(error.to_message(Some(&self.id)).as_bytes()).into(),

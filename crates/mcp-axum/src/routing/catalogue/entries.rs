@@ -23,6 +23,7 @@ pub(crate) struct Entries {
     pub(crate) extensions: Map<String, Value>,
     /// Whether any tool has stored results, as an idempotent one or a task has.
     pub(crate) stores_results: bool,
+    pub(crate) has_resumable: bool,
 }
 
 #[derive(Clone, Default)]
@@ -83,6 +84,7 @@ impl Entries {
         for definition in router.definitions {
             let entry = Arc::new(Entry::compile(definition, outer, policy)?);
             let kind = entry.spec.kind;
+            self.has_resumable |= entry.spec.resumable;
             self.stores_results |= entry.spec.idempotent || entry.spec.task.is_some();
             if entry.spec.task.is_some() {
                 self.extensions.entry(TASKS_EXTENSION).or_insert(json!({}));

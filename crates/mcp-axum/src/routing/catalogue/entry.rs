@@ -163,6 +163,17 @@ fn check_settings(spec: &Spec, policy: Policy) -> Result<(), String> {
     if spec.cache_shared && spec.access.is_restricted() {
         return Err("a shared cache would hand it to callers that its scope or `visible_if` keeps out; remove `cache_shared`".to_owned());
     }
+    if spec.resumable && (spec.task_starts_in_handler || spec.hands_off) {
+        return Err(
+            "a `resumable` task starts before its handler and is not handed off; remove one"
+                .to_owned(),
+        );
+    }
+    if let Some(extractor) = spec.reads_request.filter(|_| spec.resumable) {
+        return Err(format!(
+            "it is `resumable`, and a later run has no HTTP request for `{extractor}` to read; take what it needs from the `Principal` or the arguments"
+        ));
+    }
     if spec.task_starts_in_handler && spec.task.is_none() {
         return Err("`task_starts_in_handler` needs `task`".to_owned());
     }

@@ -3,6 +3,8 @@
 //! A change can be announced needlessly, but a signal such as "cancel this request" cannot.
 
 use std::fmt;
+use std::future::poll_fn;
+use std::task::{Context, Poll};
 use std::time::Duration;
 
 use super::{Flags, Hub, Topic, Watch};
@@ -12,11 +14,15 @@ use crate::util::digest::Digest;
 impl Hub {
     /// Wakes the signal's watchers on every instance.
     pub(crate) async fn signal(&self, signal: &Digest) -> Result<(), StoreError> {
-        self.watchers.deliver(Topic::signal(signal));
+        self.signal_locally(signal);
         match &self.relay {
             Some(relay) => relay.signal(signal).await,
             None => Ok(()),
         }
+    }
+
+    pub(crate) fn signal_locally(&self, signal: &Digest) {
+        self.watchers.deliver(Topic::signal(signal));
     }
 
     /// It hears other instances once [`listen`](Self::listen) has returned.
@@ -35,7 +41,19 @@ pub struct SignalWatch(Watch);
 impl SignalWatch {
     /// Waits for a signal.
     pub async fn signalled(&mut self) {
-        while !self.0.changed().await.contains(&0) {}
+        poll_fn(|cx| self.poll_signalled(cx)).await;
+    }
+
+    /// Signals this watch alone.
+    pub(crate) fn raise(&self) {
+        self.0.flags.raise(0);
+    }
+
+    pub(crate) fn poll_signalled(&self, cx: &Context<'_>) -> Poll<()> {
+        match self.0.poll_changed(cx) {
+            Poll::Ready(places) if places.contains(&0) => Poll::Ready(()),
+            _ => Poll::Pending,
+        }
     }
 
     /// Waits until the store is worth reading again: after a signal, a gap on the bus, or `poll`.

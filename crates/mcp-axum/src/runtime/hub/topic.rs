@@ -66,6 +66,18 @@ impl Topic {
         }
     }
 
+    /// A resumable task waits for an instance.
+    pub(crate) fn jobs() -> Self {
+        Self::task("")
+    }
+
+    pub(crate) fn revocations() -> Self {
+        Self {
+            subject: short_digest(&[b"revocations"]),
+            audience: Audience::ALL,
+        }
+    }
+
     pub(super) fn signal(digest: &Digest) -> Self {
         Self {
             subject: number(&digest[..16]),

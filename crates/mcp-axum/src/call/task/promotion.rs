@@ -6,6 +6,7 @@ use mcp_axum_protocol::ToolResult;
 
 use crate::error::Error;
 use crate::runtime::{LastWrite, Lease, Permit, Runtime, WORTH_KEEPING, keep_trying};
+use crate::state::job::Claim;
 use crate::state::task::{self as record, Stored};
 use crate::wire::Outcome;
 
@@ -13,6 +14,8 @@ use crate::wire::Outcome;
 pub(crate) struct Promotion {
     pub(crate) created: Outcome,
     pub(crate) duty: Duty,
+    /// Set if the task is resumable.
+    pub(super) claim: Option<Claim>,
 }
 
 /// The duty to end a stored task, which holds however the runner ends.
@@ -31,6 +34,8 @@ pub(crate) enum TaskEnd {
     Result(Result<ToolResult, Error>),
     HandedOff,
     Cancelled,
+    /// Whichever run holds the claim on its job ends it.
+    ByItsJob,
 }
 
 impl Promotion {
@@ -43,6 +48,7 @@ impl Promotion {
     ) -> Self {
         Self {
             created,
+            claim: None,
             duty: Duty {
                 runtime,
                 id,
@@ -61,6 +67,9 @@ impl Promotion {
 
 impl Drop for Duty {
     fn drop(&mut self) {
+        if matches!(self.ending, TaskEnd::ByItsJob) {
+            return;
+        }
         let write = EndWrite {
             id: std::mem::take(&mut self.id),
             ending: std::mem::replace(&mut self.ending, TaskEnd::Cancelled),
@@ -87,6 +96,7 @@ impl EndWrite {
                 TaskEnd::Result(result) => task.conclude(result),
                 TaskEnd::HandedOff => task.lease = None,
                 TaskEnd::Cancelled => task.cancel(),
+                TaskEnd::ByItsJob => {}
             }
             Ok(true)
         };

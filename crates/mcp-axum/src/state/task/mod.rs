@@ -1,32 +1,48 @@
 //! A task as the store holds it, and the only way to change one.
 
+pub(crate) mod index;
+mod snapshot;
+
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use jiff::Timestamp;
 use mcp_axum_protocol::ToolResult;
 use serde::{Deserialize, Serialize};
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Map, Value};
+pub(crate) use snapshot::{Snapshot, time};
 
-use crate::auth::Principal;
+use crate::auth::{Principal, StoredPrincipal};
 use crate::error::Error;
 use crate::runtime::{Account, Charge, Runtime, Topic};
 use crate::store::{self, Format, Write};
-use crate::util::clock;
-use crate::wire::{Outcome, frame};
+use crate::telemetry::{self, Ending};
+use crate::util::{clock, digest};
+use crate::wire::frame;
 
-const POLL_INTERVAL_MS: u64 = 1000;
 const LONGEST_MESSAGE: usize = 1024;
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+/// How a task stands. The last three never change.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Status {
+#[non_exhaustive]
+pub enum Status {
+    /// It is running, or waits for an instance or a worker.
     Working,
+    /// It waits for its client's answer.
     InputRequired,
+    /// It has a result, which may be a tool error.
     Completed,
+    /// It ended with a JSON-RPC error.
     Failed,
+    /// It was stopped.
     Cancelled,
+}
+
+impl Status {
+    pub(crate) fn is_final(self) -> bool {
+        !matches!(self, Self::Working | Self::InputRequired)
+    }
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -34,7 +50,12 @@ pub(crate) struct Stored {
     pub(crate) format: Format<1>,
     /// The tool's scopes and those that its handler has required, which reading its result also takes.
     pub(crate) scopes: Vec<String>,
-    /// Release 0.1.0 neither writes nor keeps these two.
+    /// Release 0.1.0 neither writes nor keeps these four.
+    #[serde(default)]
+    pub(crate) owner: Option<StoredPrincipal>,
+    /// How far it has come and its total, for a call that waits on it.
+    #[serde(default)]
+    pub(crate) progress: Option<(f64, Option<f64>)>,
     #[serde(default)]
     pub(crate) tool: Option<String>,
     /// Until when it counts in its owner's share of the store.
@@ -45,21 +66,35 @@ pub(crate) struct Stored {
     pub(crate) updated_ms: u64,
     pub(crate) deadline_ms: u64,
     pub(crate) expires_ms: u64,
-    /// That of the instance which runs it, or none if it was handed off.
+    /// That of the instance which runs it, or none if it outlives its instance.
     pub(crate) lease: Option<String>,
     pub(crate) status: Status,
     pub(crate) message: Option<String>,
     pub(crate) requests: Map<String, Value>,
-    /// Each request with its answer, until the runner has taken it.
+    /// Each request with its answer, until the runner has taken it for good.
     pub(crate) answers: BTreeMap<String, (Value, Value)>,
     pub(crate) result: Option<Box<RawValue>>,
     pub(crate) error: Option<Value>,
+    /// Set by the change that ends it, for the audit event.
+    #[serde(skip)]
+    pub(crate) ending: Option<Ending>,
 }
 
 /// Every task id starts with its owner's prefix, so an owner's tasks can be counted, and outside
 /// work can find a task by its id alone.
 pub(crate) fn owner_prefix(who: Option<&Principal>) -> String {
     Account::of(who).to_hex()
+}
+
+/// An owner's newer tasks sort first. The rest is random, since an id is all that guards an
+/// anonymous caller's task.
+pub(crate) fn new_id(who: Option<&Principal>) -> String {
+    let age = !((clock::now_ms() / 1000) as u32);
+    format!(
+        "{}{age:08x}{}",
+        owner_prefix(who),
+        hex::encode(digest::random::<12>())
+    )
 }
 
 pub(crate) fn key(id: &str) -> String {
@@ -72,7 +107,13 @@ pub(crate) fn shortened(message: &str) -> String {
 
 impl Stored {
     pub(crate) fn has_ended(&self) -> bool {
-        !matches!(self.status, Status::Working | Status::InputRequired)
+        self.status.is_final()
+    }
+
+    /// For a tool that hands off: whether the task no longer hangs on its first instance, or
+    /// needs its client before it can go on.
+    pub(crate) fn is_acknowledged(&self) -> bool {
+        self.lease.is_none() || self.status != Status::Working
     }
 
     /// Adds scopes, and says whether any was new.
@@ -95,18 +136,22 @@ impl Stored {
         self.requests = requests;
     }
 
-    fn end(&mut self, status: Status, message: Option<String>) {
-        (self.status, self.message) = (status, message);
+    fn end(&mut self, status: Status, message: Option<String>, ending: Ending) {
+        (self.status, self.message, self.ending) = (status, message, Some(ending));
         self.requests.clear();
         self.answers.clear();
     }
 
     pub(crate) fn cancel(&mut self) {
-        self.end(Status::Cancelled, None);
+        self.end(Status::Cancelled, None, Ending::failed(&Error::cancelled()));
     }
 
     pub(crate) fn fail(&mut self, error: &Error) {
-        self.end(Status::Failed, Some(error.message().to_owned()));
+        self.end(
+            Status::Failed,
+            Some(error.message().to_owned()),
+            Ending::failed(error),
+        );
         self.error = Some(error.to_rpc());
     }
 
@@ -133,7 +178,16 @@ impl Stored {
             });
         match json {
             Ok(json) => {
-                self.end(Status::Completed, None);
+                let is_ok = result.as_ref().is_ok_and(|result| !result.is_error);
+                self.end(
+                    Status::Completed,
+                    None,
+                    if is_ok {
+                        Ending::OK
+                    } else {
+                        Ending::plain("tool_error")
+                    },
+                );
                 self.result = Some(json);
             }
             Err(error) => self.fail(&error),
@@ -214,6 +268,11 @@ pub(crate) async fn update(
         let growth = Charge::change(until, &record.value, write.value());
         if runtime.usage.write(account, &write, growth).await? {
             runtime.hub.publish(Topic::task(id));
+            if let Some(ending) = task.ending.take() {
+                let who = task.owner.clone().map(StoredPrincipal::restore);
+                telemetry::task_ended(who.as_ref(), task.tool.as_deref(), ending);
+                index::close(runtime, id).await;
+            }
             return Ok(Some(Updated {
                 task,
                 version: write.version().unwrap_or_default(),
@@ -225,59 +284,4 @@ pub(crate) async fn update(
 
 pub(crate) async fn load(runtime: &Runtime, id: &str) -> Result<Option<Updated>, Error> {
     update(runtime, id, |_| Ok(false)).await
-}
-
-/// A task as its client sees it.
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-pub(crate) struct Snapshot {
-    task_id: String,
-    status: Status,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    status_message: Option<String>,
-    created_at: String,
-    last_updated_at: String,
-    ttl_ms: u64,
-    poll_interval_ms: u64,
-    #[serde(skip_serializing_if = "Map::is_empty")]
-    input_requests: Map<String, Value>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    result: Option<Box<RawValue>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    error: Option<Value>,
-}
-
-impl Snapshot {
-    pub(crate) fn of(id: &str, task: Stored) -> Self {
-        let time = |ms: u64| {
-            Timestamp::from_millisecond(ms.cast_signed())
-                .unwrap_or_default()
-                .to_string()
-        };
-        Self {
-            task_id: id.to_owned(),
-            status: task.status,
-            status_message: task.message,
-            created_at: time(task.created_ms),
-            last_updated_at: time(task.updated_ms),
-            ttl_ms: task.expires_ms - task.created_ms,
-            poll_interval_ms: POLL_INTERVAL_MS,
-            input_requests: task.requests,
-            result: task.result,
-            error: task.error,
-        }
-    }
-
-    /// The result that answers a call, which leaves the details to `tasks/get`.
-    pub(crate) fn into_created(self) -> Result<Outcome, Error> {
-        Outcome::of_type(
-            "task",
-            &Self {
-                input_requests: Map::new(),
-                result: None,
-                error: None,
-                ..self
-            },
-        )
-    }
 }

@@ -1,0 +1,161 @@
+//! One run of a resumable task: how it enters its handler, and what it keeps of the result.
+
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use mcp_axum_protocol::{ToolResult, code};
+use parking_lot::Mutex;
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use super::retry::{Link, link_key};
+use crate::auth::{Principal, StoredPrincipal};
+use crate::call::{Call, Unit, Verdict};
+use crate::error::Error;
+use crate::runtime::{Account, patiently};
+use crate::state::job::{Claim, JobCall, JobState};
+use crate::state::{Key, Standing};
+use crate::store::{self, Format};
+use crate::wire::{Envelope, Outcome};
+
+#[derive(Default)]
+pub(crate) struct JobRun {
+    /// The `JobCall`, until it is stored.
+    call: Mutex<Vec<u8>>,
+    claim: OnceLock<Claim>,
+    /// The checkpoint that this run began with.
+    pub(crate) checkpoint: Option<Box<RawValue>>,
+    pub(crate) is_resumed: bool,
+    /// Set if the run ended in a way that another might not.
+    failed: AtomicBool,
+}
+
+impl JobRun {
+    pub(crate) fn first(
+        envelope: &Envelope,
+        arguments: &Value,
+        who: Option<&Principal>,
+        key: Option<&Key>,
+    ) -> Result<Self, Error> {
+        let call = JobCall {
+            format: Format,
+            tool: envelope.name().unwrap_or_default().to_owned(),
+            arguments: arguments.clone(),
+            capabilities: envelope.client_capabilities(),
+            principal: who.map(StoredPrincipal::all_of),
+            key: key.cloned(),
+        };
+        Ok(Self {
+            call: serde_json::to_vec(&call).map_err(Error::internal)?.into(),
+            ..Self::default()
+        })
+    }
+
+    pub(crate) fn later(claim: Claim, state: JobState) -> Self {
+        Self {
+            claim: claim.into(),
+            checkpoint: state.checkpoint,
+            is_resumed: true,
+            ..Self::default()
+        }
+    }
+
+    pub(super) fn stored_call(&self) -> Vec<u8> {
+        self.call.lock().clone()
+    }
+
+    pub(super) fn start(&self, claim: Claim) {
+        self.claim.get_or_init(|| claim);
+        *self.call.lock() = Vec::new();
+    }
+
+    /// Set once the task has started.
+    pub(crate) fn claim(&self) -> Option<&Claim> {
+        self.claim.get()
+    }
+
+    pub(crate) fn has_failed(&self) -> bool {
+        self.failed.load(Ordering::Relaxed)
+    }
+
+    /// Gives the result of an earlier run that ended before it could finish the task.
+    pub(crate) async fn enter(
+        call: &Call,
+        claim: &Claim,
+        transactional: bool,
+    ) -> Result<Option<Outcome>, Error> {
+        let (state, _) = patiently(|| claim.read(&call.runtime)).await?;
+        if let Some(result) = state.result {
+            let result: ToolResult = serde_json::from_str(result.get()).map_err(Error::internal)?;
+            return Ok(Some(result.into()));
+        }
+        if let Some(key) = call.unit().key() {
+            patiently(|| hold_key(call, claim, key)).await?;
+        }
+        if transactional {
+            patiently(|| call.unit().open_transaction()).await?;
+        }
+        Ok(None)
+    }
+
+    /// Ends the unit of work, and stores the handler's result: in its transaction, if it has one.
+    pub(crate) async fn settle(
+        call: &Call,
+        claim: &Claim,
+        unit: &Unit,
+        verdict: Verdict,
+    ) -> Result<(), Error> {
+        let result = match &verdict {
+            Verdict::Succeeded(result) if unit.is_transactional() => {
+                let (mut state, version) = claim.read(&call.runtime).await?;
+                state.result = Some(result.clone());
+                if !unit
+                    .write_in_transaction(&claim.write(&state, Some(version))?)
+                    .await?
+                {
+                    return Err(Error::cancelled());
+                }
+                None
+            }
+            Verdict::Succeeded(result) | Verdict::Failed(result) => Some(result.clone()),
+            Verdict::DidNothing | Verdict::Interrupted => None,
+        };
+        unit.finish(verdict).await?;
+        if result.is_some() {
+            patiently(|| claim.amend(&call.runtime, |state| state.result.clone_from(&result)))
+                .await?;
+        }
+        Ok(())
+    }
+
+    /// Notes whether the run's result calls for another run.
+    pub(crate) fn note(&self, result: &Result<Outcome, Error>) {
+        let may_pass = |error: &Error| {
+            error.retry_after().is_some()
+                || (matches!(error.code(), code::INTERNAL_ERROR | code::UNAVAILABLE)
+                    && !error.is_cancellation()
+                    && !error.is_custom())
+        };
+        self.failed
+            .store(result.as_ref().is_err_and(may_pass), Ordering::Relaxed);
+    }
+}
+
+/// A job whose first instance died before it had linked the key was never acknowledged, and a
+/// retry may have started another. It must not run.
+async fn hold_key(call: &Call, claim: &Claim, key: &Key) -> Result<(), Error> {
+    let (runtime, who) = (&call.runtime, call.principal.as_ref());
+    let link = runtime.store.get(&link_key(key)).await?;
+    let link: Option<Link> = link.as_ref().map(store::decode).transpose()?;
+    if link.is_none_or(|link| link.task != claim.id()) {
+        return Err(Error::cancelled());
+    }
+    let lease = claim.job_lease();
+    let write = key.write(runtime, who, None, Standing::Running { lease });
+    let charge = runtime.usage.charge_for(&write);
+    runtime
+        .usage
+        .write(Account::of(who), &write, charge)
+        .await?;
+    Ok(())
+}

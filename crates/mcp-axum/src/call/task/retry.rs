@@ -1,0 +1,87 @@
+//! The task that an earlier call with the same idempotency key has started.
+
+use serde::{Deserialize, Serialize};
+
+use crate::auth::require_all;
+use crate::call::{Call, replay};
+use crate::error::Error;
+use crate::state::task::{self as record, Snapshot, Status, Stored};
+use crate::state::{Key, Standing, in_progress};
+use crate::store::{self, Format};
+use crate::wire::Outcome;
+
+/// Says which task an idempotency key has started.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Link {
+    pub(super) format: Format<1>,
+    pub(super) request: String,
+    pub(super) task: String,
+}
+
+pub(super) fn link_key(key: &Key) -> String {
+    format!("task-of:{}", key.id)
+}
+
+pub(super) enum Earlier {
+    /// What a retry is answered with.
+    Found(Outcome),
+    /// The version of a link to a task that no longer counts.
+    Nothing(Option<i64>),
+}
+
+/// What an earlier call with this call's key led to, for a call that may become a task.
+pub(crate) async fn retried(call: &Call) -> Result<Option<Outcome>, Error> {
+    if call.task.is_none() || call.is_task() {
+        return Ok(None);
+    }
+    Ok(match earlier(call, false).await? {
+        Earlier::Found(outcome) => Some(outcome),
+        Earlier::Nothing(_) => None,
+    })
+}
+
+/// `holds_key` says that this call has already claimed its idempotency key.
+pub(super) async fn earlier(call: &Call, holds_key: bool) -> Result<Earlier, Error> {
+    let Some(key) = call.unit().key() else {
+        return Ok(Earlier::Nothing(None));
+    };
+    let linked = call.runtime.store.get(&link_key(key)).await?;
+    let version = linked.as_ref().map(|record| record.version);
+    if holds_key {
+        return Ok(Earlier::Nothing(version));
+    }
+    let mut task = None;
+    if let Some(link) = linked.as_ref().map(store::decode::<Link>).transpose()? {
+        task = record::load(&call.runtime, &link.task)
+            .await?
+            .map(|found| (link, found.task));
+    }
+    // Read after the task, since a task ends only after its key is settled.
+    let standing = key.look_up(&call.runtime, call.principal.as_ref()).await?;
+    let speaks_for_key = |task: &Stored| match &standing {
+        _ if !task.has_ended() => true,
+        // It did nothing, so the retry goes ahead.
+        None => false,
+        // Its instance can die, or it can be cancelled, just after its work was recorded.
+        Some(Standing::Done(_)) => task.status == Status::Completed || task.lease.is_none(),
+        Some(_) => true,
+    };
+    match (task.filter(|(_, task)| speaks_for_key(task)), standing) {
+        (Some((link, task)), _) => {
+            require_all(call.principal.as_ref(), &task.scopes)?;
+            key.check_request(&link.request)?;
+            if let Some(run) = &call.task {
+                // Its id would acknowledge a hand-off that can still be lost.
+                if run.hands_off && !task.is_acknowledged() {
+                    return Err(in_progress());
+                }
+                run.attach(&link.task);
+            }
+            Snapshot::of(&link.task, task)
+                .into_created()
+                .map(Earlier::Found)
+        }
+        (_, Some(standing)) => replay(&standing.into_recorded()?).map(Earlier::Found),
+        (_, None) => Ok(Earlier::Nothing(version)),
+    }
+}

@@ -1,0 +1,89 @@
+//! Tools that read and cancel tasks, for clients without the Tasks extension.
+
+use axum::{Extension, Json};
+use mcp_axum_protocol::ToolResult;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::json;
+
+use super::Serving;
+use crate::auth::require_all;
+use crate::error::Error;
+use crate::routing::Tool;
+use crate::state::task::Stored;
+use crate::task::{self, TaskFilter, TaskInfo, Tasks};
+
+const LISTED: usize = 20;
+
+#[derive(Deserialize, JsonSchema)]
+struct AnyTask {
+    /// Leave it out to list your latest tasks.
+    task_id: Option<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct OneTask {
+    task_id: String,
+}
+
+impl<S: Clone + Send + Sync + 'static> Tool<S> {
+    /// A tool with which a caller finds its own tasks and reads their results, after a call that
+    /// waited on one was cut short. An anonymous caller needs the task's id.
+    pub fn task_status(name: impl Into<String>) -> Self {
+        let description = "Find out what became of long work whose call was cut short. Gives a task's status, and its result once it is `completed`.";
+        // The result has already passed its own tool's limit.
+        Self::new(name, description, status)
+            .read_only()
+            .open_world(false)
+            .result_size(usize::MAX)
+    }
+
+    /// A tool with which a caller cancels one of its own tasks.
+    pub fn task_cancel(name: impl Into<String>) -> Self {
+        let description =
+            "Stop long work by the id of its task. What it has already done is not undone.";
+        Self::new(name, description, cancel)
+            .idempotent_hint()
+            .open_world(false)
+    }
+}
+
+async fn own(serving: &Serving, id: &str) -> Result<Stored, Error> {
+    task::find(&serving.call, id)
+        .await?
+        .ok_or_else(|| Error::not_found("task"))
+}
+
+async fn status(
+    Extension(serving): Extension<Serving>,
+    Json(asked): Json<AnyTask>,
+) -> Result<ToolResult, Error> {
+    let Serving { call, server } = &serving;
+    let Some(id) = asked.task_id.as_deref().map(str::trim) else {
+        let who = call
+            .principal
+            .as_ref()
+            .ok_or_else(|| Error::invalid("Give the `task_id`."))?;
+        let filter = TaskFilter::default().principal(who).limit(LISTED);
+        let page = Tasks(call.runtime.clone()).list(&filter).await?;
+        // A message is the tool's own word, which takes the tool's scopes to read.
+        let brief = |task: &TaskInfo| json!({"taskId": task.task_id, "tool": task.tool, "status": task.status, "createdAt": task.created_at});
+        let tasks: Vec<_> = page.tasks.iter().map(brief).collect();
+        return ToolResult::json(&json!({"tasks": tasks})).map_err(Error::internal);
+    };
+    let task = own(&serving, id).await?;
+    task::authorize(call, &task, &server.catalogue.tools())?;
+    ToolResult::json(&TaskInfo::with_result(id, &task)?).map_err(Error::internal)
+}
+
+async fn cancel(
+    Extension(serving): Extension<Serving>,
+    Json(asked): Json<OneTask>,
+) -> Result<&'static str, Error> {
+    let (call, id) = (&serving.call, asked.task_id.trim());
+    require_all(call.principal.as_ref(), &own(&serving, id).await?.scopes)?;
+    Ok(match task::cancel(&call.runtime, id).await? {
+        true => "Cancelled.",
+        false => "The task had already ended.",
+    })
+}

@@ -1,0 +1,58 @@
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::Mcp;
+use crate::auth::Principal;
+use crate::error::Error;
+use crate::layers::BearerLayer;
+use crate::runtime::Runtime;
+use crate::util::clock;
+
+pub(super) fn refusing_revoked(layer: BearerLayer, runtime: &Arc<Runtime>) -> BearerLayer {
+    if !runtime.settings.revocable {
+        return layer;
+    }
+    let runtime = runtime.clone();
+    layer.with_last_check(Arc::new(move |who| {
+        let runtime = runtime.clone();
+        Box::pin(async move {
+            runtime.follow_revocations().await?;
+            match runtime.is_revoked(&who) {
+                true => Err(Error::revoked()),
+                false => Ok(()),
+            }
+        })
+    }))
+}
+
+impl Mcp {
+    /// Ends the streams, sessions and tasks of an issuer, subject and tenant on every instance
+    /// within 5 s, and refuses the tokens issued to them so far. The endpoint must be
+    /// [`revocable`](crate::McpBuilder::revocable).
+    ///
+    /// A token's age is its `iat` claim, so this takes until the next whole second. One that has
+    /// an expiry and no `iat` is refused for the [`revocation_time`](crate::Limits::revocation_time).
+    /// A caller with neither, as from the app's own login, is the app's to turn away.
+    pub async fn revoke(&self, who: &Principal) -> Result<(), Error> {
+        let runtime = self.runtime();
+        if !runtime.settings.revocable {
+            return Err(Error::internal(
+                "`revoke` needs `.revocable()` on the builder of every instance",
+            ));
+        }
+        let second = runtime.revoke(who).await?;
+        self.end_work_of(who).await?;
+        let next_second = ((second + 1) * 1000).saturating_sub(clock::now_ms());
+        tokio::time::sleep(Duration::from_millis(next_second)).await;
+        // What a call that was already on its way has started meanwhile.
+        self.end_work_of(who).await
+    }
+
+    async fn end_work_of(&self, who: &Principal) -> Result<(), Error> {
+        self.tasks().cancel_all(who).await?;
+        match self.sessions() {
+            Some(sessions) => sessions.end_all_of(who).await,
+            None => Ok(()),
+        }
+    }
+}

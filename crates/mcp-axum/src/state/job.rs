@@ -1,0 +1,239 @@
+//! What lets another instance run a task again. It lies beside the task's own record, which
+//! release 0.1.0 takes for one that was handed off, and so leaves alone.
+//!
+//! | Key | Holds |
+//! |---|---|
+//! | `job:ID` | The call |
+//! | `lease:job-ID` | The claim, the checkpoint and the result. It is also the lease that the task's idempotency key names, so the key is `running` for as long as the job exists |
+//! | `job-of:LEASE:ID:NONCE` | Nothing. It is a claim, by which a dead instance's jobs are found |
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use super::Key;
+use crate::auth::StoredPrincipal;
+use crate::error::Error;
+use crate::runtime::{Account, Charge, Runtime, Topic};
+use crate::store::{self, Format, Write};
+use crate::util::{clock, digest};
+
+pub(crate) const CLAIMS: &str = "job-of:";
+/// In place of a lease, for a job that nobody runs.
+const NOBODY: &str = "nobody";
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct JobCall {
+    pub(crate) format: Format<1>,
+    pub(crate) tool: String,
+    pub(crate) arguments: Value,
+    pub(crate) capabilities: Value,
+    pub(crate) principal: Option<StoredPrincipal>,
+    pub(crate) key: Option<Key>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct JobState {
+    format: Format<1>,
+    claim: String,
+    expires_ms: u64,
+    /// Until when the call counts in its owner's share of the store.
+    counted_until: u64,
+    /// The runs since the last new checkpoint.
+    pub(crate) attempts: u32,
+    pub(crate) checkpoint: Option<Box<RawValue>>,
+    /// The handler's, before any layer has seen it.
+    pub(crate) result: Option<Box<RawValue>>,
+}
+
+impl JobState {
+    fn lifetime(&self) -> Duration {
+        Duration::from_millis(self.expires_ms.saturating_sub(clock::now_ms()).max(1))
+    }
+}
+
+/// One claim on a job. Every write checks it, so a runner that has lost it changes nothing.
+#[derive(Clone)]
+pub(crate) struct Claim(String);
+
+fn call_key(id: &str) -> String {
+    format!("job:{id}")
+}
+
+fn state_key(id: &str) -> String {
+    format!("lease:job-{id}")
+}
+
+/// The job's state and its version, whoever has it.
+async fn read(runtime: &Runtime, id: &str) -> Result<Option<(JobState, i64)>, Error> {
+    let record = runtime.store.get(&state_key(id)).await?;
+    record
+        .map(|record| Ok((store::decode(&record)?, record.version)))
+        .transpose()
+}
+
+impl Claim {
+    pub(crate) fn new(lease: &str, id: &str) -> Self {
+        Self(format!(
+            "{CLAIMS}{lease}:{id}:{}",
+            hex::encode(digest::random::<8>())
+        ))
+    }
+
+    pub(crate) fn of_key(key: String) -> Self {
+        Self(key)
+    }
+
+    pub(crate) fn lease(&self) -> &str {
+        self.0.split(':').nth(1).unwrap_or_default()
+    }
+
+    /// The task's id.
+    pub(crate) fn id(&self) -> &str {
+        self.0.split(':').nth(2).unwrap_or_default()
+    }
+
+    /// The lease that lasts as long as the job.
+    pub(crate) fn job_lease(&self) -> String {
+        format!("job-{}", self.id())
+    }
+
+    /// Stores a new job under this claim. `call` is a [`JobCall`].
+    pub(crate) async fn create(
+        &self,
+        runtime: &Runtime,
+        call: Vec<u8>,
+        expires_ms: u64,
+        counted_until: u64,
+    ) -> Result<(), Error> {
+        let state = JobState {
+            format: Format,
+            claim: self.0.clone(),
+            expires_ms,
+            counted_until,
+            attempts: 1,
+            checkpoint: None,
+            result: None,
+        };
+        self.announce(runtime, &state).await?;
+        runtime.store.write(&self.write(&state, None)?).await?;
+        let call = Write::put(call_key(self.id()), None, call, state.lifetime());
+        let charge = Charge::record(counted_until, &call.key, call.value());
+        runtime.usage.write(self.account()?, &call, charge).await?;
+        Ok(())
+    }
+
+    fn account(&self) -> Result<Account, Error> {
+        Account::of_task(self.id()).ok_or_else(|| Error::internal("a job's id is malformed"))
+    }
+
+    async fn announce(&self, runtime: &Runtime, state: &JobState) -> Result<(), Error> {
+        runtime
+            .store
+            .write(&Write::put(&self.0, None, Vec::new(), state.lifetime()))
+            .await?;
+        Ok(())
+    }
+
+    /// The claim that now holds the job which this one names. Without a job, this one is deleted.
+    pub(crate) async fn current(&self, runtime: &Runtime) -> Result<Option<Self>, Error> {
+        let found = read(runtime, self.id()).await?;
+        if found.is_none() {
+            store::remove(&*runtime.store, &self.0).await?;
+        }
+        Ok(found.map(|(state, _)| Self(state.claim)))
+    }
+
+    pub(crate) async fn call(&self, runtime: &Runtime) -> Result<Option<JobCall>, Error> {
+        let record = runtime.store.get(&call_key(self.id())).await?;
+        record.as_ref().map(store::decode).transpose()
+    }
+
+    /// The state and its version. A claim that is lost gets [`Error::cancelled`].
+    pub(crate) async fn read(&self, runtime: &Runtime) -> Result<(JobState, i64), Error> {
+        let found = read(runtime, self.id()).await?;
+        found
+            .filter(|(state, _)| state.claim == self.0)
+            .ok_or_else(Error::cancelled)
+    }
+
+    pub(crate) fn write(&self, state: &JobState, expected: Option<i64>) -> Result<Write, Error> {
+        let json = serde_json::to_vec(state).map_err(Error::internal)?;
+        Ok(Write::put(
+            state_key(self.id()),
+            expected,
+            json,
+            state.lifetime(),
+        ))
+    }
+
+    pub(crate) async fn amend(
+        &self,
+        runtime: &Runtime,
+        change: impl Fn(&mut JobState),
+    ) -> Result<JobState, Error> {
+        loop {
+            let (mut state, version) = self.read(runtime).await?;
+            change(&mut state);
+            if runtime
+                .store
+                .write(&self.write(&state, Some(version))?)
+                .await?
+            {
+                return Ok(state);
+            }
+        }
+    }
+
+    /// Moves the job to the claim `to`, with `more` attempts. It can be repeated after a failure.
+    pub(crate) async fn pass(
+        &self,
+        runtime: &Runtime,
+        to: &Self,
+        more: i32,
+    ) -> Result<JobState, Error> {
+        let moved = async {
+            to.announce(runtime, &self.read(runtime).await?.0).await?;
+            let change = |state: &mut JobState| {
+                state.claim.clone_from(&to.0);
+                state.attempts = state.attempts.saturating_add_signed(more);
+            };
+            self.amend(runtime, change).await
+        };
+        let moved = match moved.await {
+            Err(error) if error.is_cancellation() => to.read(runtime).await.map(|(state, _)| state),
+            moved => moved,
+        };
+        match &moved {
+            Ok(_) => store::remove(&*runtime.store, &self.0).await?,
+            Err(error) if error.is_cancellation() => store::remove(&*runtime.store, &to.0).await?,
+            Err(_) => None,
+        };
+        moved
+    }
+
+    /// Leaves the job for any instance. A run that is `forgiven` does not count as an attempt.
+    pub(crate) async fn release(&self, runtime: &Runtime, forgiven: bool) -> Result<(), Error> {
+        let free = Self::new(NOBODY, self.id());
+        crate::runtime::patiently(|| self.pass(runtime, &free, -i32::from(forgiven))).await?;
+        runtime.hub.publish(Topic::jobs());
+        Ok(())
+    }
+
+    /// Deletes the job, whose task has ended.
+    pub(crate) async fn remove(&self, runtime: &Runtime) -> Result<(), Error> {
+        let store = &*runtime.store;
+        if let Some((state, _)) = read(runtime, self.id()).await? {
+            let key = call_key(self.id());
+            if let Some(call) = store::remove(store, &key).await? {
+                let charge = Charge::record(state.counted_until, &key, &call.value);
+                runtime.usage.add(self.account()?, -charge);
+            }
+            store::remove(store, &state_key(self.id())).await?;
+        }
+        store::remove(store, &self.0).await?;
+        Ok(())
+    }
+}

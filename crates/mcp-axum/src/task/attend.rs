@@ -1,0 +1,93 @@
+//! Keeps a task's record and its running handler in step.
+
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use tokio::time::sleep;
+
+use crate::auth::demanded_of;
+use crate::call::{Call, Report, TaskRun};
+use crate::error::Error;
+use crate::runtime::Topic;
+use crate::state::task::{self as record, Status, Stored, Updated};
+use crate::util::clock;
+use crate::util::race::first;
+
+/// The record is also read this often, in case word of a change was lost with its sender.
+const RECHECK: Duration = Duration::from_secs(10);
+const RETRY: Duration = Duration::from_secs(1);
+/// The shortest time between two writes of the handler's reports.
+const REPORT_PACE: Duration = Duration::from_millis(250);
+
+/// It returns when the task was ended from outside, or another run has taken it over.
+pub(super) async fn attend(call: &Call, run: &TaskRun, id: &str) -> Error {
+    let watch = call.runtime.hub.watch(vec![Topic::task(id)]).await;
+    let mut reports = run.report.subscribe();
+    // A later run leaves the questions of an earlier one open until it has asked again.
+    let mut has_asked = run.job.as_ref().is_none_or(|job| !job.is_resumed);
+    loop {
+        let report = reports.borrow_and_update().clone();
+        let pause = match exchange(call, id, &report, &mut has_asked).await {
+            Ok(Some(found)) if !found.task.has_ended() => RECHECK,
+            // Outside work can finish before the handler that gave it the task has returned.
+            Ok(Some(found))
+                if (run.hands_off && found.task.status == Status::Completed)
+                    || run.handed_off.load(Ordering::Relaxed) =>
+            {
+                return std::future::pending().await;
+            }
+            Err(error) if !error.is_cancellation() => clock::jittered(RETRY),
+            _ => return Error::cancelled(),
+        };
+        let reported = async {
+            // The sender lives as long as `run`.
+            let _ = reports.changed().await;
+            sleep(REPORT_PACE).await;
+        };
+        first(
+            first(watch.changed().map(drop), call.questions.asked(|| true)),
+            first(reported, sleep(pause)),
+        )
+        .await;
+    }
+}
+
+async fn exchange(
+    call: &Call,
+    id: &str,
+    report: &Report,
+    has_asked: &mut bool,
+) -> Result<Option<Updated>, Error> {
+    let _turn = call.runtime.pace.turn().await;
+    if let Some((_, claim)) = call.job() {
+        claim.read(&call.runtime).await?;
+    }
+    let change = |task: &mut Stored| {
+        *has_asked |= !call.questions.open().is_empty();
+        let questions_changed = *has_asked && exchange_questions(call, task);
+        let scopes_changed = task.require(&demanded_of(call.principal.as_ref()));
+        Ok(note(report, task) || questions_changed || scopes_changed)
+    };
+    record::update(&call.runtime, id, change).await
+}
+
+/// Gives the handler its answers, and the record its questions.
+fn exchange_questions(call: &Call, task: &mut Stored) -> bool {
+    for (key, (request, answer)) in &task.answers {
+        call.questions.deliver(key, request, answer.clone());
+    }
+    // A later run may ask the same again.
+    let taken = call.job().is_none() && !std::mem::take(&mut task.answers).is_empty();
+    let open = call.questions.open();
+    let changed = taken || open != task.requests;
+    task.set_requests(open);
+    changed
+}
+
+fn note(report: &Report, task: &mut Stored) -> bool {
+    let before = (task.message.clone(), task.progress);
+    task.message = report.message.clone().or(task.message.take());
+    task.progress = report.progress.or(task.progress);
+    before != (task.message.clone(), task.progress)
+}

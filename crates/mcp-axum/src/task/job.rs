@@ -1,0 +1,109 @@
+//! Runs a resumable task for as long as this instance can, and then finishes it or passes it on.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use mcp_axum_protocol::ToolResult;
+use tokio::time::sleep;
+
+use super::attend::attend;
+use super::runner::to_result;
+use crate::auth::{Principal, demanded_of};
+use crate::call::Call;
+use crate::error::Error;
+use crate::handler::Running;
+use crate::runtime::{Account, Charge, Runtime, patiently};
+use crate::state::job::Claim;
+use crate::state::task::{self as record, Stored};
+use crate::state::{Key, Standing};
+use crate::util::clock;
+use crate::util::race::{first, unless};
+
+/// `time_left` is until the task's deadline.
+pub(crate) async fn run_job(call: Arc<Call>, work: Running, time_left: Duration) {
+    let (Some(run), Some((job, claim))) = (&call.task, call.job()) else {
+        return;
+    };
+    let (runtime, limit) = (&call.runtime, call.limits.task_time);
+    let too_late = sleep(clock::bounded(time_left))
+        .map(|()| Error::cut_off("task_time", format_args!("{limit:?}")));
+    let running = unless(
+        to_result(work),
+        first(too_late, attend(&call, run, claim.id())),
+    );
+    let ended = unless(running, runtime.quotas.closing.cancelled()).await;
+    let settled = async {
+        let Ok(result) = ended.map(Result::flatten) else {
+            return claim.release(runtime, true).await;
+        };
+        if job.has_failed() {
+            let (state, _) = patiently(|| claim.read(runtime)).await?;
+            if state.attempts < runtime.settings.limits.task_attempts {
+                let cause = result.as_ref().err();
+                tracing::warn!(
+                    tool = call.envelope.name(),
+                    attempt = state.attempts,
+                    ?cause,
+                    "a resumable task failed, and will run again"
+                );
+                return claim.release(runtime, false).await;
+            }
+        }
+        patiently(|| {
+            finish_job(
+                runtime,
+                claim,
+                call.principal.as_ref(),
+                call.unit().key(),
+                &result,
+            )
+        })
+        .await
+    };
+    // Whatever is left undone at the end of a drain, the next run does.
+    if let Ok(Err(error)) = unless(settled, runtime.quotas.abort.cancelled()).await
+        && !error.is_cancellation()
+    {
+        tracing::error!(?error, "a resumable task could not be ended");
+    }
+}
+
+/// Records the key's result, ends the task, and deletes the job. Each step can be repeated.
+pub(crate) async fn finish_job(
+    runtime: &Runtime,
+    claim: &Claim,
+    who: Option<&Principal>,
+    key: Option<&Key>,
+    result: &Result<ToolResult, Error>,
+) -> Result<(), Error> {
+    let (state, _) = claim.read(runtime).await?;
+    if let Some((key, done)) = key.zip(state.result) {
+        let running = runtime.store.get(&key.store_key()).await?;
+        let write = key.write(
+            runtime,
+            who,
+            running.as_ref().map(|record| record.version),
+            Standing::Done(done),
+        );
+        let until = runtime
+            .usage
+            .until(runtime.settings.limits.idempotency_retention);
+        let growth = Charge::change(
+            until,
+            running.as_ref().map_or(&[], |record| &record.value),
+            write.value(),
+        );
+        runtime
+            .usage
+            .write(Account::of(who), &write, growth)
+            .await?;
+    }
+    let end = |task: &mut Stored| {
+        task.require(&demanded_of(who));
+        task.conclude(result);
+        Ok(true)
+    };
+    record::update(runtime, claim.id(), end).await?;
+    claim.remove(runtime).await
+}
