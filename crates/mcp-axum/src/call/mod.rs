@@ -117,6 +117,10 @@ impl Call {
         Some((job, job.claim()?))
     }
 
+    fn step(&self) -> Option<Arc<Unit>> {
+        self.job()?.0.step()
+    }
+
     /// Ends the handler from inside. Its driver drops it at this await.
     pub(crate) async fn end_with<T>(&self, result: Result<Outcome, Error>) -> T {
         self.halt.set(result);
@@ -130,7 +134,7 @@ impl Call {
 
     /// Ends if the call's transaction is lost. It must be polled after the handler, which opens it.
     pub(crate) fn transaction_lost(&self) -> impl Future<Output = Result<Outcome, Error>> {
-        poll_fn(|cx| match self.unit.get() {
+        poll_fn(|cx| match self.step().as_ref().or(self.unit.get()) {
             Some(unit) => unit.poll_lost(cx).map(Err),
             None => Poll::Pending,
         })

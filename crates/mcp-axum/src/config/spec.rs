@@ -1,3 +1,4 @@
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -8,6 +9,9 @@ use super::Overrides;
 use crate::auth::Access;
 use crate::error::Error;
 use crate::schema::{Derived, Trial, Validator};
+
+/// This many results are checked against a derived schema, and then one in as many.
+const SAMPLE: u32 = 100;
 
 /// Whether a tool's calls run as tasks.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -81,6 +85,7 @@ pub(crate) struct Spec {
     pub(crate) output: Option<Validator>,
     /// Checks the derived output schema, from the first call on.
     pub(crate) derived_output: OnceLock<Option<Validator>>,
+    results: AtomicU32,
     /// The histogram of its successful operations.
     pub(crate) duration: OnceLock<metrics::Histogram>,
 }
@@ -108,6 +113,7 @@ impl Spec {
             cache_shared: false,
             output: None,
             derived_output: OnceLock::new(),
+            results: AtomicU32::new(0),
             duration: OnceLock::new(),
         }
     }
@@ -130,7 +136,9 @@ impl Spec {
         }
         // The work is done, and some clients take the result, so it is sent all the same.
         let derive = || Validator::derived(self.listing.get("outputSchema")?).ok();
+        let is_sampled = |count: u32| count < SAMPLE || count.is_multiple_of(SAMPLE);
         if let Some(output) = self.derived_output.get_or_init(derive)
+            && is_sampled(self.results.fetch_add(1, Ordering::Relaxed))
             && tracing::enabled!(tracing::Level::WARN)
             && let Ok(Err(faults)) = parsed().map(|value| output.check(&value))
         {

@@ -13,7 +13,7 @@ use crate::call::{Call, JobRun, Questions, TaskRun, Unit};
 use crate::error::Error;
 use crate::layers::Cancellation;
 use crate::operation::Operation;
-use crate::wire::Envelope;
+use crate::wire::{ClientAddress, Envelope};
 
 /// The largest request whose arguments are kept with its result, for its tool's layers.
 const LARGEST_KEPT: usize = 16 << 10;
@@ -50,12 +50,18 @@ pub(super) fn prepare(
         task = TaskRun::wanted(&entry.spec, envelope)?;
         questions = Questions::resume(runtime, envelope, who.as_ref())?;
         let (settings, headers) = (&runtime.settings, &parts.headers);
-        let key;
+        let mut key;
         (arguments, key) =
             arguments::read(settings, entry, headers, envelope, who.as_ref(), arguments)?;
         if let Some(who) = who.as_mut().filter(|_| key.is_some() || task.is_some()) {
             who.note_demands();
             parts.extensions.insert(who.clone());
+        }
+        if let Some(key) = &mut key
+            && chain.has_layers()
+            && envelope.body_size() <= LARGEST_KEPT
+        {
+            key.keep_arguments(runtime, &arguments)?;
         }
         if let Some(run) = task.as_mut().filter(|_| entry.spec.resumable) {
             run.job = Some(JobRun::first(
@@ -64,12 +70,13 @@ pub(super) fn prepare(
                 who.as_ref(),
                 key.as_ref(),
             )?);
-            parts = resume::bare_parts(envelope, who.as_ref());
+            // A layer that refuses by a header or an address must still see them.
+            let sent = std::mem::replace(&mut parts, resume::bare_parts(envelope, who.as_ref()));
+            let address = sent.extensions.get::<ClientAddress>().cloned();
+            address.map(|address| parts.extensions.insert(address));
+            parts.headers = sent.headers;
         }
-        if let Some(mut key) = key {
-            if chain.has_layers() && envelope.body_size() <= LARGEST_KEPT {
-                key.keep_arguments(runtime, &arguments)?;
-            }
+        if let Some(key) = key {
             unit.get_or_init(|| Unit::new(runtime.clone(), who.as_ref(), Some(key)));
         }
         if entry.spec.looks_up_keys {

@@ -28,7 +28,8 @@ pub(super) fn refusing_revoked(layer: BearerLayer, runtime: &Arc<Runtime>) -> Be
 impl Mcp {
     /// Ends the streams, sessions and tasks of an issuer, subject and tenant on every instance
     /// within 5 s, and refuses the tokens issued to them so far. The endpoint must be
-    /// [`revocable`](crate::McpBuilder::revocable).
+    /// [`revocable`](crate::McpBuilder::revocable), and be behind its own
+    /// [`bearer_layer`](Self::bearer_layer), as it is in [`router`](Self::router).
     ///
     /// A token's age is its `iat` claim, so this takes until the next whole second. One that has
     /// an expiry and no `iat` is refused for the [`revocation_time`](crate::Limits::revocation_time).

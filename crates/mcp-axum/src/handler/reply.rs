@@ -30,7 +30,8 @@ use crate::schema;
     note = "to use an existing axum handler as it is, expose its route with `Tool::route` or `mcp-axum-openapi`"
 )]
 pub trait IntoReply<R>: Sized {
-    #[doc(hidden)]
+    /// Set it in a reply of your own that can hold a [`HandedOff`](crate::task::HandedOff), so
+    /// that the client gets its task's id only once the hand-off is stored.
     const HANDS_OFF: bool = false;
 
     /// Makes the reply.

@@ -117,6 +117,10 @@ impl Operation {
             self.depth += 1;
             return Box::pin(layer.oneshot(self));
         }
+        // A later run has none, so a handler that needs them should fail in the first.
+        if self.call.task.as_ref().is_some_and(|run| run.job.is_some()) {
+            self.parts.headers.clear();
+        }
         let invocation = Invocation {
             call: self.call,
             parts: self.parts,

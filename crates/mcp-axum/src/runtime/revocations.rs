@@ -67,6 +67,15 @@ impl Runtime {
             })
     }
 
+    /// Asks the store, which may know of a revocation that this instance has yet to hear of.
+    pub(crate) async fn is_revoked_by_now(&self, who: &Principal) -> Result<bool, StoreError> {
+        if !self.settings.revocable {
+            return Ok(false);
+        }
+        self.read_revocations(now().saturating_sub(SKEW)).await?;
+        Ok(self.is_revoked(who))
+    }
+
     /// Sees the revocations of `who` from now on, on an endpoint that has any.
     pub(crate) fn watch_revocation(&self, who: &Principal) -> Option<Box<SignalWatch>> {
         if !self.settings.revocable {

@@ -71,6 +71,7 @@ impl std::error::Error for StoreError {
 impl From<StoreError> for Error {
     fn from(error: StoreError) -> Self {
         match error.kind {
+            _ if error.is_unsupported() => Self::internal(error),
             Failure::Outage => {
                 Self::not_now("store_unavailable", "the server's store is unavailable")
                     .with_detail(error)

@@ -16,6 +16,8 @@ use crate::util::race::first;
 
 /// The record is also read this often, in case word of a change was lost with its sender.
 const RECHECK: Duration = Duration::from_secs(10);
+/// The same where a revocation must stop the task within 5 s.
+const RECHECK_IF_REVOCABLE: Duration = Duration::from_secs(3);
 const RETRY: Duration = Duration::from_secs(1);
 /// The shortest time between two writes of the handler's reports.
 const REPORT_PACE: Duration = Duration::from_millis(250);
@@ -26,10 +28,14 @@ pub(super) async fn attend(call: &Call, run: &TaskRun, id: &str) -> Error {
     let mut reports = run.report.subscribe();
     // A later run leaves the questions of an earlier one open until it has asked again.
     let mut has_asked = run.job.as_ref().is_none_or(|job| !job.is_resumed);
+    let recheck = match call.runtime.settings.revocable {
+        true => RECHECK_IF_REVOCABLE,
+        false => RECHECK,
+    };
     loop {
         let report = reports.borrow_and_update().clone();
         let pause = match exchange(call, id, &report, &mut has_asked).await {
-            Ok(Some(found)) if !found.task.has_ended() => RECHECK,
+            Ok(Some(found)) if !found.task.has_ended() => recheck,
             // Outside work can finish before the handler that gave it the task has returned.
             Ok(Some(found))
                 if (run.hands_off && found.task.status == Status::Completed)

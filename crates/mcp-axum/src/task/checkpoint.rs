@@ -91,6 +91,7 @@ impl<T: Serialize + DeserializeOwned> Checkpoint<T> {
             unit.0.open_transaction().await.map(|()| read)
         };
         let (state, version) = or_end(call, patiently(begin).await).await;
+        call.job().inspect(|(job, _)| job.begin_step(&unit.0));
         let (mut parts, ()) = http::Request::default().into_parts();
         parts.extensions.insert(unit.0.clone());
         call.principal
@@ -102,6 +103,7 @@ impl<T: Serialize + DeserializeOwned> Checkpoint<T> {
         Ok(Step {
             held,
             unit,
+            claim: claim.clone(),
             state,
             version,
             checkpoint: self,
@@ -158,6 +160,7 @@ pub struct Step<'a, T, X> {
     // Fields drop in order, and the unit can roll back only once this has let go.
     held: X,
     unit: Abandoning,
+    claim: Claim,
     state: JobState,
     version: i64,
     checkpoint: &'a mut Checkpoint<T>,
@@ -170,6 +173,7 @@ impl<T: Serialize, X> Step<'_, T, X> {
         let Self {
             held,
             unit,
+            claim,
             mut state,
             version,
             checkpoint,
@@ -180,14 +184,17 @@ impl<T: Serialize, X> Step<'_, T, X> {
         let committed = async {
             if !unit
                 .0
-                .write_in_transaction(&claim(call)?.write(&state, Some(version))?)
+                .write_in_transaction(&claim.write(&state, Some(version))?)
                 .await?
             {
                 return Err(Error::cancelled());
             }
             unit.0.finish(Verdict::Succeeded(Box::default())).await
         };
-        or_end(call, committed.await).await;
+        let committed = committed.await;
+        // In spawned work, nothing else would roll it back.
+        drop(unit);
+        or_end(call, committed).await;
         checkpoint.last = Some(value);
         Ok(())
     }

@@ -57,6 +57,15 @@ impl IntoReply<ToolResult> for HandedOff {
         let (run, id) = started.ok_or_else(|| {
             Error::internal("only a task can be handed off; use `TaskSupport::Required`")
         })?;
+        if run.job.is_some() {
+            return Err(Error::internal("a resumable task cannot be handed off"));
+        }
+        if !run.hands_off {
+            tracing::warn!(
+                tool = self.0.envelope.name(),
+                "a crash can lose this hand-off; set `HANDS_OFF` in the reply type's `IntoReply`"
+            );
+        }
         run.handed_off.store(true, Ordering::Relaxed);
         // What an idempotent retry gets once the task itself has expired.
         Ok(ToolResult::text(format!(

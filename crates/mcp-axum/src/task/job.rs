@@ -37,7 +37,7 @@ pub(crate) async fn run_job(call: Arc<Call>, work: Running, time_left: Duration)
         let Ok(result) = ended.map(Result::flatten) else {
             return claim.release(runtime, true).await;
         };
-        if job.has_failed() {
+        if job.has_failed(result.as_ref().err()) {
             let (state, _) = patiently(|| claim.read(runtime)).await?;
             if state.attempts < runtime.settings.limits.task_attempts {
                 let cause = result.as_ref().err();

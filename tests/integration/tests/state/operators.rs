@@ -5,7 +5,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use mcp_axum::auth::{Verifier, VerifyError};
 use mcp_axum::store::MemoryStore;
-use mcp_axum::task::{TaskFilter, TaskStatus};
+use mcp_axum::task::{Task, TaskFilter, TaskStatus};
 use mcp_axum::{Mcp, McpRouter, Principal, TaskSupport, Tool};
 use serde_json::json;
 
@@ -186,4 +186,25 @@ async fn a_revocation_reaches_every_instance_even_one_that_starts_later() {
             .await
             .is_err()
     );
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_call_that_was_let_in_before_a_revocation_starts_no_task_after_it() {
+    let late = async |task: Task| {
+        wait(3.0).await;
+        task.start().await;
+        std::future::pending::<()>().await
+    };
+    let tool = Tool::new("late", "", late).task(TaskSupport::Required);
+    let router = McpRouter::new().tool(tool.task_starts_in_handler());
+    let mcp = builder().auth(Dated).revocable().build(router).unwrap();
+    let client = client_as(&mcp, "u1/1").with_tasks().header("accept", "application/json");
+    let (reply, ()) = tokio::join!(client.call("late", json!({})), async {
+        wait(0.5).await;
+        mcp.revoke(&member("u1")).await.unwrap();
+    });
+    assert!(reply.error()["message"].as_str().unwrap().contains("revoked"));
+    wait(1.0).await;
+    let working = TaskFilter::default().status(TaskStatus::Working);
+    assert!(mcp.tasks().list(&working).await.unwrap().tasks.is_empty());
 }

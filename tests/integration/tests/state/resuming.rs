@@ -3,6 +3,7 @@
 use std::sync::{Arc, Mutex};
 
 use axum::{Extension, Json};
+use mcp_axum::operation::{Next, Operation, from_fn};
 use mcp_axum::store::{MemoryStore, Store};
 use mcp_axum::task::Checkpoint;
 use mcp_axum::testing::TestClient;
@@ -272,4 +273,29 @@ async fn what_a_later_run_would_lack_fails_before_any_task() {
             .len(),
         0
     );
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_layer_sees_the_first_runs_headers_and_its_outage_fails_no_later_run() {
+    let (runs, passes) = (Counter::default(), Counter::default());
+    let handler = async move || match runs.add() {
+        1 => Err(Error::internal("broken")),
+        _ => Ok("done"),
+    };
+    let layer = from_fn(move |operation: Operation, next: Next| {
+        let is_barred = operation.headers().contains_key("x-barred");
+        let is_down = !is_barred && passes.add() == 2;
+        async move {
+            match (is_barred, is_down) {
+                (true, _) => Err(Error::invalid("barred")),
+                (_, true) => Err(Error::internal("its database is down")),
+                _ => next.run(operation).await,
+            }
+        }
+    });
+    let tool = Tool::new("t", "", handler).resumable().layer(layer);
+    let mcp = builder().build(McpRouter::new().tool(tool)).unwrap();
+    let barred = client(&mcp).header("x-barred", "1").call("t", json!({})).await;
+    assert_eq!(barred.tool_error(), "barred");
+    assert_eq!(client(&mcp).call("t", json!({})).await.text(), "done");
 }

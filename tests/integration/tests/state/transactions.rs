@@ -77,6 +77,15 @@ async fn steps(mut done: Checkpoint<u32>) -> Result<String, Error> {
     Ok(format!("from {first}"))
 }
 
+async fn asks_in_step(mut done: Checkpoint<u32>, input: Input) -> Result<&'static str, Error> {
+    if done.last().is_some() {
+        return Ok("The first run ended.");
+    }
+    done.save(1).await?;
+    let _step = done.step::<Tx<Sqlite>>().await?;
+    input.confirm("sure", "Sure?").await.map(|_| "It asked.")
+}
+
 struct Database {
     mcp: Mcp,
     pool: SqlitePool,
@@ -115,6 +124,7 @@ impl Database {
                 ToolResult::error("no")
             }))
             .tool(Tool::new("steps", "", steps).resumable())
+            .tool(Tool::new("asks_in_step", "", asks_in_step).resumable())
             .resource(Resource::new("test://counted", "counted", async |tx| {
                 add_row(tx).await;
                 "read"
@@ -317,4 +327,11 @@ async fn a_step_commits_with_its_checkpoint_or_not_at_all() {
         (reply.text().as_str(), database.rows().await),
         ("from 2", 5)
     );
+}
+
+#[tokio::test]
+async fn a_step_cannot_wait_for_a_person() {
+    let database = Database::new().await;
+    let reply = client(&database.mcp).call("asks_in_step", json!({})).await;
+    assert_eq!(reply.text(), "The first run ended.");
 }

@@ -1,6 +1,6 @@
 //! One run of a resumable task: how it enters its handler, and what it keeps of the result.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock, Weak};
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use mcp_axum_protocol::{ToolResult, code};
@@ -10,7 +10,7 @@ use serde_json::value::RawValue;
 
 use super::retry::{Link, link_key};
 use crate::auth::{Principal, StoredPrincipal};
-use crate::call::{Call, Unit, Verdict};
+use crate::call::{Call, Unit, Verdict, replay};
 use crate::error::Error;
 use crate::runtime::{Account, patiently};
 use crate::state::job::{Claim, JobCall, JobState};
@@ -28,6 +28,8 @@ pub(crate) struct JobRun {
     pub(crate) is_resumed: bool,
     /// Set if the run ended in a way that another might not.
     failed: AtomicBool,
+    /// The unit of the step that is open.
+    step: Mutex<Weak<Unit>>,
 }
 
 impl JobRun {
@@ -74,8 +76,17 @@ impl JobRun {
         self.claim.get()
     }
 
-    pub(crate) fn has_failed(&self) -> bool {
-        self.failed.load(Ordering::Relaxed)
+    /// Whether another run might end better. `error` is what the layers made of this one.
+    pub(crate) fn has_failed(&self, error: Option<&Error>) -> bool {
+        self.failed.load(Ordering::Relaxed) || error.is_some_and(may_pass)
+    }
+
+    pub(crate) fn begin_step(&self, unit: &Arc<Unit>) {
+        *self.step.lock() = Arc::downgrade(unit);
+    }
+
+    pub(crate) fn step(&self) -> Option<Arc<Unit>> {
+        self.step.lock().upgrade()
     }
 
     /// Gives the result of an earlier run that ended before it could finish the task.
@@ -89,8 +100,10 @@ impl JobRun {
             let result: ToolResult = serde_json::from_str(result.get()).map_err(Error::internal)?;
             return Ok(Some(result.into()));
         }
-        if let Some(key) = call.unit().key() {
-            patiently(|| hold_key(call, claim, key)).await?;
+        if let Some(key) = call.unit().key()
+            && let Some(other) = patiently(|| hold_key(call, claim, key)).await?
+        {
+            return replay(&other.into_recorded()?).map(Some);
         }
         if transactional {
             patiently(|| call.unit().open_transaction()).await?;
@@ -130,20 +143,23 @@ impl JobRun {
 
     /// Notes whether the run's result calls for another run.
     pub(crate) fn note(&self, result: &Result<Outcome, Error>) {
-        let may_pass = |error: &Error| {
-            error.retry_after().is_some()
-                || (matches!(error.code(), code::INTERNAL_ERROR | code::UNAVAILABLE)
-                    && !error.is_cancellation()
-                    && !error.is_custom())
-        };
         self.failed
             .store(result.as_ref().is_err_and(may_pass), Ordering::Relaxed);
     }
 }
 
+fn may_pass(error: &Error) -> bool {
+    error.retry_after().is_some()
+        || (matches!(error.code(), code::INTERNAL_ERROR | code::UNAVAILABLE)
+            && !error.is_cancellation()
+            && !error.is_custom())
+}
+
+/// Gives the key's result if another call has used it meanwhile, as one on release 0.1.0 can.
+///
 /// A job whose first instance died before it had linked the key was never acknowledged, and a
 /// retry may have started another. It must not run.
-async fn hold_key(call: &Call, claim: &Claim, key: &Key) -> Result<(), Error> {
+async fn hold_key(call: &Call, claim: &Claim, key: &Key) -> Result<Option<Standing>, Error> {
     let (runtime, who) = (&call.runtime, call.principal.as_ref());
     let link = runtime.store.get(&link_key(key)).await?;
     let link: Option<Link> = link.as_ref().map(store::decode).transpose()?;
@@ -153,9 +169,9 @@ async fn hold_key(call: &Call, claim: &Claim, key: &Key) -> Result<(), Error> {
     let lease = claim.job_lease();
     let write = key.write(runtime, who, None, Standing::Running { lease });
     let charge = runtime.usage.charge_for(&write);
-    runtime
-        .usage
-        .write(Account::of(who), &write, charge)
-        .await?;
-    Ok(())
+    if runtime.usage.write(Account::of(who), &write, charge).await? {
+        return Ok(None);
+    }
+    let is_ours = |standing: &Standing| matches!(standing, Standing::Running { lease } if *lease == claim.job_lease());
+    Ok(key.look_up(runtime, who).await?.filter(|standing| !is_ours(standing)))
 }

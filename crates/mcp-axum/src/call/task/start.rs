@@ -11,7 +11,7 @@ use crate::call::{Call, Stop};
 use crate::config::Work;
 use crate::error::Error;
 use crate::runtime::{Account, Charge};
-use crate::state::job::Claim;
+use crate::state::job::{CLAIMS, Claim};
 use crate::state::task::{self as record, Snapshot, Status, Stored, index, owner_prefix};
 use crate::store::{Format, Write};
 use crate::util::clock;
@@ -97,6 +97,10 @@ async fn create(
             most,
         ));
     }
+    if run.job.is_some() {
+        // In a store that cannot list, no instance would find the job again.
+        runtime.store.keys(CLAIMS, "", 1).await?;
+    }
     let (lease, now) = (
         runtime.presence.lease(&runtime.store).await?,
         clock::now_ms(),
@@ -148,6 +152,15 @@ async fn create(
     promotion.claim = claim;
     let charge = Charge::record(until, &write.key, write.value());
     runtime.usage.write(account, &write, charge).await?;
+    // After the write, so that either this sees a revocation or the revocation sees the task.
+    if let Some(who) = who
+        && runtime.is_revoked_by_now(who).await?
+    {
+        if let Some(claim) = &promotion.claim {
+            claim.remove(runtime).await?;
+        }
+        return Err(Error::revoked());
+    }
     let undo = Write::delete(&write.key, write.version().unwrap_or_default());
     Ok((promotion, (undo, -charge)))
 }
