@@ -33,7 +33,12 @@ def test_every_step_and_hand_off_happens_once_under_kills_drains_and_a_restart(
     def start(client, kind, account):
         pace = {"n": STEPS, "every_ms": 400} if kind == "deposit_steps" else {}
         arguments = {"account": account, "idempotency_key": account, **pace}
-        return call_until_answered(client, kind, arguments)["taskId"]
+        # A hand-off that a drain cut short is answered as failed, and has left its key unused.
+        for _ in range(3):
+            created = call_until_answered(client, kind, arguments)
+            if created["status"] != "failed":
+                return created["taskId"]
+        raise AssertionError(created)
 
     def restart_database():
         postgres.kill()

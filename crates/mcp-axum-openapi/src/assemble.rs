@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use mcp_axum::route::{App, Route};
+use mcp_axum::route::{App, Parameter, Route};
 use mcp_axum::{BuildError, Principal, Tool};
 use serde_json::Value;
 
@@ -114,6 +114,10 @@ impl Source {
                 let value = value.clone();
                 route = route.fix(name.as_str(), move |who| value(who));
                 *is_taken = true;
+            } else {
+                // Or the member of an exploded object could send it.
+                route =
+                    route.parameter(Parameter::query(name.as_str(), Value::Bool(true)).hidden());
             }
         }
         let name = chosen.operation.name();

@@ -84,7 +84,14 @@ fn files<'d>(
         choices.push(schemas.without_null(into_schema(branch.clone()), at)?);
     }
     for mut choice in choices {
-        if let Some(item) = choice.get_mut("items") {
+        // utoipa writes a `Vec<u8>` so.
+        if is_bytes(&choice)
+            && choice
+                .get("items")
+                .is_some_and(|item| item["type"] == "integer")
+        {
+            choice = as_bytes(&choice);
+        } else if let Some(item) = choice.get_mut("items") {
             let whole = schemas.flatten(into_schema(item.take()), at)?;
             if !is_file(&whole) {
                 continue;

@@ -255,3 +255,13 @@ async fn the_fields_of_multipart_variants_are_pooled() {
     let sent = api.sent(json!({"file": "aGk=", "size": true})).await;
     assert_has(sent["body"].as_str().unwrap(), "\r\n\r\nhi\r\n");
 }
+
+#[tokio::test]
+async fn a_list_of_bytes_with_a_media_type_is_one_file() {
+    let file = json!({"type": "array", "items": {"type": "integer"}, "contentMediaType": "application/octet-stream"});
+    let operation = body("multipart/form-data", object(json!({"file": file})));
+    let sent = Api::of(posting("/it", operation, json!({})))
+        .sent(json!({"file": "aGVsbG8="}))
+        .await;
+    assert_has(sent["body"].as_str().unwrap(), "\r\n\r\nhello\r\n");
+}

@@ -171,3 +171,19 @@ async fn a_fixed_argument_is_out_of_the_callers_hands() {
     let no_tenant = user("bob").call("list_tickets", json!({})).await;
     assert!(!no_tenant.tool_error().is_empty());
 }
+
+#[tokio::test]
+async fn an_exploded_object_cannot_send_a_name_that_is_fixed_elsewhere() {
+    let operation = |id: &str, name: &str, kind: &str| {
+        let parameter = json!({"name": name, "in": "query", "schema": {"type": kind}});
+        json!({"get": {"operationId": id, "parameters": [parameter]}})
+    };
+    let paths = json!({"/a": operation("it", "filter", "object"), "/b": operation("b", "tenant", "string")});
+    let fixed = routes(document(paths, json!({})))
+        .all()
+        .fix("tenant", |_| Some("acme".into()));
+    let refused = Api::serving(fixed)
+        .refused(json!({"filter": {"tenant": "globex"}}))
+        .await;
+    assert_has(&refused, "cannot hold `tenant`");
+}

@@ -266,9 +266,9 @@ where
         // A route tool's request is already inside its call's key and transaction.
         let serving = request.extensions().get::<Serving>();
         let has_key = serving.map(|serving| serving.call.unit().key().is_some());
-        if has_key == Some(false) && self.layer.required && !request.method().is_safe() {
-            let problem =
-                "a tool calls a route that requires an idempotency key; make the tool `idempotent`";
+        let wants_key = self.layer.required || request.headers().contains_key("idempotency-key");
+        if has_key == Some(false) && wants_key && !request.method().is_safe() {
+            let problem = "a tool calls a route that requires an idempotency key, or sends it one; make the tool `idempotent`";
             return ResponseFuture::refused(Error::internal(problem).into_response());
         }
         if request.method().is_safe() || has_key.is_some() {

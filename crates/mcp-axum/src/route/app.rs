@@ -45,6 +45,16 @@ struct Settings {
     problem: Option<String>,
 }
 
+/// Copying them all would bring along the MCP request's path parameters and URI.
+const ALWAYS_PASSED: [fn(&Extensions, &mut Extensions); 6] = [
+    copy::<Serving>,
+    copy::<Principal>,
+    copy::<Cancellation>,
+    copy::<Envelope>,
+    copy::<ConnectInfo<SocketAddr>>,
+    copy::<ClientAddress>,
+];
+
 fn copy<T: Clone + Send + Sync + 'static>(from: &Extensions, to: &mut Extensions) {
     from.get::<T>().cloned().map(|value| to.insert(value));
 }
@@ -90,15 +100,7 @@ impl App {
         Self(Arc::new(Settings {
             service,
             headers: Vec::new(),
-            // Copying them all would bring along the MCP request's path parameters and URI.
-            extensions: vec![
-                copy::<Serving>,
-                copy::<Principal>,
-                copy::<Cancellation>,
-                copy::<Envelope>,
-                copy::<ConnectInfo<SocketAddr>>,
-                copy::<ClientAddress>,
-            ],
+            extensions: ALWAYS_PASSED.to_vec(),
             act_as: None,
             paths: matchit::Router::new(),
             problem: None,
@@ -161,6 +163,16 @@ impl App {
         passed.any(|name| name.as_str().eq_ignore_ascii_case(header))
     }
 
+    pub(super) fn acts_as_caller(&self) -> bool {
+        self.0.act_as.is_some()
+    }
+
+    /// The method by which it takes more than the principal from the MCP request, if it does.
+    pub(super) fn reads_request(&self) -> Option<&'static str> {
+        let headers = (!self.0.headers.is_empty()).then_some("pass_header");
+        headers.or((self.0.extensions.len() > ALWAYS_PASSED.len()).then_some("pass_extension"))
+    }
+
     /// Adds what the route is told of the MCP request, which is `outer`.
     pub(super) async fn address(
         &self,
@@ -180,8 +192,11 @@ impl App {
             head.headers.extend(value.map(|value| (name, value)));
         }
         for name in &self.0.headers {
+            // A fixed value outranks the client's.
+            if head.headers.contains_key(name) {
+                continue;
+            }
             let values = outer.headers.get_all(name).into_iter();
-            head.headers.remove(name);
             values.for_each(|value| _ = head.headers.append(name, value.clone()));
         }
         match self.0.act_as.as_ref().zip(call.principal.clone()) {

@@ -6,10 +6,10 @@ use http::{HeaderName, Method};
 use serde_json::{Map, Value, json};
 
 use super::declaration::Fix;
+use super::guarded::{is_offered, warn_if_unsent};
 use super::parameter::Place;
 use super::template::{self, Meant};
 use super::{App, Body, Parameter, Route, body};
-use crate::auth::is_credential;
 use crate::schema;
 
 /// The longest key that model APIs take.
@@ -26,6 +26,7 @@ pub(super) enum Source {
 /// How to make a route's request from a call.
 pub(super) struct Plan {
     pub(super) method: Method,
+    pub(super) redirects_when_done: bool,
     pub(super) path: Meant,
     /// What the declared path has after a `?`.
     pub(super) constant_query: String,
@@ -89,58 +90,6 @@ fn key_for(name: &str) -> String {
 pub(super) fn is_called(parameter: &Parameter, name: &str) -> bool {
     parameter.name == name
         || (parameter.place == Place::Header && parameter.name.eq_ignore_ascii_case(name))
-}
-
-/// Whether a caller may choose its value.
-fn is_offered(parameter: &Parameter, app: &App) -> bool {
-    // Some servers read `_` in a header's name as `-`.
-    let name = parameter.name.to_ascii_lowercase().replace('_', "-");
-    match parameter.place {
-        _ if parameter.hidden => false,
-        Place::Path => true,
-        Place::Query => !matches!(&*name, "access-token" | "api-key" | "apikey"),
-        Place::Header => {
-            !(is_credential(&name)
-                || is_reserved(&name)
-                || app.passes(&name)
-                || app.passes(&parameter.name))
-        }
-    }
-}
-
-/// A header that frames or routes a request, or in which a proxy says who sent it.
-fn is_reserved(name: &str) -> bool {
-    const NAMES: [&str; 17] = [
-        "accept",
-        "accept-encoding",
-        "connection",
-        "content-encoding",
-        "content-length",
-        "content-type",
-        "expect",
-        "host",
-        "keep-alive",
-        "origin",
-        "te",
-        "traceparent",
-        "tracestate",
-        "trailer",
-        "transfer-encoding",
-        "upgrade",
-        "via",
-    ];
-    const PARTS: [&str; 9] = [
-        "forwarded",
-        "proxy-",
-        "client-ip",
-        "connecting-ip",
-        "real-ip",
-        "remote-",
-        "x-original-",
-        "x-rewrite-",
-        "method-override",
-    ];
-    NAMES.contains(&name) || PARTS.iter().any(|part| name.contains(part))
 }
 
 /// Whether all that the schema says is said by its named fields.
@@ -258,6 +207,7 @@ pub(super) fn plan(route: Route, app: &App) -> Result<(Plan, Value), String> {
     let mut plan = Plan {
         query_names: names.chain(constants.clone()).map(str::to_owned).collect(),
         method: route.method,
+        redirects_when_done: route.redirects_when_done,
         path: Meant(path.into()),
         constant_query: query.to_owned(),
         parameters: Vec::new(),
@@ -280,7 +230,7 @@ pub(super) fn plan(route: Route, app: &App) -> Result<(Plan, Value), String> {
                 .parameters
                 .push((parameter, Source::Fixed(fix.clone()))),
             None if is_offered(&parameter, app) => offered.push(parameter),
-            None => {}
+            None => warn_if_unsent(&parameter, path, app),
         }
     }
     offered.sort_by_key(|parameter| parameter.place as u8);

@@ -184,6 +184,7 @@ impl Body {
                 serde_json::to_vec(value).map_err(Error::internal)?
             }
             Encoding::Form => {
+                parameter::check_spread("body", value)?;
                 let pairs = fields()?.iter().filter(|(_, field)| !field.is_null());
                 parameter::join(
                     pairs

@@ -25,6 +25,7 @@ pub struct Route {
     pub(super) definitions: Map<String, Value>,
     pub(super) fixed: Vec<(String, Fix)>,
     pub(super) transactional: bool,
+    pub(super) redirects_when_done: bool,
     pub(super) problem: Option<String>,
 }
 
@@ -51,6 +52,7 @@ impl Route {
             definitions: Map::new(),
             fixed: Vec::new(),
             transactional: false,
+            redirects_when_done: false,
             problem: None,
         }
     }
@@ -130,7 +132,7 @@ impl Route {
     }
 
     /// Hides the parameters and top-level body fields called `name`, and fills them in from the
-    /// caller. If `value` gives `None`, the call is refused.
+    /// caller. If `value` gives `None` or null, the call is refused.
     pub fn fix(
         mut self,
         name: impl Into<String>,
@@ -147,6 +149,13 @@ impl Route {
     /// runs, and a crash in that moment leaves the outcome unknown.
     pub fn transactional(mut self) -> Self {
         self.transactional = true;
+        self
+    }
+
+    /// Declares that a 303 means success, as after a form. Otherwise it is an error unless the
+    /// handler took the transaction, since login middleware refuses with the same status.
+    pub fn redirects_when_done(mut self) -> Self {
+        self.redirects_when_done = true;
         self
     }
 

@@ -23,6 +23,7 @@ mod app;
 mod arguments;
 mod body;
 mod declaration;
+mod guarded;
 mod multipart;
 mod parameter;
 mod reply;

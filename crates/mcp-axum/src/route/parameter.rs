@@ -5,6 +5,8 @@ use std::borrow::Cow;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 
+use crate::error::Error;
+
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'-')
     .remove(b'.')
@@ -200,18 +202,42 @@ impl Parameter {
     }
 }
 
-/// How many bytes of names one value may spread into, since each pair repeats those above it.
-const MOST_NAME_BYTES: usize = 1024;
+/// The bytes of names that a query's value or a form may spread into.
+const MOST_NAME_BYTES: usize = 1 << 20;
+
+/// Each pair repeats the names above it, so a small value could fill the memory.
+pub(super) fn check_spread(name: &str, value: &Value) -> Result<(), Error> {
+    fn spread(above: usize, value: &Value) -> usize {
+        match value {
+            Value::Array(items) => items
+                .iter()
+                .map(|item| spread(above + 2, item))
+                .sum::<usize>()
+                .max(above),
+            Value::Object(members) => (members.iter())
+                .map(|(key, member)| spread(above + key.len() + 2, member))
+                .sum::<usize>()
+                .max(above),
+            _ => above,
+        }
+    }
+    if spread(name.len(), value) > MOST_NAME_BYTES {
+        return Err(Error::invalid_arguments(format_args!(
+            "`{name}` spreads into more than {MOST_NAME_BYTES} bytes of field names"
+        )));
+    }
+    Ok(())
+}
 
 fn bracketed(name: String, value: &Value, pairs: &mut Vec<(String, String)>) {
     match value {
         Value::Null => {}
-        Value::Array(items) if name.len() < MOST_NAME_BYTES => {
+        Value::Array(items) => {
             for (place, item) in items.iter().enumerate() {
                 bracketed(format!("{name}[{place}]"), item, pairs);
             }
         }
-        Value::Object(members) if name.len() < MOST_NAME_BYTES => {
+        Value::Object(members) => {
             for (key, member) in members {
                 bracketed(format!("{name}[{key}]"), member, pairs);
             }

@@ -4,7 +4,7 @@ use axum::body::Body;
 use axum::response::Response;
 use http::header::{CONTENT_TYPE, LOCATION};
 use http::response::Parts;
-use http::{HeaderName, Method, StatusCode};
+use http::{HeaderName, StatusCode};
 use http_body_util::BodyExt;
 use mcp_axum_protocol::{Content, ResourceContents, ToolResult};
 use serde_json::value::RawValue;
@@ -19,7 +19,7 @@ const FAILURE_BYTES: usize = 16 * 1024;
 
 pub(super) async fn result(
     response: Response,
-    method: &Method,
+    redirects_when_done: bool,
     call: &Call,
 ) -> Result<ToolResult, Error> {
     let (head, body) = response.into_parts();
@@ -46,8 +46,9 @@ pub(super) async fn result(
         "The app answered {status}, a redirect{} that was not followed. {text}",
         target.unwrap_or_default()
     );
-    // This is how a form says that it has done its work, which must then commit.
-    match status == StatusCode::SEE_OTHER && !method.is_safe() {
+    // A form says so that it has done its work, and login middleware that it has refused.
+    let took_transaction = call.unit.get().is_some_and(|unit| unit.is_transactional());
+    match status == StatusCode::SEE_OTHER && (redirects_when_done || took_transaction) {
         true => Ok(ToolResult::text(report.trim_end())),
         false => Err(Error::readable(status, report.trim_end())),
     }

@@ -8,6 +8,7 @@ use http::{HeaderName, HeaderValue, StatusCode};
 use serde_json::{Map, Value};
 
 use super::arguments::{Plan, Source};
+use super::guarded::is_query_credential;
 use super::parameter::{self, Parameter, Place};
 use super::template;
 use crate::auth::Principal;
@@ -22,14 +23,16 @@ impl Given<'_> {
     fn take(&mut self, name: &str, source: &Source) -> Result<Option<Value>, Error> {
         match source {
             Source::Argument(key) => Ok(self.arguments.get_mut(key).map(Value::take)),
-            Source::Fixed(fix) => match (fix(self.who), self.who) {
-                (Some(value), _) => Ok(Some(value)),
-                (None, None) => Err(Error::unauthenticated(&[])),
-                (None, Some(_)) => Err(Error::readable(
-                    StatusCode::FORBIDDEN,
-                    format!("This tool needs a caller who has a `{name}`."),
-                )),
-            },
+            Source::Fixed(fix) => {
+                match (fix(self.who).filter(|value| !value.is_null()), self.who) {
+                    (Some(value), _) => Ok(Some(value)),
+                    (None, None) => Err(Error::unauthenticated(&[])),
+                    (None, Some(_)) => Err(Error::readable(
+                        StatusCode::FORBIDDEN,
+                        format!("This tool needs a caller who has a `{name}`."),
+                    )),
+                }
+            }
         }
     }
 }
@@ -86,8 +89,12 @@ impl Plan {
 
     /// The members of an exploded object are pairs of their own, and could pose as others.
     fn pairs(&self, parameter: &Parameter, value: &Value) -> Result<Vec<(String, String)>, Error> {
+        parameter::check_spread(&parameter.name, value)?;
         let pairs = parameter.pairs(value);
-        let is_taken = |name: &String| *name != parameter.name && self.query_names.contains(name);
+        let is_taken = |name: &String| {
+            *name != parameter.name
+                && (self.query_names.contains(name) || is_query_credential(name))
+        };
         match pairs.iter().find(|(name, _)| is_taken(name)) {
             Some((name, _)) => Err(invalid(
                 &parameter.name,

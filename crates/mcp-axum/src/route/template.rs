@@ -47,12 +47,15 @@ pub(super) struct Meant(pub(super) Arc<str>);
 impl Meant {
     /// Refuses a request that a value, such as `export` for `{id}`, has led to another route.
     pub(super) fn check(&self, matched: &str) -> Result<(), Error> {
+        if *self.0 == *matched {
+            return Ok(());
+        }
         for (meant, matched) in self.0.split('/').zip(matched.split('/')) {
             if matched.starts_with("{*") {
                 break;
             }
             if let Some(variable) = variables(meant).next()
-                && (variable.starts_with('*') || !matched.contains('{'))
+                && (variable.starts_with('*') || is_narrower(matched, meant))
             {
                 let name = variable.trim_start_matches('*');
                 let message =
@@ -62,4 +65,11 @@ impl Meant {
         }
         Ok(())
     }
+}
+
+/// Whether a segment has fixed text that the other lacks, as `export` and `v{n}` have beside `{id}`.
+fn is_narrower(segment: &str, other: &str) -> bool {
+    let shape = |segment| fill::<std::convert::Infallible>(segment, |_| Ok("*".to_owned()));
+    let (Ok(shape), Ok(other)) = (shape(segment), shape(other));
+    !segment.contains('{') || (shape != "*" && shape != other)
 }

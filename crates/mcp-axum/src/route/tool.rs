@@ -34,7 +34,8 @@ impl<S: Clone + Send + Sync + 'static> Tool<S> {
             });
             (schema, handler)
         });
-        let tool = Self::composed(name.into(), composed).description(description);
+        let tool =
+            Self::composed(name.into(), app.reads_request(), composed).description(description);
         match method {
             _ if method.is_safe() => tool.read_only().idempotent_hint(),
             Method::PUT | Method::DELETE => tool.destructive(true).idempotent_hint(),
@@ -69,7 +70,7 @@ async fn send(
             "a route that is declared `transactional` did not take the transaction",
         ));
     }
-    let result = reply::result(response, &plan.method, &call).await?;
+    let result = reply::result(response, plan.redirects_when_done, &call).await?;
     call.spec
         .iter()
         .try_for_each(|spec| spec.check_output(&result))?;

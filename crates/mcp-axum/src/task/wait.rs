@@ -61,7 +61,10 @@ async fn follow(call: &Call, run: &TaskRun, id: &str) -> Result<Outcome, Error> 
     loop {
         let found = patiently(|| record::load(&call.runtime, id)).await?;
         let task = found.ok_or_else(methods::not_found)?.task;
-        if !run.waits && task.is_acknowledged() {
+        // An id would only hide from the client that it should send the call again.
+        let never_began =
+            (task.error.as_ref()).is_some_and(|it| it["data"]["retry"]["safe"] == true);
+        if !run.waits && task.is_acknowledged() && !never_began {
             return Snapshot::of(id, task).into_created();
         }
         require_all(call.principal.as_ref(), &task.scopes)?;

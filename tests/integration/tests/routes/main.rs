@@ -2,6 +2,7 @@
 
 mod arguments;
 mod context;
+mod guards;
 mod login;
 mod replies;
 mod support;

@@ -84,12 +84,15 @@ async fn a_redirect_is_reported() {
             .tool_error()
             .contains("to /new")
     );
-    assert!(
-        reply_to(Method::POST, Redirect::to("/tickets/1"))
-            .await
-            .text()
-            .contains("to /tickets/1")
-    );
+    let form = Router::new().fallback(async || Redirect::to("/tickets/1"));
+    let unclear = client(form.clone(), Route::post("/"))
+        .call("t", json!({}))
+        .await;
+    assert!(unclear.tool_error().contains("to /tickets/1"));
+    let done = client(form, Route::post("/").redirects_when_done())
+        .call("t", json!({}))
+        .await;
+    assert!(done.text().contains("to /tickets/1"));
 }
 
 #[tokio::test]

@@ -198,12 +198,19 @@ async fn a_call_that_was_let_in_before_a_revocation_starts_no_task_after_it() {
     let tool = Tool::new("late", "", late).task(TaskSupport::Required);
     let router = McpRouter::new().tool(tool.task_starts_in_handler());
     let mcp = builder().auth(Dated).revocable().build(router).unwrap();
-    let client = client_as(&mcp, "u1/1").with_tasks().header("accept", "application/json");
+    let client = client_as(&mcp, "u1/1")
+        .with_tasks()
+        .header("accept", "application/json");
     let (reply, ()) = tokio::join!(client.call("late", json!({})), async {
         wait(0.5).await;
         mcp.revoke(&member("u1")).await.unwrap();
     });
-    assert!(reply.error()["message"].as_str().unwrap().contains("revoked"));
+    assert!(
+        reply.error()["message"]
+            .as_str()
+            .unwrap()
+            .contains("revoked")
+    );
     wait(1.0).await;
     let working = TaskFilter::default().status(TaskStatus::Working);
     assert!(mcp.tasks().list(&working).await.unwrap().tasks.is_empty());

@@ -295,7 +295,10 @@ async fn a_layer_sees_the_first_runs_headers_and_its_outage_fails_no_later_run()
     });
     let tool = Tool::new("t", "", handler).resumable().layer(layer);
     let mcp = builder().build(McpRouter::new().tool(tool)).unwrap();
-    let barred = client(&mcp).header("x-barred", "1").call("t", json!({})).await;
+    let barred = client(&mcp)
+        .header("x-barred", "1")
+        .call("t", json!({}))
+        .await;
     assert_eq!(barred.tool_error(), "barred");
     assert_eq!(client(&mcp).call("t", json!({})).await.text(), "done");
 }

@@ -1,7 +1,7 @@
 //! One run of a resumable task: how it enters its handler, and what it keeps of the result.
 
-use std::sync::{Arc, OnceLock, Weak};
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock, Weak};
 
 use mcp_axum_protocol::{ToolResult, code};
 use parking_lot::Mutex;
@@ -169,9 +169,16 @@ async fn hold_key(call: &Call, claim: &Claim, key: &Key) -> Result<Option<Standi
     let lease = claim.job_lease();
     let write = key.write(runtime, who, None, Standing::Running { lease });
     let charge = runtime.usage.charge_for(&write);
-    if runtime.usage.write(Account::of(who), &write, charge).await? {
+    if runtime
+        .usage
+        .write(Account::of(who), &write, charge)
+        .await?
+    {
         return Ok(None);
     }
     let is_ours = |standing: &Standing| matches!(standing, Standing::Running { lease } if *lease == claim.job_lease());
-    Ok(key.look_up(runtime, who).await?.filter(|standing| !is_ours(standing)))
+    Ok(key
+        .look_up(runtime, who)
+        .await?
+        .filter(|standing| !is_ours(standing)))
 }

@@ -1,0 +1,126 @@
+//! What an argument cannot do to a request.
+
+use axum::Router;
+use axum::routing::get;
+use mcp_axum::route::{App, Body, Parameter, Route, Style};
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+#[tokio::test]
+async fn a_small_value_cannot_spread_into_a_huge_request() {
+    let (object, form) = (
+        json!({"type": "object"}),
+        "application/x-www-form-urlencoded",
+    );
+    let value = json!({"!".repeat(1000): vec![0; 2000]});
+    let deep = Parameter::query("filter", object.clone()).style(Style::DeepObject);
+    for (route, arguments) in [
+        (Route::get("/").parameter(deep), json!({"filter": value})),
+        (
+            Route::post("/").body(Body::new(form, object)),
+            json!({"body": {"a": value}}),
+        ),
+    ] {
+        let error = client(mirror(), route)
+            .call("t", arguments)
+            .await
+            .tool_error();
+        assert!(error.contains("spreads into"), "{error}");
+    }
+}
+
+#[tokio::test]
+async fn credentials_and_forwarding_are_no_arguments_however_they_are_spelt() {
+    let text = || json!({"type": "string"});
+    let headers = [
+        "Token",
+        "AccessToken",
+        "X-Vault-Token",
+        "X-App-Key",
+        "X-Host",
+        "X-Originating-IP",
+        "X-Page-Token",
+    ];
+    let route = Route::get("/").parameter(Parameter::query("accessToken", text()));
+    let route = headers.into_iter().fold(route, |route, name| {
+        route.parameter(Parameter::header(name, text()))
+    });
+    let client = client(
+        mirror(),
+        route.parameter(Parameter::query("filter", json!({"type": "object"}))),
+    );
+    assert_eq!(argument_names(&client).await, ["X-Page-Token", "filter"]);
+    let reply = client
+        .call("t", json!({"filter": {"access_token": "x"}}))
+        .await;
+    assert!(reply.tool_error().contains("cannot hold `access_token`"));
+}
+
+#[tokio::test]
+async fn a_fixed_value_is_neither_dropped_nor_replaced() {
+    let route = |value: Value| {
+        let tenant = Parameter::header("x-tenant", json!({"type": "string"}));
+        Route::get("/")
+            .parameter(tenant)
+            .fix("x-tenant", move |_| Some(value.clone()))
+    };
+    let app = App::new(mirror()).pass_header("x-tenant");
+    let posing = client(app, route("acme".into())).header("x-tenant", "globex");
+    assert_eq!(
+        sent(&posing, json!({})).await["headers"]["x-tenant"],
+        "acme"
+    );
+    let lacking = client(mirror(), route(Value::Null)).principal(member_of("acme"));
+    assert!(
+        lacking
+            .call("t", json!({}))
+            .await
+            .tool_error()
+            .contains("needs a caller")
+    );
+}
+
+#[tokio::test]
+async fn a_value_cannot_reach_a_route_with_a_prefix() {
+    let api = Router::new()
+        .route("/t/{id}", get("ticket"))
+        .route("/t/archive-{year}", get("archive"));
+    let client = client(api, Route::get("/t/{id}"));
+    assert_eq!(client.call("t", json!({"id": "7"})).await.text(), "ticket");
+    let error = client
+        .call("t", json!({"id": "archive-2024"}))
+        .await
+        .tool_error();
+    assert!(error.contains("another route"), "{error}");
+}
+
+#[test]
+fn a_route_that_needs_the_request_cannot_resume() {
+    let error = |app| {
+        tool(app, Route::get("/"))
+            .resumable()
+            .check()
+            .err()
+            .map(|error| error.to_string())
+    };
+    assert!(
+        error(App::new(mirror()).pass_header("cookie"))
+            .unwrap()
+            .contains("pass_header")
+    );
+    assert_eq!(error(App::new(mirror())), None);
+}
+
+#[test]
+fn a_required_parameter_that_nothing_sends_is_logged() {
+    let (log, session) = (
+        Log::get(),
+        Parameter::header("X-Upload-Session", json!({"type": "string"})),
+    );
+    endpoint(tool(
+        mirror(),
+        Route::get("/").parameter(session.required()),
+    ));
+    assert!(log.lines_with("X-Upload-Session")[0].contains("pass_header"));
+}
