@@ -2,7 +2,8 @@
 /// not check that the text is JSON.
 pub fn nests_deeper_than(json: &[u8], limit: usize) -> bool {
     // Nearly every body has fewer brackets in all than the limit allows in depth.
-    if memchr::memchr2_iter(b'[', b'{', json).nth(limit).is_none() {
+    let count = |bracket| memchr::memchr_iter(bracket, json).count();
+    if count(b'[') + count(b'{') <= limit {
         return false;
     }
     let (mut depth, mut at) = (0usize, 0);

@@ -4,7 +4,7 @@ use mcp_axum::{Mcp, Principal};
 use mcp_axum_openapi::{Error, Routes};
 use serde_json::json;
 
-use crate::support::{Api, assert_has, keys, routes};
+use crate::support::{Api, assert_has, document, keys, routes};
 
 const DOCUMENT: &str = "
 openapi: 3.1.0

@@ -85,7 +85,7 @@ pub(crate) struct Spec {
     pub(crate) output: Option<Validator>,
     /// Checks the derived output schema, from the first call on.
     pub(crate) derived_output: OnceLock<Option<Validator>>,
-    results: AtomicU32,
+    pub(crate) results: AtomicU32,
     /// The histogram of its successful operations.
     pub(crate) duration: OnceLock<metrics::Histogram>,
 }

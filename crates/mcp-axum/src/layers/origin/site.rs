@@ -13,7 +13,8 @@ pub(super) struct Authority<'a> {
 impl<'a> Authority<'a> {
     /// Stricter than `http::uri::Authority`, which takes a user name and any text for a port.
     pub(super) fn parse(text: &'a str) -> Option<Self> {
-        let (host, port) = match text.rsplit_once(':') {
+        let colon = text.bytes().rposition(|byte| byte == b':');
+        let (host, port) = match colon.map(|at| (&text[..at], &text[at + 1..])) {
             Some((host, "")) => (host, None),
             Some((host, port)) if port.bytes().all(|byte| byte.is_ascii_digit()) => {
                 (host, Some(port.parse().ok()?))
@@ -28,7 +29,7 @@ impl<'a> Authority<'a> {
         let is_name = !host.is_empty()
             && host
                 .bytes()
-                .all(|byte| byte.is_ascii_alphanumeric() || b"-._".contains(&byte));
+                .all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'.' | b'_'));
         is_name.then_some(Self { host, port })
     }
 
@@ -37,7 +38,8 @@ impl<'a> Authority<'a> {
     }
 
     pub(super) fn is_loopback(&self) -> bool {
-        self.host.eq_ignore_ascii_case("localhost")
+        self.host == "127.0.0.1"
+            || self.host.eq_ignore_ascii_case("localhost")
             || self
                 .host
                 .parse()

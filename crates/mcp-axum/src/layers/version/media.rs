@@ -89,21 +89,24 @@ pub struct Accepted {
 impl Accepted {
     /// Reads `Accept`.
     pub fn by(headers: &HeaderMap) -> Self {
+        // What nearly every client sends. No further line can take these two back.
+        let first = headers.get(ACCEPT).map(HeaderValue::as_bytes);
+        if let None
+        | Some(
+            b"application/json, text/event-stream" | b"text/event-stream, application/json",
+        ) = first
+        {
+            return Self {
+                json: true,
+                stream: true,
+            };
+        }
         let mut values = headers
             .get_all(ACCEPT)
             .into_iter()
             .map(HeaderValue::as_bytes);
         match (values.next(), values.next()) {
-            // What nearly every client sends.
-            (
-                None
-                | Some(
-                    b"application/json, text/event-stream"
-                    | b"text/event-stream, application/json"
-                    | b"*/*",
-                ),
-                None,
-            ) => Self {
+            (Some(b"*/*"), None) => Self {
                 json: true,
                 stream: true,
             },

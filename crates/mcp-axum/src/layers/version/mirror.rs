@@ -73,7 +73,11 @@ pub fn unsupported(requested: &str, served: &[Revision], otherwise: Option<&str>
 }
 
 fn sent_revision(headers: &HeaderMap) -> Result<Option<&[u8]>, Error> {
-    let mut values = header::values(headers.get_all(&PROTOCOL_VERSION));
+    let lines = headers.get_all(&PROTOCOL_VERSION);
+    if lines.iter().next().is_some() && lines.iter().all(|line| line == SERVED.as_str()) {
+        return Ok(Some(SERVED.as_str().as_bytes()));
+    }
+    let mut values = header::values(lines);
     let first = values.next();
     let Some(both) = first.zip(values.find(|other| Some(*other) != first)) else {
         return Ok(first);

@@ -106,7 +106,12 @@ impl Settings {
             Caller::of(&head.extensions).refuse(&error, id.map(RawValue::get))
         })?;
         head.extensions.insert(envelope);
-        Ok(Request::from_parts(head, body.into()))
+        // The router reads only the envelope.
+        let body = match self.reads_arguments {
+            true => Body::empty(),
+            false => body.into(),
+        };
+        Ok(Request::from_parts(head, body))
     }
 
     fn envelope<'a>(
