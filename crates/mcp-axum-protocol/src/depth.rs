@@ -2,8 +2,7 @@
 /// not check that the text is JSON.
 pub fn nests_deeper_than(json: &[u8], limit: usize) -> bool {
     // Nearly every body has fewer brackets in all than the limit allows in depth.
-    let count = |bracket| memchr::memchr_iter(bracket, json).count();
-    if count(b'[') + count(b'{') <= limit {
+    if has_few_brackets(json, limit) {
         return false;
     }
     let (mut depth, mut at) = (0usize, 0);
@@ -18,6 +17,15 @@ pub fn nests_deeper_than(json: &[u8], limit: usize) -> bool {
         }
     }
     false
+}
+
+fn has_few_brackets(json: &[u8], most: usize) -> bool {
+    // In a small body, a sum that the compiler vectorizes costs less than a search for each.
+    if json.len() <= 1024 {
+        let opens = |byte: &u8| u16::from(matches!(byte, b'[' | b'{'));
+        return usize::from(json.iter().map(opens).sum::<u16>()) <= most;
+    }
+    memchr::memchr2_iter(b'[', b'{', json).nth(most).is_none()
 }
 
 pub(crate) fn end_of_string(json: &[u8], mut at: usize) -> usize {

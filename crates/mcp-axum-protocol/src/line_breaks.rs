@@ -7,9 +7,6 @@ const BREAKS: [(&str, &str); 3] = [
 
 /// `json` with Unicode's line breaks escaped, or `None` if it has none.
 pub fn escape_line_breaks(json: &[u8]) -> Option<Vec<u8>> {
-    if json.is_ascii() {
-        return None;
-    }
     let (mut escaped, mut copied) = (Vec::new(), 0);
     for at in memchr::memchr2_iter(0xe2, 0xc2, json) {
         let starts = |(raw, _): &&(&str, &str)| json[at..].starts_with(raw.as_bytes());

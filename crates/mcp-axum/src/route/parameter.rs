@@ -158,6 +158,10 @@ impl Parameter {
 
     /// The text for a path or a header. `escape` is applied to all that came from the value.
     pub(super) fn inline(&self, value: &Value, escape: fn(&str) -> Cow<'_, str>) -> String {
+        let is_scalar = !(value.is_array() || value.is_object() || self.as_json);
+        if is_scalar && !matches!(self.style, Style::Label | Style::Matrix) {
+            return escape(&text(value)).into_owned();
+        }
         let named = format!("{}=", escape(&self.name));
         let (start, joint) = match (self.style, self.explodes()) {
             (Style::Label, true) => (".".to_owned(), "."),
@@ -247,8 +251,10 @@ fn bracketed(name: String, value: &Value, pairs: &mut Vec<(String, String)>) {
 }
 
 pub(super) fn join(pairs: Vec<(String, String)>) -> String {
-    let pairs = pairs
-        .iter()
-        .map(|(name, value)| format!("{}={value}", encoded(name)));
-    pairs.collect::<Vec<_>>().join("&")
+    let mut joined = String::new();
+    for (name, value) in &pairs {
+        let joint = if joined.is_empty() { "" } else { "&" };
+        joined.extend([joint, &encoded(name), "=", value]);
+    }
+    joined
 }

@@ -23,7 +23,7 @@ impl Message {
         let run = self.splice.as_ref().map_or(&[][..], |(_, run)| run);
         match (escape_line_breaks(&self.text), run.is_empty()) {
             (Some(text), true) => Self { text, splice: None },
-            (None, _) if escape_line_breaks(run).is_none() => self,
+            (None, _) if run.is_empty() || escape_line_breaks(run).is_none() => self,
             _ => Self {
                 text: self.into_vec(),
                 splice: None,

@@ -3,6 +3,7 @@
 use axum::Router;
 use axum::routing::get;
 use mcp_axum::route::{App, Body, Parameter, Route, Style};
+use mcp_axum::{Mcp, McpRouter};
 use serde_json::{Value, json};
 
 use crate::support::*;
@@ -97,19 +98,13 @@ async fn a_value_cannot_reach_a_route_with_a_prefix() {
 
 #[test]
 fn a_route_that_needs_the_request_cannot_resume() {
-    let error = |app| {
-        tool(app, Route::get("/"))
-            .resumable()
-            .check()
-            .err()
-            .map(|error| error.to_string())
+    let build = |app: App| {
+        let tools = McpRouter::new().tool(tool(app, Route::get("/")).resumable());
+        Mcp::builder("tests", "1").build(tools)
     };
-    assert!(
-        error(App::new(mirror()).pass_header("cookie"))
-            .unwrap()
-            .contains("pass_header")
-    );
-    assert_eq!(error(App::new(mirror())), None);
+    let error = build(App::new(mirror()).pass_header("cookie")).unwrap_err();
+    assert!(error.to_string().contains("pass_header"), "{error}");
+    assert!(build(App::new(mirror())).is_ok());
 }
 
 #[test]

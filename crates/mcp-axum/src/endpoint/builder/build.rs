@@ -1,0 +1,118 @@
+//! From the builder's settings to the endpoint.
+
+use std::time::Duration;
+
+use super::McpBuilder;
+use crate::dispatch::Server;
+use crate::endpoint::mcp::Stack;
+use crate::endpoint::revoke::refusing_revoked;
+use crate::endpoint::{Attached, Endpoint, Mcp};
+use crate::error::BuildError;
+use crate::layers::{BearerLayer, BodyLimitLayer, OriginLayer};
+use crate::routing::McpRouter;
+use crate::runtime::{Runtime, Sealer};
+use crate::util::digest;
+
+impl McpBuilder {
+    /// Checks the settings and the router, and makes the endpoint.
+    pub fn build(mut self, router: McpRouter) -> Result<Mcp, BuildError> {
+        self.check()?;
+        let (path, origin) = (route_path(&self.path)?, self.origin_layer()?);
+        if let Some(adapter) = &self.adapter {
+            self.settings.revisions.extend(adapter.revisions_at(&path));
+        }
+        let body_limit = BodyLimitLayer::new(&self.settings.limits);
+        let sealing_key = self.sealing_key.unwrap_or_else(|| digest::random().into());
+        let sealer = Sealer::new(sealing_key, self.accepted_keys);
+        let runtime = Runtime::new(
+            self.settings,
+            self.server_info.to_string(),
+            self.backends,
+            sealer,
+        );
+        let server = Server::new(runtime, router)?;
+        let attached = match self.adapter {
+            Some(adapter) => adapter.attach(Endpoint(server.clone()), &path)?,
+            None => Attached::default(),
+        };
+        if let Some(login) = self.login {
+            let bearer = self.bearer.unwrap_or_else(BearerLayer::refusing_all);
+            self.bearer = Some(bearer.with_login(login));
+        }
+        let bearer = self
+            .bearer
+            .map(|layer| refusing_revoked(layer.mounted_at(&path), &server.runtime));
+        server.resume(&server.catalogue.entries());
+        Mcp::new(
+            server,
+            Stack {
+                path,
+                origin,
+                bearer,
+                metadata_at_root: self.metadata_at_root,
+                body_limit,
+                attached,
+            },
+        )
+    }
+
+    fn check(&self) -> Result<(), BuildError> {
+        self.settings.limits.check()?;
+        if self.settings.keep_alive < Duration::from_millis(1) {
+            return Err(BuildError::setting(
+                "keep_alive",
+                "it must be at least 1 ms",
+            ));
+        }
+        if self.settings.page_size == 0 {
+            return Err(BuildError::setting(
+                "page_size",
+                "a page must hold at least one entry",
+            ));
+        }
+        if self.sealing_key.is_none() && self.backends.store.is_shared() {
+            let problem = "instances that share a store must share a key, or one cannot open what another sealed; set it";
+            return Err(BuildError::setting("sealing_key", problem));
+        }
+        Ok(())
+    }
+
+    fn origin_layer(&self) -> Result<OriginLayer, BuildError> {
+        let (origin, policy) = (self.origin.clone()?, self.settings.policy);
+        if let Some(host) = origin
+            .public_host()
+            .filter(|_| !policy.authenticates && !policy.allows_anonymous)
+        {
+            let problem = format!(
+                "anyone who can reach `{host}` could call every tool; add `.auth(…)` or `.login(…)`, or `.anonymous()` if that is meant"
+            );
+            return Err(BuildError::setting("allow_host", problem));
+        }
+        match self.bearer.as_ref().and_then(BearerLayer::resource) {
+            Some(resource) => origin.allow_host(resource.host()),
+            None => Ok(origin),
+        }
+    }
+}
+
+/// A path as axum routes it, with no slash at its end unless it is the root.
+pub fn route_path(path: &str) -> Result<String, BuildError> {
+    let segments: Vec<_> = path
+        .trim()
+        .split('/')
+        .filter(|segment| !segment.is_empty())
+        .collect();
+    let is_literal = |segment: &&str| {
+        segment
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || b"-._~".contains(&byte))
+            && !matches!(*segment, "." | "..")
+    };
+    if !segments.iter().all(is_literal) {
+        let problem = format!(
+            "`{path}` must be a plain path such as `/mcp`; for a path with parameters, `nest` the router under it"
+        );
+        return Err(BuildError::setting("path", problem));
+    }
+    Ok(format!("/{}", segments.join("/")))
+}
