@@ -44,11 +44,18 @@ def test_after_each_of_four_outages_it_serves_within_30_seconds(servers, postgre
                 caller.result(timeout=30)
 
         # The whole pool is back: its four transactions are open at once.
-        slow = [pool.submit(client.call, "deposit", deposit(delay_ms=3000)) for _ in range(4)]
         sleeping = """SELECT count(*) FROM pg_stat_activity WHERE datname = current_database()
             AND query LIKE 'INSERT INTO accounts%' AND xact_start > now() - interval '3 s'"""
-        wait_until(lambda: postgres.sql(database, sleeping) == "4", "four transactions", 30)
-        assert [balance_in(each.result().result) for each in slow] == [5] * 4
+
+        def four_are_open():
+            slow = [pool.submit(client.call, "deposit", deposit(delay_ms=3000)) for _ in range(4)]
+            counts = set()
+            while not all(each.done() for each in slow):
+                counts.add(postgres.sql(database, sleeping))
+            return "4" in counts and all(balance_in(each.result().result) == 5 for each in slow)
+
+        # An idle connection that died is found out only when it is next used.
+        wait_until(four_are_open, "four transactions", 30)
 
 
 @pytest.fixture

@@ -1,6 +1,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use tokio::runtime::Handle;
+
 use super::Mcp;
 use crate::auth::Principal;
 use crate::error::Error;
@@ -11,6 +13,11 @@ use crate::util::clock;
 pub(super) fn refusing_revoked(layer: BearerLayer, runtime: &Arc<Runtime>) -> BearerLayer {
     if !runtime.settings.revocable {
         return layer;
+    }
+    // Read at the start, so that an outage before the first request turns nobody away.
+    if let Ok(tokio) = Handle::try_current() {
+        let runtime = runtime.clone();
+        tokio.spawn(async move { runtime.follow_revocations().await });
     }
     let runtime = runtime.clone();
     layer.with_last_check(Arc::new(move |who| {
