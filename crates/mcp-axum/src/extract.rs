@@ -66,7 +66,7 @@ macro_rules! extractor {
         impl<S: Sync> OptionalFromRequestParts<S> for $type {
             type Rejection = Infallible;
 
-            async fn from_request_parts($parts: &mut Parts, _: &S) -> Result<Option<Self>, Infallible> {
+            async fn from_request_parts($parts: &mut Parts, _: &S) -> Result<Option<Self>, Self::Rejection> {
                 Ok($find)
             }
         }

@@ -8,10 +8,7 @@ use crate::error::{Error, Retry};
 
 /// The store or the bus failed. The cause goes to the log, and never to a client.
 #[derive(Debug)]
-pub struct StoreError {
-    cause: BoxError,
-    pub(crate) kind: Failure,
-}
+pub struct StoreError(BoxError, Failure);
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) enum Failure {
@@ -43,12 +40,15 @@ impl StoreError {
     }
 
     pub(crate) fn is_unsupported(&self) -> bool {
-        self.cause.is::<Unsupported>()
+        self.0.is::<Unsupported>()
     }
 
     fn of_kind(kind: Failure, cause: impl Into<BoxError>) -> Self {
-        let cause = cause.into();
-        Self { cause, kind }
+        Self(cause.into(), kind)
+    }
+
+    pub(crate) fn kind(&self) -> Failure {
+        self.1
     }
 }
 
@@ -58,19 +58,19 @@ struct Unsupported(&'static str);
 
 impl fmt::Display for StoreError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.cause.fmt(f)
+        self.0.fmt(f)
     }
 }
 
 impl std::error::Error for StoreError {
     fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
-        self.cause.source()
+        self.0.source()
     }
 }
 
 impl From<StoreError> for Error {
     fn from(error: StoreError) -> Self {
-        match error.kind {
+        match error.kind() {
             _ if error.is_unsupported() => Self::internal(error),
             Failure::Outage => {
                 Self::not_now("store_unavailable", "the server's store is unavailable")

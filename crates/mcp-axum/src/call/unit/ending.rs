@@ -101,7 +101,7 @@ impl Unit {
             if committed
                 .as_ref()
                 .err()
-                .is_none_or(|error| error.kind == Failure::Outage)
+                .is_none_or(|error| error.kind() == Failure::Outage)
             {
                 open.topics
                     .into_iter()
@@ -110,7 +110,7 @@ impl Unit {
             committed
         });
         committing.await.map_err(Error::internal)?.map_err(|error| {
-            if self.key.is_none() && error.kind == Failure::Outage {
+            if self.key.is_none() && error.kind() == Failure::Outage {
                 Error::timed_out("The database").with_detail(error)
             } else {
                 error.into()
