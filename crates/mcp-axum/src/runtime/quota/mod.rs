@@ -25,8 +25,10 @@ use crate::store::SharedQuotas;
 use crate::telemetry::Meters;
 use crate::util::digest::Digest;
 
-/// A request that is refused unserved costs one token, and one more for each so many bytes.
+/// The bytes of a large request that are worth one token.
 pub(crate) const TOKEN_BYTES: usize = 64 << 10;
+/// The same for one that is refused unserved, which may have been parsed twice.
+const WASTED_TOKEN_BYTES: usize = 8 << 10;
 
 /// Indexed by `Work`.
 type Counts = [AtomicUsize; 3];
@@ -154,7 +156,7 @@ impl Quotas {
         let Some(who) = who.filter(|_| self.refill.is_some()) else {
             return Ok(());
         };
-        let cost = u32::try_from(1 + size / TOKEN_BYTES).unwrap_or(u32::MAX);
+        let cost = u32::try_from(1 + size / WASTED_TOKEN_BYTES).unwrap_or(u32::MAX);
         self.take_tokens(&self.share(Some(who)), cost)?;
         self.pay_shared(who.owner(), cost);
         Ok(())
