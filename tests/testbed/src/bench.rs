@@ -3,14 +3,14 @@
 use axum::routing::post;
 use axum::{Json, Router};
 use mcp_axum::layer::{BodyLimitLayer, CancelLayer, OriginLayer, VersionLayer};
-use mcp_axum::{Limits, Mcp, McpBuilder, McpRouter, Tool};
+use mcp_axum::{Limits, Mcp, McpBuilder, Tool};
 
 use crate::catalogue::{Search, fillers};
 use crate::{Failure, floor, timed, tools};
 
-/// `echo`, `sleep`, and `count` tools that each need the scope `even` or `odd`.
+/// `echo`, `echo_later`, `sleep`, and `count` tools that each need the scope `even` or `odd`.
 pub(crate) fn endpoint(builder: McpBuilder, count: usize) -> Result<(Mcp, Router), Failure> {
-    let router = McpRouter::new()
+    let router = tools::later()
         .tool(Tool::new("echo", "Return the text.", tools::echo))
         .tool(Tool::new("sleep", "Wait in silence.", timed::sleep));
     let router = fillers(count)

@@ -1,11 +1,14 @@
 //! The benchmark's floor: a bare handler that answers an `echo` call as `/mcp` does.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
 use axum::body::Bytes;
+use axum::extract::State;
 use axum::http::StatusCode;
 use axum::http::header::{CONTENT_TYPE, HeaderValue};
 use axum::response::IntoResponse;
+use axum::routing::{MethodRouter, post};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
@@ -29,6 +32,18 @@ struct Arguments<'a> {
 }
 
 const END: &[u8] = br#"}],"resultType":"complete","_meta":{"io.modelcontextprotocol/serverInfo":{"name":"testbed","version":"1.0.0"}}}}"#;
+
+/// Stands for what an app shares between its handlers.
+pub(crate) type Shared = Arc<()>;
+
+/// The floor for `echo_later`: it takes state, and waits once.
+pub(crate) fn later() -> MethodRouter {
+    let later = async |State(_shared): State<Shared>, body: Bytes| {
+        tokio::task::yield_now().await;
+        echo(body).await
+    };
+    post(later).with_state(Shared::default())
+}
 
 pub(crate) async fn echo(body: Bytes) -> Result<impl IntoResponse, StatusCode> {
     let request: Request<'_> =

@@ -71,6 +71,7 @@ async fn main() -> Result<(), Failure> {
         .route("/stats", get(timed::stats))
         .route("/metrics", get(async move || render(&metrics)))
         .route("/floor", post(floor::echo))
+        .route("/floor/later", floor::later())
         .merge(extra_routes)
         .merge(sign_in::routes(sign_in.as_ref()))
         .merge(mcp.router())

@@ -1,12 +1,15 @@
 //! Tools that answer at once.
 
 use axum::Json;
+use axum::extract::State;
 use mcp_axum::{Error, Input, McpRouter, Principal, Tool, ToolResult};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::floor::Shared;
+
 pub(crate) fn router() -> McpRouter {
-    McpRouter::new()
+    later()
         .tool(Tool::new("echo", "Return the text.", echo).read_only())
         .tool(Tool::new("keep", "Return the text, once for each key.", echo).idempotent())
         .tool(Tool::new("panic", "Panic.", panic))
@@ -20,6 +23,17 @@ pub(crate) fn router() -> McpRouter {
         ))
         .tool(Tool::new("whoami", "Name the caller.", whoami))
         .tool(Tool::new("confirm", "Ask for a confirmation.", confirm))
+}
+
+/// As most real handlers do, `echo_later` takes extractors and waits.
+pub(crate) fn later() -> McpRouter {
+    let later = async |_: State<Shared>, _: Option<Principal>, text: Json<Text>| {
+        tokio::task::yield_now().await;
+        echo(text).await
+    };
+    McpRouter::new()
+        .tool(Tool::new("echo_later", "Return the text, after a yield.", later).read_only())
+        .with_state(Shared::default())
 }
 
 const ADMIN: &str = "Do what only an administrator may.";

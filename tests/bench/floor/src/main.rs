@@ -27,6 +27,7 @@ async fn listen(_request: Bytes) -> impl IntoResponse {
 async fn main() -> std::io::Result<()> {
     let mut app = Router::new()
         .route("/echo", post(floor::echo))
+        .route("/later", floor::later())
         // A route of its own, so that the layer does not slow `/echo`.
         .route(
             "/large",
