@@ -201,6 +201,12 @@ impl ResourceContents {
             self.mime_type = mime_type.map(str::to_owned);
         }
     }
+
+    /// Adds an entry to `_meta` unless it has that key.
+    #[doc(hidden)]
+    pub fn fill_in_meta(&mut self, key: &str, value: &Value) {
+        self.meta.entry(key).or_insert_with(|| value.clone());
+    }
 }
 
 /// Hints on how a client should use a content block or a resource.

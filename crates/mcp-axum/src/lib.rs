@@ -36,6 +36,7 @@
 //! | State between calls | [`Handles`], [`store`] |
 //! | Work that outlives a request | [`task`] |
 //! | Telling subscribers | [`Notifier`], [`Catalogue`] |
+//! | Views, skills and discovery | [`apps`], the `mcp-axum-skills` crate, [`ServerCard`] |
 //! | Middleware | [`operation`], [`layer`] |
 //! | Clients of older revisions | The `mcp-axum-legacy` crate |
 //! | Tests | [`testing`] |
@@ -69,6 +70,21 @@ pub mod testing;
 mod util;
 mod wire;
 
+pub mod apps {
+    //! MCP Apps: an HTML view in which a host shows a tool's results.
+    //!
+    //! ```
+    //! use mcp_axum::{McpRouter, Tool, apps::View};
+    //!
+    //! let clock = View::new("ui://time/clock.html", "<!doctype html><title>Clock</title>")
+    //!     .allow_assets("https://cdn.example.com");
+    //! let tool = Tool::new("now", "Tell the time.", async || "Noon").view(clock);
+    //! let router: McpRouter = McpRouter::new().tool(tool);
+    //! ```
+
+    pub use crate::config::{Permission, View};
+}
+
 pub mod layer {
     //! The HTTP layers. [`Mcp::router`](crate::Mcp::router) stacks them in this order:
     //!
@@ -95,7 +111,7 @@ pub use auth::Principal;
 pub use call::{Handles, Log, Notifier, Progress};
 pub use config::{Limits, ReplyMode, TaskSupport};
 pub use dispatch::McpService;
-pub use endpoint::{Mcp, McpBuilder};
+pub use endpoint::{Mcp, McpBuilder, ServerCard};
 pub use error::{BuildError, Error};
 pub use handler::{FromArguments, Handler, IntoReply};
 pub use input::Input;

@@ -1,18 +1,16 @@
 //! A tool whose result a host shows as a chart, through the MCP Apps extension.
 //!
-//! `cargo run -p mcp-app` serves `http://127.0.0.1:3000/mcp`. A host without the extension gets
-//! the same result as text.
+//! `cargo run -p mcp-app` serves `http://127.0.0.1:3000/mcp`, or another address given as its
+//! argument. A host without the extension gets the same result as text.
 
 use std::collections::BTreeMap;
 
 use axum::Json;
-use mcp_axum::{BuildError, Mcp, McpExtension, McpRouter, Resource, Tool};
+use mcp_axum::apps::View;
+use mcp_axum::{BuildError, Mcp, McpRouter, Tool};
+use mcp_axum_legacy::Legacy;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
-
-const CHART: &str = "ui://words/chart.html";
-const APP_TYPE: &str = "text/html;profile=mcp-app";
 
 #[derive(Deserialize, JsonSchema)]
 struct Text {
@@ -34,20 +32,19 @@ async fn count_words(Json(Text { text }): Json<Text>) -> Json<Counts> {
 }
 
 fn endpoint() -> Result<Mcp, BuildError> {
-    let tool = Tool::new("count_words", "Count each word of a text.", count_words)
-        .read_only()
-        .meta("ui", json!({"resourceUri": CHART}));
-    let chart = Resource::new(CHART, "chart", async || include_str!("chart.html"));
-    let router = McpRouter::new()
-        .extension(McpExtension::new("io.modelcontextprotocol/ui"))
-        .tool(tool)
-        .resource(chart.mime_type(APP_TYPE));
-    Mcp::builder("words", "1.0.0").build(router)
+    let chart = View::new("ui://words/chart.html", include_str!("chart.html")).border(true);
+    let tool = Tool::new("count_words", "Count each word of a text.", count_words);
+    Mcp::builder("words", "1.0.0")
+        // Most hosts that show views speak a 2025 revision.
+        .legacy(Legacy::v2025())
+        .build(McpRouter::new().tool(tool.read_only().view(chart)))
 }
 
 #[tokio::main]
 async fn main() -> Result<(), Box<dyn std::error::Error>> {
-    let listener = tokio::net::TcpListener::bind("127.0.0.1:3000").await?;
+    let address = std::env::args().nth(1);
+    let address = address.as_deref().unwrap_or("127.0.0.1:3000");
+    let listener = tokio::net::TcpListener::bind(address).await?;
     println!("listening on http://{}/mcp", listener.local_addr()?);
     Ok(axum::serve(listener, endpoint()?.router::<()>()).await?)
 }
@@ -55,6 +52,7 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
 #[cfg(test)]
 mod tests {
     use mcp_axum::testing::TestClient;
+    use serde_json::json;
 
     use super::*;
 
@@ -64,7 +62,10 @@ mod tests {
         let list = host.request("tools/list", json!({})).await;
         let uri = &list.result()["tools"][0]["_meta"]["ui"]["resourceUri"];
         let view = host.read(uri.as_str().unwrap()).await;
-        assert_eq!(view.result()["contents"][0]["mimeType"], APP_TYPE);
+        assert_eq!(
+            view.result()["contents"][0]["mimeType"],
+            "text/html;profile=mcp-app"
+        );
         assert!(view.text().starts_with("<!doctype html>"));
 
         let counted = host.call("count_words", json!({"text": "To be to"})).await;

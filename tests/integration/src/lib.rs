@@ -14,6 +14,10 @@ mod readme {}
 #[doc = include_str!("../../../docs/sign-in.md")]
 mod sign_in {}
 
+#[doc = include_str!("../../../docs/server-card.md")]
+mod server_card {}
+
+pages!(apps, skills);
 pages!(architecture, errors, input, retries, subscriptions, tasks);
 pages!(authorization, providers);
 pages!(arguments, compatibility, redis, stores);

@@ -15,9 +15,11 @@ from harness.scripts import npm_command
 Report = dict[str, list[Json]]
 
 
-def run_conformance(url: str, revision: str, folder: Path) -> Report:
-    """Runs every server scenario of a revision, scored or not. `folder` must be empty."""
-    options = ["--url", url, "--requirements", revision, "--output-dir", str(folder)]
+def run_conformance(url: str, revision: str, folder: Path, only: str | None = None) -> Report:
+    """Runs `only` one server scenario, or all of a revision's. `folder` must be empty."""
+    # An extension belongs to no revision, so its scenarios run only with `--force`.
+    chosen = ["--scenario", only, "--force", "--spec-version"] if only else ["--requirements"]
+    options = ["--url", url, *chosen, revision, "--output-dir", str(folder)]
     subprocess.run([npm_command("conformance"), "server", *options], timeout=280)
     return {
         re.sub(r"^server-|-\d{4}-\d\d-\d\dT.*$", "", path.parent.name): json.loads(path.read_text())

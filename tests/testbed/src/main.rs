@@ -16,6 +16,7 @@ mod openapi;
 mod quotas;
 mod settings;
 mod sign_in;
+mod skills;
 mod tickets;
 mod timed;
 mod tools;
@@ -96,6 +97,7 @@ async fn endpoint(builder: McpBuilder, settings: &Settings) -> Result<Mcp, Failu
         .merge(notes::router())
         .merge(typed::router())
         .merge(conformance::router())
+        .merge(skills::router()?)
         .merge(ledger);
     let router = if settings.issuer.is_some() || settings.sign_in {
         router.merge(tools::protected())

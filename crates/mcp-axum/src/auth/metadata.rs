@@ -64,6 +64,10 @@ impl ProtectedResource {
         self
     }
 
+    pub(crate) fn url(&self) -> &str {
+        &self.resource
+    }
+
     pub(crate) fn host(&self) -> &str {
         self.url.host().unwrap_or_default()
     }

@@ -3,6 +3,7 @@
 mod limits;
 mod settings;
 mod spec;
+mod view;
 
 pub use limits::Limits;
 pub(crate) use limits::{CallLimits, Overrides, Work};
@@ -10,3 +11,4 @@ pub use settings::ReplyMode;
 pub(crate) use settings::Settings;
 pub use spec::TaskSupport;
 pub(crate) use spec::{Arguments, Kind, Spec};
+pub use view::{Permission, View};

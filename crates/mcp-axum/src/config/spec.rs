@@ -5,7 +5,7 @@ use std::time::Duration;
 use mcp_axum_protocol::ToolResult;
 use serde_json::{Value, json};
 
-use super::Overrides;
+use super::{Overrides, View};
 use crate::auth::Access;
 use crate::error::Error;
 use crate::schema::{Derived, Trial, Validator};
@@ -81,6 +81,8 @@ pub(crate) struct Spec {
     pub(crate) reads_request: Option<&'static str>,
     pub(crate) cache_for: Duration,
     pub(crate) cache_shared: bool,
+    /// The view that a tool has, or that a resource serves.
+    pub(crate) view: Option<View>,
     /// What enforces `output_schema`, once the entry is compiled.
     pub(crate) output: Option<Validator>,
     /// Checks the derived output schema, from the first call on.
@@ -111,6 +113,7 @@ impl Spec {
             reads_request: None,
             cache_for: Duration::ZERO,
             cache_shared: false,
+            view: None,
             output: None,
             derived_output: OnceLock::new(),
             results: AtomicU32::new(0),

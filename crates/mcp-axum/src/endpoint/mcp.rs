@@ -6,7 +6,7 @@ use std::time::Duration;
 use axum::Router;
 use axum::extract::Request;
 use axum::response::Response;
-use axum::routing::any_service;
+use axum::routing::{MethodRouter, any_service};
 use futures_util::future::join;
 use tokio::time::timeout;
 use tower::{Service, ServiceBuilder};
@@ -41,6 +41,8 @@ pub(super) struct Stack {
     pub(super) origin: OriginLayer,
     pub(super) bearer: Option<BearerLayer>,
     pub(super) metadata_at_root: bool,
+    /// The server card, and its path.
+    pub(super) card: Option<(String, MethodRouter)>,
     pub(super) body_limit: BodyLimitLayer,
     pub(super) attached: Attached,
 }
@@ -53,6 +55,7 @@ impl Mcp {
 
     pub(super) fn new(server: Arc<Server>, stack: Stack) -> Result<Self, BuildError> {
         let mut paths = vec![stack.path.as_str()];
+        paths.extend(stack.card.iter().map(|(path, _)| path.as_str()));
         for (path, _) in &stack.attached.routes {
             if paths.contains(&path.as_str()) {
                 return Err(BuildError::setting(
@@ -99,6 +102,9 @@ impl Mcp {
             Some(resource) => self.standard_metadata(resource),
             None => Router::new(),
         };
+        if let Some((path, card)) = &self.stack.card {
+            router = router.route(path, any_service(card.clone()));
+        }
         router = match &attached.at_endpoint {
             Some(adapter) => self.route(
                 router,

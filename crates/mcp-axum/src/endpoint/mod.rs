@@ -2,6 +2,7 @@
 
 mod adapter;
 mod builder;
+mod card;
 mod fork;
 mod idempotency;
 mod mcp;
@@ -10,5 +11,6 @@ mod toll;
 
 pub use adapter::{Adapter, Attached, Endpoint, HttpService, Sessions};
 pub use builder::{McpBuilder, route_path};
+pub use card::ServerCard;
 pub use idempotency::{Idempotency, IdempotencyLayer};
 pub use mcp::Mcp;

@@ -26,6 +26,7 @@ pub struct McpExtension<S = ()> {
     id: String,
     settings: Value,
     scopes: Vec<String>,
+    public: bool,
     methods: Vec<Definition<S>>,
 }
 
@@ -36,6 +37,7 @@ impl<S: Clone + Send + Sync + 'static> McpExtension<S> {
             id: id.into(),
             settings: json!({}),
             scopes: Vec::new(),
+            public: false,
             methods: Vec::new(),
         }
     }
@@ -49,6 +51,13 @@ impl<S: Clone + Send + Sync + 'static> McpExtension<S> {
     /// Requires a scope for all of the extension's methods.
     pub fn scope(mut self, scope: impl Into<String>) -> Self {
         self.scopes.push(scope.into());
+        self
+    }
+
+    /// Opens the extension's methods to callers with no token, as [`Tool::public`](crate::Tool::public)
+    /// does for a tool.
+    pub fn public(mut self) -> Self {
+        self.public = true;
         self
     }
 
@@ -71,6 +80,7 @@ impl<S: Clone + Send + Sync + 'static> McpExtension<S> {
     pub(super) fn into_parts(mut self) -> ((String, Value), Vec<Definition<S>>) {
         for method in &mut self.methods {
             method.spec.access.scopes.clone_from(&self.scopes);
+            method.spec.access.public = self.public;
         }
         ((self.id, self.settings), self.methods)
     }

@@ -1,5 +1,6 @@
 //! What an endpoint offers: as the user declares it, and compiled into a catalogue.
 
+mod app;
 mod catalogue;
 mod completion;
 mod definition;

@@ -114,8 +114,13 @@ fn read_result(call: &Call, mut contents: Vec<ResourceContents>) -> Result<Outco
 
     let spec = call.spec.as_deref();
     let mime_type = spec.and_then(|spec| spec.listing["mimeType"].as_str());
+    // Some hosts look for a view's policy only in what they read.
+    let ui = spec.and_then(|spec| spec.listing["_meta"].get("ui"));
     for part in &mut contents {
         part.fill_in(call.envelope.name().unwrap_or_default(), mime_type);
+        if let Some(ui) = ui {
+            part.fill_in_meta("ui", ui);
+        }
     }
     // What was read with a client's answers is not what the URI alone gives.
     let answered =

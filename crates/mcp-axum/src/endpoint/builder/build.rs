@@ -2,7 +2,10 @@
 
 use std::time::Duration;
 
+use axum::routing::MethodRouter;
+
 use super::McpBuilder;
+use crate::auth::ProtectedResource;
 use crate::dispatch::Server;
 use crate::endpoint::mcp::Stack;
 use crate::endpoint::revoke::refusing_revoked;
@@ -21,6 +24,7 @@ impl McpBuilder {
         if let Some(adapter) = &self.adapter {
             self.settings.revisions.extend(adapter.revisions_at(&path));
         }
+        let card = self.card_route(&path)?;
         let body_limit = BodyLimitLayer::new(&self.settings.limits);
         let sealing_key = self.sealing_key.unwrap_or_else(|| digest::random().into());
         let sealer = Sealer::new(sealing_key, self.accepted_keys);
@@ -50,6 +54,7 @@ impl McpBuilder {
                 origin,
                 bearer,
                 metadata_at_root: self.metadata_at_root,
+                card,
                 body_limit,
                 attached,
             },
@@ -75,6 +80,16 @@ impl McpBuilder {
             return Err(BuildError::setting("sealing_key", problem));
         }
         Ok(())
+    }
+
+    fn card_route(&mut self, path: &str) -> Result<Option<(String, MethodRouter)>, BuildError> {
+        let Some(card) = self.card.take() else {
+            return Ok(None);
+        };
+        let resource = self.bearer.as_ref().and_then(BearerLayer::resource);
+        let url = resource.map(ProtectedResource::url);
+        let route = card.publish(&self.server_info, url, &self.settings.revisions)?;
+        Ok(Some((route_path(&format!("{path}/server-card"))?, route)))
     }
 
     fn origin_layer(&self) -> Result<OriginLayer, BuildError> {

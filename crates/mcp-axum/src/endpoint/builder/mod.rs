@@ -8,7 +8,7 @@ pub use build::route_path;
 use mcp_axum_protocol::Icon;
 use serde_json::{Value, json};
 
-use super::Adapter;
+use super::{Adapter, ServerCard};
 use crate::auth::{self, Extracting, IntoPrincipal, Login, Policy, Verifier};
 use crate::config::{Limits, ReplyMode, Settings};
 use crate::error::BuildError;
@@ -30,6 +30,7 @@ pub struct McpBuilder {
     bearer: Option<BearerLayer>,
     login: Option<Login>,
     metadata_at_root: bool,
+    card: Option<ServerCard>,
     backends: Backends,
     sealing_key: Option<SealingKey>,
     accepted_keys: Vec<SealingKey>,
@@ -58,6 +59,7 @@ impl McpBuilder {
             bearer: None,
             login: None,
             metadata_at_root: false,
+            card: None,
             backends: Backends {
                 store: Arc::new(MemoryStore::new()),
                 bus: None,
@@ -158,6 +160,13 @@ impl McpBuilder {
     /// [`Mcp::metadata_router`](crate::Mcp::metadata_router) too.
     pub fn metadata_at_root(mut self) -> Self {
         self.metadata_at_root = true;
+        self
+    }
+
+    /// Serves a server card at `server-card` under the endpoint's path, to anyone on any origin.
+    /// The server's name must then have the form `com.example/weather`.
+    pub fn server_card(mut self, card: ServerCard) -> Self {
+        self.card = Some(card);
         self
     }
 

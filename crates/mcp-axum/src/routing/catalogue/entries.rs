@@ -8,6 +8,7 @@ use serde_json::{Map, Value, json};
 
 use super::Entry;
 use super::pages::FirstPages;
+use super::views::Views;
 use crate::auth::Policy;
 use crate::config::Kind;
 use crate::error::BuildError;
@@ -57,6 +58,7 @@ impl Entries {
         outer: &Arc<[Layered]>,
         policy: Policy,
     ) -> Result<Vec<Kind>, BuildError> {
+        let views = Views::of(&router)?;
         for (id, settings) in router.extensions {
             if !id
                 .split_once('/')
@@ -104,6 +106,7 @@ impl Entries {
             }
         }
         kinds.iter().for_each(|kind| self.sort(*kind));
+        views.add_to(self, &mut kinds, outer, policy)?;
         Ok(kinds)
     }
 

@@ -4,6 +4,7 @@ mod entries;
 mod entry;
 mod input;
 mod pages;
+mod views;
 
 use std::fmt;
 use std::sync::Arc;
@@ -14,8 +15,9 @@ pub(crate) use entry::Entry;
 use parking_lot::Mutex;
 
 use super::McpRouter;
+use crate::auth::Principal;
 use crate::config::{Kind, Spec};
-use crate::error::BuildError;
+use crate::error::{BuildError, Error};
 use crate::operation::Layered;
 use crate::runtime::{Runtime, Topic};
 
@@ -85,6 +87,18 @@ impl Catalogue {
     /// Removes a resource or a template, and says whether there was one.
     pub fn remove_resource(&self, uri: &str) -> bool {
         self.remove(Kind::Resource, uri) || self.remove(Kind::Template, uri)
+    }
+
+    /// Refuses `who` as a read of the resource at `uri` would: with -32602 if it is absent or
+    /// hidden, and with a challenge if a token or a scope is missing. It is for a method of your
+    /// own that tells of resources. Templates are not matched.
+    pub fn authorize_resource(&self, uri: &str, who: Option<&Principal>) -> Result<(), Error> {
+        let (entries, policy) = (self.entries(), self.0.runtime.settings.policy);
+        let access = entries.get(Kind::Resource, uri).map(|it| &it.spec.access);
+        access
+            .filter(|access| access.is_visible(who, policy))
+            .ok_or_else(|| Error::unknown_resource(uri))?
+            .authorize(who, policy)
     }
 
     fn remove(&self, kind: Kind, name: &str) -> bool {

@@ -1,0 +1,138 @@
+//! Serves the views that tools name, as resources.
+
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry::{Occupied, Vacant};
+use std::future::ready;
+use std::sync::Arc;
+
+use serde_json::json;
+
+use super::Entries;
+use crate::auth::{Access, Policy};
+use crate::config::{Kind, Spec, View};
+use crate::error::BuildError;
+use crate::operation::Layered;
+use crate::routing::{McpRouter, Resource};
+
+const APPS_EXTENSION: &str = "io.modelcontextprotocol/ui";
+
+/// What the tools of one router say about views.
+pub(super) struct Views {
+    declared: BTreeMap<String, View>,
+    /// Each tool with a `ui.resourceUri`, and that URI.
+    named: Vec<(Arc<str>, String)>,
+}
+
+impl Views {
+    pub(super) fn of(router: &McpRouter) -> Result<Self, BuildError> {
+        let (mut declared, mut named) = (BTreeMap::new(), Vec::new());
+        let specs = router.definitions.iter().map(|definition| &definition.spec);
+        for spec in specs.filter(|spec| spec.kind == Kind::Tool) {
+            if let Some(uri) = spec.listing["_meta"]["ui"]["resourceUri"].as_str() {
+                named.push((spec.name.clone(), uri.to_owned()));
+            }
+            let Some(view) = &spec.view else { continue };
+            match declared.entry(view.uri.clone()) {
+                Vacant(place) => drop(place.insert(view.clone())),
+                Occupied(first) if first.get() == view => {}
+                Occupied(_) => return Err(differs(view)),
+            }
+        }
+        Ok(Self { declared, named })
+    }
+
+    /// For entries that already have the router's tools. `changed` are the kinds of its entries.
+    pub(super) fn add_to(
+        self,
+        entries: &mut Entries,
+        changed: &mut Vec<Kind>,
+        outer: &Arc<[Layered]>,
+        policy: Policy,
+    ) -> Result<(), BuildError> {
+        let mut resources = McpRouter::new();
+        for (uri, view) in self.declared {
+            view.check()
+                .map_err(|problem| BuildError::entry("view", &uri, problem))?;
+            let tools = entries.sorted(Kind::Tool).iter().map(|tool| &tool.spec);
+            let tools: Vec<_> = tools
+                .filter(|tool| tool.view.as_ref().is_some_and(|its| its.uri == uri))
+                .cloned()
+                .collect();
+            if tools.iter().any(|tool| tool.view.as_ref() != Some(&view)) {
+                return Err(differs(&view));
+            }
+            // It is made again, since a further tool can open it to more callers.
+            let served = entries.get(Kind::Resource, &uri);
+            if served.is_some_and(|resource| resource.spec.view.is_some()) {
+                entries.remove(Kind::Resource, &uri);
+            }
+            resources = resources.resource(resource(view, access(tools, policy)));
+        }
+        if !resources.definitions.is_empty() {
+            entries.add(resources, outer, policy)?;
+            if !changed.contains(&Kind::Resource) {
+                changed.push(Kind::Resource);
+            }
+            let extension = entries.extensions.entry(APPS_EXTENSION);
+            extension.or_insert(json!({}));
+        }
+        for (tool, uri) in self.named {
+            if !serves(entries, &uri) {
+                tracing::warn!(
+                    tool = &*tool,
+                    uri,
+                    "the tool's `ui.resourceUri` names no resource, so hosts can show no view; declare it with `Tool::view`"
+                );
+            }
+        }
+        Ok(())
+    }
+}
+
+fn differs(view: &View) -> BuildError {
+    let problem =
+        "two tools have different views at this URI; give both a clone of one, or change a URI";
+    BuildError::entry("view", &view.uri, problem)
+}
+
+fn serves(entries: &Entries, uri: &str) -> bool {
+    let templates = entries.templates_by_specificity().iter();
+    let mut templates = templates.filter_map(|entry| entry.template.as_ref());
+    entries.get(Kind::Resource, uri).is_some()
+        || templates.any(|template| template.matches(uri).is_some())
+}
+
+fn resource(view: View, access: Access) -> Resource {
+    let html = view.html.clone();
+    let mut resource = Resource::new(&view.uri, "", move || ready(html.to_string()));
+    let spec = &mut resource.0.spec;
+    spec.listing = view.listing.clone();
+    spec.access = access;
+    spec.view = Some(view);
+    resource
+}
+
+/// A view must open for the callers of each of its tools, and must not give a hidden tool away.
+fn access(tools: Vec<Arc<Spec>>, policy: Policy) -> Access {
+    let rules = || tools.iter().map(|tool| &tool.access);
+    let mut scopes = rules()
+        .next()
+        .map(|first| first.scopes.clone())
+        .unwrap_or_default();
+    scopes.retain(|scope| rules().all(|rule| rule.scopes.contains(scope)));
+    let mut access = Access {
+        scopes,
+        predicates: Vec::new(),
+        public: rules().any(|rule| rule.public),
+    };
+    let can_hide = |rule: &Access| {
+        let needs_more = rule.scopes.iter().any(|it| !access.scopes.contains(it));
+        !rule.predicates.is_empty() || (policy.hides_unauthorized && needs_more)
+    };
+    if rules().all(can_hide) {
+        access.predicates.push(Arc::new(move |who| {
+            (tools.iter()).any(|tool| tool.access.is_visible(Some(who), policy))
+        }));
+    }
+    access
+}
