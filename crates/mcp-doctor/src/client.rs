@@ -13,8 +13,9 @@ use reqwest::{
 use serde_json::{Value, json};
 
 use crate::{
+    access::{Credentials, Transport},
+    mirror,
     observe::{Observation, observe},
-    options::Options,
 };
 
 pub(crate) const STATELESS_REVISION: &str = "2026-07-28";
@@ -38,7 +39,11 @@ pub(crate) struct Session {
 }
 
 impl Client {
-    pub(crate) fn new(options: &Options) -> Result<Self, String> {
+    pub(crate) fn new(
+        url: &Url,
+        credentials: &Credentials,
+        transport: &Transport,
+    ) -> Result<Self, String> {
         let mut http = reqwest::Client::builder()
             .user_agent(concat!("mcp-doctor/", env!("CARGO_PKG_VERSION")))
             // A redirect is a finding, and credentials go only where the user sent them.
@@ -47,27 +52,27 @@ impl Client {
             .retry(reqwest::retry::never())
             .pool_max_idle_per_host(0)
             .no_gzip();
-        if let Some(path) = &options.cacert {
+        if let Some(path) = &transport.cacert {
             let pem = std::fs::read(path).map_err(|error| format!("--cacert: {error}"))?;
             match Certificate::from_pem_bundle(&pem) {
                 Ok(roots) if !roots.is_empty() => http = http.tls_certs_merge(roots),
                 _ => return Err("--cacert: the file holds no PEM certificate".to_owned()),
             }
         }
-        let bearer = options
+        let bearer = credentials
             .token()
             .map(|token| format!("Bearer {token}").try_into());
         Ok(Self {
             http: http
                 .build()
                 .map_err(|error| format!("cannot set up TLS: {error:?}"))?,
-            headers: options.headers()?,
-            url: options.url.clone(),
+            headers: credentials.headers()?,
+            url: url.clone(),
             bearer: bearer
                 .transpose()
                 .map_err(|_| "the token holds a character that a header cannot")?,
-            gzip: !options.no_compression,
-            timeout: options.timeout,
+            gzip: !transport.no_compression,
+            timeout: transport.timeout,
         })
     }
 
@@ -133,6 +138,51 @@ impl Client {
 
     pub(crate) fn post(&self, session: &Session, body: &Value) -> RequestBuilder {
         self.request(Method::POST, Some(session)).json(body)
+    }
+
+    /// A request in a session, or else a stateless one.
+    pub(crate) async fn ask(
+        &self,
+        session: Option<&Session>,
+        method: &str,
+        params: Value,
+    ) -> Observation {
+        let request = match session {
+            Some(session) => self.post(session, &message(next_id(), method, params)),
+            None => self.stateless(method, params),
+        };
+        observe(request, self.timeout).await
+    }
+
+    /// Calls a tool once. `schema` is its input schema, which names the headers to mirror.
+    pub(crate) async fn call(
+        &self,
+        session: Option<&Session>,
+        params: Value,
+        schema: &Value,
+        limit: Duration,
+    ) -> Observation {
+        let Some(session) = session else {
+            let name = params["name"].as_str().unwrap_or_default();
+            let mirrored = mirror::tool_headers(name, schema, &params["arguments"]);
+            return observe(
+                self.stateless("tools/call", params).headers(mirrored),
+                limit,
+            )
+            .await;
+        };
+        let id = next_id();
+        let seen = observe(
+            self.post(session, &message(id, "tools/call", params)),
+            limit,
+        )
+        .await;
+        if seen.response.is_none() {
+            // In these revisions, hanging up does not stop the tool.
+            self.notify(session, "notifications/cancelled", json!({"requestId": id}))
+                .await;
+        }
+        seen
     }
 
     pub(crate) async fn notify(&self, session: &Session, method: &str, params: Value) {

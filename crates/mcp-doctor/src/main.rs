@@ -1,47 +1,56 @@
-//! Finds why an MCP server's results do not arrive.
+//! Finds why an MCP server's results do not arrive, and inspects what it offers.
 
+mod access;
 mod body;
+mod catalogue;
 mod cause;
+mod changes;
 mod checks;
 mod client;
+mod commands;
+mod connection;
 mod mirror;
 mod observe;
 mod options;
+mod output;
 mod render;
 mod report;
 mod scrub;
 mod sse;
 mod timeline;
 
-use std::{
-    io::{self, Write},
-    process::ExitCode,
+use std::process::ExitCode;
+
+use clap::FromArgMatches;
+
+use crate::{
+    client::Client,
+    commands::Command,
+    options::Options,
+    output::{Failure, Output},
+    scrub::{SHORTEST_KEY, Scrubber},
 };
-
-use clap::Parser;
-
-use crate::{client::Client, options::Options, scrub::Scrubber};
-
-const USAGE_ERROR: u8 = 2;
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
-    let options = Options::parse();
-    let client = match Client::new(&options) {
-        Ok(client) => client,
-        Err(message) => {
-            eprintln!("error: {message}");
-            return ExitCode::from(USAGE_ERROR);
+    let matches = Command::line().get_matches();
+    let (outcome, json) = match matches.subcommand() {
+        Some((_, given)) => {
+            let command = Command::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+            let json = matches!(given.try_get_one("json"), Ok(Some(true)));
+            (command.run().await, json)
+        }
+        None => {
+            let options = Options::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+            (diagnose(&options).await, options.json)
         }
     };
-    let report = checks::run(&client, &options).await;
-    let report = report.scrubbed(&Scrubber::new(options.secrets()));
-    let output = if options.json {
-        serde_json::to_string_pretty(&report).expect("a report has only string keys") + "\n"
-    } else {
-        render::text(&report)
-    };
-    // A closed pipe, as after `| head`, does not change the verdict.
-    _ = io::stdout().write_all(output.as_bytes());
-    ExitCode::from(report.verdict.exit_code())
+    output::print(outcome, json)
+}
+
+async fn diagnose(options: &Options) -> Result<Output, Failure> {
+    let client = Client::new(&options.url, &options.credentials, &options.transport);
+    let report = checks::run(&client.map_err(Failure::Usage)?, options).await;
+    let secrets = options.credentials.secrets(&options.url, SHORTEST_KEY);
+    Ok(report.scrubbed(&Scrubber::new(secrets)).into())
 }

@@ -1,6 +1,11 @@
 //! Makes text safe to print: no secrets, nothing that a terminal would obey, and not too much.
 
+use serde_json::Value;
+
 const MAX_CHARACTERS: usize = 400;
+
+/// Shorter words are not keys, and hiding them would garble the report.
+pub(crate) const SHORTEST_KEY: usize = 8;
 
 pub(crate) struct Scrubber {
     secrets: Vec<String>,
@@ -13,12 +18,26 @@ impl Scrubber {
         Self { secrets }
     }
 
+    fn hide(&self, text: &str) -> String {
+        let hide = |text: String, secret: &String| text.replace(secret, "[hidden]");
+        self.secrets.iter().fold(text.to_owned(), hide)
+    }
+
+    /// Hides the secrets in data, and changes nothing else.
+    pub(crate) fn data(&self, value: Value) -> Value {
+        match value {
+            Value::String(text) => self.hide(&text).into(),
+            Value::Array(items) => items.into_iter().map(|item| self.data(item)).collect(),
+            Value::Object(members) => (members.into_iter())
+                .map(|(name, member)| (self.hide(&name), self.data(member)))
+                .collect(),
+            other => other,
+        }
+    }
+
     pub(crate) fn clean(&self, text: &str) -> String {
         // Before the cut, which could otherwise leave the first part of a secret.
-        let mut text = text.to_owned();
-        for secret in &self.secrets {
-            text = text.replace(secret, "[hidden]");
-        }
+        let text = self.hide(text);
         let words = text.split_whitespace();
         let mut characters = words
             .flat_map(|word| [' '].into_iter().chain(word.chars()))
@@ -37,4 +56,18 @@ impl Scrubber {
         }
         clean
     }
+}
+
+/// Escapes what a terminal would obey, as JSON does, so that JSON text keeps its meaning.
+pub(crate) fn inert(text: &str) -> String {
+    let mut inert = String::new();
+    for character in text.replace("\r\n", "\n").chars() {
+        let turns_text = matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+        if turns_text || (character.is_control() && !matches!(character, '\n' | '\t')) {
+            inert += &format!("\\u{:04x}", u32::from(character));
+        } else {
+            inert.push(character);
+        }
+    }
+    inert
 }

@@ -46,7 +46,7 @@ pub(super) async fn check(client: &Client, named: Option<String>, no_oauth: Stat
     let Some(issuer) = document["authorization_servers"][0].as_str() else {
         return Finding::failed("it names no authorization server", &[cause::METADATA]);
     };
-    match check_issuer(client, issuer).await {
+    match issuer_document(client, issuer).await.map(drop) {
         // Only a warning: the issuer may be out of reach from here, and not for clients.
         Err(problem) => Finding::warning(problem, &[cause::ISSUER]),
         // Some clients accept a parent of the URL that they called, and others do not.
@@ -55,7 +55,7 @@ pub(super) async fn check(client: &Client, named: Option<String>, no_oauth: Stat
     }
 }
 
-async fn check_issuer(client: &Client, issuer: &str) -> Result<(), String> {
+pub(super) async fn issuer_document(client: &Client, issuer: &str) -> Result<Value, String> {
     let url = followable(client, issuer)
         .ok_or_else(|| format!("the issuer is not an absolute HTTPS URL: {issuer}"))?;
     let path = path(&url);
@@ -66,7 +66,7 @@ async fn check_issuer(client: &Client, issuer: &str) -> Result<(), String> {
     ];
     let document = first_document(client, at_paths(&url, paths), "issuer").await?;
     match &document["issuer"] {
-        own if own == issuer => Ok(()),
+        own if own == issuer => Ok(document),
         own => Err(format!("the issuer \"{issuer}\" calls itself {own}")),
     }
 }

@@ -4,6 +4,7 @@ mod auth;
 mod content_type;
 mod delivery;
 mod ending;
+mod issuer;
 mod metadata;
 mod probe;
 mod reach;
@@ -11,6 +12,7 @@ mod revisions;
 mod stream;
 mod tools;
 
+pub(crate) use self::{issuer::check as issuer, tools::input_schema};
 use crate::{
     client::{Client, shown},
     options::Options,

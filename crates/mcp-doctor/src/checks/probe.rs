@@ -5,7 +5,6 @@ use serde_json::{Value, json};
 use super::tools;
 use crate::{
     client::{Client, STATELESS_REVISION, Session, message, next_id},
-    mirror,
     observe::{Observation, observe},
     options::Options,
 };
@@ -62,22 +61,21 @@ impl Probe<'_> {
     }
 
     async fn watch_stateless(&self, client: &Client) -> Observation {
-        let request = if let Some(tool) = &self.options.tool {
-            let params = self.call(tool);
+        if let Some(tool) = &self.options.tool {
             let schema = tools::input_schema(client, tool).await;
-            let mirrored = mirror::tool_headers(tool, &schema, &params["arguments"]);
-            client.stateless("tools/call", params).headers(mirrored)
-        } else {
-            let mut filter = json!({
-                "toolsListChanged": true,
-                "promptsListChanged": true,
-                "resourcesListChanged": true,
-            });
-            if !self.options.resources.is_empty() {
-                filter["resourceSubscriptions"] = json!(self.options.resources);
-            }
-            client.stateless("subscriptions/listen", json!({"notifications": filter}))
-        };
+            return client
+                .call(None, self.call(tool), &schema, self.options.watch())
+                .await;
+        }
+        let mut filter = json!({
+            "toolsListChanged": true,
+            "promptsListChanged": true,
+            "resourcesListChanged": true,
+        });
+        if !self.options.resources.is_empty() {
+            filter["resourceSubscriptions"] = json!(self.options.resources);
+        }
+        let request = client.stateless("subscriptions/listen", json!({"notifications": filter}));
         observe(request, self.options.watch()).await
     }
 
@@ -92,17 +90,14 @@ impl Probe<'_> {
             }
             return observe(client.listen(Some(session)), self.options.watch()).await;
         };
-        let id = next_id();
-        let body = message(id, "tools/call", self.call(tool));
-        let seen = observe(client.post(session, &body), self.options.watch()).await;
-        if seen.response.is_none() {
-            // In these revisions, hanging up does not stop the tool.
-            let params = json!({"requestId": id});
-            client
-                .notify(session, "notifications/cancelled", params)
-                .await;
-        }
-        seen
+        client
+            .call(
+                Some(session),
+                self.call(tool),
+                &Value::Null,
+                self.options.watch(),
+            )
+            .await
     }
 
     fn call(&self, tool: &str) -> Value {

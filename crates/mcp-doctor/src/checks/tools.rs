@@ -5,8 +5,7 @@ use serde_json::{Value, json};
 
 use super::probe::Probe;
 use crate::{
-    client::{Client, Session, message, next_id},
-    observe::observe,
+    client::{Client, Session},
     report::{Finding, Report},
 };
 
@@ -42,7 +41,7 @@ pub(super) async fn check(client: &Client, probe: &Probe<'_>, report: &mut Repor
 }
 
 /// Null if the tool is not listed. The server's answer to the call then says what is wrong.
-pub(super) async fn input_schema(client: &Client, name: &str) -> Value {
+pub(crate) async fn input_schema(client: &Client, name: &str) -> Value {
     let mut schema = Value::Null;
     let find = |tool: &Value| {
         if tool["name"] == name {
@@ -69,11 +68,7 @@ async fn list_in_session(client: &Client, revision: &str, each: impl FnMut(&Valu
 async fn list(client: &Client, session: Option<&Session>, mut each: impl FnMut(&Value)) {
     let mut params = json!({});
     for _ in 0..MOST_PAGES {
-        let request = match session {
-            Some(session) => client.post(session, &message(next_id(), "tools/list", params)),
-            None => client.stateless("tools/list", params),
-        };
-        let seen = observe(request, client.timeout).await;
+        let seen = client.ask(session, "tools/list", params).await;
         let Some(page) = seen.result() else { break };
         let tools = page["tools"].as_array().into_iter().flatten();
         tools.for_each(&mut each);

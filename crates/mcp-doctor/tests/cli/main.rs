@@ -1,6 +1,9 @@
 //! Runs the command against mock servers on loopback.
 
 mod access;
+mod changes;
+mod commands;
+mod issuer;
 mod mock;
 mod older;
 mod output;
