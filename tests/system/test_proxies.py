@@ -1,4 +1,4 @@
-"""Streams through the nginx and Caddy configurations of docs/deployment.md."""
+"""Streams through the nginx, Caddy and HAProxy configurations of docs/deployment.md."""
 
 from concurrent.futures import ThreadPoolExecutor
 

@@ -49,6 +49,7 @@ install_programs() {
   local missing=()
   have curl || missing+=(curl)
   have nginx || missing+=(nginx)
+  have haproxy || missing+=(haproxy)
   have pgbouncer || missing+=(pgbouncer)
   have redis-server || missing+=(redis-server)
   have chromium || missing+=(chromium)
@@ -90,6 +91,7 @@ install_tools() {
   install_programs
   install_venv python requirements.txt
   install_venv python-mcp1 requirements-mcp1.txt
+  install_venv python-quic requirements-quic.txt
   install_npm_packages
   PATH=$SYSTEM_TOOLS/python/bin:$PATH:$SYSTEM_TOOLS/npm/node_modules/.bin
 }

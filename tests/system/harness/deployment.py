@@ -6,9 +6,10 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
+from harness.caddy import Caddy
 from harness.client import Client
 from harness.paths import ROOT, program
-from harness.ports import free_port
+from harness.ports import free_port, is_listening
 from harness.servers import Servers
 from harness.testbed import Testbed
 
@@ -52,9 +53,31 @@ def documented_nginx(
     return Proxy(f"https://{address}/mcp", certificate) if tls else Proxy(f"http://{address}/mcp")
 
 
-def documented_caddy(servers: Servers, testbed: Testbed) -> Proxy:
+def documented_caddy(servers: Servers, testbed: Testbed, *, tls: bool = False) -> Proxy:
     _, *site, _ = _changed(_block("caddyfile"), {"127.0.0.1:3000": testbed.address}).splitlines()
-    return Proxy(servers.caddy("\n".join(site)).url)
+    folder = servers.folder()
+    pair = _self_signed(folder) if tls else None
+    caddy = servers.start(Caddy(folder, "\n".join(site), tls=pair))
+    return Proxy(caddy.url, pair[0] if pair else None)
+
+
+def documented_haproxy(servers: Servers, testbed: Testbed, *, tls: bool = False) -> Proxy:
+    folder, port = servers.folder(), free_port()
+    certificate, key = _self_signed(folder)
+    (folder / "site.pem").write_text(certificate.read_text() + key.read_text())
+    secure = "ssl crt /etc/ssl/mcp/site.pem alpn h2,http/1.1"
+    local = {
+        "127.0.0.1:3000": testbed.address,
+        "bind :443": f"bind 127.0.0.1:{port}",
+        secure: secure.replace("/etc/ssl/mcp", str(folder)) if tls else "",
+        "timeout server 60s": f"timeout server {READ_TIMEOUT}s",
+    }
+    (folder / "haproxy.cfg").write_text(_changed(_block("haproxy"), local))
+    # Left alone, it sizes its tables by the limit on open files.
+    command = [program("haproxy"), "-db", "-n", "200", "-f", str(folder / "haproxy.cfg")]
+    servers.process(command, ready=lambda: is_listening(port))
+    url = f"{'https' if tls else 'http'}://127.0.0.1:{port}/mcp"
+    return Proxy(url, certificate if tls else None)
 
 
 #: Set-ups that must work, by name.
@@ -63,6 +86,8 @@ GOOD_PROXIES = {
     "nginx-http1.0": lambda *pair: documented_nginx(*pair, changes=HTTP10_UPSTREAM),
     "nginx-tls-http2": lambda *pair: documented_nginx(*pair, tls=True),
     "caddy": documented_caddy,
+    "haproxy": documented_haproxy,
+    "haproxy-tls-http2": lambda *pair: documented_haproxy(*pair, tls=True),
 }
 
 

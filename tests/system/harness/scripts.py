@@ -23,6 +23,11 @@ def run_python(script: str, *arguments: str, mcp1: bool = False, timeout: float 
     return _json_output([python, CLIENTS / script, *arguments], timeout)
 
 
+def run_python_quic(script: str, *arguments: str, timeout: float = 180) -> Any:
+    """The same, for a script that imports `aioquic`."""
+    return _json_output([TOOLS / "python-quic/bin/python", CLIENTS / script, *arguments], timeout)
+
+
 def npm_command(name: str) -> Path:
     """A command of a package in `package.json`, such as `conformance` or `mcp-inspector`."""
     return SYSTEM / "node_modules/.bin" / name
