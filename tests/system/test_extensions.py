@@ -2,6 +2,8 @@
 
 import base64
 import json
+import os
+import subprocess
 from urllib.parse import urlencode
 
 import pytest
@@ -22,6 +24,15 @@ def test_a_skills_scenario_passes(testbed, part, tmp_path):
     scenario = f"sep-2640-skills-{part}"
     report = run_conformance(testbed.url, "2026-07-28", tmp_path, scenario)
     assert problems(report[scenario]) == []
+
+
+def test_inspector_verifies_each_digest_and_front_matter(testbed, tmp_path):
+    command = [npm_command("mcp-inspector"), "--cli", testbed.url, "--protocol-era", "modern"]
+    command += ["--method", "skills/list", "--verify"]
+    env = {**os.environ, "HOME": str(tmp_path)}
+    done = subprocess.run(command, env=env, capture_output=True, text=True, timeout=120)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert "skill://billing/refunds/templates/reply.md" in done.stdout
 
 
 def test_inspector_renders_the_example_app(servers, tmp_path):
