@@ -8,6 +8,7 @@ from pathlib import Path
 import cost
 import routes
 from chart import chart
+from events import events
 from fairness import fairness
 from growth import endurance, growth
 from lab import LOAD_CORE, Lab
@@ -20,6 +21,7 @@ PARTS = {
     part.__name__: part
     for part in [cost.cpu, memory, cost.instructions, cost.layers, cost.latency, cost.tokens]
     + [sign_in, writes, tasks, growth, endurance, fairness]
+    + [events]
     + [routes.route_cpu, routes.route_instructions, routes.documents]
 }
 

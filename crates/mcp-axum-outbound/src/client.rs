@@ -3,7 +3,7 @@ use std::net::IpAddr;
 use std::sync::OnceLock;
 use std::time::Duration;
 
-use http::{HeaderMap, Method, Response};
+use http::{HeaderMap, Method, Response, StatusCode};
 
 use crate::resolver::{self, Checked, Lookup};
 use crate::{Error, Reach};
@@ -49,6 +49,17 @@ impl Client {
     ) -> Result<Response<Vec<u8>>, Error> {
         self.send(self.request(Method::POST, url)?.headers(headers).body(body))
             .await
+    }
+
+    /// Posts, and reads no more of the reply than its head.
+    pub async fn deliver(
+        &self,
+        url: &str,
+        headers: HeaderMap,
+        body: Vec<u8>,
+    ) -> Result<StatusCode, Error> {
+        let request = self.request(Method::POST, url)?.headers(headers).body(body);
+        Ok(request.send().await?.status())
     }
 
     fn request(&self, method: Method, url: &str) -> Result<reqwest::RequestBuilder, Error> {

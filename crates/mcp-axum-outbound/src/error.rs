@@ -10,7 +10,10 @@ pub enum Error {
     TooLarge(usize),
     #[error("the reply took too long")]
     TimedOut,
-    /// The name, the connection or TLS failed.
+    /// The handshake failed, or the certificate was refused.
+    #[error("{0}")]
+    Tls(String),
+    /// The name or the connection failed.
     #[error("{0}")]
     Failed(String),
 }
@@ -25,7 +28,18 @@ impl From<reqwest::Error> for Error {
         while let Some(deeper) = cause.source() {
             cause = deeper;
         }
+        if is_tls(cause) {
+            return Self::Tls(cause.to_string());
+        }
         let from_resolver = cause.downcast_ref::<Self>().cloned();
         from_resolver.unwrap_or_else(|| Self::Failed(cause.to_string()))
     }
+}
+
+/// rustls reports its errors as invalid data, which the connector wraps in another I/O error.
+fn is_tls(error: &(dyn std::error::Error + 'static)) -> bool {
+    error.downcast_ref::<std::io::Error>().is_some_and(|error| {
+        error.kind() == std::io::ErrorKind::InvalidData
+            || error.get_ref().is_some_and(|inner| is_tls(inner))
+    })
 }

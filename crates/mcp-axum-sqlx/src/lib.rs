@@ -13,6 +13,7 @@ mod connection;
 mod deadline;
 mod dialect;
 mod error;
+mod journal;
 #[cfg(feature = "postgres")]
 mod postgres;
 mod records;

@@ -152,13 +152,18 @@ impl<DB: Records> SqlStore<DB> {
     pub(crate) async fn connect(&self) -> Result<(Connection<DB>, Deadline), StoreError> {
         let deadline = Deadline::after(self.timeout);
         let connection = if self.keeps_sessions {
-            let acquiring = Connection::acquire(&self.pool, true);
-            deadline.bound("a connection", acquiring).await?
+            self.acquire(deadline).await?
         } else {
             // A statement is prepared and run in two steps, which must reach one session.
             self.start("BEGIN", deadline).await?
         };
         Ok((connection, deadline))
+    }
+
+    /// A connection with no transaction.
+    pub(crate) async fn acquire(&self, deadline: Deadline) -> Result<Connection<DB>, StoreError> {
+        let acquiring = Connection::acquire(&self.pool, self.keeps_sessions);
+        deadline.bound("a connection", acquiring).await
     }
 
     async fn turn(&self, deadline: Deadline) -> Result<OwnedSemaphorePermit, StoreError> {
@@ -171,7 +176,7 @@ impl<DB: Records> SqlStore<DB> {
     }
 
     /// It is rolled back if this future, or the connection, is dropped.
-    async fn start(
+    pub(crate) async fn start(
         &self,
         begin: &'static str,
         deadline: Deadline,
@@ -193,7 +198,7 @@ impl<DB: Records> SqlStore<DB> {
         deadline.bound("a transaction to start", attempts).await
     }
 
-    async fn start_write(
+    pub(crate) async fn start_write(
         &self,
         deadline: Deadline,
     ) -> Result<(Option<OwnedSemaphorePermit>, Connection<DB>), StoreError> {

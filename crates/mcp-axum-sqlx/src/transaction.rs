@@ -97,6 +97,23 @@ impl<DB: Records> SqlTransaction<DB> {
         }
     }
 
+    /// The connection, for a statement of the library's own that [`Self::end_statement`] follows.
+    pub(crate) async fn start_statement(
+        &mut self,
+    ) -> Result<(&mut Connection<DB>, Deadline), StoreError> {
+        let deadline = Deadline::after(self.timeout);
+        self.ensure_intact(deadline).await?;
+        self.in_doubt = true;
+        Ok((&mut self.inner, deadline))
+    }
+
+    pub(crate) fn end_statement(&mut self, result: sqlx::Result<()>) -> Result<(), StoreError> {
+        result.map_err(failed_write::<DB>)?;
+        // With no lock and no check so far, nothing has made the commit durable. The check will.
+        self.in_doubt = self.locked.is_none() && self.own_writes.is_some();
+        Ok(())
+    }
+
     async fn reserve(&mut self, key: &str, deadline: Deadline) -> Result<bool, StoreError> {
         if self.locked.as_deref() != Some(key) {
             let lock = DB::try_lock(&mut self.inner, key);

@@ -11,7 +11,7 @@ use serde::de::DeserializeOwned;
 use crate::auth::Principal;
 use crate::call::{Call, Handles, Log, Notifier, Progress, Unit};
 use crate::dispatch::{Server, Serving};
-use crate::endpoint::Mcp;
+use crate::endpoint::{Mcp, UnitOfWork};
 use crate::error::Error;
 use crate::input::Input;
 use crate::layers::Cancellation;
@@ -125,6 +125,7 @@ extractor!(
     |parts| unit_or_new(parts).map(|unit| Notifier::new(unit, parts.extensions.get())),
     ADD_ENDPOINT
 );
+extractor!(UnitOfWork, |parts| unit_or_new(parts).map(UnitOfWork), else Error::missing_layer("`Emitter`", ADD_ENDPOINT));
 extractor!(
     IdempotencyKey,
     |parts| unit(parts)

@@ -1,4 +1,5 @@
-//! What `mcp-axum-legacy` builds on: the seam, and the rules that both crates must apply alike.
+//! What `mcp-axum-legacy` and `mcp-axum-events` build on: their seams, and the rules that all
+//! crates must apply alike.
 //! It is not public API, and changes in any release.
 
 use std::fmt::Display;
@@ -53,3 +54,16 @@ pub fn error_message(error: &Error, id: &str) -> String {
     error.to_message(Some(id))
 }
 pub use crate::dispatch::Granted;
+
+pub mod events {
+    pub use crate::call::CommitStep;
+    pub use crate::dispatch::{FeedSlot, Notification};
+    pub use crate::endpoint::{EventSource, Gate, GateSpec, Host, UnitOfWork};
+    pub use crate::store::journal::{Entry, Head, Journal, Page, Query};
+    pub use crate::util::clock::{millis, now_ms};
+    pub use crate::util::digest::{of_json_without_nulls as digest_of_json, random};
+
+    pub fn bad_event_type(name: &str, problem: &str) -> crate::error::BuildError {
+        crate::error::BuildError::entry("event type", name, problem)
+    }
+}

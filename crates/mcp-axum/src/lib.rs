@@ -37,6 +37,7 @@
 //! | Work that outlives a request | [`task`] |
 //! | Telling subscribers | [`Notifier`], [`Catalogue`] |
 //! | Views, skills and discovery | [`apps`], the `mcp-axum-skills` crate, [`ServerCard`] |
+//! | Events that commit with a write | The `mcp-axum-events` crate |
 //! | Middleware | [`operation`], [`layer`] |
 //! | Clients of older revisions | The `mcp-axum-legacy` crate |
 //! | Tests | [`testing`] |

@@ -14,6 +14,7 @@ use axum::extract::FromRef;
 use axum::routing::{get, post};
 use axum::{Extension, Router};
 use mcp_axum::{Mcp, McpRouter, Resource, SealingKey, Tool};
+use mcp_axum_events::{EventType, Events};
 use mcp_axum_legacy::Legacy;
 use mcp_axum_oauth::{Issuer, OAuth};
 use mcp_axum_sqlx::SqliteStore;
@@ -59,6 +60,7 @@ pub async fn app(
         .auth(oauth.build().await?)
         // Many clients still speak a revision of 2025. The same handlers serve them.
         .legacy(Legacy::v2025())
+        .events(events())
         .store(SqliteStore::new(db.clone()).await?);
     if let Some(key) = sealing_key {
         builder = builder.sealing_key(key);
@@ -109,6 +111,11 @@ fn tools() -> McpRouter<AppState> {
                 .mime_type("application/json")
                 .scope(READ),
         )
+}
+
+fn events() -> Events {
+    let shipped = EventType::filtered("An order has been shipped.", shipping::WhichOrder::matches);
+    Events::new().event(shipped.scope(READ))
 }
 
 fn rest(mcp: &Mcp) -> Router<AppState> {

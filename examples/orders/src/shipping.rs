@@ -5,6 +5,7 @@ use std::time::Duration;
 use axum::Json;
 use axum::extract::State;
 use mcp_axum::{Handle, Handles, Notifier};
+use mcp_axum_events::{Emitter, Event};
 use mcp_axum_sqlx::Tx;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -74,10 +75,36 @@ pub(crate) struct Shipment {
     voucher: String,
 }
 
+/// It says only what happened. A client that wants more calls `get_order`.
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[schemars(description = "An order that has been shipped.")]
+pub(crate) struct Shipped {
+    /// The order's id.
+    id: i64,
+    shipping_cents: i64,
+}
+
+impl Event for Shipped {
+    const NAME: &'static str = "order.shipped";
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(crate) struct WhichOrder {
+    /// Only this order.
+    id: Option<i64>,
+}
+
+impl WhichOrder {
+    pub(crate) fn matches(&self, shipped: &Shipped) -> bool {
+        self.id.is_none_or(|id| id == shipped.id)
+    }
+}
+
 pub(crate) async fn ship(
     caller: Caller,
     handles: Handles,
     notifier: Notifier,
+    emitter: Emitter,
     mut tx: Tx<Sqlite>,
     Json(NewShipment { id, quote }): Json<NewShipment>,
 ) -> Result<Json<Shipment>, AppError> {
@@ -86,6 +113,12 @@ pub(crate) async fn ship(
     order.shipping_cents = cents;
     order.status = "shipped".to_owned();
     order.save(&mut tx, &notifier).await?;
+    emitter
+        .emit(&Shipped {
+            id,
+            shipping_cents: cents,
+        })
+        .await?;
     let voucher = handles.store(&Voucher { percent_off: 10 }).await?;
     Ok(Json(Shipment { order, voucher }))
 }

@@ -19,7 +19,7 @@ mod server_card {}
 
 pages!(apps, skills);
 pages!(architecture, errors, input, retries, subscriptions, tasks);
-pages!(authorization, providers);
+pages!(authorization, events, providers);
 pages!(arguments, compatibility, redis, stores);
 pages!(deployment, doctor, limits, telemetry);
 pages!(handlers, layers, openapi, routes);

@@ -21,6 +21,10 @@ NAMED_BY = {
     "tasks/get": "taskId",
     "tasks/update": "taskId",
     "tasks/cancel": "taskId",
+    "events/poll": "name",
+    "events/stream": "name",
+    "events/subscribe": "name",
+    "events/unsubscribe": "name",
 }
 
 

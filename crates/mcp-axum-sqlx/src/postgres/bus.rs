@@ -1,18 +1,20 @@
 //! A bus on `LISTEN` and `NOTIFY`.
 
+use std::any::Any;
 use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use futures_util::{StreamExt, stream};
-use mcp_axum::store::{Bus, BusStream, StoreError, StoreFuture};
+use mcp_axum::store::{Bus, BusStream, StoreError, StoreFuture, Transaction};
 use sqlx::postgres::{PgConnectOptions, PgListener, PgPoolOptions};
 use sqlx::{Acquire, Connection as _, PgPool, Postgres, Row};
 
 use crate::connection::Connection;
 use crate::deadline::Deadline;
 use crate::store::SqlStore;
+use crate::transaction::SqlTransaction;
 
 /// How long a listener stays quiet before it checks that the server is still there.
 const PING_AFTER: Duration = Duration::from_secs(5);
@@ -38,9 +40,36 @@ pub(super) async fn channel(pool: &PgPool) -> sqlx::Result<String> {
     name.fetch_one(&mut *connection).await?.try_get(0)
 }
 
+async fn notify(
+    connection: &mut Connection<Postgres>,
+    channel: &str,
+    message: &str,
+) -> sqlx::Result<()> {
+    let notify = sqlx::query("SELECT pg_notify($1, $2)")
+        .bind(channel)
+        .bind(message)
+        .persistent(connection.keeps_statements);
+    notify.execute(&mut **connection).await.map(drop)
+}
+
 impl Bus for PgBus {
     fn publish<'a>(&'a self, message: &'a str) -> StoreFuture<'a, ()> {
         Box::pin(self.notify(&self.channel, message))
+    }
+
+    fn publish_in<'a>(
+        &'a self,
+        transaction: &'a mut dyn Transaction,
+        message: &'a str,
+    ) -> StoreFuture<'a, bool> {
+        Box::pin(async move {
+            let ours = (transaction as &mut dyn Any).downcast_mut::<SqlTransaction<Postgres>>();
+            let Some(ours) = ours else { return Ok(false) };
+            let (connection, deadline) = ours.start_statement().await?;
+            let sending = notify(connection, &self.channel, message);
+            let sent = deadline.wait("NOTIFY", sending).await?;
+            ours.end_statement(sent).map(|()| true)
+        })
     }
 
     fn subscribe(&self) -> StoreFuture<'_, BusStream> {
@@ -65,12 +94,8 @@ impl Bus for PgBus {
 impl PgBus {
     async fn notify(&self, channel: &str, message: &str) -> Result<(), StoreError> {
         let (mut connection, deadline) = self.store.connect().await?;
-        let notify = sqlx::query("SELECT pg_notify($1, $2)")
-            .bind(channel)
-            .bind(message)
-            .persistent(connection.keeps_statements);
         let sending = async {
-            notify.execute(&mut *connection).await?;
+            notify(&mut connection, channel, message).await?;
             connection.commit().await
         };
         deadline.bound("NOTIFY", sending).await

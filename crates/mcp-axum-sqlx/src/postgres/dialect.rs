@@ -21,6 +21,8 @@ macro_rules! durable {
     };
 }
 
+pub(super) use durable;
+
 /// It holds no query, after which a handler could not set the isolation level. So the commit is
 /// made durable later: by the lock before our own writes, or by the check after a handler's.
 macro_rules! begin_call {

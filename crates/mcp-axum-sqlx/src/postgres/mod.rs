@@ -1,12 +1,14 @@
 mod bus;
 mod dialect;
 mod isolation;
+mod journal;
 mod pooler;
 
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
+use mcp_axum::internal::events::Journal;
 use mcp_axum::store::{Bus, Capacity, Record, Store, StoreFuture, Transaction, Write};
 use sqlx::postgres::PgConnectOptions;
 use sqlx::{PgPool, Postgres};
@@ -15,6 +17,7 @@ use self::bus::PgBus;
 pub use self::isolation::Isolation;
 use crate::OpenError;
 use crate::deadline::Deadline;
+use crate::journal::SqlJournal;
 use crate::store::{OPEN_TIMEOUT, SqlStore};
 
 /// A [`Store`] in your app's PostgreSQL database, which instances share. Its clones are the same
@@ -108,6 +111,10 @@ impl Store for PgStore {
 
     fn begin(&self) -> StoreFuture<'_, Option<Box<dyn Transaction>>> {
         Box::pin(self.store.begin())
+    }
+
+    fn journal(&self) -> Option<Arc<dyn Journal>> {
+        Some(Arc::new(SqlJournal::new(self.store.clone())))
     }
 
     fn capacity(&self) -> Capacity {

@@ -28,6 +28,7 @@ pub(crate) use task::{
     start_task,
 };
 use tokio_util::sync::CancellationToken;
+pub use unit::CommitStep;
 pub(crate) use unit::{Abandoning, Unit, Verdict};
 
 use crate::auth::Principal;

@@ -43,7 +43,7 @@ impl Notifier {
     }
 
     /// Tells the subscribers of exactly this URI to read it again. It never waits. In a call with
-    /// a transaction they are told after the commit, and not at all after a rollback.
+    /// a transaction they are told with the commit, and not at all after a rollback.
     pub fn resource_updated(&self, uri: &str) {
         self.unit.publish(Topic::resource(uri, self.audience));
     }

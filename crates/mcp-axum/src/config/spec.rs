@@ -77,6 +77,8 @@ pub(crate) struct Spec {
     /// Whether its handler returns `HandedOff`.
     pub(crate) hands_off: bool,
     pub(crate) resumable: bool,
+    /// Whether it is a method that opens a subscription.
+    pub(crate) feeds: bool,
     /// An extractor of its handler that reads the HTTP request.
     pub(crate) reads_request: Option<&'static str>,
     pub(crate) cache_for: Duration,
@@ -110,6 +112,7 @@ impl Spec {
             task_starts_in_handler: false,
             hands_off: false,
             resumable: false,
+            feeds: false,
             reads_request: None,
             cache_for: Duration::ZERO,
             cache_shared: false,

@@ -43,6 +43,10 @@ pub(super) fn discover(runtime: &Runtime, catalogue: &Catalogue) -> Result<Outco
     if !extensions.is_empty() {
         result["capabilities"]["extensions"] = extensions.clone().into();
     }
+    // Where the drafts of the Events extension had it. Older revisions have no `extensions`.
+    if runtime.events.get().is_some() {
+        result["capabilities"]["events"] = json!({});
+    }
     if let Some(instructions) = &runtime.settings.instructions {
         result["instructions"] = instructions.as_str().into();
     }

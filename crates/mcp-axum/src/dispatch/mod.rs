@@ -17,8 +17,8 @@ use std::sync::{Arc, Once};
 use http::HeaderMap;
 use methods::Methods;
 pub use service::McpService;
-pub use subscription::Granted;
 pub(crate) use subscription::check_size as check_subscription;
+pub use subscription::{FeedSlot, Granted, Notification};
 
 use crate::auth::is_credential;
 use crate::call::Call;

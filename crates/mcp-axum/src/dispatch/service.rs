@@ -108,6 +108,9 @@ fn answer(
         Ok(operation) if envelope.method() == LISTEN => {
             Box::pin(subscription::listen(server.clone(), operation, ticket))
         }
+        Ok(operation) if operation.call.spec.as_ref().is_some_and(|spec| spec.feeds) => {
+            Box::pin(subscription::feed(operation, ticket))
+        }
         Ok(operation) => reply::drive(operation, ticket, format),
         Err(error) => {
             let refusal = reply::refuse(&server.runtime, envelope, error, Arc::new(ticket), format);
@@ -148,6 +151,7 @@ fn admit(
             Work::Subscription,
             subscription::cost(envelope, &parts, &settings.limits),
         ),
+        _ if target.entry.is_some_and(|entry| entry.spec.feeds) => (Work::Subscription, 1),
         _ => (Work::Call, 1),
     };
     ticket.permit = Some(quotas.admit_at(cost, work, who.as_ref())?);

@@ -268,6 +268,7 @@ impl Mcp {
             hub,
             settings,
             usage,
+            winding_up,
             ..
         } = &*self.server.runtime;
         quotas.refuse_new_work();
@@ -282,6 +283,8 @@ impl Mcp {
         let recorded = async {
             quotas.drained().await;
             usage.flush().await;
+            winding_up.close();
+            winding_up.wait().await;
         };
         if timeout(LAST_WORDS, join(recorded, hub.flushed()))
             .await

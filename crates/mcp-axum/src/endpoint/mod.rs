@@ -3,6 +3,7 @@
 mod adapter;
 mod builder;
 mod card;
+mod events;
 mod fork;
 mod idempotency;
 mod mcp;
@@ -12,5 +13,6 @@ mod toll;
 pub use adapter::{Adapter, Attached, Endpoint, HttpService, Sessions};
 pub use builder::{McpBuilder, route_path};
 pub use card::ServerCard;
+pub use events::{EventSource, Gate, GateSpec, Host, UnitOfWork};
 pub use idempotency::{Idempotency, IdempotencyLayer};
 pub use mcp::Mcp;

@@ -33,7 +33,7 @@ pub(super) fn refusing_revoked(layer: BearerLayer, runtime: &Arc<Runtime>) -> Be
 }
 
 impl Mcp {
-    /// Ends the streams, sessions and tasks of an issuer, subject and tenant on every instance
+    /// Ends the streams, sessions, tasks and webhooks of an issuer, subject and tenant on every instance
     /// within 5 s, and refuses the tokens issued to them so far. The endpoint must be
     /// [`revocable`](crate::McpBuilder::revocable), and be behind its own
     /// [`bearer_layer`](Self::bearer_layer), as it is in [`router`](Self::router).

@@ -152,6 +152,11 @@ impl Error {
         self
     }
 
+    pub(crate) fn with_code(mut self, code: i32) -> Self {
+        self.0.code = code;
+        self
+    }
+
     pub(crate) fn with_reason(mut self, reason: &'static str) -> Self {
         self.0.reason = Some(reason);
         self

@@ -14,5 +14,5 @@ pub use cancel::{Cancel, CancelFuture, CancelLayer, Cancellation};
 pub use future::ResponseFuture;
 pub(crate) use future::take_ready;
 pub use origin::{Origin, OriginLayer};
-pub(crate) use version::check_mirrored_params;
 pub use version::{Accepted, Version, VersionLayer, media_refusal, unsupported_revision};
+pub(crate) use version::{check_mirrored_params, check_name_header};

@@ -77,6 +77,20 @@ impl<S: Clone + Send + Sync + 'static> McpExtension<S> {
         self
     }
 
+    /// Adds a method that opens a subscription. Its handler fills the request's `FeedSlot`.
+    #[doc(hidden)]
+    pub fn feed<H, T>(mut self, method: &str, handler: H) -> Self
+    where
+        H: Handler<T, S, Output = Result<(), Error>>,
+        T: 'static,
+    {
+        self = self.method(method, handler);
+        if let Some(added) = self.methods.last_mut() {
+            added.spec.feeds = true;
+        }
+        self
+    }
+
     pub(super) fn into_parts(mut self) -> ((String, Value), Vec<Definition<S>>) {
         for method in &mut self.methods {
             method.spec.access.scopes.clone_from(&self.scopes);

@@ -10,8 +10,9 @@ mod seal;
 mod transacting;
 mod usage;
 
+use std::any::Any;
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock, Weak};
 
 pub use hub::SignalWatch;
 pub(crate) use hub::{Audience, Hub, Topic, Watch};
@@ -26,6 +27,7 @@ pub(crate) use recovery::{LastWrite, WORTH_KEEPING, keep_trying, patiently};
 use revocations::Revocations;
 pub(crate) use seal::Sealer;
 pub use seal::SealingKey;
+use tokio_util::task::TaskTracker;
 use transacting::Transacting;
 pub(crate) use transacting::Turn;
 use usage::Usage;
@@ -57,6 +59,10 @@ pub(crate) struct Runtime {
     pub(crate) queue: Option<Arc<Queue>>,
     pub(crate) usage: Arc<Usage>,
     pub(crate) pace: Pace,
+    /// The state of `mcp-axum-events`, which its methods own.
+    pub(crate) events: OnceLock<Weak<dyn Any + Send + Sync>>,
+    /// Background work that has something to save at a shutdown.
+    pub(crate) winding_up: TaskTracker,
 }
 
 impl Runtime {
@@ -72,6 +78,8 @@ impl Runtime {
             queue: (store.capacity().transactions).map(|seats| Queue::new(seats, settings.policy)),
             usage: Usage::new(&settings, store.clone()),
             pace: Pace::default(),
+            events: OnceLock::new(),
+            winding_up: TaskTracker::new(),
             settings,
             server_info,
             store,

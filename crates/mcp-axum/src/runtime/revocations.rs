@@ -67,6 +67,11 @@ impl Runtime {
             })
     }
 
+    pub(crate) fn is_revoked_since(&self, who: &Principal, second: u64) -> bool {
+        let latest = self.revocations.latest.read();
+        latest.get(who.owner()).is_some_and(|at| *at >= second)
+    }
+
     /// Asks the store, which may know of a revocation that this instance has yet to hear of.
     pub(crate) async fn is_revoked_by_now(&self, who: &Principal) -> Result<bool, StoreError> {
         if !self.settings.revocable {

@@ -3,7 +3,7 @@ use std::pin::Pin;
 use futures_util::Stream;
 use tokio::sync::broadcast;
 
-use super::StoreFuture;
+use super::{StoreFuture, Transaction};
 
 /// The messages that a [`Bus`] delivers.
 pub type BusStream = Pin<Box<dyn Stream<Item = String> + Send>>;
@@ -15,6 +15,19 @@ pub type BusStream = Pin<Box<dyn Stream<Item = String> + Send>>;
 pub trait Bus: Send + Sync + 'static {
     /// Sends a message of ASCII text, at most 4,096 bytes long.
     fn publish<'a>(&'a self, message: &'a str) -> StoreFuture<'a, ()>;
+
+    /// Has the store's transaction send the message when it commits, and says whether it will.
+    ///
+    /// The default says no. The library then publishes after the commit, and a crash between the
+    /// two loses the message.
+    fn publish_in<'a>(
+        &'a self,
+        transaction: &'a mut dyn Transaction,
+        message: &'a str,
+    ) -> StoreFuture<'a, bool> {
+        let _ = (transaction, message);
+        Box::pin(async { Ok(false) })
+    }
 
     /// Delivers every message published after this returns.
     ///

@@ -1,11 +1,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::ops::Bound;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use parking_lot::{Mutex, MutexGuard};
 use tokio::time::Instant;
 
+use super::journal::{Journal, MemoryJournal};
 use super::{Bus, Capacity, MemoryBus, Record, Store, StoreError, StoreFuture, Write};
 
 /// A bounded [`Store`] in memory, for tests and development. Its clones are the same store.
@@ -17,6 +18,7 @@ pub struct MemoryStore {
     records: Arc<Mutex<Records>>,
     capacity: usize,
     bus: MemoryBus,
+    journal: Arc<OnceLock<Arc<MemoryJournal>>>,
 }
 
 #[derive(Default)]
@@ -51,6 +53,7 @@ impl MemoryStore {
             records: Arc::default(),
             capacity: bytes,
             bus: MemoryBus::new(),
+            journal: Arc::default(),
         }
     }
 
@@ -161,6 +164,11 @@ impl Store for MemoryStore {
 
     fn bus(&self) -> Option<Arc<dyn Bus>> {
         Some(Arc::new(self.bus.clone()))
+    }
+
+    fn journal(&self) -> Option<Arc<dyn Journal>> {
+        let new = || Arc::new(MemoryJournal::new(self.capacity / 4));
+        Some(self.journal.get_or_init(new).clone())
     }
 
     fn capacity(&self) -> Capacity {

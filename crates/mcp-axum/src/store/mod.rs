@@ -9,6 +9,7 @@ mod capacity;
 pub mod contract;
 mod error;
 pub(crate) mod format;
+pub(crate) mod journal;
 mod memory;
 mod quotas;
 mod transaction;
@@ -76,6 +77,12 @@ pub trait Store: Send + Sync + 'static {
     /// What it can take. An endpoint asks once, when it is built.
     fn capacity(&self) -> Capacity {
         Capacity::default()
+    }
+
+    /// The log of events, which only the library's own stores have.
+    #[doc(hidden)]
+    fn journal(&self) -> Option<Arc<dyn journal::Journal>> {
+        None
     }
 }
 

@@ -199,7 +199,8 @@ impl TestClient {
             .header(ACCEPT, "application/json, text/event-stream")
             .header(header::PROTOCOL_VERSION, SERVED.as_str())
             .header(header::METHOD, method);
-        if let Some(name) = header::name_param(method).and_then(|member| params[member].as_str()) {
+        let member = header::name_param(method).or(method.starts_with("events/").then_some("name"));
+        if let Some(name) = member.and_then(|member| params[member].as_str()) {
             request = request.header(header::NAME, &*header::encode(name));
             let entries = self.mcp.server().catalogue.entries();
             for param in entries

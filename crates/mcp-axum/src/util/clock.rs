@@ -2,11 +2,13 @@
 
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-pub(crate) fn millis(duration: Duration) -> u64 {
+/// Whole milliseconds, or as many as fit.
+pub fn millis(duration: Duration) -> u64 {
     duration.as_millis().try_into().unwrap_or(u64::MAX)
 }
 
-pub(crate) fn now_ms() -> u64 {
+/// Milliseconds since 1970.
+pub fn now_ms() -> u64 {
     millis(
         SystemTime::now()
             .duration_since(UNIX_EPOCH)

@@ -24,7 +24,7 @@ pub(crate) fn of_json(value: &Value) -> Digest {
 }
 
 /// As [`of_json`] of [`without_nulls`], with no copy.
-pub(crate) fn of_json_without_nulls(value: &Value) -> Digest {
+pub fn of_json_without_nulls(value: &Value) -> Digest {
     let mut hash = Sha256::new();
     add_json(&mut hash, value, |member| !member.is_null());
     hash.finalize().into()
@@ -73,7 +73,8 @@ fn add_json(hash: &mut Sha256, value: &Value, counts: fn(&Value) -> bool) {
     }
 }
 
-pub(crate) fn random<const N: usize>() -> [u8; N] {
+/// Bytes from the operating system.
+pub fn random<const N: usize>() -> [u8; N] {
     let mut bytes = [0; N];
     getrandom::fill(&mut bytes).expect("the operating system has no source of randomness");
     bytes

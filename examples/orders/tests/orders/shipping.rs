@@ -86,3 +86,23 @@ async fn the_carriers_rate_limit_says_when_to_retry() {
     assert_eq!(refusal.result()["_meta"]["mcp-axum/retry"]["safe"], true);
     assert!(quote(&shop.client("globex"), 3).await.is_string());
 }
+
+#[tokio::test]
+async fn a_shipment_is_one_event_for_its_own_tenant() {
+    let shop = Shop::open().await;
+    let (acme, globex) = (shop.client("acme"), shop.client("globex"));
+    let poll = async |client: &TestClient, cursor: &Value| {
+        let params = json!({"name": "order.shipped", "cursor": cursor});
+        client.request("events/poll", params).await.result().clone()
+    };
+    let ours = poll(&acme, &Value::Null).await;
+    let theirs = poll(&globex, &Value::Null).await;
+    let quote = quote(&acme, 1).await;
+    ship(&acme, 1, &quote).await;
+    assert!(ship(&acme, 1, &quote).await.is_replay());
+
+    let events = &poll(&acme, &ours["cursor"]).await["events"];
+    assert_eq!(events.as_array().unwrap().len(), 1);
+    assert_eq!(events[0]["data"], json!({"id": 1, "shipping_cents": 500}));
+    assert_eq!(poll(&globex, &theirs["cursor"]).await["events"], json!([]));
+}

@@ -5,10 +5,12 @@ use std::time::Duration;
 use axum::Json;
 use axum::extract::State;
 use mcp_axum::{Error, Input, McpRouter, TaskSupport, Tool};
+use mcp_axum_events::Emitter;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::accounts::{Account, Ledger, LedgerTx};
+use super::accounts::{Account, Ledger, LedgerTx, add};
+use super::events::DepositMade;
 
 pub(super) fn router() -> McpRouter<Ledger> {
     let as_task = Tool::new("deposit_as_task", "Deposit, as a task.", deposit);
@@ -17,6 +19,12 @@ pub(super) fn router() -> McpRouter<Ledger> {
         .tool(Tool::new("deposit", "Add an amount to an account.", deposit).idempotent())
         .tool(as_task.idempotent().task(TaskSupport::Required))
         .tool(outside.idempotent())
+        .tool(Tool::new(
+            "deposit_by_hand",
+            "Deposit in the app's own transaction.",
+            by_hand,
+        ))
+        .tool(Tool::new("deposit_silently", "Deposit with no event.", silent).idempotent())
         .tool(Tool::new(
             "deposit_confirmed",
             "Deposit once for each confirmation.",
@@ -32,6 +40,8 @@ struct Deposit {
     amount: i64,
     /// How long to wait after the amount is added, before the commit.
     delay_ms: Option<u64>,
+    /// Whether to fail after the amount is added and the event emitted.
+    fail: Option<bool>,
 }
 
 impl Deposit {
@@ -50,7 +60,21 @@ pub(super) struct Balance {
     pub(super) balance: i64,
 }
 
-async fn deposit(mut tx: LedgerTx, Json(new): Json<Deposit>) -> Result<Json<Balance>, Error> {
+async fn deposit(
+    tx: LedgerTx,
+    emitter: Emitter,
+    Json(new): Json<Deposit>,
+) -> Result<Json<Balance>, Error> {
+    let (account, amount, fails) = (new.account.clone(), new.amount, new.fail);
+    let balance = silent(tx, Json(new)).await?;
+    emitter.emit(&DepositMade { account, amount }).await?;
+    match fails {
+        Some(true) => Err(Error::invalid("The deposit failed, as it was asked to.")),
+        _ => Ok(balance),
+    }
+}
+
+async fn silent(mut tx: LedgerTx, Json(new): Json<Deposit>) -> Result<Json<Balance>, Error> {
     let balance = tx.add(&new.account, new.amount, new.delay()).await?;
     Ok(Json(Balance { balance }))
 }
@@ -64,14 +88,40 @@ async fn outside(
     Ok(Json(Balance { balance }))
 }
 
+async fn by_hand(
+    State(ledger): State<Ledger>,
+    emitter: Emitter,
+    Json(Deposit {
+        account,
+        amount,
+        fail,
+        ..
+    }): Json<Deposit>,
+) -> Result<(), Error> {
+    let Ledger::Postgres(pool) = ledger else {
+        return Err(Error::invalid("This tool needs PostgreSQL."));
+    };
+    let mut tx = pool.begin().await.map_err(Error::internal)?;
+    let _: Option<i64> = add!(&mut *tx, account, amount).map_err(Error::internal)?;
+    emitter
+        .emit_in(&mut *tx, &DepositMade { account, amount })
+        .await?;
+    match fail {
+        Some(true) => tx.rollback().await,
+        _ => tx.commit().await,
+    }
+    .map_err(Error::internal)
+}
+
 async fn confirmed(
     input: Input,
     tx: LedgerTx,
+    emitter: Emitter,
     Json(new): Json<Deposit>,
 ) -> Result<Json<Balance>, Error> {
     let question = format!("Deposit {}?", new.amount);
     input.confirm_once("confirm", &question).await?;
-    deposit(tx, Json(new)).await
+    deposit(tx, emitter, Json(new)).await
 }
 
 async fn balance(

@@ -3,6 +3,7 @@
 mod accounts;
 mod database;
 mod deposits;
+mod events;
 mod jobs;
 mod quotes;
 mod steps;
@@ -39,5 +40,5 @@ pub(crate) async fn open(
         .merge(jobs::router())
         .merge(steps::router())
         .merge(updates::router());
-    Ok((builder, router.with_state(ledger)))
+    Ok((builder.events(events::events()?), router.with_state(ledger)))
 }

@@ -88,6 +88,13 @@ impl Unit {
             charges.push(charge);
         }
         let (runtime, account) = (self.runtime.clone(), self.account());
+        let mut steps = open.steps;
+        for step in &mut steps {
+            step.write(&mut *transaction).await?;
+        }
+        let hub = &runtime.hub;
+        let is_announced =
+            open.topics.is_empty() || hub.publish_in(&mut *transaction, &open.topics).await?;
         // The database finishes a commit even if this request is dropped, so its updates must too.
         let committing = tokio::spawn(async move {
             let _held = (open.turn, open.seat);
@@ -103,9 +110,13 @@ impl Unit {
                 .err()
                 .is_none_or(|error| error.kind() == Failure::Outage)
             {
-                open.topics
-                    .into_iter()
-                    .for_each(|topic| runtime.hub.publish(topic));
+                for topic in open.topics {
+                    match is_announced {
+                        true => runtime.hub.publish_locally(topic),
+                        false => runtime.hub.publish(topic),
+                    }
+                }
+                steps.iter().for_each(|step| step.committed());
             }
             committed
         });

@@ -4,7 +4,9 @@ mod ending;
 mod outcome;
 mod writes;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::{Context, Poll};
 use std::time::Duration;
 
@@ -13,6 +15,7 @@ use parking_lot::Mutex;
 use serde_json::value::RawValue;
 use tokio::sync::OwnedMutexGuard;
 use tokio::time::{Instant, sleep};
+pub use writes::CommitStep;
 
 use crate::auth::Principal;
 use crate::error::Error;
@@ -30,6 +33,8 @@ pub(crate) struct Unit {
     who: Option<Principal>,
     key: Option<Key>,
     transaction: Arc<tokio::sync::Mutex<Slot>>,
+    /// Whether it has ever had a transaction.
+    transacted: AtomicBool,
     state: Mutex<State>,
 }
 
@@ -51,7 +56,8 @@ struct Open {
     lost: Option<LostFuture>,
     /// Each with the error for a conflict. The handler holds the transaction until it returns.
     writes: Vec<(Write, Charge, Error)>,
-    topics: Vec<Topic>,
+    topics: BTreeSet<Topic>,
+    steps: Vec<Box<dyn CommitStep>>,
 }
 
 /// A key that is claimed outside any transaction.
@@ -73,6 +79,7 @@ impl Unit {
             who: who.cloned(),
             key,
             transaction: Arc::default(),
+            transacted: AtomicBool::new(false),
             state: Mutex::default(),
         })
     }
@@ -184,6 +191,7 @@ impl Unit {
             return Ok(false);
         }
         let lost = transaction.lost();
+        self.transacted.store(true, Ordering::Relaxed);
         *self.lend_transaction()? = Some(transaction);
         self.state.lock().open = Some(Open {
             claimed: claim.and_then(|claim| claim.version()),

@@ -1,9 +1,20 @@
 //! What a request writes and publishes besides its key.
 
+use std::sync::atomic::Ordering;
+
 use super::Unit;
 use crate::error::Error;
 use crate::runtime::{Charge, Topic};
-use crate::store::Write;
+use crate::store::{StoreFuture, Transaction, Write};
+
+/// Something that commits with a request's transaction, or not at all.
+pub trait CommitStep: Send + 'static {
+    /// Runs when the handler has succeeded. An error rolls everything back.
+    fn write<'a>(&'a self, transaction: &'a mut dyn Transaction) -> StoreFuture<'a, ()>;
+
+    /// Runs after a commit that has happened, or may have.
+    fn committed(&self);
+}
 
 impl Unit {
     /// Writes now, or with the open transaction. `conflict` is the error if its expectation fails.
@@ -49,10 +60,21 @@ impl Unit {
         Ok(())
     }
 
-    /// Publishes now, or after the open transaction commits.
+    pub(crate) fn join_commit<T: CommitStep>(&self, step: T) -> Result<Option<T>, Error> {
+        match &mut self.state.lock().open {
+            Some(open) => open.steps.push(Box::new(step)),
+            None if self.transacted.load(Ordering::Relaxed) => {
+                return Err(Error::internal("the transaction has already ended"));
+            }
+            None => return Ok(Some(step)),
+        }
+        Ok(None)
+    }
+
+    /// Publishes now, or with the commit of the open transaction.
     pub(crate) fn publish(&self, topic: Topic) {
         match &mut self.state.lock().open {
-            Some(open) => open.topics.push(topic),
+            Some(open) => drop(open.topics.insert(topic)),
             None => self.runtime.hub.publish(topic),
         }
     }

@@ -26,12 +26,19 @@ const KEEP_ALIVE: &[u8] = b": keep-alive\n\n";
 pub(crate) trait Source: Send + Unpin + 'static {
     /// The metric label for streams of this kind.
     const KIND: &'static str;
+    /// Whether it has messages of its own for a quiet time. A comment then means that one is late.
+    const HAS_HEARTBEAT: bool = false;
 
     fn poll_chunk(&mut self, cx: &mut Context<'_>) -> Poll<Chunk>;
 
     /// The error that ends the stream when its token expires.
     fn token_expired(&self) -> Error {
         Error::token_expired()
+    }
+
+    /// The events that go ahead of the error for a revocation.
+    fn on_revocation(&self) -> Vec<u8> {
+        Vec::new()
     }
 }
 
@@ -54,7 +61,11 @@ impl<S: Source> EventStream<S> {
         stream_response(Body::new(Self {
             source,
             id: call.envelope.id().unwrap_or("null").into(),
-            keep_alive: call.runtime.settings.keep_alive,
+            keep_alive: (call.runtime.settings.keep_alive).saturating_mul(if S::HAS_HEARTBEAT {
+                2
+            } else {
+                1
+            }),
             token_expiry: expiry.map(|time| {
                 clock::deadline(
                     now,
@@ -71,28 +82,27 @@ impl<S: Source> EventStream<S> {
         }))
     }
 
-    fn loss_of_access(&self, cx: &Context<'_>) -> Option<Error> {
+    /// The error, and the events that go ahead of it.
+    fn loss_of_access(&self, cx: &Context<'_>) -> Option<(Error, Vec<u8>)> {
         if self
             .revoked
             .as_ref()
             .is_some_and(|watch| watch.poll_signalled(cx).is_ready())
         {
-            return Some(Error::revoked());
+            return Some((Error::revoked(), self.source.on_revocation()));
         }
         let has_expired = self
             .token_expiry
             .is_some_and(|expiry| expiry <= Instant::now());
-        has_expired.then(|| self.source.token_expired())
+        has_expired.then(|| (self.source.token_expired(), Vec::new()))
     }
 
     fn poll_write(&mut self, cx: &mut Context<'_>) -> Poll<(Bytes, bool)> {
         loop {
-            if let Some(error) = self.loss_of_access(cx) {
+            if let Some((error, mut events)) = self.loss_of_access(cx) {
                 self.ticket.observation.end(Ending::failed(&error));
-                return Poll::Ready((
-                    frame::event(error.to_message(Some(&self.id)).as_bytes()).into(),
-                    true,
-                ));
+                events.extend(frame::event(error.to_message(Some(&self.id)).as_bytes()));
+                return Poll::Ready((events.into(), true));
             }
             match self.source.poll_chunk(cx) {
                 Poll::Ready(Chunk::Events(events)) => return Poll::Ready((events.into(), false)),

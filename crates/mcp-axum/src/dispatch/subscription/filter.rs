@@ -59,16 +59,21 @@ pub(crate) fn cost(envelope: &Envelope, parts: &Parts, limits: &Limits) -> u32 {
     cost.try_into().unwrap_or(u32::MAX)
 }
 
+pub(super) fn check_id(envelope: &Envelope) -> Result<(), Error> {
+    if envelope.id().is_some_and(|id| id.len() > LONGEST_ID) {
+        let message = format!("a subscription's `id` can be at most {LONGEST_ID} bytes long");
+        return Err(Error::malformed(code::INVALID_REQUEST, message));
+    }
+    Ok(())
+}
+
 pub(super) fn requested(envelope: &Envelope, limits: &Limits) -> Result<Filter, Error> {
     #[derive(Deserialize)]
     struct Params {
         notifications: Filter,
     }
 
-    if envelope.id().is_some_and(|id| id.len() > LONGEST_ID) {
-        let message = format!("a subscription's `id` can be at most {LONGEST_ID} bytes long");
-        return Err(Error::malformed(code::INVALID_REQUEST, message));
-    }
+    check_id(envelope)?;
     let mut filter = envelope.params::<Params>()?.notifications;
     let names = || {
         filter

@@ -4,8 +4,8 @@ use std::convert::Infallible;
 use std::sync::Arc;
 
 use axum::response::Response;
-use http::StatusCode;
 use http::request::Parts;
+use http::{HeaderMap, StatusCode};
 use mcp_axum_protocol::code;
 use tracing::Instrument;
 
@@ -43,13 +43,8 @@ pub(crate) async fn listen(
     })
 }
 
-async fn open(
-    server: &Arc<Server>,
-    operation: Operation,
-    ticket: Arc<Ticket>,
-) -> Result<Subscription, Error> {
-    let (call, parts) = (operation.call.clone(), operation.parts.clone());
-    if !Accepted::by(&parts.headers).stream {
+pub(super) fn require_stream(headers: &HeaderMap) -> Result<(), Error> {
+    if !Accepted::by(headers).stream {
         let message =
             "a subscription is a stream, so the Accept header must allow text/event-stream";
         return Err(Error::refusal(
@@ -59,6 +54,16 @@ async fn open(
             message,
         ));
     }
+    Ok(())
+}
+
+async fn open(
+    server: &Arc<Server>,
+    operation: Operation,
+    ticket: Arc<Ticket>,
+) -> Result<Subscription, Error> {
+    let (call, parts) = (operation.call.clone(), operation.parts.clone());
+    require_stream(&parts.headers)?;
     let mut filter = requested(&call.envelope, &call.runtime.settings.limits)?;
     reply::supervise(operation).await?;
     if let Some(uris) = &mut filter.resource_subscriptions {

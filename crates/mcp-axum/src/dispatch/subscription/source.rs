@@ -108,7 +108,7 @@ impl Drop for Subscription {
     }
 }
 
-fn event(id: &str, method: &str, params: &impl Serialize) -> Vec<u8> {
+pub(super) fn event(id: &str, method: &str, params: &impl Serialize) -> Vec<u8> {
     frame::notification(
         method,
         &[r#""_meta":{""#, SUBSCRIPTION_ID, r#"":"#, id, "}"],

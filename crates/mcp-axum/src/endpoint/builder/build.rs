@@ -9,7 +9,7 @@ use crate::auth::ProtectedResource;
 use crate::dispatch::Server;
 use crate::endpoint::mcp::Stack;
 use crate::endpoint::revoke::refusing_revoked;
-use crate::endpoint::{Attached, Endpoint, Mcp};
+use crate::endpoint::{Attached, Endpoint, Host, Mcp, events};
 use crate::error::BuildError;
 use crate::layers::{BearerLayer, BodyLimitLayer, OriginLayer};
 use crate::routing::McpRouter;
@@ -18,7 +18,7 @@ use crate::util::digest;
 
 impl McpBuilder {
     /// Checks the settings and the router, and makes the endpoint.
-    pub fn build(mut self, router: McpRouter) -> Result<Mcp, BuildError> {
+    pub fn build(mut self, mut router: McpRouter) -> Result<Mcp, BuildError> {
         self.check()?;
         let (path, origin) = (route_path(&self.path)?, self.origin_layer()?);
         if let Some(adapter) = &self.adapter {
@@ -26,6 +26,7 @@ impl McpBuilder {
         }
         let card = self.card_route(&path)?;
         let body_limit = BodyLimitLayer::new(&self.settings.limits);
+        let has_lasting_key = self.sealing_key.is_some();
         let sealing_key = self.sealing_key.unwrap_or_else(|| digest::random().into());
         let sealer = Sealer::new(sealing_key, self.accepted_keys);
         let runtime = Runtime::new(
@@ -34,6 +35,13 @@ impl McpBuilder {
             self.backends,
             sealer,
         );
+        if let Some(source) = self.events {
+            let host = Host {
+                runtime: runtime.clone(),
+                has_lasting_key,
+            };
+            router = router.merge(events::attach(source, host)?);
+        }
         let server = Server::new(runtime, router)?;
         let attached = match self.adapter {
             Some(adapter) => adapter.attach(Endpoint(server.clone()), &path)?,

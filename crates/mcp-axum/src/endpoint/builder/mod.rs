@@ -8,7 +8,7 @@ pub use build::route_path;
 use mcp_axum_protocol::Icon;
 use serde_json::{Value, json};
 
-use super::{Adapter, ServerCard};
+use super::{Adapter, EventSource, ServerCard};
 use crate::auth::{self, Extracting, IntoPrincipal, Login, Policy, Verifier};
 use crate::config::{Limits, ReplyMode, Settings};
 use crate::error::BuildError;
@@ -35,6 +35,7 @@ pub struct McpBuilder {
     sealing_key: Option<SealingKey>,
     accepted_keys: Vec<SealingKey>,
     adapter: Option<Box<dyn Adapter>>,
+    events: Option<Box<dyn EventSource>>,
 }
 
 impl McpBuilder {
@@ -68,6 +69,7 @@ impl McpBuilder {
             sealing_key: None,
             accepted_keys: Vec::new(),
             adapter: None,
+            events: None,
         }
     }
 
@@ -283,6 +285,12 @@ impl McpBuilder {
     /// Also serves older revisions of the protocol. It takes the `Legacy` of `mcp-axum-legacy`.
     pub fn legacy(mut self, adapter: impl Adapter) -> Self {
         self.adapter = Some(Box::new(adapter));
+        self
+    }
+
+    /// Offers events, as in `.events(Events::new()…)` from the `mcp-axum-events` crate.
+    pub fn events(mut self, events: impl EventSource) -> Self {
+        self.events = Some(Box::new(events));
         self
     }
 }

@@ -170,9 +170,11 @@ pub(super) fn check_target(headers: &HeaderMap, envelope: &Envelope) -> Result<(
     {
         return Err(mismatch("Mcp-Method", method, envelope.method()));
     }
-    let Some(name) = envelope.name() else {
-        return Ok(());
-    };
+    let name = envelope.name();
+    name.map_or(Ok(()), |name| check_name_header(headers, name))
+}
+
+pub(crate) fn check_name_header(headers: &HeaderMap, name: &str) -> Result<(), Error> {
     let sent = decoded(single(headers.get_all(&NAME), "Mcp-Name")?, "Mcp-Name")?;
     if sent.as_deref() != Some(name) {
         return Err(mismatch(

@@ -19,8 +19,8 @@ use serde_json::value::RawValue;
 use tower::{Layer, Service};
 
 pub use self::media::{Accepted, refusal as media_refusal};
-pub(crate) use self::mirror::check_mirrored_params;
 pub use self::mirror::unsupported as unsupported_revision;
+pub(crate) use self::mirror::{check_mirrored_params, check_name_header};
 use super::arrived::arrived;
 use super::{ResponseFuture, body_limit, take_ready};
 use crate::config::Limits;

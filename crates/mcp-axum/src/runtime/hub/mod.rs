@@ -19,7 +19,7 @@ use parking_lot::{Mutex, RwLock};
 use self::relay::Relay;
 pub use self::signal::SignalWatch;
 pub(crate) use self::topic::{Audience, Topic};
-use crate::store::Bus;
+use crate::store::{Bus, StoreError, Transaction};
 
 pub(crate) struct Hub {
     watchers: Arc<Watchers>,
@@ -91,6 +91,18 @@ impl Hub {
         self.watchers.deliver(topic);
         if let Some(relay) = &self.relay {
             relay.send(topic);
+        }
+    }
+
+    /// Has the commit tell the other instances, and says whether it will.
+    pub(crate) async fn publish_in(
+        &self,
+        transaction: &mut dyn Transaction,
+        topics: &BTreeSet<Topic>,
+    ) -> Result<bool, StoreError> {
+        match &self.relay {
+            Some(relay) => relay.send_in(transaction, topics).await,
+            None => Ok(false),
         }
     }
 

@@ -15,7 +15,7 @@ use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
 use super::{Topic, Watchers};
-use crate::store::{Bus, BusStream, StoreError};
+use crate::store::{Bus, BusStream, StoreError, Transaction};
 use crate::util::digest::{self, Digest};
 
 /// So many fit in the 4,096 bytes of a message.
@@ -76,6 +76,24 @@ impl Relay {
         if let Some(runtime) = runtime.filter(|_| start) {
             runtime.spawn(self.link.clone().send_all());
         }
+    }
+
+    pub(super) async fn send_in(
+        &self,
+        transaction: &mut dyn Transaction,
+        topics: &BTreeSet<Topic>,
+    ) -> Result<bool, StoreError> {
+        let words: Vec<_> = match topics.len() {
+            0..=MOST_UNSENT => topics.iter().map(Topic::to_string).collect(),
+            _ => vec!["*".to_owned()],
+        };
+        for words in words.chunks(TOPICS_PER_MESSAGE) {
+            let message = self.link.message(words);
+            if !self.link.bus.publish_in(transaction, &message).await? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 
     pub(super) async fn signal(&self, signal: &Digest) -> Result<(), StoreError> {
@@ -145,7 +163,11 @@ impl Link {
             );
             unsent.sending = !words.is_empty();
         });
-        (!words.is_empty()).then(|| format!("changed {} {}", self.sender, words.join(" ")))
+        (!words.is_empty()).then(|| self.message(&words))
+    }
+
+    fn message(&self, words: &[String]) -> String {
+        format!("changed {} {}", self.sender, words.join(" "))
     }
 
     async fn receive_all(&self, mut subscribed: Result<BusStream, StoreError>) {

@@ -1,7 +1,10 @@
+mod journal;
+
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
+use mcp_axum::internal::events::Journal;
 use mcp_axum::store::{Bus, Capacity, MemoryBus, Record, Store, StoreFuture, Transaction, Write};
 use sqlx::{Executor, Sqlite, SqlitePool};
 
@@ -9,6 +12,7 @@ use crate::OpenError;
 use crate::connection::Connection;
 use crate::deadline::Deadline;
 use crate::dialect::{Dialect, SqlFuture};
+use crate::journal::SqlJournal;
 use crate::store::{BUSY_PAUSE, OPEN_TIMEOUT, SqlStore};
 
 /// A [`Store`] in your app's SQLite file. Its clones are the same store.
@@ -96,6 +100,10 @@ impl Store for SqliteStore {
 
     fn begin(&self) -> StoreFuture<'_, Option<Box<dyn Transaction>>> {
         Box::pin(self.store.begin())
+    }
+
+    fn journal(&self) -> Option<Arc<dyn Journal>> {
+        Some(Arc::new(SqlJournal::new(self.store.clone())))
     }
 
     fn capacity(&self) -> Capacity {

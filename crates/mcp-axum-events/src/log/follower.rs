@@ -1,0 +1,89 @@
+use std::sync::Arc;
+
+use mcp_axum::internal::events::Entry;
+use mcp_axum::store::StoreError;
+use tokio::sync::watch;
+
+use super::Log;
+use super::tail::Recent;
+use super::upkeep::GROWN;
+
+const BATCH: usize = 50;
+
+/// Reads one stream from a position on, and waits at its end.
+pub(crate) struct Follower {
+    log: Arc<Log>,
+    stream: String,
+    recent: watch::Receiver<Recent>,
+    position: u64,
+}
+
+pub(crate) struct Batch {
+    /// Set if entries up to this position were dropped before they could be read.
+    pub(crate) gap: Option<u64>,
+    pub(crate) entries: Vec<Arc<Entry>>,
+}
+
+impl Follower {
+    pub(crate) fn new(log: &Arc<Log>, stream: &str, position: u64) -> Self {
+        let recent = log.tail.watch(stream);
+        if recent.borrow().after.is_none() {
+            log.host.signal_locally(&GROWN);
+        }
+        Self {
+            log: log.clone(),
+            stream: stream.to_owned(),
+            recent,
+            position,
+        }
+    }
+
+    pub(crate) fn position(&self) -> u64 {
+        self.position
+    }
+
+    /// Marks everything up to `position` as dealt with.
+    pub(crate) fn advance(&mut self, position: u64) {
+        self.position = position;
+    }
+
+    /// Waits for what lies beyond the position. It gives the same again until that is advanced.
+    pub(crate) async fn peek(&mut self) -> Result<Batch, StoreError> {
+        loop {
+            let batch = match self.in_memory() {
+                Some(entries) => Batch { gap: None, entries },
+                None => self.catch_up().await?,
+            };
+            if batch.gap.is_some() || !batch.entries.is_empty() {
+                return Ok(batch);
+            }
+            self.recent.changed().await.map_err(StoreError::new)?;
+        }
+    }
+
+    /// Gives `None` if the tail starts too late for this follower.
+    fn in_memory(&mut self) -> Option<Vec<Arc<Entry>>> {
+        let Recent { after, entries, .. } = &*self.recent.borrow_and_update();
+        let first = entries.partition_point(|entry| entry.position <= self.position);
+        let is_covered = after.is_none_or(|after| after <= self.position);
+        is_covered.then(|| entries.range(first..).take(BATCH).cloned().collect())
+    }
+
+    async fn catch_up(&mut self) -> Result<Batch, StoreError> {
+        let _turn = self.log.catching_up.acquire().await;
+        let page = self.log.read(&self.stream, self.position, BATCH).await?;
+        if page.dropped > self.position {
+            return Ok(Batch {
+                gap: Some(page.dropped),
+                entries: Vec::new(),
+            });
+        }
+        if page.entries.is_empty() {
+            self.position = self.position.max(page.head.position);
+        }
+        Ok(Batch {
+            gap: None,
+            entries: page.entries.into_iter().map(Arc::new).collect(),
+        })
+    }
+}

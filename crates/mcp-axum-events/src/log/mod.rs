@@ -1,0 +1,126 @@
+//! The store's log, as this instance reads it and keeps it up.
+
+mod cursor;
+mod follower;
+mod tail;
+mod upkeep;
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::time::Duration;
+
+use mcp_axum::Error;
+use mcp_axum::internal::events::{Host, Journal, Page, Query, millis, now_ms};
+use mcp_axum::store::StoreError;
+use tokio::sync::{Notify, Semaphore, watch};
+
+pub(crate) use self::cursor::Cursors;
+pub(crate) use self::follower::{Batch, Follower};
+use self::tail::Tail;
+
+/// The followers that read the database at once, so that a crowd of them leaves the pool alone.
+const CATCHING_UP: usize = 2;
+
+pub(crate) struct Log {
+    host: Host,
+    pub(crate) journal: Arc<dyn Journal>,
+    /// Asks for a round of numbering.
+    wanted: Notify,
+    /// Set when a transaction that the library does not own is about to commit an event.
+    expecting: AtomicBool,
+    /// Counts the start and the end of each round.
+    rounds: watch::Sender<u64>,
+    tail: Tail,
+    catching_up: Semaphore,
+}
+
+/// Where a subscriber starts.
+pub(crate) struct Start {
+    pub(crate) cursors: Cursors,
+    pub(crate) position: u64,
+    /// Whether that is later than it asked for, so that it may have missed events.
+    pub(crate) truncated: bool,
+    /// Whether events already lie beyond it.
+    pub(crate) has_more: bool,
+}
+
+impl Log {
+    pub(crate) fn new(host: Host, journal: Arc<dyn Journal>) -> Self {
+        Self {
+            host,
+            journal,
+            wanted: Notify::new(),
+            expecting: AtomicBool::new(false),
+            rounds: watch::Sender::new(0),
+            tail: Tail::default(),
+            catching_up: Semaphore::new(CATCHING_UP),
+        }
+    }
+
+    pub(crate) async fn cursors(&self, stream: &str) -> Result<Cursors, StoreError> {
+        Ok(Cursors::new(self.journal.open().await?, stream))
+    }
+
+    pub(crate) async fn read(
+        &self,
+        stream: &str,
+        after: u64,
+        limit: usize,
+    ) -> Result<Page, StoreError> {
+        let query = Query {
+            stream: Some(stream),
+            after,
+            since_ms: 0,
+            limit,
+        };
+        self.journal.read(query).await
+    }
+
+    /// With no cursor it starts from now, which is after everything that has committed.
+    pub(crate) async fn start(
+        &self,
+        stream: &str,
+        cursor: Option<&str>,
+        max_age: Option<Duration>,
+    ) -> Result<Start, Error> {
+        let cursors = self.cursors(stream).await?;
+        let asked = cursor.map(|it| cursors.position(it)).transpose()?.flatten();
+        let look = || self.read(stream, asked.unwrap_or(u64::MAX), 1);
+        let mut page = look().await?;
+        if page.head.is_behind && page.entries.is_empty() {
+            self.settle().await;
+            page = look().await?;
+        }
+        // A position past the head is from before the database was restored.
+        let Some(asked) = asked.filter(|asked| *asked <= page.head.position) else {
+            return Ok(Start {
+                cursors,
+                position: page.head.position,
+                truncated: cursor.is_some(),
+                has_more: false,
+            });
+        };
+        let since_ms = max_age.map_or(0, |age| now_ms().saturating_sub(millis(age)));
+        let too_old = page.entries.first().is_some_and(|it| it.at_ms < since_ms);
+        let truncated = too_old || asked < page.dropped;
+        if truncated {
+            let query = Query {
+                stream: Some(stream),
+                after: asked.max(page.dropped),
+                since_ms,
+                limit: 1,
+            };
+            page = self.journal.read(query).await?;
+        }
+        Ok(Start {
+            cursors,
+            position: match page.entries.first() {
+                Some(first) if truncated => first.position - 1,
+                Some(_) => asked,
+                None => page.head.position,
+            },
+            truncated,
+            has_more: !page.entries.is_empty(),
+        })
+    }
+}

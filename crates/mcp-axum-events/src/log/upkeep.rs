@@ -1,0 +1,136 @@
+//! The log's background work: numbering what has committed, following its end, and pruning it.
+
+use std::sync::atomic::Ordering;
+use std::sync::{Arc, LazyLock};
+use std::time::Duration;
+
+use mcp_axum::internal::digest;
+use mcp_axum::internal::events::{Query, millis, now_ms};
+use mcp_axum::store::StoreError;
+use tokio::time::{Instant, sleep, timeout};
+
+use super::Log;
+use crate::limits::EventLimits;
+
+/// The rest after a round is three times its length, within these bounds. So the busier the machine
+/// is, the more commits one round serves.
+const SHORTEST_REST: Duration = Duration::from_millis(8);
+const LONGEST_REST: Duration = Duration::from_millis(100);
+/// The longest wait, for when a kill or the bus has lost the word of a commit.
+const IDLE: Duration = Duration::from_secs(1);
+const TAIL_PAGE: usize = 200;
+
+/// The signal that the log has grown.
+pub(super) static GROWN: LazyLock<[u8; 32]> = LazyLock::new(|| digest(&[b"events"]));
+
+impl Log {
+    pub(crate) fn note_commit(&self) {
+        self.wanted.notify_one();
+    }
+
+    /// Nothing reports the commit of the app's own transaction, so this looks often for a while.
+    #[cfg(feature = "sqlx")]
+    pub(crate) fn expect_commit(&self) {
+        self.expecting.store(true, Ordering::Relaxed);
+        self.wanted.notify_one();
+    }
+
+    /// Waits for a whole round of numbering, but not for long.
+    pub(super) async fn settle(&self) {
+        let mut rounds = self.rounds.subscribe();
+        let done = (*rounds.borrow() + 2).next_multiple_of(2);
+        self.wanted.notify_one();
+        let _ = timeout(2 * IDLE, rounds.wait_for(|count| *count >= done)).await;
+    }
+
+    pub(crate) async fn keep_up(self: Arc<Self>, limits: EventLimits) {
+        tokio::join!(
+            self.keep_numbering(),
+            self.keep_following(),
+            self.keep_pruning(&limits)
+        );
+    }
+
+    async fn keep_numbering(&self) {
+        let (mut announced, mut pause) = (None, IDLE);
+        loop {
+            let started = Instant::now();
+            self.rounds.send_modify(|count| *count += 1);
+            let numbered = self.journal.number().await;
+            self.rounds.send_modify(|count| *count += 1);
+            match numbered {
+                Ok(head) => {
+                    if head.is_behind {
+                        self.wanted.notify_one();
+                    }
+                    if announced.replace(head.position) != Some(head.position) {
+                        // An instance that does not hear this looks for itself.
+                        let _ = timeout(IDLE, self.host.signal(&GROWN)).await;
+                    }
+                    sleep((3 * started.elapsed()).clamp(SHORTEST_REST, LONGEST_REST)).await;
+                }
+                Err(error) => {
+                    tracing::warn!(%error, "new events cannot be taken into the log; trying again");
+                    sleep(IDLE).await;
+                }
+            }
+            pause = match self.expecting.swap(false, Ordering::Relaxed) {
+                true => Duration::from_millis(1),
+                false => (pause * 2).min(IDLE),
+            };
+            let _ = timeout(pause, self.wanted.notified()).await;
+        }
+    }
+
+    async fn keep_following(&self) {
+        let mut grown = self.host.watch(&GROWN);
+        let (mut position, mut tidied) = (None, Instant::now());
+        loop {
+            if tidied.elapsed() >= IDLE {
+                self.tail.tidy();
+                tidied = Instant::now();
+            }
+            if self.tail.is_unwatched() {
+                position = None;
+            } else if let Err(error) = self.read_tail(&mut position).await {
+                tracing::warn!(%error, "new events cannot be read; trying again");
+                sleep(IDLE).await;
+                continue;
+            }
+            grown.stale(IDLE).await;
+        }
+    }
+
+    /// Reads to the end, or with no position starts there.
+    async fn read_tail(&self, position: &mut Option<u64>) -> Result<(), StoreError> {
+        self.host.listen().await;
+        loop {
+            let query = Query {
+                stream: None,
+                after: position.unwrap_or(u64::MAX),
+                since_ms: 0,
+                limit: TAIL_PAGE,
+            };
+            let page = self.journal.read(query).await?;
+            let end = (page.entries.len() < TAIL_PAGE).then_some(page.head.position);
+            let after = position.unwrap_or(page.head.position);
+            *position = Some(self.tail.extend(after, page.entries, end));
+            if end.is_some() {
+                return Ok(());
+            }
+        }
+    }
+
+    async fn keep_pruning(&self, limits: &EventLimits) {
+        // Often enough that neither limit is passed by much, at a thousand events a second.
+        let filling_time = Duration::from_millis(limits.backlog);
+        let interval = (limits.retention.min(filling_time) / 4).clamp(IDLE / 10, 60 * IDLE);
+        loop {
+            sleep(interval).await;
+            let before_ms = now_ms().saturating_sub(millis(limits.retention));
+            if let Err(error) = self.journal.prune(before_ms, limits.backlog).await {
+                tracing::warn!(%error, "old events cannot be dropped; trying again");
+            }
+        }
+    }
+}

@@ -1,0 +1,160 @@
+//! The extension's methods, and the checks that they share.
+
+mod poll;
+mod stream;
+mod subscribe;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Json;
+use axum::extract::FromRequestParts;
+use http::HeaderMap;
+use http::request::Parts;
+use mcp_axum::internal::events::Gate;
+use mcp_axum::{Envelope, Error, McpExtension, McpRouter, Principal, Revision};
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+
+use crate::kind::{Kind, Subscriber};
+use crate::log::Start;
+use crate::service::Service;
+use crate::wire::{self, Mode, Refusal};
+
+pub(crate) fn router(service: Arc<Service>) -> McpRouter {
+    let extension = McpExtension::new(wire::EXTENSION)
+        .method("events/list", list)
+        .method("events/poll", poll::poll)
+        .feed("events/stream", stream::open)
+        .method("events/subscribe", subscribe::subscribe)
+        .method("events/unsubscribe", subscribe::unsubscribe);
+    McpRouter::new().extension(extension).with_state(service)
+}
+
+/// All of a request but its `params`.
+struct Request {
+    service: Arc<Service>,
+    envelope: Envelope,
+    headers: HeaderMap,
+    who: Option<Principal>,
+}
+
+impl FromRequestParts<Arc<Service>> for Request {
+    type Rejection = Error;
+
+    async fn from_request_parts(parts: &mut Parts, service: &Arc<Service>) -> Result<Self, Error> {
+        service.start();
+        Ok(Self {
+            service: service.clone(),
+            envelope: Envelope::from_request_parts(parts, service).await?,
+            headers: std::mem::take(&mut parts.headers),
+            who: parts.extensions.get().cloned(),
+        })
+    }
+}
+
+#[derive(Deserialize)]
+struct Target {
+    name: String,
+    arguments: Option<Map<String, Value>>,
+}
+
+/// Where a subscriber asks to start.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Replay {
+    cursor: Option<String>,
+    max_age_ms: Option<f64>,
+}
+
+impl Replay {
+    fn cursor(&self) -> Option<&str> {
+        // Some clients send an empty cursor for none.
+        let cursor = self.cursor.as_deref().map(str::trim);
+        cursor.filter(|cursor| !cursor.is_empty())
+    }
+
+    fn max_age(&self) -> Result<Option<Duration>, Error> {
+        match self.max_age_ms {
+            Some(..0.0) => Err(Error::invalid("`maxAgeMs` cannot be negative")),
+            age => Ok(age.map(wire::milliseconds)),
+        }
+    }
+}
+
+impl Request {
+    fn offers(&self, mode: Mode) -> bool {
+        match mode {
+            Mode::Poll => true,
+            // In older revisions a disconnect cancels nothing, so a stream would outlive its reader.
+            Mode::Push => self.envelope.revision() >= Revision::V2026_07_28,
+            Mode::Webhook => self.service.webhooks.is_some() && self.who.is_some(),
+        }
+    }
+
+    /// Checks the name, headers, scopes, mode and arguments.
+    fn identify(&self, params: &Value, mode: Mode) -> Result<Subscriber, Error> {
+        let (Target { name, arguments }, who) = (wire::parse(params)?, self.who.as_ref());
+        Gate::check_name(&self.envelope, &self.headers, &name)?;
+        let kind = self.service.kinds.get(name.as_str());
+        let kind = kind.filter(|kind| kind.gate.is_visible(who));
+        let kind = kind.ok_or_else(|| Refusal::unknown_event(&name))?;
+        kind.gate.authorize(who, wire::FORBIDDEN)?;
+        if mode == Mode::Webhook && who.is_none() {
+            return Err(Refusal::forbidden("a webhook needs an authenticated caller").into());
+        }
+        if !self.offers(mode) {
+            return Err(Refusal::unsupported_mode(mode.name()).into());
+        }
+        let mut arguments = Value::Object(arguments.unwrap_or_default());
+        let most = self.service.limits.arguments_size;
+        if arguments.to_string().len() > most {
+            let advice = "send shorter arguments";
+            return Err(Refusal::over_limit("arguments_size", most as u64, advice).into());
+        }
+        (kind.gate).read(&self.envelope, &self.headers, &mut arguments)?;
+        Subscriber::new(kind.clone(), self.who.clone(), arguments)
+            .map_err(|error| Error::invalid(format!("Invalid arguments: {error}")))
+    }
+
+    /// Also asks the app, and finds where the subscriber starts.
+    async fn admit(&self, params: &Value, mode: Mode) -> Result<(Subscriber, Start), Error> {
+        let subscriber = self.identify(params, mode)?;
+        let replay: Replay = wire::parse(params)?;
+        if !subscriber.is_allowed().await? {
+            let reason = "this caller may not subscribe to this event with these arguments";
+            return Err(Refusal::forbidden(reason).into());
+        }
+        let (log, stream) = (&self.service.log, &subscriber.stream);
+        let start = log
+            .start(stream, replay.cursor(), replay.max_age()?)
+            .await?;
+        Ok((subscriber, start))
+    }
+}
+
+/// An app's event types are few, so they all fit on one page.
+async fn list(request: Request, Json(params): Json<Value>) -> Result<Json<Value>, Error> {
+    if !params["cursor"].is_null() && params["cursor"] != "" {
+        return Err(Error::invalid(
+            "the cursor is not one that this list gave out",
+        ));
+    }
+    let modes = [Mode::Poll, Mode::Push, Mode::Webhook].into_iter();
+    let modes = modes.filter(|mode| request.offers(*mode));
+    let delivery: Vec<_> = modes.map(Mode::name).collect();
+    let kinds = request.service.kinds.values();
+    let visible = kinds.filter(|kind| kind.gate.is_visible(request.who.as_ref()));
+    let describe = |kind: &Arc<Kind>| {
+        json!({
+            "name": kind.rules.name,
+            "description": kind.rules.description,
+            "delivery": delivery,
+            "inputSchema": kind.gate.input_schema,
+            "payloadSchema": kind.gate.payload_schema,
+        })
+    };
+    Ok(Json(
+        json!({"events": Value::from_iter(visible.map(describe))}),
+    ))
+}

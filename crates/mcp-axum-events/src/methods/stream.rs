@@ -1,0 +1,190 @@
+//! `events/stream`.
+//!
+//! A task reads the log, and the reply's body adds the heartbeats. So a slow database delays no
+//! heartbeat, and a reader that has stalled holds no connection of the pool.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::{Extension, Json};
+use futures_util::{StreamExt, stream};
+use mcp_axum::Error;
+use mcp_axum::internal::events::{FeedSlot, Notification, millis};
+use serde::Deserialize;
+use serde_json::{Value, json};
+use tokio::sync::mpsc;
+use tokio::time::{Instant, sleep, sleep_until, timeout};
+use tokio_util::task::AbortOnDropHandle;
+
+use super::Request;
+use crate::kind::{Subscriber, Verdict};
+use crate::log::{Batch, Cursors, Follower};
+use crate::meters;
+use crate::service::Service;
+use crate::wire::{self, Mode, Refusal};
+
+const SHORTEST_HEARTBEAT: Duration = Duration::from_millis(100);
+const RETRY: Duration = Duration::from_secs(1);
+/// The payloads in one write, past which the rest wait for the reader.
+const MOST_BYTES: usize = 64 << 10;
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Params {
+    heartbeat_ms: Option<f64>,
+}
+
+/// Notifications, and the position that a client has reached once it has them.
+type Update = (Vec<Notification>, u64);
+
+pub(super) async fn open(
+    request: Request,
+    Extension(slot): Extension<FeedSlot>,
+    Json(params): Json<Value>,
+) -> Result<(), Error> {
+    let (subscriber, start) = request.admit(&params, Mode::Push).await?;
+    let service = request.service;
+    // The keep-alive is what the operator knows to get through its proxies.
+    let longest = service.host.keep_alive();
+    let asked = wire::parse::<Params>(&params)?.heartbeat_ms;
+    let asked = asked.map_or(longest, wire::milliseconds);
+    let heartbeat = asked.max(SHORTEST_HEARTBEAT).min(longest);
+    let reader = Reader {
+        follower: Follower::new(&service.log, &subscriber.stream, start.position),
+        recheck_at: Instant::now() + service.limits.recheck_time,
+        cursors: start.cursors.clone(),
+        heartbeat,
+        subscriber,
+        service,
+    };
+    let active = reader.active(start.truncated);
+    let (sender, updates) = mpsc::channel(1);
+    let reading = AbortOnDropHandle::new(tokio::spawn(reader.run(sender)));
+    let state = (updates, start.cursors, start.position, reading);
+    let rest = stream::unfold(state, move |mut state| async move {
+        let (updates, cursors, position, _) = &mut state;
+        let batch = next_batch(updates, cursors, position, heartbeat).await?;
+        Some((batch, state))
+    });
+    let batches = stream::iter([vec![active]]).chain(rest);
+    slot.fill(batches.boxed(), terminated(&Refusal::revoked()));
+    Ok(())
+}
+
+async fn next_batch(
+    updates: &mut mpsc::Receiver<Update>,
+    cursors: &Cursors,
+    position: &mut u64,
+    heartbeat: Duration,
+) -> Option<Vec<Notification>> {
+    let said = timeout(heartbeat, async {
+        loop {
+            let batch;
+            (batch, *position) = updates.recv().await?;
+            if !batch.is_empty() {
+                return Some(batch);
+            }
+        }
+    });
+    said.await.unwrap_or_else(|_| {
+        let params = json!({"cursor": cursors.at(*position)});
+        Some(vec![("notifications/events/heartbeat", params)])
+    })
+}
+
+fn terminated(why: &Refusal) -> Notification {
+    let params = json!({"error": why.to_json()});
+    ("notifications/events/terminated", params)
+}
+
+struct Reader {
+    service: Arc<Service>,
+    subscriber: Subscriber,
+    follower: Follower,
+    cursors: Cursors,
+    heartbeat: Duration,
+    recheck_at: Instant,
+}
+
+impl Reader {
+    async fn run(mut self, updates: mpsc::Sender<Update>) {
+        let closing = self.service.host.closing().clone();
+        let reading = async {
+            loop {
+                let mut said = Vec::new();
+                let is_allowed = self.step(&mut said).await;
+                match &is_allowed {
+                    Ok(true) => {}
+                    Ok(false) => said.push(terminated(&Refusal::revoked())),
+                    Err(error) => {
+                        tracing::warn!(?error, "a stream of events is held up; trying again");
+                        let error = json!({"code": error.code(), "message": error.message()});
+                        said.push(("notifications/events/error", json!({"error": error})));
+                    }
+                }
+                let sent = updates.send((said, self.follower.position())).await;
+                match (sent, is_allowed) {
+                    (Err(_), _) | (_, Ok(false)) => return,
+                    (_, Err(_)) => sleep(RETRY).await,
+                    (_, Ok(true)) => {}
+                }
+            }
+        };
+        closing.run_until_cancelled(reading).await;
+    }
+
+    /// Says whether the subscriber may go on.
+    async fn step(&mut self, said: &mut Vec<Notification>) -> Result<bool, Error> {
+        if self.recheck_at <= Instant::now() {
+            if !self.subscriber.is_allowed().await? {
+                return Ok(false);
+            }
+            self.recheck_at = Instant::now() + self.service.limits.recheck_time;
+        }
+        tokio::select! {
+            biased;
+            batch = self.follower.peek() => self.tell(batch?, said).await?,
+            () = sleep_until(self.recheck_at) => {}
+        }
+        Ok(true)
+    }
+
+    async fn tell(&mut self, batch: Batch, said: &mut Vec<Notification>) -> Result<(), Error> {
+        if let Some(position) = batch.gap {
+            self.follower.advance(position);
+            said.push(self.active(true));
+        }
+        let (name, mut bytes) = (self.subscriber.name(), 0);
+        for entry in batch.entries {
+            let verdict = self.subscriber.judge(&entry).await?;
+            self.follower.advance(entry.position);
+            match verdict {
+                Verdict::Send => {
+                    meters::delivered(name, Mode::Push, &entry);
+                    let cursor = Some(self.cursors.at(entry.position));
+                    let event = wire::occurrence(name, &entry, cursor);
+                    said.push(("notifications/events/event", event));
+                    bytes += entry.data.len();
+                }
+                Verdict::Pass => {}
+                Verdict::Lost => said.push(self.active(true)),
+            }
+            if bytes > MOST_BYTES {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    fn active(&self, truncated: bool) -> Notification {
+        if truncated {
+            meters::gap(self.subscriber.name(), Mode::Push);
+        }
+        let params = json!({
+            "cursor": self.cursors.at(self.follower.position()),
+            "truncated": truncated,
+            "heartbeatMs": millis(self.heartbeat),
+        });
+        ("notifications/events/active", params)
+    }
+}

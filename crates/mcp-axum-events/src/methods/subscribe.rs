@@ -1,0 +1,99 @@
+//! `events/subscribe` and `events/unsubscribe`.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Json;
+use mcp_axum::Error;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::Request;
+use crate::meters;
+use crate::webhook::{Secret, Status, Webhooks};
+use crate::wire::{self, Mode, Refusal};
+
+const USUAL_LIFETIME: Duration = Duration::from_hours(1);
+const SHORTEST_LIFETIME: Duration = Duration::from_secs(1);
+
+#[derive(Deserialize)]
+struct Params {
+    delivery: Delivery,
+}
+
+#[derive(Deserialize)]
+struct Delivery {
+    mode: Option<String>,
+    url: String,
+    secret: Option<String>,
+}
+
+impl Request {
+    fn webhooks(&self) -> Result<&Arc<Webhooks>, Refusal> {
+        let webhooks = self.service.webhooks.as_ref();
+        webhooks.ok_or_else(|| Refusal::unsupported_mode(Mode::Webhook.name()))
+    }
+}
+
+pub(super) async fn subscribe(
+    request: Request,
+    Json(params): Json<Value>,
+) -> Result<Json<Value>, Error> {
+    let (subscriber, start) = request.admit(&params, Mode::Webhook).await?;
+    let (webhooks, Params { delivery }) = (request.webhooks()?, wire::parse(&params)?);
+    if let Some(mode) = delivery.mode.filter(|mode| mode != Mode::Webhook.name()) {
+        return Err(Refusal::unsupported_mode(&mode).into());
+    }
+    let secret = Secret::parse(&delivery.secret.unwrap_or_default())?;
+    let address = webhooks.address(&subscriber, &delivery.url)?;
+    let lifetime = match params.get("ttlMs") {
+        None => USUAL_LIFETIME,
+        // No token stands behind a stored subscription, so none is granted for ever.
+        Some(Value::Null) => Duration::MAX,
+        Some(asked) => (asked.as_f64().map(wire::milliseconds))
+            .ok_or_else(|| Error::invalid("`ttlMs` must be a number, or `null`"))?,
+    };
+    let lifetime = lifetime.max(SHORTEST_LIFETIME);
+    let granted = webhooks
+        .subscribe(&subscriber, &address, secret, lifetime, start.position)
+        .await?;
+    let truncated = (granted.before.as_ref()).map_or(start.truncated, |status| status.has_missed);
+    if truncated {
+        meters::gap(subscriber.name(), Mode::Webhook);
+    }
+    let mut result = json!({
+        "id": address.key.id(),
+        "refreshBefore": wire::timestamp(granted.expires_at_ms),
+        "cursor": start.cursors.at(granted.position),
+        "truncated": truncated,
+    });
+    if let Some(status) = granted.before {
+        result["deliveryStatus"] = delivery_status(&status);
+    }
+    Ok(Json(result))
+}
+
+fn delivery_status(status: &Status) -> Value {
+    let mut shown = json!({
+        "active": !status.is_suspended,
+        "lastDeliveryAt": status.delivered_at_ms.map(wire::timestamp),
+        "lastError": status.failure.map(|(failure, _)| failure.name()),
+    });
+    if let Some((_, since_ms)) = status.failure {
+        shown["failedSince"] = wire::timestamp(since_ms).into();
+    }
+    shown
+}
+
+pub(super) async fn unsubscribe(
+    request: Request,
+    Json(params): Json<Value>,
+) -> Result<Json<Value>, Error> {
+    let subscriber = request.identify(&params, Mode::Webhook)?;
+    let (webhooks, Params { delivery }) = (request.webhooks()?, wire::parse(&params)?);
+    let address = webhooks.address(&subscriber, &delivery.url)?;
+    match webhooks.unsubscribe(&address.key).await? {
+        true => Ok(Json(json!({}))),
+        false => Err(Refusal::unknown_subscription().into()),
+    }
+}

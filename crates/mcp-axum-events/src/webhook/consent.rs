@@ -1,0 +1,76 @@
+//! Whether a receiver wants a principal's deliveries. Asking it is a request that a stranger can
+//! cause, so that is rationed.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
+
+use mcp_axum::internal::{digest, owner_of};
+use mcp_axum::{Error, Principal};
+use moka::future::Cache;
+
+use super::Address;
+use super::courier::Courier;
+use super::record::Terms;
+use crate::wire::Refusal;
+
+const REMEMBERED: u64 = 100_000;
+const MEMORY: Duration = Duration::from_hours(1);
+const WINDOW: Duration = Duration::from_mins(1);
+/// The challenges of one principal in a window.
+const PER_PRINCIPAL: u64 = 60;
+/// The unanswered challenges to one host in a window. One principal alone cannot use them up.
+const PER_HOST: u64 = 300;
+
+type Digest = [u8; 32];
+
+pub(super) struct Consents {
+    given: Cache<Digest, ()>,
+    counts: Cache<Digest, Arc<AtomicU64>>,
+}
+
+impl Consents {
+    pub(super) fn new() -> Self {
+        Self {
+            given: Cache::builder()
+                .max_capacity(REMEMBERED)
+                .time_to_live(MEMORY)
+                .build(),
+            counts: Cache::builder()
+                .max_capacity(REMEMBERED)
+                .time_to_live(WINDOW)
+                .build(),
+        }
+    }
+
+    pub(super) async fn obtain(
+        &self,
+        courier: &Courier,
+        who: Option<&Principal>,
+        address: &Address,
+        terms: &Terms,
+    ) -> Result<(), Error> {
+        let asking = async {
+            self.count(*owner_of(who), PER_PRINCIPAL).await?;
+            let unanswered = self
+                .count(digest(&[address.host.as_bytes()]), PER_HOST)
+                .await?;
+            let answer = courier.challenge(&address.key, terms).await;
+            answer.map_err(|failure| Refusal::callback(failure.name()))?;
+            unanswered.fetch_sub(1, Relaxed);
+            Ok::<_, Error>(())
+        };
+        let pair = digest(&[owner_of(who), address.url.as_bytes()]);
+        let given = self.given.try_get_with(pair, asking).await;
+        given.map_err(Arc::unwrap_or_clone)
+    }
+
+    async fn count(&self, key: Digest, most: u64) -> Result<Arc<AtomicU64>, Refusal> {
+        let count = self.counts.get_with(key, async { Arc::default() }).await;
+        if count.fetch_add(1, Relaxed) < most {
+            return Ok(count);
+        }
+        count.fetch_sub(1, Relaxed);
+        Err(Refusal::over_limit("verification", most, "try again in a minute").retry_after(WINDOW))
+    }
+}

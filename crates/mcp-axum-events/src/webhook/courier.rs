@@ -1,0 +1,105 @@
+//! Signed POSTs, through the client that guards where they go.
+
+use std::time::Duration;
+
+use aws_lc_rs::constant_time::verify_slices_are_equal;
+use http::header::CONTENT_TYPE;
+use http::{HeaderMap, HeaderValue, StatusCode};
+use mcp_axum::internal::events::{now_ms, random};
+use mcp_axum_outbound::{Client, Error, Reach};
+use serde_json::{Value, json};
+
+use super::record::{Failure, Key, Terms};
+use crate::meters;
+
+const LONGEST_ECHO: usize = 16 << 10;
+
+pub(super) struct Courier(Client);
+
+pub(super) enum Outcome {
+    Accepted,
+    /// The receiver does not want this one message, now or later.
+    Declined,
+    Failed(Failure),
+}
+
+/// A new id for a message that is not an event.
+pub(super) fn control_id(kind: &str) -> String {
+    format!("msg_{kind}_{}", hex::encode(random::<16>()))
+}
+
+impl Courier {
+    pub(super) fn new(reach: Reach, timeout: Duration) -> Self {
+        Self(Client::new(reach, timeout, LONGEST_ECHO))
+    }
+
+    pub(super) fn reach(&self) -> Reach {
+        self.0.reach()
+    }
+
+    pub(super) async fn post(&self, key: &Key, terms: &Terms, id: &str, body: &Value) -> Outcome {
+        let body = body.to_string();
+        let headers = headers(key, terms, id, &body);
+        let failure = match self.0.deliver(&terms.url, headers, body.into()).await {
+            Ok(status) if status.is_success() => return Outcome::Accepted,
+            Ok(StatusCode::GONE | StatusCode::PAYLOAD_TOO_LARGE) => {
+                meters::webhook_failed(Failure::Refused.name());
+                return Outcome::Declined;
+            }
+            Ok(status) if status.is_server_error() => Failure::Broken,
+            Ok(_) => Failure::Refused,
+            Err(error) => failure_of(key, &error),
+        };
+        meters::webhook_failed(failure.name());
+        Outcome::Failed(failure)
+    }
+
+    /// Has the receiver show that it wants deliveries, by repeating a nonce.
+    pub(super) async fn challenge(&self, key: &Key, terms: &Terms) -> Result<(), Failure> {
+        let nonce = hex::encode(random::<24>());
+        let body = json!({"type": "verification", "challenge": nonce}).to_string();
+        let headers = headers(key, terms, &control_id("verification"), &body);
+        let is_echo = |body: &[u8]| {
+            let reply: Value = serde_json::from_slice(body).unwrap_or_default();
+            let echo = reply["challenge"].as_str().unwrap_or_default();
+            verify_slices_are_equal(echo.as_bytes(), nonce.as_bytes()).is_ok()
+        };
+        let failure = match self.0.post(&terms.url, headers, body.into()).await {
+            Ok(reply) if reply.status().is_success() && is_echo(reply.body()) => return Ok(()),
+            Ok(_) => Failure::Challenge,
+            Err(error) => failure_of(key, &error),
+        };
+        meters::webhook_failed(failure.name());
+        Err(failure)
+    }
+}
+
+fn headers(key: &Key, terms: &Terms, id: &str, body: &str) -> HeaderMap {
+    let now = now_ms();
+    let previous = terms.previous.iter().filter(|(_, until)| now < *until);
+    let secrets = [&terms.secret].into_iter().chain(previous.map(|it| &it.0));
+    let signatures: Vec<_> = secrets.map(|it| it.sign(id, now / 1000, body)).collect();
+    let mut headers = HeaderMap::new();
+    headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+    headers.insert("webhook-timestamp", (now / 1000).into());
+    for (name, text) in [
+        ("webhook-id", id),
+        ("webhook-signature", &signatures.join(" ")),
+        ("x-mcp-subscription-id", key.id()),
+    ] {
+        if let Ok(value) = HeaderValue::from_str(text) {
+            headers.insert(name, value);
+        }
+    }
+    headers
+}
+
+fn failure_of(key: &Key, error: &Error) -> Failure {
+    tracing::debug!(subscription = key.id(), %error, "a webhook got no reply");
+    match error {
+        Error::TimedOut => Failure::Timeout,
+        Error::Tls(_) => Failure::Tls,
+        Error::TooLarge(_) => Failure::Challenge,
+        Error::Refused(_) | Error::Failed(_) => Failure::Connection,
+    }
+}

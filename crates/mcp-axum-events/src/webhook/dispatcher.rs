@@ -1,0 +1,174 @@
+//! Sees to it that one instance delivers each subscription. Its record names that instance's
+//! lease, and any other takes it over once the lease has lapsed.
+
+use std::collections::HashMap;
+use std::sync::{Arc, LazyLock};
+use std::time::Duration;
+
+use mcp_axum::Error;
+use mcp_axum::internal::{decode, digest};
+use tokio::time::{Instant, timeout};
+
+use super::Webhooks;
+use super::record::{Key, PREFIX, Subscription};
+use super::runner::Runner;
+use crate::meters;
+
+const SCAN: Duration = Duration::from_secs(2);
+/// How long a record that was left alone is not read again, while its lease lives.
+const MEMORY: Duration = Duration::from_secs(30);
+const PAGE: usize = 1000;
+
+/// The signal that an instance has given up what it delivered.
+static RELEASED: LazyLock<[u8; 32]> = LazyLock::new(|| digest(&[b"webhooks released"]));
+
+/// Why this instance has left a subscription alone.
+enum Left {
+    HeldBy(String),
+    /// Another release may have its event type, and gets some time to take it.
+    UnknownEvent,
+    Unreadable,
+}
+
+type Seen = HashMap<Key, (Left, Instant)>;
+
+impl Webhooks {
+    pub(crate) fn start(self: &Arc<Self>) {
+        let scanning = self.clone().keep_scanning();
+        tokio::spawn(self.stopping.clone().run_until_cancelled_owned(scanning));
+    }
+
+    pub(crate) fn stop(&self) {
+        self.stopping.cancel();
+    }
+
+    /// Spares a new subscription the wait for a scan, which makes up for any failure here.
+    pub(super) fn adopt_soon(self: &Arc<Self>, key: &Key) {
+        let (this, key) = (self.clone(), key.clone());
+        tokio::spawn(async move { this.adopt(&key, false).await.ok() });
+    }
+
+    async fn keep_scanning(self: Arc<Self>) {
+        let (mut seen, mut released) = (Seen::new(), self.host.watch(&RELEASED));
+        loop {
+            if let Err(error) = self.scan(&mut seen).await {
+                tracing::warn!(?error, "webhook subscriptions cannot be read; trying again");
+            }
+            if !seen.is_empty() {
+                self.host.listen().await;
+            }
+            if timeout(SCAN, released.signalled()).await.is_ok() {
+                seen.retain(|_, (left, _)| !matches!(left, Left::HeldBy(_)));
+            }
+        }
+    }
+
+    async fn scan(self: &Arc<Self>, seen: &mut Seen) -> Result<(), Error> {
+        let (mut earlier, mut after) = (std::mem::take(seen), String::new());
+        let mut leases = HashMap::new();
+        loop {
+            let keys = self.host.store().keys(PREFIX, &after, PAGE).await?;
+            for key in keys.iter().cloned().map(Key) {
+                if self.running.lock().contains_key(&key) {
+                    continue;
+                }
+                let known = earlier.remove(&key);
+                let stands = match &known {
+                    Some((_, since)) if since.elapsed() >= MEMORY => false,
+                    Some((Left::HeldBy(lease), _)) => match leases.get(lease) {
+                        Some(is_held) => *is_held,
+                        None => {
+                            let is_held = self.host.is_held_elsewhere(lease).await?;
+                            *leases.entry(lease.clone()).or_insert(is_held)
+                        }
+                    },
+                    other => other.is_some(),
+                };
+                let has_waited = matches!(known, Some((Left::UnknownEvent, _)));
+                let left = match stands {
+                    true => known,
+                    false => (self.adopt(&key, has_waited).await?).map(|it| (it, Instant::now())),
+                };
+                seen.extend(left.map(|left| (key, left)));
+            }
+            match keys.into_iter().nth(PAGE - 1) {
+                Some(last) => after = last,
+                None => return Ok(()),
+            }
+        }
+    }
+
+    /// Starts to deliver a subscription, unless there is a reason to leave it.
+    async fn adopt(self: &Arc<Self>, key: &Key, has_waited: bool) -> Result<Option<Left>, Error> {
+        let host = &self.host;
+        let Some(record) = host.store().get(&key.0).await? else {
+            return Ok(None);
+        };
+        let Ok(mut found) = decode::<Subscription>(&record) else {
+            return Ok(Some(Left::Unreadable));
+        };
+        if self.stopping.is_cancelled() || self.running.lock().get(key) == Some(&found.salt) {
+            return Ok(None);
+        }
+        if let Some(lease) = &found.lease
+            && host.is_held_elsewhere(lease).await?
+        {
+            return Ok(Some(Left::HeldBy(lease.clone())));
+        }
+        let Some(terms) = found.terms(host, key) else {
+            return Ok(Some(Left::Unreadable));
+        };
+        if !self.kinds.contains_key(found.event.as_str()) && !has_waited {
+            return Ok(Some(Left::UnknownEvent));
+        }
+        let lease = host.lease().await?;
+        // Two attempts here can overlap. The place is taken first, so that the loser writes nothing.
+        let Some(place) = Place::take(self, key, &found.salt) else {
+            return Ok(None);
+        };
+        found.lease = Some(lease.id.clone());
+        if found.write(host, key, Some(record.version)).await? {
+            let runner = Runner::new(self.clone(), key.clone(), found, terms).await?;
+            let this = self.clone();
+            host.spawn(async move {
+                runner.run().await;
+                drop((place, lease));
+                if this.stopping.is_cancelled() && this.running.lock().is_empty() {
+                    // Without this, the others wait for the lease to lapse.
+                    let _ = this.host.signal(&RELEASED).await;
+                }
+            });
+        }
+        Ok(None)
+    }
+}
+
+/// An entry in the table of what runs here, until it is dropped.
+struct Place {
+    webhooks: Arc<Webhooks>,
+    key: Key,
+    salt: String,
+}
+
+impl Place {
+    fn take(webhooks: &Arc<Webhooks>, key: &Key, salt: &str) -> Option<Self> {
+        let mut running = webhooks.running.lock();
+        let held = running.insert(key.clone(), salt.to_owned());
+        meters::webhooks_running(running.len());
+        (held.as_deref() != Some(salt)).then(|| Self {
+            webhooks: webhooks.clone(),
+            key: key.clone(),
+            salt: salt.to_owned(),
+        })
+    }
+}
+
+impl Drop for Place {
+    fn drop(&mut self) {
+        let mut running = self.webhooks.running.lock();
+        if running.get(&self.key) == Some(&self.salt) {
+            running.remove(&self.key);
+        }
+        meters::webhooks_running(running.len());
+    }
+}

@@ -1,0 +1,231 @@
+//! Webhook subscriptions: making and ending them here, and delivering them in the modules below.
+
+mod consent;
+mod courier;
+mod dispatcher;
+mod outbox;
+mod record;
+mod runner;
+mod secret;
+
+use std::collections::HashMap;
+use std::sync::{Arc, Once};
+use std::time::Duration;
+
+use mcp_axum::Error;
+use mcp_axum::internal::Format;
+use mcp_axum::internal::events::{Host, millis, now_ms, random};
+use mcp_axum::store::Write;
+use mcp_axum_outbound::Reach;
+use parking_lot::Mutex;
+use tokio_util::sync::CancellationToken;
+
+use self::consent::Consents;
+use self::courier::Courier;
+pub(crate) use self::record::Status;
+use self::record::{Key, Subscription, Terms};
+pub(crate) use self::secret::Secret;
+use crate::kind::{Kinds, Subscriber};
+use crate::limits::EventLimits;
+use crate::log::Log;
+use crate::wire::Refusal;
+
+const LONGEST_URL: usize = 2048;
+/// How long a replaced secret still signs.
+const ROTATION: Duration = Duration::from_mins(5);
+/// The longest grant of a subscription that a restart would lose.
+const FRAGILE_LIFETIME: Duration = Duration::from_mins(5);
+
+pub(crate) struct Webhooks {
+    host: Host,
+    log: Arc<Log>,
+    kinds: Kinds,
+    limits: EventLimits,
+    courier: Courier,
+    consents: Consents,
+    /// The salt of each subscription that this instance delivers.
+    running: Mutex<HashMap<Key, String>>,
+    stopping: CancellationToken,
+    warned_of_key: Once,
+}
+
+pub(crate) struct Address {
+    pub(crate) key: Key,
+    url: String,
+    host: String,
+}
+
+pub(crate) struct Granted {
+    pub(crate) expires_at_ms: u64,
+    pub(crate) position: u64,
+    /// Set if this was a refresh.
+    pub(crate) before: Option<Status>,
+}
+
+impl Webhooks {
+    pub(crate) fn new(
+        host: &Host,
+        log: &Arc<Log>,
+        kinds: &Kinds,
+        limits: &EventLimits,
+        reach: Reach,
+    ) -> Arc<Self> {
+        Arc::new(Self {
+            host: host.clone(),
+            log: log.clone(),
+            kinds: kinds.clone(),
+            limits: limits.clone(),
+            courier: Courier::new(reach, limits.delivery_time),
+            consents: Consents::new(),
+            running: Mutex::default(),
+            stopping: host.closing().child_token(),
+            warned_of_key: Once::new(),
+        })
+    }
+
+    pub(crate) fn address(&self, subscriber: &Subscriber, url: &str) -> Result<Address, Error> {
+        let refuse = |why: String| Error::invalid(format!("`delivery.url` is refused: {why}"));
+        if url.len() > LONGEST_URL {
+            return Err(refuse(format!("it is longer than {LONGEST_URL} bytes")));
+        }
+        let checked = self.courier.reach().check(url);
+        let mut url = checked.map_err(|error| refuse(error.to_string()))?;
+        url.set_fragment(None);
+        Ok(Address {
+            key: Key::new(subscriber, url.as_str()),
+            host: url
+                .host_str()
+                .unwrap_or_default()
+                .trim_end_matches('.')
+                .to_owned(),
+            url: url.into(),
+        })
+    }
+
+    fn longest_lifetime(&self) -> Duration {
+        let longest = self.limits.subscription_time;
+        match (self.log.journal.is_durable(), self.host.has_lasting_key) {
+            (true, true) => return longest,
+            (true, false) => self.warned_of_key.call_once(|| {
+                tracing::warn!("a restart loses webhook subscriptions, so they are granted for 5 minutes; give the builder a `sealing_key`");
+            }),
+            (false, _) => {}
+        }
+        longest.min(FRAGILE_LIFETIME)
+    }
+
+    /// Makes a subscription that starts at `position`, or refreshes the one that there is.
+    pub(crate) async fn subscribe(
+        self: &Arc<Self>,
+        subscriber: &Subscriber,
+        address: &Address,
+        secret: Secret,
+        lifetime: Duration,
+        position: u64,
+    ) -> Result<Granted, Error> {
+        let (host, key) = (&self.host, &address.key);
+        let who = subscriber.who.as_ref();
+        let who = who.ok_or_else(|| Error::internal("a webhook has no principal"))?;
+        let (asked_at_ms, lifetime) = (now_ms(), lifetime.min(self.longest_lifetime()));
+        let mut terms = Terms {
+            url: address.url.clone(),
+            principal: Host::save_principal(who),
+            arguments: subscriber.arguments.clone(),
+            secret,
+            previous: None,
+        };
+        loop {
+            let (found, version) = Subscription::read(host, key).await?.unzip();
+            let live = match found {
+                Some(found) if !host.is_revoked(who, found.asked_at_ms).await? => {
+                    found.terms(host, key).map(|terms| (found, terms))
+                }
+                _ => None,
+            };
+            let before = live.as_ref().map(|(found, _)| found.status.clone());
+            let mut subscription = match live {
+                Some((found, old)) => {
+                    terms.previous = match old.secret == terms.secret {
+                        true => old.previous,
+                        false => Some((old.secret, now_ms() + millis(ROTATION))),
+                    };
+                    found
+                }
+                None => {
+                    terms.previous = None;
+                    self.check_count(subscriber, version.is_none().into())
+                        .await?;
+                    (self.consents)
+                        .obtain(&self.courier, Some(who), address, &terms)
+                        .await?;
+                    Subscription {
+                        format: Format,
+                        event: subscriber.name().to_owned(),
+                        salt: hex::encode(random::<16>()),
+                        sealed: String::new(),
+                        asked_at_ms,
+                        expires_at_ms: 0,
+                        position,
+                        lease: None,
+                        status: Status::default(),
+                    }
+                }
+            };
+            subscription.asked_at_ms = asked_at_ms;
+            subscription.expires_at_ms = now_ms() + millis(lifetime);
+            subscription.sealed = terms.seal(host, key, lifetime)?;
+            (
+                subscription.status.is_suspended,
+                subscription.status.has_missed,
+            ) = (false, false);
+            if !subscription.write(host, key, version).await? {
+                continue;
+            }
+            // Requests at the same moment may each have seen room for one.
+            if version.is_none()
+                && let Err(full) = self.check_count(subscriber, 0).await
+            {
+                self.unsubscribe(key).await?;
+                return Err(full);
+            }
+            if version.is_some() {
+                self.announce(key).await;
+            }
+            self.adopt_soon(key);
+            return Ok(Granted {
+                expires_at_ms: subscription.expires_at_ms,
+                position: subscription.position,
+                before,
+            });
+        }
+    }
+
+    async fn check_count(&self, subscriber: &Subscriber, adding: u64) -> Result<(), Error> {
+        let (most, prefix) = (
+            self.limits.subscriptions,
+            Key::prefix(subscriber.who.as_ref()),
+        );
+        if self.host.store().count(&prefix).await? + adding > most {
+            let advice = "unsubscribe from one, or let it expire";
+            return Err(Refusal::over_limit("subscriptions", most, advice).into());
+        }
+        Ok(())
+    }
+
+    /// Says whether there was one.
+    pub(crate) async fn unsubscribe(&self, key: &Key) -> Result<bool, Error> {
+        let store = self.host.store();
+        while let Some(record) = store.get(&key.0).await? {
+            if store.write(&Write::delete(&key.0, record.version)).await? {
+                self.announce(key).await;
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    async fn announce(&self, key: &Key) {
+        // Whoever delivers it also reads it again before it sends more.
+        let _ = self.host.signal(&key.digest()).await;
+    }
+}

@@ -1,0 +1,118 @@
+//! The messages of one subscription that have been read from the log and not yet settled.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use mcp_axum::internal::events::Entry;
+use tokio::time::Instant;
+
+/// With this many waiting, no more are read.
+const WINDOW: usize = 32;
+/// The pauses between attempts, in six-hundredths of the retry time.
+const PAUSES: [u32; 5] = [1, 5, 24, 120, 450];
+/// So many failures in a row mean that the fault is the receiver's, and not one message's.
+const OUTAGE: u32 = 20;
+
+pub(super) struct Outbox {
+    retry_time: Duration,
+    waiting: BTreeMap<u64, Message>,
+    failures_in_a_row: u32,
+}
+
+struct Message {
+    /// `None` for word of a gap.
+    event: Option<Arc<Entry>>,
+    failures: usize,
+    /// `None` while an attempt is on its way.
+    due: Option<Instant>,
+}
+
+/// What follows from a failed attempt.
+pub(super) enum Sequel {
+    Retry,
+    /// The event is given up, and word of the gap takes its place.
+    Gap,
+    /// Word of a gap is given up.
+    Untold,
+    /// The message is kept, for when the receiver is back.
+    Suspend,
+}
+
+impl Outbox {
+    pub(super) fn new(retry_time: Duration) -> Self {
+        Self {
+            retry_time,
+            waiting: BTreeMap::new(),
+            failures_in_a_row: 0,
+        }
+    }
+
+    pub(super) fn has_room(&self) -> bool {
+        self.waiting.len() < WINDOW
+    }
+
+    pub(super) fn push(&mut self, position: u64, event: Option<Arc<Entry>>) {
+        let message = Message {
+            event,
+            failures: 0,
+            due: Some(Instant::now()),
+        };
+        self.waiting.insert(position, message);
+    }
+
+    /// The position up to which everything is settled, once `accepted` is, if anything still waits.
+    pub(super) fn settled_to(&self, accepted: Option<u64>) -> Option<u64> {
+        let first = *self.waiting.keys().next()?;
+        Some(first - u64::from(accepted != Some(first)))
+    }
+
+    pub(super) fn next_due(&self) -> Option<Instant> {
+        self.waiting.values().filter_map(|it| it.due).min()
+    }
+
+    /// Takes the earliest message that is due, for an attempt.
+    pub(super) fn take_due(&mut self) -> Option<(u64, Option<Arc<Entry>>)> {
+        let now = Instant::now();
+        self.waiting.iter_mut().find_map(|(position, message)| {
+            message.due.take_if(|due| *due <= now)?;
+            Some((*position, message.event.clone()))
+        })
+    }
+
+    /// The receiver has answered for good. Gives the event, if it was one.
+    pub(super) fn settle(&mut self, position: u64) -> Option<Arc<Entry>> {
+        self.failures_in_a_row = 0;
+        self.waiting.remove(&position)?.event
+    }
+
+    pub(super) fn fail(&mut self, position: u64) -> Sequel {
+        self.failures_in_a_row = self.failures_in_a_row.saturating_add(1);
+        let Some(message) = self.waiting.get_mut(&position) else {
+            return Sequel::Retry;
+        };
+        let pause = PAUSES.get(message.failures).copied();
+        message.failures += 1;
+        message.due = Some(Instant::now() + self.retry_time / 600 * pause.unwrap_or(0));
+        if pause.is_some() {
+            Sequel::Retry
+        } else if self.failures_in_a_row >= OUTAGE {
+            Sequel::Suspend
+        } else if message.event.is_some() {
+            self.push(position, None);
+            Sequel::Gap
+        } else {
+            self.waiting.remove(&position);
+            Sequel::Untold
+        }
+    }
+
+    /// Gives every message its attempts again, after a suspension.
+    pub(super) fn resume(&mut self) {
+        self.failures_in_a_row = 0;
+        for message in self.waiting.values_mut() {
+            message.failures = 0;
+            message.due = message.due.map(|_| Instant::now());
+        }
+    }
+}

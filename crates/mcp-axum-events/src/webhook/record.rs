@@ -1,0 +1,147 @@
+//! A subscription as the store holds it, under `webhook:OWNER:ID`.
+
+use std::time::Duration;
+
+use mcp_axum::internal::events::{Host, digest_of_json, now_ms};
+use mcp_axum::internal::{Format, decode, digest, owner_of};
+use mcp_axum::store::Write;
+use mcp_axum::{Error, Principal};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::secret::Secret;
+use crate::kind::Subscriber;
+
+pub(super) const PREFIX: &str = "webhook:";
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(crate) struct Key(pub(super) String);
+
+impl Key {
+    /// What the keys of one principal start with.
+    pub(super) fn prefix(who: Option<&Principal>) -> String {
+        format!("{PREFIX}{}:", hex::encode(owner_of(who)))
+    }
+
+    pub(super) fn new(subscriber: &Subscriber, url: &str) -> Self {
+        let who = subscriber.who.as_ref();
+        let id = digest(&[
+            owner_of(who),
+            url.as_bytes(),
+            subscriber.name().as_bytes(),
+            &digest_of_json(&subscriber.arguments),
+        ]);
+        Self(format!(
+            "{}sub_{}",
+            Self::prefix(who),
+            hex::encode(&id[..16])
+        ))
+    }
+
+    pub(crate) fn id(&self) -> &str {
+        self.0.rsplit(':').next().unwrap_or_default()
+    }
+
+    /// What its secrets are sealed to, and the signal that it has changed.
+    pub(super) fn digest(&self) -> [u8; 32] {
+        digest(&[self.0.as_bytes()])
+    }
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Subscription {
+    pub(super) format: Format<1>,
+    pub(super) event: String,
+    /// Tells it from an earlier one under the same key, and makes its messages' ids.
+    pub(super) salt: String,
+    /// Its [`Terms`].
+    pub(super) sealed: String,
+    pub(super) asked_at_ms: u64,
+    pub(super) expires_at_ms: u64,
+    /// Everything up to here has been accepted or given up.
+    pub(super) position: u64,
+    /// That of the instance which delivers it.
+    pub(super) lease: Option<String>,
+    pub(super) status: Status,
+}
+
+/// What a reader of the database must not have, and a writer must not choose.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Terms {
+    pub(super) url: String,
+    pub(super) principal: Value,
+    pub(super) arguments: Value,
+    pub(super) secret: Secret,
+    /// The secret before it, and until when that signs too.
+    pub(super) previous: Option<(Secret, u64)>,
+}
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Status {
+    pub(crate) is_suspended: bool,
+    /// Whether there was a gap that the receiver could not be told of.
+    pub(crate) has_missed: bool,
+    pub(crate) delivered_at_ms: Option<u64>,
+    /// How the last attempt failed, and since when all have.
+    pub(crate) failure: Option<(Failure, u64)>,
+}
+
+/// All that a client is told of a failure, so that it learns nothing of a URL that is not its own.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Failure {
+    Connection,
+    Timeout,
+    Tls,
+    Refused,
+    Broken,
+    Challenge,
+}
+
+impl Failure {
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Connection => "connection_refused",
+            Self::Timeout => "timeout",
+            Self::Tls => "tls_error",
+            Self::Refused => "http_4xx",
+            Self::Broken => "http_5xx",
+            Self::Challenge => "challenge_failed",
+        }
+    }
+}
+
+impl Subscription {
+    /// Gives it with its version.
+    pub(super) async fn read(host: &Host, key: &Key) -> Result<Option<(Self, i64)>, Error> {
+        let record = host.store().get(&key.0).await?;
+        (record.map(|record| Ok((decode(&record)?, record.version)))).transpose()
+    }
+
+    pub(super) fn time_left(&self) -> Duration {
+        Duration::from_millis(self.expires_at_ms.saturating_sub(now_ms()))
+    }
+
+    /// Says whether the record still had that version.
+    pub(super) async fn write(
+        &self,
+        host: &Host,
+        key: &Key,
+        version: Option<i64>,
+    ) -> Result<bool, Error> {
+        let value = serde_json::to_vec(self).map_err(Error::internal)?;
+        let write = Write::put(&key.0, version, value, self.time_left());
+        Ok(host.store().write(&write).await?)
+    }
+
+    /// Gives `None` if it has expired, or this instance lacks the key that sealed it.
+    pub(super) fn terms(&self, host: &Host, key: &Key) -> Option<Terms> {
+        serde_json::from_slice(&host.unseal(&key.digest(), &self.sealed)?).ok()
+    }
+}
+
+impl Terms {
+    pub(super) fn seal(&self, host: &Host, key: &Key, lifetime: Duration) -> Result<String, Error> {
+        let text = serde_json::to_vec(self).map_err(Error::internal)?;
+        host.seal(&key.digest(), lifetime, &text)
+    }
+}

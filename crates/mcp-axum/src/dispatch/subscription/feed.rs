@@ -1,0 +1,127 @@
+//! An extension method that is a subscription: its handler gives a stream of notifications.
+
+use std::convert::Infallible;
+use std::fmt;
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
+
+use axum::response::Response;
+use futures_util::StreamExt;
+use futures_util::stream::BoxStream;
+use parking_lot::Mutex;
+use serde_json::Value;
+use tracing::Instrument;
+
+use super::filter::check_id;
+use super::listen::require_stream;
+use super::source::event;
+use crate::call::Chunk;
+use crate::config::ReplyMode;
+use crate::dispatch::reply::{self, EventStream, Format, Source, Ticket};
+use crate::error::Error;
+use crate::operation::Operation;
+use crate::runtime::Runtime;
+use crate::telemetry::Ending;
+use crate::wire::frame;
+
+/// A notification's method and `params`. The subscription's id is added to them.
+pub type Notification = (&'static str, Value);
+
+/// The request extension to which such a handler gives its stream.
+#[derive(Clone, Default)]
+pub struct FeedSlot(Arc<Mutex<Option<Feed>>>);
+
+struct Feed {
+    batches: BoxStream<'static, Vec<Notification>>,
+    on_revocation: Notification,
+}
+
+impl FeedSlot {
+    /// No batch may be empty, and one must come at least as often as the endpoint's keep-alive.
+    pub fn fill(
+        &self,
+        batches: BoxStream<'static, Vec<Notification>>,
+        on_revocation: Notification,
+    ) {
+        *self.0.lock() = Some(Feed {
+            batches,
+            on_revocation,
+        });
+    }
+}
+
+impl fmt::Debug for FeedSlot {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("FeedSlot").finish_non_exhaustive()
+    }
+}
+
+pub(crate) async fn feed(mut operation: Operation, ticket: Ticket) -> Result<Response, Infallible> {
+    let (call, ticket, slot) = (
+        operation.call.clone(),
+        Arc::new(ticket),
+        FeedSlot::default(),
+    );
+    operation.parts.extensions.insert(slot.clone());
+    let opening = async {
+        require_stream(&operation.parts.headers)?;
+        check_id(&call.envelope)?;
+        reply::supervise(operation).await?;
+        let feed = slot.0.lock().take();
+        feed.ok_or_else(|| Error::internal("a layer answered a method that must open a stream"))
+    };
+    let opened = opening.instrument(ticket.observation.span().clone()).await;
+    Ok(match opened {
+        Ok(feed) => {
+            let source = Feeding {
+                feed,
+                id: call.envelope.id().unwrap_or("null").into(),
+                runtime: call.runtime.clone(),
+                ticket: ticket.clone(),
+            };
+            EventStream::respond(source, &call, ticket)
+        }
+        Err(error) => {
+            let format = Format::of(ReplyMode::Json);
+            reply::refuse(&call.runtime, &call.envelope, error, ticket, format)
+        }
+    })
+}
+
+struct Feeding {
+    feed: Feed,
+    /// The request's id, as JSON text.
+    id: Box<str>,
+    runtime: Arc<Runtime>,
+    ticket: Arc<Ticket>,
+}
+
+impl Source for Feeding {
+    const KIND: &'static str = "subscription";
+    const HAS_HEARTBEAT: bool = true;
+
+    fn poll_chunk(&mut self, cx: &mut Context<'_>) -> Poll<Chunk> {
+        Poll::Ready(match ready!(self.feed.batches.poll_next_unpin(cx)) {
+            Some(batch) => {
+                let events = batch.iter().map(|(method, it)| event(&self.id, method, it));
+                Chunk::Events(events.collect::<Vec<_>>().concat())
+            }
+            None => {
+                let result = frame::end_of_subscription(&self.id, &self.runtime.server_info);
+                Chunk::Last(frame::event(&result))
+            }
+        })
+    }
+
+    fn on_revocation(&self) -> Vec<u8> {
+        let (method, params) = &self.feed.on_revocation;
+        event(&self.id, method, params)
+    }
+}
+
+impl Drop for Feeding {
+    /// Closing the stream is how a client ends a subscription. An earlier error stands.
+    fn drop(&mut self) {
+        self.ticket.observation.end(Ending::OK);
+    }
+}

@@ -1,0 +1,78 @@
+//! The log of events that a store keeps for `mcp-axum-events`.
+#![allow(missing_docs, reason = "only `internal` exports these")]
+
+mod memory;
+
+use std::any::Any;
+
+pub(super) use memory::MemoryJournal;
+
+use super::StoreFuture;
+
+/// Events in the order in which they became visible.
+///
+/// Positions count up from 1 with no holes, and an entry gets one only once its transaction has
+/// committed. So no entry ever appears behind a position that a reader has seen.
+pub trait Journal: Send + Sync + 'static {
+    /// Whether it outlives the process.
+    fn is_durable(&self) -> bool;
+
+    /// Makes the log if there is none, and gives the random text that it was made with.
+    fn open(&self) -> StoreFuture<'_, &str>;
+
+    fn append<'a>(&'a self, entry: &'a Entry) -> StoreFuture<'a, ()>;
+
+    /// Appends in a transaction of the store's, or on a connection of its database driver.
+    fn append_in<'a>(
+        &'a self,
+        transaction: &'a mut (dyn Any + Send),
+        entry: &'a Entry,
+    ) -> StoreFuture<'a, ()>;
+
+    /// Gives positions to committed entries that have none.
+    fn number(&self) -> StoreFuture<'_, Head>;
+
+    /// Reads from one snapshot.
+    fn read<'a>(&'a self, query: Query<'a>) -> StoreFuture<'a, Page>;
+
+    /// Drops the entries from before a time, and all but the last `most` of each stream.
+    fn prune(&self, before_ms: u64, most: u64) -> StoreFuture<'_, ()>;
+}
+
+#[derive(Debug, Clone)]
+pub struct Entry {
+    /// Zero until it is stored.
+    pub position: u64,
+    /// Names an event type and a tenant.
+    pub stream: String,
+    pub id: String,
+    pub at_ms: u64,
+    /// JSON text.
+    pub data: String,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Query<'a> {
+    /// `None` reads all streams.
+    pub stream: Option<&'a str>,
+    pub after: u64,
+    /// Passes over older entries.
+    pub since_ms: u64,
+    pub limit: usize,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Head {
+    /// The last position that has been given out.
+    pub position: u64,
+    /// Whether committed entries still wait for one.
+    pub is_behind: bool,
+}
+
+#[derive(Debug)]
+pub struct Page {
+    pub head: Head,
+    /// The last position that the stream has lost to pruning.
+    pub dropped: u64,
+    pub entries: Vec<Entry>,
+}

@@ -1,0 +1,13 @@
+//! The Events extension. A test whose name starts with `must_` covers a MUST of its specification
+//! that binds a server.
+
+mod access;
+mod delivery;
+mod emitting;
+mod lifetime;
+mod polling;
+mod receiver;
+mod settings;
+mod streaming;
+mod subscribing;
+mod support;

@@ -1,0 +1,91 @@
+use mcp_axum::store::{MemoryStore, Record, Store, StoreFuture, Write};
+use mcp_axum::{Mcp, McpRouter};
+use mcp_axum_events::{Event, EventType, Events};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::support::*;
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+struct Number(u32);
+
+impl Event for Number {
+    const NAME: &'static str = "number";
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+struct Spaced {}
+
+impl Event for Spaced {
+    const NAME: &'static str = "two words";
+}
+
+struct Foreign(MemoryStore);
+
+impl Store for Foreign {
+    fn get<'a>(&'a self, key: &'a str) -> StoreFuture<'a, Option<Record>> {
+        self.0.get(key)
+    }
+
+    fn write<'a>(&'a self, write: &'a Write) -> StoreFuture<'a, bool> {
+        self.0.write(write)
+    }
+
+    fn count<'a>(&'a self, prefix: &'a str) -> StoreFuture<'a, u64> {
+        self.0.count(prefix)
+    }
+}
+
+#[test]
+fn a_mistake_is_an_error_that_names_its_fix() {
+    let new = Events::new;
+    for (builder, events, fix) in [
+        (builder(), events(notes()).event(notes()), "twice"),
+        (
+            builder(),
+            new().event(EventType::<Number>::new("")),
+            "a struct",
+        ),
+        (
+            builder(),
+            new().event(EventType::<Spaced>::new("")),
+            "its name",
+        ),
+        (builder(), events(notes().public()), ".anonymous()"),
+        (
+            Mcp::builder("open", "1"),
+            events(notes().scope("read")),
+            ".auth(",
+        ),
+        (builder(), new().limits(limits().backlog(0)), "backlog"),
+        (
+            builder(),
+            new().limits(limits().payload_size(1 << 20)),
+            "254 KiB",
+        ),
+        (
+            builder().store(Foreign(MemoryStore::new())),
+            new(),
+            "PgStore",
+        ),
+    ] {
+        let error = builder.events(events).build(McpRouter::new()).unwrap_err();
+        assert!(error.to_string().contains(fix), "{error}");
+    }
+}
+
+#[test]
+fn an_endpoint_can_be_built_before_there_is_a_runtime() {
+    let mcp = serve(builder(), Events::new().event(EventType::<Note>::new("")));
+    tokio::runtime::Runtime::new().unwrap().block_on(async {
+        let alice = client(&mcp, ALICE);
+        let listed = alice.request("events/list", json!({})).await;
+        assert_eq!(
+            listed.result()["events"][0]["inputSchema"]["properties"],
+            json!({})
+        );
+        let (mut stream, _) = stream(&alice, json!({})).await;
+        emit(&mcp, [1]).await;
+        assert_eq!(next(&mut stream, "event").await["data"]["n"], 1);
+    });
+}
