@@ -7,6 +7,7 @@ from pathlib import Path
 
 import cost
 import routes
+import toolsets
 from chart import chart
 from events import events
 from fairness import fairness
@@ -23,6 +24,8 @@ PARTS = {
     + [sign_in, writes, tasks, growth, endurance, fairness]
     + [events]
     + [routes.route_cpu, routes.route_instructions, routes.documents]
+    + [toolsets.toolset_cpu, toolsets.toolset_instructions, toolsets.toolset_memory]
+    + [toolsets.build_time, toolsets.search]
 }
 
 

@@ -83,11 +83,15 @@ def test_a_resumable_task_waits_out_a_rollback_and_can_be_cancelled_in_it(releas
 @pytest.mark.parametrize("store", ["postgres"])
 def test_each_release_hears_the_other_on_the_bus(releases, issuer):
     for (runner, listener), (other, writer) in releases, releases[::-1]:
-        notes = {"notifications": {"resourceSubscriptions": ["test://notes/1"]}}
+        notes = {"notifications": {"resourceSubscriptions": ["test://notes/1", "test://notes/2"]}}
         with listener.open("subscriptions/listen", notes) as stream:
             stream.next_message()
             writer.call("touch", {"uri": "test://notes/1"})
             assert stream.next_message()["params"]["uri"] == "test://notes/1"
+            # The old release passes over word of a toolset, and does not take it for a gap.
+            releases[1][1].call("define", {"name": "motto", "reply": "We try."})
+            releases[1][1].call("touch", {"uri": "test://notes/2"})
+            assert stream.next_message()["params"]["uri"] == "test://notes/2"
 
         session = Session(runner.url, issuer.token(RESOURCE))
         params = {"name": "count", "arguments": {"n": 9999, "every_ms": 100}}

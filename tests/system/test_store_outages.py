@@ -30,6 +30,9 @@ def test_postgres_with_a_random_sealing_key_does_not_start(servers, database):
 def test_with_the_store_down_writes_fail_closed_and_other_calls_go_on(sites, postgres):
     site, call = sites("postgres"), deposit(5)
     client = site.client()
+    # The testbed keeps each tenant's own tools in the database too, and a list needs them.
+    for instance in site.instances:
+        site.client(instance).request("tools/list")
     postgres.stop()
     with ThreadPoolExecutor() as pool:
         tools = ["deposit", "deposit_outside", "deposit_as_task"]

@@ -15,7 +15,7 @@ use crate::endpoint::{Mcp, UnitOfWork};
 use crate::error::Error;
 use crate::input::Input;
 use crate::layers::Cancellation;
-use crate::routing::Catalogue;
+use crate::routing::{Catalogue, Reach, Toolsets};
 use crate::state::IdempotencyKey;
 use crate::store::{OpenTransaction, Transaction};
 use crate::task::{Checkpoint, Task, Tasks};
@@ -109,6 +109,23 @@ extractor!(
     Catalogue,
     |parts| server(parts).map(|server| server.catalogue.clone()),
     ADD_ENDPOINT
+);
+extractor!(
+    Toolsets,
+    |parts| server(parts)
+        .zip(unit_or_new(parts))
+        .map(|(server, unit)| Toolsets {
+            catalogue: server.catalogue.clone(),
+            unit
+        }),
+    ADD_ENDPOINT
+);
+extractor!(
+    Reach,
+    |parts| parts.extensions.get().map(|Serving { call, server }| {
+        (server.catalogue).reach(call.principal.as_ref(), &parts.extensions)
+    }),
+    ONLY_IN_MCP
 );
 extractor!(
     Tasks,

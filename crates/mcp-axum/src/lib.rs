@@ -38,6 +38,7 @@
 //! | Telling subscribers | [`Notifier`], [`Catalogue`] |
 //! | Views, skills and discovery | [`apps`], the `mcp-axum-skills` crate, [`ServerCard`] |
 //! | Events that commit with a write | The `mcp-axum-events` crate |
+//! | Tools for each tenant, and large catalogues | [`toolset`], and `search` with the cargo feature of that name |
 //! | Middleware | [`operation`], [`layer`] |
 //! | Clients of older revisions | The `mcp-axum-legacy` crate |
 //! | Tests | [`testing`] |
@@ -57,10 +58,14 @@ pub mod input;
 pub mod internal;
 mod layers;
 pub mod operation;
+#[cfg(feature = "search")]
+mod ranking;
 pub mod route;
 mod routing;
 mod runtime;
 mod schema;
+#[cfg(feature = "search")]
+pub mod search;
 #[cfg(feature = "serve")]
 mod serve;
 mod state;
@@ -106,6 +111,27 @@ pub mod layer {
         Cancellation, Origin, OriginLayer, ResponseFuture, Version, VersionLayer,
     };
     pub use crate::wire::ClientAddress;
+}
+
+pub mod toolset {
+    //! Further tools, resources and prompts for each tenant, such as from the app's database.
+    //!
+    //! ```
+    //! use mcp_axum::toolset::{Owner, Resolver};
+    //! use mcp_axum::{Error, Mcp, McpRouter, Tool};
+    //!
+    //! async fn tools_of(owner: Owner) -> Result<McpRouter, Error> {
+    //!     let name = owner.id().to_owned();
+    //!     Ok(McpRouter::new().tool(Tool::new("company", "Name the company.", move || async { name })))
+    //! }
+    //!
+    //! let builder = Mcp::builder("app", "1.0.0").toolsets(Resolver::new(tools_of));
+    //! ```
+    //!
+    //! A toolset is compiled once and kept, until [`Toolsets::invalidate`] says that it changed.
+    //! The endpoint's own names win over it, and the router's layers wrap it.
+
+    pub use crate::routing::{Owner, Resolver, Toolsets};
 }
 
 pub use auth::Principal;

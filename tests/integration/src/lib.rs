@@ -22,4 +22,5 @@ pages!(architecture, errors, input, retries, subscriptions, tasks);
 pages!(authorization, events, providers);
 pages!(arguments, compatibility, redis, stores);
 pages!(deployment, doctor, limits, telemetry);
+pages!(search, toolsets);
 pages!(handlers, layers, openapi, routes);

@@ -3,9 +3,11 @@
 use axum::routing::post;
 use axum::{Json, Router};
 use mcp_axum::layer::{BodyLimitLayer, CancelLayer, OriginLayer, VersionLayer};
-use mcp_axum::{Limits, Mcp, McpBuilder, Tool};
+use mcp_axum::toolset::Resolver;
+use mcp_axum::{Limits, Mcp, McpBuilder, McpRouter, Tool};
 
 use crate::catalogue::{Search, fillers};
+use crate::settings::variable;
 use crate::{Failure, floor, timed, tools};
 
 /// `echo`, `echo_later`, `sleep`, and `count` tools that each need the scope `even` or `odd`.
@@ -13,18 +15,39 @@ pub(crate) fn endpoint(builder: McpBuilder, count: usize) -> Result<(Mcp, Router
     let router = tools::later()
         .tool(Tool::new("echo", "Return the text.", tools::echo))
         .tool(Tool::new("sleep", "Wait in silence.", timed::sleep));
-    let router = fillers(count)
-        .zip(["even", "odd"].into_iter().cycle())
-        .fold(router, |router, ((name, description), scope)| {
-            router.tool(
-                Tool::new(name, description, async |Json(search): Json<Search>| {
-                    format!("{search:?}")
-                })
-                .scope(scope),
-            )
-        });
-    let mcp = builder.hide_unauthorized().limits(limits()).build(router)?;
+    let builder = match variable("TENANT_FILLERS") {
+        Some(count) => builder.toolsets(resolver(count.parse()?)),
+        None => builder,
+    };
+    let builder = builder.hide_unauthorized().limits(limits());
+    let mcp = match variable("ONE_BY_ONE") {
+        None => builder.build(filler_tools("", count).fold(router, McpRouter::tool))?,
+        Some(_) => {
+            let mcp = builder.build(router)?;
+            let add = |tool| mcp.catalogue().add(McpRouter::new().tool(tool));
+            filler_tools("", count).try_for_each(add)?;
+            mcp
+        }
+    };
     Ok((mcp.clone(), layers(&mcp)))
+}
+
+fn filler_tools(prefix: &str, count: usize) -> impl Iterator<Item = Tool> {
+    let search = async |Json(search): Json<Search>| format!("{search:?}");
+    let scopes = ["even", "odd"].into_iter().cycle();
+    fillers(count)
+        .zip(scopes)
+        .map(move |((name, description), scope)| {
+            Tool::new(format!("{prefix}{name}"), description, search).scope(scope)
+        })
+}
+
+/// Gives every tenant `own_echo`, and `count` more tools.
+fn resolver(count: usize) -> Resolver {
+    Resolver::new(move |_| async move {
+        let echo = McpRouter::new().tool(Tool::new("own_echo", "Return the text.", tools::echo));
+        Ok(filler_tools("own_", count).fold(echo, McpRouter::tool))
+    })
 }
 
 /// Raised and not lifted, so that every check still runs.

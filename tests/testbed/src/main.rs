@@ -14,6 +14,7 @@ mod oauth;
 mod older;
 mod openapi;
 mod quotas;
+mod searched;
 mod settings;
 mod sign_in;
 mod skills;
@@ -24,6 +25,7 @@ mod typed;
 
 use axum::Router;
 use axum::routing::{get, post};
+use mcp_axum::search::Search;
 use mcp_axum::{Mcp, McpBuilder, SealingKey};
 use mcp_axum_signin::SignIn;
 use metrics_exporter_prometheus::{PrometheusBuilder, PrometheusHandle};
@@ -87,18 +89,26 @@ async fn main() -> Result<(), Failure> {
 }
 
 async fn endpoint(builder: McpBuilder, settings: &Settings) -> Result<Mcp, Failure> {
-    let (builder, ledger) = ledger::open(builder, settings.store.as_deref()).await?;
+    let (builder, ledger, resolver) = ledger::open(builder, settings.store.as_deref()).await?;
     let builder = builder.revocable();
     if let Some(path) = &settings.openapi {
         return Ok(builder.build(openapi::tools(path)?)?);
     }
+    if let Some(path) = settings::variable("TOOLS") {
+        return searched::endpoint(builder, &path);
+    }
+    let builder = builder.narrow_by_url().search(Search::new().pin_all());
+    let builder = match settings.issuer.is_some() || settings.sign_in || settings.api_keys {
+        true => builder.toolsets(resolver),
+        false => builder,
+    };
     let router = tools::router()
-        .merge(timed::router())
+        .merge(timed::router().toolset("timed"))
         .merge(notes::router())
         .merge(typed::router())
         .merge(conformance::router())
         .merge(skills::router()?)
-        .merge(ledger);
+        .merge(ledger.toolset("ledger"));
     let router = if settings.issuer.is_some() || settings.sign_in {
         router.merge(tools::protected())
     } else {

@@ -85,7 +85,10 @@ impl Routes {
             .trim_end_matches('/');
         let prefix = path.strip_suffix(self.stream_path.trim_end_matches('/'));
         let (prefix, path) = (prefix.unwrap_or_default(), &self.message_path);
-        let first = format!("event: endpoint\ndata: {prefix}{path}?sessionId={id}\n\n");
+        // The client posts to this URL, so it must narrow the tools as the stream's did.
+        let narrowing = self.server.endpoint.narrowing(&session.head.uri);
+        let narrowing: String = narrowing.flat_map(|pair| ["&", pair]).collect();
+        let first = format!("event: endpoint\ndata: {prefix}{path}?sessionId={id}{narrowing}\n\n");
         let events = sse::received(messages).map(|json| sse::message(None, &json));
         Ok(sse::respond(&session, first.into(), events))
     }

@@ -109,6 +109,16 @@ limits! {
     idempotency_retention: Duration = secs(24 * 3600),
     /// How long a client has to answer an `input_required` result. 15 min.
     input_time: Duration = secs(900),
+    /// The owners whose [toolsets](crate::toolset) this instance keeps compiled. 10,000.
+    toolsets: usize = 10_000,
+    /// The memory of those toolsets, by an estimate that errs high. 512 MiB.
+    toolset_memory: usize = 512 * MIB,
+    /// The same for one owner's toolset. 32 MiB, and at most the `toolset_memory`.
+    toolset_size: usize = 32 * MIB,
+    /// How long a toolset is used if no word of a change arrives. 5 min.
+    toolset_age: Duration = secs(300),
+    /// The time for the resolver to give one toolset. 4 s.
+    toolset_time: Duration = secs(4),
     /// How long a shutdown lets calls and tasks finish. 10 s.
     drain_time: Duration = secs(10),
 }

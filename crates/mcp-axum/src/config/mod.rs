@@ -10,5 +10,5 @@ pub(crate) use limits::{CallLimits, Overrides, Work};
 pub use settings::ReplyMode;
 pub(crate) use settings::Settings;
 pub use spec::TaskSupport;
-pub(crate) use spec::{Arguments, Kind, Spec};
+pub(crate) use spec::{Arguments, Kind, Role, Spec};
 pub use view::{Permission, View};

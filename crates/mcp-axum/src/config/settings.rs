@@ -19,6 +19,10 @@ pub(crate) struct Settings {
     pub(crate) stream_after: Duration,
     pub(crate) keep_alive: Duration,
     pub(crate) revocable: bool,
+    pub(crate) narrows_by_url: bool,
+    /// Whether it has the tools that search and call by name.
+    pub(crate) calls_by_name: bool,
+    pub(crate) lists_only_pinned: bool,
     pub(crate) page_size: usize,
     pub(crate) cache_lists_for: Duration,
 }

@@ -47,6 +47,16 @@ impl Kind {
     }
 }
 
+/// What a tool has to do with search.
+#[derive(Debug, Clone, Copy, PartialEq)]
+#[cfg_attr(not(feature = "search"), allow(dead_code))]
+pub(crate) enum Role {
+    Plain,
+    Searches,
+    /// It calls another by name.
+    Calls,
+}
+
 pub(crate) enum Arguments {
     None,
     Derived(Derived),
@@ -81,6 +91,12 @@ pub(crate) struct Spec {
     pub(crate) feeds: bool,
     /// An extractor of its handler that reads the HTTP request.
     pub(crate) reads_request: Option<&'static str>,
+    /// The named toolsets that it is in, in lower case.
+    pub(crate) toolsets: Vec<String>,
+    pub(crate) pinned: bool,
+    pub(crate) role: Role,
+    /// Whether a resolver gave it, so that a customer may have written it.
+    pub(crate) resolved: bool,
     pub(crate) cache_for: Duration,
     pub(crate) cache_shared: bool,
     /// The view that a tool has, or that a resource serves.
@@ -114,6 +130,10 @@ impl Spec {
             resumable: false,
             feeds: false,
             reads_request: None,
+            toolsets: Vec::new(),
+            pinned: false,
+            role: Role::Plain,
+            resolved: false,
             cache_for: Duration::ZERO,
             cache_shared: false,
             view: None,
@@ -121,6 +141,18 @@ impl Spec {
             derived_output: OnceLock::new(),
             results: AtomicU32::new(0),
             duration: OnceLock::new(),
+        }
+    }
+
+    pub(crate) fn join_toolset(&mut self, name: &str) {
+        self.toolsets.push(name.trim().to_ascii_lowercase());
+    }
+
+    /// Its name as a metric's label. Customers could make any number of those.
+    pub(crate) fn label(&self) -> metrics::SharedString {
+        match self.resolved {
+            true => "_OTHER".into(),
+            false => self.name.clone().into(),
         }
     }
 

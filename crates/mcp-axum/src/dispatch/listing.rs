@@ -1,7 +1,6 @@
 //! `server/discover` and the four lists.
 
 use std::io::Write;
-use std::sync::Arc;
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
@@ -11,15 +10,17 @@ use serde_json::json;
 use crate::call::Call;
 use crate::config::Kind;
 use crate::error::Error;
-use crate::routing::{Catalogue, Entry};
+use crate::routing::{Catalogue, View};
 use crate::runtime::Runtime;
 use crate::wire::{CacheHint, Outcome, envelope};
 
-/// Behind authentication or a layer, a result can depend on who asks.
+/// Behind authentication or a layer, a result can depend on who asks. A cache may ignore the URL.
 fn cache_hint(runtime: &Runtime, catalogue: &Catalogue) -> CacheHint {
     CacheHint::new(
         runtime.settings.cache_lists_for,
-        !runtime.settings.policy.authenticates && catalogue.layers().is_empty(),
+        !runtime.settings.policy.authenticates
+            && !runtime.settings.narrows_by_url
+            && catalogue.layers().is_empty(),
     )
 }
 
@@ -54,32 +55,31 @@ pub(super) fn discover(runtime: &Runtime, catalogue: &Catalogue) -> Result<Outco
 }
 
 /// A cursor is the last name of its page, so it holds on any instance and across changes.
-pub(super) fn list(call: &Call, catalogue: &Catalogue, kind: Kind) -> Result<Outcome, Error> {
+pub(super) fn list(
+    call: &Call,
+    catalogue: &Catalogue,
+    view: View<'_, '_>,
+    kind: Kind,
+) -> Result<Outcome, Error> {
     let member = match kind {
         Kind::Tool => "tools",
         Kind::Prompt => "prompts",
         Kind::Template => "resourceTemplates",
         Kind::Resource | Kind::Method => "resources",
     };
-    let entries = catalogue.entries();
-    let all = entries.sorted(kind);
+    let page = |after: &str| page(call, catalogue, view, kind, member, after);
+    let has_own = (view.own).is_some_and(|own| !own.listing(kind).sorted.is_empty());
     // Some clients send an empty cursor for the first page.
     let json = match call.envelope.cursor().filter(|cursor| *cursor != r#""""#) {
-        None => entries.first_pages(kind).get_or_make(
-            call.principal.as_ref(),
-            call.runtime.settings.policy,
-            || page(call, catalogue, member, all),
-        ),
-        Some(cursor) => {
-            let after = last_name(cursor, member)
-                .ok_or_else(|| Error::unknown("the cursor is not one that this list gave out"))?;
-            page(
-                call,
-                catalogue,
-                member,
-                &all[all.partition_point(|entry| *entry.spec.name <= *after)..],
-            )
+        // The pages that are kept serve every caller, so they hold the catalogue alone.
+        None if has_own || view.selection.narrows() => page(""),
+        None => {
+            (view.shared.listing(kind).first_pages).get_or_make(view.who, view.policy, || page(""))
         }
+        Some(cursor) => page(
+            &last_name(cursor, member)
+                .ok_or_else(|| Error::unknown("the cursor is not one that this list gave out"))?,
+        ),
     };
     json.map(Outcome::from_text)
 }
@@ -87,26 +87,21 @@ pub(super) fn list(call: &Call, catalogue: &Catalogue, kind: Kind) -> Result<Out
 fn page(
     call: &Call,
     catalogue: &Catalogue,
+    view: View<'_, '_>,
+    kind: Kind,
     member: &str,
-    rest: &[Arc<Entry>],
+    after: &str,
 ) -> Result<Bytes, Error> {
     let settings = &call.runtime.settings;
-    let mut json = Vec::with_capacity(
-        rest.iter()
-            .take(settings.page_size)
-            .map(|entry| entry.listed.len() + 1)
-            .sum::<usize>()
-            + 256,
-    );
-    let mut visible = rest.iter().filter(|entry| {
-        entry
-            .spec
-            .access
-            .is_visible(call.principal.as_ref(), settings.policy)
-    });
+    let mut visible = view
+        .sorted(kind, after)
+        .filter(|entry| !settings.lists_only_pinned || entry.is_pinned());
+    let entries: Vec<_> = visible.by_ref().take(settings.page_size).collect();
+    let size: usize = entries.iter().map(|entry| entry.listed.len() + 1).sum();
+    let mut json = Vec::with_capacity(size + 256);
     let mut last = None;
     json.extend([b"{\"", member.as_bytes(), b"\":["].into_iter().flatten());
-    for entry in visible.by_ref().take(settings.page_size) {
+    for entry in entries {
         if last.replace(entry).is_some() {
             json.push(b',');
         }

@@ -6,9 +6,8 @@ use std::sync::Arc;
 use mcp_axum_protocol::TASKS_EXTENSION;
 
 use super::listing;
-use crate::call::Call;
 use crate::config::Kind;
-use crate::handler::Running;
+use crate::handler::{Invocation, Running};
 use crate::operation::Chain;
 use crate::routing::{Catalogue, Entries};
 use crate::task;
@@ -16,38 +15,52 @@ use crate::wire::Outcome;
 
 pub(super) const LISTEN: &str = "subscriptions/listen";
 
-type Answer = fn(Arc<Call>, &Catalogue) -> Running;
+type Answer = fn(Invocation, &Catalogue) -> Running;
 
 const ANSWERS: [(&str, Answer); 9] = [
-    ("tools/list", |call, all| list(call, all, Kind::Tool)),
-    ("prompts/list", |call, all| list(call, all, Kind::Prompt)),
-    ("resources/list", |call, all| {
-        list(call, all, Kind::Resource)
+    ("tools/list", |it, all| list(it, all, Kind::Tool)),
+    ("prompts/list", |it, all| list(it, all, Kind::Prompt)),
+    ("resources/list", |it, all| list(it, all, Kind::Resource)),
+    ("resources/templates/list", |it, all| {
+        list(it, all, Kind::Template)
     }),
-    ("resources/templates/list", |call, all| {
-        list(call, all, Kind::Template)
-    }),
-    ("server/discover", |call, all| {
-        Box::pin(ready(listing::discover(&call.runtime, all)))
+    ("server/discover", |it, all| {
+        Box::pin(ready(listing::discover(&it.call.runtime, all)))
     }),
     // The stream opens once the layers have let this through.
     (LISTEN, |_, _| {
         Box::pin(ready(Ok(Outcome::from_text("{}".into()))))
     }),
-    ("tasks/get", |call, all| {
-        Box::pin(task::serve(call, task::Method::Get, all.tools()))
+    ("tasks/get", |it, all| task(it, all, task::Method::Get)),
+    ("tasks/update", |it, all| {
+        task(it, all, task::Method::Update)
     }),
-    ("tasks/update", |call, all| {
-        Box::pin(task::serve(call, task::Method::Update, all.tools()))
-    }),
-    ("tasks/cancel", |call, all| {
-        Box::pin(task::serve(call, task::Method::Cancel, all.tools()))
+    ("tasks/cancel", |it, all| {
+        task(it, all, task::Method::Cancel)
     }),
 ];
 
-fn list(call: Arc<Call>, catalogue: &Catalogue, kind: Kind) -> Running {
+fn list(Invocation { call, parts, .. }: Invocation, catalogue: &Catalogue, kind: Kind) -> Running {
+    let reach = catalogue.reach(call.principal.as_ref(), &parts.extensions);
     let catalogue = catalogue.clone();
-    Box::pin(async move { listing::list(&call, &catalogue, kind) })
+    Box::pin(async move {
+        let (own, shared) = (reach.toolset().await?, catalogue.entries());
+        listing::list(
+            &call,
+            &catalogue,
+            reach.view(&shared, own.as_deref())?,
+            kind,
+        )
+    })
+}
+
+fn task(
+    Invocation { call, parts, .. }: Invocation,
+    catalogue: &Catalogue,
+    method: task::Method,
+) -> Running {
+    let reach = catalogue.reach(call.principal.as_ref(), &parts.extensions);
+    Box::pin(task::serve(call, method, reach))
 }
 
 pub(super) struct Methods([(&'static str, Arc<Chain>); ANSWERS.len()]);
@@ -58,7 +71,7 @@ impl Methods {
             let (layers, catalogue) = (catalogue.layers().clone(), catalogue.clone());
             let chain = Chain::new(
                 layers,
-                Arc::new(move |invocation, ()| answer(invocation.call, &catalogue)),
+                Arc::new(move |invocation, ()| answer(invocation, &catalogue)),
             );
             (method, chain)
         }))

@@ -1,8 +1,10 @@
 //! Method by method, from an envelope to a reply: scopes, quotas, arguments, layers, handler.
 
 mod arguments;
+mod by_name;
 mod listing;
 mod methods;
+mod outlook;
 mod prepare;
 mod reply;
 mod resolve;
@@ -14,6 +16,8 @@ mod task_tools;
 
 use std::sync::{Arc, Once};
 
+#[cfg(feature = "search")]
+pub(crate) use by_name::caller;
 use http::HeaderMap;
 use methods::Methods;
 pub use service::McpService;
@@ -23,7 +27,7 @@ pub use subscription::{FeedSlot, Granted, Notification};
 use crate::auth::is_credential;
 use crate::call::Call;
 use crate::error::BuildError;
-use crate::routing::{Catalogue, Entries, McpRouter};
+use crate::routing::{Catalogue, Entries, McpRouter, Resolver};
 use crate::runtime::Runtime;
 
 /// A runtime, and all that it serves.
@@ -31,6 +35,8 @@ pub(crate) struct Server {
     pub(crate) runtime: Arc<Runtime>,
     pub(crate) catalogue: Catalogue,
     methods: Methods,
+    /// Whether requests can differ in what they reach, beyond what an entry's access says.
+    has_outlooks: bool,
     resuming: Once,
     warned_of_credentials: Once,
 }
@@ -43,10 +49,17 @@ pub(crate) struct Serving {
 }
 
 impl Server {
-    pub(crate) fn new(runtime: Arc<Runtime>, router: McpRouter) -> Result<Arc<Self>, BuildError> {
-        let catalogue = Catalogue::new(runtime.clone(), router)?;
+    pub(crate) fn new(
+        runtime: Arc<Runtime>,
+        router: McpRouter,
+        resolver: Option<Resolver>,
+    ) -> Result<Arc<Self>, BuildError> {
+        let settings = &runtime.settings;
+        let has_outlooks = resolver.is_some() || settings.narrows_by_url || settings.calls_by_name;
+        let catalogue = Catalogue::new(runtime.clone(), router, resolver)?;
         Ok(Arc::new(Self {
             methods: Methods::new(&catalogue),
+            has_outlooks,
             runtime,
             catalogue,
             resuming: Once::new(),

@@ -9,7 +9,7 @@ use crate::auth::{Policy, Principal};
 use crate::config::Kind;
 use crate::error::Error;
 use crate::operation::Chain;
-use crate::routing::{Entries, Entry};
+use crate::routing::{Entry, View};
 use crate::wire::{Envelope, SERVED};
 
 pub(super) struct Target<'a> {
@@ -22,7 +22,7 @@ pub(super) struct Target<'a> {
 }
 
 impl<'a> Target<'a> {
-    fn of(entry: &'a Entry) -> Self {
+    fn of(entry: &'a Arc<Entry>) -> Self {
         Self {
             chain: entry.chain.clone(),
             entry: Some(entry),
@@ -37,36 +37,24 @@ impl<'a> Target<'a> {
     }
 }
 
-/// The catalogue as one caller sees it. A hidden entry is absent here, so no later step can tell
-/// it from one that does not exist.
-struct View<'a, 'b> {
-    entries: &'a Entries,
-    policy: Policy,
-    who: Option<&'b Principal>,
-}
-
 pub(super) fn resolve<'a>(
     server: &Server,
-    entries: &'a Entries,
+    view: View<'a, '_>,
     envelope: &Envelope,
-    who: Option<&Principal>,
 ) -> Result<Target<'a>, Error> {
-    let view = View {
-        entries,
-        policy: server.runtime.settings.policy,
-        who,
-    };
     let name = envelope.name().unwrap_or_default();
     match envelope.method() {
         "tools/call" => view.require(Kind::Tool, name).map(Target::of),
         "prompts/get" => view.require(Kind::Prompt, name).map(Target::of),
-        "resources/read" => view
-            .find(Kind::Resource, name)
-            .map(Target::of)
-            .or_else(|| view.template(name))
-            .ok_or_else(|| Error::unknown_resource(name)),
-        "completion/complete" => view.completion(envelope.params_value()?),
-        method => match server.methods.get(method, entries) {
+        "resources/read" => match view.resource(name) {
+            Some((entry, found)) => Ok(Target {
+                found,
+                ..Target::of(entry)
+            }),
+            None => Err(Error::unknown_resource(name)),
+        },
+        "completion/complete" => completion(view, envelope.params_value()?),
+        method => match server.methods.get(method, view.shared) {
             Some(chain) => Ok(Target {
                 chain: chain.clone(),
                 entry: None,
@@ -91,66 +79,31 @@ fn unknown_method(method: &str) -> Error {
     }
 }
 
-impl<'a> View<'a, '_> {
-    fn sees(&self, entry: &Entry) -> bool {
-        entry.spec.access.is_visible(self.who, self.policy)
-    }
-
-    fn find(&self, kind: Kind, name: &str) -> Option<&'a Entry> {
-        self.entries
-            .get(kind, name)
-            .filter(|entry| self.sees(entry))
-            .map(Arc::as_ref)
-    }
-
-    fn require(&self, kind: Kind, name: &str) -> Result<&'a Entry, Error> {
-        self.find(kind, name)
-            .ok_or_else(|| Error::unknown(format!("unknown {}: {name}", kind.noun())))
-    }
-
-    fn template(&self, uri: &str) -> Option<Target<'a>> {
-        self.entries
-            .templates_by_specificity()
-            .iter()
-            .find_map(|entry| {
-                let variables = entry
-                    .template
-                    .as_ref()?
-                    .matches(uri)
-                    .filter(|_| self.sees(entry))?;
-                Some(Target {
-                    found: Some(variables),
-                    ..Target::of(entry)
-                })
-            })
-    }
-
-    fn completion(&self, params: Value) -> Result<Target<'a>, Error> {
-        let text = |object: &str, member: &str| {
-            params[object][member].as_str().ok_or_else(|| {
-                Error::bad_params(format!("`params.{object}.{member}` must be a string"))
-            })
-        };
-        let (argument, _) = (text("argument", "name")?, text("argument", "value")?);
-        let entry = match text("ref", "type")? {
-            "ref/prompt" => self.require(Kind::Prompt, text("ref", "name")?)?,
-            "ref/resource" => {
-                let uri = text("ref", "uri")?;
-                self.find(Kind::Template, uri)
-                    .or_else(|| self.find(Kind::Resource, uri))
-                    .ok_or_else(|| Error::unknown_resource(uri))?
-            }
-            _ => {
-                return Err(Error::bad_params(
-                    "`params.ref.type` must be `ref/prompt` or `ref/resource`",
-                ));
-            }
-        };
-        Ok(Target {
-            chain: entry.completion(argument),
-            entry: Some(entry),
-            completes: true,
-            found: Some(params),
+fn completion<'a>(view: View<'a, '_>, params: Value) -> Result<Target<'a>, Error> {
+    let text = |object: &str, member: &str| {
+        params[object][member].as_str().ok_or_else(|| {
+            Error::bad_params(format!("`params.{object}.{member}` must be a string"))
         })
-    }
+    };
+    let (argument, _) = (text("argument", "name")?, text("argument", "value")?);
+    let entry = match text("ref", "type")? {
+        "ref/prompt" => view.require(Kind::Prompt, text("ref", "name")?)?,
+        "ref/resource" => {
+            let uri = text("ref", "uri")?;
+            view.find(Kind::Template, uri)
+                .or_else(|| view.find(Kind::Resource, uri))
+                .ok_or_else(|| Error::unknown_resource(uri))?
+        }
+        _ => {
+            return Err(Error::bad_params(
+                "`params.ref.type` must be `ref/prompt` or `ref/resource`",
+            ));
+        }
+    };
+    Ok(Target {
+        chain: entry.completion(argument),
+        entry: Some(entry),
+        completes: true,
+        found: Some(params),
+    })
 }

@@ -14,7 +14,7 @@ use tokio_util::sync::CancellationToken;
 use super::{Server, Serving};
 use crate::auth::{Principal, StoredPrincipal};
 use crate::call::{Call, JobRun, TaskRun, Unit};
-use crate::config::{Kind, Work};
+use crate::config::Work;
 use crate::error::Error;
 use crate::layers::Cancellation;
 use crate::operation::Operation;
@@ -125,11 +125,7 @@ async fn adopt(server: &Arc<Server>, found: &Claim) -> Result<(), Error> {
         .await;
     };
     // In a rollout, another instance may have the tool, or room for it.
-    let entry = server
-        .catalogue
-        .entries()
-        .get(Kind::Tool, &job.tool)
-        .cloned();
+    let entry = server.catalogue.any_tool(who.as_ref(), &job.tool).await?;
     let Some(entry) = entry.filter(|entry| entry.spec.resumable && !runtime.quotas.is_draining())
     else {
         return Ok(());

@@ -12,6 +12,7 @@ use http::{Request, StatusCode};
 use tower::{Layer, Service};
 
 use super::methods::LISTEN;
+use super::outlook::{Outlook, settle_and_serve};
 use super::prepare::prepare;
 use super::reply::{self, Format, Ticket};
 use super::resolve::resolve;
@@ -21,6 +22,7 @@ use crate::config::Work;
 use crate::error::Error;
 use crate::layers::{Cancel, CancelLayer, Version, VersionLayer};
 use crate::operation::Operation;
+use crate::routing::Selection;
 use crate::telemetry::{Caller, Observation};
 use crate::wire::Envelope;
 
@@ -69,30 +71,43 @@ impl<B> Service<Request<B>> for McpService {
                 },
             );
         }
-        let format = Format::choose(self.0.runtime.settings.reply_mode, &parts.headers);
-        let mut ticket = Ticket {
-            observation: Observation::start(
-                &envelope,
-                &parts.extensions,
-                &self.0.runtime.quotas.meters,
-            ),
-            permit: None,
-        };
-        // A `visible_if` predicate is the user's code.
-        let admitted = catch_unwind(AssertUnwindSafe(|| {
-            admit(&self.0, parts, &envelope, &mut ticket)
-        }))
-        .unwrap_or_else(|_| Err(Error::panicked()));
-        match ticket.permit.take_if(|permit| permit.needs_confirming()) {
-            None => answer(&self.0, &envelope, admitted, ticket, format),
-            Some(mut permit) => {
-                let server = self.0.clone();
-                Box::pin(async move {
-                    let admitted = permit.confirm().await.and(admitted);
-                    ticket.permit = Some(permit);
-                    answer(&server, &envelope, admitted, ticket, format).await
-                })
-            }
+        match self.0.has_outlooks {
+            true => settle_and_serve(&self.0, parts, envelope),
+            false => serve(&self.0, parts, envelope, None),
+        }
+    }
+}
+
+#[inline]
+pub(super) fn serve(
+    server: &Arc<Server>,
+    parts: Parts,
+    envelope: Envelope,
+    outlook: Option<&Outlook>,
+) -> BoxFuture<'static, Result<Response, Infallible>> {
+    let format = Format::choose(server.runtime.settings.reply_mode, &parts.headers);
+    let mut ticket = Ticket {
+        observation: Observation::start(
+            &envelope,
+            &parts.extensions,
+            &server.runtime.quotas.meters,
+        ),
+        permit: None,
+    };
+    // A `visible_if` predicate is the user's code.
+    let admitted = catch_unwind(AssertUnwindSafe(|| {
+        admit(server, parts, &envelope, outlook, &mut ticket)
+    }))
+    .unwrap_or_else(|_| Err(Error::panicked()));
+    match ticket.permit.take_if(|permit| permit.needs_confirming()) {
+        None => answer(server, &envelope, admitted, ticket, format),
+        Some(mut permit) => {
+            let server = server.clone();
+            Box::pin(async move {
+                let admitted = permit.confirm().await.and(admitted);
+                ticket.permit = Some(permit);
+                answer(&server, &envelope, admitted, ticket, format).await
+            })
         }
     }
 }
@@ -123,6 +138,7 @@ fn admit(
     server: &Arc<Server>,
     parts: Parts,
     envelope: &Envelope,
+    outlook: Option<&Outlook>,
     ticket: &mut Ticket,
 ) -> Result<Operation, Error> {
     let who = parts.extensions.get::<Principal>().cloned();
@@ -133,7 +149,14 @@ fn admit(
     if who.is_none() && entries.stores_results {
         server.warn_of_credentials(&parts.headers);
     }
-    let target = resolve(server, &entries, envelope, who.as_ref()).and_then(|target| {
+    let view = server
+        .catalogue
+        .view(&entries, Selection::all(), who.as_ref());
+    let target = match outlook {
+        Some(outlook) => outlook.resolve(server, view, envelope),
+        None => resolve(server, view, envelope),
+    };
+    let target = target.and_then(|target| {
         if let Some(entry) = target.entry {
             ticket.observation.name(envelope, &entry.spec);
         }

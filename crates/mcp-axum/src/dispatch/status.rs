@@ -12,7 +12,6 @@ use super::prepare::prepare;
 use super::resolve::Target;
 use super::{Server, reply};
 use crate::call::{REPLAYED, replay};
-use crate::config::Kind;
 use crate::error::Error;
 use crate::handler::{Invocation, Running};
 use crate::operation::{Chain, Operation};
@@ -105,13 +104,9 @@ async fn look_up(server: &Arc<Server>, invocation: &Invocation) -> Result<Answer
     let (runtime, who) = (&server.runtime, invocation.call.principal.as_ref());
     let policy = runtime.settings.policy;
     // The record holds the tool's result, so it takes the same access as the tool.
-    let entry = server
-        .catalogue
-        .entries()
-        .get(Kind::Tool, &question.tool)
-        .cloned();
-    let entry = entry
-        .filter(|entry| entry.spec.idempotent && entry.spec.access.is_visible(who, policy))
+    let reach = server.catalogue.reach(who, &invocation.parts.extensions);
+    let entry = (reach.tool(&question.tool).await?)
+        .filter(|entry| entry.spec.idempotent)
         .ok_or_else(|| Error::not_found("idempotent tool"))?;
     entry.spec.access.authorize(who, policy)?;
 

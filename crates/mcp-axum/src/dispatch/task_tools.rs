@@ -7,9 +7,8 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::Serving;
-use crate::auth::require_all;
 use crate::error::Error;
-use crate::routing::Tool;
+use crate::routing::{Reach, Tool};
 use crate::state::task::Stored;
 use crate::task::{self, TaskFilter, TaskInfo, Tasks};
 
@@ -56,9 +55,10 @@ async fn own(serving: &Serving, id: &str) -> Result<Stored, Error> {
 
 async fn status(
     Extension(serving): Extension<Serving>,
+    reach: Reach,
     Json(asked): Json<AnyTask>,
 ) -> Result<ToolResult, Error> {
-    let Serving { call, server } = &serving;
+    let call = &serving.call;
     let Some(id) = asked.task_id.as_deref().map(str::trim) else {
         let who = call
             .principal
@@ -68,20 +68,27 @@ async fn status(
         let page = Tasks(call.runtime.clone()).list(&filter).await?;
         // A message is the tool's own word, which takes the tool's scopes to read.
         let brief = |task: &TaskInfo| json!({"taskId": task.task_id, "tool": task.tool, "status": task.status, "createdAt": task.created_at});
-        let tasks: Vec<_> = page.tasks.iter().map(brief).collect();
+        let mut tasks = Vec::new();
+        for task in &page.tasks {
+            match task.tool.as_ref().filter(|_| reach.selection.narrows()) {
+                Some(tool) if reach.tool(tool).await?.is_none() => {}
+                _ => tasks.push(brief(task)),
+            }
+        }
         return ToolResult::json(&json!({"tasks": tasks})).map_err(Error::internal);
     };
     let task = own(&serving, id).await?;
-    task::authorize(call, &task, &server.catalogue.tools())?;
+    task::authorize(call, &task, &reach).await?;
     ToolResult::json(&TaskInfo::with_result(id, &task)?).map_err(Error::internal)
 }
 
 async fn cancel(
     Extension(serving): Extension<Serving>,
+    reach: Reach,
     Json(asked): Json<OneTask>,
 ) -> Result<&'static str, Error> {
     let (call, id) = (&serving.call, asked.task_id.trim());
-    require_all(call.principal.as_ref(), &own(&serving, id).await?.scopes)?;
+    task::authorize_cancel(call, &own(&serving, id).await?, &reach).await?;
     Ok(match task::cancel(&call.runtime, id).await? {
         true => "Cancelled.",
         false => "The task had already ended.",

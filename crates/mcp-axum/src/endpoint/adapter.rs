@@ -17,6 +17,7 @@ use crate::auth::Principal;
 use crate::config::Work;
 use crate::dispatch::{McpService, Server, check_subscription};
 use crate::error::{BuildError, Error};
+use crate::routing::Selection;
 use crate::runtime::{Lease, Permit, Runtime, SignalWatch};
 use crate::store::{Store, StoreError};
 
@@ -88,6 +89,14 @@ impl Endpoint {
     /// Whether anonymous callers share the endpoint with principals.
     pub fn authenticates(&self) -> bool {
         self.runtime().settings.policy.authenticates
+    }
+
+    /// The pairs of a URL's query by which it narrows the tools.
+    pub fn narrowing<'a>(&self, uri: &'a http::Uri) -> impl Iterator<Item = &'a str> {
+        let query = uri
+            .query()
+            .filter(|_| self.runtime().settings.narrows_by_url);
+        Selection::pairs_in(query.unwrap_or_default())
     }
 
     pub fn store(&self) -> &Arc<dyn Store> {

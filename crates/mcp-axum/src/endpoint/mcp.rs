@@ -19,7 +19,7 @@ use crate::call::{Handles, Notifier, Unit};
 use crate::dispatch::{McpService, Server};
 use crate::error::BuildError;
 use crate::layers::{BearerLayer, BodyLimitLayer, OriginLayer};
-use crate::routing::Catalogue;
+use crate::routing::{Catalogue, Toolsets};
 use crate::runtime::Runtime;
 use crate::task::Tasks;
 
@@ -28,8 +28,8 @@ const LAST_WORDS: Duration = Duration::from_secs(2);
 
 /// An MCP endpoint. Its clones are the same endpoint.
 ///
-/// As a request extension, it lets a REST route use the [`Notifier`], [`Handles`], [`Catalogue`]
-/// and [`Tasks`] extractors.
+/// As a request extension, it lets a REST route use the [`Notifier`], [`Handles`], [`Catalogue`],
+/// [`Toolsets`] and [`Tasks`] extractors.
 #[derive(Clone)]
 pub struct Mcp {
     server: Arc<Server>,
@@ -230,6 +230,14 @@ impl Mcp {
     /// Adds and removes entries while the endpoint runs.
     pub fn catalogue(&self) -> Catalogue {
         self.server.catalogue.clone()
+    }
+
+    /// Checks toolsets and says when one has changed, from outside a request.
+    pub fn toolsets(&self) -> Toolsets {
+        Toolsets {
+            catalogue: self.catalogue(),
+            unit: Unit::new(self.server.runtime.clone(), None, None),
+        }
     }
 
     /// Tells subscribers of changes, from outside a request. Choose whom it reaches with

@@ -82,6 +82,13 @@ impl<S: Clone + Send + Sync + 'static> McpRouter<S> {
         self.merge(other)
     }
 
+    /// Puts the tools that it has so far in a named toolset. See [`Tool::toolset`].
+    pub fn toolset(mut self, name: &str) -> Self {
+        let specs = self.definitions.iter_mut().map(|it| &mut it.spec);
+        (specs.filter(|spec| spec.kind == Kind::Tool)).for_each(|spec| spec.join_toolset(name));
+        self
+    }
+
     /// Wraps every operation in a tower layer, also those of entries that are added later. The
     /// layer added last is outermost. See [`operation`].
     pub fn layer(mut self, layer: impl OperationLayer) -> Self {

@@ -112,7 +112,26 @@ impl<S: Clone + Send + Sync + 'static> Tool<S> {
         self
     }
 
-    /// Tells clients that the tool changes nothing.
+    /// Puts the tool in a named toolset, on top of any others, which a client can
+    /// [pick in the URL](crate::McpBuilder::narrow_by_url). Letter case does not count.
+    pub fn toolset(mut self, name: &str) -> Self {
+        self.0.spec.join_toolset(name);
+        self
+    }
+
+    /// Keeps the tool in the list, at an endpoint that puts the others behind search.
+    pub fn pinned(mut self) -> Self {
+        self.0.spec.pinned = true;
+        self
+    }
+
+    #[cfg(feature = "search")]
+    pub(crate) fn with_role(mut self, role: crate::config::Role) -> Self {
+        self.0.spec.role = role;
+        self
+    }
+
+    /// Tells clients that the tool changes nothing. The read-only view and search trust it too.
     pub fn read_only(self) -> Self {
         self.hint("readOnlyHint", true)
     }

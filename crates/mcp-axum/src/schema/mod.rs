@@ -10,6 +10,7 @@ mod portable;
 mod reading;
 mod spelling;
 mod validate;
+mod vet;
 
 pub(crate) use coerce::coerce_text;
 pub(crate) use derive::{
@@ -22,6 +23,7 @@ pub(crate) use reading::{Manner, Origin, Reader, Spelling, Trial, trial};
 use serde_json::{Map, Value};
 pub(crate) use spelling::fold;
 pub(crate) use validate::{Validator, deserialize};
+pub(crate) use vet::{memory_of, vet};
 
 type Node = Map<String, Value>;
 

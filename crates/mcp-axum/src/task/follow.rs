@@ -22,18 +22,21 @@ const RECHECK: Duration = Duration::from_secs(5);
 pub(crate) async fn visible(
     call: &Call,
     ids: Vec<String>,
-    tools: impl Tools,
+    tools: &impl Tools,
 ) -> Result<Vec<String>, Error> {
     if !ids.is_empty() {
         require_tasks(&call.envelope)?;
     }
     let mut granted = Vec::new();
     for id in ids {
-        if methods::find(call, &id)
-            .await?
-            .is_some_and(|task| methods::authorize(call, &task, &tools).is_ok())
-        {
-            granted.push(id);
+        let Some(task) = methods::find(call, &id).await? else {
+            continue;
+        };
+        match methods::authorize(call, &task, tools).await {
+            Ok(()) => granted.push(id),
+            // A toolset that cannot be loaded is no refusal.
+            Err(error) if error.status().is_server_error() => return Err(error),
+            Err(_) => {}
         }
     }
     Ok(granted)

@@ -31,24 +31,39 @@ pub(crate) async fn find(call: &Call, id: &str) -> Result<Option<Stored>, Error>
         .map(|found| found.task))
 }
 
-/// Finds a tool in the catalogue as it is now.
-pub(crate) trait Tools: Fn(&str) -> Option<Arc<Spec>> + Send + Sync {}
+/// The tools that a caller sees now.
+pub(crate) trait Tools: Send + Sync {
+    fn spec(&self, name: &str) -> impl Future<Output = Result<Option<Arc<Spec>>, Error>> + Send;
 
-impl<F: Fn(&str) -> Option<Arc<Spec>> + Send + Sync> Tools for F {}
+    /// Whether the caller has asked for only some.
+    fn are_narrowed(&self) -> bool;
+}
 
 pub(super) fn not_found() -> Error {
     Error::unknown("task not found; it may have expired")
 }
 
 /// Refuses a caller whose call to the task's tool would now be refused.
-pub(crate) fn authorize(call: &Call, task: &Stored, tools: &impl Tools) -> Result<(), Error> {
+pub(crate) async fn authorize(call: &Call, task: &Stored, tools: &impl Tools) -> Result<(), Error> {
     let (who, policy) = (call.principal.as_ref(), call.runtime.settings.policy);
     require_all(who, &task.scopes)?;
     let Some(name) = &task.tool else {
         return Ok(());
     };
-    let tool = tools(name).filter(|tool| tool.access.is_visible(who, policy));
+    let tool = tools.spec(name).await?;
     tool.ok_or_else(not_found)?.access.authorize(who, policy)
+}
+
+/// Cancelling shows nothing, so one who has lost the tool can still stop its work.
+pub(crate) async fn authorize_cancel(
+    call: &Call,
+    task: &Stored,
+    tools: &impl Tools,
+) -> Result<(), Error> {
+    match tools.are_narrowed() {
+        true => authorize(call, task, tools).await,
+        false => require_all(call.principal.as_ref(), &task.scopes),
+    }
 }
 
 pub(crate) async fn serve(
@@ -61,9 +76,8 @@ pub(crate) async fn serve(
     let id = call.envelope.name().unwrap_or_default();
     let task = find(call, id).await?.ok_or_else(not_found)?;
     match method {
-        // It shows nothing, so one who has lost the tool can still stop its work.
-        Method::Cancel => require_all(call.principal.as_ref(), &task.scopes)?,
-        Method::Get | Method::Update => authorize(call, &task, &tools)?,
+        Method::Cancel => authorize_cancel(call, &task, &tools).await?,
+        Method::Get | Method::Update => authorize(call, &task, &tools).await?,
     }
     match method {
         Method::Get => return Outcome::complete(&Snapshot::of(id, task)),

@@ -34,7 +34,7 @@ pub(crate) use follow::{follow, visible};
 pub use handle::{HandedOff, Task, Tasks};
 pub(crate) use job::{finish_job, run_job};
 pub use listing::{TaskFilter, TaskInfo, TaskPage};
-pub(crate) use methods::{Method, authorize, cancel, find, serve};
+pub(crate) use methods::{Method, Tools, authorize, authorize_cancel, cancel, find, serve};
 pub(crate) use runner::launch;
 pub(crate) use wait::wait;
 

@@ -19,7 +19,7 @@ use crate::config::Spec;
 /// Counts a call whose arguments passed their schema only after a repair.
 pub(crate) fn repaired(spec: &Spec) {
     if let Some(label) = observation::name_attribute(spec.kind) {
-        counter!("mcp.server.arguments.repaired", label => spec.name.clone()).increment(1);
+        counter!("mcp.server.arguments.repaired", label => spec.label()).increment(1);
     }
 }
 

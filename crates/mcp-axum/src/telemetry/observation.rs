@@ -167,7 +167,7 @@ impl Observation {
         let name = self
             .entry
             .as_ref()
-            .and_then(|entry| Some(Label::new(name_attribute(entry.kind)?, entry.name.clone())));
+            .and_then(|entry| Some(Label::new(name_attribute(entry.kind)?, entry.label())));
         let error_type = error_type.map(|error_type| Label::new("error.type", error_type));
         let labels: Vec<_> = [
             Some(Label::new("mcp.method.name", method)),

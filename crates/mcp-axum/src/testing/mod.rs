@@ -30,7 +30,6 @@ use serde_json::{Map, Value, json};
 use tower::ServiceExt;
 
 use crate::auth::Principal;
-use crate::config::Kind;
 use crate::endpoint::Mcp;
 use crate::wire::SERVED;
 
@@ -162,7 +161,7 @@ impl TestClient {
 
     /// Sends a request, and gives its messages as they come. Dropping the stream disconnects.
     pub async fn open(&self, method: &str, params: Value) -> TestStream {
-        let mut request = self.http_request(method, params);
+        let mut request = self.http_request(method, params).await;
         request.extensions_mut().extend(self.extensions.clone());
         let Ok(response) = match &self.principal {
             Some(who) => {
@@ -177,7 +176,7 @@ impl TestClient {
         TestStream::new(response)
     }
 
-    fn http_request(&self, method: &str, mut params: Value) -> Request<Body> {
+    async fn http_request(&self, method: &str, mut params: Value) -> Request<Body> {
         let defaults = [
             (meta::PROTOCOL_VERSION, SERVED.as_str().into()),
             (meta::CLIENT_CAPABILITIES, self.capabilities.clone()),
@@ -202,13 +201,12 @@ impl TestClient {
         let member = header::name_param(method).or(method.starts_with("events/").then_some("name"));
         if let Some(name) = member.and_then(|member| params[member].as_str()) {
             request = request.header(header::NAME, &*header::encode(name));
-            let entries = self.mcp.server().catalogue.entries();
-            for param in entries
-                .get(Kind::Tool, name)
-                .filter(|_| method == "tools/call")
-                .iter()
-                .flat_map(|tool| &tool.mirrored)
-            {
+            let catalogue = &self.mcp.server().catalogue;
+            let tool = match method {
+                "tools/call" => catalogue.any_tool(self.principal.as_ref(), name).await,
+                _ => Ok(None),
+            };
+            for param in tool.iter().flatten().flat_map(|tool| &tool.mirrored) {
                 if let Some(value) = param.expected(&params["arguments"]) {
                     request = request.header(param.header(), &*header::encode(&value));
                 }

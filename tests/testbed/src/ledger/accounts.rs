@@ -157,6 +157,6 @@ fn overflow() -> Error {
 }
 
 /// For a read, or a statement that the transaction takes back: either is safe to retry.
-fn unavailable(error: sqlx::Error) -> Error {
+pub(super) fn unavailable(error: sqlx::Error) -> Error {
     mcp_axum::store::StoreError::new(error).into()
 }

@@ -44,9 +44,10 @@ async fn sqlite(options: SqliteConnectOptions) -> Result<SqlitePool, Failure> {
     }
     let options = options.create_if_missing(true);
     let pool = pool()?.connect_with(options).await?;
-    raw_sql("CREATE TABLE IF NOT EXISTS accounts (name BLOB PRIMARY KEY, balance BIGINT NOT NULL)")
-        .execute(&pool)
-        .await?;
+    let script = "CREATE TABLE IF NOT EXISTS accounts (name BLOB PRIMARY KEY, balance BIGINT NOT NULL); \
+        CREATE TABLE IF NOT EXISTS definitions \
+        (issuer TEXT, tenant BLOB, name TEXT, reply BLOB NOT NULL, PRIMARY KEY (issuer, tenant, name))";
+    raw_sql(script).execute(&pool).await?;
     Ok(pool)
 }
 
@@ -62,7 +63,9 @@ async fn postgres(options: PgConnectOptions) -> Result<PgPool, Failure> {
     let pool = pool()?.connect_with(options).await?;
     // Without the lock, one of two that create the table at once fails.
     let script = "SELECT pg_advisory_xact_lock(hashtext('testbed accounts')); \
-        CREATE TABLE IF NOT EXISTS accounts (name bytea PRIMARY KEY, balance bigint NOT NULL)";
+        CREATE TABLE IF NOT EXISTS accounts (name bytea PRIMARY KEY, balance bigint NOT NULL); \
+        CREATE TABLE IF NOT EXISTS definitions \
+        (issuer text, tenant bytea, name text, reply bytea NOT NULL, PRIMARY KEY (issuer, tenant, name))";
     raw_sql(script).execute(&pool).await?;
     Ok(pool)
 }

@@ -2,6 +2,7 @@
 
 mod accounts;
 mod database;
+mod definitions;
 mod deposits;
 mod events;
 mod jobs;
@@ -9,6 +10,7 @@ mod quotes;
 mod steps;
 mod updates;
 
+use mcp_axum::toolset::Resolver;
 use mcp_axum::{McpBuilder, McpRouter};
 use mcp_axum_sqlx::{PgStore, SqliteStore};
 
@@ -20,7 +22,7 @@ use crate::settings::variable;
 pub(crate) async fn open(
     builder: McpBuilder,
     url: Option<&str>,
-) -> Result<(McpBuilder, McpRouter), Failure> {
+) -> Result<(McpBuilder, McpRouter, Resolver), Failure> {
     let ledger = database::connect(url)
         .await
         .map_err(|error| format!("TESTBED_STORE: {error}"))?;
@@ -35,10 +37,13 @@ pub(crate) async fn open(
             })
         }
     };
+    let defined = definitions::InMemory::default();
+    let resolver = definitions::resolver(ledger.clone(), defined.clone());
     let router = deposits::router()
+        .merge(definitions::router(defined))
         .merge(quotes::router())
         .merge(jobs::router())
         .merge(steps::router())
         .merge(updates::router());
-    Ok((builder.events(events::events()?), router.with_state(ledger)))
+    Ok((builder.events(events::events()?), router.with_state(ledger), resolver))
 }

@@ -1,9 +1,11 @@
 //! Opens a subscription to as much as the caller may see.
 
 use std::convert::Infallible;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use axum::response::Response;
+use futures_util::FutureExt;
 use http::request::Parts;
 use http::{HeaderMap, StatusCode};
 use mcp_axum_protocol::code;
@@ -20,6 +22,7 @@ use crate::dispatch::resolve::resolve;
 use crate::error::Error;
 use crate::layers::{Accepted, Cancellation};
 use crate::operation::Operation;
+use crate::routing::{Reach, View};
 use crate::task;
 
 pub(crate) async fn listen(
@@ -66,9 +69,10 @@ async fn open(
     require_stream(&parts.headers)?;
     let mut filter = requested(&call.envelope, &call.runtime.settings.limits)?;
     reply::supervise(operation).await?;
+    let reach = (server.catalogue).reach(call.principal.as_ref(), &parts.extensions);
     if let Some(uris) = &mut filter.resource_subscriptions {
         for uri in std::mem::take(uris) {
-            if is_granted(&parts, &uri) || can_read(server, &call, &parts, &uri).await {
+            if is_granted(&parts, &uri) || can_read(server, &call, &reach, &parts, &uri).await? {
                 uris.push(uri);
             }
             // Quick handlers never wait, and a thousand of them would keep other callers waiting.
@@ -76,36 +80,57 @@ async fn open(
         }
     }
     if let Some(ids) = &mut filter.task_ids {
-        *ids = task::visible(&call, std::mem::take(ids), server.catalogue.tools()).await?;
+        *ids = task::visible(&call, std::mem::take(ids), &reach).await?;
     }
-    Ok(Subscription::open(&call, filter, ticket).await)
+    let owner =
+        (server.catalogue.loader().zip(call.principal.as_ref())).and_then(|(loader, who)| {
+            // Naming an owner is the user's code, and no handler's guard is around it here.
+            catch_unwind(AssertUnwindSafe(|| loader.owner_of(who))).ok()?
+        });
+    Ok(Subscription::open(&call, filter, owner.map(|it| it.topic()), ticket).await)
 }
 
 /// Only the resource's handler knows whose object a URI names, so this reads it.
-async fn can_read(server: &Arc<Server>, listen: &Call, parts: &Parts, uri: &str) -> bool {
+async fn can_read(
+    server: &Arc<Server>,
+    listen: &Call,
+    reach: &Reach,
+    parts: &Parts,
+    uri: &str,
+) -> Result<bool, Error> {
     let mut parts = parts.clone();
     if let Some(token) = &listen.cancellation {
         parts.extensions.insert(Cancellation(token.child_token()));
     }
-    let read = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
-        read_for(server, listen, parts, uri)
-    }));
-    let Ok(Ok(read)) = read else { return false };
-    reply::supervise(read)
-        .await
-        .is_ok_and(|outcome| !outcome.is_input_required())
+    let shared = server.catalogue.snapshot();
+    let preparing = async {
+        let is_shared = reach.view(&shared, None)?.resource(uri).is_some();
+        let own = if is_shared {
+            None
+        } else {
+            reach.toolset().await?
+        };
+        let view = reach.view(&shared, own.as_deref())?;
+        Ok::<_, Error>(read_for(server, view, listen, parts, uri).ok())
+    };
+    let prepared = AssertUnwindSafe(preparing).catch_unwind().await;
+    let Some(read) = prepared.unwrap_or(Ok(None))? else {
+        return Ok(false);
+    };
+    let outcome = reply::supervise(read).await;
+    Ok(outcome.is_ok_and(|outcome| !outcome.is_input_required()))
 }
 
 /// The operation that reads `uri` for the caller of `listen`, under every check of a read.
 fn read_for(
     server: &Arc<Server>,
+    view: View<'_, '_>,
     listen: &Call,
     parts: Parts,
     uri: &str,
 ) -> Result<Operation, Error> {
     let (envelope, who) = (listen.envelope.as_read_of(uri), listen.principal.clone());
-    let entries = server.catalogue.entries();
-    let target = resolve(server, &entries, &envelope, who.as_ref())?;
+    let target = resolve(server, view, &envelope)?;
     target.authorize(who.as_ref(), server.runtime.settings.policy)?;
     let mut operation = prepare(server, parts, &envelope, who, target)?;
     operation.parts.extensions.insert(envelope);

@@ -38,7 +38,13 @@ pub(super) struct Subscription {
 }
 
 impl Subscription {
-    pub(super) async fn open(call: &Call, granted: Filter, ticket: Arc<Ticket>) -> Self {
+    /// `toolset` is the topic of the caller's own entries.
+    pub(super) async fn open(
+        call: &Call,
+        granted: Filter,
+        toolset: Option<Topic>,
+        ticket: Arc<Ticket>,
+    ) -> Self {
         let id = call.envelope.id().unwrap_or("null");
         let acknowledgement = event(
             id,
@@ -66,7 +72,11 @@ impl Subscription {
         let lists = lists
             .into_iter()
             .filter(|(wanted, ..)| *wanted == Some(true))
-            .map(|(_, kind, method)| (Topic::list(kind), Notice::List(method)));
+            .flat_map(|(_, kind, method)| {
+                let own = toolset.map(|topic| topic.listed_as(kind));
+                let topics = std::iter::once(Topic::list(kind)).chain(own);
+                topics.map(move |topic| (topic, Notice::List(method)))
+            });
         let resources = granted
             .resource_subscriptions
             .into_iter()

@@ -25,6 +25,10 @@ impl McpBuilder {
             self.settings.revisions.extend(adapter.revisions_at(&path));
         }
         let card = self.card_route(&path)?;
+        #[cfg(feature = "search")]
+        if let Some(search) = self.search {
+            router = search.install(&mut self.settings, router)?;
+        }
         let body_limit = BodyLimitLayer::new(&self.settings.limits);
         let has_lasting_key = self.sealing_key.is_some();
         let sealing_key = self.sealing_key.unwrap_or_else(|| digest::random().into());
@@ -42,7 +46,7 @@ impl McpBuilder {
             };
             router = router.merge(events::attach(source, host)?);
         }
-        let server = Server::new(runtime, router)?;
+        let server = Server::new(runtime, router, self.resolver)?;
         let attached = match self.adapter {
             Some(adapter) => adapter.attach(Endpoint(server.clone()), &path)?,
             None => Attached::default(),
@@ -82,6 +86,10 @@ impl McpBuilder {
                 "page_size",
                 "a page must hold at least one entry",
             ));
+        }
+        if self.resolver.is_some() && !self.settings.policy.authenticates {
+            let problem = "a toolset belongs to a principal, and the endpoint has none; add `.auth(…)` or `.login(…)`";
+            return Err(BuildError::setting("toolsets", problem));
         }
         if self.sealing_key.is_none() && self.backends.store.is_shared() {
             let problem = "instances that share a store must share a key, or one cannot open what another sealed; set it";

@@ -1,4 +1,5 @@
 mod build;
+mod tools;
 
 use std::fmt;
 use std::sync::Arc;
@@ -13,6 +14,7 @@ use crate::auth::{self, Extracting, IntoPrincipal, Login, Policy, Verifier};
 use crate::config::{Limits, ReplyMode, Settings};
 use crate::error::BuildError;
 use crate::layers::{BearerLayer, OriginLayer};
+use crate::routing::Resolver;
 use crate::runtime::{Backends, SealingKey};
 use crate::schema::{Manner, Spelling};
 use crate::store::{Bus, MemoryStore, SharedQuotas, Store};
@@ -36,6 +38,9 @@ pub struct McpBuilder {
     accepted_keys: Vec<SealingKey>,
     adapter: Option<Box<dyn Adapter>>,
     events: Option<Box<dyn EventSource>>,
+    resolver: Option<Resolver>,
+    #[cfg(feature = "search")]
+    search: Option<crate::search::Search>,
 }
 
 impl McpBuilder {
@@ -52,6 +57,9 @@ impl McpBuilder {
                 stream_after: Duration::from_secs(5),
                 keep_alive: Duration::from_secs(15),
                 revocable: false,
+                narrows_by_url: false,
+                calls_by_name: false,
+                lists_only_pinned: false,
                 page_size: 1000,
                 cache_lists_for: Duration::ZERO,
             },
@@ -70,6 +78,9 @@ impl McpBuilder {
             accepted_keys: Vec::new(),
             adapter: None,
             events: None,
+            resolver: None,
+            #[cfg(feature = "search")]
+            search: None,
         }
     }
 

@@ -1,16 +1,16 @@
-//! One immutable state of the catalogue. Calls read it without a lock.
+//! One immutable state of the catalogue, or of a toolset. Calls read it without a lock.
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use mcp_axum_protocol::TASKS_EXTENSION;
 use serde_json::{Map, Value, json};
 
 use super::Entry;
-use super::pages::FirstPages;
-use super::views::Views;
-use crate::auth::Policy;
-use crate::config::Kind;
+use super::apps::Views;
+use super::listing::Listing;
+use super::names::Names;
+use crate::config::{Kind, Settings};
 use crate::error::BuildError;
 use crate::operation::Layered;
 use crate::routing::McpRouter;
@@ -19,8 +19,6 @@ use crate::routing::McpRouter;
 pub(crate) struct Entries {
     /// Indexed by `Kind`.
     tables: [Table; 5],
-    /// The one with the most literal text first, as it is the most specific.
-    templates: Vec<Arc<Entry>>,
     pub(crate) extensions: Map<String, Value>,
     /// Whether any tool has stored results, as an idempotent one or a task has.
     pub(crate) stores_results: bool,
@@ -29,9 +27,10 @@ pub(crate) struct Entries {
 
 #[derive(Clone, Default)]
 struct Table {
-    by_name: HashMap<Arc<str>, Arc<Entry>, foldhash::fast::RandomState>,
-    sorted: Vec<Arc<Entry>>,
-    first_pages: Arc<FirstPages>,
+    by_name: Names,
+    listing: Arc<OnceLock<Box<Listing>>>,
+    /// What is wrong with each definition that a toolset was compiled without.
+    faults: HashMap<Arc<str>, String>,
 }
 
 impl Entries {
@@ -39,16 +38,23 @@ impl Entries {
         self.tables[kind as usize].by_name.get(name)
     }
 
-    pub(crate) fn sorted(&self, kind: Kind) -> &[Arc<Entry>] {
-        &self.tables[kind as usize].sorted
+    pub(crate) fn listing(&self, kind: Kind) -> &Listing {
+        let table = &self.tables[kind as usize];
+        (table.listing).get_or_init(|| Box::new(Listing::of(table.by_name.to_vec())))
     }
 
-    pub(crate) fn first_pages(&self, kind: Kind) -> &FirstPages {
-        &self.tables[kind as usize].first_pages
+    /// The templates that expand to `uri`, the most specific first, each with its variables.
+    pub(crate) fn templates_for(&self, uri: &str) -> impl Iterator<Item = (&Arc<Entry>, Value)> {
+        let templates = self.listing(Kind::Template).templates.iter();
+        templates.filter_map(move |entry| Some((entry, entry.template.as_ref()?.matches(uri)?)))
     }
 
-    pub(crate) fn templates_by_specificity(&self) -> &[Arc<Entry>] {
-        &self.templates
+    pub(super) fn fault(&self, kind: Kind, name: &str) -> Option<&String> {
+        self.tables[kind as usize].faults.get(name)
+    }
+
+    pub(in crate::routing) fn note_fault(&mut self, kind: Kind, name: Arc<str>, problem: String) {
+        self.tables[kind as usize].faults.insert(name, problem);
     }
 
     /// Adds a router whose own layers are already on its entries, inside `outer`, and gives the kinds that it had.
@@ -56,10 +62,10 @@ impl Entries {
         &mut self,
         router: McpRouter,
         outer: &Arc<[Layered]>,
-        policy: Policy,
+        settings: &Settings,
     ) -> Result<Vec<Kind>, BuildError> {
         let views = Views::of(&router)?;
-        for (id, settings) in router.extensions {
+        for (id, declared) in router.extensions {
             if !id
                 .split_once('/')
                 .is_some_and(|(prefix, name)| !prefix.is_empty() && !name.is_empty())
@@ -72,8 +78,8 @@ impl Entries {
             }
             if self
                 .extensions
-                .insert(id.clone(), settings.clone())
-                .is_some_and(|other| other != settings)
+                .insert(id.clone(), declared.clone())
+                .is_some_and(|other| other != declared)
             {
                 return Err(BuildError::entry(
                     "extension",
@@ -84,55 +90,48 @@ impl Entries {
         }
         let mut kinds = Vec::new();
         for definition in router.definitions {
-            let entry = Arc::new(Entry::compile(definition, outer, policy)?);
+            let entry = Entry::compile(definition, outer, settings)?;
             let kind = entry.spec.kind;
-            self.has_resumable |= entry.spec.resumable;
-            self.stores_results |= entry.spec.idempotent || entry.spec.task.is_some();
-            if entry.spec.task.is_some() {
-                self.extensions.entry(TASKS_EXTENSION).or_insert(json!({}));
-            }
-            if let Some(twin) = self.tables[kind as usize]
-                .by_name
-                .insert(entry.spec.name.clone(), entry)
-            {
+            if self.get(kind, &entry.spec.name).is_some() {
                 return Err(BuildError::entry(
                     kind.noun(),
-                    &twin.spec.name,
+                    &entry.spec.name,
                     "it is defined twice; rename one, or `nest` its router under a prefix",
                 ));
             }
+            self.insert(entry);
             if !kinds.contains(&kind) {
                 kinds.push(kind);
             }
         }
-        kinds.iter().for_each(|kind| self.sort(*kind));
-        views.add_to(self, &mut kinds, outer, policy)?;
+        views.add_to(self, &mut kinds, outer, settings)?;
         Ok(kinds)
     }
 
-    pub(super) fn remove(&mut self, kind: Kind, name: &str) -> bool {
-        let removed = self.tables[kind as usize].by_name.remove(name).is_some();
-        self.sort(kind);
-        removed
+    /// No other entry of its kind may have its name.
+    pub(in crate::routing) fn insert(&mut self, entry: Entry) {
+        self.stores_results |= entry.spec.idempotent;
+        if entry.spec.task.is_some() {
+            self.offer_tasks(entry.spec.resumable);
+        }
+        self.edit(entry.spec.kind).insert(Arc::new(entry));
     }
 
-    fn sort(&mut self, kind: Kind) {
+    pub(super) fn offer_tasks(&mut self, resumable: bool) {
+        self.stores_results = true;
+        self.has_resumable |= resumable;
+        self.extensions.entry(TASKS_EXTENSION).or_insert(json!({}));
+    }
+
+    pub(super) fn remove(&mut self, kind: Kind, name: &str) -> bool {
+        let exists = self.get(kind, name).is_some();
+        self.edit(kind).remove(name);
+        exists
+    }
+
+    fn edit(&mut self, kind: Kind) -> &mut Names {
         let table = &mut self.tables[kind as usize];
-        table.sorted = table.by_name.values().cloned().collect();
-        table
-            .sorted
-            .sort_unstable_by(|a, b| a.spec.name.cmp(&b.spec.name));
-        table.first_pages = Arc::new(FirstPages::of(&table.sorted));
-        if kind == Kind::Template {
-            self.templates.clone_from(&table.sorted);
-            self.templates.sort_by_key(|entry| {
-                std::cmp::Reverse(
-                    entry
-                        .template
-                        .as_ref()
-                        .map(|template| template.literal_length()),
-                )
-            });
-        }
+        table.listing = Arc::default();
+        &mut table.by_name
     }
 }

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::input;
 use crate::auth::Policy;
 use crate::call::add_key_argument;
-use crate::config::{Kind, Spec};
+use crate::config::{Kind, Role, Settings, Spec};
 use crate::error::BuildError;
 use crate::handler::Erased;
 use crate::operation::{Chain, Layered};
@@ -29,6 +29,10 @@ pub(crate) struct Entry {
     pub(crate) mirrored: Vec<MirroredParam>,
     pub(crate) template: Option<Arc<UriTemplate>>,
     pub(crate) reader: Reader,
+    /// Whether its hint says that it changes nothing.
+    pub(crate) read_only: bool,
+    /// Whether it has a view of the Apps extension, which a client finds only in the list.
+    has_view: bool,
     completers: Vec<(String, Erased<()>)>,
 }
 
@@ -37,17 +41,17 @@ impl Entry {
     pub(super) fn compile(
         definition: Definition<()>,
         outer: &Arc<[Layered]>,
-        policy: Policy,
+        settings: &Settings,
     ) -> Result<Self, BuildError> {
         let (noun, name) = (definition.spec.kind.noun(), definition.spec.name.clone());
-        Self::try_compile(definition, outer, policy)
+        Self::try_compile(definition, outer, settings)
             .map_err(|problem| BuildError::entry(noun, &name, problem))
     }
 
-    fn try_compile(
+    pub(in crate::routing) fn try_compile(
         definition: Definition<()>,
         outer: &Arc<[Layered]>,
-        policy: Policy,
+        settings: &Settings,
     ) -> Result<Self, String> {
         let Definition {
             mut spec,
@@ -57,7 +61,8 @@ impl Entry {
             extracts,
         } = definition;
         check_name(&spec)?;
-        check_settings(&spec, policy)?;
+        check_settings(&spec, settings.policy)?;
+        check_toolsets(&spec, settings)?;
         let (mut input_schema, reader) = input::compile(&spec)?;
         if spec.idempotent {
             add_key_argument(&mut input_schema)?;
@@ -83,11 +88,14 @@ impl Entry {
                 .collect(),
         };
         let listing = listing(&spec, &input_schema);
-        if spec.kind == Kind::Tool {
+        // A toolset is compiled again and again, and its author does not read the log.
+        if spec.kind == Kind::Tool && !spec.resolved {
             input::warn_of_breaches(&spec.name, &listing);
         }
         Ok(Self {
             listed: listing.to_string(),
+            read_only: listing["annotations"]["readOnlyHint"] == true,
+            has_view: listing["_meta"]["ui"].is_object(),
             mirrored: if spec.kind == Kind::Tool {
                 MirroredParam::find_all(&input_schema)?
             } else {
@@ -118,6 +126,16 @@ impl Entry {
             MirroredParam::find_all(&schema).map(drop)
         };
         check().map_err(|problem| BuildError::entry("tool", &spec.name, problem))
+    }
+
+    /// A call by name has no mirrored headers for a gateway to read, and shows no view.
+    pub(crate) fn is_called_by_name(&self) -> bool {
+        self.spec.role == Role::Plain && self.mirrored.is_empty() && !self.has_view
+    }
+
+    /// Whether it is listed even where the other tools are behind search.
+    pub(crate) fn is_pinned(&self) -> bool {
+        self.spec.kind != Kind::Tool || self.spec.pinned || !self.is_called_by_name()
     }
 
     /// The chain that completes `argument`.
@@ -176,6 +194,23 @@ fn check_settings(spec: &Spec, policy: Policy) -> Result<(), String> {
     }
     if spec.task_starts_in_handler && spec.task.is_none() {
         return Err("`task_starts_in_handler` needs `task`".to_owned());
+    }
+    Ok(())
+}
+
+fn check_toolsets(spec: &Spec, settings: &Settings) -> Result<(), String> {
+    let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"_-.".contains(&byte);
+    for name in &spec.toolsets {
+        if !(1..=64).contains(&name.len()) || !name.bytes().all(is_allowed) {
+            return Err(format!(
+                "the name of its toolset `{name}` must be 1 to 64 characters of a-z, 0-9, `_`, `-` and `.`"
+            ));
+        }
+        if !settings.narrows_by_url {
+            return Err(format!(
+                "it is in the toolset `{name}`, which no client can pick; add `.narrow_by_url()` to the builder"
+            ));
+        }
     }
     Ok(())
 }

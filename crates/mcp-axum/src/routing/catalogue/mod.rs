@@ -1,22 +1,30 @@
 //! The entries of a running endpoint.
 
+mod apps;
 mod entries;
 mod entry;
 mod input;
+mod listing;
+mod names;
 mod pages;
-mod views;
+mod selection;
+mod view;
 
 use std::fmt;
 use std::sync::Arc;
 
 use arc_swap::{ArcSwap, Guard};
+pub(super) use apps::OwnViews;
 pub(crate) use entries::Entries;
 pub(crate) use entry::Entry;
 use parking_lot::Mutex;
+pub(crate) use selection::Selection;
+pub(crate) use view::View;
 
 use super::McpRouter;
+use super::toolset::{Loader, Resolver};
 use crate::auth::Principal;
-use crate::config::{Kind, Spec};
+use crate::config::Kind;
 use crate::error::{BuildError, Error};
 use crate::operation::Layered;
 use crate::runtime::{Runtime, Topic};
@@ -36,25 +44,57 @@ struct Contents {
     editing: Mutex<()>,
     /// The layers of the whole router, outermost first.
     layers: Arc<[Layered]>,
+    loader: Option<Arc<Loader>>,
 }
 
 impl Catalogue {
-    pub(crate) fn new(runtime: Arc<Runtime>, mut router: McpRouter) -> Result<Self, BuildError> {
+    pub(crate) fn new(
+        runtime: Arc<Runtime>,
+        mut router: McpRouter,
+        resolver: Option<Resolver>,
+    ) -> Result<Self, BuildError> {
         let layers: Arc<[_]> = router.layers.drain(..).rev().collect();
         let mut entries = Entries::default();
-        entries.add(router, &layers, runtime.settings.policy)?;
+        entries.add(router, &layers, &runtime.settings)?;
+        if resolver.as_ref().is_some_and(|resolver| resolver.has_tasks) {
+            entries.offer_tasks(true);
+        }
         Ok(Self(Arc::new(Contents {
             runtime,
             entries: ArcSwap::from_pointee(entries),
             editing: Mutex::default(),
             layers,
+            loader: resolver.map(Loader::new),
         })))
     }
 
-    /// Finds a tool by its name, among those that there are when it is asked.
-    pub(crate) fn tools(&self) -> impl Fn(&str) -> Option<Arc<Spec>> + use<> {
-        let catalogue = self.clone();
-        move |name| Some(catalogue.entries().get(Kind::Tool, name)?.spec.clone())
+    pub(super) fn runtime(&self) -> &Runtime {
+        &self.0.runtime
+    }
+
+    pub(crate) fn loader(&self) -> Option<&Arc<Loader>> {
+        self.0.loader.as_ref()
+    }
+
+    /// `shared` as `who` sees it, without a toolset.
+    pub(crate) fn view<'a, 'b>(
+        &self,
+        shared: &'a Entries,
+        selection: &'b Selection,
+        who: Option<&'b Principal>,
+    ) -> View<'a, 'b> {
+        View {
+            shared,
+            own: None,
+            selection,
+            who,
+            policy: self.0.runtime.settings.policy,
+        }
+    }
+
+    /// As [`entries`](Self::entries), to hold for long.
+    pub(crate) fn snapshot(&self) -> Arc<Entries> {
+        self.0.entries.load_full()
     }
 
     pub(crate) fn entries(&self) -> Guard<Arc<Entries>> {
@@ -67,11 +107,8 @@ impl Catalogue {
 
     /// Adds everything in `router`, or on an error, nothing.
     pub fn add(&self, router: McpRouter) -> Result<(), BuildError> {
-        let (router, policy) = (
-            McpRouter::new().merge(router),
-            self.0.runtime.settings.policy,
-        );
-        self.change(|entries| entries.add(router, &self.0.layers, policy))
+        let (router, settings) = (McpRouter::new().merge(router), &self.0.runtime.settings);
+        self.change(|entries| entries.add(router, &self.0.layers, settings))
     }
 
     /// Removes a tool, and says whether there was one.

@@ -55,12 +55,6 @@ impl FirstPages {
     }
 }
 
-impl Default for FirstPages {
-    fn default() -> Self {
-        Self::of(&[])
-    }
-}
-
 fn rules(entries: &[Arc<Entry>]) -> Option<Vec<Arc<Entry>>> {
     let mut rules: Vec<Arc<Entry>> = Vec::new();
     for entry in entries {

@@ -66,11 +66,14 @@ impl Watchers {
 
     /// For when a change may have been missed.
     fn refresh_all(&self) {
-        self.interests
-            .read()
-            .iter()
-            .filter(|((topic, _), _)| *topic != Topic::CLOSING)
-            .for_each(|(_, (flags, place))| flags.raise(if flags.exact { GAP } else { *place }));
+        let interests = self.interests.read();
+        // Caches are exact, and must hear before a client is told to read them again.
+        for exact in [true, false] {
+            interests
+                .iter()
+                .filter(|((topic, _), (flags, _))| *topic != Topic::CLOSING && flags.exact == exact)
+                .for_each(|(_, (flags, place))| flags.raise(if exact { GAP } else { *place }));
+        }
     }
 }
 
@@ -111,6 +114,15 @@ impl Hub {
         let watch = self.enrol(topics, Flags::default());
         self.listen().await;
         watch
+    }
+
+    /// It hears other instances once [`listen`](Self::listen) has returned.
+    pub(crate) fn watch_for_cache(&self, topic: Topic) -> Watch {
+        let flags = Flags {
+            exact: true,
+            ..Flags::default()
+        };
+        self.enrol(vec![topic], flags)
     }
 
     /// Starts to hear the other instances, at first use.
@@ -173,6 +185,11 @@ impl Watch {
 
     pub(crate) async fn changed(&self) -> BTreeSet<usize> {
         poll_fn(|cx| self.poll_changed(cx)).await
+    }
+
+    /// Whether a topic has or may have changed since the last poll, or ever if there was none.
+    pub(crate) fn has_changed(&self) -> bool {
+        !self.flags.raised.lock().is_empty()
     }
 
     pub(crate) fn is_closed(&self) -> bool {

@@ -78,6 +78,22 @@ impl Topic {
         }
     }
 
+    /// One owner's toolset. It is an ordinary topic on the bus, which no older release watches.
+    pub(crate) fn toolset(issuer: &str, id: &str) -> Self {
+        Self {
+            subject: short_digest(&[b"toolset", issuer.as_bytes(), id.as_bytes()]),
+            audience: Audience::ALL,
+        }
+    }
+
+    /// The same toolset, for the subscribers of one list. They hear of a change after the cache.
+    pub(crate) fn listed_as(self, kind: Kind) -> Self {
+        Self {
+            audience: Audience(1 + kind as u128),
+            ..self
+        }
+    }
+
     pub(super) fn signal(digest: &Digest) -> Self {
         Self {
             subject: number(&digest[..16]),

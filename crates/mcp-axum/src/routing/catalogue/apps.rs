@@ -9,12 +9,14 @@ use serde_json::json;
 
 use super::Entries;
 use crate::auth::{Access, Policy};
-use crate::config::{Kind, Spec, View};
+use crate::config::{Kind, Settings, Spec, View};
 use crate::error::BuildError;
 use crate::operation::Layered;
 use crate::routing::{McpRouter, Resource};
 
 const APPS_EXTENSION: &str = "io.modelcontextprotocol/ui";
+const DIFFERS: &str =
+    "two tools have different views at one URI; give both a clone of one, or change a URI";
 
 /// What the tools of one router say about views.
 pub(super) struct Views {
@@ -47,14 +49,15 @@ impl Views {
         entries: &mut Entries,
         changed: &mut Vec<Kind>,
         outer: &Arc<[Layered]>,
-        policy: Policy,
+        settings: &Settings,
     ) -> Result<(), BuildError> {
         let mut resources = McpRouter::new();
         for (uri, view) in self.declared {
             view.check()
                 .map_err(|problem| BuildError::entry("view", &uri, problem))?;
-            let tools = entries.sorted(Kind::Tool).iter().map(|tool| &tool.spec);
+            let tools = entries.listing(Kind::Tool).sorted.iter();
             let tools: Vec<_> = tools
+                .map(|tool| &tool.spec)
                 .filter(|tool| tool.view.as_ref().is_some_and(|its| its.uri == uri))
                 .cloned()
                 .collect();
@@ -66,10 +69,10 @@ impl Views {
             if served.is_some_and(|resource| resource.spec.view.is_some()) {
                 entries.remove(Kind::Resource, &uri);
             }
-            resources = resources.resource(resource(view, access(tools, policy)));
+            resources = resources.resource(resource(view, access(tools, settings.policy)));
         }
         if !resources.definitions.is_empty() {
-            entries.add(resources, outer, policy)?;
+            entries.add(resources, outer, settings)?;
             if !changed.contains(&Kind::Resource) {
                 changed.push(Kind::Resource);
             }
@@ -89,17 +92,34 @@ impl Views {
     }
 }
 
+/// The views of a toolset's tools, where a bad one must harm no other tool.
+#[derive(Default)]
+pub(in crate::routing) struct OwnViews(BTreeMap<String, (View, Vec<Arc<Spec>>)>);
+
+impl OwnViews {
+    /// Notes a tool's view, and gives the bytes that it newly takes.
+    pub(in crate::routing) fn add(&mut self, tool: &Arc<Spec>) -> Result<usize, String> {
+        let Some(view) = &tool.view else { return Ok(0) };
+        view.check().map_err(|problem| format!("its view: {problem}"))?;
+        let (first, tools) = (self.0.entry(view.uri.clone())).or_insert((view.clone(), Vec::new()));
+        if first != view {
+            return Err(DIFFERS.to_owned());
+        }
+        tools.push(tool.clone());
+        Ok(if tools.len() == 1 || !Arc::ptr_eq(&first.html, &view.html) { view.html.len() } else { 0 })
+    }
+
+    pub(in crate::routing) fn into_resources(self, policy: Policy) -> impl Iterator<Item = Resource> {
+        (self.0.into_values()).map(move |(view, tools)| resource(view, access(tools, policy)))
+    }
+}
+
 fn differs(view: &View) -> BuildError {
-    let problem =
-        "two tools have different views at this URI; give both a clone of one, or change a URI";
-    BuildError::entry("view", &view.uri, problem)
+    BuildError::entry("view", &view.uri, DIFFERS)
 }
 
 fn serves(entries: &Entries, uri: &str) -> bool {
-    let templates = entries.templates_by_specificity().iter();
-    let mut templates = templates.filter_map(|entry| entry.template.as_ref());
-    entries.get(Kind::Resource, uri).is_some()
-        || templates.any(|template| template.matches(uri).is_some())
+    entries.get(Kind::Resource, uri).is_some() || entries.templates_for(uri).next().is_some()
 }
 
 fn resource(view: View, access: Access) -> Resource {

@@ -1,0 +1,89 @@
+//! Turns a call by name into a call of its target, before anything is checked, counted or logged.
+//! So a tool has one path, however it is called.
+
+use http::HeaderValue;
+use http::request::Parts;
+use mcp_axum_protocol::header;
+use serde_json::{Value, json};
+
+use super::resolve::Target;
+use super::{Server, arguments};
+use crate::config::{Kind, Role};
+use crate::error::Error;
+use crate::routing::{Entries, Selection};
+use crate::wire::Envelope;
+
+/// The name of the tool that calls the read-only tools, or of the one that calls the others.
+pub(crate) fn caller(read_only: bool) -> &'static str {
+    match read_only {
+        true => "call_read_tool",
+        false => "call_write_tool",
+    }
+}
+
+/// If this is a call by name, says whether it came through the read-only tool.
+pub(super) fn reroute(
+    server: &Server,
+    shared: &Entries,
+    selection: &Selection,
+    parts: &mut Parts,
+    envelope: &mut Envelope,
+) -> Result<Option<bool>, Error> {
+    let name = envelope
+        .name()
+        .filter(|_| envelope.method() == "tools/call");
+    let Some(read_only) = [true, false]
+        .into_iter()
+        .find(|it| name == Some(caller(*it)))
+    else {
+        return Ok(None);
+    };
+    let (settings, who) = (&server.runtime.settings, parts.extensions.get());
+    let view = server.catalogue.view(shared, selection, who);
+    let found = view.find(Kind::Tool, caller(read_only));
+    let Some(entry) = found.filter(|entry| entry.spec.role == Role::Calls) else {
+        return Ok(None);
+    };
+    let (mut given, _) =
+        arguments::read(settings, entry, &parts.headers, envelope, who, Value::Null)?;
+    let arguments = Some(given["arguments"].take()).filter(Value::is_object);
+    let target = given["name"].as_str().unwrap_or_default().trim();
+    *envelope = envelope.as_call_of(target, &arguments.unwrap_or_else(|| json!({})))?;
+    parts.extensions.insert(envelope.clone());
+    let mirrored = HeaderValue::try_from(&*header::encode(target)).map_err(Error::internal)?;
+    parts.headers.insert(header::NAME, mirrored);
+    Ok(Some(read_only))
+}
+
+/// Refuses a target that the calling tool's hints would not be true of. The target is an argument
+/// that the model chose, so the model reads what is wrong with it.
+pub(super) fn check(
+    found: Result<Target<'_>, Error>,
+    through_read_only: bool,
+) -> Result<Target<'_>, Error> {
+    let refusal = |problem: String, reason| Error::refused_input(problem).with_reason(reason);
+    let target = found
+        .map_err(|error| refusal(format!("{error}. Search for the tool first."), "unknown"))?;
+    let problem = match target.entry {
+        Some(tool) if !tool.is_called_by_name() => {
+            format!(
+                "`{}` cannot be called by name. Call it directly.",
+                tool.spec.name
+            )
+        }
+        Some(tool) if tool.read_only != through_read_only => {
+            let effect = if tool.read_only {
+                "only reads"
+            } else {
+                "may write"
+            };
+            format!(
+                "`{}` {effect}, so call it with `{}`.",
+                tool.spec.name,
+                caller(tool.read_only)
+            )
+        }
+        _ => return Ok(target),
+    };
+    Err(refusal(problem, "invalid_arguments"))
+}

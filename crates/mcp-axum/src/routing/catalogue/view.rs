@@ -1,0 +1,110 @@
+//! The entries as one request sees them.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::{Entries, Entry, Selection};
+use crate::auth::{Policy, Principal};
+use crate::config::Kind;
+use crate::error::Error;
+
+/// The toolsets that the error for an unknown one names.
+const MOST_NAMED: usize = 50;
+
+/// A hidden entry is absent here, so no later step can tell it from one that does not exist.
+#[derive(Clone, Copy)]
+pub(crate) struct View<'a, 'b> {
+    /// The catalogue, whose names win.
+    pub(crate) shared: &'a Entries,
+    /// What the resolver gave for the caller.
+    pub(crate) own: Option<&'a Entries>,
+    pub(crate) selection: &'b Selection,
+    pub(crate) who: Option<&'b Principal>,
+    pub(crate) policy: Policy,
+}
+
+impl<'a> View<'a, '_> {
+    pub(crate) fn sees(&self, entry: &Entry) -> bool {
+        let spec = &entry.spec;
+        self.selection.includes(entry)
+            && !(spec.resolved && self.shared.get(spec.kind, &spec.name).is_some())
+            && spec.access.is_visible(self.who, self.policy)
+    }
+
+    pub(crate) fn find(&self, kind: Kind, name: &str) -> Option<&'a Arc<Entry>> {
+        match self.shared.get(kind, name) {
+            Some(entry) => self.sees(entry).then_some(entry),
+            None => self.own?.get(kind, name).filter(|entry| {
+                self.selection.includes(entry)
+                    && entry.spec.access.is_visible(self.who, self.policy)
+            }),
+        }
+    }
+
+    pub(crate) fn require(&self, kind: Kind, name: &str) -> Result<&'a Arc<Entry>, Error> {
+        self.find(kind, name).ok_or_else(|| {
+            let noun = kind.noun();
+            Error::unknown(match self.own.and_then(|own| own.fault(kind, name)) {
+                Some(problem) => format!("the {noun} `{name}` has a bad definition: {problem}"),
+                None => format!("unknown {noun}: {name}"),
+            })
+        })
+    }
+
+    /// What reads `uri`, with its variables if that is a template.
+    pub(crate) fn resource(&self, uri: &str) -> Option<(&'a Arc<Entry>, Option<Value>)> {
+        self.sources().find_map(|entries| {
+            let exact = entries.get(Kind::Resource, uri);
+            let exact = exact.filter(|entry| self.sees(entry));
+            exact.map(|entry| (entry, None)).or_else(|| {
+                let mut templates = entries.templates_for(uri);
+                let (entry, variables) = templates.find(|(entry, _)| self.sees(entry))?;
+                Some((entry, Some(variables)))
+            })
+        })
+    }
+
+    pub(crate) fn sources(&self) -> impl Iterator<Item = &'a Entries> + use<'a> {
+        std::iter::once(self.shared).chain(self.own)
+    }
+
+    /// In the order of their names, from the one past `after`.
+    pub(crate) fn sorted(&self, kind: Kind, after: &str) -> impl Iterator<Item = &'a Arc<Entry>> {
+        let rest = |entries: &'a Entries| {
+            let all = &entries.listing(kind).sorted;
+            &all[all.partition_point(|entry| *entry.spec.name <= *after)..]
+        };
+        let (mut shared, mut own) = (rest(self.shared), self.own.map_or(&[][..], rest));
+        let merged = std::iter::from_fn(move || match (shared.first(), own.first()) {
+            (Some(one), Some(other)) if other.spec.name < one.spec.name => own.split_off_first(),
+            (Some(_), _) => shared.split_off_first(),
+            (None, _) => own.split_off_first(),
+        });
+        merged.filter(|entry| self.sees(entry))
+    }
+
+    /// Refuses a selection that names a toolset in which the caller could see no tool.
+    pub(crate) fn check_selection(&self) -> Result<(), Error> {
+        let whole = View {
+            selection: Selection::all(),
+            ..*self
+        };
+        let toolsets = || self.sources().map(|it| &it.listing(Kind::Tool).toolsets);
+        let is_seen = |tools: &Vec<Arc<Entry>>| tools.iter().any(|tool| whole.sees(tool));
+        let is_known = |name: &String| toolsets().any(|all| all.get(name).is_some_and(is_seen));
+        let Some(unknown) = self.selection.toolsets.iter().find(|name| !is_known(name)) else {
+            return Ok(());
+        };
+        let known = toolsets().flatten().filter(|(_, tools)| is_seen(tools));
+        let known: BTreeSet<_> = known.map(|(name, _)| name.as_str()).collect();
+        let known: Vec<_> = known.into_iter().take(MOST_NAMED).collect();
+        let known = match known.is_empty() {
+            true => "there are none".to_owned(),
+            false => format!("choose from: {}", known.join(", ")),
+        };
+        let message = format!("the URL names an unknown toolset, `{unknown:.64}`; {known}");
+        Err(Error::bad_params(message).with_reason("unknown"))
+    }
+}

@@ -1,0 +1,102 @@
+//! What one caller can reach, for the work that can wait for its toolset.
+
+use std::sync::Arc;
+
+use http::Extensions;
+
+use super::{Catalogue, Entries, Entry, Lookup, Owner, Selection, Version, View};
+use crate::auth::Principal;
+use crate::config::{Kind, Spec};
+use crate::error::Error;
+use crate::task::Tools;
+
+#[derive(Clone)]
+pub(crate) struct Reach {
+    catalogue: Catalogue,
+    who: Option<Principal>,
+    pub(crate) selection: Selection,
+}
+
+impl Catalogue {
+    /// `extensions` are those of the caller's request.
+    pub(crate) fn reach(&self, who: Option<&Principal>, extensions: &Extensions) -> Reach {
+        Reach {
+            catalogue: self.clone(),
+            who: who.cloned(),
+            selection: extensions.get().cloned().unwrap_or_default(),
+        }
+    }
+
+    pub(crate) async fn load(&self, owner: &Owner) -> Result<Option<Arc<Version>>, Error> {
+        match self.loader() {
+            Some(loader) => loader.load(self, owner).await.map(Some),
+            None => Ok(None),
+        }
+    }
+
+    pub(crate) async fn toolset_of(
+        &self,
+        who: Option<&Principal>,
+    ) -> Result<Option<Arc<Version>>, Error> {
+        match self
+            .loader()
+            .zip(who)
+            .map(|(loader, who)| loader.look_up(who))
+        {
+            Some(Lookup::Cached(version)) => Ok(Some(version)),
+            Some(Lookup::Missing(owner)) => Box::pin(self.load(&owner)).await,
+            Some(Lookup::NoOwner) | None => Ok(None),
+        }
+    }
+
+    /// The tool that has this name for `who`, whether or not they may see it.
+    pub(crate) async fn any_tool(
+        &self,
+        who: Option<&Principal>,
+        name: &str,
+    ) -> Result<Option<Arc<Entry>>, Error> {
+        if let Some(tool) = self.entries().get(Kind::Tool, name) {
+            return Ok(Some(tool.clone()));
+        }
+        let own = self.toolset_of(who).await?;
+        let own = own.as_deref().map(Version::entries).transpose()?;
+        Ok(own.and_then(|own| own.get(Kind::Tool, name).cloned()))
+    }
+}
+
+impl Reach {
+    pub(crate) async fn toolset(&self) -> Result<Option<Arc<Version>>, Error> {
+        self.catalogue.toolset_of(self.who.as_ref()).await
+    }
+
+    pub(crate) fn view<'a>(
+        &self,
+        shared: &'a Entries,
+        own: Option<&'a Version>,
+    ) -> Result<View<'a, '_>, Error> {
+        Ok(View {
+            own: own.map(Version::entries).transpose()?,
+            ..self
+                .catalogue
+                .view(shared, &self.selection, self.who.as_ref())
+        })
+    }
+
+    /// A tool that the caller sees.
+    pub(crate) async fn tool(&self, name: &str) -> Result<Option<Arc<Entry>>, Error> {
+        let tool = self.catalogue.any_tool(self.who.as_ref(), name).await?;
+        let shared = self.catalogue.entries();
+        let view = self.view(&shared, None)?;
+        Ok(tool.filter(|tool| view.sees(tool)))
+    }
+}
+
+impl Tools for Reach {
+    async fn spec(&self, name: &str) -> Result<Option<Arc<Spec>>, Error> {
+        Ok(self.tool(name).await?.map(|tool| tool.spec.clone()))
+    }
+
+    fn are_narrowed(&self) -> bool {
+        self.selection.narrows()
+    }
+}

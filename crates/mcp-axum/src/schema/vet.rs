@@ -1,0 +1,125 @@
+//! Bounds what a schema can cost, for one that comes from a customer of the app.
+//!
+//! A few lines of references or of a pattern can take exponential time to check a value, on a
+//! thread that all callers share.
+
+use mcp_axum_protocol::portability::{Nesting, nesting};
+use percent_encoding::percent_decode_str;
+use regex::RegexBuilder;
+use serde_json::Value;
+
+/// The schemas inside one, counted again at each reference to them.
+const MOST_PARTS: usize = 10_000;
+const MOST_DEPTH: usize = 64;
+/// A pattern counts as a multiple of the first of these that it compiles within.
+const PATTERN_BYTES: [usize; 3] = [8 << 10, 64 << 10, 512 << 10];
+
+/// An estimate of what a schema takes as a value, a listing and a validator together.
+pub(crate) fn memory_of(schema: &Value) -> usize {
+    const OBJECT: usize = 3 << 10;
+    const VALUE: usize = 256;
+    const COPIES: usize = 16;
+    let member = |(name, value): (&String, &Value)| COPIES * name.len() + memory_of(value);
+    match schema {
+        Value::Object(members) => OBJECT + members.iter().map(member).sum::<usize>(),
+        Value::Array(items) => VALUE + items.iter().map(memory_of).sum::<usize>(),
+        Value::String(text) => VALUE + COPIES * text.len(),
+        _ => VALUE,
+    }
+}
+
+/// Gives an estimate of the schema's memory, or some figure past `room` if it would not fit.
+pub(crate) fn vet(schema: &Value, room: usize) -> Result<usize, String> {
+    let mut walk = Walk {
+        root: schema,
+        parts: 0,
+        bytes: memory_of(schema),
+        room,
+    };
+    walk.visit(schema, 0)
+        .map_err(|problem| format!("its schema {problem}"))?;
+    Ok(walk.bytes)
+}
+
+struct Walk<'a> {
+    root: &'a Value,
+    parts: usize,
+    bytes: usize,
+    room: usize,
+}
+
+impl<'a> Walk<'a> {
+    fn visit(&mut self, schema: &'a Value, depth: usize) -> Result<(), String> {
+        self.parts += 1;
+        if self.parts > MOST_PARTS {
+            return Err(format!(
+                "has more than {MOST_PARTS} parts once its references are followed"
+            ));
+        }
+        if depth > MOST_DEPTH {
+            return Err(format!(
+                "refers to itself, or nests more than {MOST_DEPTH} deep"
+            ));
+        }
+        let node = match schema {
+            _ if self.bytes > self.room => return Ok(()),
+            Value::Object(node) => node,
+            Value::Array(all) => return all.iter().try_for_each(|it| self.visit(it, depth + 1)),
+            _ => return Ok(()),
+        };
+        // These keywords check their neighbours a second time.
+        let looks_back = node.keys().any(|key| key.starts_with("unevaluated"));
+        for (keyword, value) in (0..=usize::from(looks_back)).flat_map(|_| node) {
+            self.keyword(keyword, value, depth + 1)?;
+        }
+        Ok(())
+    }
+
+    fn keyword(&mut self, keyword: &str, value: &'a Value, depth: usize) -> Result<(), String> {
+        match (keyword, nesting(keyword), value) {
+            ("$ref", _, Value::String(target)) => {
+                let pointer = target.strip_prefix('#').map(percent_decode_str);
+                let found = pointer.and_then(|it| self.root.pointer(&it.decode_utf8_lossy()));
+                let found = found.ok_or_else(|| {
+                    format!(
+                        "refers to `{target:.128}`, which is no place in it such as `#/$defs/name`"
+                    )
+                })?;
+                self.visit(found, depth)
+            }
+            ("$id" | "id", _, Value::String(_)) if depth == 1 => Ok(()),
+            ("$id" | "id" | "$dynamicRef" | "$recursiveRef", _, Value::String(_)) => Err(format!(
+                "has `{keyword}` inside it; use only `$ref`, to a place such as `#/$defs/name`"
+            )),
+            ("pattern", _, Value::String(pattern)) => self.pattern(pattern),
+            ("dependencies", _, Value::Object(children))
+            | (_, Some(Nesting::ByName), Value::Object(children)) => {
+                children.iter().try_for_each(|(name, child)| {
+                    if keyword == "patternProperties" {
+                        self.pattern(name)?;
+                    }
+                    self.visit(child, depth)
+                })
+            }
+            (_, Some(Nesting::Direct), child) => self.visit(child, depth),
+            _ => Ok(()),
+        }
+    }
+
+    /// What the `regex` crate compiles is matched in linear time.
+    fn pattern(&mut self, pattern: &str) -> Result<(), String> {
+        if self.bytes > self.room {
+            return Ok(());
+        }
+        // In a schema these mean ASCII only, which is far smaller.
+        let ascii = pattern
+            .replace(r"\w", "[[:word:]]")
+            .replace(r"\d", "[[:digit:]]");
+        let fits = |limit: &usize| RegexBuilder::new(&ascii).size_limit(*limit).build().is_ok();
+        let size = PATTERN_BYTES.into_iter().find(fits).ok_or_else(|| {
+            format!("has the pattern `{pattern:.128}`, which is malformed, too large, or looks around or back")
+        })?;
+        self.bytes += 4 * size;
+        Ok(())
+    }
+}
