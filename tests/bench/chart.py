@@ -13,7 +13,7 @@ def chart(table: Table, base: str) -> str:
     shapes = [text(12, 24, "Server CPU time for each request, as a multiple of bare axum", True)]
     top = 36
     for row, cells in table.rows.items():
-        ratios = {name: table.ratio(row, name, base) for name in cells}
+        ratios = {name: table.ratio(row, name, base) for name in cells if name in COLOURS}
         top += LINE + 6
         shapes.append(text(12, top, row.replace("`", ""), True))
         for name, ratio in ratios.items():

@@ -1,11 +1,12 @@
 """What one request costs the server."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 from statistics import quantiles
 
-from lab import OURS, PEERS, RESOURCE, Lab, Server
+from lab import LOAD_CORE, OURS, PEERS, RELEASED, RESOURCE, SERVER_CORE, Lab, Server
 from table import Table
 from wire import Request, call, prose
 
@@ -35,23 +36,28 @@ class Work:
 
 def workloads(lab: Lab, *, counted: bool = False) -> Iterator[Work]:
     ours = lab.ours(fillers=100, counted=counted)
-    servers = {OURS: ours} | {name: lab.peer(name, 100, counted=counted) for name in PEERS}
+    # It has no `echo_later`, so one more filler gives it as many tools.
+    servers = {OURS: ours, RELEASED: lab.released(fillers=101, counted=counted)}
+    servers |= {name: lab.peer(name, 100, counted=counted) for name in PEERS}
     whole = lab.request(ours, "tools/list", {})
     half = replace(whole, token=lab.issuer.token(RESOURCE, scopes=["even"]))
     floor = lab.floor({"whole": whole.fetch(), "half": half.fetch()}, counted=counted)
 
-    def everywhere(request: Request, floor_path: str) -> dict[str, tuple[Server, Request]]:
+    def on(
+        request: Request, floor_path: str, but: Sequence[str] = ()
+    ) -> dict[str, tuple[Server, Request]]:
+        others = {name: (at, request.to(at.port, "/mcp")) for name, at in servers.items()}
         on_floor = {FLOOR: (floor, request.to(floor.port, floor_path))}
-        return on_floor | {name: (at, request.to(at.port, "/mcp")) for name, at in servers.items()}
+        return on_floor | {name: target for name, target in others.items() if name not in but}
 
-    for name, size in [("`echo`, 50 B", 50), ("`echo`, 256 KB", 256_000)]:
-        request = lab.request(ours, "tools/call", call("echo", text=prose(size)))
-        yield Work(name, everywhere(request, "/echo"), prose(size))
-    yield Work("`tools/list`, 102 tools", everywhere(whole, "/list/whole"), 102)
-    filtered = {
-        name: at for name, at in everywhere(half, "/list/half").items() if name not in PEERS
-    }
-    yield Work("`tools/list`, 52 of 102 by scope", filtered, 52)
+    def echo(tool: str, size: int) -> Request:
+        return lab.request(ours, "tools/call", call(tool, text=prose(size)))
+
+    yield Work("`echo`, 50 B", on(echo("echo", 50), "/echo"), prose(50))
+    yield Work("`echo_later`, 50 B", on(echo("echo_later", 50), "/later", [RELEASED]), prose(50))
+    yield Work("`echo`, 256 KB", on(echo("echo", 256_000), "/echo"), prose(256_000))
+    yield Work("`tools/list`, 103 tools", on(whole, "/list/whole"), 103)
+    yield Work("`tools/list`, 53 of 103 by scope", on(half, "/list/half", PEERS), 53)
 
 
 def measure(lab: Lab, table: Table, work: Work) -> None:
@@ -66,6 +72,16 @@ def cpu(lab: Lab) -> Table:
     table = Table("CPU time for each request", "µs", FLOOR)
     for work in workloads(lab):
         measure(lab, table, work)
+    return table
+
+
+def threads(lab: Lab) -> Table:
+    """A lock that calls share costs more once two threads take it."""
+    table = Table("CPU time for each request, with two worker threads", "µs", FLOOR)
+    lab.server_cores = f"{SERVER_CORE},{LOAD_CORE}"
+    for work in islice(workloads(lab), 2):
+        targets = {name: at for name, at in work.targets.items() if name not in PEERS}
+        measure(lab, table, replace(work, targets=targets))
     return table
 
 

@@ -15,7 +15,7 @@ ACK = b"\n\n"
 
 def growth(lab: Lab) -> Table:
     table = Table("Growth", "µs of CPU", USUAL)
-    small, large = lab.ours(fillers=98), lab.ours(fillers=998)
+    small, large = lab.ours(fillers=97), lab.ours(fillers=997)
     targets = {
         name: (server, lab.request(server, "tools/call", SMALL))
         for name, server in [(USUAL, small), (TENFOLD, large)]

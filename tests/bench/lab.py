@@ -18,6 +18,7 @@ RESOURCE = "http://localhost/mcp"
 CONNECTIONS = 32
 OURS = "mcp-axum"
 PEERS = ("rmcp", "tower-mcp")
+RELEASED = "0.1.0"
 
 #: Sends the raw request in a file, and prints the replies, bytes and errors.
 WRK_SCRIPT = """
@@ -50,16 +51,24 @@ class Lab:
     def __init__(self, folder: Path, seconds: int, rounds: int) -> None:
         self.seconds = seconds
         self.rounds = rounds
+        #: A server has one worker thread for each.
+        self.server_cores = SERVER_CORE
         self.servers = Servers(folder)
         self.issuer = Issuer()
         self.token = self.issuer.token(RESOURCE, scopes=["even", "odd"], lifetime=86400)
         self._requests = folder / "requests"
 
     def ours(self, *, counted: bool = False, **settings: object) -> Server:
+        return self._testbed("testbed", counted, settings)
+
+    def released(self, *, counted: bool = False, **settings: object) -> Server:
+        return self._testbed(f"testbed-{RELEASED}", counted, settings)
+
+    def _testbed(self, program: str, counted: bool, settings: dict[str, object]) -> Server:
         port = free_port()
         settings |= {"addr": f"127.0.0.1:{port}", "issuer": self.issuer.url, "resource": RESOURCE}
         env = {f"TESTBED_{name.upper()}": str(value) for name, value in settings.items()}
-        return self._start([BINARIES / "testbed"], port, counted, env)
+        return self._start([BINARIES / program], port, counted, env)
 
     def peer(self, name: str, fillers: int, *, counted: bool = False) -> Server:
         port = free_port()
@@ -76,7 +85,7 @@ class Lab:
         self, command: Sequence[str | Path], port: int, counted: bool, env: Mapping[str, str]
     ) -> Server:
         counter = ["valgrind", "--tool=callgrind", "--callgrind-out-file=counts"] if counted else []
-        pinned = ["taskset", "-c", SERVER_CORE, *counter, *command]
+        pinned = ["taskset", "-c", self.server_cores, *counter, *command]
         return Server(self.servers.process(pinned, env=env, ready=lambda: is_listening(port)), port)
 
     def request(self, server: Server, method: str, params: Mapping[str, object]) -> Request:
@@ -138,3 +147,4 @@ class Lab:
     def stop_servers(self) -> None:
         self.servers.close()
         self.servers.processes.clear()
+        self.server_cores = SERVER_CORE

@@ -20,7 +20,8 @@ from writes import writes
 
 PARTS = {
     part.__name__: part
-    for part in [cost.cpu, memory, cost.instructions, cost.layers, cost.latency, cost.tokens]
+    for part in [cost.cpu, cost.threads, memory, cost.instructions, cost.layers, cost.latency]
+    + [cost.tokens]
     + [sign_in, writes, tasks, growth, endurance, fairness]
     + [events]
     + [routes.route_cpu, routes.route_instructions, routes.documents]

@@ -63,7 +63,9 @@ def test_a_share_of_the_store_holds_after_a_crash(crowd, store_url):
     assert statuses == sorted(statuses) and 5 <= statuses.count(200) <= 10
 
     second = crowd.testbed(store=store_url, stored_bytes=5000)
-    wait_until(lambda: crowd.client(second).call("deposit", deposit()).status == 429, "a merge")
+    # It overflows and stores nothing, so only what the first instance recorded can refuse it.
+    probe = deposit() | {"account": first["account"], "amount": 2**63 - 1}
+    wait_until(lambda: crowd.client(second).call("deposit", probe).status == 429, "a merge")
     testbed.kill()
     testbed.start()
 

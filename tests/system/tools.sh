@@ -87,6 +87,17 @@ install_npm_packages() {
   ln -sfn "$home/node_modules" "$system_dir/node_modules"
 }
 
+# build_release VERSION TARGET PROFILE FOLDER: puts that release's testbed into the folder.
+build_release() {
+  local -A commits=([0.1.0]=1a5e512)
+  local source=$SYSTEM_TOOLS/release-$1 program=$4/testbed-$1
+  [[ -x $program ]] && return
+  mkdir -p "$source"
+  git -C "$system_dir/../.." archive "${commits[$1]}" | tar -x -C "$source"
+  cargo build --locked --manifest-path "$source/Cargo.toml" --target-dir "$2" --profile "$3" -p testbed
+  install -D "$2/${3/dev/debug}/testbed" "$program"
+}
+
 install_tools() {
   install_programs
   install_venv python requirements.txt

@@ -139,6 +139,10 @@ impl Verifier for OAuth {
         Ok(principal)
     }
 
+    fn cached(&self, token: &str) -> Option<Principal> {
+        self.0.cache.get(token)
+    }
+
     fn protected_resource(&self) -> Option<ProtectedResource> {
         Some(self.0.metadata.clone())
     }

@@ -22,24 +22,30 @@ pub fn nests_deeper_than(json: &[u8], limit: usize) -> bool {
 fn has_few_brackets(json: &[u8], most: usize) -> bool {
     // In a small body, a sum that the compiler vectorizes costs less than a search for each.
     if json.len() <= 1024 {
-        let opens = |byte: &u8| u16::from(matches!(byte, b'[' | b'{'));
-        return usize::from(json.iter().map(opens).sum::<u16>()) <= most;
+        // `[` and `{` differ in one bit.
+        let opens = |part: &[u8]| {
+            part.iter()
+                .map(|byte| u8::from(byte | 0x20 == b'{'))
+                .sum::<u8>()
+        };
+        return json
+            .chunks(224)
+            .map(|part| usize::from(opens(part)))
+            .sum::<usize>()
+            <= most;
     }
     memchr::memchr2_iter(b'[', b'{', json).nth(most).is_none()
 }
 
-pub(crate) fn end_of_string(json: &[u8], mut at: usize) -> usize {
-    while let Some(found) = json
-        .get(at..)
-        .and_then(|rest| memchr::memchr2(b'"', b'\\', rest))
-    {
-        at += found + 1;
-        if json[at - 1] == b'"' {
-            return at;
-        }
-        at += 1;
-    }
-    json.len()
+/// The place after the quote that ends the string whose text begins at `start`.
+pub(crate) fn end_of_string(json: &[u8], start: usize) -> usize {
+    let text = &json[start..];
+    let is_escaped = |quote: usize| {
+        let before = text[..quote].iter().rev();
+        before.take_while(|byte| **byte == b'\\').count() % 2 == 1
+    };
+    let end = memchr::memchr_iter(b'"', text).find(|quote| !is_escaped(*quote));
+    end.map_or(json.len(), |quote| start + quote + 1)
 }
 
 #[cfg(test)]

@@ -144,6 +144,10 @@ impl Verifier for SignInVerifier {
         }
     }
 
+    fn cached(&self, token: &str) -> Option<Principal> {
+        self.0.cache.fresh(token)
+    }
+
     fn protected_resource(&self) -> Option<ProtectedResource> {
         Some(self.0.metadata.clone())
     }

@@ -25,6 +25,12 @@ pub trait Verifier: Send + Sync + 'static {
     /// Checks the token. This runs for every request, before its body is read.
     fn verify(&self, token: &str) -> impl Future<Output = Result<Principal, VerifyError>> + Send;
 
+    /// What [`verify`](Self::verify) would give now, if that is known with no waiting. The
+    /// builder's endpoint asks this first, and on `None` calls `verify`.
+    fn cached(&self, _token: &str) -> Option<Principal> {
+        None
+    }
+
     /// What to publish as RFC 9728 metadata, so that clients can find where to get a token.
     fn protected_resource(&self) -> Option<ProtectedResource> {
         None
@@ -36,6 +42,10 @@ impl<V: Verifier> Verifier for Arc<V> {
         V::verify(self, token)
     }
 
+    fn cached(&self, token: &str) -> Option<Principal> {
+        V::cached(self, token)
+    }
+
     fn protected_resource(&self) -> Option<ProtectedResource> {
         V::protected_resource(self)
     }
@@ -44,17 +54,22 @@ impl<V: Verifier> Verifier for Arc<V> {
 /// [`Verifier`], as a trait object.
 pub(crate) trait AnyVerifier: Send + Sync {
     fn verify_boxed<'a>(&'a self, token: &'a str) -> BoxFuture<'a, Result<Principal, VerifyError>>;
+
+    fn cached(&self, token: &str) -> Option<Principal>;
 }
 
 impl<V: Verifier> AnyVerifier for V {
     fn verify_boxed<'a>(&'a self, token: &'a str) -> BoxFuture<'a, Result<Principal, VerifyError>> {
         Box::pin(self.verify(token))
     }
+
+    fn cached(&self, token: &str) -> Option<Principal> {
+        Verifier::cached(self, token)
+    }
 }
 
 /// Why a token was not accepted. Neither kind of text may quote the token.
-#[derive(Debug, Clone, thiserror::Error)]
-#[error("{text}")]
+#[derive(Debug, Clone)]
 pub struct VerifyError {
     text: String,
     unavailable: bool,
@@ -83,6 +98,14 @@ impl VerifyError {
         self.unavailable
     }
 }
+
+impl fmt::Display for VerifyError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.text)
+    }
+}
+
+impl std::error::Error for VerifyError {}
 
 impl From<VerifyError> for Error {
     fn from(error: VerifyError) -> Self {

@@ -25,6 +25,7 @@ pub(crate) struct Outbox(Mutex<State>);
 struct State {
     /// Set while a stream can carry notifications. Otherwise they are dropped.
     open: bool,
+    too_silent: bool,
     queued: Vec<u8>,
     /// Where the last queued event starts, if it is a progress report.
     replaceable: Option<usize>,
@@ -131,17 +132,20 @@ impl Outbox {
         self.0.lock().queued.is_empty()
     }
 
-    pub(crate) async fn first_event(&self) {
-        poll_fn(|cx| {
-            let mut state = self.0.lock();
-            state.reader = Some(cx.waker().clone());
-            if state.queued.is_empty() {
-                Poll::Pending
-            } else {
-                Poll::Ready(())
-            }
-        })
-        .await;
+    /// Asks for a stream although there is nothing to send yet.
+    pub(crate) fn break_silence(&self) {
+        let mut state = self.0.lock();
+        state.too_silent = true;
+        state.reader.take().into_iter().for_each(Waker::wake);
+    }
+
+    pub(crate) fn poll_needs_stream(&self, cx: &Context<'_>) -> Poll<()> {
+        let mut state = self.0.lock();
+        if state.too_silent || !state.queued.is_empty() {
+            return Poll::Ready(());
+        }
+        state.reader = Some(cx.waker().clone());
+        Poll::Pending
     }
 
     pub(crate) fn poll_chunk(&self, cx: &Context<'_>) -> Poll<Chunk> {

@@ -1,12 +1,14 @@
 //! What the user has declared, as plain data: limits, settings, and each entry's specification.
 
 mod limits;
+mod reads;
 mod settings;
 mod spec;
 mod view;
 
 pub use limits::Limits;
 pub(crate) use limits::{CallLimits, Overrides, Work};
+pub(crate) use reads::Reads;
 pub use settings::ReplyMode;
 pub(crate) use settings::Settings;
 pub use spec::TaskSupport;

@@ -2,16 +2,14 @@
 //! So a tool has one path, however it is called.
 
 use http::HeaderValue;
-use http::request::Parts;
 use mcp_axum_protocol::header;
 use serde_json::{Value, json};
 
 use super::resolve::Target;
-use super::{Server, arguments};
+use super::{Arrival, Server, arguments};
 use crate::config::{Kind, Role};
 use crate::error::Error;
 use crate::routing::{Entries, Selection};
-use crate::wire::Envelope;
 
 /// The name of the tool that calls the read-only tools, or of the one that calls the others.
 pub(crate) fn caller(read_only: bool) -> &'static str {
@@ -26,9 +24,14 @@ pub(super) fn reroute(
     server: &Server,
     shared: &Entries,
     selection: &Selection,
-    parts: &mut Parts,
-    envelope: &mut Envelope,
+    arrival: &mut Arrival,
 ) -> Result<Option<bool>, Error> {
+    let Arrival {
+        parts,
+        envelope,
+        who,
+        ..
+    } = arrival;
     let name = envelope
         .name()
         .filter(|_| envelope.method() == "tools/call");
@@ -38,7 +41,7 @@ pub(super) fn reroute(
     else {
         return Ok(None);
     };
-    let (settings, who) = (&server.runtime.settings, parts.extensions.get());
+    let (settings, who) = (&server.runtime.settings, who.as_ref());
     let view = server.catalogue.view(shared, selection, who);
     let found = view.find(Kind::Tool, caller(read_only));
     let Some(entry) = found.filter(|entry| entry.spec.role == Role::Calls) else {

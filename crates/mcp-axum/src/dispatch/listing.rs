@@ -12,7 +12,7 @@ use crate::config::Kind;
 use crate::error::Error;
 use crate::routing::{Catalogue, View};
 use crate::runtime::Runtime;
-use crate::wire::{CacheHint, Outcome, envelope};
+use crate::wire::{CacheHint, Outcome, envelope, on_one_line};
 
 /// Behind authentication or a layer, a result can depend on who asks. A cache may ignore the URL.
 fn cache_hint(runtime: &Runtime, catalogue: &Catalogue) -> CacheHint {
@@ -121,7 +121,7 @@ fn page(
         .map_err(Error::internal)?;
     }
     json.push(b'}');
-    Ok(json.into())
+    Ok(on_one_line(json))
 }
 
 fn last_name(cursor: &str, member: &str) -> Option<String> {

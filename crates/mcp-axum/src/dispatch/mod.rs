@@ -1,6 +1,7 @@
 //! Method by method, from an envelope to a reply: scopes, quotas, arguments, layers, handler.
 
 mod arguments;
+mod arrival;
 mod by_name;
 mod listing;
 mod methods;
@@ -16,11 +17,13 @@ mod task_tools;
 
 use std::sync::{Arc, Once};
 
+pub(crate) use arrival::Arrival;
 #[cfg(feature = "search")]
 pub(crate) use by_name::caller;
 use http::HeaderMap;
 use methods::Methods;
 pub use service::McpService;
+pub(crate) use service::{Answer, dispatch, later};
 pub(crate) use subscription::check_size as check_subscription;
 pub use subscription::{FeedSlot, Granted, Notification};
 

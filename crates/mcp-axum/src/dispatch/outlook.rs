@@ -1,17 +1,12 @@
 //! Settles what a request can reach, at an endpoint where that differs from one to the next: by
 //! the URL, by the caller's toolset, or through a call by name. The usual path follows.
 
-use std::convert::Infallible;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
-use axum::response::Response;
-use futures_util::future::BoxFuture;
-use http::request::Parts;
-
 use super::resolve::{Target, resolve};
-use super::service::serve;
-use super::{Server, by_name};
+use super::service::{Answer, later, serve};
+use super::{Arrival, Server, by_name};
 use crate::auth::Principal;
 use crate::config::{Kind, Work};
 use crate::error::Error;
@@ -56,26 +51,26 @@ impl Outlook {
     }
 
     /// Gives the owner whose toolset must first be loaded.
-    fn settle(
-        &mut self,
-        server: &Server,
-        parts: &mut Parts,
-        envelope: &mut Envelope,
-    ) -> Result<Option<Owner>, Error> {
+    fn settle(&mut self, server: &Server, arrival: &mut Arrival) -> Result<Option<Owner>, Error> {
         let settings = &server.runtime.settings;
-        settings.policy.admit(parts.extensions.get())?;
-        if let Some(query) = parts.uri.query().filter(|_| settings.narrows_by_url) {
+        settings.policy.admit(arrival.who.as_ref())?;
+        if let Some(query) = arrival
+            .parts
+            .uri
+            .query()
+            .filter(|_| settings.narrows_by_url)
+        {
             self.selection = Selection::parse(query)?;
-            parts.extensions.insert(self.selection.clone());
+            arrival.parts.extensions.insert(self.selection.clone());
         }
         let shared = server.catalogue.entries();
         if settings.calls_by_name {
-            self.by_name = by_name::reroute(server, &shared, &self.selection, parts, envelope)?;
+            self.by_name = by_name::reroute(server, &shared, &self.selection, arrival)?;
         }
-        let (Some(loader), Some(who)) = (server.catalogue.loader(), parts.extensions.get()) else {
+        let (Some(loader), Some(who)) = (server.catalogue.loader(), &arrival.who) else {
             return Ok(None);
         };
-        if !self.needs_toolset(server, &shared, envelope, who) {
+        if !self.needs_toolset(server, &shared, &arrival.envelope, who) {
             return Ok(None);
         }
         match loader.look_up(who) {
@@ -106,29 +101,25 @@ impl Outlook {
     }
 }
 
-pub(super) fn settle_and_serve(
-    server: &Arc<Server>,
-    mut parts: Parts,
-    mut envelope: Envelope,
-) -> BoxFuture<'static, Result<Response, Infallible>> {
+pub(super) fn settle_and_serve(server: &Arc<Server>, mut arrival: Arrival) -> Answer {
     let mut outlook = Outlook::default();
     // Predicates, and the function that names an owner, are the user's code.
-    let settling = AssertUnwindSafe(|| outlook.settle(server, &mut parts, &mut envelope));
+    let settling = AssertUnwindSafe(|| outlook.settle(server, &mut arrival));
     match catch_unwind(settling).unwrap_or_else(|_| Err(Error::panicked())) {
         Ok(None) => {}
         Err(refusal) => outlook.refusal = Some(refusal),
         Ok(Some(owner)) => {
             let server = server.clone();
-            return Box::pin(async move {
-                match wait_for(&server, &owner, parts.extensions.get()).await {
+            return later(async move {
+                match wait_for(&server, &owner, arrival.who.as_ref()).await {
                     Ok(version) => outlook.own = version,
                     Err(refusal) => outlook.refusal = Some(refusal),
                 }
-                serve(&server, parts, envelope, Some(&outlook)).await
+                serve(&server, arrival, Some(&outlook)).await
             });
         }
     }
-    serve(server, parts, envelope, Some(&outlook))
+    serve(server, arrival, Some(&outlook))
 }
 
 /// A request that waits holds a place among its principal's calls. It pays when it is admitted.

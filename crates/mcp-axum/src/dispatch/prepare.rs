@@ -10,6 +10,7 @@ use super::resolve::Target;
 use super::{Server, Serving, arguments, resume, status};
 use crate::auth::Principal;
 use crate::call::{Call, JobRun, Questions, TaskRun, Unit};
+use crate::config::Reads;
 use crate::error::Error;
 use crate::layers::Cancellation;
 use crate::operation::Operation;
@@ -102,7 +103,7 @@ pub(super) fn prepare(
         ..Call::new(runtime, envelope.clone(), who, spec, cancellation)
     });
     // An extension costs an allocation, so it is made only for a handler that may read it.
-    if completes || entry.is_some_and(|entry| entry.extracts) {
+    if completes || entry.is_some_and(|entry| entry.reads == Reads::Anything) {
         parts.extensions.insert(Serving {
             call: call.clone(),
             server: server.clone(),

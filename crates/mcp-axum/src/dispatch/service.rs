@@ -6,21 +6,20 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 
 use axum::response::{IntoResponse, Response};
-use futures_util::future::BoxFuture;
-use http::request::Parts;
+use futures_util::future::{BoxFuture, Either};
 use http::{Request, StatusCode};
 use tower::{Layer, Service};
 
+use super::arrival::Kept;
 use super::methods::LISTEN;
 use super::outlook::{Outlook, settle_and_serve};
 use super::prepare::prepare;
-use super::reply::{self, Format, Ticket};
+use super::reply::{self, Driver, Format, Ticket};
 use super::resolve::resolve;
-use super::{Server, subscription};
-use crate::auth::Principal;
-use crate::config::Work;
+use super::{Arrival, Server, subscription};
+use crate::config::{Reads, Work};
 use crate::error::Error;
-use crate::layers::{Cancel, CancelLayer, Version, VersionLayer};
+use crate::layers::{Accepted, Cancel, CancelFuture, CancelLayer, Version, VersionLayer};
 use crate::operation::Operation;
 use crate::routing::Selection;
 use crate::telemetry::{Caller, Observation};
@@ -37,10 +36,12 @@ pub struct McpService(pub(crate) Arc<Server>);
 impl McpService {
     /// Behind the two layers that belong to the core revision alone.
     pub(crate) fn pinned(self) -> Version<Cancel<Self>> {
+        self.version_layer().layer(CancelLayer.layer(self))
+    }
+
+    pub(crate) fn version_layer(&self) -> VersionLayer {
         let settings = &self.0.runtime.settings;
-        VersionLayer::v2026_07_28(&settings.limits)
-            .before_router(&settings.revisions)
-            .layer(CancelLayer.layer(self))
+        VersionLayer::v2026_07_28(&settings.limits).before_router(&settings.revisions)
     }
 }
 
@@ -54,59 +55,76 @@ impl<B> Service<Request<B>> for McpService {
     }
 
     fn call(&mut self, request: Request<B>) -> Self::Future {
-        let at_once = |response| -> Self::Future { Box::pin(std::future::ready(Ok(response))) };
         let parts = request.into_parts().0;
         let Some(envelope) = parts.extensions.get::<Envelope>().cloned() else {
-            return at_once(
-                Error::missing_layer("`McpService`", "put `VersionLayer` in front of it")
-                    .reply(None),
-            );
+            let error = Error::missing_layer("`McpService`", "put `VersionLayer` in front of it");
+            return Box::pin(std::future::ready(Ok(error.reply(None))));
         };
-        if envelope.id().is_none() {
-            let quotas = &self.0.runtime.quotas;
-            return at_once(
-                match quotas.pay_for_nothing(parts.extensions.get(), envelope.body_size()) {
-                    Ok(()) => StatusCode::ACCEPTED.into_response(),
-                    Err(error) => Caller::of(&parts.extensions).refuse(&error, None),
-                },
-            );
-        }
-        match self.0.has_outlooks {
-            true => settle_and_serve(&self.0, parts, envelope),
-            false => serve(&self.0, parts, envelope, None),
-        }
+        let arrival = Arrival {
+            who: parts.extensions.get().cloned(),
+            accepted: Accepted::by(&parts.headers),
+            is_bare: false,
+            parts,
+            envelope,
+        };
+        Box::pin(dispatch(&self.0, arrival))
+    }
+}
+
+/// A reply on its way. That of the usual call needs no box.
+pub(crate) type Answer =
+    CancelFuture<Either<Driver, BoxFuture<'static, Result<Response, Infallible>>>>;
+
+pub(crate) fn later(
+    reply: impl Future<Output = Result<Response, Infallible>> + Send + 'static,
+) -> Answer {
+    Answer::new(None, Either::Right(Box::pin(reply)))
+}
+
+pub(crate) fn dispatch(server: &Arc<Server>, arrival: Arrival) -> Answer {
+    let Arrival {
+        parts,
+        envelope,
+        who,
+        ..
+    } = &arrival;
+    if envelope.id().is_none() {
+        let quotas = &server.runtime.quotas;
+        let reply = match quotas.pay_for_nothing(who.as_ref(), envelope.body_size()) {
+            Ok(()) => StatusCode::ACCEPTED.into_response(),
+            Err(error) => Caller::known_as(who.as_ref(), &parts.extensions).refuse(&error, None),
+        };
+        return later(std::future::ready(Ok(reply)));
+    }
+    match server.has_outlooks {
+        true => settle_and_serve(server, arrival),
+        false => serve(server, arrival, None),
     }
 }
 
 #[inline]
-pub(super) fn serve(
-    server: &Arc<Server>,
-    parts: Parts,
-    envelope: Envelope,
-    outlook: Option<&Outlook>,
-) -> BoxFuture<'static, Result<Response, Infallible>> {
-    let format = Format::choose(server.runtime.settings.reply_mode, &parts.headers);
+pub(super) fn serve(server: &Arc<Server>, arrival: Arrival, outlook: Option<&Outlook>) -> Answer {
+    let (runtime, envelope) = (&server.runtime, arrival.envelope.clone());
+    let format = Format::choose(runtime.settings.reply_mode, arrival.accepted);
+    let (who, extensions) = (arrival.who.clone(), &arrival.parts.extensions);
     let mut ticket = Ticket {
-        observation: Observation::start(
-            &envelope,
-            &parts.extensions,
-            &server.runtime.quotas.meters,
-        ),
+        observation: Observation::start(&envelope, who, extensions, &runtime.quotas.meters),
         permit: None,
     };
+    let mut kept = Kept::default();
     // A `visible_if` predicate is the user's code.
     let admitted = catch_unwind(AssertUnwindSafe(|| {
-        admit(server, parts, &envelope, outlook, &mut ticket)
+        admit(server, arrival, outlook, &mut ticket, &mut kept)
     }))
     .unwrap_or_else(|_| Err(Error::panicked()));
     match ticket.permit.take_if(|permit| permit.needs_confirming()) {
-        None => answer(server, &envelope, admitted, ticket, format),
+        None => answer(server, &envelope, admitted, ticket, format, kept),
         Some(mut permit) => {
             let server = server.clone();
-            Box::pin(async move {
+            later(async move {
                 let admitted = permit.confirm().await.and(admitted);
                 ticket.permit = Some(permit);
-                answer(&server, &envelope, admitted, ticket, format).await
+                answer(&server, &envelope, admitted, ticket, format, kept).await
             })
         }
     }
@@ -118,40 +136,43 @@ fn answer(
     admitted: Result<Operation, Error>,
     ticket: Ticket,
     format: Format,
-) -> BoxFuture<'static, Result<Response, Infallible>> {
-    match admitted {
+    kept: Kept,
+) -> Answer {
+    let reply: BoxFuture<'static, _> = match admitted {
         Ok(operation) if envelope.method() == LISTEN => {
             Box::pin(subscription::listen(server.clone(), operation, ticket))
         }
         Ok(operation) if operation.call.spec.as_ref().is_some_and(|spec| spec.feeds) => {
             Box::pin(subscription::feed(operation, ticket))
         }
-        Ok(operation) => reply::drive(operation, ticket, format),
+        Ok(operation) => {
+            let driver = Driver::new(operation, ticket, format, kept.spares_headers);
+            return Answer::new(kept.guard, Either::Left(driver));
+        }
         Err(error) => {
             let refusal = reply::refuse(&server.runtime, envelope, error, Arc::new(ticket), format);
             Box::pin(std::future::ready(Ok(refusal)))
         }
-    }
+    };
+    Answer::new(kept.guard, Either::Right(reply))
 }
 
 fn admit(
     server: &Arc<Server>,
-    parts: Parts,
-    envelope: &Envelope,
+    mut arrival: Arrival,
     outlook: Option<&Outlook>,
     ticket: &mut Ticket,
+    kept: &mut Kept,
 ) -> Result<Operation, Error> {
-    let who = parts.extensions.get::<Principal>().cloned();
+    let (envelope, who) = (&arrival.envelope, arrival.who.as_ref());
     let (settings, quotas) = (&server.runtime.settings, &server.runtime.quotas);
-    settings.policy.admit(who.as_ref())?;
+    settings.policy.admit(who)?;
     let entries = server.catalogue.entries();
     server.resume(&entries);
     if who.is_none() && entries.stores_results {
-        server.warn_of_credentials(&parts.headers);
+        server.warn_of_credentials(&arrival.parts.headers);
     }
-    let view = server
-        .catalogue
-        .view(&entries, Selection::all(), who.as_ref());
+    let view = server.catalogue.view(&entries, Selection::all(), who);
     let target = match outlook {
         Some(outlook) => outlook.resolve(server, view, envelope),
         None => resolve(server, view, envelope),
@@ -160,23 +181,31 @@ fn admit(
         if let Some(entry) = target.entry {
             ticket.observation.name(envelope, &entry.spec);
         }
-        target
-            .authorize(who.as_ref(), settings.policy)
-            .map(|()| target)
+        target.authorize(who, settings.policy).map(|()| target)
     });
     let target = target.or_else(|refusal| {
         quotas
-            .pay_for_nothing(who.as_ref(), envelope.body_size())
+            .pay_for_nothing(who, envelope.body_size())
             .and(Err(refusal))
     })?;
     let (work, cost) = match envelope.method() {
         LISTEN => (
             Work::Subscription,
-            subscription::cost(envelope, &parts, &settings.limits),
+            subscription::cost(envelope, &arrival.parts, &settings.limits),
         ),
         _ if target.entry.is_some_and(|entry| entry.spec.feeds) => (Work::Subscription, 1),
         _ => (Work::Call, 1),
     };
-    ticket.permit = Some(quotas.admit_at(cost, work, who.as_ref())?);
-    prepare(server, parts, envelope, who, target)
+    ticket.permit = Some(quotas.admit_at(cost, work, who)?);
+    *kept = arrival.furnish(match work {
+        Work::Subscription => Reads::Anything,
+        Work::Call | Work::Task => target.reads(),
+    });
+    prepare(
+        server,
+        arrival.parts,
+        &arrival.envelope,
+        arrival.who,
+        target,
+    )
 }

@@ -5,18 +5,28 @@ use std::task::{Context, Poll};
 use axum::extract::Request;
 use axum::response::Response;
 use futures_util::future::Either;
-use http::{HeaderName, Method};
+use http::Method;
 use mcp_axum_protocol::header;
 use tower::util::Oneshot;
 use tower::{Service, ServiceExt};
 
 use super::HttpService;
+use crate::layers::{Header, Sent};
 use crate::wire::SERVED;
 
-static PROTOCOL_VERSION: HeaderName = HeaderName::from_static(header::PROTOCOL_VERSION);
-static SESSION_ID: HeaderName = HeaderName::from_static("mcp-session-id");
+/// Whether the headers alone show that a request is of the core revision.
+pub(super) fn is_core(method: &Method, sent: &Sent<'_>) -> bool {
+    let is_served = |value: &[u8]| value == SERVED.as_str().as_bytes();
+    let is_named = sent
+        .first(Header::Version)
+        .is_some_and(|line| is_served(line.as_bytes()))
+        || header::values(sent.all(Header::Version)).any(is_served);
+    // Only its body and its session can tell which revision such a request has.
+    let in_session = method == Method::POST && sent.first(Header::Session).is_some();
+    is_named && !in_session
+}
 
-/// Keeps requests of the core revision away from an adapter, at the cost of two header lookups.
+/// Keeps requests of the core revision away from an adapter.
 #[derive(Clone)]
 pub(super) struct Fork<S> {
     core: S,
@@ -41,12 +51,7 @@ impl<S: Service<Request, Response = Response, Error = Infallible>> Service<Reque
     }
 
     fn call(&mut self, request: Request) -> Self::Future {
-        let headers = request.headers();
-        let is_named = header::values(headers.get_all(&PROTOCOL_VERSION))
-            .any(|value| value == SERVED.as_str().as_bytes());
-        // Only its body and its session can tell which revision such a request has.
-        let in_session = request.method() == Method::POST && headers.contains_key(&SESSION_ID);
-        if is_named && !in_session {
+        if is_core(request.method(), &Sent::of(request.headers())) {
             Either::Left(self.core.call(request))
         } else {
             Either::Right(Box::pin(HttpService::clone(&self.older).oneshot(request)))

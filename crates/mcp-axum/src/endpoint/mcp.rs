@@ -12,8 +12,9 @@ use tokio::time::timeout;
 use tower::{Service, ServiceBuilder};
 
 use super::fork::Fork;
+use super::fused::{Fused, Layers};
 use super::toll::Toll;
-use super::{Attached, IdempotencyLayer, McpBuilder, Sessions};
+use super::{Attached, HttpService, IdempotencyLayer, McpBuilder, Sessions};
 use crate::auth::{Principal, ProtectedResource};
 use crate::call::{Handles, Notifier, Unit};
 use crate::dispatch::{McpService, Server};
@@ -105,61 +106,45 @@ impl Mcp {
         if let Some((path, card)) = &self.stack.card {
             router = router.route(path, any_service(card.clone()));
         }
-        router = match &attached.at_endpoint {
-            Some(adapter) => self.route(
-                router,
-                path,
-                Fork::new(self.service().pinned(), adapter.clone()),
-            ),
-            None => self.route(router, path, self.service().pinned()),
+        let stacked = match &attached.at_endpoint {
+            Some(older) => self.guarded(Fork::new(self.service().pinned(), older.clone())),
+            None => self.guarded(self.service().pinned()),
         };
+        let fused = Fused(Arc::new(Layers {
+            origin: self.stack.origin.clone(),
+            bearer: self.endpoint_bearer(),
+            serves_older: attached.at_endpoint.is_some(),
+            version: self.service().version_layer(),
+            server: self.server.clone(),
+            stacked,
+        }));
+        let router = route(router, path, fused);
         attached
             .routes
             .iter()
             .fold(router, |router, (path, service)| {
-                self.route(router, path, service.clone())
+                route(router, path, self.guarded(service.clone()))
             })
     }
 
-    fn route<S, T>(&self, router: Router<S>, path: &str, service: T) -> Router<S>
-    where
-        S: Clone + Send + Sync + 'static,
-        T: Service<Request, Response = Response, Error = Infallible, Future: Send + 'static>
-            + Clone
-            + Send
-            + Sync
-            + 'static,
-    {
-        let Stack {
-            origin,
-            bearer,
-            body_limit,
-            ..
-        } = &*self.stack;
+    fn endpoint_bearer(&self) -> Option<BearerLayer> {
         let optional = self.server.runtime.settings.policy.allows_anonymous;
+        let bearer = self.stack.bearer.clone();
+        bearer.map(|layer| if optional { layer.optional() } else { layer })
+    }
+
+    fn guarded(&self, service: impl Routable) -> HttpService {
         let guarded = ServiceBuilder::new()
             // First, so that a preflight needs no token and a 401 has CORS headers.
-            .layer(origin.clone())
+            .layer(self.stack.origin.clone())
             // Before the body, so that no memory is spent on a stranger.
-            .option_layer(
-                bearer
-                    .clone()
-                    .map(|layer| if optional { layer.optional() } else { layer }),
-            )
-            .layer(body_limit.clone())
+            .option_layer(self.endpoint_bearer())
+            .layer(self.stack.body_limit.clone())
             .service(Toll {
                 inner: service,
                 quotas: self.runtime().quotas.clone(),
             });
-        // A redirect would make some clients drop the body or the token.
-        let with_slash = (path != "/").then(|| format!("{path}/"));
-        with_slash
-            .into_iter()
-            .chain([path.to_owned()])
-            .fold(router, |router, path| {
-                // Unlike `route_service`, this strips the body from the reply to a HEAD.
-                router.route(&path, any_service(guarded.clone()))
-            })
+        HttpService::new(guarded)
     }
 
     /// For an endpoint that is nested under a prefix: its OAuth metadata at the place where RFC
@@ -301,6 +286,40 @@ impl Mcp {
             tracing::warn!("some last replies or updates could not be sent");
         }
     }
+}
+
+trait Routable:
+    Service<Request, Response = Response, Error = Infallible, Future: Send + 'static>
+    + Clone
+    + Send
+    + Sync
+    + 'static
+{
+}
+
+impl<T> Routable for T where
+    T: Service<Request, Response = Response, Error = Infallible, Future: Send + 'static>
+        + Clone
+        + Send
+        + Sync
+        + 'static
+{
+}
+
+fn route<S: Clone + Send + Sync + 'static>(
+    router: Router<S>,
+    path: &str,
+    service: impl Routable,
+) -> Router<S> {
+    // A redirect would make some clients drop the body or the token.
+    let with_slash = (path != "/").then(|| format!("{path}/"));
+    with_slash
+        .into_iter()
+        .chain([path.to_owned()])
+        .fold(router, |router, path| {
+            // Unlike `route_service`, this strips the body from the reply to a HEAD.
+            router.route(&path, any_service(service.clone()))
+        })
 }
 
 impl fmt::Debug for Mcp {

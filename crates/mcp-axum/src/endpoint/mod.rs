@@ -5,6 +5,7 @@ mod builder;
 mod card;
 mod events;
 mod fork;
+mod fused;
 mod idempotency;
 mod mcp;
 mod revoke;

@@ -1,12 +1,13 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::future::BoxFuture;
 use tokio::runtime::Handle;
 
 use super::Mcp;
 use crate::auth::Principal;
 use crate::error::Error;
-use crate::layers::BearerLayer;
+use crate::layers::{BearerLayer, LastCheck};
 use crate::runtime::Runtime;
 use crate::util::clock;
 
@@ -19,17 +20,25 @@ pub(super) fn refusing_revoked(layer: BearerLayer, runtime: &Arc<Runtime>) -> Be
         let runtime = runtime.clone();
         tokio.spawn(async move { runtime.follow_revocations().await });
     }
-    let runtime = runtime.clone();
-    layer.with_last_check(Arc::new(move |who| {
-        let runtime = runtime.clone();
+    layer.with_last_check(Arc::new(NotRevoked(runtime.clone())))
+}
+
+struct NotRevoked(Arc<Runtime>);
+
+impl LastCheck for NotRevoked {
+    fn passes_at_once(&self, who: &Principal) -> bool {
+        self.0.follows_revocations() && !self.0.is_revoked(who)
+    }
+
+    fn check<'a>(&'a self, who: &'a Principal) -> BoxFuture<'a, Result<(), Error>> {
         Box::pin(async move {
-            runtime.follow_revocations().await?;
-            match runtime.is_revoked(&who) {
+            self.0.follow_revocations().await?;
+            match self.0.is_revoked(who) {
                 true => Err(Error::revoked()),
                 false => Ok(()),
             }
         })
-    }))
+    }
 }
 
 impl Mcp {

@@ -80,13 +80,20 @@ impl<F: Future<Output = Result<Response, Infallible>>> Future for Billed<F> {
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<F::Output> {
         let this = self.project();
         let Ok(response) = ready!(this.inner.poll(cx));
-        if response.status().is_client_error()
-            && response.extensions().get::<Unserved>().is_some()
-            && let Some((quotas, who)) = this.payer
-            && let Err(error) = quotas.pay_for_nothing(Some(who), *this.size)
-        {
-            return Poll::Ready(Ok(refuse(&error, None)));
-        }
-        Poll::Ready(Ok(response))
+        Poll::Ready(Ok(match this.payer {
+            Some((quotas, who)) => bill(quotas, who, *this.size, response),
+            None => response,
+        }))
     }
+}
+
+/// Charges for a request that was turned away, or says that its caller is past the rate.
+pub(super) fn bill(quotas: &Quotas, who: &Principal, size: usize, response: Response) -> Response {
+    if response.status().is_client_error()
+        && response.extensions().get::<Unserved>().is_some()
+        && let Err(error) = quotas.pay_for_nothing(Some(who), size)
+    {
+        return refuse(&error, None);
+    }
+    response
 }

@@ -1,11 +1,10 @@
 use std::fmt;
 
 /// A mistake in an endpoint's configuration. Its text names what is wrong and how to fix it.
-#[derive(Clone, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum BuildError {
     /// A setting of the builder or of a layer.
-    #[error("the `{name}` setting: {problem}")]
     #[non_exhaustive]
     Setting {
         /// The name of its setter.
@@ -14,7 +13,6 @@ pub enum BuildError {
         problem: String,
     },
     /// A tool, resource, prompt or extension.
-    #[error("the {kind} `{name}`: {problem}")]
     #[non_exhaustive]
     Entry {
         /// Such as `tool`.
@@ -42,6 +40,21 @@ impl BuildError {
         }
     }
 }
+
+impl fmt::Display for BuildError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Setting { name, problem } => write!(f, "the `{name}` setting: {problem}"),
+            Self::Entry {
+                kind,
+                name,
+                problem,
+            } => write!(f, "the {kind} `{name}`: {problem}"),
+        }
+    }
+}
+
+impl std::error::Error for BuildError {}
 
 /// The same as `Display`, because `main` and `unwrap` print this form.
 impl fmt::Debug for BuildError {

@@ -1,5 +1,6 @@
 //! Plain async functions as handlers.
 
+mod reads;
 mod rejection;
 mod reply;
 mod run;
@@ -11,6 +12,7 @@ use axum::Json;
 use axum::extract::FromRequestParts;
 use futures_util::future::BoxFuture;
 use http::request::Parts;
+pub(crate) use reads::reads;
 use rejection::rejected;
 pub(crate) use rejection::{request_extractor, url_extractor, use_a_route};
 pub use reply::IntoReply;

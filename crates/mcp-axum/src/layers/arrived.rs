@@ -11,7 +11,7 @@ use http_body_util::{BodyStream, StreamBody};
 
 /// The whole body, if it is one frame of at most `limit` bytes that needs no waiting for. Any
 /// other body is given back with nothing lost.
-pub(super) fn arrived(mut body: Body, limit: usize) -> Result<Bytes, Body> {
+pub(crate) fn arrived(mut body: Body, limit: usize) -> Result<Bytes, Body> {
     if body.size_hint().exact().is_none() {
         return Err(body);
     }

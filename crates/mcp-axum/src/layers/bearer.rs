@@ -11,13 +11,18 @@ use http::request::Parts;
 use http::{HeaderMap, Request, StatusCode};
 use tower::{Layer, Service};
 
-use super::{ResponseFuture, take_ready};
+use super::{Header, ResponseFuture, Sent, take_ready};
 use crate::auth::{AnyVerifier, Login, Principal, ProtectedResource, Verifier};
 use crate::error::{Challenge, Error};
 use crate::telemetry::Caller;
 
 /// Can still refuse a caller who has been authenticated.
-type LastCheck = Arc<dyn Fn(Principal) -> BoxFuture<'static, Result<(), Error>> + Send + Sync>;
+pub(crate) trait LastCheck: Send + Sync {
+    /// Whether it is known, with no waiting, that `check` would pass.
+    fn passes_at_once(&self, who: &Principal) -> bool;
+
+    fn check<'a>(&'a self, who: &'a Principal) -> BoxFuture<'a, Result<(), Error>>;
+}
 
 const MAX_TOKEN_BYTES: usize = 16 * 1024;
 
@@ -42,7 +47,7 @@ struct Settings {
     /// Without a verifier, no token is valid.
     verifier: Option<Arc<dyn AnyVerifier>>,
     login: Option<Login>,
-    last_check: Option<LastCheck>,
+    last_check: Option<Arc<dyn LastCheck>>,
     resource: Option<ProtectedResource>,
     /// The path at which the MCP endpoint is routed.
     mount: Option<String>,
@@ -86,7 +91,7 @@ impl BearerLayer {
         self
     }
 
-    pub(crate) fn with_last_check(mut self, check: LastCheck) -> Self {
+    pub(crate) fn with_last_check(mut self, check: Arc<dyn LastCheck>) -> Self {
         Arc::make_mut(&mut self.0).last_check = Some(check);
         self
     }
@@ -98,6 +103,25 @@ impl BearerLayer {
 
     pub(crate) fn resource(&self) -> Option<&ProtectedResource> {
         self.0.resource.as_ref()
+    }
+
+    /// The caller, if any, of a request that passes with no waiting. `None` says nothing.
+    pub(crate) fn at_once(&self, sent: &Sent<'_>) -> Option<Option<Principal>> {
+        let settings = Some(&*self.0).filter(|settings| settings.login.is_none())?;
+        let who = match (bearer_token(sent).ok()?, &settings.verifier) {
+            (Some(token), Some(verifier)) => Some(verifier.cached(token)?),
+            _ => None,
+        };
+        settings.check_presence(who.as_ref()).ok()?;
+        settings.authorize(who.as_ref()).ok()?;
+        let last = settings.last_check.as_ref().zip(who.as_ref());
+        last.is_none_or(|(check, who)| check.passes_at_once(who))
+            .then_some(who)
+    }
+
+    /// For a reply with a 4xx status.
+    pub(crate) fn complete_challenge(&self, response: &mut Response, who: Option<&Principal>) {
+        self.0.complete_challenge(response, who);
     }
 
     /// The verifier's RFC 9728 document at its well-known path. Merge it at the app's root.
@@ -116,29 +140,29 @@ impl Settings {
             Some(login) => Box::pin(self.token_or_login(login, head)).await?,
             None => self.token(&head.headers).await?,
         };
-        let Some(principal) = principal else {
-            return match self.optional && self.scopes.is_empty() {
-                true => Ok(None),
-                false if self.login.is_some() && self.verifier.is_none() => {
-                    Err(Error::not_signed_in())
-                }
-                false => Err(Error::unauthenticated(&self.scopes)),
-            };
-        };
-        if principal
-            .expires_at()
-            .is_some_and(|expiry| expiry <= SystemTime::now())
-        {
-            return Err(Error::invalid_token("the token has expired"));
+        self.check_presence(principal.as_ref())?;
+        if let (Some(check), Some(who)) = (&self.last_check, &principal) {
+            check.check(who).await?;
         }
-        if let Some(check) = &self.last_check {
-            check(principal.clone()).await?;
+        Ok(principal)
+    }
+
+    /// Refuses a request with no caller, or with one whose time is up.
+    fn check_presence(&self, who: Option<&Principal>) -> Result<(), Error> {
+        match who.map(Principal::expires_at) {
+            Some(Some(expiry)) if expiry <= SystemTime::now() => {
+                Err(Error::invalid_token("the token has expired"))
+            }
+            Some(_) => Ok(()),
+            None if self.optional && self.scopes.is_empty() => Ok(()),
+            None if self.login.is_some() && self.verifier.is_none() => Err(Error::not_signed_in()),
+            None => Err(Error::unauthenticated(&self.scopes)),
         }
-        Ok(Some(principal))
     }
 
     async fn token(&self, headers: &HeaderMap) -> Result<Option<Principal>, Error> {
-        let (Some(token), Some(verifier)) = (bearer_token(headers)?, &self.verifier) else {
+        let (Some(token), Some(verifier)) = (bearer_token(&Sent::of(headers))?, &self.verifier)
+        else {
             return Ok(None);
         };
         Ok(Some(verifier.verify_boxed(token).await?))
@@ -208,12 +232,20 @@ impl Settings {
     }
 }
 
-fn bearer_token(headers: &HeaderMap) -> Result<Option<&str>, Error> {
-    let mut values = headers.get_all(AUTHORIZATION).iter();
-    let Some(value) = values.next() else {
+/// Keeps the token out of any log that prints the headers.
+pub(crate) fn hide_token(headers: &mut HeaderMap) {
+    if let Entry::Occupied(mut values) = headers.entry(AUTHORIZATION) {
+        values
+            .iter_mut()
+            .for_each(|value| value.set_sensitive(true));
+    }
+}
+
+fn bearer_token<'a>(sent: &Sent<'a>) -> Result<Option<&'a str>, Error> {
+    let Some(value) = sent.first(Header::Authorization) else {
         return Ok(None);
     };
-    if values.next().is_some() {
+    if sent.is_repeated(Header::Authorization) {
         return Err(Error::bad_authorization(
             "the request has more than one Authorization header",
         ));
@@ -286,12 +318,7 @@ where
             mut inner,
             layer: BearerLayer(settings),
         } = take_ready(self);
-        // Keeps the token out of any log that prints the headers.
-        if let Entry::Occupied(mut values) = request.headers_mut().entry(AUTHORIZATION) {
-            values
-                .iter_mut()
-                .for_each(|value| value.set_sensitive(true));
-        }
+        hide_token(request.headers_mut());
         ResponseFuture::boxed(async move {
             let (mut head, body) = request.into_parts();
             let found = settings.authenticate(&mut head).await;

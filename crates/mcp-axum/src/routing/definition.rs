@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use crate::config::{Kind, Spec};
+use crate::config::{Kind, Reads, Spec};
 use crate::handler::{Erased, Handler, with_state};
 use crate::operation::Layered;
 
@@ -14,8 +14,7 @@ pub(crate) struct Definition<S> {
     pub(crate) completers: Vec<(String, Erased<S>)>,
     /// Innermost first.
     pub(crate) layers: Vec<Layered>,
-    /// Whether the handler takes extractors.
-    pub(crate) extracts: bool,
+    pub(crate) reads: Reads,
 }
 
 impl<S> Definition<S> {
@@ -29,7 +28,7 @@ impl<S> Definition<S> {
             handler,
             completers: Vec::new(),
             layers: Vec::new(),
-            extracts: !H::EXTRACTORS.is_empty(),
+            reads: crate::handler::reads(H::EXTRACTORS),
         }
     }
 
@@ -47,7 +46,7 @@ impl<S> Definition<S> {
             handler: with_state(self.handler, state.clone()),
             completers,
             layers: self.layers,
-            extracts: self.extracts,
+            reads: self.reads,
         }
     }
 }

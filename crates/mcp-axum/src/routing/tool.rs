@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::Entry;
 use super::definition::{Definition, entry_settings};
-use crate::config::{Arguments, Kind, TaskSupport};
+use crate::config::{Arguments, Kind, Reads, TaskSupport};
 use crate::error::BuildError;
 use crate::handler::{
     Erased, Handler, IntoReply, erase, request_extractor, url_extractor, use_a_route,
@@ -71,7 +71,7 @@ impl<S: Clone + Send + Sync + 'static> Tool<S> {
         composed: Result<(Value, Erased<S>), String>,
     ) -> Self {
         let mut tool = Self::new(name, "", async || StatusCode::NOT_IMPLEMENTED);
-        tool.0.extracts = true;
+        tool.0.reads = Reads::Anything;
         tool.0.spec.reads_request = reads_request;
         tool.0.spec.arguments = Arguments::Composed(composed.map(|(schema, handler)| {
             tool.0.handler = handler;

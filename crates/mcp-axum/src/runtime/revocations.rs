@@ -55,6 +55,10 @@ impl Runtime {
             .copied()
     }
 
+    pub(crate) fn follows_revocations(&self) -> bool {
+        self.revocations.following.initialized()
+    }
+
     /// A token that does not say when it was issued counts as an earlier one. A principal that
     /// has no token's times at all comes from a key or a login that the app can end by itself.
     pub(crate) fn is_revoked(&self, who: &Principal) -> bool {

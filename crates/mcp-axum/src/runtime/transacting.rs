@@ -3,30 +3,32 @@
 //! The store shows nothing of such a key until the commit. Without this, a duplicate would start a
 //! transaction to find out, and on SQLite wait there for the whole of the first call.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
-use dashmap::DashSet;
+use parking_lot::Mutex;
+
+type Keys = Arc<Mutex<HashSet<String>>>;
 
 #[derive(Default)]
-pub(crate) struct Transacting(Arc<DashSet<String>>);
+pub(crate) struct Transacting(Keys);
 
 /// A key's place in the set, until this is dropped.
-pub(crate) struct Turn(Arc<DashSet<String>>, String);
+pub(crate) struct Turn(Keys, String);
 
 impl Transacting {
     pub(crate) fn enter(&self, key: &str) -> Option<Turn> {
-        self.0
-            .insert(key.to_owned())
-            .then(|| Turn(self.0.clone(), key.to_owned()))
+        let is_new = self.0.lock().insert(key.to_owned());
+        is_new.then(|| Turn(self.0.clone(), key.to_owned()))
     }
 
     pub(crate) fn contains(&self, key: &str) -> bool {
-        self.0.contains(key)
+        self.0.lock().contains(key)
     }
 }
 
 impl Drop for Turn {
     fn drop(&mut self) {
-        self.0.remove(&self.1);
+        self.0.lock().remove(&self.1);
     }
 }

@@ -52,9 +52,16 @@ impl StoreError {
     }
 }
 
-#[derive(Debug, thiserror::Error)]
-#[error("the store does not implement `Store::{0}`")]
+#[derive(Debug)]
 struct Unsupported(&'static str);
+
+impl fmt::Display for Unsupported {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "the store does not implement `Store::{}`", self.0)
+    }
+}
+
+impl std::error::Error for Unsupported {}
 
 impl fmt::Display for StoreError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

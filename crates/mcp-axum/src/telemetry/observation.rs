@@ -94,6 +94,7 @@ pub(crate) struct Observation {
 impl Observation {
     pub(crate) fn start(
         envelope: &Envelope,
+        principal: Option<Principal>,
         extensions: &Extensions,
         meters: &Arc<Meters>,
     ) -> Self {
@@ -131,10 +132,14 @@ impl Observation {
             revision,
             entry: None,
             meters: meters.clone(),
-            principal: extensions.get().cloned(),
+            principal,
             address,
             ending: OnceLock::new(),
         }
+    }
+
+    pub(crate) fn started(&self) -> Instant {
+        self.started
     }
 
     pub(crate) fn span(&self) -> &Span {

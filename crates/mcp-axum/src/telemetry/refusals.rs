@@ -54,8 +54,12 @@ pub struct Caller {
 impl Caller {
     /// From a request's extensions.
     pub fn of(extensions: &Extensions) -> Self {
+        Self::known_as(extensions.get(), extensions)
+    }
+
+    pub(crate) fn known_as(who: Option<&Principal>, extensions: &Extensions) -> Self {
         Self {
-            principal: extensions.get().cloned(),
+            principal: who.cloned(),
             address: ClientAddress::find(extensions).map(|address| address.0),
         }
     }

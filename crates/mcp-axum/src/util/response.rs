@@ -3,10 +3,16 @@
 use axum::body::Body;
 use axum::response::Response;
 use http::header::{CACHE_CONTROL, CONTENT_TYPE};
-use http::{HeaderName, HeaderValue};
+use http::{HeaderMap, HeaderName, HeaderValue};
 
 pub(crate) fn json_response(body: Body) -> Response {
+    json_response_in(HeaderMap::new(), body)
+}
+
+/// The same, in a map that is empty and may have room.
+pub(crate) fn json_response_in(headers: HeaderMap, body: Body) -> Response {
     let mut response = Response::new(body);
+    *response.headers_mut() = headers;
     response.headers_mut().insert(
         CONTENT_TYPE,
         const { HeaderValue::from_static("application/json") },

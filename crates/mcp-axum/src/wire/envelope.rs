@@ -11,6 +11,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
+use super::Members;
 use crate::error::Error;
 
 /// The request, parsed once from its body. It is an extractor, and is in the extensions of every
@@ -79,47 +80,46 @@ pub(crate) fn string(json: &str) -> Option<Cow<'_, str>> {
     }
 }
 
-fn span_in(body: &Bytes, raw: Option<&RawValue>) -> Span {
-    let text = raw?.get();
+fn span_in(body: &Bytes, text: Option<&str>) -> Span {
+    let text = text?;
     let start = text.as_ptr().addr() - body.as_ptr().addr();
     Some(start..start + text.len())
 }
 
 impl Envelope {
-    /// `message` must have been parsed from `body`. `arguments` are its own, if they have been read.
-    pub(crate) fn new<A>(
+    /// `members` must have been read from `body`. `arguments` are its own, if they have been read.
+    pub(crate) fn new(
         body: &Bytes,
-        message: &Message<'_, A>,
+        members: &Members<'_>,
         arguments: Option<Value>,
         revision: Revision,
     ) -> Result<Self, Error> {
-        let span = |raw| span_in(body, raw);
-        let params = &message.params;
-        let name = header::name_param(&message.method).map(|member| {
-            let raw = match member {
-                "name" => params.name,
-                "uri" => params.uri,
-                _ => params.task_id,
+        let span = |text| span_in(body, text);
+        let name = header::name_param(&members.method).map(|member| {
+            let text = match member {
+                "name" => members.name,
+                "uri" => members.uri,
+                _ => members.task_id,
             };
-            let name = raw.and_then(|raw| string(raw.get())).map(Cow::into_owned);
+            let name = text.and_then(string).map(Cow::into_owned);
             name.ok_or_else(|| Error::bad_params(format!("`params.{member}` must be a string")))
         });
         let parsed = Parsed {
             body: body.clone(),
             revision,
-            method: standard_method(&message.method)
-                .map_or_else(|| message.method.to_string().into(), Cow::Borrowed),
+            method: standard_method(&members.method)
+                .map_or_else(|| members.method.to_string().into(), Cow::Borrowed),
             name: name.transpose()?,
-            log_level: params.meta.log_level,
-            id: span(message.id),
+            log_level: members.log_level,
+            id: span(members.id),
             arguments: OnceLock::new(),
-            cursor: span(params.cursor),
-            request_state: span(params.request_state),
-            input_responses: span(params.input_responses),
-            capabilities: span(params.meta.client_capabilities),
-            progress_token: span(params.meta.progress_token),
-            traceparent: span(params.meta.traceparent),
-            tracestate: span(params.meta.tracestate),
+            cursor: span(members.cursor),
+            request_state: span(members.request_state),
+            input_responses: span(members.input_responses),
+            capabilities: span(members.capabilities),
+            progress_token: span(members.progress_token),
+            traceparent: span(members.traceparent),
+            tracestate: span(members.tracestate),
         };
         Ok(Self::of(parsed, arguments))
     }
@@ -159,7 +159,7 @@ impl Envelope {
     pub(crate) fn of_message(message: &Value, revision: Revision) -> Result<Self, Error> {
         let body = Bytes::from(message.to_string());
         let message = Message::parse(&body).map_err(|fault| Error::internal(fault.message))?;
-        Self::new(&body, &message, None, revision)
+        Self::new(&body, &Members::of(message).0, None, revision)
     }
 
     /// The method, such as `tools/call`.
@@ -189,8 +189,16 @@ impl Envelope {
         let Parsed {
             body, arguments, ..
         } = &self.0.parsed;
-        let span =
-            arguments.get_or_init(|| span_in(body, Message::parse(body).ok()?.params.arguments));
+        let span = arguments.get_or_init(|| {
+            span_in(
+                body,
+                Message::parse(body)
+                    .ok()?
+                    .params
+                    .arguments
+                    .map(RawValue::get),
+            )
+        });
         self.text(span).unwrap_or("{}")
     }
 

@@ -19,17 +19,15 @@ pub(crate) struct Message {
 }
 
 impl Message {
+    /// The run is on one line already.
     fn on_one_line(self) -> Self {
-        let run = self.splice.as_ref().map_or(&[][..], |(_, run)| run);
-        match (escape_line_breaks(&self.text), run.is_empty()) {
-            (Some(text), true) => Self { text, splice: None },
-            (None, _) if run.is_empty() || escape_line_breaks(run).is_none() => self,
-            _ => Self {
-                text: self.into_vec(),
-                splice: None,
-            }
-            .on_one_line(),
-        }
+        let Some(text) = escape_line_breaks(&self.text) else {
+            return self;
+        };
+        let moved =
+            |at: usize| escape_line_breaks(&self.text[..at]).map_or(at, |start| start.len());
+        let splice = self.splice.map(|(at, run)| (moved(at), run));
+        Self { text, splice }
     }
 
     pub(crate) fn into_vec(self) -> Vec<u8> {

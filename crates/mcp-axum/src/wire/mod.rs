@@ -3,15 +3,20 @@
 mod address;
 pub(crate) mod envelope;
 pub(crate) mod frame;
+mod members;
 mod outcome;
+mod plain;
+mod skim;
 mod tool_result;
 
 pub use address::ClientAddress;
 pub(crate) use address::peer;
 pub use envelope::Envelope;
 use mcp_axum_protocol::Revision;
+pub(crate) use members::Members;
 pub use outcome::Outcome;
-pub(crate) use outcome::{CacheHint, Payload, readable_errors};
+pub(crate) use outcome::{CacheHint, Payload, on_one_line, readable_errors};
+pub(crate) use skim::skim;
 
 pub(crate) const SERVED: Revision = Revision::V2026_07_28;
 

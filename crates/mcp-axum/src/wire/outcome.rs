@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use bytes::Bytes;
-use mcp_axum_protocol::ToolResult;
+use mcp_axum_protocol::{ToolResult, escape_line_breaks};
 use serde::Serialize;
 use serde_json::{Map, Value};
 
@@ -16,7 +16,8 @@ pub struct Outcome(pub(crate) Payload);
 #[derive(Debug, Clone)]
 pub(crate) enum Payload {
     Tool(ToolResult),
-    /// Any other result, as the text of an object without `resultType` and `_meta`.
+    /// Any other result, as the text of an object without `resultType` and `_meta`. Its line
+    /// breaks are escaped already.
     Object {
         result_type: &'static str,
         json: Bytes,
@@ -61,7 +62,7 @@ impl Outcome {
         result_type: &'static str,
         object: &impl Serialize,
     ) -> Result<Self, Error> {
-        let json = serde_json::to_vec(object).map_err(Error::internal)?.into();
+        let json = on_one_line(serde_json::to_vec(object).map_err(Error::internal)?);
         Ok(Self(Payload::Object {
             result_type,
             json,
@@ -69,6 +70,7 @@ impl Outcome {
         }))
     }
 
+    /// `json` must have been through [`on_one_line`].
     pub(crate) fn from_text(json: Bytes) -> Self {
         Self(Payload::Object {
             result_type: "complete",
@@ -84,15 +86,17 @@ impl Outcome {
             .remove("_meta")
             .and_then(|meta| serde_json::from_value(meta).ok())
             .unwrap_or_default();
-        let json = serde_json::to_vec(&members)
-            .map_err(Error::internal)?
-            .into();
+        let json = on_one_line(serde_json::to_vec(&members).map_err(Error::internal)?);
         Ok(Self(Payload::Object {
             result_type: "complete",
             json,
             meta,
         }))
     }
+}
+
+pub(crate) fn on_one_line(json: Vec<u8>) -> Bytes {
+    escape_line_breaks(&json).unwrap_or(json).into()
 }
 
 impl From<ToolResult> for Outcome {

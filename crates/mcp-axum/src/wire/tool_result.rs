@@ -7,6 +7,8 @@ use serde::Serializer as _;
 use serde_json::Serializer;
 use serde_json::ser::Formatter;
 
+use super::plain::plain_length;
+
 /// Writes what `ToolResult` serializes to, less its `_meta`.
 pub(super) fn write(buffer: &mut Vec<u8>, result: &ToolResult) -> serde_json::Result<()> {
     buffer.extend_from_slice(br#"{"content":["#);
@@ -35,32 +37,21 @@ pub(super) fn write(buffer: &mut Vec<u8>, result: &ToolResult) -> serde_json::Re
     Ok(())
 }
 
-/// serde_json looks at a byte at a time, so it is given only the chunks that need an escape.
-fn write_text(buffer: &mut Vec<u8>, mut text: &str) -> serde_json::Result<()> {
-    const CHUNK: usize = 16;
-    // With no early exit, this compiles to a few vector instructions.
-    let is_plain = |chunk: &&[u8; CHUNK]| {
-        !chunk.iter().fold(false, |found, &byte| {
-            found | (byte < b' ') | (byte == b'"') | (byte == b'\\')
-        })
-    };
-    while !text.is_empty() {
-        let chunks = text.as_bytes().as_chunks::<CHUNK>().0;
-        let plain = chunks.iter().take_while(is_plain).count();
-        let others = chunks[plain..]
-            .iter()
-            .take_while(|chunk| !is_plain(chunk))
-            .count()
-            .max(1);
-        let (start, end) = (
-            text.floor_char_boundary(plain * CHUNK),
-            text.ceil_char_boundary((plain + others) * CHUNK),
-        );
-        buffer.extend_from_slice(&text.as_bytes()[..start]);
-        Serializer::with_formatter(&mut *buffer, Unquoted).serialize_str(&text[start..end])?;
-        text = &text[end..];
+/// serde_json looks at a byte at a time, so it is given only the rare characters.
+fn write_text(buffer: &mut Vec<u8>, text: &str) -> serde_json::Result<()> {
+    let (bytes, mut at) = (text.as_bytes(), 0);
+    loop {
+        let end = at + plain_length(&bytes[at..]);
+        buffer.extend_from_slice(&bytes[at..end]);
+        match bytes.get(end) {
+            None => return Ok(()),
+            Some(b'\n') => buffer.extend_from_slice(br"\n"),
+            Some(&byte @ (b'"' | b'\\')) => buffer.extend_from_slice(&[b'\\', byte]),
+            Some(_) => Serializer::with_formatter(&mut *buffer, Unquoted)
+                .serialize_str(&text[end..=end])?,
+        }
+        at = end + 1;
     }
-    Ok(())
 }
 
 struct Unquoted;

@@ -15,7 +15,7 @@ pub struct Sleep {
     pub ms: u64,
 }
 
-/// The number of tools besides `echo` and `sleep`, from the second argument.
+/// The number of tools besides `echo`, `echo_later` and `sleep`, from the second argument.
 pub fn filler_count() -> usize {
     std::env::args()
         .nth(2)

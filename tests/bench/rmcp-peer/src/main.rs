@@ -53,6 +53,10 @@ impl ServerHandler for Server {
         let arguments = request.arguments.unwrap_or_default();
         let text = match &*request.name {
             "echo" => parse_json_object::<Echo>(arguments)?.text,
+            "echo_later" => {
+                tokio::task::yield_now().await;
+                parse_json_object::<Echo>(arguments)?.text
+            }
             "sleep" => {
                 tokio::time::sleep(Duration::from_millis(
                     parse_json_object::<Sleep>(arguments)?.ms,
@@ -80,6 +84,7 @@ async fn main() -> std::io::Result<()> {
     });
     let tools = [
         Tool::new("echo", "Return the text.", schema_for_type::<Echo>()),
+        Tool::new("echo_later", "Return the text, after a yield.", schema_for_type::<Echo>()),
         Tool::new("sleep", "Wait in silence.", schema_for_type::<Sleep>()),
     ];
     let server = Server(Arc::new(

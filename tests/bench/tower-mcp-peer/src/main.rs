@@ -13,6 +13,12 @@ fn router() -> McpRouter {
     let echo = ToolBuilder::new("echo")
         .description("Return the text.")
         .handler(|echo: Echo| async { Ok(CallToolResult::text(echo.text)) });
+    let later = ToolBuilder::new("echo_later")
+        .description("Return the text, after a yield.")
+        .handler(|echo: Echo| async {
+            tokio::task::yield_now().await;
+            Ok(CallToolResult::text(echo.text))
+        });
     let sleep = ToolBuilder::new("sleep")
         .description("Wait in silence.")
         .handler(|sleep: Sleep| async move {
@@ -22,6 +28,7 @@ fn router() -> McpRouter {
     let router = McpRouter::new()
         .server_info("tower-mcp", "1.0.0")
         .tool(echo.build())
+        .tool(later.build())
         .tool(sleep.build());
     catalogue::fillers(common::filler_count()).fold(router, |router, (name, description)| {
         let search = |search: catalogue::Search| async move {

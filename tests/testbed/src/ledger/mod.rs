@@ -45,5 +45,9 @@ pub(crate) async fn open(
         .merge(jobs::router())
         .merge(steps::router())
         .merge(updates::router());
-    Ok((builder.events(events::events()?), router.with_state(ledger), resolver))
+    Ok((
+        builder.events(events::events()?),
+        router.with_state(ledger),
+        resolver,
+    ))
 }

@@ -5,71 +5,132 @@
 //! and a deadline inside that body would never fire.
 
 use std::convert::Infallible;
-use std::panic::AssertUnwindSafe;
+use std::pin::Pin;
 use std::sync::Arc;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, ready};
 
 use axum::response::Response;
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
-use tokio::time::sleep;
+use http::HeaderMap;
 use tracing::Instrument;
 
+use super::supervision::supervise_until_silence;
 use super::{EventStream, Format, Source, Ticket, conclude, whole};
 use crate::call::{Call, Chunk, Stop};
 use crate::config::{Kind, ReplyMode, Spec};
 use crate::error::{Delivery, Error};
 use crate::operation::Operation;
-use crate::task;
-use crate::util::race::{first, unless};
-use crate::wire::Outcome;
+use crate::util::clock;
 use crate::wire::frame::{self, Message};
 
-pub(crate) fn drive(
-    operation: Operation,
-    ticket: Ticket,
+/// In headers. An idle connection keeps the map.
+const LARGEST_REUSED: usize = 24;
+
+type Work = BoxFuture<'static, Result<Message, Error>>;
+
+/// The future of a call's reply. It is empty once that has been given.
+pub(crate) struct Driver(Option<Inline>);
+
+struct Inline {
+    source: CallSource,
+    work: Work,
+    ticket: Arc<Ticket>,
     format: Format,
-) -> BoxFuture<'static, Result<Response, Infallible>> {
-    let (call, ticket) = (operation.call.clone(), Arc::new(ticket));
-    if format.0 != ReplyMode::Json {
-        call.outbox.open();
-    }
-    let mut work = to_message(operation, ticket.clone());
-    Box::pin(async move {
-        if call.finishes_regardless() {
-            work = Box::pin(
-                tokio::spawn(work).map(|joined| joined.unwrap_or_else(|_| Err(Error::panicked()))),
-            );
+    /// Empty, for a JSON reply.
+    headers: HeaderMap,
+}
+
+impl Driver {
+    pub(crate) fn new(
+        mut operation: Operation,
+        ticket: Ticket,
+        format: Format,
+        spares_headers: bool,
+    ) -> Self {
+        // hyper reads a connection's next request into the map of its last reply, so one map can
+        // go round with no allocation.
+        let mut headers = HeaderMap::new();
+        if spares_headers && operation.parts.headers.capacity() <= LARGEST_REUSED {
+            std::mem::swap(&mut headers, &mut operation.parts.headers);
+            headers.clear();
         }
-        let source = CallSource(call);
-        let call = &source.0;
-        match unless(&mut work, needs_stream(call, format)).await {
+        let (call, ticket) = (operation.call.clone(), Arc::new(ticket));
+        let can_stream = format.0 != ReplyMode::Json;
+        if can_stream {
+            call.outbox.open();
+        }
+        let mut work = to_message(operation, ticket.clone(), can_stream);
+        if call.finishes_regardless() {
+            work = Box::pin(async {
+                let joined = tokio::spawn(work).await;
+                joined.unwrap_or_else(|_| Err(Error::panicked()))
+            });
+        }
+        Self(Some(Inline {
+            source: CallSource(call),
+            work,
+            ticket,
+            format,
+            headers,
+        }))
+    }
+}
+
+impl Future for Driver {
+    type Output = Result<Response, Infallible>;
+
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        let inline = self.0.as_mut().expect("not polled after its end");
+        let message = match inline.work.as_mut().poll(cx) {
+            Poll::Ready(message) => Some(message),
+            Poll::Pending => {
+                ready!(inline.source.0.outbox.poll_needs_stream(cx));
+                None
+            }
+        };
+        let inline = self.0.take().expect("it was there above");
+        Poll::Ready(Ok(inline.respond(message)))
+    }
+}
+
+impl Inline {
+    /// With no `message`, the work is still running.
+    fn respond(self, message: Option<Result<Message, Error>>) -> Response {
+        let call = &self.source.0;
+        match message {
             // An error with a status of its own goes out with it for as long as it can.
-            Ok(message)
+            Some(message)
                 if call.outbox.is_empty()
                     || message
                         .as_ref()
                         .is_err_and(|error| error.delivery() == Delivery::Status) =>
             {
-                return Ok(whole(&call.envelope, message, format, ticket));
+                return whole(
+                    &call.envelope,
+                    message,
+                    self.format,
+                    self.ticket,
+                    self.headers,
+                );
             }
-            Ok(message) => finish_stream(call, message),
-            Err(()) => {
-                let call = call.clone();
+            Some(message) => finish_stream(call, message),
+            None => {
+                let (call, work) = (call.clone(), self.work);
                 tokio::spawn(async move { finish_stream(&call, work.await) });
             }
         }
         let call = call.clone();
-        Ok(EventStream::respond(source, &call, ticket))
-    })
+        EventStream::respond(self.source, &call, self.ticket)
+    }
 }
 
-fn to_message(
-    operation: Operation,
-    ticket: Arc<Ticket>,
-) -> BoxFuture<'static, Result<Message, Error>> {
+fn to_message(operation: Operation, ticket: Arc<Ticket>, can_stream: bool) -> Work {
     let (call, span) = (operation.call.clone(), ticket.observation.span().clone());
-    let supervised = span.in_scope(|| supervise(operation));
+    let settings = &call.runtime.settings;
+    let silence = settings.stream_after.min(settings.keep_alive);
+    let stream_at = can_stream.then(|| clock::deadline(ticket.observation.started(), silence));
+    let supervised = span.in_scope(|| supervise_until_silence(operation, stream_at));
     let concluded = supervised.map(move |result| {
         conclude(
             &call.runtime,
@@ -82,78 +143,12 @@ fn to_message(
     Box::pin(concluded.instrument(span))
 }
 
-async fn needs_stream(call: &Call, format: Format) {
-    if format.0 == ReplyMode::Json {
-        return std::future::pending().await;
-    }
-    let settings = &call.runtime.settings;
-    first(
-        call.outbox.first_event(),
-        sleep(settings.stream_after.min(settings.keep_alive)),
-    )
-    .await;
-}
-
 fn finish_stream(call: &Call, message: Result<Message, Error>) {
     let text = match message {
         Ok(message) => message.into_vec(),
         Err(error) => error.to_message(call.envelope.id()).into_bytes(),
     };
     call.outbox.finish(frame::event(&text));
-}
-
-/// Runs an operation, layers and all, within its time. If it becomes a task, this gives the
-/// task's first state and leaves the rest to the task's runner.
-pub(crate) fn supervise(
-    operation: Operation,
-) -> impl Future<Output = Result<Outcome, Error>> + Send {
-    let call = operation.call.clone();
-    let started = std::panic::catch_unwind(AssertUnwindSafe(|| operation.advance()));
-    async move {
-        let mut work = started.map_err(|_| Error::panicked())?;
-        let ended = unless(
-            AssertUnwindSafe(&mut work).catch_unwind(),
-            unless(call.stop.wait(), out_of_time(&call)),
-        )
-        .await;
-        let (stop, result) = match ended {
-            Ok(result) => (
-                call.stop.take(),
-                Some(result.unwrap_or_else(|_| Err(Error::panicked()))),
-            ),
-            Err(Ok(stop)) => (Some(stop), None),
-            Err(Err(error)) => return Err(error),
-        };
-        let result = match (stop, result) {
-            (Some(Stop::Promoted(promotion)), None) => {
-                Ok(task::launch(call.clone(), *promotion, work))
-            }
-            (Some(Stop::Promoted(promotion)), Some(result)) => Ok(task::launch(
-                call.clone(),
-                *promotion,
-                Box::pin(std::future::ready(result)),
-            )),
-            (_, Some(result)) => result,
-            (_, None) => Err(Error::cancelled()),
-        };
-        let awaited = call
-            .task
-            .as_deref()
-            .and_then(|run| Some((run, run.awaited()?)));
-        match (awaited, result) {
-            (Some((run, id)), Ok(created)) if created.result_type() == "task" => {
-                Box::pin(task::wait(&call, run, id, created)).await
-            }
-            (_, result) => result,
-        }
-    }
-}
-
-pub(crate) async fn out_of_time(call: &Call) -> Error {
-    call.runtime
-        .quotas
-        .out_of_time("call_time", call.limits.call_time)
-        .await
 }
 
 /// The reading end of a call. Dropping it is how the call learns that its client has left.

@@ -3,21 +3,23 @@
 mod body;
 mod driver;
 mod stream;
+mod supervision;
 
 use std::sync::Arc;
 
 use axum::response::Response;
 use body::{body, hold};
-pub(crate) use driver::{drive, out_of_time, supervise};
+pub(crate) use driver::Driver;
 use http::HeaderMap;
 pub(crate) use stream::{EventStream, Source};
+pub(crate) use supervision::{out_of_time, supervise};
 
 use crate::config::ReplyMode;
 use crate::error::{Delivery, Error};
 use crate::layers::Accepted;
 use crate::runtime::{Permit, Runtime};
 use crate::telemetry::{Ending, Observation};
-use crate::util::response::{json_response, stream_response};
+use crate::util::response::{json_response_in, stream_response};
 use crate::wire::frame::{self, Message};
 use crate::wire::{Envelope, Outcome, readable_errors};
 
@@ -30,8 +32,7 @@ impl Format {
         Self(mode)
     }
 
-    pub(crate) fn choose(mode: ReplyMode, headers: &HeaderMap) -> Self {
-        let Accepted { json, stream } = Accepted::by(headers);
+    pub(crate) fn choose(mode: ReplyMode, Accepted { json, stream }: Accepted) -> Self {
         Self(match (json, stream) {
             (_, false) => ReplyMode::Json,
             (false, true) => ReplyMode::Stream,
@@ -55,7 +56,7 @@ pub(crate) fn refuse(
     format: Format,
 ) -> Response {
     let ending = conclude(runtime, envelope, Err(error), usize::MAX, &ticket);
-    whole(envelope, ending, format, ticket)
+    whole(envelope, ending, format, ticket, HeaderMap::new())
 }
 
 /// Serializes a result, and records how the request ended.
@@ -89,12 +90,13 @@ fn whole(
     message: Result<Message, Error>,
     format: Format,
     ticket: Arc<Ticket>,
+    headers: HeaderMap,
 ) -> Response {
     match (message, format.0) {
         (Ok(message), ReplyMode::Stream) => {
             stream_response(hold(frame::event(&message.into_vec()), &ticket).into())
         }
-        (Ok(message), _) => json_response(body(message, &ticket)),
+        (Ok(message), _) => json_response_in(headers, body(message, &ticket)),
         (Err(error), ReplyMode::Stream) if error.delivery() != Delivery::Status => {
             stream_response(frame::event(error.to_message(envelope.id()).as_bytes()).into())
         }

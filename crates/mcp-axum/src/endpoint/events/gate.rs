@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use super::Host;
 use crate::auth::{Access, Policy, Principal};
 use crate::error::{BuildError, Error};
-use crate::layers::{check_mirrored_params, check_name_header};
+use crate::layers::{Sent, check_mirrored_params, check_name_header};
 use crate::schema::{self, Derived, Manner, Origin, Reader, Trial};
 use crate::wire::{Envelope, SERVED};
 
@@ -93,7 +93,7 @@ impl Gate {
         if envelope.revision() < SERVED && !headers.contains_key(header::NAME) {
             return Ok(());
         }
-        check_name_header(headers, name)
+        check_name_header(&Sent::of(headers), name)
     }
 
     pub fn is_visible(&self, who: Option<&Principal>) -> bool {

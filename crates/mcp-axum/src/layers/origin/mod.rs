@@ -7,17 +7,18 @@ use std::task::{Context, Poll};
 use std::time::Duration;
 
 use axum::response::{IntoResponse, Response};
-use http::header::{HOST, ORIGIN, RETRY_AFTER, WWW_AUTHENTICATE};
-use http::{HeaderName, HeaderValue, Method, Request, StatusCode};
+use http::header::{RETRY_AFTER, WWW_AUTHENTICATE};
+use http::{Extensions, HeaderMap, HeaderName, HeaderValue, Method, Request, StatusCode, Uri};
 use mcp_axum_protocol::code;
 use tower::{Layer, Service, ServiceExt};
 use tower_http::cors::{AllowHeaders, AllowOrigin, CorsLayer};
 
 use self::forwarded::Proxies;
 use self::site::{Authority, Site};
-use super::{ResponseFuture, take_ready};
+use super::{Header, ResponseFuture, Sent, take_ready};
 use crate::error::{BuildError, Error};
 use crate::telemetry::Caller;
+use crate::wire::ClientAddress;
 
 /// Checks `Host` and `Origin` against allowlists on every method, and answers CORS for the
 /// allowed origins. Anything else gets a 403.
@@ -97,43 +98,49 @@ impl OriginLayer {
             .map(|(host, _)| host.as_str())
             .find(|host| !Authority { host, port: None }.is_loopback())
     }
-}
 
-impl Settings {
+    /// Notes the client behind a trusted proxy, and says whether there is such a proxy.
+    pub(crate) fn note_client(&self, headers: &HeaderMap, extensions: &mut Extensions) -> bool {
+        let client = self.0.proxies.client(headers, extensions);
+        client
+            .map(|client| extensions.insert::<ClientAddress>(client))
+            .is_some()
+    }
+
     /// Says whether the request is from another, allowed origin.
-    fn check<B>(&self, request: &Request<B>, via_proxy: bool) -> Result<bool, Error> {
-        let host = self.check_hosts(request, via_proxy)?;
+    pub(crate) fn check(&self, uri: &Uri, sent: &Sent<'_>, via_proxy: bool) -> Result<bool, Error> {
+        let host = self.0.check_hosts(uri, sent, via_proxy)?;
         let mut cross_origin = false;
-        for origin in request.headers().get_all(ORIGIN) {
+        let Some(first) = sent.first(Header::Origin) else {
+            return Ok(false);
+        };
+        for origin in std::iter::once(first).chain(sent.further(Header::Origin)) {
             match Site::parse(text(origin)) {
-                Some(site) if self.origins.contains(&site.canonical()) => cross_origin = true,
+                Some(site) if self.0.origins.contains(&site.canonical()) => cross_origin = true,
                 Some(site) if site.is_served_by(host) => {}
                 _ => return Err(not_allowed("origin", text(origin))),
             }
         }
         Ok(cross_origin)
     }
+}
 
-    fn check_hosts<'a, B>(
+impl Settings {
+    fn check_hosts<'a>(
         &self,
-        request: &'a Request<B>,
+        uri: &'a Uri,
+        sent: &Sent<'a>,
         via_proxy: bool,
     ) -> Result<Authority<'a>, Error> {
         if via_proxy
-            && let Some(host) =
-                forwarded::last_to_first(request.headers(), "x-forwarded-host").next()
+            && let Some(host) = forwarded::last_to_first(sent.map, "x-forwarded-host").next()
         {
             return self.check_host(host);
         }
         // HTTP/2 has the host in the URI. Where a request names several, all must be allowed.
-        let in_uri = request
-            .uri()
-            .authority()
-            .map(|authority| authority.as_str());
-        let mut hosts = in_uri
-            .into_iter()
-            .chain(request.headers().get_all(HOST).iter().map(text));
-        let first = hosts.next().ok_or_else(|| {
+        let in_uri = uri.authority().map(|authority| authority.as_str());
+        let in_header = sent.first(Header::Host).map(text);
+        let first = in_uri.or(in_header).ok_or_else(|| {
             Error::refusal(
                 "host",
                 StatusCode::FORBIDDEN,
@@ -141,7 +148,12 @@ impl Settings {
                 "the request has no Host header",
             )
         })?;
-        hosts.try_for_each(|host| self.check_host(host).map(drop))?;
+        if let Some(second) = in_uri.and(in_header) {
+            self.check_host(second)?;
+        }
+        for further in sent.further(Header::Host) {
+            self.check_host(text(further))?;
+        }
         self.check_host(first)
     }
 
@@ -161,7 +173,7 @@ impl Settings {
 }
 
 fn text(value: &HeaderValue) -> &str {
-    value.to_str().map_or("(not ASCII)", str::trim)
+    value.to_str().map_or("(not ASCII)", str::trim_ascii)
 }
 
 fn not_allowed(what: &'static str, value: &str) -> Error {
@@ -207,7 +219,7 @@ impl<S> Layer<S> for OriginLayer {
     fn layer(&self, inner: S) -> Origin<S> {
         Origin {
             inner,
-            settings: self.0.clone(),
+            layer: self.clone(),
         }
     }
 }
@@ -216,7 +228,7 @@ impl<S> Layer<S> for OriginLayer {
 #[derive(Debug, Clone)]
 pub struct Origin<S> {
     inner: S,
-    settings: Arc<Settings>,
+    layer: OriginLayer,
 }
 
 impl<S, B> Service<Request<B>> for Origin<S>
@@ -236,15 +248,14 @@ where
         self.inner.poll_ready(cx)
     }
 
-    fn call(&mut self, mut request: Request<B>) -> Self::Future {
-        let client = self
-            .settings
-            .proxies
-            .client(request.headers(), request.extensions());
-        if let Some(client) = client {
-            request.extensions_mut().insert(client);
-        }
-        match self.settings.check(&request, client.is_some()) {
+    fn call(&mut self, request: Request<B>) -> Self::Future {
+        let (mut head, body) = request.into_parts();
+        let via_proxy = self.layer.note_client(&head.headers, &mut head.extensions);
+        let checked = self
+            .layer
+            .check(&head.uri, &Sent::of(&head.headers), via_proxy);
+        let request = Request::from_parts(head, body);
+        match checked {
             Ok(false) => ResponseFuture::passed(self.inner.call(request)),
             Ok(true) => {
                 let inner = take_ready(&mut self.inner).map_response(IntoResponse::into_response);

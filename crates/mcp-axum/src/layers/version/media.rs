@@ -1,60 +1,66 @@
 //! What a request must say about its method and media types.
 
 use axum::response::Response;
-use http::header::{ACCEPT, ALLOW, CONTENT_ENCODING, CONTENT_TYPE};
+use http::header::{ACCEPT, ALLOW};
 use http::{HeaderMap, HeaderValue, Method, StatusCode};
 use mcp_axum_protocol::code;
 use mime::Mime;
 
 use crate::error::Error;
+use crate::layers::{Header, Sent};
 use crate::telemetry;
 use crate::wire::SERVED;
 
 /// The reply that refuses the request, if one does.
 pub fn refusal(method: &Method, headers: &HeaderMap) -> Option<Response> {
-    let refuse = |status, message: &str| {
-        let error = Error::refusal("malformed", status, code::INVALID_REQUEST, message);
-        telemetry::refuse(&error, None)
-    };
+    let error = check(method, &Sent::of(headers)).err()?;
+    let mut response = telemetry::refuse(&error, None);
     if method != Method::POST {
-        let message = format!(
-            "this endpoint serves revision {}, which uses POST only",
-            SERVED
-        );
-        let mut response = refuse(StatusCode::METHOD_NOT_ALLOWED, &message);
         response
             .headers_mut()
             .insert(ALLOW, HeaderValue::from_static("POST"));
-        return Some(response);
     }
-    if !headers.get(CONTENT_TYPE).is_some_and(is_json) {
-        return Some(refuse(
+    Some(response)
+}
+
+pub(crate) fn check(method: &Method, sent: &Sent<'_>) -> Result<Accepted, Error> {
+    let refuse = |status, message: &str| {
+        Err(Error::refusal(
+            "malformed",
+            status,
+            code::INVALID_REQUEST,
+            message,
+        ))
+    };
+    if method != Method::POST {
+        let message = format!("this endpoint serves revision {SERVED}, which uses POST only");
+        return refuse(StatusCode::METHOD_NOT_ALLOWED, &message);
+    }
+    if !sent.first(Header::ContentType).is_some_and(is_json) {
+        return refuse(
             StatusCode::UNSUPPORTED_MEDIA_TYPE,
             "Content-Type must be application/json, in UTF-8",
-        ));
+        );
     }
-    if headers
-        .get(CONTENT_ENCODING)
+    if sent
+        .first(Header::ContentEncoding)
         .is_some_and(|coding| !coding.as_bytes().eq_ignore_ascii_case(b"identity"))
     {
-        return Some(refuse(
+        return refuse(
             StatusCode::UNSUPPORTED_MEDIA_TYPE,
             "Content-Encoding is not supported; send the body uncompressed",
-        ));
+        );
     }
-    if matches!(
-        Accepted::by(headers),
+    match Accepted::starting_with(sent.first(Header::Accept), sent.map) {
         Accepted {
             json: false,
-            stream: false
-        }
-    ) {
-        return Some(refuse(
+            stream: false,
+        } => refuse(
             StatusCode::NOT_ACCEPTABLE,
             "Accept must allow application/json or text/event-stream",
-        ));
+        ),
+        accepted => Ok(accepted),
     }
-    None
 }
 
 fn is_json(value: &HeaderValue) -> bool {
@@ -89,13 +95,15 @@ pub struct Accepted {
 impl Accepted {
     /// Reads `Accept`.
     pub fn by(headers: &HeaderMap) -> Self {
+        Self::starting_with(headers.get(ACCEPT), headers)
+    }
+
+    fn starting_with(first: Option<&HeaderValue>, headers: &HeaderMap) -> Self {
         // What nearly every client sends. No further line can take these two back.
-        let first = headers.get(ACCEPT).map(HeaderValue::as_bytes);
-        if let None
-        | Some(
-            b"application/json, text/event-stream" | b"text/event-stream, application/json",
-        ) = first
-        {
+        if first.is_none_or(|line| {
+            line == "application/json, text/event-stream"
+                || line == "text/event-stream, application/json"
+        }) {
             return Self {
                 json: true,
                 stream: true,

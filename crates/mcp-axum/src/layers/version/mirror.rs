@@ -2,32 +2,33 @@
 
 use std::borrow::Cow;
 
-use http::{HeaderMap, HeaderName, StatusCode};
-use mcp_axum_protocol::{Message, MirroredParam, Revision, code, header, meta};
+use http::{HeaderMap, HeaderValue, StatusCode};
+use mcp_axum_protocol::{MirroredParam, Revision, code, header, meta};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::error::Error;
-use crate::wire::{Envelope, SERVED, envelope};
+use crate::layers::{Header, Sent};
+use crate::wire::{Envelope, Members, SERVED, envelope};
 
 const VERSION_LABEL: &str = "MCP-Protocol-Version";
 
-static PROTOCOL_VERSION: HeaderName = HeaderName::from_static(header::PROTOCOL_VERSION);
-static METHOD: HeaderName = HeaderName::from_static(header::METHOD);
-static NAME: HeaderName = HeaderName::from_static(header::NAME);
-
 /// A header's one value. With two, a proxy and this server could each believe a different one.
-fn single<'a>(
-    values: http::header::GetAll<'a, http::HeaderValue>,
+fn only<'a>(
+    first: Option<&'a HeaderValue>,
+    is_repeated: bool,
     label: &str,
 ) -> Result<Option<&'a [u8]>, Error> {
-    let mut values = values.into_iter();
-    match (values.next(), values.next()) {
-        (first, None) => Ok(first.map(|value| value.as_bytes().trim_ascii())),
-        _ => Err(Error::header_mismatch(format!(
+    match is_repeated {
+        false => Ok(first.map(|value| value.as_bytes().trim_ascii())),
+        true => Err(Error::header_mismatch(format!(
             "the {label} header appears more than once"
         ))),
     }
+}
+
+fn single<'a>(sent: &Sent<'a>, header: Header, label: &str) -> Result<Option<&'a [u8]>, Error> {
+    only(sent.first(header), sent.is_repeated(header), label)
 }
 
 fn decoded<'a>(value: Option<&'a [u8]>, label: &str) -> Result<Option<Cow<'a, str>>, Error> {
@@ -72,12 +73,14 @@ pub fn unsupported(requested: &str, served: &[Revision], otherwise: Option<&str>
     .with_data(json!({"supported": served, "requested": requested}))
 }
 
-fn sent_revision(headers: &HeaderMap) -> Result<Option<&[u8]>, Error> {
-    let lines = headers.get_all(&PROTOCOL_VERSION);
-    if lines.iter().next().is_some() && lines.iter().all(|line| line == SERVED.as_str()) {
+fn sent_revision<'a>(headers: &Sent<'a>) -> Result<Option<&'a [u8]>, Error> {
+    let is_served = |line: &HeaderValue| line == SERVED.as_str();
+    if headers.first(Header::Version).is_some_and(is_served)
+        && !headers.is_repeated(Header::Version)
+    {
         return Ok(Some(SERVED.as_str().as_bytes()));
     }
-    let mut values = header::values(lines);
+    let mut values = header::values(headers.all(Header::Version));
     let first = values.next();
     let Some(both) = first.zip(values.find(|other| Some(*other) != first)) else {
         return Ok(first);
@@ -103,10 +106,10 @@ fn other_revision_asked(body: &[u8], sent: &[u8]) -> Option<String> {
     (date.as_bytes() != sent).then(|| format!("`initialize` asks for `{date:.64}`"))
 }
 
-pub(super) fn check_revision<A>(
-    headers: &HeaderMap,
+pub(super) fn check_revision(
+    headers: &Sent<'_>,
     body: &[u8],
-    message: &Message<'_, A>,
+    message: &Members<'_>,
     served: &[Revision],
 ) -> Result<(), Error> {
     let missing = |key: &str, kind: &str| {
@@ -115,10 +118,7 @@ pub(super) fn check_revision<A>(
         ))
     };
     let sent = sent_revision(headers)?;
-    let request_meta = &message.params.meta;
-    let in_body = request_meta
-        .protocol_version
-        .and_then(|raw| envelope::string(raw.get()));
+    let in_body = message.protocol_version.and_then(envelope::string);
     if let Some(in_body) = &in_body
         && sent != Some(in_body.as_bytes())
     {
@@ -146,16 +146,16 @@ pub(super) fn check_revision<A>(
     if in_body.is_none() {
         return Err(missing(meta::PROTOCOL_VERSION, "a string"));
     }
-    if !request_meta
-        .client_capabilities
-        .is_some_and(|raw| raw.get().starts_with('{'))
+    if !message
+        .capabilities
+        .is_some_and(|json| json.starts_with('{'))
     {
         return Err(missing(meta::CLIENT_CAPABILITIES, "an object"));
     }
-    if request_meta.progress_token.is_some_and(|raw| {
-        !raw.get()
-            .starts_with(|c: char| c == '"' || c == '-' || c.is_ascii_digit())
-    }) {
+    if message
+        .progress_token
+        .is_some_and(|json| !json.starts_with(|c: char| c == '"' || c == '-' || c.is_ascii_digit()))
+    {
         return Err(Error::bad_params(
             "`progressToken` must be a string or a number",
         ));
@@ -163,8 +163,8 @@ pub(super) fn check_revision<A>(
     Ok(())
 }
 
-pub(super) fn check_target(headers: &HeaderMap, envelope: &Envelope) -> Result<(), Error> {
-    let method = single(headers.get_all(&METHOD), "Mcp-Method")?;
+pub(super) fn check_target(headers: &Sent<'_>, envelope: &Envelope) -> Result<(), Error> {
+    let method = single(headers, Header::Method, "Mcp-Method")?;
     // The specification asks for this header on requests only.
     if method != Some(envelope.method().as_bytes()) && (method.is_some() || envelope.id().is_some())
     {
@@ -174,8 +174,8 @@ pub(super) fn check_target(headers: &HeaderMap, envelope: &Envelope) -> Result<(
     name.map_or(Ok(()), |name| check_name_header(headers, name))
 }
 
-pub(crate) fn check_name_header(headers: &HeaderMap, name: &str) -> Result<(), Error> {
-    let sent = decoded(single(headers.get_all(&NAME), "Mcp-Name")?, "Mcp-Name")?;
+pub(crate) fn check_name_header(headers: &Sent<'_>, name: &str) -> Result<(), Error> {
+    let sent = decoded(single(headers, Header::Name, "Mcp-Name")?, "Mcp-Name")?;
     if sent.as_deref() != Some(name) {
         return Err(mismatch(
             "Mcp-Name",
@@ -192,10 +192,8 @@ pub(crate) fn check_mirrored_params(
     arguments: &Value,
 ) -> Result<(), Error> {
     params.iter().try_for_each(|param| {
-        let sent = decoded(
-            single(headers.get_all(param.header()), param.header())?,
-            param.header(),
-        )?;
+        let (label, mut lines) = (param.header(), headers.get_all(param.header()).into_iter());
+        let sent = decoded(only(lines.next(), lines.next().is_some(), label)?, label)?;
         param
             .check(arguments, sent.as_deref())
             .map_err(Error::header_mismatch)

@@ -11,23 +11,24 @@ use axum::body::{Body, HttpBody};
 use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
 use http::request::Parts;
-use http::{Request, StatusCode};
+use http::{Extensions, Request, StatusCode};
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use mcp_axum_protocol::{Message, MirroredParam, Revision, nests_deeper_than, outweighs};
 use serde_json::Value;
 use serde_json::value::RawValue;
 use tower::{Layer, Service};
 
+pub(crate) use self::media::check as check_media;
 pub use self::media::{Accepted, refusal as media_refusal};
 pub use self::mirror::unsupported as unsupported_revision;
 pub(crate) use self::mirror::{check_mirrored_params, check_name_header};
 use super::arrived::arrived;
-use super::{ResponseFuture, body_limit, take_ready};
+use super::{ResponseFuture, Sent, body_limit, take_ready};
 use crate::config::Limits;
 use crate::error::{BuildError, Error};
 use crate::schema::StrictValue;
 use crate::telemetry::Caller;
-use crate::wire::{Envelope, SERVED, Translated};
+use crate::wire::{Envelope, Members, SERVED, Translated, skim};
 
 /// Pins the protocol revision, and parses the body once into an [`Envelope`].
 ///
@@ -84,6 +85,16 @@ impl VersionLayer {
             .insert(name.to_owned(), params);
         Ok(self)
     }
+
+    /// The envelope, or else the error with the id that it answers.
+    pub(crate) fn envelope<'a>(
+        &self,
+        headers: &Sent<'_>,
+        extensions: &Extensions,
+        body: &'a Bytes,
+    ) -> Result<Envelope, (Option<&'a str>, Error)> {
+        self.0.envelope(headers, extensions, body)
+    }
 }
 
 impl Settings {
@@ -102,9 +113,9 @@ impl Settings {
 
     /// The request with its envelope, or the reply that refuses it.
     fn open(&self, mut head: Parts, body: Bytes) -> Result<Request<Body>, Box<Response>> {
-        let envelope = self.envelope(&head, &body).map_err(|(id, error)| {
-            Caller::of(&head.extensions).refuse(&error, id.map(RawValue::get))
-        })?;
+        let envelope = self
+            .envelope(&Sent::of(&head.headers), &head.extensions, &body)
+            .map_err(|(id, error)| Caller::of(&head.extensions).refuse(&error, id))?;
         head.extensions.insert(envelope);
         // The router reads only the envelope.
         let body = match self.reads_arguments {
@@ -116,42 +127,59 @@ impl Settings {
 
     fn envelope<'a>(
         &self,
-        head: &Parts,
+        headers: &Sent<'_>,
+        extensions: &Extensions,
         body: &'a Bytes,
-    ) -> Result<Envelope, (Option<&'a RawValue>, Error)> {
+    ) -> Result<Envelope, (Option<&'a str>, Error)> {
+        let revision = extensions
+            .get()
+            .map_or(SERVED, |Translated(revision)| *revision);
         if outweighs(body, self.json_memory) {
             // Finding its id would take a pass over the whole body.
             return Err((None, Error::too_heavy(self.json_memory)));
         }
-        // Arguments that are malformed are left raw, for the router to refuse in its turn.
-        if self.reads_arguments
-            && let Ok(mut message) = Message::<StrictValue>::parse_with_arguments(body)
-        {
-            let is_used = matches!(&*message.method, "tools/call" | "prompts/get");
-            let arguments = message
-                .params
-                .arguments
-                .take()
-                .map(|read| read.0)
-                .filter(|read| is_used && read.is_object());
-            return self
-                .check(head, body, &message, arguments)
-                .map_err(|error| (message.id, error));
-        }
-        let message = Message::parse(body)
-            .map_err(|fault| (fault.id, Error::malformed(fault.code, fault.message)))?;
-        self.check(head, body, &message, None)
-            .map_err(|error| (message.id, error))
+        let mut members = Members::default();
+        let skimmed = self.reads_arguments.then(|| skim(body, &mut members));
+        let arguments = match skimmed.flatten() {
+            Some(arguments) => arguments,
+            None => self.parse(body, &mut members)?,
+        };
+        let is_used = matches!(&*members.method, "tools/call" | "prompts/get");
+        let arguments = arguments.filter(|read| is_used && read.is_object());
+        self.check(headers, revision, body, &members, arguments)
+            .map_err(|error| (members.id, error))
     }
 
-    fn check<A>(
+    /// Fills `members`, and gives the arguments if it has read them.
+    fn parse<'a>(
         &self,
-        head: &Parts,
+        body: &'a [u8],
+        members: &mut Members<'a>,
+    ) -> Result<Option<Value>, (Option<&'a str>, Error)> {
+        // Arguments that are malformed are left raw, for the router to refuse in its turn.
+        if self.reads_arguments
+            && let Ok(message) = Message::<StrictValue>::parse_with_arguments(body)
+        {
+            let arguments;
+            (*members, arguments) = Members::of(message);
+            return Ok(arguments.map(|read| read.0));
+        }
+        let message = Message::parse(body).map_err(|fault| {
+            let error = Error::malformed(fault.code, fault.message);
+            (fault.id.map(RawValue::get), error)
+        })?;
+        *members = Members::of(message).0;
+        Ok(None)
+    }
+
+    fn check(
+        &self,
+        headers: &Sent<'_>,
+        revision: Revision,
         body: &Bytes,
-        message: &Message<'_, A>,
+        message: &Members<'_>,
         arguments: Option<Value>,
     ) -> Result<Envelope, Error> {
-        let headers = &head.headers;
         if nests_deeper_than(body, self.json_depth) {
             return Err(Error::over_limit(
                 StatusCode::BAD_REQUEST,
@@ -160,16 +188,12 @@ impl Settings {
             ));
         }
         mirror::check_revision(headers, body, message, &self.revisions)?;
-        let revision = head
-            .extensions
-            .get()
-            .map_or(SERVED, |Translated(revision)| *revision);
         let envelope = Envelope::new(body, message, arguments, revision)?;
         mirror::check_target(headers, &envelope)?;
         if let Some(params) = envelope.name().and_then(|name| self.mirrored.get(name))
             && envelope.method() == "tools/call"
         {
-            check_mirrored_params(headers, params, &envelope.arguments()?)?;
+            check_mirrored_params(headers.map, params, &envelope.arguments()?)?;
         }
         Ok(envelope)
     }

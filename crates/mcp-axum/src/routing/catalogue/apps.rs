@@ -100,16 +100,26 @@ impl OwnViews {
     /// Notes a tool's view, and gives the bytes that it newly takes.
     pub(in crate::routing) fn add(&mut self, tool: &Arc<Spec>) -> Result<usize, String> {
         let Some(view) = &tool.view else { return Ok(0) };
-        view.check().map_err(|problem| format!("its view: {problem}"))?;
+        view.check()
+            .map_err(|problem| format!("its view: {problem}"))?;
         let (first, tools) = (self.0.entry(view.uri.clone())).or_insert((view.clone(), Vec::new()));
         if first != view {
             return Err(DIFFERS.to_owned());
         }
         tools.push(tool.clone());
-        Ok(if tools.len() == 1 || !Arc::ptr_eq(&first.html, &view.html) { view.html.len() } else { 0 })
+        Ok(
+            if tools.len() == 1 || !Arc::ptr_eq(&first.html, &view.html) {
+                view.html.len()
+            } else {
+                0
+            },
+        )
     }
 
-    pub(in crate::routing) fn into_resources(self, policy: Policy) -> impl Iterator<Item = Resource> {
+    pub(in crate::routing) fn into_resources(
+        self,
+        policy: Policy,
+    ) -> impl Iterator<Item = Resource> {
         (self.0.into_values()).map(move |(view, tools)| resource(view, access(tools, policy)))
     }
 }

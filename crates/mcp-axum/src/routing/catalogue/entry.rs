@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::input;
 use crate::auth::Policy;
 use crate::call::add_key_argument;
-use crate::config::{Kind, Role, Settings, Spec};
+use crate::config::{Kind, Reads, Role, Settings, Spec};
 use crate::error::BuildError;
 use crate::handler::Erased;
 use crate::operation::{Chain, Layered};
@@ -24,7 +24,7 @@ pub(crate) struct Entry {
     pub(crate) listed: String,
     pub(crate) chain: Arc<Chain>,
     /// Whether the handler takes extractors.
-    pub(crate) extracts: bool,
+    pub(crate) reads: Reads,
     pub(crate) input_schema: Value,
     pub(crate) mirrored: Vec<MirroredParam>,
     pub(crate) template: Option<Arc<UriTemplate>>,
@@ -58,7 +58,7 @@ impl Entry {
             mut handler,
             completers,
             layers,
-            extracts,
+            reads,
         } = definition;
         check_name(&spec)?;
         check_settings(&spec, settings.policy)?;
@@ -103,7 +103,7 @@ impl Entry {
             },
             spec: Arc::new(spec),
             chain: Chain::new(layers, handler),
-            extracts,
+            reads,
             completers,
             input_schema,
             template,

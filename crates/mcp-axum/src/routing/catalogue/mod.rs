@@ -13,8 +13,8 @@ mod view;
 use std::fmt;
 use std::sync::Arc;
 
-use arc_swap::{ArcSwap, Guard};
 pub(super) use apps::OwnViews;
+use arc_swap::{ArcSwap, Guard};
 pub(crate) use entries::Entries;
 pub(crate) use entry::Entry;
 use parking_lot::Mutex;

@@ -82,7 +82,8 @@ impl Compiled {
     fn serve(&mut self, Resource(mut view): Resource, catalogue: &Catalogue, shared: &Entries) {
         view.spec.resolved = true;
         let (uri, settings) = (view.spec.name.clone(), &catalogue.runtime().settings);
-        let is_shared = (shared.get(Kind::Resource, &uri)).is_some_and(|it| it.spec.view == view.spec.view);
+        let is_shared =
+            (shared.get(Kind::Resource, &uri)).is_some_and(|it| it.spec.view == view.spec.view);
         let is_own = self.entries.get(Kind::Resource, &uri).is_some();
         self.bytes += ENTRY_BYTES + BYTES_FOR_EACH_LISTED * view.spec.listing.to_string().len();
         let entry = match is_own || (is_taken(shared, Kind::Resource, &uri) && !is_shared) {

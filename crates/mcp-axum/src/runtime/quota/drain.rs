@@ -3,8 +3,11 @@
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
+use tokio::time::{Instant, sleep_until};
+
 use super::Quotas;
 use crate::error::Error;
+use crate::util::clock;
 use crate::util::race::unless;
 
 impl Quotas {
@@ -19,7 +22,18 @@ impl Quotas {
 
     /// Waits until work has passed the time limit `name`, or the drain time is up.
     pub(crate) async fn out_of_time(&self, name: &'static str, limit: Duration) -> Error {
-        match unless(self.abort.cancelled(), tokio::time::sleep(limit)).await {
+        let deadline = clock::deadline(Instant::now(), limit);
+        self.out_of_time_at(deadline, name, limit).await
+    }
+
+    /// The same for work that has used some of its `limit`.
+    pub(crate) async fn out_of_time_at(
+        &self,
+        deadline: Instant,
+        name: &'static str,
+        limit: Duration,
+    ) -> Error {
+        match unless(self.abort.cancelled(), sleep_until(deadline)).await {
             Ok(()) => Error::stopped_by_shutdown(),
             Err(()) => Error::cut_off(name, format_args!("{limit:?}")),
         }

@@ -3,35 +3,32 @@
 mod bucket;
 mod drain;
 mod shared;
+mod shares;
 
 use std::any::Any;
 use std::fmt;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::time::Duration;
 
-use bucket::{Bucket, Refill};
-use dashmap::DashMap;
+use bucket::Refill;
 use http::StatusCode;
+use shares::{Counts, Share, Shares};
 use tokio::sync::Notify;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-use crate::auth::{Policy, Principal, owner_of};
+use crate::auth::{Policy, Principal};
 use crate::config::{Limits, Work};
 use crate::error::{Error, Retry};
 use crate::store::SharedQuotas;
 use crate::telemetry::Meters;
-use crate::util::digest::Digest;
 
 /// The bytes of a large request that are worth one token.
 pub(crate) const TOKEN_BYTES: usize = 64 << 10;
 /// The same for one that is refused unserved, which may have been parsed twice.
 const WASTED_TOKEN_BYTES: usize = 8 << 10;
-
-/// Indexed by `Work`.
-type Counts = [AtomicUsize; 3];
 
 pub(crate) struct Quotas {
     limits: Limits,
@@ -40,11 +37,8 @@ pub(crate) struct Quotas {
     /// Anonymous callers share an endpoint with principals, whom they must not crowd out.
     mixed: bool,
     running: Counts,
-    /// The keys are digests, so a caller cannot choose ones that collide.
-    shares: DashMap<Digest, Arc<Share>, foldhash::fast::RandomState>,
+    shares: Shares,
     pub(crate) meters: Arc<Meters>,
-    /// The number of shares at which the idle ones are dropped.
-    sweep_at: AtomicUsize,
     epoch: Instant,
     draining: AtomicBool,
     /// Fires when the drain starts.
@@ -52,13 +46,6 @@ pub(crate) struct Quotas {
     idle: Notify,
     /// Fires when the drain time is up.
     pub(crate) abort: CancellationToken,
-}
-
-struct Share {
-    running: Counts,
-    /// Unset for the anonymous callers' share, which has no rate.
-    principal: Option<Digest>,
-    bucket: Bucket,
 }
 
 /// One running piece of work, counted until this is dropped.
@@ -70,8 +57,6 @@ pub struct Permit {
     cost: u32,
     shared_place: Option<Box<dyn Any + Send + Sync>>,
 }
-
-const FIRST_SWEEP: usize = 4096;
 
 impl Quotas {
     pub(crate) fn new(
@@ -85,9 +70,8 @@ impl Quotas {
             shared,
             mixed: policy.authenticates && policy.allows_anonymous,
             running: Counts::default(),
-            shares: DashMap::default(),
+            shares: Shares::default(),
             meters: Arc::default(),
-            sweep_at: AtomicUsize::new(FIRST_SWEEP),
             epoch: Instant::now(),
             draining: AtomicBool::new(false),
             closing: CancellationToken::new(),
@@ -209,32 +193,7 @@ impl Quotas {
     }
 
     fn share(&self, who: Option<&Principal>) -> Arc<Share> {
-        let owner = owner_of(who);
-        let known = self.shares.get(owner).map(|share| share.clone());
-        known.unwrap_or_else(|| {
-            self.sweep();
-            let new = || {
-                Arc::new(Share {
-                    running: Counts::default(),
-                    principal: who.map(|_| *owner),
-                    bucket: Bucket::default(),
-                })
-            };
-            self.shares.entry(*owner).or_insert_with(new).clone()
-        })
-    }
-
-    /// Drops the shares that a new one would equal. It runs when their number has doubled, so
-    /// its cost for each new principal is constant.
-    fn sweep(&self) {
-        if self.shares.len() < self.sweep_at.load(Relaxed) {
-            return;
-        }
-        let now = self.now();
-        self.shares
-            .retain(|_, share| Arc::strong_count(share) > 1 || !share.bucket.is_full(now));
-        self.sweep_at
-            .store(FIRST_SWEEP.max(2 * self.shares.len()), Relaxed);
+        self.shares.of(who, || self.now())
     }
 }
 

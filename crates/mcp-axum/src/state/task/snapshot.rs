@@ -1,4 +1,5 @@
-use jiff::Timestamp;
+use std::time::{Duration, UNIX_EPOCH};
+
 use serde::Serialize;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
@@ -11,9 +12,9 @@ const POLL_INTERVAL_MS: u64 = 1000;
 
 /// RFC 3339.
 pub(crate) fn time(ms: u64) -> String {
-    Timestamp::from_millisecond(ms.cast_signed())
-        .unwrap_or_default()
-        .to_string()
+    const END_OF_9999: u64 = 253_402_300_799_999;
+    let time = UNIX_EPOCH + Duration::from_millis(ms.min(END_OF_9999));
+    humantime::format_rfc3339_millis(time).to_string()
 }
 
 /// A task as its client sees it.

@@ -1,0 +1,70 @@
+//! What each caller has used.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+
+use parking_lot::RwLock;
+
+use super::bucket::Bucket;
+use crate::auth::{Principal, owner_of};
+use crate::util::digest::Digest;
+
+const SHARDS: usize = 16;
+const FIRST_SWEEP: usize = 4096 / SHARDS;
+
+/// Indexed by `Work`.
+pub(super) type Counts = [AtomicUsize; 3];
+
+pub(super) struct Share {
+    pub(super) running: Counts,
+    /// Unset for the anonymous callers' share, which has no rate.
+    pub(super) principal: Option<Digest>,
+    pub(super) bucket: Bucket,
+}
+
+#[derive(Default)]
+pub(super) struct Shares([RwLock<Shard>; SHARDS]);
+
+/// Each has a cache line of its own.
+#[derive(Default)]
+#[repr(align(64))]
+struct Shard {
+    /// The keys are digests, so a caller cannot choose ones that collide.
+    by_owner: HashMap<Digest, Arc<Share>, foldhash::fast::RandomState>,
+    /// The number of shares at which the idle ones are dropped.
+    sweep_at: usize,
+}
+
+impl Shares {
+    /// `now` is on the buckets' clock.
+    pub(super) fn of(&self, who: Option<&Principal>, now: impl FnOnce() -> u64) -> Arc<Share> {
+        let owner = owner_of(who);
+        let shard = &self.0[usize::from(owner[0]) % SHARDS];
+        if let Some(share) = shard.read().by_owner.get(owner) {
+            return share.clone();
+        }
+        let new = || {
+            Arc::new(Share {
+                running: Counts::default(),
+                principal: who.map(|_| *owner),
+                bucket: Bucket::default(),
+            })
+        };
+        let mut shard = shard.write();
+        shard.sweep(now());
+        shard.by_owner.entry(*owner).or_insert_with(new).clone()
+    }
+}
+
+impl Shard {
+    /// Drops the shares that a new one would equal. It runs when their number has doubled, so
+    /// its cost for each new principal is constant.
+    fn sweep(&mut self, now: u64) {
+        if self.by_owner.len() >= self.sweep_at.max(FIRST_SWEEP) {
+            self.by_owner
+                .retain(|_, share| Arc::strong_count(share) > 1 || !share.bucket.is_full(now));
+            self.sweep_at = 2 * self.by_owner.len();
+        }
+    }
+}
