@@ -1,12 +1,12 @@
 //! The toolsets that this instance holds, within a count and a size.
 
-use std::collections::VecDeque;
+use std::collections::{HashMap, VecDeque};
 use std::hash::BuildHasher;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use dashmap::DashMap;
-use parking_lot::Mutex;
+use foldhash::fast::RandomState;
+use parking_lot::RwLock;
 use tokio::time::Instant;
 
 use super::Owner;
@@ -36,13 +36,14 @@ impl Version {
 
 #[derive(Default)]
 pub(super) struct Cache {
-    /// By a hash of the owner, so that a lookup builds no key. Owners that collide take turns.
-    versions: DashMap<u64, Arc<Version>, foldhash::fast::RandomState>,
-    held: Mutex<Held>,
+    hasher: RandomState,
+    held: RwLock<Held>,
 }
 
 #[derive(Default)]
 struct Held {
+    /// By a hash of the owner, so that a lookup builds no key. Owners that collide take turns.
+    versions: HashMap<u64, Arc<Version>, RandomState>,
     /// Every key of `versions` once, the next to be evicted first.
     queue: VecDeque<u64>,
     bytes: usize,
@@ -50,11 +51,12 @@ struct Held {
 
 impl Cache {
     fn key(&self, issuer: &str, id: &str) -> u64 {
-        self.versions.hasher().hash_one((issuer, id))
+        self.hasher.hash_one((issuer, id))
     }
 
     pub(super) fn fresh(&self, issuer: &str, id: &str) -> Option<Arc<Version>> {
-        let version = self.versions.get(&self.key(issuer, id))?.clone();
+        let key = self.key(issuer, id);
+        let version = self.held.read().versions.get(&key)?.clone();
         if !version.used.load(Relaxed) {
             version.used.store(true, Relaxed);
         }
@@ -66,9 +68,9 @@ impl Cache {
     /// Gives the versions that made room, for the caller to drop outside its locks.
     pub(super) fn insert(&self, version: Arc<Version>, limits: &Limits) -> Vec<Arc<Version>> {
         let key = self.key(version.owner.issuer(), version.owner.id());
-        let mut held = self.held.lock();
+        let mut held = self.held.write();
         held.bytes += version.bytes;
-        let mut gone = Vec::from_iter(self.versions.insert(key, version));
+        let mut gone = Vec::from_iter(held.versions.insert(key, version));
         match gone.first() {
             Some(replaced) => held.bytes -= replaced.bytes,
             None => held.queue.push_back(key),
@@ -78,10 +80,9 @@ impl Cache {
         while (held.queue.len() > limits.toolsets || held.bytes > limits.toolset_memory)
             && let Some(next) = held.queue.pop_front()
         {
-            let is_idle =
-                |_: &u64, it: &Arc<Version>| chances == 0 || !it.used.swap(false, Relaxed);
-            match self.versions.remove_if(&next, is_idle) {
-                Some((_, evicted)) => {
+            let is_idle = chances == 0 || !held.versions[&next].used.swap(false, Relaxed);
+            match is_idle.then(|| held.versions.remove(&next)).flatten() {
+                Some(evicted) => {
                     held.bytes -= evicted.bytes;
                     gone.push(evicted);
                 }

@@ -17,7 +17,7 @@ use super::{Reach, for_all};
 use crate::support::{Ask, call, rpc};
 
 #[derive(Debug, Clone)]
-enum Change {
+pub(super) enum Change {
     /// Sets a header, or adds another of its name.
     Header(&'static str, &'static str, bool),
     NoHeader(&'static str),
@@ -52,7 +52,7 @@ const MEMBERS: [(&str, &str); 9] = [
     ("id", "8"),
 ];
 
-fn change() -> impl Strategy<Value = Change> {
+pub(super) fn change() -> impl Strategy<Value = Change> {
     prop_oneof![
         3 => (select(&HEADERS[..]), any::<bool>()).prop_map(|((name, value), add)| Change::Header(name, value, add)),
         1 => select(&HEADERS[..]).prop_map(|(name, _)| Change::NoHeader(name)),
@@ -64,7 +64,7 @@ fn change() -> impl Strategy<Value = Change> {
     ]
 }
 
-fn apply(ask: Ask, change: &Change) -> Ask {
+pub(super) fn apply(ask: Ask, change: &Change) -> Ask {
     let mut body = ask.body.to_vec();
     match *change {
         Change::Header(name, value, true) => return ask.also(name, value),

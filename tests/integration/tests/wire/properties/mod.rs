@@ -3,6 +3,7 @@
 
 mod checks;
 mod dispatch;
+mod fused;
 mod json;
 mod repair;
 mod sealed;
