@@ -16,13 +16,13 @@ from lab import LOAD_CORE, Lab
 from sign_in import sign_in
 from streams import memory
 from tasks import tasks
-from writes import writes
+from writes import write_floor, writes
 
 PARTS = {
     part.__name__: part
     for part in [cost.cpu, cost.threads, memory, cost.instructions, cost.layers, cost.latency]
     + [cost.tokens]
-    + [sign_in, writes, tasks, growth, endurance, fairness]
+    + [sign_in, writes, write_floor, tasks, growth, endurance, fairness]
     + [events]
     + [routes.route_cpu, routes.route_instructions, routes.documents]
     + [toolsets.toolset_cpu, toolsets.toolset_instructions, toolsets.toolset_memory]

@@ -4,12 +4,14 @@ import json
 import time
 
 from harness.postgres import Postgres
-from lab import Lab
+from lab import OURS, Lab, Server
 from table import Table
-from wire import call
+from wire import Request, call
 
 COUNT = 3000
 ACCOUNTS = 100
+#: It emits no event.
+SILENT = "deposit_silently"
 
 
 def writes(lab: Lab) -> Table:
@@ -25,18 +27,46 @@ def writes(lab: Lab) -> Table:
     return table
 
 
-def deposit(lab: Lab, table: Table, name: str, url: str) -> None:
-    server = lab.ours(store=url, state_key="5a" * 32, no_quotas=1)
+def write_floor(lab: Lab) -> Table:
+    table = Table("New deposits on PostgreSQL, beside their SQL alone", "a second", "floor")
+    postgres = Postgres(fsync=True)
+    try:
+        postgres.start()
+        for _ in range(lab.rounds):
+            for name, path in ("floor", "/floor/deposit"), (OURS, "/mcp"):
+                url = postgres.create_database()
+                server = lab.ours(store=url, floor_store=url, state_key="5a" * 32, no_quotas=1)
+                requests = [it.to(server.port, path) for it in deposits(lab, server, SILENT)]
+                started = time.monotonic()
+                lab.pace(requests, COUNT, "balance")
+                table.add("New keys", name, COUNT / (time.monotonic() - started))
+                check_balance(lab, server)
+                lab.stop_servers()
+    finally:
+        postgres.remove()
+    return table
+
+
+def deposits(lab: Lab, server: Server, tool: str) -> list[Request]:
     calls = (
-        call("deposit", account=str(n % ACCOUNTS), amount=1, idempotency_key=str(n))
+        call(tool, account=str(n % ACCOUNTS), amount=1, idempotency_key=str(n))
         for n in range(COUNT)
     )
-    requests = [lab.request(server, "tools/call", params) for params in calls]
+    return [lab.request(server, "tools/call", params) for params in calls]
+
+
+def deposit(lab: Lab, table: Table, name: str, url: str) -> None:
+    server = lab.ours(store=url, state_key="5a" * 32, no_quotas=1)
+    requests = deposits(lab, server, SILENT)
     for row, expected in [("New keys", "balance"), ("Replays", "mcp-axum/replayed")]:
         started = time.monotonic()
         lab.pace(requests, COUNT, expected)
         table.add(row, name, COUNT / (time.monotonic() - started))
+    check_balance(lab, server)
+    lab.stop_servers()
+
+
+def check_balance(lab: Lab, server: Server) -> None:
     reply = json.loads(lab.request(server, "tools/call", call("balance", account="0")).fetch())
     if reply["result"]["structuredContent"] != {"balance": COUNT // ACCOUNTS}:
         raise RuntimeError(f"the balance is wrong: {reply}")
-    lab.stop_servers()

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use axum::extract::FromRequestParts;
 use http::request::Parts;
-use mcp_axum::internal::events::{CommitStep, Entry, UnitOfWork, now_ms, random};
+use mcp_axum::internal::events::{CommitStep, Entry, UnitOfWork};
+use mcp_axum::internal::{now_ms, random};
 use mcp_axum::store::{StoreFuture, Transaction};
 use mcp_axum::{Error, Mcp, Principal};
 
@@ -36,7 +37,7 @@ impl Emitter {
         }
     }
 
-    /// An emitter that reaches the subscribers of `tenant`.
+    /// An emitter that reaches the subscribers of `tenant`, of any issuer.
     #[must_use]
     pub fn for_tenant(&self, tenant: &str) -> Self {
         Self {

@@ -6,46 +6,15 @@ use mcp_axum::internal::{bad_setting, bounded};
 /// With this much payload, a webhook's body stays within the 256 KiB that receivers take.
 const LARGEST_PAYLOAD: usize = 254 << 10;
 
-macro_rules! limits {
-    ($($(#[$doc:meta])+ $name:ident: $type:ty = $default:expr,)+) => {
-        /// The limits of events, on top of the endpoint's own [`Limits`](mcp_axum::Limits).
-        ///
-        /// ```
-        /// # use mcp_axum_events::{EventLimits, Events};
-        /// let events = Events::new().limits(EventLimits::default().subscriptions(100));
-        /// ```
-        #[derive(Debug, Clone)]
-        pub struct EventLimits {
-            $(pub(crate) $name: $type,)+
-        }
+mcp_axum::__limits! {
+    /// The limits of events, on top of the endpoint's own [`Limits`](mcp_axum::Limits).
+    ///
+    /// ```
+    /// # use mcp_axum_events::{EventLimits, Events};
+    /// let events = Events::new().limits(EventLimits::default().webhooks_per_principal(100));
+    /// ```
+    pub struct EventLimits;
 
-        impl Default for EventLimits {
-            fn default() -> Self {
-                Self { $($name: $default,)+ }
-            }
-        }
-
-        impl EventLimits {
-            $(
-                $(#[$doc])+
-                #[must_use]
-                pub fn $name(mut self, limit: $type) -> Self {
-                    self.$name = limit;
-                    self
-                }
-            )+
-
-            fn refuse_zeros(&self) -> Result<(), BuildError> {
-                $(if self.$name == <$type>::default() {
-                    return Err(bad_setting(stringify!($name), "it must be more than zero"));
-                })+
-                Ok(())
-            }
-        }
-    };
-}
-
-limits! {
     /// The bytes of one event's JSON. 64 KiB, and at most 254 KiB.
     payload_size: usize = 64 << 10,
     /// The bytes of a subscriber's arguments. 4 KiB.
@@ -56,9 +25,9 @@ limits! {
     /// behind. 100,000.
     backlog: u64 = 100_000,
     /// The webhook subscriptions of one principal, over all instances. 32.
-    subscriptions: u64 = 32,
+    webhooks_per_principal: u64 = 32,
     /// The longest that a webhook subscription lasts without a refresh. 24 h.
-    subscription_time: Duration = Duration::from_hours(24),
+    webhook_time: Duration = Duration::from_hours(24),
     /// How long a receiver has to answer. 10 s.
     delivery_time: Duration = Duration::from_secs(10),
     /// The time over which the six attempts at one delivery are spread. 10 min.
@@ -69,13 +38,15 @@ limits! {
 
 impl EventLimits {
     pub(crate) fn checked(mut self) -> Result<Self, BuildError> {
-        self.refuse_zeros()?;
+        if let Some(name) = self.first_zero() {
+            return Err(bad_setting(name, "it must be more than zero"));
+        }
         if self.payload_size > LARGEST_PAYLOAD {
             let problem = "receivers may refuse more than 254 KiB; emit an id, and let clients fetch the rest";
             return Err(bad_setting("payload_size", problem));
         }
         for time in [
-            &mut self.subscription_time,
+            &mut self.webhook_time,
             &mut self.delivery_time,
             &mut self.retry_time,
             &mut self.recheck_time,

@@ -3,48 +3,17 @@ use std::time::Duration;
 use mcp_axum::BuildError;
 use mcp_axum::internal::bad_setting;
 
-macro_rules! limits {
-    ($($(#[$doc:meta])+ $name:ident: $type:ty = $default:expr,)+) => {
-        /// The limits of sessions, on top of the endpoint's own [`Limits`](mcp_axum::Limits).
-        ///
-        /// An error for passing a limit has its setter's name in `data.limit`.
-        ///
-        /// ```
-        /// # use mcp_axum_legacy::{Legacy, SessionLimits};
-        /// let legacy = Legacy::v2025().limits(SessionLimits::default().sessions_per_principal(32));
-        /// ```
-        #[derive(Debug, Clone)]
-        pub struct SessionLimits {
-            $(pub(crate) $name: $type,)+
-        }
+mcp_axum::__limits! {
+    /// The limits of sessions, on top of the endpoint's own [`Limits`](mcp_axum::Limits).
+    ///
+    /// An error for passing a limit has its setter's name in `data.limit`.
+    ///
+    /// ```
+    /// # use mcp_axum_legacy::{Legacy, SessionLimits};
+    /// let legacy = Legacy::v2025().limits(SessionLimits::default().sessions_per_principal(32));
+    /// ```
+    pub struct SessionLimits;
 
-        impl Default for SessionLimits {
-            fn default() -> Self {
-                Self { $($name: $default,)+ }
-            }
-        }
-
-        impl SessionLimits {
-            $(
-                $(#[$doc])+
-                #[must_use]
-                pub fn $name(mut self, limit: $type) -> Self {
-                    self.$name = limit;
-                    self
-                }
-            )+
-
-            pub(crate) fn check(&self) -> Result<(), BuildError> {
-                $(if self.$name == <$type>::default() {
-                    return Err(bad_setting(stringify!($name), "a limit of zero would refuse everything"));
-                })+
-                Ok(())
-            }
-        }
-    };
-}
-
-limits! {
     /// The sessions over all instances. 10,000. Where there are principals too, anonymous callers
     /// get half.
     sessions: u64 = 10_000,
@@ -76,6 +45,11 @@ limits! {
 }
 
 impl SessionLimits {
+    pub(crate) fn check(&self) -> Result<(), BuildError> {
+        let refuse = |name| Err(bad_setting(name, "a limit of zero would refuse everything"));
+        self.first_zero().map_or(Ok(()), refuse)
+    }
+
     pub(crate) fn counts_sessions(&self) -> bool {
         self.sessions.min(self.sessions_per_principal) < u64::MAX
     }

@@ -37,15 +37,15 @@ impl Quotas {
 
     /// Work that starts while the server is down holds a place too, which is reported later.
     pub(crate) async fn admit(&self, demand: &Demand) -> Admission {
-        let key = |quota: &str| format!("{}:{}:{quota}", self.prefix, demand.owner);
+        let key = |quota: &str| format!("{}:{}:{quota}", self.prefix, demand.principal);
         let mut call = self.call("admit");
         let rate = demand
             .rate
             .map(|rate| (rate.per_second, rate.burst, rate.cost));
         call.key(key("rate")).arg(rate.unwrap_or_default());
-        let place = demand.place.map(|(quota, most)| {
-            let (place, report) = self.places.take(key(quota).into());
-            add_report(call.arg(most), &report);
+        let place = demand.place.map(|wanted| {
+            let (place, report) = self.places.take(key(wanted.limit).into());
+            add_report(call.arg(wanted.most), &report);
             place
         });
         match self.run(call).await {

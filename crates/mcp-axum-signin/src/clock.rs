@@ -2,12 +2,11 @@
 
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-pub(crate) fn now() -> u64 {
-    after(0, UNIX_EPOCH.elapsed().unwrap_or_default())
-}
+use mcp_axum::internal::millis;
+pub(crate) use mcp_axum::internal::now_ms as now;
 
 pub(crate) fn after(start: u64, duration: Duration) -> u64 {
-    start.saturating_add(duration.as_millis().try_into().unwrap_or(u64::MAX))
+    start.saturating_add(millis(duration))
 }
 
 pub(crate) fn until(end: u64) -> Duration {

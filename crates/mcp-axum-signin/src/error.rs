@@ -55,3 +55,9 @@ impl IntoResponse for Unavailable {
         StatusCode::SERVICE_UNAVAILABLE.into_response()
     }
 }
+
+impl From<Unavailable> for mcp_axum::Error {
+    fn from(error: Unavailable) -> Self {
+        mcp_axum::store::StoreError::new(error).into()
+    }
+}

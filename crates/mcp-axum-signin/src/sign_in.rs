@@ -50,7 +50,7 @@ impl SignIn {
     /// [Disconnects all](Self::disconnect_all), and also ends the user's open streams, sessions and
     /// tasks through [`Mcp::revoke`], for which the endpoint must be `revocable`.
     pub async fn revoke(&self, user: &User, mcp: &Mcp) -> Result<(), Error> {
-        self.disconnect_all(user).await.map_err(Error::internal)?;
+        self.disconnect_all(user).await?;
         let who = Principal::builder(self.issuer(), user.subject());
         let who = user
             .tenant()

@@ -1,5 +1,4 @@
-//! What `mcp-axum-legacy` and `mcp-axum-events` build on: their seams, and the rules that all
-//! crates must apply alike.
+//! What the project's other crates build on: their seams, and the rules that all must apply alike.
 //! It is not public API, and changes in any release.
 
 use std::fmt::Display;
@@ -14,8 +13,8 @@ pub use crate::layers::{Accepted, media_refusal, unsupported_revision};
 pub use crate::runtime::{Lease, Permit, SignalWatch};
 pub use crate::store::format::{Format, decode};
 pub use crate::telemetry::{Caller, refuse};
-pub use crate::util::clock::bounded;
-pub use crate::util::digest::of as digest;
+pub use crate::util::clock::{bounded, millis, now_ms};
+pub use crate::util::digest::{of as digest, random};
 pub use crate::util::response::stream_response;
 pub use crate::wire::Translated;
 
@@ -60,8 +59,7 @@ pub mod events {
     pub use crate::dispatch::{FeedSlot, Notification};
     pub use crate::endpoint::{EventSource, Gate, GateSpec, Host, UnitOfWork};
     pub use crate::store::journal::{Entry, Head, Journal, Page, Query};
-    pub use crate::util::clock::{millis, now_ms};
-    pub use crate::util::digest::{of_json_without_nulls as digest_of_json, random};
+    pub use crate::util::digest::of_json_without_nulls as digest_of_json;
 
     pub fn bad_event_type(name: &str, problem: &str) -> crate::error::BuildError {
         crate::error::BuildError::entry("event type", name, problem)

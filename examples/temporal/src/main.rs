@@ -73,7 +73,7 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
     let db = SqlitePool::connect(&setting("DATABASE_URL", "sqlite://reports.db?mode=rwc")).await?;
 
     let tool = Tool::new("write_report", "Write a long report.", start_report);
-    let tools = McpRouter::new().tool(tool.task(TaskSupport::Always).idempotent());
+    let tools = McpRouter::new().tool(tool.task(TaskSupport::WithFallback).idempotent());
     let mcp = Mcp::builder("reports", "1.0.0")
         .store(SqliteStore::new(db).await?)
         .build(tools.with_state(temporal))?;

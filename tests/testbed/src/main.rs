@@ -64,6 +64,11 @@ async fn main() -> Result<(), Failure> {
         None => (endpoint(builder, &settings).await?, Router::new()),
     };
 
+    let extra_routes = match settings::variable("FLOOR_STORE") {
+        Some(url) => extra_routes.merge(ledger::floor::routes(&url).await?),
+        None => extra_routes,
+    };
+
     let issuer = match &sign_in {
         Some(sign_in) => admin::Issuer::Own(sign_in.clone()),
         None => admin::Issuer::Outside(settings.issuer.clone().unwrap_or_default()),

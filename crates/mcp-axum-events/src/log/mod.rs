@@ -10,7 +10,8 @@ use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use mcp_axum::Error;
-use mcp_axum::internal::events::{Host, Journal, Page, Query, millis, now_ms};
+use mcp_axum::internal::events::{Host, Journal, Page, Query};
+use mcp_axum::internal::{millis, now_ms};
 use mcp_axum::store::StoreError;
 use tokio::sync::{Notify, Semaphore, watch};
 

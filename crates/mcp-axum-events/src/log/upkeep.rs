@@ -4,8 +4,8 @@ use std::sync::atomic::Ordering;
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
-use mcp_axum::internal::digest;
-use mcp_axum::internal::events::{Query, millis, now_ms};
+use mcp_axum::internal::events::Query;
+use mcp_axum::internal::{digest, millis, now_ms};
 use mcp_axum::store::StoreError;
 use tokio::time::{Instant, sleep, timeout};
 
@@ -124,7 +124,7 @@ impl Log {
     async fn keep_pruning(&self, limits: &EventLimits) {
         // Often enough that neither limit is passed by much, at a thousand events a second.
         let filling_time = Duration::from_millis(limits.backlog);
-        let interval = (limits.retention.min(filling_time) / 4).clamp(IDLE / 10, 60 * IDLE);
+        let interval = (limits.retention.min(filling_time) / 4).clamp(IDLE / 10, 30 * IDLE);
         loop {
             sleep(interval).await;
             let before_ms = now_ms().saturating_sub(millis(limits.retention));

@@ -106,6 +106,15 @@ impl Request {
         if !self.offers(mode) {
             return Err(Refusal::unsupported_mode(mode.name()).into());
         }
+        self.subscriber(kind, arguments)
+    }
+
+    /// Checks the arguments alone.
+    fn subscriber(
+        &self,
+        kind: &Arc<Kind>,
+        arguments: Option<Map<String, Value>>,
+    ) -> Result<Subscriber, Error> {
         let mut arguments = Value::Object(arguments.unwrap_or_default());
         let most = self.service.limits.arguments_size;
         if arguments.to_string().len() > most {

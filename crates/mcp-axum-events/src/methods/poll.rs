@@ -42,7 +42,15 @@ pub(super) async fn poll(
         start.has_more = false;
         let kept = page.entries.iter().filter(|it| it.position > page.dropped);
         for (seen, entry) in kept.enumerate() {
-            match subscriber.judge(entry).await? {
+            let verdict = match subscriber.judge(entry).await {
+                // The events before it go out, and the next poll has the error.
+                Err(_) if seen > 0 => {
+                    start.has_more = true;
+                    break;
+                }
+                verdict => verdict?,
+            };
+            match verdict {
                 _ if seen == PAGE => start.has_more = true,
                 Verdict::Send if events.len() == most || bytes > MOST_BYTES => {
                     start.has_more = true

@@ -5,10 +5,12 @@ use std::time::Duration;
 
 use axum::Json;
 use mcp_axum::Error;
+use mcp_axum::internal::events::Gate;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::Request;
+use super::{Request, Target};
+use crate::kind::Subscriber;
 use crate::meters;
 use crate::webhook::{Secret, Status, Webhooks};
 use crate::wire::{self, Mode, Refusal};
@@ -89,11 +91,25 @@ pub(super) async fn unsubscribe(
     request: Request,
     Json(params): Json<Value>,
 ) -> Result<Json<Value>, Error> {
-    let subscriber = request.identify(&params, Mode::Webhook)?;
-    let (webhooks, Params { delivery }) = (request.webhooks()?, wire::parse(&params)?);
-    let address = webhooks.address(&subscriber, &delivery.url)?;
-    match webhooks.unsubscribe(&address.key).await? {
-        true => Ok(Json(json!({}))),
-        false => Err(Refusal::unknown_subscription().into()),
+    let end = async |subscriber: Subscriber| {
+        let (webhooks, Params { delivery }) = (request.webhooks()?, wire::parse(&params)?);
+        let address = webhooks.address(&subscriber, &delivery.url)?;
+        webhooks.unsubscribe(&address.key).await
+    };
+    let refusal = match request.identify(&params, Mode::Webhook) {
+        Ok(subscriber) => match end(subscriber).await? {
+            true => return Ok(Json(json!({}))),
+            false => return Err(Refusal::unknown_subscription().into()),
+        },
+        Err(refusal) => refusal,
+    };
+    // A caller who has lost its access can still end what it began, and learns nothing else.
+    let Target { name, arguments } = wire::parse(&params)?;
+    Gate::check_name(&request.envelope, &request.headers, &name)?;
+    let kind = request.service.kinds.get(name.as_str());
+    let own = kind.and_then(|kind| request.subscriber(kind, arguments).ok());
+    match end(own.ok_or_else(|| refusal.clone())?).await {
+        Ok(true) => Ok(Json(json!({}))),
+        _ => Err(refusal),
     }
 }

@@ -19,7 +19,8 @@ const MEMORY: Duration = Duration::from_hours(1);
 const WINDOW: Duration = Duration::from_mins(1);
 /// The challenges of one principal in a window.
 const PER_PRINCIPAL: u64 = 60;
-/// The unanswered challenges to one host in a window. One principal alone cannot use them up.
+/// The unanswered challenges to one host in a window. Past them each principal still has one, so
+/// that others cannot keep it from a host that many share.
 const PER_HOST: u64 = 300;
 
 type Digest = [u8; 32];
@@ -52,9 +53,11 @@ impl Consents {
     ) -> Result<(), Error> {
         let asking = async {
             self.count(*owner_of(who), PER_PRINCIPAL).await?;
-            let unanswered = self
-                .count(digest(&[address.host.as_bytes()]), PER_HOST)
-                .await?;
+            let host = address.host.as_bytes();
+            let unanswered = match self.count(digest(&[host]), PER_HOST).await {
+                Ok(count) => count,
+                Err(_) => self.count(digest(&[owner_of(who), host]), 1).await?,
+            };
             let answer = courier.challenge(&address.key, terms).await;
             answer.map_err(|failure| Refusal::callback(failure.name()))?;
             unanswered.fetch_sub(1, Relaxed);

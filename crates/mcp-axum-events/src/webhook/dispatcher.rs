@@ -12,6 +12,7 @@ use tokio::time::{Instant, timeout};
 use super::Webhooks;
 use super::record::{Key, PREFIX, Subscription};
 use super::runner::Runner;
+use crate::kind::Subscriber;
 use crate::meters;
 
 const SCAN: Duration = Duration::from_secs(2);
@@ -25,7 +26,7 @@ static RELEASED: LazyLock<[u8; 32]> = LazyLock::new(|| digest(&[b"webhooks relea
 /// Why this instance has left a subscription alone.
 enum Left {
     HeldBy(String),
-    /// Another release may have its event type, and gets some time to take it.
+    /// Another release may have its event type or know its arguments, and gets some time to take it.
     UnknownEvent,
     Unreadable,
 }
@@ -85,10 +86,18 @@ impl Webhooks {
                     other => other.is_some(),
                 };
                 let has_waited = matches!(known, Some((Left::UnknownEvent, _)));
+                let was_unreadable = matches!(known, Some((Left::Unreadable, _)));
                 let left = match stands {
                     true => known,
                     false => (self.adopt(&key, has_waited).await?).map(|it| (it, Instant::now())),
                 };
+                if matches!(left, Some((Left::Unreadable, _))) && !was_unreadable {
+                    let subscription = key.id();
+                    tracing::warn!(
+                        subscription,
+                        "a webhook subscription does not open, and is not delivered; was a sealing key dropped?"
+                    );
+                }
                 seen.extend(left.map(|left| (key, left)));
             }
             match keys.into_iter().nth(PAGE - 1) {
@@ -118,7 +127,9 @@ impl Webhooks {
         let Some(terms) = found.terms(host, key) else {
             return Ok(Some(Left::Unreadable));
         };
-        if !self.kinds.contains_key(found.event.as_str()) && !has_waited {
+        let kind = self.kinds.get(found.event.as_str()).cloned();
+        let fits = |kind| Subscriber::new(kind, None, terms.arguments.clone()).is_ok();
+        if !has_waited && !kind.is_some_and(fits) {
             return Ok(Some(Left::UnknownEvent));
         }
         let lease = host.lease().await?;

@@ -13,11 +13,13 @@ use std::sync::{Arc, Once};
 use std::time::Duration;
 
 use mcp_axum::Error;
-use mcp_axum::internal::Format;
-use mcp_axum::internal::events::{Host, millis, now_ms, random};
+use mcp_axum::internal::events::Host;
+use mcp_axum::internal::{Format, millis, now_ms, random};
 use mcp_axum::store::Write;
 use mcp_axum_outbound::Reach;
+use moka::future::Cache;
 use parking_lot::Mutex;
+use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
 use self::consent::Consents;
@@ -30,6 +32,7 @@ use crate::limits::EventLimits;
 use crate::log::Log;
 use crate::wire::Refusal;
 
+const PRINCIPALS: u64 = 100_000;
 const LONGEST_URL: usize = 2048;
 /// How long a replaced secret still signs.
 const ROTATION: Duration = Duration::from_mins(5);
@@ -45,6 +48,8 @@ pub(crate) struct Webhooks {
     consents: Consents,
     /// The salt of each subscription that this instance delivers.
     running: Mutex<HashMap<Key, String>>,
+    /// The attempts that each principal's subscriptions share.
+    spare: Cache<[u8; 32], Arc<Semaphore>>,
     stopping: CancellationToken,
     warned_of_key: Once,
 }
@@ -78,6 +83,7 @@ impl Webhooks {
             courier: Courier::new(reach, limits.delivery_time),
             consents: Consents::new(),
             running: Mutex::default(),
+            spare: Cache::new(PRINCIPALS),
             stopping: host.closing().child_token(),
             warned_of_key: Once::new(),
         })
@@ -103,7 +109,7 @@ impl Webhooks {
     }
 
     fn longest_lifetime(&self) -> Duration {
-        let longest = self.limits.subscription_time;
+        let longest = self.limits.webhook_time;
         match (self.log.journal.is_durable(), self.host.has_lasting_key) {
             (true, true) => return longest,
             (true, false) => self.warned_of_key.call_once(|| {
@@ -202,12 +208,12 @@ impl Webhooks {
 
     async fn check_count(&self, subscriber: &Subscriber, adding: u64) -> Result<(), Error> {
         let (most, prefix) = (
-            self.limits.subscriptions,
+            self.limits.webhooks_per_principal,
             Key::prefix(subscriber.who.as_ref()),
         );
         if self.host.store().count(&prefix).await? + adding > most {
             let advice = "unsubscribe from one, or let it expire";
-            return Err(Refusal::over_limit("subscriptions", most, advice).into());
+            return Err(Refusal::over_limit("webhooks_per_principal", most, advice).into());
         }
         Ok(())
     }

@@ -26,6 +26,27 @@ struct Message {
     failures: usize,
     /// `None` while an attempt is on its way.
     due: Option<Instant>,
+    doubt: Doubt,
+}
+
+/// A few events that a receiver always rejects can look like an outage on a quiet stream.
+#[derive(Clone, Copy, PartialEq)]
+enum Doubt {
+    None,
+    /// It has used up its attempts in what looked like one.
+    Raised,
+    /// It has done so again, so word of a gap is sent in its place, once. A receiver that takes
+    /// that is well.
+    Probing,
+}
+
+/// What a receiver has answered.
+pub(super) enum Settled {
+    Event(Arc<Entry>),
+    /// Word of a gap, in the place of an event that still waited.
+    GivenUp,
+    /// Other word of a gap.
+    Word,
 }
 
 /// What follows from a failed attempt.
@@ -57,6 +78,7 @@ impl Outbox {
             event,
             failures: 0,
             due: Some(Instant::now()),
+            doubt: Doubt::None,
         };
         self.waiting.insert(position, message);
     }
@@ -76,14 +98,23 @@ impl Outbox {
         let now = Instant::now();
         self.waiting.iter_mut().find_map(|(position, message)| {
             message.due.take_if(|due| *due <= now)?;
-            Some((*position, message.event.clone()))
+            let event = message.event.clone();
+            Some((*position, event.filter(|_| message.doubt != Doubt::Probing)))
         })
     }
 
-    /// The receiver has answered for good. Gives the event, if it was one.
-    pub(super) fn settle(&mut self, position: u64) -> Option<Arc<Entry>> {
+    /// The receiver has answered for good.
+    pub(super) fn settle(&mut self, position: u64) -> Settled {
         self.failures_in_a_row = 0;
-        self.waiting.remove(&position)?.event
+        match self
+            .waiting
+            .remove(&position)
+            .map(|it| (it.event, it.doubt))
+        {
+            Some((Some(_), Doubt::Probing)) => Settled::GivenUp,
+            Some((Some(event), _)) => Settled::Event(event),
+            _ => Settled::Word,
+        }
     }
 
     pub(super) fn fail(&mut self, position: u64) -> Sequel {
@@ -92,12 +123,18 @@ impl Outbox {
             return Sequel::Retry;
         };
         let pause = PAUSES.get(message.failures).copied();
+        let pause = pause.filter(|_| message.doubt != Doubt::Probing);
         message.failures += 1;
         message.due = Some(Instant::now() + self.retry_time / 600 * pause.unwrap_or(0));
         if pause.is_some() {
             Sequel::Retry
         } else if self.failures_in_a_row >= OUTAGE {
-            Sequel::Suspend
+            let sequel;
+            (message.doubt, sequel) = match message.doubt {
+                Doubt::Raised => (Doubt::Probing, Sequel::Retry),
+                Doubt::None | Doubt::Probing => (Doubt::Raised, Sequel::Suspend),
+            };
+            sequel
         } else if message.event.is_some() {
             self.push(position, None);
             Sequel::Gap
@@ -112,6 +149,10 @@ impl Outbox {
         self.failures_in_a_row = 0;
         for message in self.waiting.values_mut() {
             message.failures = 0;
+            // A probe that is on its way stays one.
+            if message.doubt == Doubt::Probing && message.due.is_some() {
+                message.doubt = Doubt::Raised;
+            }
             message.due = message.due.map(|_| Instant::now());
         }
     }

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use mcp_axum::internal::events::{Host, digest_of_json, now_ms};
-use mcp_axum::internal::{Format, decode, digest, owner_of};
+use mcp_axum::internal::events::{Host, digest_of_json};
+use mcp_axum::internal::{Format, decode, digest, now_ms, owner_of};
 use mcp_axum::store::Write;
 use mcp_axum::{Error, Principal};
 use serde::{Deserialize, Serialize};

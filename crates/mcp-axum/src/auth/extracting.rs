@@ -17,6 +17,7 @@ pub trait Extracting<T, S>: Sealed<T, S> + Clone + Send + Sync + 'static {
     type Output;
 
     /// Runs the extractors and then the function, or gives the first rejection.
+    #[doc(hidden)]
     fn call(
         self,
         parts: &mut Parts,

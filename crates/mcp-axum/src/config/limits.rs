@@ -8,45 +8,17 @@ const fn secs(seconds: u64) -> Duration {
     Duration::from_secs(seconds)
 }
 
-macro_rules! limits {
-    ($($(#[$doc:meta])+ $name:ident: $type:ty = $default:expr,)+) => {
-        /// The limits of an endpoint. All are on by default.
-        ///
-        /// An error for passing a limit has its setter's name in `data.limit`.
-        ///
-        /// ```
-        /// # use std::time::Duration;
-        /// let limits = mcp_axum::Limits::default().body_size(1 << 20).call_time(Duration::from_secs(30));
-        /// ```
-        #[derive(Debug, Clone)]
-        pub struct Limits {
-            $(pub(crate) $name: $type,)+
-        }
+__limits! {
+    /// The limits of an endpoint. All are on by default.
+    ///
+    /// An error for passing a limit has its setter's name in `data.limit`.
+    ///
+    /// ```
+    /// # use std::time::Duration;
+    /// let limits = mcp_axum::Limits::default().body_size(1 << 20).call_time(Duration::from_secs(30));
+    /// ```
+    pub struct Limits;
 
-        impl Default for Limits {
-            fn default() -> Self {
-                Self { $($name: $default,)+ }
-            }
-        }
-
-        impl Limits {
-            $(
-                $(#[$doc])+
-                #[must_use]
-                pub fn $name(mut self, limit: $type) -> Self {
-                    self.$name = limit;
-                    self
-                }
-            )+
-
-            fn first_zero(&self) -> Option<&'static str> {
-                [$((stringify!($name), self.$name == <$type>::default()),)+].into_iter().find_map(|(name, zero)| zero.then_some(name))
-            }
-        }
-    };
-}
-
-limits! {
     /// The bytes of one request body. 4 MiB.
     body_size: usize = 4 * MIB,
     /// How deeply JSON may nest. 128, which is also the most allowed.
@@ -102,7 +74,7 @@ limits! {
     /// The bytes of one checkpoint, as JSON. 1 MiB.
     checkpoint_size: usize = MIB,
     /// How long a principal's revocation is remembered. No token should outlast it. 30 days.
-    revocation_time: Duration = secs(30 * 24 * 3600),
+    revocation_retention: Duration = secs(30 * 24 * 3600),
     /// How long a task is kept after its time is up. 1 h.
     task_retention: Duration = secs(3600),
     /// How long an idempotency key is remembered. 24 h.
@@ -118,7 +90,7 @@ limits! {
     /// How long a toolset is used if no word of a change arrives. 5 min.
     toolset_age: Duration = secs(300),
     /// The time for the resolver to give one toolset. 4 s.
-    toolset_time: Duration = secs(4),
+    resolver_time: Duration = secs(4),
     /// How long a shutdown lets calls and tasks finish. 10 s.
     drain_time: Duration = secs(10),
 }

@@ -1,5 +1,8 @@
 //! What the user has declared, as plain data: limits, settings, and each entry's specification.
 
+#[macro_use]
+mod setters;
+
 mod limits;
 mod reads;
 mod settings;

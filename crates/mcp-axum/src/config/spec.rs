@@ -23,7 +23,7 @@ pub enum TaskSupport {
     Required,
     /// Always a task. Other clients, of any revision, get an ordinary call that waits on it. If
     /// that call breaks off, the work goes on.
-    Always,
+    WithFallback,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -97,6 +97,8 @@ pub(crate) struct Spec {
     pub(crate) role: Role,
     /// Whether a resolver gave it, so that a customer may have written it.
     pub(crate) resolved: bool,
+    /// The parts of its input schema, if a customer may have written that.
+    pub(crate) vetted_parts: usize,
     pub(crate) cache_for: Duration,
     pub(crate) cache_shared: bool,
     /// The view that a tool has, or that a resource serves.
@@ -134,6 +136,7 @@ impl Spec {
             pinned: false,
             role: Role::Plain,
             resolved: false,
+            vetted_parts: 0,
             cache_for: Duration::ZERO,
             cache_shared: false,
             view: None,

@@ -16,6 +16,8 @@ use crate::wire::{Envelope, SERVED};
 
 /// The message and its `params` lie around the arguments.
 const OUTER_DEPTH: usize = 2;
+/// A request's bytes times the parts of a customer's schema, each of which may read all of them.
+const MOST_CHECKS: usize = 32 << 20;
 
 /// Gives the arguments as the handler gets them, and the key of an idempotent tool. `variables`
 /// are those of a template's URI.
@@ -28,6 +30,13 @@ pub(super) fn read(
     variables: Value,
 ) -> Result<(Value, Option<Key>), Error> {
     let spec = &entry.spec;
+    let parts = spec.vetted_parts;
+    if envelope.body_size().saturating_mul(parts) > MOST_CHECKS {
+        return Err(Error::invalid_arguments(format_args!(
+            "a schema of {parts} parts takes a request of at most {} bytes",
+            MOST_CHECKS / parts
+        )));
+    }
     let mut arguments = as_sent(entry, envelope, variables)?;
     let manner = match spec.kind {
         Kind::Tool | Kind::Prompt => settings.arguments,

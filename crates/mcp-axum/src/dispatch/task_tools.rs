@@ -67,7 +67,7 @@ async fn status(
         let filter = TaskFilter::default().principal(who).limit(LISTED);
         let page = Tasks(call.runtime.clone()).list(&filter).await?;
         // A message is the tool's own word, which takes the tool's scopes to read.
-        let brief = |task: &TaskInfo| json!({"taskId": task.task_id, "tool": task.tool, "status": task.status, "createdAt": task.created_at});
+        let brief = |task: &TaskInfo| json!({"taskId": task.task_id, "tool": task.tool, "status": task.status, "createdAt": json!(task)["createdAt"]});
         let mut tasks = Vec::new();
         for task in &page.tasks {
             match task.tool.as_ref().filter(|_| reach.selection.narrows()) {

@@ -98,6 +98,7 @@ impl Service<Request> for Fused {
             Ok(body) => body,
             Err(body) => return layers.stacked(Request::from_parts(parts, body)),
         };
+        let is_verified = verified.is_some();
         // The app's own middleware may have named the caller.
         let who = verified.or_else(|| parts.extensions.get().cloned());
         let answer = match layers.version.envelope(&sent, &parts.extensions, &body) {
@@ -121,6 +122,7 @@ impl Service<Request> for Fused {
             answer,
             layers: self.0.clone(),
             who,
+            is_verified,
             size: body.len(),
         })
     }
@@ -133,6 +135,7 @@ pin_project! {
         answer: Answer,
         layers: Arc<Layers>,
         who: Option<Principal>,
+        is_verified: bool,
         size: usize,
     }
 }
@@ -153,7 +156,8 @@ impl Future for Passed {
                 );
             }
             if let Some(bearer) = &this.layers.bearer {
-                bearer.complete_challenge(&mut response, this.who.as_ref());
+                let verified = this.who.as_ref().filter(|_| *this.is_verified);
+                bearer.complete_challenge(&mut response, verified);
             }
         }
         Poll::Ready(Ok(response))

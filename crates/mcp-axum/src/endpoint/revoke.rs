@@ -48,7 +48,7 @@ impl Mcp {
     /// [`bearer_layer`](Self::bearer_layer), as it is in [`router`](Self::router).
     ///
     /// A token's age is its `iat` claim, so this takes until the next whole second. One that has
-    /// an expiry and no `iat` is refused for the [`revocation_time`](crate::Limits::revocation_time).
+    /// an expiry and no `iat` is refused for the [`revocation_retention`](crate::Limits::revocation_retention).
     /// A caller with neither, as from the app's own login, is the app's to turn away.
     pub async fn revoke(&self, who: &Principal) -> Result<(), Error> {
         let runtime = self.runtime();

@@ -36,6 +36,9 @@ const SAME_ACTION: f32 = 0.5;
 const SAME_START: f32 = 0.8;
 const INSIDE: f32 = 0.4;
 
+/// Each can be compared with every word of an index.
+const MOST_TERMS: usize = 128;
+
 /// Fewer letters in common are chance.
 const SHORTEST_PART: usize = 4;
 
@@ -60,6 +63,9 @@ pub(super) fn terms(query: &str) -> impl Iterator<Item = Term> {
         };
         let (most, count) = terms.entry(stem).or_default();
         (*most, *count) = (most.max(weight), *count + 1.0);
+        if terms.len() == MOST_TERMS {
+            break;
+        }
     }
     terms.into_iter().map(|(stem, (weight, count))| Term {
         stem,

@@ -160,6 +160,7 @@ impl Route {
     }
 
     /// Whether it has a parameter or a top-level body field called `name`.
+    #[doc(hidden)]
     pub fn takes(&self, name: &str) -> bool {
         let mut body = self.body.iter().map(|body| body.schema.clone());
         self.parameters

@@ -190,7 +190,7 @@ impl<S: Clone + Send + Sync + 'static> Tool<S> {
     /// waits for the result, unless the task is [`Required`](TaskSupport::Required).
     pub fn resumable(mut self) -> Self {
         self.0.spec.resumable = true;
-        self.0.spec.task.get_or_insert(TaskSupport::Always);
+        self.0.spec.task.get_or_insert(TaskSupport::WithFallback);
         self
     }
 

@@ -99,7 +99,7 @@ impl Runtime {
 
     /// Gives the second that it was revoked in.
     pub(crate) async fn revoke(&self, who: &Principal) -> Result<u64, StoreError> {
-        let (second, lifetime) = (now(), self.settings.limits.revocation_time);
+        let (second, lifetime) = (now(), self.settings.limits.revocation_retention);
         let key = format!("{PREFIX}{second:016x}:{}", hex::encode(who.owner()));
         self.store
             .write(&Write::put(key, None, Vec::new(), lifetime))
@@ -153,7 +153,8 @@ async fn follow(runtime: Weak<Runtime>, watch: Watch, mut read_at: u64) {
             Err(error) => tracing::warn!(%error, "new revocations cannot be read; trying again"),
         }
         if started > pruned_at + 3600 {
-            let oldest = started.saturating_sub(runtime.settings.limits.revocation_time.as_secs());
+            let oldest =
+                started.saturating_sub(runtime.settings.limits.revocation_retention.as_secs());
             runtime
                 .revocations
                 .latest

@@ -22,6 +22,12 @@ impl Validator {
         Self::build(jsonschema::options(), schema)
     }
 
+    /// For one that a customer may have written. The usual engine can backtrack in a pattern.
+    pub(crate) fn vetted(schema: &Value) -> Result<Self, String> {
+        let linear = jsonschema::PatternOptions::regex();
+        Self::build(jsonschema::options().with_pattern_options(linear), schema)
+    }
+
     fn build(options: jsonschema::ValidationOptions<'_>, schema: &Value) -> Result<Self, String> {
         // Another crate in the build may have turned on jsonschema's fetching of `$ref`.
         options

@@ -10,6 +10,7 @@ use serde_json::Value;
 
 /// The schemas inside one, counted again at each reference to them.
 const MOST_PARTS: usize = 10_000;
+const LONGEST_PATTERN: usize = 1 << 10;
 const MOST_DEPTH: usize = 64;
 /// A pattern counts as a multiple of the first of these that it compiles within.
 const PATTERN_BYTES: [usize; 3] = [8 << 10, 64 << 10, 512 << 10];
@@ -28,17 +29,19 @@ pub(crate) fn memory_of(schema: &Value) -> usize {
     }
 }
 
-/// Gives an estimate of the schema's memory, or some figure past `room` if it would not fit.
-pub(crate) fn vet(schema: &Value, room: usize) -> Result<usize, String> {
+/// Gives the number of the schema's parts. It adds an estimate of their memory to `bytes`, even
+/// for a bad schema, and stops once that is past `room`.
+pub(crate) fn vet(schema: &Value, bytes: &mut usize, room: usize) -> Result<usize, String> {
     let mut walk = Walk {
         root: schema,
         parts: 0,
-        bytes: memory_of(schema),
+        bytes: *bytes + memory_of(schema),
         room,
     };
-    walk.visit(schema, 0)
-        .map_err(|problem| format!("its schema {problem}"))?;
-    Ok(walk.bytes)
+    let verdict = walk.visit(schema, 0);
+    *bytes = walk.bytes;
+    verdict.map_err(|problem| format!("its schema {problem}"))?;
+    Ok(walk.parts)
 }
 
 struct Walk<'a> {
@@ -111,15 +114,35 @@ impl<'a> Walk<'a> {
         if self.bytes > self.room {
             return Ok(());
         }
+        // Both cost much time before any limit on the compiled size applies.
+        if pattern.len() > LONGEST_PATTERN || has_flags(pattern) {
+            return Err(format!(
+                "has the pattern `{pattern:.128}`, which is longer than {LONGEST_PATTERN} bytes or sets a flag"
+            ));
+        }
         // In a schema these mean ASCII only, which is far smaller.
         let ascii = pattern
             .replace(r"\w", "[[:word:]]")
             .replace(r"\d", "[[:digit:]]");
         let fits = |limit: &usize| RegexBuilder::new(&ascii).size_limit(*limit).build().is_ok();
-        let size = PATTERN_BYTES.into_iter().find(fits).ok_or_else(|| {
+        let size = PATTERN_BYTES.into_iter().find(fits);
+        // One that fails has taken the work of the largest.
+        self.bytes += size.map_or(PATTERN_BYTES[2], |size| 4 * size);
+        size.map(drop).ok_or_else(|| {
             format!("has the pattern `{pattern:.128}`, which is malformed, too large, or looks around or back")
-        })?;
-        self.bytes += 4 * size;
-        Ok(())
+        })
     }
+}
+
+/// Whether it has a group such as `(?i)` or `(?si:…)`.
+fn has_flags(pattern: &str) -> bool {
+    let mut groups = pattern.match_indices("(?");
+    groups.any(|(at, _)| {
+        let escapes = pattern[..at]
+            .bytes()
+            .rev()
+            .take_while(|byte| *byte == b'\\');
+        escapes.count() % 2 == 0
+            && pattern[at + 2..].starts_with(['i', 'm', 's', 'x', 'u', 'U', 'R', '-'])
+    })
 }

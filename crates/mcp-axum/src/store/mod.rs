@@ -23,7 +23,7 @@ pub(crate) use error::Failure;
 pub use error::StoreError;
 pub(crate) use format::{Format, decode};
 pub use memory::MemoryStore;
-pub use quotas::{Admission, Demand, Rate, SharedQuotas};
+pub use quotas::{Admission, Demand, Place, Rate, SharedQuotas};
 pub use transaction::{LostFuture, OpenTransaction, Transaction};
 
 /// The future of a [`Store`], [`Bus`] or [`Transaction`] method.

@@ -18,11 +18,21 @@ pub trait SharedQuotas: Send + Sync + 'static {
 #[non_exhaustive]
 pub struct Demand {
     /// A digest of the principal, as 64 hex digits.
-    pub owner: String,
-    /// One of so many places, under the limit of this name.
-    pub place: Option<(&'static str, usize)>,
+    pub principal: String,
+    /// The place that it holds while it runs.
+    pub place: Option<Place>,
     /// Its cost against the principal's rate.
     pub rate: Option<Rate>,
+}
+
+/// One of a principal's places for running work.
+#[derive(Debug, Clone, Copy)]
+#[non_exhaustive]
+pub struct Place {
+    /// The name of the limit, such as `calls_per_principal`.
+    pub limit: &'static str,
+    /// How many there are.
+    pub most: usize,
 }
 
 /// A charge to a bucket of tokens. A bucket that has one token pays all of it, and goes into debt.

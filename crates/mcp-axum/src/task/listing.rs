@@ -1,13 +1,16 @@
 //! Tasks as an operator sees them.
 
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
 use futures_util::{StreamExt, TryStreamExt, stream};
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 use serde_json::Value;
 
 use super::{TaskStatus, Tasks};
 use crate::auth::Principal;
 use crate::error::Error;
 use crate::state::task::{self as record, Stored, index, owner_prefix, time};
+use crate::util::clock::millis;
 
 /// The most tasks that one page holds, or looks at.
 const MOST: usize = 1000;
@@ -26,7 +29,7 @@ pub struct TaskFilter {
 }
 
 impl TaskFilter {
-    /// Only those of this tenant.
+    /// Only those of this tenant, of any issuer.
     pub fn tenant(mut self, tenant: impl Into<String>) -> Self {
         self.tenant = Some(tenant.into());
         self
@@ -98,13 +101,19 @@ pub struct TaskInfo {
     pub subject: Option<String>,
     /// Its principal's tenant.
     pub tenant: Option<String>,
-    /// When it started, in RFC 3339.
-    pub created_at: String,
-    /// When it last changed, in RFC 3339.
-    pub last_updated_at: String,
+    /// When it started. It is serialized in RFC 3339.
+    #[serde(serialize_with = "in_rfc_3339")]
+    pub created_at: SystemTime,
+    /// When it last changed.
+    #[serde(serialize_with = "in_rfc_3339")]
+    pub last_updated_at: SystemTime,
     /// The tool's result, once it has completed. A list leaves it out.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub result: Option<Value>,
+}
+
+fn in_rfc_3339<S: Serializer>(at: &SystemTime, serializer: S) -> Result<S::Ok, S::Error> {
+    time(millis(at.duration_since(UNIX_EPOCH).unwrap_or_default())).serialize(serializer)
 }
 
 impl TaskInfo {
@@ -118,8 +127,8 @@ impl TaskInfo {
             issuer: owner.map(|owner| owner.issuer.clone()),
             subject: owner.map(|owner| owner.subject.clone()),
             tenant: owner.and_then(|owner| owner.tenant.clone()),
-            created_at: time(task.created_ms),
-            last_updated_at: time(task.updated_ms),
+            created_at: UNIX_EPOCH + Duration::from_millis(task.created_ms),
+            last_updated_at: UNIX_EPOCH + Duration::from_millis(task.updated_ms),
             result: None,
         }
     }

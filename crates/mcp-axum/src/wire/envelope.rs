@@ -148,16 +148,23 @@ impl Envelope {
 
     /// The same caller's `tools/call` of another tool.
     pub(crate) fn as_call_of(&self, tool: &str, arguments: &Value) -> Result<Self, Error> {
-        let mut message: Value =
-            serde_json::from_slice(&self.0.parsed.body).map_err(Error::internal)?;
-        message["params"]["name"] = tool.into();
-        message["params"]["arguments"] = arguments.clone();
-        Self::of_message(&message, self.revision())
+        let mut params = self.params_value()?;
+        params["name"] = tool.into();
+        params["arguments"] = arguments.clone();
+        // As text, since a `Value` would round a long number.
+        let id = self.id().unwrap_or("null");
+        let text =
+            format!(r#"{{"jsonrpc":"2.0","id":{id},"method":"tools/call","params":{params}}}"#);
+        Self::of_text(text, self.revision())
     }
 
     /// A request that the library itself has written.
     pub(crate) fn of_message(message: &Value, revision: Revision) -> Result<Self, Error> {
-        let body = Bytes::from(message.to_string());
+        Self::of_text(message.to_string(), revision)
+    }
+
+    fn of_text(message: String, revision: Revision) -> Result<Self, Error> {
+        let body = Bytes::from(message);
         let message = Message::parse(&body).map_err(|fault| Error::internal(fault.message))?;
         Self::new(&body, &Members::of(message).0, None, revision)
     }

@@ -104,7 +104,12 @@ async fn each_event_is_authorized_for_each_subscriber_and_a_failed_check_loses_n
     emit(&mcp, 1..=5).await;
     assert_eq!(next(&mut stream, "event").await["data"]["n"], 1);
     assert_eq!(next(&mut stream, "error").await["error"]["code"], -32603);
-    let held = try_poll(&alice, json!({"cursor": active["cursor"]})).await;
+    let before = poll(&alice, json!({"cursor": active["cursor"]})).await;
+    assert_eq!(
+        (numbers(&before), &before["hasMore"]),
+        (vec![1], &json!(true))
+    );
+    let held = try_poll(&alice, json!({"cursor": before["cursor"]})).await;
     assert_eq!(held.error()["code"], -32603);
 
     down.store(false, SeqCst);
@@ -211,4 +216,21 @@ async fn a_client_of_2025_can_poll_and_have_webhooks() {
     .await;
     assert_eq!(numbers(&polled["result"]), [1]);
     assert!(ask("events/stream", named(json!({}))).await["error"].is_object());
+}
+
+#[tokio::test]
+async fn a_caller_that_has_lost_a_scope_can_still_unsubscribe() {
+    let (receiver, mcp) = (
+        Receiver::start().await,
+        serve(builder(), events(notes().scope("read"))),
+    );
+    receiver
+        .subscribe(&client(&mcp, "alice/acme/read"), json!({}))
+        .await;
+    let alice = client(&mcp, ALICE);
+    receiver.unsubscribe(&alice, json!({})).await.result();
+    assert_eq!(
+        receiver.unsubscribe(&alice, json!({})).await.error()["code"],
+        FORBIDDEN
+    );
 }

@@ -175,5 +175,32 @@ async fn a_receiver_that_hangs_delays_no_other() {
     }
     emit(&mcp, 0..100).await;
     assert_eq!(quick.accepted(100).await, Vec::from_iter(0..100));
-    assert_eq!(slow.wait("event", 40).await.len(), 40);
+    // One for each subscription, and the 32 that their principal has to spare.
+    assert!((32..=37).contains(&slow.wait("event", 32).await.len()));
+}
+
+#[tokio::test]
+async fn events_that_are_always_rejected_are_given_up_though_they_look_like_an_outage() {
+    let (mcp, alice, receiver) = subscribed(endpoint()).await;
+    receiver.answer(|body| match body["data"]["n"].as_u64() {
+        Some(..40) => 400,
+        _ => 200,
+    });
+    emit(&mcp, 0..=40).await;
+    let head = now(&alice).await;
+    refresh_until(&receiver, &alice, |it| it["cursor"] == head).await;
+    assert_eq!(receiver.accepted(1).await, [40]);
+    assert_eq!(receiver.seen("gap").len(), 40);
+}
+
+#[tokio::test]
+async fn must_tell_a_webhook_that_its_cursor_is_past_the_backlog() {
+    let mcp = serve(builder(), events(notes()).limits(limits().backlog(2)));
+    let (alice, receiver) = (client(&mcp, ALICE), Receiver::start().await);
+    let start = now(&alice).await;
+    emit(&mcp, 0..5).await;
+    until(async || since(&alice, &start).await == [3, 4]).await;
+    let granted = receiver.subscribe(&alice, json!({"cursor": start})).await;
+    assert_eq!(granted["truncated"], true);
+    assert_eq!(receiver.accepted(2).await, [3, 4]);
 }

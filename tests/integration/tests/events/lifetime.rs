@@ -154,3 +154,26 @@ async fn a_subscription_ends_when_its_type_is_gone_or_its_arguments_no_longer_fi
         );
     }
 }
+
+#[tokio::test]
+async fn an_older_release_leaves_arguments_that_it_cannot_read_to_a_newer_one() {
+    #[derive(Deserialize, JsonSchema)]
+    struct Older {
+        least: Option<u8>,
+    }
+    let (store, receiver) = (MemoryStore::new(), Receiver::start().await);
+    let newer = || serve(builder().store(store.clone()), events(notes()));
+    let (first, params) = (newer(), json!({"arguments": {"least": 300}}));
+    receiver.subscribe(&client(&first, ALICE), params).await;
+    first.shutdown().await;
+    let older = EventType::filtered("", |it: &Older, _: &Note| it.least.is_some());
+    let older = Events::new().event(older).allow_loopback_webhooks();
+    let _old = serve(builder().store(store.clone()), older);
+    for _ in 0..5 {
+        skip(Duration::from_secs(2)).await;
+    }
+    assert_eq!(store.count("webhook:").await.unwrap(), 1);
+    let second = newer();
+    emit(&second, [300]).await;
+    assert_eq!(receiver.accepted(1).await, [300]);
+}

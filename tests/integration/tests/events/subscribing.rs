@@ -131,7 +131,10 @@ async fn a_subscription_is_its_principal_url_name_and_arguments() {
 #[tokio::test]
 async fn a_principal_has_a_bound_on_subscriptions_and_on_challenges() {
     let receiver = Receiver::start().await;
-    let mcp = serve(builder(), events(notes()).limits(limits().subscriptions(2)));
+    let mcp = serve(
+        builder(),
+        events(notes()).limits(limits().webhooks_per_principal(2)),
+    );
     let (alice, bob) = (client(&mcp, ALICE), client(&mcp, "bob/acme"));
     let nth = |n: u32| json!({"arguments": {"least": n}});
     let all = (0..8).map(|n| receiver.try_subscribe(&alice, nth(n)));
@@ -141,7 +144,7 @@ async fn a_principal_has_a_bound_on_subscriptions_and_on_challenges() {
     assert_eq!(kept.len(), 2);
     assert_eq!(
         replies[refused[0]].error()["data"],
-        json!({"limit": "subscriptions", "max": 2})
+        json!({"limit": "webhooks_per_principal", "max": 2})
     );
     assert!(receiver.subscribe(&alice, nth(kept[0] as u32)).await["deliveryStatus"].is_object());
 
@@ -190,4 +193,16 @@ async fn a_mode_that_is_not_offered_is_unsupported() {
             json!({"feature": "deliveryMode", "value": mode})
         );
     }
+}
+
+#[tokio::test]
+async fn others_cannot_use_up_the_challenges_to_a_shared_host() {
+    let (receiver, mcp) = (Receiver::start().await, endpoint());
+    let deaf = json!({"delivery": {"url": format!("{}/deaf", receiver.url)}});
+    for n in 0..360 {
+        let other = client(&mcp, &format!("other{}/globex", n / 60));
+        receiver.try_subscribe(&other, deaf.clone()).await;
+    }
+    assert_eq!(receiver.seen("verification").len(), 301);
+    receiver.subscribe(&client(&mcp, ALICE), json!({})).await;
 }

@@ -1,5 +1,6 @@
 //! What a customer may write, and what becomes of a mistake.
 
+use mcp_axum::apps::View;
 use mcp_axum::{Limits, McpExtension, McpRouter, Resource, Tool};
 use serde_json::{Map, Value, json};
 
@@ -37,7 +38,8 @@ fn the_author_is_told_of_each_mistake_before_saving() {
         .unwrap()
         .toolsets();
     let fine = json!({"type": "object", "$defs": {"id": {"type": "string", "pattern": "^\\w{1,64}$"}},
-        "properties": {"id": {"$ref": "#/$defs/id"}, "pattern": {"type": "string", "default": "(?=x)"}}});
+        "properties": {"id": {"$ref": "#/$defs/id"}, "pattern": {"type": "string", "default": "(?=x)"},
+            "phone": {"pattern": "^\\(?m(?:a|b)$"}}});
     assert_eq!(toolsets.check(with_schema(fine)), Ok(()));
     for (toolset, expected) in [
         (router([saying("a b", "")]), "a tool's name must be"),
@@ -70,6 +72,18 @@ fn the_author_is_told_of_each_mistake_before_saving() {
         (
             with_property(json!({"pattern": "(.{1000}){1000}"})),
             "too large",
+        ),
+        (
+            with_property(json!({"pattern": r"\pL".repeat(400)})),
+            "longer than 1024",
+        ),
+        (
+            with_property(json!({"pattern": r"(?i:[\x00-\x{10FFFF}])"})),
+            "sets a flag",
+        ),
+        (
+            router([saying("a", "").view(View::new("ui://a", " "))]),
+            "its HTML is empty",
         ),
         (with_schema(doubling()), "more than 10000 parts"),
         (
@@ -148,4 +162,51 @@ async fn a_toolset_past_its_size_is_an_error_and_no_shorter_list() {
     assert_eq!(reply.error()["data"]["limit"], "toolset_size");
     assert_eq!(said(&client(&mcp), "shared").await, "all");
     assert_eq!(listed(&client_as(&mcp, "u1/globex")).await, ["shared"]);
+}
+
+#[tokio::test]
+async fn a_customers_schema_cannot_make_a_call_take_long() {
+    let own = || {
+        let items = json!({"allOf": vec![json!({"minimum": 0}); 3000]});
+        let (many, nested) = (
+            json!({"items": items}),
+            json!({"not": {"pattern": "^(a|aa|b++)*c|a!$"}}),
+        );
+        with_schema(json!({"type": "object", "properties": {"many": many, "nested": nested}}))
+    };
+    let client = client(
+        &builder()
+            .toolsets(for_acme(own))
+            .build(McpRouter::new())
+            .unwrap(),
+    );
+    let refusal = async |arguments| {
+        client.call("bad", arguments).await.result()["content"][0]["text"].clone()
+    };
+    assert_eq!(refusal(json!({"many": vec![1; 100]})).await, "");
+    assert_eq!(
+        refusal(json!({"many": vec![1; 10_000]})).await,
+        "Invalid arguments: a schema of 3006 parts takes a request of at most 11162 bytes"
+    );
+    // An engine that backtracks gives up before it finds this match.
+    assert_ne!(refusal(json!({"nested": "a".repeat(64) + "!"})).await, "");
+}
+
+#[tokio::test]
+async fn a_tenants_view_is_served_to_that_tenant_alone() {
+    let own = || router([saying("chart", "").view(View::new("ui://chart", "<p>acme</p>"))]);
+    let mcp = builder()
+        .toolsets(for_acme(own))
+        .build(McpRouter::new())
+        .unwrap();
+    let read = async |token| {
+        client_as(&mcp, token)
+            .request("resources/read", json!({"uri": "ui://chart"}))
+            .await
+    };
+    assert_eq!(
+        read("u1/acme").await.result()["contents"][0]["text"],
+        "<p>acme</p>"
+    );
+    assert_eq!(read("u1/globex").await.error()["code"], -32602);
 }

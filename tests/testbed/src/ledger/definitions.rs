@@ -15,7 +15,9 @@ use super::database::{Borrowed, in_time};
 
 /// Each owner's replies by tool name, where there is no database.
 #[derive(Clone, Default)]
-pub(super) struct InMemory(Arc<Mutex<HashMap<Owner, BTreeMap<String, Vec<u8>>>>>);
+pub(super) struct InMemory(Arc<Mutex<HashMap<Owner, Replies>>>);
+
+type Replies = BTreeMap<String, Vec<u8>>;
 
 #[derive(Deserialize, JsonSchema)]
 struct Definition {

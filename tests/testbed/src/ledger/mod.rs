@@ -5,6 +5,7 @@ mod database;
 mod definitions;
 mod deposits;
 mod events;
+pub(crate) mod floor;
 mod jobs;
 mod quotes;
 mod steps;

@@ -8,8 +8,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use mcp_axum::Error;
-use mcp_axum::internal::SignalWatch;
 use mcp_axum::internal::events::Host;
+use mcp_axum::internal::{SignalWatch, owner_of};
+use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
@@ -23,6 +24,8 @@ use crate::wire::Refusal;
 
 /// The attempts that are on their way at once.
 const AT_ONCE: usize = 8;
+/// A subscription can always have one. Those of one principal share this many more.
+const SPARE: usize = 32;
 /// Nothing is sent on the word of a record that was read longer ago than this.
 const FRESH: Duration = Duration::from_secs(2);
 const RETRY: Duration = Duration::from_secs(1);
@@ -41,6 +44,7 @@ pub(super) struct Runner {
     follower: Follower,
     outbox: Outbox,
     attempts: JoinSet<(u64, Outcome)>,
+    spare: Arc<Semaphore>,
     /// What has happened since the record was written.
     news: standing::News,
     changed: SignalWatch,
@@ -75,7 +79,9 @@ impl Runner {
         let who = Host::restore_principal(terms.principal.clone());
         let who = who.ok_or_else(|| Error::internal("a webhook's principal is unreadable"))?;
         let (host, stream) = (&webhooks.host, stream_of(&stored.event, who.tenant()));
+        let spare = async { Arc::new(Semaphore::new(SPARE)) };
         Ok(Self {
+            spare: webhooks.spare.get_with(*owner_of(Some(&who)), spare).await,
             cursors: webhooks.log.cursors(&stream).await?,
             follower: Follower::new(&webhooks.log, &stream, stored.position),
             outbox: Outbox::new(webhooks.limits.retry_time),
@@ -130,10 +136,14 @@ impl Runner {
         self.stored.status.is_suspended || self.news.suspends
     }
 
+    fn may_send(&self) -> bool {
+        let has_spare = || self.attempts.len() < AT_ONCE && self.spare.available_permits() > 0;
+        !self.is_suspended() && (self.attempts.is_empty() || has_spare())
+    }
+
     /// When the next attempt can start, if one waits.
     fn send_at(&self) -> Option<Instant> {
-        let may_send = !self.is_suspended() && self.attempts.len() < AT_ONCE;
-        self.outbox.next_due().filter(|_| may_send)
+        self.outbox.next_due().filter(|_| self.may_send())
     }
 
     async fn step(&mut self) -> Result<(), Halt> {

@@ -1,16 +1,15 @@
 //! From the log to the receiver.
 
 use mcp_axum::Error;
-use mcp_axum::internal::digest;
-use mcp_axum::internal::events::now_ms;
+use mcp_axum::internal::{digest, now_ms};
 use serde_json::json;
 
-use super::{AT_ONCE, Runner};
+use super::Runner;
 use crate::kind::Verdict;
 use crate::log::Batch;
 use crate::meters;
 use crate::webhook::courier::Outcome;
-use crate::webhook::outbox::Sequel;
+use crate::webhook::outbox::{Sequel, Settled};
 use crate::webhook::record::Failure;
 use crate::wire::{self, Mode};
 
@@ -40,10 +39,12 @@ impl Runner {
     }
 
     pub(super) fn send_due(&mut self) {
-        while !self.is_suspended()
-            && self.attempts.len() < AT_ONCE
-            && let Some((position, event)) = self.outbox.take_due()
-        {
+        while self.may_send() {
+            let spare = (!self.attempts.is_empty()).then(|| self.spare.clone().try_acquire_owned());
+            let Ok(spare) = spare.transpose() else { return };
+            let Some((position, event)) = self.outbox.take_due() else {
+                return;
+            };
             let settled = self.outbox.settled_to(Some(position));
             let cursor = self.cursors.at(settled.unwrap_or(position));
             // The same on every attempt and instance, so that a receiver can drop repeats.
@@ -62,6 +63,7 @@ impl Runner {
             let (webhooks, key, terms) =
                 (self.webhooks.clone(), self.key.clone(), self.terms.clone());
             self.attempts.spawn(async move {
+                let _spare = spare;
                 (
                     position,
                     webhooks.courier.post(&key, &terms, &id, &body).await,
@@ -77,8 +79,10 @@ impl Runner {
         match outcome {
             Outcome::Accepted => {
                 (self.news.delivered_at_ms, self.news.failure) = (Some(now_ms()), None);
-                if let Some(entry) = self.outbox.settle(position) {
-                    meters::delivered(name, Mode::Webhook, &entry);
+                match self.outbox.settle(position) {
+                    Settled::Event(entry) => meters::delivered(name, Mode::Webhook, &entry),
+                    Settled::GivenUp => meters::gap(name, Mode::Webhook),
+                    Settled::Word => {}
                 }
             }
             Outcome::Declined => {

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use mcp_axum::internal::events::{Host, now_ms};
+use mcp_axum::internal::events::Host;
+use mcp_axum::internal::now_ms;
 use mcp_axum::store::Write;
 use serde_json::json;
 use tokio::time::{Instant, sleep};

@@ -74,7 +74,11 @@ impl Entry {
         spec.output = spec
             .output_schema
             .as_ref()
-            .map(Validator::given)
+            .map(if spec.resolved {
+                Validator::vetted
+            } else {
+                Validator::given
+            })
             .transpose()?;
         if let Some(template) = &template {
             handler = template.clone().in_front_of(handler);

@@ -4,11 +4,14 @@ use mcp_axum_protocol::portability;
 use serde_json::{Value, json};
 
 use crate::config::{Arguments, Kind, Spec};
-use crate::schema::{self, Origin, Reader};
+use crate::schema::{self, Origin, Reader, Validator};
 
 /// The advertised schema, and what enforces it.
 pub(super) fn compile(spec: &Spec) -> Result<(Value, Reader), String> {
-    let reader = |enforced: &Value, origin| Reader::new(enforced, origin, spec.trial);
+    let reader = |enforced: &Value, origin| match spec.vetted_parts {
+        0 => Reader::new(enforced, origin, spec.trial),
+        _ => Validator::vetted(enforced).map(|it| Reader::with(it, enforced, origin, spec.trial)),
+    };
     match &spec.arguments {
         Arguments::None => {
             let empty = json!({"type": "object", "properties": {}});

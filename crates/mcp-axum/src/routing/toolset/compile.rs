@@ -34,7 +34,7 @@ pub(super) fn compile(catalogue: &Catalogue, router: McpRouter) -> Result<Compil
     let mut views = OwnViews::default();
     for mut definition in router.definitions {
         definition.spec.resolved = true;
-        let spec = &definition.spec;
+        let spec = &mut definition.spec;
         let (kind, name) = (spec.kind, spec.name.clone());
         let mistake = |problem: &str| BuildError::entry(kind.noun(), &name, problem);
         if compiled.entries.get(kind, &name).is_some() {
@@ -117,7 +117,7 @@ fn check(catalogue: &Catalogue, spec: &Spec) -> Result<(), String> {
 }
 
 /// Adds what its name and schemas will take to `bytes`, and stops once that is past `limit`.
-fn weigh(spec: &Spec, bytes: &mut usize, limit: usize) -> Result<(), String> {
+fn weigh(spec: &mut Spec, bytes: &mut usize, limit: usize) -> Result<(), String> {
     *bytes += spec.name.len()
         * match spec.kind {
             Kind::Template => TEMPLATE_BYTES,
@@ -136,8 +136,11 @@ fn weigh(spec: &Spec, bytes: &mut usize, limit: usize) -> Result<(), String> {
         .listing
         .get("outputSchema")
         .map_or(0, schema::memory_of);
-    for schema in input.into_iter().chain(&spec.output_schema) {
-        *bytes += schema::vet(schema, limit.saturating_sub(*bytes))?;
+    if let Some(schema) = input {
+        spec.vetted_parts = schema::vet(schema, bytes, limit)?;
+    }
+    if let Some(schema) = &spec.output_schema {
+        schema::vet(schema, bytes, limit)?;
     }
     Ok(())
 }

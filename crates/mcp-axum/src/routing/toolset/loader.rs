@@ -148,9 +148,9 @@ impl Loader {
             runtime.hub.listen().await;
             (self.resolver.resolve)(owner.clone()).await
         });
-        let router = timeout(runtime.settings.limits.toolset_time, asking.catch_unwind())
+        let router = timeout(runtime.settings.limits.resolver_time, asking.catch_unwind())
             .await
-            .map_err(|_| failed(&"the resolver passed the toolset_time limit"))?
+            .map_err(|_| failed(&"the resolver passed the resolver_time limit"))?
             .map_err(|_| failed(&"the resolver panicked"))?
             .map_err(|error| failed(&error))?;
         // Thousands of schemas would keep other callers waiting.

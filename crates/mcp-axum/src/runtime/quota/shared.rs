@@ -4,15 +4,15 @@ use http::StatusCode;
 
 use super::{Permit, Quotas};
 use crate::error::Error;
-use crate::store::{Admission, Demand, Rate};
+use crate::store::{Admission, Demand, Place, Rate};
 use crate::util::digest::Digest;
 
 impl Quotas {
-    fn demand(&self, owner: &Digest, place: Option<(&'static str, usize)>, cost: u32) -> Demand {
+    fn demand(&self, owner: &Digest, place: Option<Place>, cost: u32) -> Demand {
         let per_second = self.limits.call_rate.filter(|_| cost > 0);
         Demand {
-            owner: hex::encode(owner),
-            place: place.filter(|(_, most)| *most != usize::MAX),
+            principal: hex::encode(owner),
+            place: place.filter(|place| place.most != usize::MAX),
             rate: per_second.map(|per_second| Rate {
                 per_second,
                 burst: self.limits.call_burst,
@@ -47,7 +47,7 @@ impl Permit {
             return Ok(());
         };
         let [_, (name, most)] = self.work.limits(&quotas.limits);
-        let demand = quotas.demand(owner, Some((name, most)), self.cost);
+        let demand = quotas.demand(owner, Some(Place { limit: name, most }), self.cost);
         if demand.place.is_none() && demand.rate.is_none() {
             return Ok(());
         }

@@ -79,12 +79,22 @@ impl Reader {
             Origin::Derived => Validator::derived(schema),
             Origin::Given | Origin::Composed => Validator::given(schema),
         }?;
-        Ok(Self {
+        Ok(Self::with(validator, schema, origin, trial))
+    }
+
+    /// For a `validator` of `schema` that is already made.
+    pub(crate) fn with(
+        validator: Validator,
+        schema: &Value,
+        origin: Origin,
+        trial: Option<Trial>,
+    ) -> Self {
+        Self {
             validator,
             outline: Outline::of(schema),
             origin,
             trial,
-        })
+        }
     }
 
     /// Repairs `arguments` and checks the result. JSON inside a string may nest only so far that

@@ -74,7 +74,10 @@ fn forms(tokens: Arc<Tokens>) -> (Router, Router) {
         .layer(VersionLayer::v2026_07_28(&limits()))
         .layer(CancelLayer::new())
         .service(mcp.service());
-    (mcp.router(), Router::new().route("/mcp", any_service(stacked)))
+    (
+        mcp.router(),
+        Router::new().route("/mcp", any_service(stacked)),
+    )
 }
 
 const HEADERS: [(&str, &str); 18] = [

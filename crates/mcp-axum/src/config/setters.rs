@@ -1,0 +1,40 @@
+//! The one way in which all crates declare their limits.
+
+/// Makes a struct with a default and a setter for each limit.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __limits {
+    (
+        $(#[$about:meta])+
+        pub struct $limits:ident;
+        $($(#[$doc:meta])+ $name:ident: $type:ty = $default:expr,)+
+    ) => {
+        $(#[$about])+
+        #[derive(Debug, Clone)]
+        pub struct $limits {
+            $(pub(crate) $name: $type,)+
+        }
+
+        impl Default for $limits {
+            fn default() -> Self {
+                Self { $($name: $default,)+ }
+            }
+        }
+
+        impl $limits {
+            $(
+                $(#[$doc])+
+                #[must_use]
+                pub fn $name(mut self, limit: $type) -> Self {
+                    self.$name = limit;
+                    self
+                }
+            )+
+
+            fn first_zero(&self) -> Option<&'static str> {
+                let all = [$((stringify!($name), self.$name == <$type>::default()),)+];
+                all.into_iter().find_map(|(name, is_zero)| is_zero.then_some(name))
+            }
+        }
+    };
+}
