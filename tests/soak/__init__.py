@@ -1,0 +1,1 @@
+"""Everything together for a long time, with kills. See README.md."""
