@@ -14,10 +14,16 @@ mod stream_checks;
 )]
 mod support;
 
+mod declarations;
+mod events;
 mod requests;
+mod sign_in;
 mod values;
 
+pub use declarations::{openapi, skills, toolsets};
+pub use events::events;
 pub use requests::{envelope, headers, legacy, sites};
+pub use sign_in::sign_in;
 pub use values::{arguments, repair, sealed, stream, templates};
 
 thread_local! {
@@ -32,4 +38,14 @@ fn block_on<T>(future: impl Future<Output = T>) -> T {
 fn lines<const N: usize>(input: &[u8]) -> [String; N] {
     let mut lines = input.splitn(N, |byte| *byte == b'\n');
     std::array::from_fn(|_| String::from_utf8_lossy(lines.next().unwrap_or_default()).into())
+}
+
+/// Bad input is never the server's fault.
+fn assert_no_fault(reply: &mcp_axum::testing::TestReply) {
+    let code = &reply.message()["error"]["code"];
+    let blames_server = code == mcp_axum_protocol::code::INTERNAL_ERROR;
+    assert!(
+        !reply.status().is_server_error() && !blames_server,
+        "{reply:?}"
+    );
 }
