@@ -9,7 +9,7 @@ use super::listing;
 use crate::config::Kind;
 use crate::handler::{Invocation, Running};
 use crate::operation::Chain;
-use crate::routing::{Catalogue, Entries};
+use crate::routing::{Catalogue, Entries, Selection};
 use crate::task;
 use crate::wire::Outcome;
 
@@ -41,8 +41,14 @@ const ANSWERS: [(&str, Answer); 9] = [
 ];
 
 fn list(Invocation { call, parts, .. }: Invocation, catalogue: &Catalogue, kind: Kind) -> Running {
-    let reach = catalogue.reach(call.principal.as_ref(), &parts.extensions);
-    let catalogue = catalogue.clone();
+    let who = call.principal.as_ref();
+    if catalogue.loader().is_none() {
+        let selection = parts.extensions.get().unwrap_or(Selection::all());
+        let shared = catalogue.entries();
+        let view = catalogue.view(&shared, selection, who);
+        return Box::pin(ready(listing::list(&call, catalogue, view, kind)));
+    }
+    let (reach, catalogue) = (catalogue.reach(who, &parts.extensions), catalogue.clone());
     Box::pin(async move {
         let (own, shared) = (reach.toolset().await?, catalogue.entries());
         listing::list(

@@ -267,7 +267,8 @@ fn bearer_token<'a>(sent: &Sent<'a>) -> Result<Option<&'a str>, Error> {
         Ok(token) if token.len() > MAX_TOKEN_BYTES => Err(Error::invalid_token(
             "the bearer token is longer than 16 KiB",
         )),
-        Ok(token) if token.is_ascii() => Ok(Some(token)),
+        // The compiler vectorizes this, and not `is_ascii`.
+        Ok(token) if token.bytes().fold(0, |all, byte| all | byte).is_ascii() => Ok(Some(token)),
         _ => Err(Error::invalid_token("the bearer token is not ASCII")),
     }
 }

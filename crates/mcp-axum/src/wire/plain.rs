@@ -17,3 +17,19 @@ pub(super) fn plain_length(bytes: &[u8]) -> usize {
     let is_plain = |byte: &&u8| !matches!(**byte, ..b' ' | b'"' | b'\\');
     words.len() * 8 + rest.iter().take_while(is_plain).count()
 }
+
+/// The same for text that may be long. The compiler vectorizes the test of a block.
+pub(super) fn long_plain_length(bytes: &[u8]) -> usize {
+    let mut skipped = 0;
+    for block in bytes.as_chunks::<16>().0 {
+        let mut found = 0;
+        for byte in block {
+            found |= u8::from(*byte < b' ') | u8::from(*byte == b'"') | u8::from(*byte == b'\\');
+        }
+        if found != 0 {
+            break;
+        }
+        skipped += block.len();
+    }
+    skipped + plain_length(&bytes[skipped..])
+}

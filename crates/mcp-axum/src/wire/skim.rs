@@ -86,12 +86,14 @@ impl<'a> Reader<'a> {
         }
     }
 
+    #[inline(always)]
     fn take(&mut self, byte: u8) -> Option<()> {
         // Compact JSON has it right here.
         let is_next = self.text.as_bytes().get(self.at) == Some(&byte) || self.peek()? == byte;
         is_next.then(|| self.at += 1)
     }
 
+    #[inline(always)]
     fn string(&mut self) -> Option<&'a str> {
         self.take(b'"')?;
         let (start, end) = (self.at, self.at + plain_length(self.rest()));

@@ -7,7 +7,7 @@ use serde::Serializer as _;
 use serde_json::Serializer;
 use serde_json::ser::Formatter;
 
-use super::plain::plain_length;
+use super::plain::long_plain_length;
 
 /// Writes what `ToolResult` serializes to, less its `_meta`.
 pub(super) fn write(buffer: &mut Vec<u8>, result: &ToolResult) -> serde_json::Result<()> {
@@ -41,7 +41,7 @@ pub(super) fn write(buffer: &mut Vec<u8>, result: &ToolResult) -> serde_json::Re
 fn write_text(buffer: &mut Vec<u8>, text: &str) -> serde_json::Result<()> {
     let (bytes, mut at) = (text.as_bytes(), 0);
     loop {
-        let end = at + plain_length(&bytes[at..]);
+        let end = at + long_plain_length(&bytes[at..]);
         buffer.extend_from_slice(&bytes[at..end]);
         match bytes.get(end) {
             None => return Ok(()),
