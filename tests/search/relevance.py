@@ -16,14 +16,14 @@ ROWS = [
 ]
 
 
-def tools_of(servers, document):
+def tools_of(servers: Servers, document: Path) -> dict[str, str]:
     """Each operation's name and the first line of its description."""
     client = Client(servers.testbed(openapi=document).url)
     tools = client.request("tools/list").result["tools"]
     return {tool["name"]: tool["description"].partition("\n")[0] for tool in tools}
 
 
-def place(client, wanted, request):
+def place(client: Client, wanted: str, request: str) -> float:
     reply = client.call("search_tools", {"query": request, "limit": 100})
     names = [tool["name"] for tool in reply.result["structuredContent"]["tools"]]
     # A name that was made from an operation's id ends in a hash.
@@ -31,9 +31,9 @@ def place(client, wanted, request):
     return names.index(wanted) + 1 if wanted in names else float("inf")
 
 
-def main():
+def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
-        servers, tools = Servers(Path(folder)), {}
+        servers, tools = Servers(Path(folder)), dict[str, str]()
         try:
             for document, _ in groupby(row[0] for row in ROWS):
                 tools |= tools_of(servers, Path(sys.argv[1], document).resolve())

@@ -10,9 +10,12 @@ pub(crate) fn serve(builder: McpBuilder, settings: &Settings) -> McpBuilder {
     if variable("SESSIONLESS").is_some_and(|flag| flag == "1") {
         legacy = legacy.sessionless();
     }
-    builder.legacy(if settings.no_quotas {
-        legacy.limits(SessionLimits::default().without_quotas())
-    } else {
-        legacy
-    })
+    let mut limits = SessionLimits::default();
+    if settings.no_quotas {
+        limits = limits.without_quotas();
+    }
+    if let Some(time) = settings.retention {
+        limits = limits.idle_time(time).replay_time(time);
+    }
+    builder.legacy(legacy.limits(limits))
 }

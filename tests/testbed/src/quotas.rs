@@ -25,6 +25,9 @@ pub(crate) async fn configure(
     if let Some(bytes) = variable("STORED_BYTES") {
         limits = limits.stored_bytes(bytes.parse()?);
     }
+    if let Some(time) = settings.retention {
+        limits = (limits.idempotency_retention(time).task_time(time)).task_retention(time);
+    }
     let builder = builder.limits(limits);
     let Some(url) = variable("REDIS") else {
         return Ok(builder);

@@ -10,6 +10,7 @@ pub(crate) struct Settings {
     pub(crate) hosts: Vec<String>,
     pub(crate) origins: Vec<String>,
     pub(crate) keep_alive: Option<Duration>,
+    pub(crate) retention: Option<Duration>,
     pub(crate) store: Option<String>,
     pub(crate) state_key: Option<String>,
     pub(crate) openapi: Option<String>,
@@ -36,7 +37,10 @@ fn list(name: &str) -> Vec<String> {
 
 impl Settings {
     pub(crate) fn from_env() -> Result<Self, Failure> {
-        let keep_alive = variable("KEEP_ALIVE_MS").map(|ms| ms.parse()).transpose();
+        let duration = |name| {
+            let time = variable(name).map(|ms| ms.parse().map(Duration::from_millis));
+            (time.transpose()).map_err(|error| format!("TESTBED_{name}: {error}"))
+        };
         Ok(Self {
             address: variable("ADDR").unwrap_or_else(|| "127.0.0.1:3000".to_owned()),
             issuer: variable("ISSUER"),
@@ -44,9 +48,8 @@ impl Settings {
             resource: variable("RESOURCE"),
             hosts: list("HOSTS"),
             origins: list("ORIGINS"),
-            keep_alive: keep_alive
-                .map_err(|error| format!("TESTBED_KEEP_ALIVE_MS: {error}"))?
-                .map(Duration::from_millis),
+            keep_alive: duration("KEEP_ALIVE_MS")?,
+            retention: duration("RETENTION_MS")?,
             store: variable("STORE"),
             state_key: variable("STATE_KEY"),
             openapi: variable("OPENAPI"),
