@@ -22,7 +22,8 @@ pub async fn app(db: SqlitePool, origin: &str) -> Result<(Router, Mcp), BoxError
     let sign_in = sign_in.user_with_state(db.clone(), async |user: User| user.name);
     let sign_in = sign_in.login_page("/login").build().await?;
 
-    let login = async |user: User| Principal::builder("helpdesk", user.name).build();
+    let issuer = sign_in.issuer().to_owned();
+    let login = move |user: User| async { Principal::builder(issuer, user.name).build() };
     let mcp = Mcp::builder("helpdesk", "1.0.0")
         .login_with_state(db.clone(), login)
         .auth(sign_in.verifier())
