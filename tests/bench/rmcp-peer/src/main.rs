@@ -84,7 +84,11 @@ async fn main() -> std::io::Result<()> {
     });
     let tools = [
         Tool::new("echo", "Return the text.", schema_for_type::<Echo>()),
-        Tool::new("echo_later", "Return the text, after a yield.", schema_for_type::<Echo>()),
+        Tool::new(
+            "echo_later",
+            "Return the text, after a yield.",
+            schema_for_type::<Echo>(),
+        ),
         Tool::new("sleep", "Wait in silence.", schema_for_type::<Sleep>()),
     ];
     let server = Server(Arc::new(
