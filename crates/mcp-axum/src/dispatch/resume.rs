@@ -141,6 +141,7 @@ async fn adopt(server: &Arc<Server>, found: &Claim) -> Result<(), Error> {
     metrics::counter!("mcp.server.tasks.resumed").increment(1);
 
     let (attempt, has_result) = (state.attempts, state.result.is_some());
+    tracing::info!(tool = &*entry.spec.name, attempt, "a task resumes here");
     let run = TaskRun::resumed(claim.id(), JobRun::later(claim.clone(), state));
     let mut operation = operation(server, &entry, job, who, run)?;
     let call = operation.call.clone();

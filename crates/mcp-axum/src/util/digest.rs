@@ -23,7 +23,7 @@ pub(crate) fn of_json(value: &Value) -> Digest {
     hash.finalize().into()
 }
 
-/// As [`of_json`] of [`without_nulls`], with no copy.
+/// As `of_json` of `without_nulls`, with no copy.
 pub fn of_json_without_nulls(value: &Value) -> Digest {
     let mut hash = Sha256::new();
     add_json(&mut hash, value, |member| !member.is_null());
