@@ -276,8 +276,7 @@ impl Mcp {
         let recorded = async {
             quotas.drained().await;
             usage.flush().await;
-            winding_up.close();
-            winding_up.wait().await;
+            winding_up.closed().await;
         };
         if timeout(LAST_WORDS, join(recorded, hub.flushed()))
             .await

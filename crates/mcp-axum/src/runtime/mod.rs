@@ -27,7 +27,7 @@ pub(crate) use recovery::{LastWrite, WORTH_KEEPING, keep_trying, patiently};
 use revocations::Revocations;
 pub(crate) use seal::Sealer;
 pub use seal::SealingKey;
-use tokio_util::task::TaskTracker;
+use tokio::sync::watch;
 use transacting::Transacting;
 pub(crate) use transacting::Turn;
 use usage::Usage;
@@ -61,8 +61,8 @@ pub(crate) struct Runtime {
     pub(crate) pace: Pace,
     /// The state of `mcp-axum-events`, which its methods own.
     pub(crate) events: OnceLock<Weak<dyn Any + Send + Sync>>,
-    /// Background work that has something to save at a shutdown.
-    pub(crate) winding_up: TaskTracker,
+    /// Background work that has something to save at a shutdown holds a receiver.
+    pub(crate) winding_up: watch::Sender<()>,
 }
 
 impl Runtime {
@@ -79,7 +79,7 @@ impl Runtime {
             usage: Usage::new(&settings, store.clone()),
             pace: Pace::default(),
             events: OnceLock::new(),
-            winding_up: TaskTracker::new(),
+            winding_up: watch::Sender::new(()),
             settings,
             server_info,
             store,

@@ -41,7 +41,11 @@ impl Host {
 
     /// Starts a task that a shutdown waits a moment for.
     pub fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
-        self.runtime.winding_up.spawn(task);
+        let awaited = self.runtime.winding_up.subscribe();
+        tokio::spawn(async move {
+            task.await;
+            drop(awaited);
+        });
     }
 
     pub fn seal(&self, context: &Digest, lifetime: Duration, text: &[u8]) -> Result<String, Error> {
