@@ -76,7 +76,24 @@ macro_rules! extractor {
     };
 }
 
-extractor!(Principal, |parts| parts.extensions.get().cloned(), else Error::unauthenticated(&[]));
+impl<S: Sync> FromRequestParts<S> for Principal {
+    type Rejection = Error;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Error> {
+        let principal = parts.extensions.get().cloned();
+        principal.ok_or_else(|| Error::unauthenticated(&[]))
+    }
+}
+
+// Not by the macro: the check of the released API compares signatures as they are spelled.
+impl<S: Sync> OptionalFromRequestParts<S> for Principal {
+    type Rejection = Infallible;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Option<Self>, Infallible> {
+        Ok(parts.extensions.get().cloned())
+    }
+}
+
 extractor!(
     Envelope,
     |parts| parts.extensions.get().cloned(),
