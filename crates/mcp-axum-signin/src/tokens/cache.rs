@@ -1,12 +1,16 @@
 //! Verified tokens, kept so that a call pays for neither a signature check nor a read of the store.
 
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
+use std::time::Duration;
 
 use dashmap::DashMap;
 use mcp_axum::Principal;
+use parking_lot::Mutex;
 use tokio::time::Instant;
 
 const CAPACITY: usize = 16_384;
+/// A token that goes unused for this long is dropped. Most such tokens have been replaced.
+const IDLE: Duration = Duration::from_secs(60);
 
 #[derive(Clone)]
 pub(crate) struct Verified {
@@ -26,6 +30,7 @@ struct Entry {
 pub(super) struct Cache {
     entries: DashMap<u128, Entry>,
     revocations: AtomicU64,
+    swept_at: Mutex<Option<Instant>>,
 }
 
 fn key(token: &str) -> u128 {
@@ -58,7 +63,8 @@ impl Cache {
         recheck_at: Instant,
         revocations: u64,
     ) {
-        // Most have expired by now, and each of the others costs one more signature check.
+        self.sweep_if_due();
+        // It costs each token in use one more signature check.
         if self.entries.len() >= CAPACITY {
             self.entries.clear();
         }
@@ -73,9 +79,45 @@ impl Cache {
         }
     }
 
+    fn sweep_if_due(&self) {
+        let now = Instant::now();
+        let mut swept_at = self.swept_at.lock();
+        if swept_at.is_none_or(|last| now >= last + IDLE) {
+            *swept_at = Some(now);
+            drop(swept_at);
+            self.entries
+                .retain(|_, entry| now < entry.recheck_at + IDLE);
+        }
+    }
+
     pub(super) fn forget(&self, grant: &str) {
         self.revocations.fetch_add(1, SeqCst);
         self.entries
             .retain(|_, entry| entry.verified.grant != grant);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn replaced_tokens_leave_and_one_in_use_stays() {
+        let cache = Cache::default();
+        let present = |token: &str| {
+            let verified = Verified {
+                principal: Principal::builder("issuer", "ada").build(),
+                grant: "grant".into(),
+            };
+            cache.insert(token, verified, Instant::now(), cache.revocations());
+        };
+        present("the token that stays in use");
+        for second in 0..1000 {
+            tokio::time::advance(Duration::from_secs(1)).await;
+            present(&format!("a token of second {second}"));
+            assert!(cache.known("the token that stays in use").is_some());
+            present("the token that stays in use");
+        }
+        assert!(cache.entries.len() as u64 <= 2 * IDLE.as_secs() + 1);
     }
 }
