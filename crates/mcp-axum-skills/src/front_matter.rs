@@ -7,6 +7,10 @@ const MOST_BYTES: usize = 64 << 10;
 /// `folder` is the name of the folder that the file is in.
 pub(crate) fn read(contents: &[u8], folder: &str) -> Result<Value, String> {
     let text = str::from_utf8(contents).map_err(|_| "it is not UTF-8; save it as that")?;
+    // It would be served as a blob, and hosts read it as text.
+    if text.contains('\0') {
+        return Err("it has a NUL byte; save it as UTF-8 text".into());
+    }
     let fields = parse(cut(text.strip_prefix('\u{feff}').unwrap_or(text))?)?;
     let name = required(&fields, "name", 64)?;
     let is_word = |word: &str| {

@@ -126,6 +126,7 @@ fn bad_front_matter_is_an_error_that_names_the_file() {
         (b"# Title".to_vec(), "first line must be `---`"),
         (b"---\nname: a\n".to_vec(), "must end with"),
         (b"\xff\xfe-\0".to_vec(), "not UTF-8"),
+        (b"---\nname: a\ndescription: d\n---\n\0".to_vec(), "NUL"),
         (fenced(&"# a\n".repeat(20_000)), "within 64 KiB"),
         (fenced(""), "needs `name`"),
         (fenced("- a"), "needs `name`"),
