@@ -23,10 +23,12 @@ LISTS = {
 }
 #: Copies each record of a finished task under new ids, which is quicker than running so many.
 COPY = """INSERT INTO mcp_axum_records (key, value, version, expires_at_ms)
-    WITH RECURSIVE copies(n) AS (SELECT {first} UNION ALL SELECT n + 1 FROM copies WHERE n < {last})
+    WITH RECURSIVE
+        originals AS MATERIALIZED (SELECT * FROM mcp_axum_records WHERE key LIKE '%{task}'),
+        copies(n) AS (SELECT {first} UNION ALL SELECT n + 1 FROM copies WHERE n < {last})
     SELECT replace(key, '{task}', '{owner}' || CAST(100000000 + n AS TEXT) || '{rest}'),
         value, version, expires_at_ms
-    FROM mcp_axum_records, copies WHERE key LIKE '%{task}'"""
+    FROM originals, copies"""
 
 
 def tasks(lab: Lab) -> Table:
