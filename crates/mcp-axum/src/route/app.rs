@@ -18,7 +18,6 @@ use tower::{Service, ServiceExt};
 
 use super::template::{self, Meant};
 use crate::auth::Principal;
-use crate::call::Call;
 use crate::dispatch::Serving;
 use crate::error::Error;
 use crate::layers::Cancellation;
@@ -174,13 +173,13 @@ impl App {
     }
 
     /// Adds what the route is told of the MCP request, which is `outer`.
-    pub(super) async fn address(
+    pub(super) fn address(
         &self,
-        mut head: Parts,
+        head: &mut Parts,
         meant: Meant,
-        outer: Parts,
-        call: &Call,
-    ) -> Result<Parts, Error> {
+        outer: &Parts,
+        envelope: &Envelope,
+    ) -> Result<(), Error> {
         if let Ok(matched) = self.0.paths.at(head.uri.path()) {
             meant.check(matched.value)?;
         }
@@ -188,8 +187,8 @@ impl App {
         for copy in &self.0.extensions {
             copy(&outer.extensions, &mut head.extensions);
         }
-        for (name, value) in context(&outer, &call.envelope) {
-            head.headers.extend(value.map(|value| (name, value)));
+        for (name, value) in context(outer, envelope) {
+            value.map(|value| head.headers.insert(name, value));
         }
         for name in &self.0.headers {
             // A fixed value outranks the client's.
@@ -199,15 +198,26 @@ impl App {
             let values = outer.headers.get_all(name).into_iter();
             values.for_each(|value| _ = head.headers.append(name, value.clone()));
         }
-        match self.0.act_as.as_ref().zip(call.principal.clone()) {
-            Some((hook, who)) => hook(who, head).await,
-            None => Ok(head),
-        }
+        Ok(())
     }
 
-    pub(super) async fn send(&self, request: Request) -> Result<Response, Error> {
-        let sent = self.0.service.clone().oneshot(request).await;
-        sent.map_err(Error::from_layer)
+    /// The request as `act_as` leaves it, if that has a caller to act as.
+    pub(super) fn acting_as(
+        &self,
+        who: Option<&Principal>,
+        request: &mut Request,
+    ) -> Option<BoxFuture<'static, Result<Request, Error>>> {
+        let (hook, who) = self.0.act_as.as_ref().zip(who)?;
+        let (head, body) = std::mem::take(request).into_parts();
+        let head = hook(who.clone(), head);
+        Some(Box::pin(async {
+            Ok(Request::from_parts(head.await?, body))
+        }))
+    }
+
+    pub(super) fn send(&self, request: Request) -> impl Future<Output = Result<Response, Error>> {
+        let sent = self.0.service.clone().oneshot(request);
+        sent.map(|sent| sent.map_err(Error::from_layer))
     }
 }
 

@@ -60,9 +60,11 @@ pub(super) fn encoded(text: &str) -> Cow<'_, str> {
 
 /// A string as it is, and anything else as JSON.
 pub(super) fn text(value: &Value) -> Cow<'_, str> {
-    value
-        .as_str()
-        .map_or_else(|| value.to_string().into(), Cow::Borrowed)
+    match value {
+        Value::String(text) => text.into(),
+        Value::Number(number) => number.to_string().into(),
+        _ => value.to_string().into(),
+    }
 }
 
 impl Parameter {
@@ -156,11 +158,24 @@ impl Parameter {
         }
     }
 
+    /// The value's text, if it is written as that and has no parts.
+    pub(super) fn scalar<'a>(&self, value: &'a Value) -> Option<Cow<'a, str>> {
+        (!(value.is_array() || value.is_object() || self.as_json)).then(|| text(value))
+    }
+
     /// The text for a path or a header. `escape` is applied to all that came from the value.
-    pub(super) fn inline(&self, value: &Value, escape: fn(&str) -> Cow<'_, str>) -> String {
-        let is_scalar = !(value.is_array() || value.is_object() || self.as_json);
-        if is_scalar && !matches!(self.style, Style::Label | Style::Matrix) {
-            return escape(&text(value)).into_owned();
+    pub(super) fn inline<'a>(
+        &self,
+        value: &'a Value,
+        escape: fn(&str) -> Cow<'_, str>,
+    ) -> Cow<'a, str> {
+        if !matches!(self.style, Style::Label | Style::Matrix)
+            && let Some(text) = self.scalar(value)
+        {
+            return match escape(&text) {
+                Cow::Owned(escaped) => escaped.into(),
+                Cow::Borrowed(_) => text,
+            };
         }
         let named = format!("{}=", escape(&self.name));
         let (start, joint) = match (self.style, self.explodes()) {
@@ -175,7 +190,7 @@ impl Parameter {
             None if joint == ";" => format!("{named}{}", escape(&item)),
             None => escape(&item).into_owned(),
         });
-        start + &items.collect::<Vec<_>>().join(joint)
+        (start + &items.collect::<Vec<_>>().join(joint)).into()
     }
 
     /// The pairs for a query or a form: each a plain name, and an encoded value.

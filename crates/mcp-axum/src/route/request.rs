@@ -1,15 +1,17 @@
 //! From a call's arguments to a route's request.
 
 use std::borrow::Cow;
+use std::mem::replace;
 
 use axum::extract::Request;
 use http::header::{ACCEPT, CONTENT_LENGTH, CONTENT_TYPE};
-use http::{HeaderName, HeaderValue, StatusCode};
+use http::{HeaderName, HeaderValue, StatusCode, Uri};
 use serde_json::{Map, Value};
 
 use super::arguments::{Plan, Source};
+use super::declaration::Fix;
 use super::guarded::is_query_credential;
-use super::parameter::{self, Parameter, Place};
+use super::parameter::{self, Parameter, Place, encoded};
 use super::template;
 use crate::auth::Principal;
 use crate::error::Error;
@@ -20,19 +22,30 @@ struct Given<'a> {
 }
 
 impl Given<'_> {
+    /// A parameter's value. `null` is none.
+    fn get(&self, name: &str, source: &Source) -> Result<Option<Cow<'_, Value>>, Error> {
+        let value = match source {
+            Source::Argument(key) => self.arguments.get(key).map(Cow::Borrowed),
+            Source::Fixed(fix) => Some(Cow::Owned(self.fixed(name, fix)?)),
+        };
+        Ok(value.filter(|value| !value.is_null()))
+    }
+
     fn take(&mut self, name: &str, source: &Source) -> Result<Option<Value>, Error> {
         match source {
             Source::Argument(key) => Ok(self.arguments.get_mut(key).map(Value::take)),
-            Source::Fixed(fix) => {
-                match (fix(self.who).filter(|value| !value.is_null()), self.who) {
-                    (Some(value), _) => Ok(Some(value)),
-                    (None, None) => Err(Error::unauthenticated(&[])),
-                    (None, Some(_)) => Err(Error::readable(
-                        StatusCode::FORBIDDEN,
-                        format!("This tool needs a caller who has a `{name}`."),
-                    )),
-                }
-            }
+            Source::Fixed(fix) => self.fixed(name, fix).map(Some),
+        }
+    }
+
+    fn fixed(&self, name: &str, fix: &Fix) -> Result<Value, Error> {
+        match (fix(self.who).filter(|value| !value.is_null()), self.who) {
+            (Some(value), _) => Ok(value),
+            (None, None) => Err(Error::unauthenticated(&[])),
+            (None, Some(_)) => Err(Error::readable(
+                StatusCode::FORBIDDEN,
+                format!("This tool needs a caller who has a `{name}`."),
+            )),
         }
     }
 }
@@ -49,29 +62,12 @@ impl Plan {
     ) -> Result<Request, Error> {
         let mut given = Given { arguments, who };
         let mut request = Request::default();
-        let (mut variables, mut query) = (Vec::new(), Vec::new());
-        for (parameter, source) in &self.parameters {
-            let value = given.take(&parameter.name, source)?;
-            let Some(value) = value.filter(|value| !value.is_null()) else {
-                continue;
-            };
-            match parameter.place {
-                Place::Path => variables.push((parameter, value)),
-                Place::Query => query.extend(self.pairs(parameter, &value)?),
-                Place::Header => request.headers_mut().extend([header(parameter, &value)?]),
+        *request.uri_mut() = self.uri(&given)?;
+        for (parameter, source) in self.placed(Place::Header) {
+            if let Some(value) = given.get(&parameter.name, source)? {
+                request.headers_mut().extend([header(parameter, &value)?]);
             }
         }
-        let mut uri = template::fill(&self.path.0, |variable| segments(variable, &variables))?;
-        let parts = [&self.constant_query, &parameter::join(query)];
-        for (joint, part) in ["?", "&"]
-            .iter()
-            .zip(parts.iter().filter(|it| !it.is_empty()))
-        {
-            uri.extend([joint, part.as_str()]);
-        }
-        let too_long =
-            |_| Error::invalid_arguments("the path and query are longer than a URL can be");
-        *request.uri_mut() = uri.try_into().map_err(too_long)?;
         *request.method_mut() = self.method.clone();
         let accepted = const { HeaderValue::from_static("application/json, */*;q=0.8") };
         request.headers_mut().insert(ACCEPT, accepted);
@@ -85,6 +81,65 @@ impl Plan {
             *request.body_mut() = bytes.into();
         }
         Ok(request)
+    }
+
+    fn placed(&self, place: Place) -> impl Iterator<Item = &(Parameter, Source)> {
+        let parameters = self.parameters.iter();
+        parameters.filter(move |(parameter, _)| parameter.place == place)
+    }
+
+    fn uri(&self, given: &Given<'_>) -> Result<Uri, Error> {
+        let mut uri = template::fill(&self.path.0, |path, variable| {
+            self.write_segments(path, variable, given)
+        })?;
+        let mut joint = "?";
+        if !self.constant_query.is_empty() {
+            uri.extend([replace(&mut joint, "&"), &self.constant_query]);
+        }
+        let mut write = |name: &str, value: &str| {
+            uri.extend([replace(&mut joint, "&"), &encoded(name), "=", value]);
+        };
+        for (parameter, source) in self.placed(Place::Query) {
+            let Some(value) = given.get(&parameter.name, source)? else {
+                continue;
+            };
+            match parameter.scalar(&value) {
+                Some(text) => write(&parameter.name, &encoded(&text)),
+                None => (self.pairs(parameter, &value)?.iter())
+                    .for_each(|(name, value)| write(name, value)),
+            }
+        }
+        uri.try_into().map_err(|_| {
+            Error::invalid_arguments("the path and query are longer than a URL can be")
+        })
+    }
+
+    /// One segment, or for `{*name}` several.
+    fn write_segments(
+        &self,
+        path: &mut String,
+        variable: &str,
+        given: &Given<'_>,
+    ) -> Result<(), Error> {
+        let name = variable.trim_start_matches('*');
+        let missing = || invalid(name, "is required");
+        let mut variables = self.placed(Place::Path);
+        let found = variables.find(|(parameter, _)| parameter.name == name);
+        let (parameter, source) = found.ok_or_else(missing)?;
+        let value = given.get(name, source)?.ok_or_else(missing)?;
+        let mut text = parameter.inline(&value, encoded);
+        if name != variable {
+            text = text.replace("%2F", "/").into();
+        }
+        // A server or proxy that tidies paths would take these out, and reach another route.
+        if text
+            .split('/')
+            .any(|segment| matches!(segment, "" | "." | ".."))
+        {
+            return Err(invalid(name, "cannot be empty, `.` or `..`"));
+        }
+        path.push_str(&text);
+        Ok(())
     }
 
     /// The members of an exploded object are pairs of their own, and could pose as others.
@@ -130,30 +185,9 @@ impl Plan {
     }
 }
 
-/// One segment, or for `{*name}` several.
-fn segments(variable: &str, values: &[(&Parameter, Value)]) -> Result<String, Error> {
-    let name = variable.trim_start_matches('*');
-    let found = values.iter().find(|(parameter, _)| parameter.name == name);
-    let (parameter, value) = found.ok_or_else(|| invalid(name, "is required"))?;
-    let mut text = parameter.inline(value, parameter::encoded);
-    if name != variable {
-        text = text.replace("%2F", "/");
-    }
-    // A server or proxy that tidies paths would take these out, and reach another route.
-    if text
-        .split('/')
-        .any(|segment| matches!(segment, "" | "." | ".."))
-    {
-        return Err(invalid(name, "cannot be empty, `.` or `..`"));
-    }
-    Ok(text)
-}
-
 fn header(parameter: &Parameter, value: &Value) -> Result<(HeaderName, HeaderValue), Error> {
-    let value = parameter
-        .inline(value, |text| Cow::Borrowed(text))
-        .try_into();
-    let value = value.map_err(|_| {
+    let text = parameter.inline(value, |text| Cow::Borrowed(text));
+    let value = HeaderValue::try_from(&*text).map_err(|_| {
         invalid(
             &parameter.name,
             "cannot hold a line break or control character",

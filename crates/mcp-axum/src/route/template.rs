@@ -1,5 +1,6 @@
 //! A route's path, such as `/tickets/{id}` or `/files/{*name}`.
 
+use std::convert::Infallible;
 use std::sync::Arc;
 
 use crate::error::Error;
@@ -10,22 +11,34 @@ pub(super) fn variables(template: &str) -> impl Iterator<Item = &str> {
     pieces.filter_map(|piece| Some(piece.split_once('}')?.0))
 }
 
-/// The template with `value` for each variable.
+/// The template, with what `write` appends in place of each variable.
 pub(super) fn fill<E>(
-    template: &str,
-    mut value: impl FnMut(&str) -> Result<String, E>,
+    mut template: &str,
+    mut write: impl FnMut(&mut String, &str) -> Result<(), E>,
 ) -> Result<String, E> {
-    let mut pieces = template.split('{');
-    let mut path = pieces.next().unwrap_or_default().to_owned();
-    for (variable, rest) in pieces.filter_map(|piece| piece.split_once('}')) {
-        path.push_str(&value(variable)?);
-        path.push_str(rest);
+    // Room for the usual values and query.
+    let mut path = String::with_capacity(template.len() + 64);
+    while let Some((text, rest)) = template.split_once('{')
+        && let Some((variable, rest)) = rest.split_once('}')
+    {
+        path.push_str(text);
+        write(&mut path, variable)?;
+        template = rest;
     }
+    path.push_str(template);
     Ok(path)
 }
 
+fn filled_with(template: &str, value: char) -> String {
+    let Ok(path) = fill::<Infallible>(template, |path, _| {
+        path.push(value);
+        Ok(())
+    });
+    path
+}
+
 pub(super) fn check(template: &str) -> Result<(), String> {
-    let Ok(path) = fill::<std::convert::Infallible>(template, |_| Ok("x".to_owned()));
+    let path = filled_with(template, 'x');
     let is_path = path.starts_with('/')
         && !path.contains(['#', '}'])
         && !template.split('?').skip(1).any(|query| query.contains('{'))
@@ -69,7 +82,6 @@ impl Meant {
 
 /// Whether a segment has fixed text that the other lacks, as `export` and `v{n}` have beside `{id}`.
 fn is_narrower(segment: &str, other: &str) -> bool {
-    let shape = |segment| fill::<std::convert::Infallible>(segment, |_| Ok("*".to_owned()));
-    let (Ok(shape), Ok(other)) = (shape(segment), shape(other));
+    let (shape, other) = (filled_with(segment, '*'), filled_with(other, '*'));
     !segment.contains('{') || (shape != "*" && shape != other)
 }

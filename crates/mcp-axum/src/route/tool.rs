@@ -6,9 +6,8 @@ use http::Method;
 use super::arguments::{self, Plan};
 use super::{App, Route, reply};
 use crate::error::Error;
-use crate::handler::{self, Invocation};
+use crate::handler::{self, Invocation, Running};
 use crate::routing::Tool;
-use crate::wire::Outcome;
 
 impl<S: Clone + Send + Sync + 'static> Tool<S> {
     /// A tool that sends each call to one of the app's own routes. See [`route`](crate::route).
@@ -22,15 +21,13 @@ impl<S: Clone + Send + Sync + 'static> Tool<S> {
     ) -> Self {
         let (method, transactional) = (route.method.clone(), route.transactional);
         let composed = arguments::plan(route, app).map(|(plan, schema)| {
-            let target = Arc::new((app.clone(), plan));
+            let target = Arc::new(Target {
+                app: app.clone(),
+                plan,
+                transactional,
+            });
             let handler: handler::Erased<S> = Arc::new(move |invocation, _| {
-                let (call, target) = (invocation.call.clone(), target.clone());
-                handler::run(
-                    call,
-                    Box::pin(
-                        async move { send(&target.0, &target.1, transactional, invocation).await },
-                    ),
-                )
+                handler::run(invocation.call.clone(), target.clone().send(invocation))
             });
             (schema, handler)
         });
@@ -46,33 +43,54 @@ impl<S: Clone + Send + Sync + 'static> Tool<S> {
     }
 }
 
-async fn send(
-    app: &App,
-    plan: &Plan,
+struct Target {
+    app: App,
+    plan: Plan,
     transactional: bool,
-    invocation: Invocation,
-) -> Result<Outcome, Error> {
-    let Invocation {
-        call,
-        parts,
-        arguments,
-    } = invocation;
-    let (head, body) = plan
-        .request(arguments, call.principal.as_ref())?
-        .into_parts();
-    let head = app.address(head, plan.path.clone(), parts, &call).await?;
-    if !transactional {
-        call.enter().await;
+}
+
+impl Target {
+    /// Not async, so that the MCP request is gone before the route runs, and takes no room.
+    fn request(&self, invocation: Invocation) -> Result<Request, Error> {
+        let Invocation {
+            call,
+            parts,
+            arguments,
+        } = invocation;
+        let request = self.plan.request(arguments, call.principal.as_ref())?;
+        let (mut head, body) = request.into_parts();
+        let meant = self.plan.path.clone();
+        self.app.address(&mut head, meant, &parts, &call.envelope)?;
+        Ok(Request::from_parts(head, body))
     }
-    let response = app.send(Request::from_parts(head, body)).await?;
-    if transactional && response.status().is_success() && !call.unit().is_transactional() {
-        return Err(Error::internal(
-            "a route that is declared `transactional` did not take the transaction",
-        ));
+
+    fn send(self: Arc<Self>, invocation: Invocation) -> Running {
+        Box::pin(async move {
+            let call = invocation.call.clone();
+            let response = {
+                let mut request = self.request(invocation)?;
+                if let Some(acted) = self.app.acting_as(call.principal.as_ref(), &mut request) {
+                    request = acted.await?;
+                }
+                if !self.transactional {
+                    call.enter().await;
+                }
+                self.app.send(request)
+            }
+            .await?;
+            if self.transactional
+                && response.status().is_success()
+                && !call.unit().is_transactional()
+            {
+                return Err(Error::internal(
+                    "a route that is declared `transactional` did not take the transaction",
+                ));
+            }
+            let result = reply::result(response, self.plan.redirects_when_done, &call).await?;
+            call.spec
+                .iter()
+                .try_for_each(|spec| spec.check_output(&result))?;
+            Ok(result.into())
+        })
     }
-    let result = reply::result(response, plan.redirects_when_done, &call).await?;
-    call.spec
-        .iter()
-        .try_for_each(|spec| spec.check_output(&result))?;
-    Ok(result.into())
 }
