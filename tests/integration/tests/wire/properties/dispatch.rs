@@ -157,6 +157,20 @@ fn every_reader_of_an_older_request_or_batch_sees_what_the_handlers_run() {
     reach.assert_both_ways();
 }
 
+#[tokio::test(start_paused = true)]
+async fn a_respelled_argument_runs_only_with_the_header_of_its_repair() {
+    let (watched, session) = (Watched::core(), Session::start().await);
+    let ask = call("read", json!({"regiOn": "eu"}));
+    assert!(!watched.check(&ask).await);
+    assert_eq!(session.check(older(ask.clone())).await, 1);
+    for (sent, runs) in [("eu", true), ("us", false)] {
+        let with_header = |ask: Ask| ask.header("mcp-param-region", sent);
+        assert_eq!(watched.check(&with_header(ask.clone())).await, runs);
+        let handlers = session.check(with_header(older(ask.clone()))).await;
+        assert_eq!(handlers, usize::from(runs));
+    }
+}
+
 #[test]
 fn any_text_can_be_mirrored_and_matches_only_itself() {
     let app = Watched::core().app;

@@ -26,14 +26,28 @@ impl Seen {
     }
 }
 
-/// What a request says to a reader of its body.
+/// What a request says to a reader of its body: the method, the name and all arguments.
 pub(super) fn from_body(message: &Value) -> Value {
     let params = &message["params"];
     meaning(&json!([
         message["method"],
         params["name"],
-        params["arguments"]["region"]
+        params["arguments"]
     ]))
+}
+
+/// Whether what was sent is what ran. A repair may drop a region that is no string, or respell its key.
+pub(super) fn is_read_as(sent: &Value, handled: &Value) -> bool {
+    let (region, read) = (&sent[2]["region"], &handled[2]);
+    let is_region = |key: &str| {
+        key.to_lowercase()
+            .replace(|c: char| !c.is_alphanumeric(), "")
+            == "region"
+    };
+    let mut members = sent[2].as_object().into_iter().flatten();
+    let is_repair = !region.is_string()
+        && (read.is_null() || members.any(|(key, value)| is_region(key) && value == read));
+    sent[0] == handled[0] && sent[1] == handled[1] && (region == read || is_repair)
 }
 
 /// Each value of a mirrored header, with its part of `handled`. A proxy could read any of them.
@@ -99,7 +113,7 @@ impl Watched {
             .map_request(move |request: Request| {
                 let envelope = request.extensions().get::<Envelope>().unwrap();
                 let arguments: Value = envelope.raw_arguments().parse().unwrap_or_default();
-                let view = json!([envelope.method(), envelope.name(), arguments["region"]]);
+                let view = json!([envelope.method(), envelope.name(), arguments]);
                 policy.add("envelope", meaning(&view));
                 request
             })
@@ -131,11 +145,16 @@ impl Watched {
         let Some(("handler", handled)) = views.last() else {
             return false;
         };
-        assert_eq!(views.len(), 3);
-        assert!(views.iter().all(|(_, view)| view == handled), "{views:?}");
+        let [("envelope", sent), ("operation", judged), _] = &views[..] else {
+            panic!("{views:?}");
+        };
+        assert!(is_read_as(sent, handled) && judged == handled, "{views:?}");
         // A member that the server skips may hold what `Value` cannot, such as `1e999`.
         if let Ok(message) = serde_json::from_slice(&ask.body) {
-            assert_eq!(from_body(&message), *handled);
+            assert!(
+                is_read_as(&from_body(&message), handled),
+                "{message} {handled}"
+            );
         }
         for (sent, part) in mirrors(ask, handled) {
             assert_eq!(

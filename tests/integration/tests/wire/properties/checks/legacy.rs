@@ -3,7 +3,7 @@
 use mcp_axum_legacy::Legacy;
 use serde_json::{Value, json};
 
-use super::dispatch::{Seen, Watched, from_body, mirrors};
+use super::dispatch::{Seen, Watched, from_body, is_read_as, mirrors};
 use super::send;
 use crate::support::{Ask, rpc};
 
@@ -42,7 +42,7 @@ impl Session {
             let views = views.iter().filter(|(by, _)| *by == party);
             views.map(|(_, view)| view.clone()).collect::<Vec<_>>()
         };
-        let asked = serde_json::from_slice(&ask.body).map(|body| match body {
+        let asked: Result<Vec<_>, _> = serde_json::from_slice(&ask.body).map(|body| match body {
             Value::Array(entries) => entries.iter().map(from_body).collect(),
             message => vec![from_body(&message)],
         });
@@ -51,7 +51,8 @@ impl Session {
             let times = |views: &[Value]| views.iter().filter(|other| *other == view).count();
             assert_eq!(times(&of("operation")), times(&handled), "{views:?}");
             if let Ok(asked) = &asked {
-                assert!(times(asked) >= times(&handled), "{asked:?} {views:?}");
+                let fitting = asked.iter().filter(|sent| is_read_as(sent, view));
+                assert!(fitting.count() >= times(&handled), "{asked:?} {views:?}");
             }
             // These revisions need no mirrored headers, but a gateway may believe any that it sees.
             for (sent, part) in mirrors(&ask, view) {
