@@ -21,7 +21,7 @@ mod weight;
 
 pub use content::{Annotations, Content, Icon, ResourceContents, Role};
 #[doc(hidden)]
-pub use depth::nests_deeper_than;
+pub use depth::{end_of_string, nests_deeper_than};
 #[doc(hidden)]
 pub use line_breaks::{escape_line_breaks, on_one_line};
 pub use log_level::LogLevel;

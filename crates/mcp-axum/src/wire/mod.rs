@@ -8,6 +8,7 @@ mod outcome;
 mod plain;
 mod skim;
 mod tool_result;
+mod unescape;
 
 pub use address::ClientAddress;
 pub(crate) use address::peer;

@@ -1,14 +1,15 @@
 //! Reads the envelope of a message that is written in the usual way, in a third of serde's time.
 //!
-//! It refuses nothing. Outside the arguments, which serde reads, it gives up at an escape, a
-//! fraction, a repeated or null member and any fault, and leaves the verdict to `Message::parse`.
+//! It refuses nothing. Outside the arguments' values, it gives up at an escape, a fraction, a
+//! repeated or null member and any fault, and leaves the verdict to `Message::parse`.
 
 use mcp_axum_protocol::meta;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::Members;
 use super::plain::plain_length;
-use crate::schema::StrictValue;
+use super::unescape::unescape;
+use crate::schema::{PRIVATE_KEY, StrictValue};
 
 /// How deep a value may nest and still be passed over.
 const DEEPEST: u32 = 12;
@@ -120,7 +121,9 @@ impl<'a> Reader<'a> {
 
     fn object(&mut self, mut member: impl FnMut(&mut Self, &'a str) -> Option<()>) -> Option<()> {
         self.list(*b"{}", |reader| {
-            let key = reader.string()?;
+            let key = reader
+                .string()
+                .filter(|key| !key.starts_with(PRIVATE_KEY))?;
             reader.take(b':')?;
             member(reader, key)
         })
@@ -161,11 +164,26 @@ impl<'a> Reader<'a> {
     }
 
     fn arguments(&mut self) -> Option<Value> {
-        self.peek().filter(|first| *first == b'{')?;
-        let mut values = serde_json::Deserializer::from_str(&self.text[self.at..]).into_iter();
-        let StrictValue(arguments) = values.next()?.ok()?;
+        let mut arguments = Map::new();
+        self.object(|reader, key| {
+            let earlier = arguments.insert(key.to_owned(), reader.value()?);
+            earlier.is_none().then_some(())
+        })?;
+        Some(arguments.into())
+    }
+
+    fn value(&mut self) -> Option<Value> {
+        let (first, json) = (self.peek()?, &self.text[self.at..]);
+        if first == b'"'
+            && let Some((text, length)) = unescape(json)
+        {
+            self.at += length;
+            return Some(text.into());
+        }
+        let mut values = serde_json::Deserializer::from_str(json).into_iter();
+        let StrictValue(value) = values.next()?.ok()?;
         self.at += values.byte_offset();
-        Some(arguments)
+        Some(value)
     }
 }
 
@@ -179,11 +197,11 @@ mod tests {
     use super::*;
 
     const MESSAGES: [&str; 3] = [
-        r#"{"jsonrpc":"2.0","id":10,"method":"tools/call","params":{"name":"é","arguments":{"a":[1.5,"\n"]},"_meta":{"io.modelcontextprotocol/protocolVersion":"2026-07-28","io.modelcontextprotocol/clientCapabilities":{"a":[true,null,-1]}}}}"#,
+        r#"{"jsonrpc":"2.0","id":10,"method":"tools/call","params":{"name":"é","arguments":{"a":[1.5,"\n"],"b":"é\"\\","c":"\u00e9","d":2.0},"_meta":{"io.modelcontextprotocol/protocolVersion":"2026-07-28","io.modelcontextprotocol/clientCapabilities":{"a":[true,null,-1]}}}}"#,
         r#" { "params": {"uri": "u", "taskId": "t", "cursor": "c", "requestState": "s", "inputResponses": {}, "x": [[], 0]}, "method": "m", "id": "i", "jsonrpc": "2.0", "y": false } "#,
         r#"{"jsonrpc":"2.0","method":"n","params":{"_meta":{"io.modelcontextprotocol/logLevel":"info","progressToken":7,"traceparent":"p","tracestate":"s"}}}"#,
     ];
-    const PIECES: [&str; 28] = [
+    const PIECES: [&str; 30] = [
         "",
         "",
         " ",
@@ -212,6 +230,8 @@ mod tests {
         r#""params":{},"#,
         r#""arguments":{},"#,
         r#""method":"b","#,
+        r#""b":1,"#,
+        r#""$serde_json::private::RawValue":"1","#,
     ];
 
     /// Whether it was skimmed. If so, serde must read the same.

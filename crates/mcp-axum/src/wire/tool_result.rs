@@ -7,7 +7,7 @@ use serde::Serializer as _;
 use serde_json::Serializer;
 use serde_json::ser::Formatter;
 
-use super::plain::long_plain_length;
+use super::plain::copy_plain;
 
 /// Writes what `ToolResult` serializes to, less its `_meta`.
 pub(super) fn write(buffer: &mut Vec<u8>, result: &ToolResult) -> serde_json::Result<()> {
@@ -39,19 +39,16 @@ pub(super) fn write(buffer: &mut Vec<u8>, result: &ToolResult) -> serde_json::Re
 
 /// serde_json looks at a byte at a time, so it is given only the rare characters.
 fn write_text(buffer: &mut Vec<u8>, text: &str) -> serde_json::Result<()> {
-    let (bytes, mut at) = (text.as_bytes(), 0);
-    loop {
-        let end = at + long_plain_length(&bytes[at..]);
-        buffer.extend_from_slice(&bytes[at..end]);
-        match bytes.get(end) {
-            None => return Ok(()),
-            Some(b'\n') => buffer.extend_from_slice(br"\n"),
-            Some(&byte @ (b'"' | b'\\')) => buffer.extend_from_slice(&[b'\\', byte]),
-            Some(_) => Serializer::with_formatter(&mut *buffer, Unquoted)
-                .serialize_str(&text[end..=end])?,
+    let mut bytes = text.as_bytes();
+    while let Some((&byte, rest)) = copy_plain(buffer, bytes).split_first() {
+        match byte {
+            b'\n' => buffer.extend_from_slice(br"\n"),
+            b'"' | b'\\' => buffer.extend_from_slice(&[b'\\', byte]),
+            _ => Serializer::with_formatter(&mut *buffer, Unquoted).serialize_char(byte.into())?,
         }
-        at = end + 1;
+        bytes = rest;
     }
+    Ok(())
 }
 
 struct Unquoted;
