@@ -9,8 +9,6 @@ use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::task::{Poll, ready};
 
 use axum::Router;
-use hyper_util::rt::TokioIo;
-use hyper_util::server::conn::auto::Builder;
 use tokio::net::TcpStream;
 use tokio::sync::Notify;
 use tokio::time::sleep;
@@ -18,17 +16,14 @@ use tokio::time::sleep;
 use super::Timeouts;
 use super::activity::Activity;
 use super::exchange::Exchanges;
-use super::http2::Streams;
+use super::protocol::Protocols;
 use super::socket::Socket;
 use super::watch::{Step, Watch};
 use crate::util::clock;
 
-/// The most bytes of a request's headers. It also bounds an HTTP/1 connection's buffers.
-const HEAD_SIZE: u32 = 128 * 1024;
-
 /// What all connections share.
 pub(super) struct Server {
-    http: Builder<Streams>,
+    protocols: Protocols,
     app: Router,
     timeouts: Timeouts,
     closing: AtomicBool,
@@ -37,14 +32,8 @@ pub(super) struct Server {
 
 impl Server {
     pub(super) fn new(app: Router, timeouts: Timeouts) -> Self {
-        let mut http = Builder::new(Streams(timeouts.stall));
-        // hyper's header timeout would run between requests too, with a new timer for each.
-        http.http1()
-            .header_read_timeout(None)
-            .max_buf_size(HEAD_SIZE as usize);
-        http.http2().max_header_list_size(HEAD_SIZE);
         Self {
-            http,
+            protocols: Protocols::new(timeouts.stall),
             // Builds the routes now, which axum would otherwise do for each request.
             app: app.with_state(()),
             timeouts,
@@ -66,14 +55,14 @@ impl Server {
     ) -> impl Future<Output = ()> + Send + use<> {
         let server = self.clone();
         async move {
-            let mut http = pin!(server.http.serve_connection_with_upgrades(
-                TokioIo::new(Socket::new(stream, activity.clone())),
+            let mut http = server.protocols.serve(
+                Socket::new(stream, activity.clone()),
                 Exchanges {
                     app: server.app.clone().into(),
                     peer,
                     activity: activity.clone(),
                 },
-            ));
+            );
             // Polled once, to leave the waker: each poll takes a lock that all connections share.
             let mut wake = pin!(server.wake.notified());
             poll_fn(|cx| {
@@ -88,15 +77,15 @@ impl Server {
                     watch.begin_closing();
                 }
                 loop {
-                    if let Poll::Ready(ended) = http.as_mut().poll(cx) {
+                    if let Poll::Ready(ended) = http.poll(&server.protocols, cx) {
                         if let Err(error) = ended {
-                            tracing::debug!(%peer, error, "connection failed");
+                            tracing::debug!(%peer, %error, "connection failed");
                         }
                         return Poll::Ready(());
                     }
                     match ready!(watch.poll(cx)) {
                         Step::Retry => activity.retry.store(true, Relaxed),
-                        Step::Close => http.as_mut().graceful_shutdown(),
+                        Step::Close => http.graceful_shutdown(),
                         Step::Drop => return Poll::Ready(()),
                     }
                 }

@@ -6,6 +6,8 @@ mod connection;
 mod crowd;
 mod exchange;
 mod http2;
+mod opening;
+mod protocol;
 mod socket;
 mod watch;
 

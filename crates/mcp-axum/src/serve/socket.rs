@@ -13,10 +13,12 @@ use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
 
 use super::activity::Activity;
+use super::opening::Opening;
 
 pub(super) struct Socket {
     stream: TcpStream,
     activity: Arc<Activity>,
+    pub(super) opening: Opening,
 }
 
 impl Socket {
@@ -24,7 +26,11 @@ impl Socket {
         if let Err(error) = stream.set_nodelay(true) {
             tracing::debug!(%error, "cannot set TCP_NODELAY");
         }
-        Self { stream, activity }
+        Self {
+            stream,
+            activity,
+            opening: Opening::Undecided(0),
+        }
     }
 
     fn report(
@@ -62,8 +68,9 @@ impl AsyncRead for Socket {
         cx: &mut Context<'_>,
         buffer: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
-        ready!(Pin::new(&mut self.stream).poll_read(cx, buffer))?;
-        self.activity.received();
+        let this = &mut *self;
+        ready!(this.opening.poll_read(&mut this.stream, cx, buffer))?;
+        this.activity.received();
         Poll::Ready(Ok(()))
     }
 }

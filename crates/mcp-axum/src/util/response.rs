@@ -24,6 +24,8 @@ pub(crate) fn json_response_in(headers: HeaderMap, body: Body) -> Response {
 pub fn stream_response(body: Body) -> Response {
     let mut response = Response::new(body);
     let headers = response.headers_mut();
+    // The connection keeps the map while the stream lasts, and a new one has room for six.
+    *headers = HeaderMap::with_capacity(3);
     headers.insert(
         CONTENT_TYPE,
         HeaderValue::from_static("text/event-stream; charset=utf-8"),

@@ -19,13 +19,59 @@ async fn a_connection_that_does_not_finish_its_first_headers_is_closed() {
     let listening = Server::new()
         .serve(|serve| serve.header_timeout(millis(300)))
         .await;
-    for sent in ["", "POST /mcp HTTP/1.1\r\nHost: loc", "PRI * HT"] {
+    for sent in ["", "POST /mcp HTTP/1.1\r\nHost: loc", "PRI * HTTP/2.0\r\n"] {
         let (start, mut stream) = (Instant::now(), listening.connect().await);
         stream.write_all(sent.as_bytes()).await.unwrap();
 
         assert_eq!(read_to_close(&mut stream).await, "");
         assert!(start.elapsed() >= millis(300));
     }
+}
+
+const HTTP2_PREFACE: &[u8] = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n";
+const EMPTY_SETTINGS: &[u8] = &[0, 0, 0, 4, 0, 0, 0, 0, 0];
+const SETTINGS_ACKNOWLEDGED: &[u8] = &[0, 0, 0, 4, 1, 0, 0, 0, 0];
+
+#[tokio::test]
+async fn http2_begins_however_its_first_bytes_are_split() {
+    let listening = Server::new().serve(|serve| serve).await;
+    let opening = [HTTP2_PREFACE, EMPTY_SETTINGS].concat();
+    for at in 0..opening.len() {
+        let mut stream = listening.connect().await;
+        stream.write_all(&opening[..at]).await.unwrap();
+        tokio::time::sleep(millis(5)).await;
+        stream.write_all(&opening[at..]).await.unwrap();
+
+        let mut received = Vec::new();
+        while !received.windows(9).any(|it| it == SETTINGS_ACKNOWLEDGED) {
+            let read = in_time(stream.read_buf(&mut received)).await.unwrap();
+            assert!(read > 0, "split at {at}: {received:?}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn an_http1_request_that_begins_like_http2_loses_no_byte() {
+    let listening = Server::new().serve(|serve| serve).await;
+    let (request, mut stream) = (wire(&echo("a")), listening.connect().await);
+    stream.write_all(&request.as_bytes()[..1]).await.unwrap();
+    tokio::time::sleep(millis(20)).await;
+    stream.write_all(&request.as_bytes()[1..]).await.unwrap();
+
+    let mut status = [0; 12];
+    in_time(stream.read_exact(&mut status)).await.unwrap();
+    assert_eq!(&status, b"HTTP/1.1 200");
+}
+
+#[tokio::test]
+async fn a_connection_that_has_had_a_request_cannot_become_http2() {
+    let listening = Server::new().serve(|serve| serve).await;
+    let mut stream = listening.connect().await;
+    let sent = [wire(&echo("a")).as_bytes(), HTTP2_PREFACE, EMPTY_SETTINGS].concat();
+    stream.write_all(&sent).await.unwrap();
+
+    let received = read_to_close(&mut stream).await;
+    assert!(received.starts_with("HTTP/1.1 200") && !received.contains('\0'));
 }
 
 #[tokio::test]

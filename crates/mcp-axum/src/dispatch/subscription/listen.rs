@@ -25,25 +25,26 @@ use crate::operation::Operation;
 use crate::routing::{Reach, View};
 use crate::task;
 
-pub(crate) async fn listen(
+/// Its futures are kept small. A large one that is freed leaves its pages resident, inside buffers
+/// that the next connection would not have touched.
+pub(crate) fn listen(
     server: Arc<Server>,
     operation: Operation,
     ticket: Ticket,
-) -> Result<Response, Infallible> {
+) -> impl Future<Output = Result<Response, Infallible>> {
     let (call, ticket) = (operation.call.clone(), Arc::new(ticket));
-    let opening = Box::pin(open(&server, operation, ticket.clone()))
+    let opening = Box::pin(open(server, Box::new(operation), ticket.clone()))
         .instrument(ticket.observation.span().clone());
-    let opened = crate::util::race::unless(opening, reply::out_of_time(&call)).await;
-    Ok(match opened.flatten() {
-        Ok(subscription) => EventStream::respond(subscription, &call, ticket),
-        Err(error) => reply::refuse(
-            &call.runtime,
-            &call.envelope,
-            error,
-            ticket,
-            Format::of(ReplyMode::Json),
-        ),
-    })
+    async move {
+        let opened = crate::util::race::unless(opening, reply::out_of_time(&call)).await;
+        Ok(match opened.flatten() {
+            Ok(subscription) => EventStream::respond(subscription, &call, ticket),
+            Err(error) => {
+                let format = Format::of(ReplyMode::Json);
+                reply::refuse(&call.runtime, &call.envelope, error, ticket, format)
+            }
+        })
+    }
 }
 
 pub(super) fn require_stream(headers: &HeaderMap) -> Result<(), Error> {
@@ -61,18 +62,20 @@ pub(super) fn require_stream(headers: &HeaderMap) -> Result<(), Error> {
 }
 
 async fn open(
-    server: &Arc<Server>,
-    operation: Operation,
+    server: Arc<Server>,
+    operation: Box<Operation>,
     ticket: Arc<Ticket>,
 ) -> Result<Subscription, Error> {
     let (call, parts) = (operation.call.clone(), operation.parts.clone());
     require_stream(&parts.headers)?;
     let mut filter = requested(&call.envelope, &call.runtime.settings.limits)?;
-    reply::supervise(operation).await?;
+    Box::pin(reply::supervise(*operation)).await?;
     let reach = (server.catalogue).reach(call.principal.as_ref(), &parts.extensions);
     if let Some(uris) = &mut filter.resource_subscriptions {
         for uri in std::mem::take(uris) {
-            if is_granted(&parts, &uri) || can_read(server, &call, &reach, &parts, &uri).await? {
+            if is_granted(&parts, &uri)
+                || Box::pin(can_read(&server, &call, &reach, &parts, &uri)).await?
+            {
                 uris.push(uri);
             }
             // Quick handlers never wait, and a thousand of them would keep other callers waiting.
@@ -80,14 +83,15 @@ async fn open(
         }
     }
     if let Some(ids) = &mut filter.task_ids {
-        *ids = task::visible(&call, std::mem::take(ids), &reach).await?;
+        *ids = Box::pin(task::visible(&call, std::mem::take(ids), &reach)).await?;
     }
     let owner =
         (server.catalogue.loader().zip(call.principal.as_ref())).and_then(|(loader, who)| {
             // Naming an owner is the user's code, and no handler's guard is around it here.
             catch_unwind(AssertUnwindSafe(|| loader.owner_of(who))).ok()?
         });
-    Ok(Subscription::open(&call, filter, owner.map(|it| it.topic()), ticket).await)
+    let toolset = owner.map(|it| it.topic());
+    Ok(Box::pin(Subscription::open(&call, filter, toolset, ticket)).await)
 }
 
 /// Only the resource's handler knows whose object a URI names, so this reads it.

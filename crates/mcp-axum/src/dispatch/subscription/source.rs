@@ -83,7 +83,9 @@ impl Subscription {
             .flatten()
             .map(|uri| (Topic::resource(&uri, audience), Notice::Resource(uri)));
         let (mut topics, notices): (Vec<_>, Vec<_>) = lists.chain(resources).unzip();
-        topics.push(Topic::CLOSING);
+        if topics.is_empty() {
+            topics.push(Topic::CLOSING);
+        }
         Self {
             runtime: call.runtime.clone(),
             ticket,

@@ -149,10 +149,11 @@ impl Hub {
         }
     }
 
-    /// Tells the watchers of [`Topic::CLOSING`] to end.
+    /// Wakes every watcher, to see that [`Watch::is_closed`].
     pub(crate) fn close(&self) {
         self.watchers.closed.store(true, Ordering::SeqCst);
-        self.watchers.deliver(Topic::CLOSING);
+        let interests = self.watchers.interests.read();
+        interests.values().for_each(|(flags, _)| flags.waker.wake());
     }
 
     /// Waits until the other instances have been told all that was published.

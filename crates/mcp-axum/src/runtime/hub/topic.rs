@@ -34,7 +34,7 @@ impl Audience {
 }
 
 impl Topic {
-    /// The endpoint is shutting down.
+    /// For a watcher that waits only for the endpoint to shut down.
     pub(crate) const CLOSING: Self = Self {
         subject: 0,
         audience: Audience::ALL,
