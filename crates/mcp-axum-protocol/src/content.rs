@@ -1,5 +1,4 @@
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
+use data_encoding::BASE64;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -71,7 +70,7 @@ impl Content {
     /// An image, from its raw bytes.
     pub fn image(bytes: impl AsRef<[u8]>, mime_type: impl Into<String>) -> Self {
         Self::new(Block::Image {
-            data: STANDARD.encode(bytes),
+            data: BASE64.encode(bytes.as_ref()),
             mime_type: mime_type.into(),
         })
     }
@@ -79,7 +78,7 @@ impl Content {
     /// Audio, from its raw bytes.
     pub fn audio(bytes: impl AsRef<[u8]>, mime_type: impl Into<String>) -> Self {
         Self::new(Block::Audio {
-            data: STANDARD.encode(bytes),
+            data: BASE64.encode(bytes.as_ref()),
             mime_type: mime_type.into(),
         })
     }
@@ -167,7 +166,7 @@ impl ResourceContents {
 
     /// Raw bytes.
     pub fn blob(bytes: impl AsRef<[u8]>) -> Self {
-        Self::new(Data::Blob(STANDARD.encode(bytes)))
+        Self::new(Data::Blob(BASE64.encode(bytes.as_ref())))
     }
 
     /// Sets the URI.

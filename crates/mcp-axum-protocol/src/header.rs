@@ -2,8 +2,7 @@
 
 use std::borrow::Cow;
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
+use data_encoding::BASE64;
 
 /// Mirrors the revision in `_meta`.
 pub const PROTOCOL_VERSION: &str = "mcp-protocol-version";
@@ -46,9 +45,10 @@ pub fn decode(value: &[u8]) -> Result<Cow<'_, str>, &'static str> {
     let Some(encoded) = base64_part(text) else {
         return Ok(Cow::Borrowed(text));
     };
-    let bytes = STANDARD
-        .decode(encoded)
-        .map_err(|_| "is not valid padded Base64")?;
+    // The library would read on after padding, where a gateway may stop.
+    let bytes = (BASE64.decode(encoded.as_bytes()).ok())
+        .filter(|_| !encoded.trim_end_matches('=').contains('='))
+        .ok_or("is not valid padded Base64")?;
     String::from_utf8(bytes)
         .map(Cow::Owned)
         .map_err(|_| "is Base64 of text that is not UTF-8")
@@ -61,7 +61,7 @@ pub fn encode(text: &str) -> Cow<'_, str> {
     }
     Cow::Owned(format!(
         "{BASE64_OPEN}{}{BASE64_CLOSE}",
-        STANDARD.encode(text)
+        BASE64.encode(text.as_bytes())
     ))
 }
 
@@ -89,6 +89,8 @@ mod tests {
         assert_eq!(decode(b" =?base64?aGk=?= ").unwrap(), "hi");
         assert_eq!(decode(b"=?BASE64?aGk=?=").unwrap(), "=?BASE64?aGk=?=");
         assert!(decode(b"=?base64?aGk?=").is_err());
+        assert!(decode(b"=?base64?aGk=aGk=?=").is_err());
+        assert!(decode(b"=?base64?aGk=====?=").is_err());
         assert!(decode("é".as_bytes()).is_err());
     }
 }

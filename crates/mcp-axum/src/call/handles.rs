@@ -8,7 +8,7 @@ use crate::auth::{Principal, owner_of};
 use crate::error::Error;
 use crate::runtime::Runtime;
 use crate::state::{Binding, Handle, refused};
-use crate::util::digest;
+use crate::util::{digest, hex};
 
 /// Makes and opens the caller's handles. It is an extractor.
 ///

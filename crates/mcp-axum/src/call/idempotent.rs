@@ -10,7 +10,7 @@ use crate::auth::Principal;
 use crate::error::Error;
 use crate::schema::fold;
 use crate::state::{Key, LONGEST_KEY};
-use crate::util::digest;
+use crate::util::{digest, hex};
 use crate::wire::{Outcome, frame};
 
 const ARGUMENT: &str = "idempotency_key";

@@ -16,8 +16,8 @@ use crate::error::Error;
 use crate::runtime::Runtime;
 use crate::schema;
 use crate::store::Format;
-use crate::util::clock;
 use crate::util::digest::{self, Digest};
+use crate::util::{clock, hex};
 use crate::wire::{Envelope, Outcome, envelope};
 
 #[derive(Default)]

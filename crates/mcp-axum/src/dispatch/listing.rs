@@ -2,9 +2,8 @@
 
 use std::io::Write;
 
-use base64::Engine;
-use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use bytes::Bytes;
+use data_encoding::BASE64URL_NOPAD;
 use serde_json::json;
 
 use crate::call::Call;
@@ -116,7 +115,7 @@ fn page(
         write!(
             json,
             r#","nextCursor":"{}""#,
-            URL_SAFE_NO_PAD.encode(format!("{member}:{}", last.spec.name))
+            BASE64URL_NOPAD.encode(format!("{member}:{}", last.spec.name).as_bytes())
         )
         .map_err(Error::internal)?;
     }
@@ -125,6 +124,11 @@ fn page(
 }
 
 fn last_name(cursor: &str, member: &str) -> Option<String> {
-    let text = String::from_utf8(URL_SAFE_NO_PAD.decode(&*envelope::string(cursor)?).ok()?).ok()?;
+    let text = String::from_utf8(
+        BASE64URL_NOPAD
+            .decode(envelope::string(cursor)?.as_bytes())
+            .ok()?,
+    )
+    .ok()?;
     Some(text.strip_prefix(member)?.strip_prefix(':')?.to_owned())
 }

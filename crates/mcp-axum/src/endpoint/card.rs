@@ -14,7 +14,7 @@ use mcp_axum_protocol::Revision;
 use serde_json::{Value, json};
 
 use crate::error::BuildError;
-use crate::util::digest;
+use crate::util::{digest, hex};
 
 const SCHEMA: &str = "https://static.modelcontextprotocol.io/schemas/v1/server-card.schema.json";
 

@@ -7,8 +7,7 @@ use std::task::{Context, Poll};
 use axum::body::{Body, to_bytes};
 use axum::extract::{OriginalUri, Request};
 use axum::response::{IntoResponse, Response};
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
+use data_encoding::BASE64;
 use futures_util::FutureExt;
 use http::header::SET_COOKIE;
 use http::request::Parts;
@@ -197,11 +196,11 @@ async fn settle(unit: &Unit, response: Response, result_size: usize) -> Result<R
         .headers
         .iter()
         .filter(|(name, _)| *name != SET_COOKIE)
-        .map(|(name, value)| (name.to_string(), STANDARD.encode(value)));
+        .map(|(name, value)| (name.to_string(), BASE64.encode(value.as_bytes())));
     let recorded = to_raw_value(&Recorded {
         status: head.status.as_u16(),
         headers: headers.collect(),
-        body: STANDARD.encode(&body),
+        body: BASE64.encode(&body),
     })
     .map_err(Error::internal)?;
     let verdict = if head.status < StatusCode::BAD_REQUEST {
@@ -216,7 +215,7 @@ async fn settle(unit: &Unit, response: Response, result_size: usize) -> Result<R
 
 fn replay(recorded: &RawValue) -> Result<Response, Error> {
     let recorded: Recorded = serde_json::from_str(recorded.get()).map_err(Error::internal)?;
-    let decode = |text: &str| STANDARD.decode(text).map_err(Error::internal);
+    let decode = |text: &str| BASE64.decode(text.as_bytes()).map_err(Error::internal);
     let mut response = Response::builder()
         .status(recorded.status)
         .header("idempotent-replayed", "true");

@@ -1,8 +1,6 @@
 //! A request's body, and how a value is written as one.
 
-use base64::Engine;
-use base64::alphabet::STANDARD;
-use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
+use data_encoding::BASE64_NOPAD;
 use serde_json::Value;
 
 use super::multipart;
@@ -64,17 +62,13 @@ pub(super) fn is_bytes(schema: &Value) -> bool {
 
 /// Models wrap lines, drop the padding, use the URL-safe alphabet, or send a `data:` URL.
 pub(super) fn bytes(name: &str, value: &Value) -> Result<Vec<u8>, Error> {
-    const BASE64: GeneralPurpose = GeneralPurpose::new(
-        &STANDARD,
-        GeneralPurposeConfig::new().with_decode_padding_mode(DecodePaddingMode::Indifferent),
-    );
     let text = parameter::text(value);
     let text = text.split_once(";base64,").map_or(&*text, |(_, data)| data);
     let text = text
         .replace(char::is_whitespace, "")
         .replace('-', "+")
         .replace('_', "/");
-    let decoded = BASE64.decode(text);
+    let decoded = BASE64_NOPAD.decode(text.trim_end_matches('=').as_bytes());
     decoded.map_err(|_| Error::invalid_arguments(format_args!("`{name}` must be base64")))
 }
 

@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 use super::body::{self, Body};
 use super::parameter;
 use crate::error::Error;
-use crate::util::digest;
+use crate::util::{digest, hex};
 
 /// As browsers write a name: what could end its quotes is encoded, and the rest is left in UTF-8.
 fn quoted(name: &str) -> String {

@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use tokio::time::sleep;
 
 use crate::store::{Store, StoreError, Write};
-use crate::util::{clock, digest};
+use crate::util::{clock, digest, hex};
 
 /// How long after its instance dies work is known to be lost.
 const LIFETIME: Duration = Duration::from_secs(15);

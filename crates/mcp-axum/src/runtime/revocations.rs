@@ -14,8 +14,8 @@ use tokio::time::timeout;
 use super::{Runtime, SignalWatch, Topic, Watch};
 use crate::auth::Principal;
 use crate::store::{StoreError, Write};
-use crate::util::clock;
 use crate::util::digest::{self, Digest};
+use crate::util::{clock, hex};
 
 const PREFIX: &str = "revoked:";
 /// The store is also read this often, in case word on the bus was lost.
@@ -125,10 +125,9 @@ impl Runtime {
                 .iter()
                 .filter_map(|key| key[PREFIX.len()..].split_once(':'))
             {
-                if let (Ok(second), Ok(owner)) = (
-                    u64::from_str_radix(second, 16),
-                    hex::FromHex::from_hex(owner),
-                ) {
+                if let (Ok(second), Some(owner)) =
+                    (u64::from_str_radix(second, 16), hex::decode(owner))
+                {
                     self.note_revocation(owner, second);
                 }
             }

@@ -8,14 +8,13 @@ use std::fmt;
 use std::str::FromStr;
 use std::time::Duration;
 
-use base64::Engine;
-use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use chacha20poly1305::aead::{Aead, Payload};
 use chacha20poly1305::{KeyInit, XChaCha20Poly1305};
+use data_encoding::BASE64URL_NOPAD;
 
 use crate::error::{BuildError, Error};
-use crate::util::clock;
 use crate::util::digest::{self, Digest};
+use crate::util::{clock, hex};
 
 const FORMAT: u8 = 1;
 
@@ -35,8 +34,8 @@ impl FromStr for SealingKey {
     type Err = BuildError;
 
     fn from_str(text: &str) -> Result<Self, BuildError> {
-        let bytes = hex::FromHex::from_hex(text.trim());
-        bytes.map(Self).map_err(|_| {
+        let bytes = hex::decode(text.trim());
+        bytes.map(Self).ok_or_else(|| {
             BuildError::setting(
                 "sealing_key",
                 "it must be 64 hex digits; `openssl rand -hex 32` makes one",
@@ -103,12 +102,12 @@ impl Sealer {
                 },
             )
             .map_err(Error::internal)?;
-        Ok(URL_SAFE_NO_PAD.encode([&cipher.header[..], &nonce, &sealed].concat()))
+        Ok(BASE64URL_NOPAD.encode(&[&cipher.header[..], &nonce, &sealed].concat()))
     }
 
     /// Gives no reason for a refusal, so that no caller can tell one from another.
     pub(crate) fn open(&self, context: &Digest, text: &str) -> Option<Vec<u8>> {
-        let bytes = URL_SAFE_NO_PAD.decode(text.trim()).ok()?;
+        let bytes = BASE64URL_NOPAD.decode(text.trim().as_bytes()).ok()?;
         let (header, rest) = bytes.split_first_chunk::<5>()?;
         let (nonce, sealed) = rest.split_first_chunk::<24>()?;
         let mut ciphers = std::iter::once(&self.current)

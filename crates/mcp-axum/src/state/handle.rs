@@ -9,6 +9,7 @@ use crate::error::Error;
 use crate::runtime::{Charge, Runtime};
 use crate::store::{Format, Record, Store, Write};
 use crate::util::digest::{self, Digest};
+use crate::util::hex;
 
 /// A type that [`Handles`](crate::Handles) can turn into an opaque string.
 pub trait Handle: Serialize + DeserializeOwned {

@@ -18,7 +18,7 @@ use crate::auth::StoredPrincipal;
 use crate::error::Error;
 use crate::runtime::{Account, Charge, Runtime, Topic};
 use crate::store::{self, Format, Write};
-use crate::util::{clock, digest};
+use crate::util::{clock, digest, hex};
 
 pub(crate) const CLAIMS: &str = "job-of:";
 /// In place of a lease, for a job that nobody runs.

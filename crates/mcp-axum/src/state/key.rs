@@ -13,6 +13,7 @@ use crate::error::{Delivery, Error, Retry};
 use crate::runtime::Runtime;
 use crate::store::{self, Format, Write};
 use crate::util::digest::{self, Digest};
+use crate::util::hex;
 
 pub(crate) const LONGEST_KEY: usize = 255;
 

@@ -2,5 +2,6 @@
 
 pub(crate) mod clock;
 pub(crate) mod digest;
+pub(crate) mod hex;
 pub(crate) mod race;
 pub(crate) mod response;

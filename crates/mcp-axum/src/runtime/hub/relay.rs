@@ -17,6 +17,7 @@ use tokio_util::sync::CancellationToken;
 use super::{Topic, Watchers};
 use crate::store::{Bus, BusStream, StoreError, Transaction};
 use crate::util::digest::{self, Digest};
+use crate::util::hex;
 
 /// So many fit in the 4,096 bytes of a message.
 const TOPICS_PER_MESSAGE: usize = 60;
@@ -203,7 +204,7 @@ impl Link {
                     None => self.watchers.refresh_all(),
                 },
                 Some("session") => {
-                    if let Ok(signal) = hex::FromHex::from_hex(word) {
+                    if let Some(signal) = hex::decode(word) {
                         self.watchers.deliver(Topic::signal(&signal));
                     }
                 }

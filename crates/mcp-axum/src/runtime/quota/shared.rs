@@ -6,6 +6,7 @@ use super::{Permit, Quotas};
 use crate::error::Error;
 use crate::store::{Admission, Demand, Place, Rate};
 use crate::util::digest::Digest;
+use crate::util::hex;
 
 impl Quotas {
     fn demand(&self, owner: &Digest, place: Option<Place>, cost: u32) -> Demand {

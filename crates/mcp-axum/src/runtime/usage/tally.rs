@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::auth::{Principal, owner_of};
 use crate::store;
-use crate::util::digest;
+use crate::util::{digest, hex};
 
 /// Whose share of the store a record is in. Every task id starts with its owner's.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -20,7 +20,7 @@ impl Account {
     }
 
     pub(crate) fn of_task(id: &str) -> Option<Self> {
-        hex::FromHex::from_hex(id.get(..32)?).ok().map(Self)
+        hex::decode(id.get(..32)?).map(Self)
     }
 
     pub(crate) fn to_hex(self) -> String {

@@ -9,7 +9,7 @@ use futures_util::future::try_join_all;
 use super::Stored;
 use crate::runtime::Runtime;
 use crate::store::{self, StoreError, Write};
-use crate::util::digest;
+use crate::util::{digest, hex};
 
 /// The prefix for tasks that have not ended.
 pub(crate) const OPEN: &str = "task-open:";

@@ -17,7 +17,7 @@ use crate::error::Error;
 use crate::runtime::{Account, Charge, Runtime, Topic};
 use crate::store::{self, Format, Write};
 use crate::telemetry::{self, Ending};
-use crate::util::{clock, digest};
+use crate::util::{clock, digest, hex};
 use crate::wire::frame;
 
 const LONGEST_MESSAGE: usize = 1024;

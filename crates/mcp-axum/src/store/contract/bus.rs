@@ -7,7 +7,7 @@ use futures_util::StreamExt;
 
 use super::{PATIENCE, in_time};
 use crate::store::{Bus, BusStream};
-use crate::util::digest;
+use crate::util::{digest, hex};
 
 /// More than the usual buffers between a bus and its subscriber hold.
 const FLOOD: usize = 2100;

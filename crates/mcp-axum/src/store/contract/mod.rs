@@ -10,6 +10,7 @@ use futures_util::StreamExt;
 pub use records::check_store;
 
 use super::{Store, Write};
+use crate::util::hex;
 
 /// Longer than this is a hang.
 const PATIENCE: Duration = Duration::from_secs(60);

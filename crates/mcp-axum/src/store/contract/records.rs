@@ -6,6 +6,7 @@ use futures_util::future::join_all;
 
 use super::in_time;
 use crate::store::{Store, Write};
+use crate::util::hex;
 
 const HOUR: Duration = Duration::from_secs(3600);
 

@@ -6,7 +6,7 @@ use parking_lot::Mutex;
 
 use super::{Entry, Head, Journal, Page, Query};
 use crate::store::{StoreError, StoreFuture};
-use crate::util::digest;
+use crate::util::{digest, hex};
 
 /// When it is full, the largest stream loses its oldest entries.
 pub(crate) struct MemoryJournal {
