@@ -6,6 +6,7 @@ mod notifier;
 mod outbox;
 mod progress;
 mod questions;
+mod spare;
 mod task;
 mod unit;
 
@@ -23,6 +24,7 @@ pub use notifier::Notifier;
 pub(crate) use outbox::{Chunk, Outbox};
 pub use progress::{Log, Progress};
 pub(crate) use questions::{Questions, ask_for_task, input_required};
+use spare::SpareHeaders;
 pub(crate) use task::{
     JobRun, Promotion, Report, TaskEnd, TaskRun, WAITED_ON, refuse_in_transaction, require_tasks,
     start_task,
@@ -59,6 +61,7 @@ pub(crate) struct Call {
     /// Set if the call is to run as a task.
     pub(crate) task: Option<Box<TaskRun>>,
     pub(crate) entered: AtomicBool,
+    pub(crate) spare_headers: SpareHeaders,
 }
 
 pub(crate) enum Stop {
@@ -97,6 +100,7 @@ impl Call {
             unit: OnceLock::new(),
             task: None,
             entered: AtomicBool::default(),
+            spare_headers: SpareHeaders::default(),
         }
     }
 

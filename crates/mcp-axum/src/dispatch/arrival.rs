@@ -31,20 +31,25 @@ impl Arrival {
     pub(super) fn furnish(&mut self, reads: Reads) -> Kept {
         let mut kept = Kept {
             guard: None,
-            spares_headers: reads < Reads::Anything,
+            spares_headers: reads < Reads::Route,
         };
-        if self.is_bare
-            && reads >= Reads::Principal
+        if !self.is_bare {
+            return kept;
+        }
+        let extensions = &mut self.parts.extensions;
+        if matches!(reads, Reads::Principal | Reads::Anything)
             && let Some(who) = &self.who
         {
-            self.parts.extensions.insert(who.clone());
+            extensions.insert(who.clone());
         }
-        if self.is_bare && reads == Reads::Anything {
+        if reads >= Reads::Route {
             let token = CancellationToken::new();
-            hide_token(&mut self.parts.headers);
-            self.parts.extensions.insert(self.envelope.clone());
-            self.parts.extensions.insert(Cancellation(token.clone()));
+            extensions.insert(Cancellation(token.clone()));
             kept.guard = Some(token.drop_guard());
+        }
+        if reads == Reads::Anything {
+            extensions.insert(self.envelope.clone());
+            hide_token(&mut self.parts.headers);
         }
         kept
     }

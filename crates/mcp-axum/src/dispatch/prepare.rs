@@ -96,14 +96,11 @@ pub(super) fn prepare(
         .extensions
         .get()
         .map(|Cancellation(token)| token.clone());
-    let call = Arc::new(Call {
-        questions,
-        unit,
-        task,
-        ..Call::new(runtime, envelope.clone(), who, spec, cancellation)
-    });
+    let mut call = Call::new(runtime, envelope.clone(), who, spec, cancellation);
+    (call.questions, call.unit, call.task) = (questions, unit, task);
+    let call = Arc::new(call);
     // An extension costs an allocation, so it is made only for a handler that may read it.
-    if completes || entry.is_some_and(|entry| entry.reads == Reads::Anything) {
+    if completes || entry.is_some_and(|entry| entry.reads >= Reads::Route) {
         parts.extensions.insert(Serving {
             call: call.clone(),
             server: server.clone(),

@@ -83,6 +83,7 @@ pub(super) fn after_looking_up(server: Arc<Server>, chain: Arc<Chain>) -> Arc<Ch
                 call,
                 parts,
                 arguments,
+                ..
             } = invocation;
             Operation {
                 call,

@@ -89,6 +89,8 @@ mod sealed {
         pub(crate) call: super::Arc<super::Call>,
         pub(crate) parts: super::Parts,
         pub(crate) arguments: super::Value,
+        /// Whether an operation layer may have changed the extensions.
+        pub(crate) was_layered: bool,
     }
 
     #[derive(Debug)]
@@ -150,7 +152,7 @@ macro_rules! handler {
             const EXTRACTORS: &[fn() -> &'static str] = &[$(type_name::<$extractor>),*];
 
             async fn call(self, invocation: Invocation, state: S) -> Result<Fut::Output, Error> {
-                let Invocation { call, mut parts, arguments } = invocation;
+                let Invocation { call, mut parts, arguments, .. } = invocation;
                 $(let $last = $last::from_arguments(schema::deserialize(arguments)?)?;)?
                 $(let $extractor = $extractor::from_request_parts(&mut parts, &state).await
                     .map_err(|rejection| rejected(Error::from_response(rejection), type_name::<$extractor>(), &call, &parts))?;)*

@@ -125,6 +125,7 @@ impl Operation {
             call: self.call,
             parts: self.parts,
             arguments: self.arguments,
+            was_layered: self.depth > 0,
         };
         (self.chain.handler)(invocation, &())
     }

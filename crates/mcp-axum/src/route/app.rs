@@ -1,26 +1,25 @@
-use std::any::Any;
 use std::fmt;
-use std::future::ready;
 use std::net::SocketAddr;
 use std::sync::Arc;
 
-use axum::extract::{ConnectInfo, MatchedPath, Request};
+use axum::BoxError;
+use axum::extract::{ConnectInfo, Request};
 use axum::response::{IntoResponse, Response};
-use axum::routing::Route;
-use axum::{BoxError, Router};
 use futures_util::FutureExt;
-use futures_util::future::{BoxFuture, Either};
-use http::header::HOST;
+use futures_util::future::BoxFuture;
+use http::header::{AUTHORIZATION, HOST};
 use http::request::Parts;
 use http::{Extensions, HeaderName, HeaderValue};
-use tower::util::BoxCloneSyncService;
-use tower::{Service, ServiceExt};
+use tower::Service;
 
+use super::service::AppService;
 use super::template::{self, Meant};
 use crate::auth::Principal;
 use crate::dispatch::Serving;
 use crate::error::Error;
-use crate::layers::Cancellation;
+use crate::handler::Invocation;
+use crate::layers::{Cancellation, hide_token};
+use crate::util::extensions::ROOM_FOR_14;
 use crate::wire::{ClientAddress, Envelope};
 
 type Hook = Arc<dyn Fn(Principal, Parts) -> BoxFuture<'static, Result<Parts, Error>> + Send + Sync>;
@@ -36,7 +35,7 @@ pub struct App(Arc<Settings>);
 
 #[derive(Clone)]
 struct Settings {
-    service: BoxCloneSyncService<Request, Response, BoxError>,
+    service: AppService,
     headers: Vec<HeaderName>,
     extensions: Vec<fn(&Extensions, &mut Extensions)>,
     act_as: Option<Hook>,
@@ -44,35 +43,26 @@ struct Settings {
     problem: Option<String>,
 }
 
-/// Copying them all would bring along the MCP request's path parameters and URI.
-const ALWAYS_PASSED: [fn(&Extensions, &mut Extensions); 6] = [
-    copy::<Serving>,
-    copy::<Principal>,
-    copy::<Cancellation>,
-    copy::<Envelope>,
-    copy::<ConnectInfo<SocketAddr>>,
-    copy::<ClientAddress>,
-];
-
 fn copy<T: Clone + Send + Sync + 'static>(from: &Extensions, to: &mut Extensions) {
     from.get::<T>().cloned().map(|value| to.insert(value));
 }
 
-/// Outside all of the app's own layers, where a request has been routed and nothing has run.
-fn guarded(router: Router) -> Router {
-    let guard = |route: Route| {
-        tower::service_fn(move |request: Request| {
-            let extensions = request.extensions();
-            let routed = extensions
-                .get::<Meant>()
-                .zip(extensions.get::<MatchedPath>());
-            match routed.map(|(meant, matched)| meant.check(matched.as_str())) {
-                Some(Err(error)) => Either::Left(ready(Ok(error.into_response()))),
-                _ => Either::Right(route.clone().oneshot(request)),
-            }
-        })
-    };
-    router.layer(tower::layer::layer_fn(guard)).with_state(())
+/// What every route gets. Copying all would bring along the MCP request's path parameters and URI.
+fn own_extensions(invocation: &Invocation) -> Extensions {
+    let (call, outer) = (&invocation.call, &invocation.parts.extensions);
+    let mut inner = ROOM_FOR_14.clone();
+    if invocation.was_layered {
+        copy::<Principal>(outer, &mut inner);
+        copy::<Envelope>(outer, &mut inner);
+    } else {
+        call.principal.clone().map(|who| inner.insert(who));
+        inner.insert(call.envelope.clone());
+    }
+    copy::<Serving>(outer, &mut inner);
+    copy::<Cancellation>(outer, &mut inner);
+    copy::<ConnectInfo<SocketAddr>>(outer, &mut inner);
+    copy::<ClientAddress>(outer, &mut inner);
+    inner
 }
 
 impl App {
@@ -85,21 +75,10 @@ impl App {
             + Sync
             + 'static,
     {
-        let service = match (&service as &dyn Any).downcast_ref::<Router>() {
-            Some(router) => BoxCloneSyncService::new(ServiceExt::<Request>::map_err(
-                guarded(router.clone()),
-                BoxError::from,
-            )),
-            None => BoxCloneSyncService::new(
-                service
-                    .map_response(IntoResponse::into_response)
-                    .map_err(<S::Error as Into<BoxError>>::into),
-            ),
-        };
         Self(Arc::new(Settings {
-            service,
+            service: AppService::new(service),
             headers: Vec::new(),
-            extensions: ALWAYS_PASSED.to_vec(),
+            extensions: Vec::new(),
             act_as: None,
             paths: matchit::Router::new(),
             problem: None,
@@ -169,20 +148,21 @@ impl App {
     /// The method by which it takes more than the principal from the MCP request, if it does.
     pub(super) fn reads_request(&self) -> Option<&'static str> {
         let headers = (!self.0.headers.is_empty()).then_some("pass_header");
-        headers.or((self.0.extensions.len() > ALWAYS_PASSED.len()).then_some("pass_extension"))
+        headers.or((!self.0.extensions.is_empty()).then_some("pass_extension"))
     }
 
-    /// Adds what the route is told of the MCP request, which is `outer`.
+    /// Adds what the route is told of the MCP request.
     pub(super) fn address(
         &self,
         head: &mut Parts,
         meant: Meant,
-        outer: &Parts,
-        envelope: &Envelope,
+        invocation: &Invocation,
     ) -> Result<(), Error> {
+        let (outer, envelope) = (&invocation.parts, &invocation.call.envelope);
         if let Ok(matched) = self.0.paths.at(head.uri.path()) {
             meant.check(matched.value)?;
         }
+        head.extensions = own_extensions(invocation);
         head.extensions.insert(meant);
         for copy in &self.0.extensions {
             copy(&outer.extensions, &mut head.extensions);
@@ -197,6 +177,9 @@ impl App {
             }
             let values = outer.headers.get_all(name).into_iter();
             values.for_each(|value| _ = head.headers.append(name, value.clone()));
+            if name == AUTHORIZATION {
+                hide_token(&mut head.headers);
+            }
         }
         Ok(())
     }
@@ -216,8 +199,7 @@ impl App {
     }
 
     pub(super) fn send(&self, request: Request) -> impl Future<Output = Result<Response, Error>> {
-        let sent = self.0.service.clone().oneshot(request);
-        sent.map(|sent| sent.map_err(Error::from_layer))
+        self.0.service.send(request)
     }
 }
 

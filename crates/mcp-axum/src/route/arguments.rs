@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use http::{HeaderName, Method};
+use http::{HeaderName, HeaderValue, Method};
 use serde_json::{Map, Value, json};
 
 use super::declaration::Fix;
@@ -34,6 +34,8 @@ pub(super) struct Plan {
     /// The names of all query parameters, those that are no arguments too.
     pub(super) query_names: Vec<String>,
     pub(super) body: Option<Body>,
+    /// The media type of a body that is JSON.
+    pub(super) json_type: Option<HeaderValue>,
     /// The key of the whole body, unless it is made of `fields` alone.
     pub(super) whole_body: Option<&'static str>,
     pub(super) fields: Vec<(String, Source)>,
@@ -211,6 +213,7 @@ pub(super) fn plan(route: Route, app: &App) -> Result<(Plan, Value), String> {
         path: Meant(path.into()),
         constant_query: query.to_owned(),
         parameters: Vec::new(),
+        json_type: route.body.as_ref().and_then(Body::json_type),
         body: route.body,
         whole_body: None,
         fields: Vec::new(),

@@ -1,11 +1,16 @@
 //! A request's body, and how a value is written as one.
 
+use std::borrow::Cow;
+
 use data_encoding::BASE64_NOPAD;
+use http::HeaderValue;
 use serde_json::Value;
 
 use super::multipart;
 use super::parameter::{self, Parameter, Style};
 use crate::error::Error;
+
+const JSON: &str = "application/json";
 
 /// A request body whose schema is known only at run time.
 ///
@@ -31,9 +36,12 @@ enum Encoding {
 }
 
 /// A media type without its parameters, in lower case.
-pub(super) fn essence(media_type: &str) -> String {
+pub(super) fn essence(media_type: &str) -> Cow<'_, str> {
+    if media_type == JSON {
+        return JSON.into();
+    }
     let essence = media_type.split(';').next().unwrap_or_default();
-    essence.trim().to_ascii_lowercase()
+    essence.trim().to_ascii_lowercase().into()
 }
 
 pub(super) fn is_json(essence: &str) -> bool {
@@ -137,7 +145,7 @@ impl Body {
     pub(super) fn check(&self) -> Result<(), String> {
         let types = self.part_types.iter().map(|(_, media_type)| media_type);
         if let Some(bad) = types.chain([&self.media_type]).find(|media_type| {
-            !media_type.contains('/') || http::HeaderValue::try_from(*media_type).is_err()
+            !media_type.contains('/') || HeaderValue::try_from(*media_type).is_err()
         }) {
             return Err(format!("`{bad}` is not a media type"));
         }
@@ -155,6 +163,18 @@ impl Body {
         })
     }
 
+    fn sent_type(&self) -> &str {
+        match self.media_type.contains('*') && self.encoding() == Encoding::Json {
+            true => JSON,
+            false => concrete(&self.media_type),
+        }
+    }
+
+    /// The type that it is sent as, if it is written as JSON.
+    pub(super) fn json_type(&self) -> Option<HeaderValue> {
+        (self.encoding() == Encoding::Json).then(|| self.sent_type().try_into().ok())?
+    }
+
     /// The media type and the bytes. `file_name` gives that of a multipart field.
     pub(super) fn write<'a>(
         &self,
@@ -166,17 +186,11 @@ impl Body {
                 .as_object()
                 .ok_or_else(|| Error::invalid_arguments("`body` must be an object"))
         };
-        let mut media_type = concrete(&self.media_type);
         let bytes = match self.encoding() {
             Encoding::Multipart => return multipart::write(self, fields()?, file_name),
             Encoding::Bytes => bytes("body", value)?,
             Encoding::Text => parameter::text(value).into_owned().into_bytes(),
-            Encoding::Json => {
-                if self.media_type.contains('*') {
-                    media_type = "application/json";
-                }
-                serde_json::to_vec(value).map_err(Error::internal)?
-            }
+            Encoding::Json => serde_json::to_vec(value).map_err(Error::internal)?,
             Encoding::Form => {
                 parameter::check_spread("body", value)?;
                 let pairs = fields()?.iter().filter(|(_, field)| !field.is_null());
@@ -188,7 +202,7 @@ impl Body {
                 .into_bytes()
             }
         };
-        Ok((media_type.to_owned(), bytes))
+        Ok((self.sent_type().to_owned(), bytes))
     }
 
     fn form_field(&self, name: &str, value: &Value) -> Vec<(String, String)> {

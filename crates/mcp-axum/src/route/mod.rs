@@ -28,6 +28,7 @@ mod multipart;
 mod parameter;
 mod reply;
 mod request;
+mod service;
 mod template;
 mod tool;
 

@@ -1,6 +1,6 @@
 //! From a route's response to a tool's result.
 
-use axum::body::Body;
+use axum::body::{Body, HttpBody};
 use axum::response::Response;
 use http::header::{CONTENT_TYPE, LOCATION};
 use http::response::Parts;
@@ -61,6 +61,9 @@ async fn read_past(mut body: Body, limit: usize) -> Result<Vec<u8>, Error> {
         && let Some(frame) = body.frame().await
     {
         if let Ok(data) = frame.map_err(Error::internal)?.into_data() {
+            if bytes.is_empty() && body.is_end_stream() && data.len() <= limit {
+                return Ok(data.into());
+            }
             let room = limit.saturating_add(1) - bytes.len();
             bytes.extend_from_slice(&data[..data.len().min(room)]);
         }
@@ -82,14 +85,16 @@ fn content(head: &Parts, bytes: Vec<u8>, tool: &str) -> ToolResult {
         });
     }
     let media_type = essence(header(head, CONTENT_TYPE).unwrap_or_default());
-    let is_text = media_type.is_empty()
+    let is_json = is_json(&media_type);
+    let is_text = is_json
+        || media_type.is_empty()
         || media_type.starts_with("text/")
         || ["json", "jsonl", "/xml", "+xml", "yaml", "urlencoded"]
             .iter()
             .any(|ending| media_type.ends_with(ending));
     let bytes = match is_text {
         true => match String::from_utf8(bytes) {
-            Ok(text) => return textual(text, is_json(&media_type)),
+            Ok(text) => return textual(text, is_json),
             Err(error) => error.into_bytes(),
         },
         false => bytes,

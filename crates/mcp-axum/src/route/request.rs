@@ -6,7 +6,8 @@ use std::mem::replace;
 use axum::extract::Request;
 use http::header::{ACCEPT, CONTENT_LENGTH, CONTENT_TYPE};
 use http::{HeaderName, HeaderValue, StatusCode, Uri};
-use serde_json::{Map, Value};
+use serde::Serializer as _;
+use serde_json::{Serializer, Value};
 
 use super::arguments::{Plan, Source};
 use super::declaration::Fix;
@@ -73,10 +74,7 @@ impl Plan {
         request.headers_mut().insert(ACCEPT, accepted);
         if let Some((media_type, bytes)) = self.body(&mut given)? {
             let headers = request.headers_mut();
-            headers.insert(
-                CONTENT_TYPE,
-                media_type.try_into().map_err(Error::internal)?,
-            );
+            headers.insert(CONTENT_TYPE, media_type);
             headers.insert(CONTENT_LENGTH, bytes.len().into());
             *request.body_mut() = bytes.into();
         }
@@ -128,14 +126,16 @@ impl Plan {
         let (parameter, source) = found.ok_or_else(missing)?;
         let value = given.get(name, source)?.ok_or_else(missing)?;
         let mut text = parameter.inline(&value, encoded);
-        if name != variable {
-            text = text.replace("%2F", "/").into();
-        }
         // A server or proxy that tidies paths would take these out, and reach another route.
-        if text
-            .split('/')
-            .any(|segment| matches!(segment, "" | "." | ".."))
-        {
+        let is_tidied = |segment: &str| matches!(segment, "" | "." | "..");
+        let is_unfit = match name == variable {
+            true => is_tidied(&text),
+            false => {
+                text = text.replace("%2F", "/").into();
+                text.split('/').any(is_tidied)
+            }
+        };
+        if is_unfit {
             return Err(invalid(name, "cannot be empty, `.` or `..`"));
         }
         path.push_str(&text);
@@ -159,29 +159,42 @@ impl Plan {
         }
     }
 
-    fn body(&self, given: &mut Given<'_>) -> Result<Option<(String, Vec<u8>)>, Error> {
+    fn body(&self, given: &mut Given<'_>) -> Result<Option<(HeaderValue, Vec<u8>)>, Error> {
         let Some(body) = &self.body else {
             return Ok(None);
         };
-        let mut fields = Map::new();
+        let mut fields = Vec::with_capacity(self.fields.len());
         for (name, source) in &self.fields {
-            fields.extend(given.take(name, source)?.map(|value| (name.clone(), value)));
+            fields.extend(given.take(name, source)?.map(|value| (name, value)));
         }
         let whole = self.whole_body.and_then(|key| given.arguments.get_mut(key));
-        let value = match whole.map(Value::take) {
-            Some(Value::Object(mut members)) => {
-                members.append(&mut fields);
+        let owned = |(name, value): (&String, Value)| (name.clone(), value);
+        let value = match (whole.map(Value::take), &self.json_type) {
+            (Some(Value::Object(mut members)), _) => {
+                members.extend(fields.into_iter().map(owned));
                 members.into()
             }
-            Some(Value::Null) | None if fields.is_empty() && !body.required => return Ok(None),
-            Some(other) => other,
-            None => fields.into(),
+            (Some(Value::Null) | None, _) if fields.is_empty() && !body.required => {
+                return Ok(None);
+            }
+            (Some(other), _) => other,
+            // The usual body needs no map in between.
+            (None, Some(media_type)) => {
+                let mut json = Serializer::new(Vec::with_capacity(128));
+                json.collect_map(fields).map_err(Error::internal)?;
+                return Ok(Some((media_type.clone(), json.into_inner())));
+            }
+            (None, None) => fields.into_iter().map(owned).collect(),
         };
         let file_name = |field: &str| {
             let (_, key) = self.file_names.iter().find(|(name, _)| name == field)?;
             given.arguments[key].as_str()
         };
-        body.write(&value, file_name).map(Some)
+        let (media_type, bytes) = body.write(&value, file_name)?;
+        Ok(Some((
+            media_type.try_into().map_err(Error::internal)?,
+            bytes,
+        )))
     }
 }
 

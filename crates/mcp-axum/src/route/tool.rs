@@ -51,16 +51,12 @@ struct Target {
 
 impl Target {
     /// Not async, so that the MCP request is gone before the route runs, and takes no room.
-    fn request(&self, invocation: Invocation) -> Result<Request, Error> {
-        let Invocation {
-            call,
-            parts,
-            arguments,
-        } = invocation;
+    fn request(&self, mut invocation: Invocation) -> Result<Request, Error> {
+        let (arguments, call) = (invocation.arguments.take(), &invocation.call);
         let request = self.plan.request(arguments, call.principal.as_ref())?;
         let (mut head, body) = request.into_parts();
-        let meant = self.plan.path.clone();
-        self.app.address(&mut head, meant, &parts, &call.envelope)?;
+        (self.app).address(&mut head, self.plan.path.clone(), &invocation)?;
+        call.spare_headers.keep(&mut invocation.parts.headers);
         Ok(Request::from_parts(head, body))
     }
 

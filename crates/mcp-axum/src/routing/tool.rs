@@ -71,7 +71,7 @@ impl<S: Clone + Send + Sync + 'static> Tool<S> {
         composed: Result<(Value, Erased<S>), String>,
     ) -> Self {
         let mut tool = Self::new(name, "", async || StatusCode::NOT_IMPLEMENTED);
-        tool.0.reads = Reads::Anything;
+        tool.0.reads = Reads::Route;
         tool.0.spec.reads_request = reads_request;
         tool.0.spec.arguments = Arguments::Composed(composed.map(|(schema, handler)| {
             tool.0.handler = handler;

@@ -4,8 +4,8 @@ use std::cell::RefCell;
 use std::convert::Infallible;
 use std::net::SocketAddr;
 use std::pin::Pin;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, LazyLock};
 use std::task::{Context, Poll, ready};
 
 use axum::Router;
@@ -14,7 +14,7 @@ use axum::extract::ConnectInfo;
 use axum::routing::future::RouteFuture;
 use bytes::Bytes;
 use http::header::CONNECTION;
-use http::{Extensions, HeaderValue, Request, Response, StatusCode, Version};
+use http::{HeaderValue, Request, Response, StatusCode, Version};
 use http_body::{Frame, SizeHint};
 use hyper::body::Incoming;
 use pin_project_lite::pin_project;
@@ -22,18 +22,7 @@ use tower::Service;
 
 use super::activity::{Activity, InFlight};
 use super::http2;
-
-/// Empty, with room for seven. A new map holds three, which axum's routing takes, so it would be
-/// made twice for each request.
-static ROOMY: LazyLock<Extensions> = LazyLock::new(|| {
-    let mut extensions = Extensions::new();
-    extensions.insert(0_u8);
-    extensions.insert(0_u16);
-    extensions.insert(0_u32);
-    extensions.insert(0_u64);
-    extensions.clear();
-    extensions
-});
+use crate::util::extensions::ROOM_FOR_7;
 
 pub(super) struct Exchanges {
     /// hyper lends the service by `&self`, and a clone for each request would touch a count
@@ -51,7 +40,7 @@ impl hyper::service::Service<Request<Incoming>> for Exchanges {
     fn call(&self, mut request: Request<Incoming>) -> Exchange {
         let extensions = request.extensions_mut();
         if extensions.is_empty() {
-            *extensions = ROOMY.clone();
+            *extensions = ROOM_FOR_7.clone();
         }
         extensions.insert(ConnectInfo(self.peer));
         Exchange {

@@ -1,13 +1,14 @@
 //! What a route learns of the MCP request, and what it does not.
 
 use axum::extract::{OriginalUri, Path, Query, Request};
-use axum::http::StatusCode;
+use axum::http::{HeaderMap, StatusCode};
 use axum::middleware::{Next, from_fn};
 use axum::routing::get;
 use axum::{Extension, Router};
+use mcp_axum::operation::{self, Operation};
 use mcp_axum::route::{App, Route};
 use mcp_axum::testing::TestClient;
-use mcp_axum::{Cancellation, Error, Progress, Tool};
+use mcp_axum::{Cancellation, Envelope, Error, Principal, Progress, Tool};
 use serde_json::json;
 
 use crate::support::*;
@@ -89,6 +90,53 @@ async fn the_endpoints_own_path_does_not_reach_the_route() {
             .extension(User(String::new()));
         assert_eq!(client.call("t", json!({"id": 7})).await.text(), expected);
     }
+}
+
+#[tokio::test]
+async fn a_route_has_the_callers_extensions_as_the_tools_layers_left_them() {
+    let api = Router::new().fallback(async |request: Request| {
+        let extensions = request.extensions();
+        let tenant = extensions.get().and_then(Principal::tenant);
+        let tool = extensions.get().and_then(Envelope::name);
+        format!("{tenant:?} {tool:?}")
+    });
+    let plain = || tool(api.clone(), Route::get("/"));
+    let leaving = |who: Option<Principal>| {
+        plain().layer(operation::from_fn(
+            move |mut operation: Operation, next: operation::Next| {
+                let extensions = operation.extensions_mut();
+                assert!(extensions.remove::<Principal>().is_some());
+                who.clone().map(|who| extensions.insert(who));
+                next.run(operation)
+            },
+        ))
+    };
+    for (tool, expected) in [
+        (plain(), r#"Some("red") Some("t")"#),
+        (
+            leaving(Some(member_of("blue"))),
+            r#"Some("blue") Some("t")"#,
+        ),
+        (leaving(None), r#"None Some("t")"#),
+    ] {
+        let client = TestClient::new(&endpoint(tool)).principal(member_of("red"));
+        assert_eq!(client.call("t", json!({})).await.text(), expected);
+    }
+}
+
+#[tokio::test]
+async fn a_token_that_is_passed_on_shows_in_no_log_and_no_reply() {
+    let api = Router::new().fallback(async |headers: HeaderMap| {
+        assert_eq!(headers["authorization"], "Bearer secret");
+        format!("{headers:?}")
+    });
+    let client = client(App::new(api).pass_header("Authorization"), Route::get("/"));
+    let reply = client.token("secret").call("t", json!({})).await;
+
+    assert!(reply.text().contains("authorization") && !reply.text().contains("secret"));
+    let mut names: Vec<_> = reply.headers().keys().map(|name| name.as_str()).collect();
+    names.sort_unstable();
+    assert_eq!(names, ["content-length", "content-type"]);
 }
 
 #[tokio::test]

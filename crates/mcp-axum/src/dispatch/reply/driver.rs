@@ -12,7 +12,6 @@ use std::task::{Context, Poll, ready};
 use axum::response::Response;
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
-use http::HeaderMap;
 use tracing::Instrument;
 
 use super::supervision::supervise_until_silence;
@@ -24,9 +23,6 @@ use crate::operation::Operation;
 use crate::util::clock;
 use crate::wire::frame::{self, Message};
 
-/// In headers. An idle connection keeps the map.
-const LARGEST_REUSED: usize = 24;
-
 type Work = BoxFuture<'static, Result<Message, Error>>;
 
 /// The future of a call's reply. It is empty once that has been given.
@@ -37,8 +33,6 @@ struct Inline {
     work: Work,
     ticket: Arc<Ticket>,
     format: Format,
-    /// Empty, for a JSON reply.
-    headers: HeaderMap,
 }
 
 impl Driver {
@@ -48,12 +42,11 @@ impl Driver {
         format: Format,
         spares_headers: bool,
     ) -> Self {
-        // hyper reads a connection's next request into the map of its last reply, so one map can
-        // go round with no allocation.
-        let mut headers = HeaderMap::new();
-        if spares_headers && operation.parts.headers.capacity() <= LARGEST_REUSED {
-            std::mem::swap(&mut headers, &mut operation.parts.headers);
-            headers.clear();
+        if spares_headers {
+            operation
+                .call
+                .spare_headers
+                .keep(&mut operation.parts.headers);
         }
         let (call, ticket) = (operation.call.clone(), Arc::new(ticket));
         let can_stream = format.0 != ReplyMode::Json;
@@ -72,7 +65,6 @@ impl Driver {
             work,
             ticket,
             format,
-            headers,
         }))
     }
 }
@@ -98,6 +90,7 @@ impl Inline {
     /// With no `message`, the work is still running.
     fn respond(self, message: Option<Result<Message, Error>>) -> Response {
         let call = &self.source.0;
+        let headers = call.spare_headers.take();
         match message {
             // An error with a status of its own goes out with it for as long as it can.
             Some(message)
@@ -106,13 +99,7 @@ impl Inline {
                         .as_ref()
                         .is_err_and(|error| error.delivery() == Delivery::Status) =>
             {
-                return whole(
-                    &call.envelope,
-                    message,
-                    self.format,
-                    self.ticket,
-                    self.headers,
-                );
+                return whole(&call.envelope, message, self.format, self.ticket, headers);
             }
             Some(message) => finish_stream(call, message),
             None => {
