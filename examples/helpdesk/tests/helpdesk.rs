@@ -2,21 +2,26 @@
 
 use std::fs;
 
-use axum::Router;
 use axum::body::{Body, to_bytes};
 use axum::http::header::{CONTENT_TYPE, LOCATION, SET_COOKIE};
 use axum::http::{Request, StatusCode};
 use axum::response::Response;
-use helpdesk::desk::{self, SampleUser};
-use mcp_axum::Mcp;
+use axum::{BoxError, Router};
+use helpdesk::desk::{self, SampleUser, User};
+use mcp_axum::route::App;
 use mcp_axum::testing::TestClient;
+use mcp_axum::{Mcp, Principal};
+use mcp_axum_legacy::Legacy;
+use mcp_axum_openapi::Routes;
 use serde_json::{Value, json};
+use sqlx::SqlitePool;
 use tempfile::TempDir;
 use tower::ServiceExt;
 
 struct Desk {
     app: Router,
     mcp: Mcp,
+    db: SqlitePool,
     users: Vec<SampleUser>,
     _folder: TempDir,
 }
@@ -32,6 +37,7 @@ impl Desk {
             users: desk::seed(&db).await.unwrap(),
             app,
             mcp,
+            db,
             _folder: folder,
         }
     }
@@ -114,6 +120,35 @@ async fn the_middleware_refuses_through_mcp_what_it_refuses_through_rest() {
         desk.rest("agent", "GET", "/tickets/1").await.0,
         StatusCode::NOT_FOUND
     );
+}
+
+/// With no sign-in, clients send the app's own key or cookie.
+fn expose(db: SqlitePool) -> Result<(Router, Mcp), BoxError> {
+    let (site, document) = desk::site(db.clone());
+
+    let login = async |user: User| Principal::builder("helpdesk", user.name).build();
+    let app = App::new(site.clone()).pass_header("x-api-key");
+    let tools = Routes::new(app.pass_header("cookie"), &document)?.all();
+    let mcp = Mcp::builder("helpdesk", "1.0.0")
+        .login_with_state(db, login)
+        .legacy(Legacy::v2025())
+        .build(tools.build()?)?;
+    Ok((site.merge(mcp.router()), mcp))
+}
+
+#[tokio::test]
+async fn the_apps_own_keys_are_enough_to_expose_it() {
+    let mut desk = Desk::new().await;
+    (desk.app, desk.mcp) = expose(desk.db.clone()).unwrap();
+    let list_users = async |client: TestClient| client.call("list_users", json!({})).await;
+
+    let (_, users) = desk.rest("admin", "GET", "/admin/users").await;
+    assert_eq!(list_users(desk.client("admin")).await.text(), users);
+    let (_, words) = desk.rest("agent", "GET", "/admin/users").await;
+    let refusal = list_users(desk.client("agent")).await.tool_error();
+    assert!(refusal.contains(&words), "{refusal}");
+    let reply = list_users(desk.stranger()).await;
+    assert_eq!(reply.status(), StatusCode::UNAUTHORIZED);
 }
 
 #[tokio::test]
