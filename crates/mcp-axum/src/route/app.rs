@@ -48,21 +48,19 @@ fn copy<T: Clone + Send + Sync + 'static>(from: &Extensions, to: &mut Extensions
 }
 
 /// What every route gets. Copying all would bring along the MCP request's path parameters and URI.
-fn own_extensions(invocation: &Invocation) -> Extensions {
+fn add_own(invocation: &Invocation, inner: &mut Extensions) {
     let (call, outer) = (&invocation.call, &invocation.parts.extensions);
-    let mut inner = ROOM_FOR_14.clone();
     if invocation.was_layered {
-        copy::<Principal>(outer, &mut inner);
-        copy::<Envelope>(outer, &mut inner);
+        copy::<Principal>(outer, inner);
+        copy::<Envelope>(outer, inner);
     } else {
         call.principal.clone().map(|who| inner.insert(who));
         inner.insert(call.envelope.clone());
     }
-    copy::<Serving>(outer, &mut inner);
-    copy::<Cancellation>(outer, &mut inner);
-    copy::<ConnectInfo<SocketAddr>>(outer, &mut inner);
-    copy::<ClientAddress>(outer, &mut inner);
-    inner
+    copy::<Serving>(outer, inner);
+    copy::<Cancellation>(outer, inner);
+    copy::<ConnectInfo<SocketAddr>>(outer, inner);
+    copy::<ClientAddress>(outer, inner);
 }
 
 impl App {
@@ -162,11 +160,13 @@ impl App {
         if let Ok(matched) = self.0.paths.at(head.uri.path()) {
             meant.check(matched.value)?;
         }
-        head.extensions = own_extensions(invocation);
-        head.extensions.insert(meant);
+        head.extensions = ROOM_FOR_14.clone();
         for copy in &self.0.extensions {
             copy(&outer.extensions, &mut head.extensions);
         }
+        // Last, so that a principal from outer middleware cannot outrank the token's.
+        add_own(invocation, &mut head.extensions);
+        head.extensions.insert(meant);
         for (name, value) in context(outer, envelope) {
             value.map(|value| head.headers.insert(name, value));
         }

@@ -76,8 +76,10 @@ pub(super) fn bytes(name: &str, value: &Value) -> Result<Vec<u8>, Error> {
         .replace(char::is_whitespace, "")
         .replace('-', "+")
         .replace('_', "/");
-    let decoded = BASE64_NOPAD.decode(text.trim_end_matches('=').as_bytes());
-    decoded.map_err(|_| Error::invalid_arguments(format_args!("`{name}` must be base64")))
+    let digits = text.trim_end_matches('=');
+    (BASE64_NOPAD.decode(digits.as_bytes()).ok())
+        .filter(|_| text.len() <= digits.len().next_multiple_of(4))
+        .ok_or_else(|| Error::invalid_arguments(format_args!("`{name}` must be base64")))
 }
 
 /// A type to send for one that a document may give as a range or a list, such as `image/*`.

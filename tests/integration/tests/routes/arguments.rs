@@ -263,12 +263,10 @@ async fn forms_files_and_bytes_are_sent_in_their_own_form() {
     ] {
         assert_eq!(sent(&raw, json!({"body": text})).await["body"], "hi??");
     }
-    assert!(
-        raw.call("t", json!({"body": "not base64!"}))
-            .await
-            .tool_error()
-            .contains("base64")
-    );
+    for bad in ["not base64!", "aGk==", "aGlp=", "====", "aGk=aGk="] {
+        let refusal = raw.call("t", json!({"body": bad})).await.tool_error();
+        assert!(refusal.contains("base64"), "{bad}");
+    }
 
     let schema =
         json!({"type": "object", "properties": {"file": bytes, "note": {"type": "string"}}});

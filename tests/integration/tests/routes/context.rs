@@ -8,7 +8,8 @@ use axum::{Extension, Router};
 use mcp_axum::operation::{self, Operation};
 use mcp_axum::route::{App, Route};
 use mcp_axum::testing::TestClient;
-use mcp_axum::{Cancellation, Envelope, Error, Principal, Progress, Tool};
+use mcp_axum::{Cancellation, Envelope, Error, Mcp, McpRouter, Principal, Progress, Tool};
+use mcp_axum_oauth::DevIssuer;
 use serde_json::json;
 
 use crate::support::*;
@@ -121,6 +122,26 @@ async fn a_route_has_the_callers_extensions_as_the_tools_layers_left_them() {
     ] {
         let client = TestClient::new(&endpoint(tool)).principal(member_of("red"));
         assert_eq!(client.call("t", json!({})).await.text(), expected);
+    }
+}
+
+#[tokio::test]
+async fn a_route_runs_as_the_tokens_caller_whatever_outer_middleware_says() {
+    let api = Router::new().fallback(async |who: Principal| who.subject().to_owned());
+    let issuer = DevIssuer::new("http://localhost/mcp").unwrap();
+    for app in [
+        App::new(api.clone()),
+        App::new(api).pass_extension::<Principal>(),
+    ] {
+        let mcp = Mcp::builder("tests", "1").auth(issuer.oauth());
+        let mcp = mcp.build(McpRouter::new().tool(tool(app, Route::get("/"))));
+        let client = TestClient::new(&mcp.unwrap())
+            .extension(member_of("red"))
+            .token(&issuer.token("holder").sign());
+        // The second time, the token is cached and the request takes the fused service.
+        for _ in 0..2 {
+            assert_eq!(client.call("t", json!({})).await.text(), "holder");
+        }
     }
 }
 
