@@ -89,7 +89,9 @@ def instructions(lab: Lab) -> Table:
     table = Table("User-space instructions for each request", "thousands", FLOOR)
     for work in workloads(lab, counted=True):
         for name, (server, request) in work.targets.items():
-            count = 2000 if work.check(request) < 1000 else 200
+            # In a short run, one upkeep of the recorder would show.
+            size = work.check(request)
+            count = 200 if size > 100_000 or (size > 1000 and name in PEERS) else 5000
             table.add(work.name, name, lab.instructions(server, request, '"result"', count) / 1000)
     return table
 
