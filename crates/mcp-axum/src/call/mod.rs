@@ -24,7 +24,7 @@ pub use notifier::Notifier;
 pub(crate) use outbox::{Chunk, Outbox};
 pub use progress::{Log, Progress};
 pub(crate) use questions::{Questions, ask_for_task, input_required};
-use spare::SpareHeaders;
+pub(crate) use spare::SpareHeaders;
 pub(crate) use task::{
     JobRun, Promotion, Report, TaskEnd, TaskRun, WAITED_ON, refuse_in_transaction, require_tasks,
     start_task,

@@ -6,12 +6,11 @@ use bytes::Bytes;
 use data_encoding::BASE64URL_NOPAD;
 use serde_json::json;
 
-use crate::call::Call;
 use crate::config::Kind;
 use crate::error::Error;
 use crate::routing::{Catalogue, View};
 use crate::runtime::Runtime;
-use crate::wire::{CacheHint, Outcome, envelope, on_one_line};
+use crate::wire::{CacheHint, Envelope, Outcome, envelope, on_one_line};
 
 /// Behind authentication or a layer, a result can depend on who asks. A cache may ignore the URL.
 fn cache_hint(runtime: &Runtime, catalogue: &Catalogue) -> CacheHint {
@@ -53,9 +52,23 @@ pub(super) fn discover(runtime: &Runtime, catalogue: &Catalogue) -> Result<Outco
     Outcome::complete(&result)
 }
 
+pub(super) const LISTS: [(&str, Kind); 4] = [
+    ("tools/list", Kind::Tool),
+    ("prompts/list", Kind::Prompt),
+    ("resources/list", Kind::Resource),
+    ("resources/templates/list", Kind::Template),
+];
+
+/// What the method lists, if it is a list.
+pub(super) fn kind(method: &str) -> Option<Kind> {
+    let found = LISTS.into_iter().find(|(known, _)| *known == method);
+    found.map(|(_, kind)| kind)
+}
+
 /// A cursor is the last name of its page, so it holds on any instance and across changes.
 pub(super) fn list(
-    call: &Call,
+    runtime: &Runtime,
+    envelope: &Envelope,
     catalogue: &Catalogue,
     view: View<'_, '_>,
     kind: Kind,
@@ -66,10 +79,10 @@ pub(super) fn list(
         Kind::Template => "resourceTemplates",
         Kind::Resource | Kind::Method => "resources",
     };
-    let page = |after: &str| page(call, catalogue, view, kind, member, after);
+    let page = |after: &str| page(runtime, catalogue, view, kind, member, after);
     let has_own = (view.own).is_some_and(|own| !own.listing(kind).sorted.is_empty());
     // Some clients send an empty cursor for the first page.
-    let json = match call.envelope.cursor().filter(|cursor| *cursor != r#""""#) {
+    let json = match envelope.cursor().filter(|cursor| *cursor != r#""""#) {
         // The pages that are kept serve every caller, so they hold the catalogue alone.
         None if has_own || view.selection.narrows() => page(""),
         None => {
@@ -84,14 +97,14 @@ pub(super) fn list(
 }
 
 fn page(
-    call: &Call,
+    runtime: &Runtime,
     catalogue: &Catalogue,
     view: View<'_, '_>,
     kind: Kind,
     member: &str,
     after: &str,
 ) -> Result<Bytes, Error> {
-    let settings = &call.runtime.settings;
+    let settings = &runtime.settings;
     let mut visible = view
         .sorted(kind, after)
         .filter(|entry| !settings.lists_only_pinned || entry.is_pinned());
@@ -109,7 +122,7 @@ fn page(
     let CacheHint {
         ttl_ms,
         cache_scope,
-    } = cache_hint(&call.runtime, catalogue);
+    } = cache_hint(runtime, catalogue);
     write!(json, r#"],"ttlMs":{ttl_ms},"cacheScope":"{cache_scope}""#).map_err(Error::internal)?;
     if let Some(last) = last.filter(|_| visible.next().is_some()) {
         write!(

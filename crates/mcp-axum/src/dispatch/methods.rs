@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use mcp_axum_protocol::TASKS_EXTENSION;
 
-use super::listing;
+use super::listing::{self, LISTS};
 use crate::config::Kind;
 use crate::handler::{Invocation, Running};
 use crate::operation::Chain;
@@ -17,13 +17,7 @@ pub(super) const LISTEN: &str = "subscriptions/listen";
 
 type Answer = fn(Invocation, &Catalogue) -> Running;
 
-const ANSWERS: [(&str, Answer); 9] = [
-    ("tools/list", |it, all| list(it, all, Kind::Tool)),
-    ("prompts/list", |it, all| list(it, all, Kind::Prompt)),
-    ("resources/list", |it, all| list(it, all, Kind::Resource)),
-    ("resources/templates/list", |it, all| {
-        list(it, all, Kind::Template)
-    }),
+const ANSWERS: [(&str, Answer); 5] = [
     ("server/discover", |it, all| {
         Box::pin(ready(listing::discover(&it.call.runtime, all)))
     }),
@@ -46,17 +40,14 @@ fn list(Invocation { call, parts, .. }: Invocation, catalogue: &Catalogue, kind:
         let selection = parts.extensions.get().unwrap_or(Selection::all());
         let shared = catalogue.entries();
         let view = catalogue.view(&shared, selection, who);
-        return Box::pin(ready(listing::list(&call, catalogue, view, kind)));
+        let listed = listing::list(&call.runtime, &call.envelope, catalogue, view, kind);
+        return Box::pin(ready(listed));
     }
     let (reach, catalogue) = (catalogue.reach(who, &parts.extensions), catalogue.clone());
     Box::pin(async move {
         let (own, shared) = (reach.toolset().await?, catalogue.entries());
-        listing::list(
-            &call,
-            &catalogue,
-            reach.view(&shared, own.as_deref())?,
-            kind,
-        )
+        let view = reach.view(&shared, own.as_deref())?;
+        listing::list(&call.runtime, &call.envelope, &catalogue, view, kind)
     })
 }
 
@@ -69,18 +60,22 @@ fn task(
     Box::pin(task::serve(call, method, reach))
 }
 
-pub(super) struct Methods([(&'static str, Arc<Chain>); ANSWERS.len()]);
+fn chain(
+    catalogue: &Catalogue,
+    answer: impl Fn(Invocation, &Catalogue) -> Running + Send + Sync + 'static,
+) -> Arc<Chain> {
+    let (layers, catalogue) = (catalogue.layers().clone(), catalogue.clone());
+    Chain::new(layers, Arc::new(move |it, ()| answer(it, &catalogue)))
+}
+
+pub(super) struct Methods(Vec<(&'static str, Arc<Chain>)>);
 
 impl Methods {
     pub(super) fn new(catalogue: &Catalogue) -> Self {
-        Self(ANSWERS.map(|(method, answer)| {
-            let (layers, catalogue) = (catalogue.layers().clone(), catalogue.clone());
-            let chain = Chain::new(
-                layers,
-                Arc::new(move |invocation, ()| answer(invocation, &catalogue)),
-            );
-            (method, chain)
-        }))
+        let lists = LISTS
+            .map(|(method, kind)| (method, chain(catalogue, move |it, all| list(it, all, kind))));
+        let others = ANSWERS.map(|(method, answer)| (method, chain(catalogue, answer)));
+        Self(lists.into_iter().chain(others).collect())
     }
 
     pub(super) fn get(&self, method: &str, entries: &Entries) -> Option<&Arc<Chain>> {

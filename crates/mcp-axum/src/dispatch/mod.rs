@@ -7,6 +7,7 @@ mod listing;
 mod methods;
 mod outlook;
 mod prepare;
+mod quick_list;
 mod reply;
 mod resolve;
 mod resume;

@@ -14,6 +14,7 @@ use super::arrival::Kept;
 use super::methods::LISTEN;
 use super::outlook::{Outlook, settle_and_serve};
 use super::prepare::prepare;
+use super::quick_list::QuickList;
 use super::reply::{self, Driver, Format, Ticket};
 use super::resolve::resolve;
 use super::{Arrival, Server, subscription};
@@ -130,24 +131,35 @@ pub(super) fn serve(server: &Arc<Server>, arrival: Arrival, outlook: Option<&Out
     }
 }
 
+enum Admitted {
+    Operation(Operation),
+    List(QuickList),
+}
+
 fn answer(
     server: &Arc<Server>,
     envelope: &Envelope,
-    admitted: Result<Operation, Error>,
+    admitted: Result<Admitted, Error>,
     ticket: Ticket,
     format: Format,
     kept: Kept,
 ) -> Answer {
     let reply: BoxFuture<'static, _> = match admitted {
-        Ok(operation) if envelope.method() == LISTEN => {
+        Ok(Admitted::Operation(operation)) if envelope.method() == LISTEN => {
             Box::pin(subscription::listen(server.clone(), operation, ticket))
         }
-        Ok(operation) if operation.call.spec.as_ref().is_some_and(|spec| spec.feeds) => {
+        Ok(Admitted::Operation(operation))
+            if operation.call.spec.as_ref().is_some_and(|spec| spec.feeds) =>
+        {
             Box::pin(subscription::feed(operation, ticket))
         }
-        Ok(operation) => {
+        Ok(Admitted::Operation(operation)) => {
             let driver = Driver::new(operation, ticket, format, kept.spares_headers);
             return Answer::new(kept.guard, Either::Left(driver));
+        }
+        Ok(Admitted::List(list)) => {
+            let reply = list.answer(server, envelope, ticket, format);
+            Box::pin(std::future::ready(Ok(reply)))
         }
         Err(error) => {
             let refusal = reply::refuse(&server.runtime, envelope, error, Arc::new(ticket), format);
@@ -163,7 +175,7 @@ fn admit(
     outlook: Option<&Outlook>,
     ticket: &mut Ticket,
     kept: &mut Kept,
-) -> Result<Operation, Error> {
+) -> Result<Admitted, Error> {
     let (envelope, who) = (&arrival.envelope, arrival.who.as_ref());
     let (settings, quotas) = (&server.runtime.settings, &server.runtime.quotas);
     settings.policy.admit(who)?;
@@ -197,6 +209,9 @@ fn admit(
         _ => (Work::Call, 1),
     };
     ticket.permit = Some(quotas.admit_at(cost, work, who)?);
+    if let Some(list) = QuickList::of(server, &target, &mut arrival) {
+        return Ok(Admitted::List(list));
+    }
     *kept = arrival.furnish(match work {
         Work::Subscription => Reads::Anything,
         Work::Call | Work::Task => target.reads(),
@@ -208,4 +223,5 @@ fn admit(
         arrival.who,
         target,
     )
+    .map(Admitted::Operation)
 }

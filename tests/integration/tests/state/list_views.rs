@@ -1,6 +1,7 @@
 //! A list's first page is kept for each view of it, and must never reach another view.
 
-use mcp_axum::{Mcp, McpRouter, Tool};
+use mcp_axum::operation::{Next, from_fn};
+use mcp_axum::{Limits, Mcp, McpRouter, Prompt, Resource, Tool};
 use serde_json::json;
 
 use crate::support::{Counter, builder, client_as};
@@ -54,4 +55,44 @@ async fn a_change_or_a_predicate_is_seen_at_once() {
     assert_eq!(listed(&mcp, &scopes).await, ["s01"]);
     switch.add();
     assert_eq!(listed(&mcp, &scopes).await, ["late", "s01"]);
+}
+
+#[tokio::test]
+async fn a_list_is_answered_alike_with_and_without_a_layer() {
+    let entries = || {
+        let fussy = Tool::new("fussy", "", async || "").visible_if(|who| {
+            assert_ne!(who.subject(), "unlucky");
+            true
+        });
+        scoped(3)
+            .tool(fussy)
+            .prompt(Prompt::new("long", "x".repeat(2000), async || ""))
+            .resource(Resource::new("file:///a", "a", async || ""))
+    };
+    let layered = entries().layer(from_fn(|operation, next: Next| next.run(operation)));
+    let endpoints = [entries(), layered].map(|router| {
+        let limits = Limits::default().result_size(1024);
+        builder().limits(limits).build(router).unwrap()
+    });
+    let long_token = json!({"_meta": {"progressToken": "x".repeat(10_000)}});
+    for (who, method, params, succeeds) in [
+        ("u1", "tools/list", json!({}), true),
+        ("u1", "resources/list", json!({}), true),
+        ("u1", "resources/templates/list", json!({}), true),
+        ("u1", "prompts/list", json!({}), false),
+        ("u1", "tools/list", json!({"cursor": "made up"}), false),
+        ("u1", "tools/list", long_token, false),
+        ("unlucky", "tools/list", json!({}), false),
+    ] {
+        let mut replies = Vec::new();
+        for mcp in &endpoints {
+            let client = client_as(mcp, &format!("{who}/acme/"));
+            let reply = client.request(method, params.clone()).await;
+            let message = reply.message();
+            let code = message["error"]["code"].clone();
+            replies.push((reply.status(), message["result"].clone(), code));
+        }
+        assert_eq!(replies[0], replies[1], "{method} {params}");
+        assert_eq!(replies[0].1.is_object(), succeeds, "{method} {params}");
+    }
 }

@@ -60,7 +60,7 @@ pub(crate) fn refuse(
 }
 
 /// Serializes a result, and records how the request ended.
-fn conclude(
+pub(crate) fn conclude(
     runtime: &Runtime,
     envelope: &Envelope,
     result: Result<Outcome, Error>,
@@ -85,7 +85,7 @@ fn conclude(
 }
 
 /// A reply that is complete before its headers are sent.
-fn whole(
+pub(crate) fn whole(
     envelope: &Envelope,
     message: Result<Message, Error>,
     format: Format,
