@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 from statistics import quantiles
+from typing import Self
 
 from lab import LOAD_CORE, OURS, PEERS, RELEASED, RESOURCE, SERVER_CORE, Lab, Server
 from table import Table
@@ -32,6 +33,10 @@ class Work:
         if found != self.expected:
             raise RuntimeError(f"{self.name}: the reply is wrong: {body[:500]!r}")
         return len(body)
+
+    def without(self, servers: Sequence[str]) -> Self:
+        targets = {name: at for name, at in self.targets.items() if name not in servers}
+        return replace(self, targets=targets)
 
 
 def workloads(lab: Lab, *, counted: bool = False) -> Iterator[Work]:
@@ -71,7 +76,17 @@ def measure(lab: Lab, table: Table, work: Work) -> None:
 def cpu(lab: Lab) -> Table:
     table = Table("CPU time for each request", "µs", FLOOR)
     for work in workloads(lab):
-        measure(lab, table, work)
+        measure(lab, table, work.without([RELEASED]))
+    return table
+
+
+def release(lab: Lab) -> Table:
+    """The two differ by less than the machine drifts, so this takes five times the rounds."""
+    table = Table("CPU time beside the first release", "µs", RELEASED)
+    for work in workloads(lab):
+        if RELEASED in work.targets:
+            for _ in range(5):
+                measure(lab, table, work.without([FLOOR, *PEERS]))
     return table
 
 
@@ -80,8 +95,7 @@ def threads(lab: Lab) -> Table:
     table = Table("CPU time for each request, with two worker threads", "µs", FLOOR)
     lab.server_cores = f"{SERVER_CORE},{LOAD_CORE}"
     for work in islice(workloads(lab), 2):
-        targets = {name: at for name, at in work.targets.items() if name not in PEERS}
-        measure(lab, table, replace(work, targets=targets))
+        measure(lab, table, work.without(PEERS))
     return table
 
 

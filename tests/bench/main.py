@@ -21,7 +21,7 @@ from writes import write_floor, writes
 PARTS = {
     part.__name__: part
     for part in [cost.cpu, cost.threads, memory, cost.instructions, cost.layers, cost.latency]
-    + [cost.tokens]
+    + [cost.release, cost.tokens]
     + [sign_in, writes, write_floor, tasks, growth, endurance, fairness]
     + [events]
     + [routes.route_cpu, routes.route_instructions, routes.documents]
