@@ -9,11 +9,14 @@ use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use socket2::SockRef;
-use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tokio::io::{AsyncRead, AsyncWrite, Interest, ReadBuf};
 use tokio::net::TcpStream;
 
 use super::activity::Activity;
 use super::opening::Opening;
+
+/// Up to this many bytes, a copy and one plain write cost less than a vectored one.
+const GATHERED: usize = 2048;
 
 pub(super) struct Socket {
     stream: TcpStream,
@@ -30,6 +33,18 @@ impl Socket {
             stream,
             activity,
             opening: Opening::Undecided(0),
+        }
+    }
+
+    /// tokio's vectored write is a `writev`, which goes through the kernel's file layer first.
+    fn poll_send(&self, cx: &mut Context<'_>, parts: &[IoSlice<'_>]) -> Poll<io::Result<usize>> {
+        let send = || SockRef::from(&self.stream).send_vectored(parts);
+        loop {
+            ready!(self.stream.poll_write_ready(cx))?;
+            match self.stream.try_io(Interest::WRITABLE, send) {
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
+                sent => return Poll::Ready(sent),
+            }
         }
     }
 
@@ -86,11 +101,19 @@ impl AsyncWrite for Socket {
     }
 
     fn poll_write_vectored(
-        mut self: Pin<&mut Self>,
+        self: Pin<&mut Self>,
         cx: &mut Context<'_>,
         parts: &[IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
-        let written = Pin::new(&mut self.stream).poll_write_vectored(cx, parts);
+        if parts.iter().map(|part| part.len()).sum::<usize>() <= GATHERED {
+            let mut space = [MaybeUninit::uninit(); GATHERED];
+            let mut whole = ReadBuf::uninit(&mut space);
+            for part in parts {
+                whole.put_slice(part);
+            }
+            return self.poll_write(cx, whole.filled());
+        }
+        let written = self.poll_send(cx, parts);
         self.report(written, parts)
     }
 

@@ -64,6 +64,28 @@ async fn an_http1_request_that_begins_like_http2_loses_no_byte() {
 }
 
 #[tokio::test]
+async fn a_reply_arrives_whole_whether_or_not_it_is_gathered() {
+    let listening = Server::new().serve(|serve| serve).await;
+    let mut stream = listening.connect().await;
+    for size in (1500..2100).chain([1 << 20]) {
+        let text = format!("<{}>", "x".repeat(size));
+        let request = wire(&echo(&text));
+        stream.write_all(request.as_bytes()).await.unwrap();
+
+        let mut received = Vec::new();
+        let reply: serde_json::Value = loop {
+            assert!(in_time(stream.read_buf(&mut received)).await.unwrap() > 0);
+            let parts = str::from_utf8(&received).unwrap().split_once("\r\n\r\n");
+            if let Some(Ok(reply)) = parts.map(|(_, body)| serde_json::from_str(body)) {
+                break reply;
+            }
+        };
+        assert!(received.starts_with(b"HTTP/1.1 200"), "{size}");
+        assert!(reply["result"]["content"][0]["text"] == text, "{size}");
+    }
+}
+
+#[tokio::test]
 async fn a_connection_that_has_had_a_request_cannot_become_http2() {
     let listening = Server::new().serve(|serve| serve).await;
     let mut stream = listening.connect().await;
