@@ -81,12 +81,13 @@ def cpu(lab: Lab) -> Table:
 
 
 def release(lab: Lab) -> Table:
-    """The two differ by less than the machine drifts, so this takes five times the rounds."""
+    """The two differ by about as much as two starts of one server do, so each starts five times."""
     table = Table("CPU time beside the first release", "µs", RELEASED)
-    for work in workloads(lab):
-        if RELEASED in work.targets:
-            for _ in range(5):
+    for _ in range(5):
+        for work in workloads(lab):
+            if RELEASED in work.targets:
                 measure(lab, table, work.without([FLOOR, *PEERS]))
+        lab.stop_servers()
     return table
 
 
