@@ -18,6 +18,9 @@ use super::opening::Opening;
 /// Up to this many bytes, a copy and one plain write cost less than a vectored one.
 const GATHERED: usize = 2048;
 
+/// `IOV_MAX`: the kernel refuses a write of more parts.
+const MOST_PARTS: usize = 1024;
+
 pub(super) struct Socket {
     stream: TcpStream,
     activity: Arc<Activity>,
@@ -113,6 +116,7 @@ impl AsyncWrite for Socket {
             }
             return self.poll_write(cx, whole.filled());
         }
+        let parts = &parts[..parts.len().min(MOST_PARTS)];
         let written = self.poll_send(cx, parts);
         self.report(written, parts)
     }

@@ -1,5 +1,6 @@
 //! The connections of `serve`: their timeouts, and what the app can do with them.
 
+use std::io::IoSlice;
 use std::net::SocketAddr;
 
 use axum::body::Body;
@@ -229,6 +230,32 @@ async fn an_upgraded_connection_has_no_timeouts_and_does_not_hold_the_shutdown()
 
     stream.write_u8(42).await.unwrap();
     assert_eq!(in_time(stream.read_u8()).await.unwrap(), 42);
+}
+
+#[tokio::test]
+async fn an_upgraded_connection_writes_more_slices_than_the_kernel_takes_at_once() {
+    async fn upgrade(request: Request) -> StatusCode {
+        tokio::spawn(async {
+            let mut upgraded = TokioIo::new(hyper::upgrade::on(request).await.unwrap());
+            let mut parts = &mut [IoSlice::new(b"ab"); 3000][..];
+            while !parts.is_empty() {
+                let written = upgraded.write_vectored(parts).await.unwrap();
+                IoSlice::advance_slices(&mut parts, written);
+            }
+        });
+        StatusCode::SWITCHING_PROTOCOLS
+    }
+    let mut server = Server::new();
+    server.app = server.app.route("/many", get(upgrade));
+    let listening = server.serve(|serve| serve).await;
+    let mut stream = listening.connect().await;
+    let request =
+        b"GET /many HTTP/1.1\r\nhost: localhost\r\nconnection: upgrade\r\nupgrade: many\r\n\r\n";
+    stream.write_all(request).await.unwrap();
+
+    let received = read_to_close(&mut stream).await;
+    let (_, sent) = received.split_once("\r\n\r\n").unwrap();
+    assert_eq!(sent, "ab".repeat(3000));
 }
 
 #[tokio::test]
