@@ -47,7 +47,7 @@ impl QuickList {
         format: Format,
     ) -> Response {
         let (ticket, catalogue) = (Arc::new(ticket), &server.catalogue);
-        let _in_span = ticket.observation.span().clone().entered();
+        let in_span = ticket.observation.span().enter();
         // A `visible_if` predicate is the user's code.
         let listed = catch_unwind(AssertUnwindSafe(|| {
             let shared = catalogue.entries();
@@ -57,6 +57,7 @@ impl QuickList {
         let result = listed.unwrap_or_else(|_| Err(Error::panicked()));
         let most = server.runtime.settings.limits.result_size;
         let message = reply::conclude(&server.runtime, envelope, result, most, &ticket);
+        drop(in_span);
         reply::whole(envelope, message, format, ticket, self.headers.take())
     }
 }

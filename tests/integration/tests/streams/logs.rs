@@ -7,7 +7,7 @@ use opentelemetry::trace::{SpanKind, Status};
 use opentelemetry_sdk::trace::SpanData;
 use serde_json::json;
 
-use crate::support::recording::{spans_of_trace, take_log};
+use crate::support::recording::{spans_of_trace, take_log, take_spans_around_audits};
 use crate::support::*;
 
 const PARENT: &str = "00f067aa0ba902b7";
@@ -100,6 +100,21 @@ async fn a_malformed_traceparent_is_ignored() {
 
     assert!(spans_of_trace(TRACE).is_empty());
     assert!(!take_log().concat().contains(TRACE));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_whole_reply_is_audited_outside_its_span() {
+    let server = Server::new();
+    for call in [
+        echo("a"),
+        rpc("tools/list", json!({})),
+        rpc("tools/list", json!({})).without_progress(),
+        rpc("tools/list", json!({"cursor": "made up"})).without_progress(),
+    ] {
+        server.ask(call.clone()).await;
+
+        assert_eq!(take_spans_around_audits(), [None], "{}", call.text());
+    }
 }
 
 #[tokio::test(start_paused = true)]

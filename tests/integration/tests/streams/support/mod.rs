@@ -179,6 +179,12 @@ impl Call {
         self
     }
 
+    pub(crate) fn without_progress(mut self) -> Self {
+        let meta = self.message["params"]["_meta"].as_object_mut().unwrap();
+        meta.remove("progressToken");
+        self
+    }
+
     pub(crate) fn allowing_tasks(self) -> Self {
         let capabilities = json!({"extensions": {"io.modelcontextprotocol/tasks": {}}});
         self.meta("io.modelcontextprotocol/clientCapabilities", capabilities)

@@ -7,12 +7,14 @@ use std::sync::LazyLock;
 use metrics_exporter_prometheus::PrometheusBuilder;
 use opentelemetry::trace::TracerProvider;
 use opentelemetry_sdk::trace::{InMemorySpanExporter, SdkTracerProvider, SpanData};
-use tracing::Level;
+use tracing::{Event, Level, Subscriber};
 use tracing_subscriber::filter::Targets;
+use tracing_subscriber::layer::{Context, Layer};
 use tracing_subscriber::prelude::*;
 
 thread_local! {
     static LOG: RefCell<Vec<u8>> = const { RefCell::new(Vec::new()) };
+    static AROUND_AUDITS: RefCell<Vec<Option<&'static str>>> = const { RefCell::new(Vec::new()) };
 }
 
 struct ThreadLog;
@@ -24,6 +26,17 @@ impl io::Write for ThreadLog {
 
     fn flush(&mut self) -> io::Result<()> {
         Ok(())
+    }
+}
+
+struct AroundAudits;
+
+impl<S: Subscriber> Layer<S> for AroundAudits {
+    fn on_event(&self, event: &Event<'_>, context: Context<'_, S>) {
+        if event.metadata().target() == "mcp_axum::audit" {
+            let entered = context.current_span().metadata().map(|span| span.name());
+            AROUND_AUDITS.with_borrow_mut(|spans| spans.push(entered));
+        }
     }
 }
 
@@ -41,6 +54,7 @@ static SPANS: LazyLock<InMemorySpanExporter> = LazyLock::new(|| {
                 .with_ansi(false)
                 .with_writer(|| ThreadLog),
         )
+        .with(AroundAudits)
         .with(tracing_opentelemetry::layer().with_tracer(provider.tracer("tests")))
         .init();
     spans
@@ -54,6 +68,11 @@ pub(super) fn install() {
 pub(crate) fn take_log() -> Vec<String> {
     let text = String::from_utf8(LOG.take()).unwrap();
     text.lines().map(str::to_owned).collect()
+}
+
+/// For each audit event since the last call, the span that was entered at the time.
+pub(crate) fn take_spans_around_audits() -> Vec<Option<&'static str>> {
+    AROUND_AUDITS.take()
 }
 
 pub(crate) fn spans_of_trace(trace_id: &str) -> Vec<SpanData> {
