@@ -24,7 +24,7 @@ PARTS = {
     + [cost.release, cost.tokens]
     + [sign_in, writes, write_floor, tasks, growth, endurance, fairness]
     + [events]
-    + [routes.route_cpu, routes.route_instructions, routes.documents]
+    + [routes.route_cpu, routes.route_paced, routes.route_instructions, routes.documents]
     + [toolsets.toolset_cpu, toolsets.toolset_instructions, toolsets.toolset_memory]
     + [toolsets.build_time, toolsets.search]
 }

@@ -50,6 +50,10 @@ def pairs(lab: Lab, server: Server) -> Iterator[tuple[str, Mapping[str, Request]
         yield row, {REST: rest, ECHO: echo, TOOL: tool}
 
 
+def expected(column: str) -> str:
+    return '"result"' if column == ECHO else TITLE
+
+
 def add(table: Table, row: str, costs: Mapping[str, float]) -> None:
     for column, cost in {**costs, SUM: costs[REST] + costs[ECHO]}.items():
         table.add(row, column, cost)
@@ -70,13 +74,29 @@ def route_cpu(lab: Lab) -> Table:
     return table
 
 
+def route_paced(lab: Lab) -> Table:
+    """At full load the three run at different rates, and so batch and wake differently."""
+    rate = 10_000
+    table = Table(f"A route as a tool: CPU time at {rate:,} requests a second", "µs", SUM)
+    server, count = lab.ours(tickets=1), rate * lab.seconds
+
+    def cost(column: str, request: Request) -> float:
+        before = server.cpu_seconds()
+        lab.pace([request], count, expected(column), rate)
+        return (server.cpu_seconds() - before) / count * 1e6
+
+    for row, requests in pairs(lab, server):
+        for _ in range(lab.rounds):
+            add(table, row, {column: cost(column, request) for column, request in requests.items()})
+    return table
+
+
 def route_instructions(lab: Lab) -> Table:
     table = Table("A route as a tool: user-space instructions", "thousands", SUM)
     server = lab.ours(tickets=1, counted=True)
 
     def cost(column: str, request: Request) -> float:
-        expected = '"result"' if column == ECHO else TITLE
-        return lab.instructions(server, request, expected, 2000) / 1000
+        return lab.instructions(server, request, expected(column), 2000) / 1000
 
     for row, requests in pairs(lab, server):
         add(table, row, {column: cost(column, request) for column, request in requests.items()})
