@@ -4,7 +4,7 @@ pub(crate) enum Reads {
     #[default]
     Nothing,
     Principal,
-    /// The headers and the peer. A route tool takes the rest from its call.
+    /// The headers, and the extensions that every route gets.
     Route,
     Anything,
 }

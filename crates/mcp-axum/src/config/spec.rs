@@ -159,6 +159,16 @@ impl Spec {
         }
     }
 
+    fn derived_output(&self) -> Option<&Validator> {
+        let derive = || Validator::derived(self.listing.get("outputSchema")?).ok();
+        self.derived_output.get_or_init(derive).as_ref()
+    }
+
+    /// Whether `check_output` has a schema to check against.
+    pub(crate) fn describes_output(&self) -> bool {
+        self.output.is_some() || self.derived_output().is_some()
+    }
+
     pub(crate) fn check_output(&self, result: &ToolResult) -> Result<(), Error> {
         let json = result.structured_content.as_ref();
         let parsed = || serde_json::from_str(json.map_or("null", |json| json.get()));
@@ -176,9 +186,8 @@ impl Spec {
                 });
         }
         // The work is done, and some clients take the result, so it is sent all the same.
-        let derive = || Validator::derived(self.listing.get("outputSchema")?).ok();
         let is_sampled = |count: u32| count < SAMPLE || count.is_multiple_of(SAMPLE);
-        if let Some(output) = self.derived_output.get_or_init(derive)
+        if let Some(output) = self.derived_output()
             && is_sampled(self.results.fetch_add(1, Ordering::Relaxed))
             && tracing::enabled!(tracing::Level::WARN)
             && let Ok(Err(faults)) = parsed().map(|value| output.check(&value))

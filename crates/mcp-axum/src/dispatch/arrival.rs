@@ -6,7 +6,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use crate::auth::Principal;
 use crate::config::Reads;
 use crate::layers::{Accepted, Cancellation, hide_token};
-use crate::wire::Envelope;
+use crate::wire::{Envelope, addresses_only};
 
 pub(crate) struct Arrival {
     pub(crate) parts: Parts,
@@ -24,6 +24,8 @@ pub(super) struct Kept {
     pub(super) guard: Option<DropGuard>,
     /// Whether nobody will read the request's headers.
     pub(super) spares_headers: bool,
+    /// Whether its extensions were replaced by those of a route's request.
+    pub(super) is_for_route: bool,
 }
 
 impl Arrival {
@@ -32,12 +34,16 @@ impl Arrival {
         let mut kept = Kept {
             guard: None,
             spares_headers: reads < Reads::Route,
+            is_for_route: self.is_bare && reads == Reads::Route,
         };
         if !self.is_bare {
             return kept;
         }
         let extensions = &mut self.parts.extensions;
-        if matches!(reads, Reads::Principal | Reads::Anything)
+        if kept.is_for_route {
+            *extensions = addresses_only(extensions);
+        }
+        if reads >= Reads::Principal
             && let Some(who) = &self.who
         {
             extensions.insert(who.clone());
@@ -45,10 +51,10 @@ impl Arrival {
         if reads >= Reads::Route {
             let token = CancellationToken::new();
             extensions.insert(Cancellation(token.clone()));
+            extensions.insert(self.envelope.clone());
             kept.guard = Some(token.drop_guard());
         }
         if reads == Reads::Anything {
-            extensions.insert(self.envelope.clone());
             hide_token(&mut self.parts.headers);
         }
         kept

@@ -112,5 +112,6 @@ pub(super) fn prepare(
         arguments,
         chain,
         depth: 0,
+        is_for_route: false,
     })
 }

@@ -219,5 +219,6 @@ fn operation(
         arguments: job.arguments,
         chain: entry.chain.clone(),
         depth: 0,
+        is_for_route: false,
     })
 }

@@ -216,12 +216,13 @@ fn admit(
         Work::Subscription => Reads::Anything,
         Work::Call | Work::Task => target.reads(),
     });
-    prepare(
+    let mut operation = prepare(
         server,
         arrival.parts,
         &arrival.envelope,
         arrival.who,
         target,
-    )
-    .map(Admitted::Operation)
+    )?;
+    operation.is_for_route = kept.is_for_route;
+    Ok(Admitted::Operation(operation))
 }

@@ -89,8 +89,8 @@ mod sealed {
         pub(crate) call: super::Arc<super::Call>,
         pub(crate) parts: super::Parts,
         pub(crate) arguments: super::Value,
-        /// Whether an operation layer may have changed the extensions.
-        pub(crate) was_layered: bool,
+        /// Whether it has only the extensions that a route gets.
+        pub(crate) is_for_route: bool,
     }
 
     #[derive(Debug)]

@@ -125,7 +125,7 @@ impl Operation {
             call: self.call,
             parts: self.parts,
             arguments: self.arguments,
-            was_layered: self.depth > 0,
+            is_for_route: self.is_for_route,
         };
         (self.chain.handler)(invocation, &())
     }

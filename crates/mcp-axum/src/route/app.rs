@@ -1,26 +1,28 @@
 use std::fmt;
-use std::net::SocketAddr;
 use std::sync::Arc;
 
 use axum::BoxError;
-use axum::extract::{ConnectInfo, Request};
+use axum::extract::Request;
 use axum::response::{IntoResponse, Response};
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use http::header::{AUTHORIZATION, HOST};
 use http::request::Parts;
-use http::{Extensions, HeaderName, HeaderValue};
+use http::{Extensions, HeaderMap, HeaderName};
 use tower::Service;
 
+use super::paths::Paths;
 use super::service::AppService;
-use super::template::{self, Meant};
+use super::template;
 use crate::auth::Principal;
+use crate::config::Reads;
 use crate::dispatch::Serving;
 use crate::error::Error;
 use crate::handler::Invocation;
 use crate::layers::{Cancellation, hide_token};
-use crate::util::extensions::ROOM_FOR_14;
-use crate::wire::{ClientAddress, Envelope};
+use crate::util::extensions::copy;
+use crate::util::headers::set_header;
+use crate::wire::{Envelope, addresses_only};
 
 type Hook = Arc<dyn Fn(Principal, Parts) -> BoxFuture<'static, Result<Parts, Error>> + Send + Sync>;
 
@@ -39,28 +41,16 @@ struct Settings {
     headers: Vec<HeaderName>,
     extensions: Vec<fn(&Extensions, &mut Extensions)>,
     act_as: Option<Hook>,
-    paths: matchit::Router<String>,
+    paths: Paths,
     problem: Option<String>,
 }
 
-fn copy<T: Clone + Send + Sync + 'static>(from: &Extensions, to: &mut Extensions) {
-    from.get::<T>().cloned().map(|value| to.insert(value));
-}
-
-/// What every route gets. Copying all would bring along the MCP request's path parameters and URI.
-fn add_own(invocation: &Invocation, inner: &mut Extensions) {
-    let (call, outer) = (&invocation.call, &invocation.parts.extensions);
-    if invocation.was_layered {
-        copy::<Principal>(outer, inner);
-        copy::<Envelope>(outer, inner);
-    } else {
-        call.principal.clone().map(|who| inner.insert(who));
-        inner.insert(call.envelope.clone());
-    }
+/// The extensions that every route gets.
+fn add_own(outer: &Extensions, inner: &mut Extensions) {
+    copy::<Principal>(outer, inner);
+    copy::<Envelope>(outer, inner);
     copy::<Serving>(outer, inner);
     copy::<Cancellation>(outer, inner);
-    copy::<ConnectInfo<SocketAddr>>(outer, inner);
-    copy::<ClientAddress>(outer, inner);
 }
 
 impl App {
@@ -78,7 +68,7 @@ impl App {
             headers: Vec::new(),
             extensions: Vec::new(),
             act_as: None,
-            paths: matchit::Router::new(),
+            paths: Paths::default(),
             problem: None,
         }))
     }
@@ -121,8 +111,7 @@ impl App {
     pub fn paths(mut self, templates: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
         let paths = &mut Arc::make_mut(&mut self.0).paths;
         for path in templates {
-            // One that does not fit is shaped like another, or is one that axum cannot route.
-            let _ = paths.insert(path.as_ref(), path.as_ref().to_owned());
+            paths.add(path.as_ref());
         }
         self
     }
@@ -149,52 +138,52 @@ impl App {
         headers.or((!self.0.extensions.is_empty()).then_some("pass_extension"))
     }
 
-    /// Adds what the route is told of the MCP request.
-    pub(super) fn address(
-        &self,
-        head: &mut Parts,
-        meant: Meant,
-        invocation: &Invocation,
-    ) -> Result<(), Error> {
-        let (outer, envelope) = (&invocation.parts, &invocation.call.envelope);
-        if let Ok(matched) = self.0.paths.at(head.uri.path()) {
-            meant.check(matched.value)?;
+    pub(super) fn reads(&self) -> Reads {
+        match self.0.extensions.is_empty() {
+            true => Reads::Route,
+            false => Reads::Anything,
         }
-        head.extensions = ROOM_FOR_14.clone();
-        for copy in &self.0.extensions {
-            copy(&outer.extensions, &mut head.extensions);
-        }
-        // Last, so that a principal from outer middleware cannot outrank the token's.
-        add_own(invocation, &mut head.extensions);
-        head.extensions.insert(meant);
-        for (name, value) in context(outer, envelope) {
-            value.map(|value| head.headers.insert(name, value));
-        }
-        for name in &self.0.headers {
-            // A fixed value outranks the client's.
-            if head.headers.contains_key(name) {
-                continue;
-            }
-            let values = outer.headers.get_all(name).into_iter();
-            values.for_each(|value| _ = head.headers.append(name, value.clone()));
-            if name == AUTHORIZATION {
-                hide_token(&mut head.headers);
-            }
-        }
-        Ok(())
     }
 
-    /// The request as `act_as` leaves it, if that has a caller to act as.
-    pub(super) fn acting_as(
-        &self,
-        who: Option<&Principal>,
-        request: &mut Request,
-    ) -> Option<BoxFuture<'static, Result<Request, Error>>> {
+    pub(super) fn named_paths(&self) -> &Paths {
+        &self.0.paths
+    }
+
+    /// Adds what the route is told of the MCP request.
+    pub(super) fn address(&self, request: &mut Request, invocation: &mut Invocation) {
+        let outer = &mut invocation.parts;
+        *request.extensions_mut() = match invocation.is_for_route {
+            true => std::mem::take(&mut outer.extensions),
+            false => self.extensions(&outer.extensions),
+        };
+        add_context(outer, &invocation.call.envelope, request.headers_mut());
+        for name in &self.0.headers {
+            pass(name, &outer.headers, request.headers_mut());
+        }
+    }
+
+    #[inline(never)]
+    fn extensions(&self, outer: &Extensions) -> Extensions {
+        let mut inner = addresses_only(outer);
+        for copy in &self.0.extensions {
+            copy(outer, &mut inner);
+        }
+        add_own(outer, &mut inner);
+        inner
+    }
+
+    /// Lets `act_as` change the request, if that has a caller to act as.
+    #[inline]
+    pub(super) fn acting_as<'a>(
+        &'a self,
+        who: Option<&'a Principal>,
+        request: &'a mut Request,
+    ) -> Option<BoxFuture<'a, Result<(), Error>>> {
         let (hook, who) = self.0.act_as.as_ref().zip(who)?;
-        let (head, body) = std::mem::take(request).into_parts();
-        let head = hook(who.clone(), head);
-        Some(Box::pin(async {
-            Ok(Request::from_parts(head.await?, body))
+        Some(Box::pin(async move {
+            let (head, body) = std::mem::take(request).into_parts();
+            *request = Request::from_parts(hook(who.clone(), head).await?, body);
+            Ok(())
         }))
     }
 
@@ -203,23 +192,55 @@ impl App {
     }
 }
 
+#[inline(never)]
+fn pass(name: &HeaderName, outer: &HeaderMap, inner: &mut HeaderMap) {
+    // A fixed value outranks the client's.
+    if inner.contains_key(name) {
+        return;
+    }
+    let values = outer.get_all(name).into_iter();
+    values.for_each(|value| _ = inner.append(name, value.clone()));
+    if name == AUTHORIZATION {
+        hide_token(inner);
+    }
+}
+
 /// The host, and the trace context of `_meta`, or else that of the headers.
-fn context(outer: &Parts, envelope: &Envelope) -> [(HeaderName, Option<HeaderValue>); 3] {
+fn add_context(outer: &Parts, envelope: &Envelope, inner: &mut HeaderMap) {
     const PARENT: HeaderName = HeaderName::from_static("traceparent");
     const STATE: HeaderName = HeaderName::from_static("tracestate");
-    let value = |text: &str| {
-        HeaderValue::try_from(text)
-            .ok()
-            .filter(|value| !value.is_empty())
-    };
-    let sent = |name| outer.headers.get(name).cloned();
-    let (parent, state) = match envelope.trace_context() {
-        Some((parent, state)) => (value(&parent), value(&state)),
-        None => (sent(PARENT), sent(STATE)),
-    };
-    // HTTP/2 has the host in the URI.
-    let host = sent(HOST).or_else(|| value(outer.uri.authority()?.as_str()));
-    [(HOST, host), (PARENT, parent), (STATE, state)]
+    let (mut host, mut parent, mut state) = (None, None, None);
+    // One pass is quicker than to hash three names.
+    for (name, value) in &outer.headers {
+        let first = match name.as_str() {
+            "host" => &mut host,
+            "traceparent" => &mut parent,
+            "tracestate" => &mut state,
+            _ => continue,
+        };
+        first.get_or_insert(value);
+    }
+    match (host, outer.uri.authority()) {
+        (Some(host), _) => set_header(inner, HOST, host.clone()),
+        // HTTP/2 has the host in the URI.
+        (None, Some(authority)) => set_text(inner, HOST, authority.as_str()),
+        (None, None) => {}
+    }
+    if let Some((parent, state)) = envelope.trace_context() {
+        set_text(inner, PARENT, &parent);
+        set_text(inner, STATE, &state);
+        return;
+    }
+    parent.inspect(|&value| set_header(inner, PARENT, value.clone()));
+    state.inspect(|&value| set_header(inner, STATE, value.clone()));
+}
+
+fn set_text(headers: &mut HeaderMap, name: HeaderName, text: &str) {
+    if !text.is_empty()
+        && let Ok(value) = text.try_into()
+    {
+        set_header(headers, name, value);
+    }
 }
 
 impl<S> From<S> for App

@@ -5,10 +5,11 @@ use std::collections::HashSet;
 use http::{HeaderName, HeaderValue, Method};
 use serde_json::{Map, Value, json};
 
-use super::declaration::Fix;
+use super::given::Source;
 use super::guarded::{is_offered, warn_if_unsent};
 use super::parameter::Place;
 use super::template::{self, Meant};
+use super::uri::UriPlan;
 use super::{App, Body, Parameter, Route, body};
 use crate::schema;
 
@@ -16,31 +17,50 @@ use crate::schema;
 const LONGEST_KEY: usize = 64;
 const BODY: &str = "body";
 
-/// Where a value of the request comes from.
-pub(super) enum Source {
-    /// The argument with this key.
-    Argument(String),
-    Fixed(Fix),
-}
-
 /// How to make a route's request from a call.
 pub(super) struct Plan {
     pub(super) method: Method,
     pub(super) redirects_when_done: bool,
     pub(super) path: Meant,
-    /// What the declared path has after a `?`.
-    pub(super) constant_query: String,
-    pub(super) parameters: Vec<(Parameter, Source)>,
-    /// The names of all query parameters, those that are no arguments too.
-    pub(super) query_names: Vec<String>,
+    pub(super) uri: UriPlan,
+    pub(super) headers: Vec<(Parameter, Source)>,
     pub(super) body: Option<Body>,
     /// The media type of a body that is JSON.
     pub(super) json_type: Option<HeaderValue>,
     /// The key of the whole body, unless it is made of `fields` alone.
     pub(super) whole_body: Option<&'static str>,
-    pub(super) fields: Vec<(String, Source)>,
+    pub(super) fields: Vec<Field>,
     /// Each multipart field that is a file, and the key of its file's name.
     pub(super) file_names: Vec<(String, String)>,
+}
+
+/// A top-level field of the body.
+pub(super) struct Field {
+    pub(super) name: String,
+    /// The name as JSON, with its colon.
+    pub(super) label: String,
+    pub(super) source: Source,
+}
+
+impl Field {
+    fn new(name: String, source: Source) -> Self {
+        let label = format!("{}:", json!(name));
+        Self {
+            name,
+            label,
+            source,
+        }
+    }
+}
+
+impl Plan {
+    fn add(&mut self, parameter: Parameter, source: Source) {
+        match parameter.place {
+            Place::Path => self.uri.bind(&parameter, &source),
+            Place::Query => self.uri.query.push((parameter, source)),
+            Place::Header => self.headers.push((parameter, source)),
+        }
+    }
 }
 
 /// The arguments so far.
@@ -206,13 +226,13 @@ pub(super) fn plan(route: Route, app: &App) -> Result<(Plan, Value), String> {
     let constants = query.split('&').filter(|pair| !pair.is_empty());
     let constants: Vec<_> = constants.filter_map(|it| it.split('=').next()).collect();
     let names = in_query.map(|parameter| parameter.name.as_str());
+    let names = names.chain(constants.clone()).map(str::to_owned).collect();
     let mut plan = Plan {
-        query_names: names.chain(constants.clone()).map(str::to_owned).collect(),
         method: route.method,
         redirects_when_done: route.redirects_when_done,
         path: Meant(path.into()),
-        constant_query: query.to_owned(),
-        parameters: Vec::new(),
+        uri: UriPlan::new(path, query, names),
+        headers: Vec::new(),
         json_type: route.body.as_ref().and_then(Body::json_type),
         body: route.body,
         whole_body: None,
@@ -229,9 +249,7 @@ pub(super) fn plan(route: Route, app: &App) -> Result<(Plan, Value), String> {
             .iter()
             .find(|(name, _)| is_called(&parameter, name))
         {
-            Some((_, fix)) => plan
-                .parameters
-                .push((parameter, Source::Fixed(fix.clone()))),
+            Some((_, fix)) => plan.add(parameter, Source::Fixed(fix.clone())),
             None if is_offered(&parameter, app) => offered.push(parameter),
             None => warn_if_unsent(&parameter, path, app),
         }
@@ -248,7 +266,7 @@ pub(super) fn plan(route: Route, app: &App) -> Result<(Plan, Value), String> {
         let mut schema = body.schema.clone();
         for (name, fix) in route.fixed {
             if hide(&mut schema, &name, &route.definitions) {
-                plan.fields.push((name, Source::Fixed(fix)));
+                plan.fields.push(Field::new(name, Source::Fixed(fix)));
             }
         }
         offer_body(&mut plan, &mut offer, &body, schema);
@@ -262,7 +280,7 @@ pub(super) fn plan(route: Route, app: &App) -> Result<(Plan, Value), String> {
             parameter.schema.take(),
             parameter.required,
         );
-        plan.parameters.push((parameter, Source::Argument(key)));
+        plan.add(parameter, Source::Argument(key));
     }
     let mut schema =
         json!({"type": "object", "properties": offer.properties, "additionalProperties": false});
@@ -303,6 +321,7 @@ fn offer_body(plan: &mut Plan, offer: &mut Offer, body: &Body, schema: Value) {
                     .push((name.clone(), offer.add(&wanted, BODY, about, false)));
             }
         }
-        plan.fields.push((name.clone(), Source::Argument(key)));
+        plan.fields
+            .push(Field::new(name.clone(), Source::Argument(key)));
     }
 }

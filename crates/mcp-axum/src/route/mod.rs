@@ -23,14 +23,17 @@ mod app;
 mod arguments;
 mod body;
 mod declaration;
+mod given;
 mod guarded;
 mod multipart;
 mod parameter;
+mod paths;
 mod reply;
 mod request;
 mod service;
 mod template;
 mod tool;
+mod uri;
 
 pub use app::App;
 pub use body::Body;

@@ -58,6 +58,20 @@ pub(super) fn encoded(text: &str) -> Cow<'_, str> {
     utf8_percent_encode(text, RESERVED).into()
 }
 
+#[inline(never)]
+pub(super) fn push_encoded(uri: &mut String, text: &str) {
+    uri.extend(utf8_percent_encode(text, RESERVED));
+}
+
+/// Appends the encoded [`text`].
+#[inline(never)]
+pub(super) fn push_scalar(uri: &mut String, value: &Value) {
+    match value.as_u64() {
+        Some(number) => uri.push_str(itoa::Buffer::new().format(number)),
+        None => push_encoded(uri, &text(value)),
+    }
+}
+
 /// A string as it is, and anything else as JSON.
 pub(super) fn text(value: &Value) -> Cow<'_, str> {
     match value {
@@ -158,24 +172,20 @@ impl Parameter {
         }
     }
 
-    /// The value's text, if it is written as that and has no parts.
-    pub(super) fn scalar<'a>(&self, value: &'a Value) -> Option<Cow<'a, str>> {
-        (!(value.is_array() || value.is_object() || self.as_json)).then(|| text(value))
+    /// Whether the value has no parts.
+    pub(super) fn is_scalar(&self, value: &Value) -> bool {
+        !(value.is_array() || value.is_object() || self.as_json)
+    }
+
+    /// Whether in a path it is written as its text alone.
+    pub(super) fn is_bare(&self, value: &Value) -> bool {
+        self.is_scalar(value) && !matches!(self.style, Style::Label | Style::Matrix)
     }
 
     /// The text for a path or a header. `escape` is applied to all that came from the value.
-    pub(super) fn inline<'a>(
-        &self,
-        value: &'a Value,
-        escape: fn(&str) -> Cow<'_, str>,
-    ) -> Cow<'a, str> {
-        if !matches!(self.style, Style::Label | Style::Matrix)
-            && let Some(text) = self.scalar(value)
-        {
-            return match escape(&text) {
-                Cow::Owned(escaped) => escaped.into(),
-                Cow::Borrowed(_) => text,
-            };
+    pub(super) fn inline(&self, value: &Value, escape: fn(&str) -> Cow<'_, str>) -> String {
+        if self.is_bare(value) {
+            return escape(&text(value)).into_owned();
         }
         let named = format!("{}=", escape(&self.name));
         let (start, joint) = match (self.style, self.explodes()) {
@@ -190,7 +200,7 @@ impl Parameter {
             None if joint == ";" => format!("{named}{}", escape(&item)),
             None => escape(&item).into_owned(),
         });
-        (start + &items.collect::<Vec<_>>().join(joint)).into()
+        start + &items.collect::<Vec<_>>().join(joint)
     }
 
     /// The pairs for a query or a form: each a plain name, and an encoded value.

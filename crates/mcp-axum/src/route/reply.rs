@@ -1,38 +1,55 @@
 //! From a route's response to a tool's result.
 
+use std::borrow::Cow;
+
 use axum::body::{Body, HttpBody};
 use axum::response::Response;
+use bytes::Bytes;
 use http::header::{CONTENT_TYPE, LOCATION};
-use http::response::Parts;
-use http::{HeaderName, StatusCode};
+use http::{HeaderMap, HeaderName, StatusCode};
 use http_body_util::BodyExt;
 use mcp_axum_protocol::{Content, ResourceContents, ToolResult};
-use serde_json::value::RawValue;
 
 use super::body::{essence, is_json};
 use crate::call::Call;
 use crate::error::Error;
-use crate::wire::frame;
+use crate::wire::{JsonReply, Outcome, frame};
 
 /// More of a failure's text than a message can hold.
 const FAILURE_BYTES: usize = 16 * 1024;
 
-pub(super) async fn result(
-    response: Response,
+pub(super) async fn outcome(
+    response: &mut Response,
+    redirects_when_done: bool,
+    call: &Call,
+) -> Result<Outcome, Error> {
+    if !response.status().is_success() {
+        let ended = Box::pin(unsuccessful(response, redirects_when_done, call));
+        return ended.await.map(Outcome::from);
+    }
+    let bytes = read_past(response.body_mut(), call.limits.result_size).await?;
+    frame::check_size(bytes.len(), call.limits.result_size)?;
+    let headers = response.headers();
+    let media_type = essence(header(headers, CONTENT_TYPE).unwrap_or_default());
+    let json = match is_json(&media_type) {
+        true => JsonReply::new(bytes),
+        false => Err(bytes),
+    };
+    Ok(match json {
+        Ok(json) => json.into(),
+        Err(bytes) => content(headers, media_type, bytes.into(), call).into(),
+    })
+}
+
+async fn unsuccessful(
+    response: &mut Response,
     redirects_when_done: bool,
     call: &Call,
 ) -> Result<ToolResult, Error> {
-    let (head, body) = response.into_parts();
-    if head.status.is_success() {
-        let bytes = read_past(body, call.limits.result_size).await?;
-        frame::check_size(bytes.len(), call.limits.result_size)?;
-        return Ok(content(
-            &head,
-            bytes,
-            call.envelope.name().unwrap_or_default(),
-        ));
-    }
-    let mut text = read_past(body, FAILURE_BYTES).await.unwrap_or_default();
+    let (head, mut body) = std::mem::take(response).into_parts();
+    let mut text = read_past(&mut body, FAILURE_BYTES)
+        .await
+        .unwrap_or_default();
     text.truncate(FAILURE_BYTES);
     if !head.status.is_redirection() {
         return Err(Error::from_response(Response::from_parts(
@@ -40,7 +57,7 @@ pub(super) async fn result(
             Body::from(text),
         )));
     }
-    let target = header(&head, LOCATION).map(|target| format!(" to {target}"));
+    let target = header(&head.headers, LOCATION).map(|target| format!(" to {target}"));
     let (status, text) = (head.status, String::from_utf8_lossy(&text));
     let report = format!(
         "The app answered {status}, a redirect{} that was not followed. {text}",
@@ -55,14 +72,14 @@ pub(super) async fn result(
 }
 
 /// Reads to the end, or until it has more than `limit` bytes.
-async fn read_past(mut body: Body, limit: usize) -> Result<Vec<u8>, Error> {
+async fn read_past(body: &mut Body, limit: usize) -> Result<Bytes, Error> {
     let mut bytes = Vec::new();
     while bytes.len() <= limit
         && let Some(frame) = body.frame().await
     {
         if let Ok(data) = frame.map_err(Error::internal)?.into_data() {
             if bytes.is_empty() && body.is_end_stream() && data.len() <= limit {
-                return Ok(data.into());
+                return Ok(data);
             }
             let room = limit.saturating_add(1) - bytes.len();
             bytes.extend_from_slice(&data[..data.len().min(room)]);
@@ -70,21 +87,26 @@ async fn read_past(mut body: Body, limit: usize) -> Result<Vec<u8>, Error> {
         // A body that is always ready must not keep the call's deadline from firing.
         tokio::task::coop::consume_budget().await;
     }
-    Ok(bytes)
+    Ok(bytes.into())
 }
 
-fn header(head: &Parts, name: HeaderName) -> Option<&str> {
-    head.headers.get(name)?.to_str().ok()
+fn header(headers: &HeaderMap, name: HeaderName) -> Option<&str> {
+    headers.get(name)?.to_str().ok()
 }
 
-fn content(head: &Parts, bytes: Vec<u8>, tool: &str) -> ToolResult {
+#[inline(never)]
+fn content(
+    headers: &HeaderMap,
+    media_type: Cow<'_, str>,
+    bytes: Vec<u8>,
+    call: &Call,
+) -> ToolResult {
     if bytes.is_empty() {
-        return ToolResult::text(match header(head, LOCATION) {
+        return ToolResult::text(match header(headers, LOCATION) {
             Some(location) => format!("Done. It is at {location}"),
             None => "Done.".to_owned(),
         });
     }
-    let media_type = essence(header(head, CONTENT_TYPE).unwrap_or_default());
     let is_json = is_json(&media_type);
     let is_text = is_json
         || media_type.is_empty()
@@ -94,11 +116,13 @@ fn content(head: &Parts, bytes: Vec<u8>, tool: &str) -> ToolResult {
             .any(|ending| media_type.ends_with(ending));
     let bytes = match is_text {
         true => match String::from_utf8(bytes) {
-            Ok(text) => return textual(text, is_json),
+            Ok(text) if is_json => return JsonReply::result_of(text),
+            Ok(text) => return ToolResult::text(text),
             Err(error) => error.into_bytes(),
         },
         false => bytes,
     };
+    let tool = call.envelope.name().unwrap_or_default();
     ToolResult::new([match media_type.split('/').next() {
         Some("image") => Content::image(bytes, media_type),
         Some("audio") => Content::audio(bytes, media_type),
@@ -108,11 +132,4 @@ fn content(head: &Parts, bytes: Vec<u8>, tool: &str) -> ToolResult {
             ResourceContents::blob(bytes).mime_type(media_type),
         ),
     }])
-}
-
-fn textual(text: String, is_json: bool) -> ToolResult {
-    let json = is_json.then(|| serde_json::from_str::<Box<RawValue>>(&text).ok());
-    let mut result = ToolResult::text(text);
-    result.structured_content = json.flatten();
-    result
 }

@@ -1,190 +1,94 @@
 //! From a call's arguments to a route's request.
 
 use std::borrow::Cow;
-use std::mem::replace;
 
 use axum::extract::Request;
+use bytes::Bytes;
 use http::header::{ACCEPT, CONTENT_LENGTH, CONTENT_TYPE};
-use http::{HeaderName, HeaderValue, StatusCode, Uri};
-use serde::Serializer as _;
-use serde_json::{Serializer, Value};
+use http::{HeaderMap, HeaderValue};
+use serde_json::Value;
 
-use super::arguments::{Plan, Source};
-use super::declaration::Fix;
-use super::guarded::is_query_credential;
-use super::parameter::{self, Parameter, Place, encoded};
-use super::template;
+use super::Body;
+use super::arguments::{Field, Plan};
+use super::given::{Given, Source, invalid};
+use super::parameter::Parameter;
 use crate::auth::Principal;
 use crate::error::Error;
+use crate::util::headers::set_header;
+use crate::wire::write_string;
 
-struct Given<'a> {
-    arguments: Value,
-    who: Option<&'a Principal>,
-}
-
-impl Given<'_> {
-    /// A parameter's value. `null` is none.
-    fn get(&self, name: &str, source: &Source) -> Result<Option<Cow<'_, Value>>, Error> {
-        let value = match source {
-            Source::Argument(key) => self.arguments.get(key).map(Cow::Borrowed),
-            Source::Fixed(fix) => Some(Cow::Owned(self.fixed(name, fix)?)),
-        };
-        Ok(value.filter(|value| !value.is_null()))
-    }
-
-    fn take(&mut self, name: &str, source: &Source) -> Result<Option<Value>, Error> {
-        match source {
-            Source::Argument(key) => Ok(self.arguments.get_mut(key).map(Value::take)),
-            Source::Fixed(fix) => self.fixed(name, fix).map(Some),
-        }
-    }
-
-    fn fixed(&self, name: &str, fix: &Fix) -> Result<Value, Error> {
-        match (fix(self.who).filter(|value| !value.is_null()), self.who) {
-            (Some(value), _) => Ok(value),
-            (None, None) => Err(Error::unauthenticated(&[])),
-            (None, Some(_)) => Err(Error::readable(
-                StatusCode::FORBIDDEN,
-                format!("This tool needs a caller who has a `{name}`."),
-            )),
-        }
-    }
-}
-
-fn invalid(name: &str, problem: &str) -> Error {
-    Error::invalid_arguments(format_args!("`{name}` {problem}"))
-}
+/// A media type, and the bytes of a body.
+type Written = Option<(HeaderValue, Vec<u8>)>;
 
 impl Plan {
-    pub(super) fn request(
+    pub(super) fn fill(
         &self,
-        arguments: Value,
+        request: &mut Request,
+        arguments: &mut Value,
         who: Option<&Principal>,
-    ) -> Result<Request, Error> {
+    ) -> Result<(), Error> {
         let mut given = Given { arguments, who };
-        let mut request = Request::default();
-        *request.uri_mut() = self.uri(&given)?;
-        for (parameter, source) in self.placed(Place::Header) {
-            if let Some(value) = given.get(&parameter.name, source)? {
-                request.headers_mut().extend([header(parameter, &value)?]);
-            }
-        }
+        *request.uri_mut() = self.uri.uri(&given)?;
         *request.method_mut() = self.method.clone();
+        let headers = request.headers_mut();
+        for (parameter, source) in &self.headers {
+            add_header(headers, parameter, source, &given)?;
+        }
         let accepted = const { HeaderValue::from_static("application/json, */*;q=0.8") };
-        request.headers_mut().insert(ACCEPT, accepted);
-        if let Some((media_type, bytes)) = self.body(&mut given)? {
-            let headers = request.headers_mut();
-            headers.insert(CONTENT_TYPE, media_type);
-            headers.insert(CONTENT_LENGTH, bytes.len().into());
+        set_header(headers, ACCEPT, accepted);
+        let written = match (&self.body, &self.json_type, self.whole_body) {
+            (None, ..) => None,
+            (Some(body), Some(json), None) => self.json_of_fields(body, json, &given)?,
+            (Some(body), ..) => self.any_body(body, &mut given)?,
+        };
+        if let Some((media_type, bytes)) = written {
+            set_header(headers, CONTENT_TYPE, media_type);
+            let (bytes, length) = with_length(bytes)?;
+            set_header(headers, CONTENT_LENGTH, length);
             *request.body_mut() = bytes.into();
         }
-        Ok(request)
-    }
-
-    fn placed(&self, place: Place) -> impl Iterator<Item = &(Parameter, Source)> {
-        let parameters = self.parameters.iter();
-        parameters.filter(move |(parameter, _)| parameter.place == place)
-    }
-
-    fn uri(&self, given: &Given<'_>) -> Result<Uri, Error> {
-        let mut uri = template::fill(&self.path.0, |path, variable| {
-            self.write_segments(path, variable, given)
-        })?;
-        let mut joint = "?";
-        if !self.constant_query.is_empty() {
-            uri.extend([replace(&mut joint, "&"), &self.constant_query]);
-        }
-        let mut write = |name: &str, value: &str| {
-            uri.extend([replace(&mut joint, "&"), &encoded(name), "=", value]);
-        };
-        for (parameter, source) in self.placed(Place::Query) {
-            let Some(value) = given.get(&parameter.name, source)? else {
-                continue;
-            };
-            match parameter.scalar(&value) {
-                Some(text) => write(&parameter.name, &encoded(&text)),
-                None => (self.pairs(parameter, &value)?.iter())
-                    .for_each(|(name, value)| write(name, value)),
-            }
-        }
-        uri.try_into().map_err(|_| {
-            Error::invalid_arguments("the path and query are longer than a URL can be")
-        })
-    }
-
-    /// One segment, or for `{*name}` several.
-    fn write_segments(
-        &self,
-        path: &mut String,
-        variable: &str,
-        given: &Given<'_>,
-    ) -> Result<(), Error> {
-        let name = variable.trim_start_matches('*');
-        let missing = || invalid(name, "is required");
-        let mut variables = self.placed(Place::Path);
-        let found = variables.find(|(parameter, _)| parameter.name == name);
-        let (parameter, source) = found.ok_or_else(missing)?;
-        let value = given.get(name, source)?.ok_or_else(missing)?;
-        let mut text = parameter.inline(&value, encoded);
-        // A server or proxy that tidies paths would take these out, and reach another route.
-        let is_tidied = |segment: &str| matches!(segment, "" | "." | "..");
-        let is_unfit = match name == variable {
-            true => is_tidied(&text),
-            false => {
-                text = text.replace("%2F", "/").into();
-                text.split('/').any(is_tidied)
-            }
-        };
-        if is_unfit {
-            return Err(invalid(name, "cannot be empty, `.` or `..`"));
-        }
-        path.push_str(&text);
         Ok(())
     }
 
-    /// The members of an exploded object are pairs of their own, and could pose as others.
-    fn pairs(&self, parameter: &Parameter, value: &Value) -> Result<Vec<(String, String)>, Error> {
-        parameter::check_spread(&parameter.name, value)?;
-        let pairs = parameter.pairs(value);
-        let is_taken = |name: &String| {
-            *name != parameter.name
-                && (self.query_names.contains(name) || is_query_credential(name))
-        };
-        match pairs.iter().find(|(name, _)| is_taken(name)) {
-            Some((name, _)) => Err(invalid(
-                &parameter.name,
-                &format!("cannot hold `{name}`, which is another parameter"),
-            )),
-            None => Ok(pairs),
+    /// The usual body needs no map in between.
+    fn json_of_fields(
+        &self,
+        body: &Body,
+        media_type: &HeaderValue,
+        given: &Given<'_>,
+    ) -> Result<Written, Error> {
+        let mut json = Vec::with_capacity(128);
+        json.push(b'{');
+        for Field {
+            name,
+            label,
+            source,
+        } in &self.fields
+        {
+            if let Some(value) = given.field(name, source)? {
+                write_member(&mut json, label, &value).map_err(Error::internal)?;
+            }
         }
+        let is_sent = json.len() > 1 || body.required;
+        json.push(b'}');
+        Ok(is_sent.then(|| (media_type.clone(), json)))
     }
 
-    fn body(&self, given: &mut Given<'_>) -> Result<Option<(HeaderValue, Vec<u8>)>, Error> {
-        let Some(body) = &self.body else {
-            return Ok(None);
-        };
+    #[inline(never)]
+    fn any_body(&self, body: &Body, given: &mut Given<'_>) -> Result<Written, Error> {
         let mut fields = Vec::with_capacity(self.fields.len());
-        for (name, source) in &self.fields {
-            fields.extend(given.take(name, source)?.map(|value| (name, value)));
+        for Field { name, source, .. } in &self.fields {
+            fields.extend(given.take(name, source)?.map(|value| (name.clone(), value)));
         }
         let whole = self.whole_body.and_then(|key| given.arguments.get_mut(key));
-        let owned = |(name, value): (&String, Value)| (name.clone(), value);
-        let value = match (whole.map(Value::take), &self.json_type) {
-            (Some(Value::Object(mut members)), _) => {
-                members.extend(fields.into_iter().map(owned));
+        let value = match whole.map(Value::take) {
+            Some(Value::Object(mut members)) => {
+                members.extend(fields);
                 members.into()
             }
-            (Some(Value::Null) | None, _) if fields.is_empty() && !body.required => {
-                return Ok(None);
-            }
-            (Some(other), _) => other,
-            // The usual body needs no map in between.
-            (None, Some(media_type)) => {
-                let mut json = Serializer::new(Vec::with_capacity(128));
-                json.collect_map(fields).map_err(Error::internal)?;
-                return Ok(Some((media_type.clone(), json.into_inner())));
-            }
-            (None, None) => fields.into_iter().map(owned).collect(),
+            Some(Value::Null) | None if fields.is_empty() && !body.required => return Ok(None),
+            Some(other) => other,
+            None => fields.into_iter().collect(),
         };
         let file_name = |field: &str| {
             let (_, key) = self.file_names.iter().find(|(name, _)| name == field)?;
@@ -198,13 +102,46 @@ impl Plan {
     }
 }
 
-fn header(parameter: &Parameter, value: &Value) -> Result<(HeaderName, HeaderValue), Error> {
-    let text = parameter.inline(value, |text| Cow::Borrowed(text));
+/// A body and its `Content-Length`, in one allocation.
+fn with_length(mut bytes: Vec<u8>) -> Result<(Bytes, HeaderValue), Error> {
+    let (length, mut digits) = (bytes.len(), itoa::Buffer::new());
+    let digits = digits.format(length).as_bytes();
+    bytes.reserve_exact(digits.len());
+    bytes.extend_from_slice(digits);
+    let mut bytes = Bytes::from(bytes);
+    let length = HeaderValue::from_maybe_shared(bytes.split_off(length));
+    Ok((bytes, length.map_err(Error::internal)?))
+}
+
+fn write_member(json: &mut Vec<u8>, label: &str, value: &Value) -> serde_json::Result<()> {
+    if json.len() > 1 {
+        json.push(b',');
+    }
+    json.extend_from_slice(label.as_bytes());
+    match value {
+        Value::String(text) => write_string(json, text.as_bytes()),
+        _ => serde_json::to_writer(json, value),
+    }
+}
+
+#[inline(never)]
+fn add_header(
+    headers: &mut HeaderMap,
+    parameter: &Parameter,
+    source: &Source,
+    given: &Given<'_>,
+) -> Result<(), Error> {
+    let Some(value) = given.parameter(&parameter.name, source)? else {
+        return Ok(());
+    };
+    let text = parameter.inline(&value, |text| Cow::Borrowed(text));
     let value = HeaderValue::try_from(&*text).map_err(|_| {
         invalid(
             &parameter.name,
             "cannot hold a line break or control character",
         )
     })?;
-    Ok((parameter.name.parse().map_err(Error::internal)?, value))
+    let name: http::HeaderName = parameter.name.parse().map_err(Error::internal)?;
+    headers.append(name, value);
+    Ok(())
 }

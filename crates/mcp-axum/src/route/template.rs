@@ -1,6 +1,5 @@
 //! A route's path, such as `/tickets/{id}` or `/files/{*name}`.
 
-use std::convert::Infallible;
 use std::sync::Arc;
 
 use crate::error::Error;
@@ -12,29 +11,20 @@ pub(super) fn variables(template: &str) -> impl Iterator<Item = &str> {
 }
 
 /// The template, with what `write` appends in place of each variable.
-pub(super) fn fill<E>(
-    mut template: &str,
-    mut write: impl FnMut(&mut String, &str) -> Result<(), E>,
-) -> Result<String, E> {
-    // Room for the usual values and query.
-    let mut path = String::with_capacity(template.len() + 64);
+pub(super) fn fill(mut template: &str, mut write: impl FnMut(&mut String, &str)) -> String {
+    let mut path = String::new();
     while let Some((text, rest)) = template.split_once('{')
         && let Some((variable, rest)) = rest.split_once('}')
     {
         path.push_str(text);
-        write(&mut path, variable)?;
+        write(&mut path, variable);
         template = rest;
     }
-    path.push_str(template);
-    Ok(path)
+    path + template
 }
 
 fn filled_with(template: &str, value: char) -> String {
-    let Ok(path) = fill::<Infallible>(template, |path, _| {
-        path.push(value);
-        Ok(())
-    });
-    path
+    fill(template, |path, _| path.push(value))
 }
 
 pub(super) fn check(template: &str) -> Result<(), String> {

@@ -1,4 +1,4 @@
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use axum::extract::Request;
 use http::Method;
@@ -25,14 +25,15 @@ impl<S: Clone + Send + Sync + 'static> Tool<S> {
                 app: app.clone(),
                 plan,
                 transactional,
+                has_rival: OnceLock::new(),
             });
             let handler: handler::Erased<S> = Arc::new(move |invocation, _| {
                 handler::run(invocation.call.clone(), target.clone().send(invocation))
             });
             (schema, handler)
         });
-        let tool =
-            Self::composed(name.into(), app.reads_request(), composed).description(description);
+        let tool = Self::composed(name.into(), app.reads(), app.reads_request(), composed)
+            .description(description);
         match method {
             _ if method.is_safe() => tool.read_only().idempotent_hint(),
             Method::PUT | Method::DELETE => tool.destructive(true).idempotent_hint(),
@@ -47,33 +48,41 @@ struct Target {
     app: App,
     plan: Plan,
     transactional: bool,
+    /// Found at the first call, so that building many tools stays linear.
+    has_rival: OnceLock<bool>,
 }
 
 impl Target {
-    /// Not async, so that the MCP request is gone before the route runs, and takes no room.
-    fn request(&self, mut invocation: Invocation) -> Result<Request, Error> {
-        let (arguments, call) = (invocation.arguments.take(), &invocation.call);
-        let request = self.plan.request(arguments, call.principal.as_ref())?;
-        let (mut head, body) = request.into_parts();
-        (self.app).address(&mut head, self.plan.path.clone(), &invocation)?;
-        call.spare_headers.keep(&mut invocation.parts.headers);
-        Ok(Request::from_parts(head, body))
+    /// Takes from the MCP request all that the route needs.
+    #[inline(never)]
+    fn fill(&self, request: &mut Request, invocation: &mut Invocation) -> Result<(), Error> {
+        let (who, meant) = (invocation.call.principal.as_ref(), &self.plan.path);
+        self.plan
+            .fill(request, &mut invocation.arguments.take(), who)?;
+        let paths = self.app.named_paths();
+        if *self.has_rival.get_or_init(|| paths.rival(meant)) {
+            paths.check(request.uri().path(), meant)?;
+        }
+        self.app.address(request, invocation);
+        request.extensions_mut().insert(meant.clone());
+        (invocation.call.spare_headers).keep(&mut invocation.parts.headers);
+        Ok(())
     }
 
-    fn send(self: Arc<Self>, invocation: Invocation) -> Running {
+    fn send(self: Arc<Self>, mut invocation: Invocation) -> Running {
         Box::pin(async move {
-            let call = invocation.call.clone();
-            let response = {
-                let mut request = self.request(invocation)?;
-                if let Some(acted) = self.app.acting_as(call.principal.as_ref(), &mut request) {
-                    request = acted.await?;
-                }
-                if !self.transactional {
-                    call.enter().await;
-                }
-                self.app.send(request)
+            let mut request = Request::default();
+            self.fill(&mut request, &mut invocation)?;
+            // Its headers would pin the connection's read buffer while the route runs.
+            drop(invocation.parts);
+            let call = &*invocation.call;
+            if let Some(acting) = self.app.acting_as(call.principal.as_ref(), &mut request) {
+                acting.await?;
             }
-            .await?;
+            if !self.transactional {
+                call.enter().await;
+            }
+            let mut response = self.app.send(request).await?;
             if self.transactional
                 && response.status().is_success()
                 && !call.unit().is_transactional()
@@ -82,11 +91,14 @@ impl Target {
                     "a route that is declared `transactional` did not take the transaction",
                 ));
             }
-            let result = reply::result(response, self.plan.redirects_when_done, &call).await?;
-            call.spec
-                .iter()
-                .try_for_each(|spec| spec.check_output(&result))?;
-            Ok(result.into())
+            let outcome =
+                reply::outcome(&mut response, self.plan.redirects_when_done, call).await?;
+            if let Some(spec) = call.spec.as_ref().filter(|spec| spec.describes_output())
+                && let Some(result) = outcome.tool_result()
+            {
+                spec.check_output(result)?;
+            }
+            Ok(outcome)
         })
     }
 }

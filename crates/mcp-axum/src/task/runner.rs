@@ -16,7 +16,7 @@ use crate::error::Error;
 use crate::handler::Running;
 use crate::telemetry::{self, Ending};
 use crate::util::race::{first, unless};
-use crate::wire::{Outcome, Payload};
+use crate::wire::Outcome;
 
 /// Moves the rest of a call to a task of its own, and gives the result that answers the call.
 pub(crate) fn launch(call: Arc<Call>, promotion: Promotion, work: Running) -> Outcome {
@@ -60,8 +60,7 @@ pub(crate) fn launch(call: Arc<Call>, promotion: Promotion, work: Running) -> Ou
 
 pub(super) async fn to_result(work: Running) -> Result<ToolResult, Error> {
     let ended = AssertUnwindSafe(work).catch_unwind().await;
-    match ended.map_err(|_| Error::panicked())??.0 {
-        Payload::Tool(result) => Ok(result),
-        Payload::Object { .. } => Err(Error::internal("a task must end with a tool result")),
-    }
+    let mut outcome = ended.map_err(|_| Error::panicked())??;
+    let result = outcome.tool_result_mut().map(std::mem::take);
+    result.ok_or_else(|| Error::internal("a task must end with a tool result"))
 }

@@ -37,9 +37,7 @@ impl Ending {
 
     pub(crate) fn of(result: &Result<Outcome, Error>) -> Self {
         match result {
-            Ok(outcome) if outcome.tool_result().is_some_and(|result| result.is_error) => {
-                Self::plain("tool_error")
-            }
+            Ok(outcome) if outcome.is_tool_error() => Self::plain("tool_error"),
             Ok(outcome) if outcome.result_type() == "complete" => Self::OK,
             Ok(outcome) => Self::plain(outcome.result_type()),
             Err(error) => Self::failed(error),

@@ -1,8 +1,12 @@
-//! Request extensions that do not have to grow.
+//! Makes and fills a request's extensions.
 
 use std::sync::LazyLock;
 
 use http::Extensions;
+
+pub(crate) fn copy<T: Clone + Send + Sync + 'static>(from: &Extensions, to: &mut Extensions) {
+    from.get::<T>().cloned().map(|value| to.insert(value));
+}
 
 /// An empty map with room for `N`, which is at most 14. A new one holds three, and axum's routing
 /// alone takes those. The type has no `with_capacity`, but a clone keeps the capacity.

@@ -5,6 +5,8 @@ use axum::response::Response;
 use http::header::{CACHE_CONTROL, CONTENT_TYPE};
 use http::{HeaderMap, HeaderName, HeaderValue};
 
+use super::headers::set_header;
+
 pub(crate) fn json_response(body: Body) -> Response {
     json_response_in(HeaderMap::new(), body)
 }
@@ -13,10 +15,8 @@ pub(crate) fn json_response(body: Body) -> Response {
 pub(crate) fn json_response_in(headers: HeaderMap, body: Body) -> Response {
     let mut response = Response::new(body);
     *response.headers_mut() = headers;
-    response.headers_mut().insert(
-        CONTENT_TYPE,
-        const { HeaderValue::from_static("application/json") },
-    );
+    let json = const { HeaderValue::from_static("application/json") };
+    set_header(response.headers_mut(), CONTENT_TYPE, json);
     response
 }
 

@@ -3,6 +3,8 @@ use std::net::{IpAddr, SocketAddr};
 use axum::extract::ConnectInfo;
 use http::Extensions;
 
+use crate::util::extensions::{ROOM_FOR_14, copy};
+
 /// The caller's address, for logs. It is never an identity.
 ///
 /// It is the peer's address, or the one in `X-Forwarded-For` when the peer is a trusted proxy.
@@ -17,6 +19,15 @@ impl ClientAddress {
             .copied()
             .or_else(|| peer(extensions).map(Self))
     }
+}
+
+/// The first extensions of a route's request. The others would bring along the MCP request's path
+/// parameters and URI.
+pub(crate) fn addresses_only(outer: &Extensions) -> Extensions {
+    let mut inner = ROOM_FOR_14.clone();
+    copy::<ConnectInfo<SocketAddr>>(outer, &mut inner);
+    copy::<ClientAddress>(outer, &mut inner);
+    inner
 }
 
 pub(crate) fn peer(extensions: &Extensions) -> Option<IpAddr> {

@@ -289,11 +289,12 @@ impl Envelope {
 
     /// `traceparent` and `tracestate`.
     pub(crate) fn trace_context(&self) -> Option<(Cow<'_, str>, Cow<'_, str>)> {
+        let parent = string(self.text(&self.0.parsed.traceparent)?)?;
         let state = self
             .text(&self.0.parsed.tracestate)
             .and_then(string)
             .unwrap_or_default();
-        Some((string(self.text(&self.0.parsed.traceparent)?)?, state))
+        Some((parent, state))
     }
 
     fn text(&self, span: &Span) -> Option<&str> {

@@ -73,6 +73,7 @@ pub(crate) fn result(
                     .as_ref()
                     .map_or(0, |json| json.get().len())
         }
+        Payload::Json(json) => json.text().len() * 9 / 4,
         Payload::Object { json, .. } => {
             // `reopen` reads the last two bytes.
             run = (json.len() >= SPLICE_FROM).then(|| json.split_to(json.len() - 2));
@@ -90,6 +91,10 @@ pub(crate) fn result(
         Payload::Tool(result) => {
             tool_result::write(&mut buffer, &result).map_err(Error::internal)?;
             result.meta
+        }
+        Payload::Json(json) => {
+            tool_result::write_json(&mut buffer, json.text()).map_err(Error::internal)?;
+            serde_json::Map::new()
         }
         Payload::Object { json, meta, .. } => {
             buffer.extend_from_slice(&json);

@@ -3,6 +3,7 @@
 mod address;
 pub(crate) mod envelope;
 pub(crate) mod frame;
+mod json_reply;
 mod members;
 mod outcome;
 mod plain;
@@ -11,13 +12,15 @@ mod tool_result;
 mod unescape;
 
 pub use address::ClientAddress;
-pub(crate) use address::peer;
+pub(crate) use address::{addresses_only, peer};
 pub use envelope::Envelope;
+pub(crate) use json_reply::JsonReply;
 use mcp_axum_protocol::Revision;
 pub(crate) use members::Members;
 pub use outcome::Outcome;
 pub(crate) use outcome::{CacheHint, Payload, on_one_line, readable_errors};
 pub(crate) use skim::skim;
+pub(crate) use tool_result::write_string;
 
 pub(crate) const SERVED: Revision = Revision::V2026_07_28;
 

@@ -5,7 +5,7 @@ use mcp_axum_protocol::{ToolResult, escape_line_breaks};
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-use super::Envelope;
+use super::{Envelope, JsonReply};
 use crate::error::Error;
 
 /// The result of an operation. A layer can make one from a [`ToolResult`], to answer a tool call
@@ -16,6 +16,8 @@ pub struct Outcome(pub(crate) Payload);
 #[derive(Debug, Clone)]
 pub(crate) enum Payload {
     Tool(ToolResult),
+    /// The result of a tool too.
+    Json(JsonReply),
     /// Any other result, as the text of an object without `resultType` and `_meta`. Its line
     /// breaks are escaped already.
     Object {
@@ -30,16 +32,24 @@ impl Outcome {
     pub fn tool_result(&self) -> Option<&ToolResult> {
         match &self.0 {
             Payload::Tool(result) => Some(result),
+            Payload::Json(json) => Some(json.result()),
             Payload::Object { .. } => None,
         }
     }
 
     /// The result, to change, if this is that of a finished tool call.
     pub fn tool_result_mut(&mut self) -> Option<&mut ToolResult> {
+        if let Payload::Json(json) = &mut self.0 {
+            self.0 = Payload::Tool(json.take_result());
+        }
         match &mut self.0 {
             Payload::Tool(result) => Some(result),
-            Payload::Object { .. } => None,
+            Payload::Json(_) | Payload::Object { .. } => None,
         }
+    }
+
+    pub(crate) fn is_tool_error(&self) -> bool {
+        matches!(&self.0, Payload::Tool(result) if result.is_error)
     }
 
     /// Whether the handler stopped to ask the client something.
@@ -49,7 +59,7 @@ impl Outcome {
 
     pub(crate) fn result_type(&self) -> &'static str {
         match self.0 {
-            Payload::Tool(_) => "complete",
+            Payload::Tool(_) | Payload::Json(_) => "complete",
             Payload::Object { result_type, .. } => result_type,
         }
     }
@@ -102,6 +112,12 @@ pub(crate) fn on_one_line(json: Vec<u8>) -> Bytes {
 impl From<ToolResult> for Outcome {
     fn from(result: ToolResult) -> Self {
         Self(Payload::Tool(result))
+    }
+}
+
+impl From<JsonReply> for Outcome {
+    fn from(json: JsonReply) -> Self {
+        Self(Payload::Json(json))
     }
 }
 

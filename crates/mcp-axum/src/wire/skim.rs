@@ -4,6 +4,7 @@
 //! repeated or null member and any fault, and leaves the verdict to `Message::parse`.
 
 use mcp_axum_protocol::meta;
+use serde::de::IgnoredAny;
 use serde_json::{Map, Value};
 
 use super::Members;
@@ -17,7 +18,11 @@ const DEEPEST: u32 = 12;
 /// Fills the empty `found`, and gives the arguments.
 pub(crate) fn skim<'a>(body: &'a [u8], found: &mut Members<'a>) -> Option<Option<Value>> {
     let text = str::from_utf8(body).ok()?;
-    let mut reader = Reader { text, at: 0 };
+    let mut reader = Reader {
+        text,
+        at: 0,
+        passes_any_scalar: false,
+    };
     let (mut version, mut method, mut params) = (None, None, None);
     reader.object(|reader, key| match key {
         "jsonrpc" => once(&mut version, reader.string()?),
@@ -30,6 +35,18 @@ pub(crate) fn skim<'a>(body: &'a [u8], found: &mut Members<'a>) -> Option<Option
     let is_id = |id: &str| matches!(id.as_bytes()[0], b'"' | b'-' | b'0'..=b'9');
     (reader.peek().is_none() && version? == "2.0" && found.id.is_none_or(is_id))
         .then(|| params.flatten())
+}
+
+/// False for what is not JSON, and also for deep nesting or an escape in a key.
+pub(super) fn is_json(bytes: &[u8]) -> bool {
+    str::from_utf8(bytes).is_ok_and(|text| {
+        let mut reader = Reader {
+            text,
+            at: 0,
+            passes_any_scalar: true,
+        };
+        reader.pass(DEEPEST).is_some() && reader.peek().is_none()
+    })
 }
 
 fn read_params<'a>(reader: &mut Reader<'a>, found: &mut Members<'a>) -> Option<Option<Value>> {
@@ -70,6 +87,8 @@ fn once<T>(slot: &mut Option<T>, value: T) -> Option<()> {
 struct Reader<'a> {
     text: &'a str,
     at: usize,
+    /// Whether a string with an escape or a number with a fraction may be passed over.
+    passes_any_scalar: bool,
 }
 
 impl<'a> Reader<'a> {
@@ -132,11 +151,12 @@ impl<'a> Reader<'a> {
     /// Passes over a value.
     fn pass(&mut self, depth: u32) -> Option<()> {
         let depth = depth.checked_sub(1)?;
-        match self.peek()? {
-            b'"' => self.string().map(drop),
+        let (first, start) = (self.peek()?, self.at);
+        match first {
+            b'"' => self.string().map(drop).or_else(|| self.pass_scalar(start)),
             b'{' => self.object(|reader, _| reader.pass(depth)),
             b'[' => self.list(*b"[]", |reader| reader.pass(depth)),
-            b'-' | b'0'..=b'9' => self.integer(),
+            b'-' | b'0'..=b'9' => self.integer().or_else(|| self.pass_scalar(start)),
             _ => {
                 let words = ["true", "false", "null"];
                 let word = words
@@ -152,7 +172,17 @@ impl<'a> Reader<'a> {
         let rest = self.rest();
         let digits = rest.iter().take_while(|byte| byte.is_ascii_digit()).count();
         self.at += digits;
-        (digits == 1 || ((2..=20).contains(&digits) && rest[0] != b'0')).then_some(())
+        let is_whole = !matches!(rest.get(digits), Some(b'.' | b'e' | b'E'));
+        (is_whole && (digits == 1 || ((2..=20).contains(&digits) && rest[0] != b'0'))).then_some(())
+    }
+
+    #[inline(never)]
+    fn pass_scalar(&mut self, start: usize) -> Option<()> {
+        let json = self.passes_any_scalar.then(|| &self.text[start..])?;
+        let mut values = serde_json::Deserializer::from_str(json).into_iter::<IgnoredAny>();
+        values.next()?.ok()?;
+        self.at = start + values.byte_offset();
+        Some(())
     }
 
     /// Puts a value's text into the empty `slot`.
@@ -180,6 +210,14 @@ impl<'a> Reader<'a> {
             self.at += length;
             return Some(text.into());
         }
+        let start = self.at;
+        // Up to 18 digits fit.
+        if first.is_ascii_digit() && self.integer().is_some() && self.at - start <= 18 {
+            let digits = json.bytes().take(self.at - start);
+            let number = digits.fold(0, |sum, digit| sum * 10 + u64::from(digit - b'0'));
+            return Some(number.into());
+        }
+        self.at = start;
         let mut values = serde_json::Deserializer::from_str(json).into_iter();
         let StrictValue(value) = values.next()?.ok()?;
         self.at += values.byte_offset();
@@ -197,7 +235,7 @@ mod tests {
     use super::*;
 
     const MESSAGES: [&str; 3] = [
-        r#"{"jsonrpc":"2.0","id":10,"method":"tools/call","params":{"name":"é","arguments":{"a":[1.5,"\n"],"b":"é\"\\","c":"\u00e9","d":2.0},"_meta":{"io.modelcontextprotocol/protocolVersion":"2026-07-28","io.modelcontextprotocol/clientCapabilities":{"a":[true,null,-1]}}}}"#,
+        r#"{"jsonrpc":"2.0","id":10,"method":"tools/call","params":{"name":"é","arguments":{"a":[1.5,"\n"],"b":"é\"\\","c":"\u00e9","d":2.0,"e":7,"f":999999999999999999,"g":18446744073709551615},"_meta":{"io.modelcontextprotocol/protocolVersion":"2026-07-28","io.modelcontextprotocol/clientCapabilities":{"a":[true,null,-1]}}}}"#,
         r#" { "params": {"uri": "u", "taskId": "t", "cursor": "c", "requestState": "s", "inputResponses": {}, "x": [[], 0]}, "method": "m", "id": "i", "jsonrpc": "2.0", "y": false } "#,
         r#"{"jsonrpc":"2.0","method":"n","params":{"_meta":{"io.modelcontextprotocol/logLevel":"info","progressToken":7,"traceparent":"p","tracestate":"s"}}}"#,
     ];

@@ -18,9 +18,9 @@ pub(super) fn write(buffer: &mut Vec<u8>, result: &ToolResult) -> serde_json::Re
         }
         match block.as_bare_text() {
             Some(text) => {
-                buffer.extend_from_slice(br#"{"type":"text","text":""#);
-                write_text(buffer, text)?;
-                buffer.extend_from_slice(br#""}"#);
+                buffer.extend_from_slice(br#"{"type":"text","text":"#);
+                write_string(buffer, text.as_bytes())?;
+                buffer.push(b'}');
             }
             None => serde_json::to_writer(&mut *buffer, block)?,
         }
@@ -37,9 +37,20 @@ pub(super) fn write(buffer: &mut Vec<u8>, result: &ToolResult) -> serde_json::Re
     Ok(())
 }
 
-/// serde_json looks at a byte at a time, so it is given only the rare characters.
-fn write_text(buffer: &mut Vec<u8>, text: &str) -> serde_json::Result<()> {
-    let mut bytes = text.as_bytes();
+/// The same, for a result whose text and structured content are both `json`.
+pub(super) fn write_json(buffer: &mut Vec<u8>, json: &[u8]) -> serde_json::Result<()> {
+    buffer.extend_from_slice(br#"{"content":[{"type":"text","text":"#);
+    write_string(buffer, json)?;
+    buffer.extend_from_slice(br#"}],"structuredContent":"#);
+    buffer.extend_from_slice(json.trim_ascii());
+    buffer.push(b'}');
+    Ok(())
+}
+
+/// Writes UTF-8 as a JSON string. serde_json looks at a byte at a time, so it is given only the
+/// rare characters.
+pub(crate) fn write_string(buffer: &mut Vec<u8>, mut bytes: &[u8]) -> serde_json::Result<()> {
+    buffer.push(b'"');
     while let Some((&byte, rest)) = copy_plain(buffer, bytes).split_first() {
         match byte {
             b'\n' => buffer.extend_from_slice(br"\n"),
@@ -48,6 +59,7 @@ fn write_text(buffer: &mut Vec<u8>, text: &str) -> serde_json::Result<()> {
         }
         bytes = rest;
     }
+    buffer.push(b'"');
     Ok(())
 }
 

@@ -32,6 +32,49 @@ struct Tree {
 }
 
 #[tokio::test]
+async fn a_json_body_holds_any_text_and_says_its_length() {
+    let schema = json!({"type": "object", "properties": {"a\"b": {}, "c": {}}});
+    let body = Body::new("application/json", schema);
+    let optional = client(mirror(), Route::post("/").body(body.clone().optional()));
+    let required = client(mirror(), Route::post("/").body(body));
+    let long = "\"\\\n\0é".repeat(50);
+    for (arguments, body) in [
+        (json!({}), json!({})),
+        (json!({"a_b": long}), json!({"a\"b": long})),
+        (
+            json!({"a_b": -1.5, "c": [{"d": null}]}),
+            json!({"a\"b": -1.5, "c": [{"d": null}]}),
+        ),
+    ] {
+        let (request, body) = (sent(&required, arguments).await, body.to_string());
+        assert_eq!(request["body"], body);
+        assert_eq!(request["headers"]["content-length"], body.len().to_string());
+    }
+    let request = sent(&optional, json!({})).await;
+    assert_eq!(request["body"], "");
+    assert_eq!(request["headers"].get("content-length"), None);
+}
+
+#[tokio::test]
+async fn a_scalar_is_written_whole_in_a_path_and_a_query() {
+    let route = Route::get("/{a}/x?fixed=1")
+        .parameter(Parameter::path("a", json!({})))
+        .parameter(Parameter::query("b", json!({})));
+    let client = client(mirror(), route);
+    for (value, text) in [
+        (json!(0), "0"),
+        (json!(u64::MAX), "18446744073709551615"),
+        (json!(-7), "-7"),
+        (json!(1.5), "1.5"),
+        (json!(true), "true"),
+        (json!("é #"), "%C3%A9%20%23"),
+    ] {
+        let request = sent(&client, json!({"a": value, "b": value})).await;
+        assert_eq!(request["uri"], format!("/{text}/x?fixed=1&b={text}"));
+    }
+}
+
+#[tokio::test]
 async fn parameters_and_fields_are_flat() {
     let route = Route::put("/{team}/{n}")
         .path::<(String, u8)>()

@@ -1,10 +1,13 @@
 //! What a route learns of the MCP request, and what it does not.
 
-use axum::extract::{OriginalUri, Path, Query, Request};
+use std::net::SocketAddr;
+
+use axum::extract::{ConnectInfo, OriginalUri, Path, Query, Request};
 use axum::http::{HeaderMap, StatusCode};
 use axum::middleware::{Next, from_fn};
 use axum::routing::get;
 use axum::{Extension, Router};
+use mcp_axum::layer::ClientAddress;
 use mcp_axum::operation::{self, Operation};
 use mcp_axum::route::{App, Route};
 use mcp_axum::testing::TestClient;
@@ -33,6 +36,68 @@ async fn only_named_headers_and_the_trace_context_are_passed_on() {
         .await;
     let expected = json!({"accept": "application/json, */*;q=0.8", "host": "localhost", "traceparent": parent, "x-api-key": "k"});
     assert_eq!(reply.structured()["headers"], expected);
+}
+
+#[tokio::test]
+async fn the_trace_context_of_the_headers_is_passed_on_unless_meta_has_one() {
+    let client = client(mirror(), Route::get("/"))
+        .header("traceparent", "of the header")
+        .header("tracestate", "a=1");
+    for (meta, expected) in [
+        (json!({}), json!(["of the header", "a=1"])),
+        (json!({"traceparent": "of meta"}), json!(["of meta", null])),
+        (
+            json!({"traceparent": "of meta", "tracestate": "b=2"}),
+            json!(["of meta", "b=2"]),
+        ),
+    ] {
+        let params = json!({"name": "t", "_meta": meta});
+        let reply = client.request("tools/call", params).await;
+        let headers = &reply.structured()["headers"];
+        assert_eq!(
+            json!([headers["traceparent"], headers["tracestate"]]),
+            expected
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_route_gets_the_same_extensions_however_its_call_came() {
+    let api = Router::new().fallback(async |request: Request| {
+        let extensions = request.extensions();
+        axum::Json(json!({
+            "tenant": extensions.get().and_then(Principal::tenant),
+            "tool": extensions.get().and_then(Envelope::name),
+            "peer": extensions.get::<ConnectInfo<SocketAddr>>().map(|peer| peer.0),
+            "address": extensions.get::<ClientAddress>().map(|address| address.0),
+            "cancellation": extensions.get::<Cancellation>().is_some(),
+            "user": extensions.get::<User>().is_some(),
+        }))
+    });
+    let peer: SocketAddr = "127.0.0.1:9".parse().unwrap();
+    let expected = json!({"tenant": "red", "tool": "t", "peer": peer, "address": "192.0.2.1", "cancellation": true, "user": false});
+    let layer = operation::from_fn(|operation, next: operation::Next| next.run(operation));
+    let plain = || tool(api.clone(), Route::get("/"));
+    let passing = tool(
+        App::new(api.clone()).pass_extension::<u8>(),
+        Route::get("/"),
+    );
+    for tool in [plain(), plain().layer(layer), passing] {
+        let mcp = Mcp::builder("tests", "1").trust_proxy("127.0.0.1");
+        let client = TestClient::new(&mcp.build(McpRouter::new().tool(tool)).unwrap())
+            .extension(member_of("red"))
+            .header("x-forwarded-for", "192.0.2.1")
+            .extension(ConnectInfo(peer))
+            .extension(User(String::new()));
+        // A large body takes the stacked layers, and a small one the fused service.
+        for size in [0, 70_000] {
+            let params = json!({"name": "t", "_meta": {"padding": " ".repeat(size)}});
+            assert_eq!(
+                client.request("tools/call", params).await.structured(),
+                &expected
+            );
+        }
+    }
 }
 
 #[tokio::test]

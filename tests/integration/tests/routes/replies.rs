@@ -4,6 +4,7 @@ use axum::Router;
 use axum::body::Body;
 use axum::http::{Method, StatusCode};
 use axum::response::{IntoResponse, Redirect};
+use mcp_axum::operation::{self, Next, Operation};
 use mcp_axum::route::Route;
 use mcp_axum::testing::{TestClient, TestReply};
 use serde_json::json;
@@ -50,6 +51,40 @@ async fn a_success_is_content_of_its_media_type() {
     for status in [StatusCode::OK, StatusCode::NO_CONTENT] {
         assert_eq!(reply_to(Method::GET, status).await.text(), "Done.");
     }
+}
+
+#[tokio::test]
+async fn unusual_json_is_structured_too() {
+    let deep = format!("{}1{}", "[".repeat(40), "]".repeat(40));
+    for text in [
+        r#"{"\u00e9":1}"#,
+        r#" {"a":[1.5e3,"\"\u00e9"]} "#,
+        "7",
+        &deep,
+    ] {
+        let body = ([("content-type", "application/json")], text.to_owned());
+        let reply = reply_to(Method::GET, body).await;
+        let expected = serde_json::from_str(text).unwrap();
+        assert_eq!((reply.structured(), &*reply.text()), (&expected, text));
+    }
+}
+
+#[tokio::test]
+async fn a_layer_reads_and_changes_a_json_reply() {
+    let api = Router::new().fallback(async || axum::Json(json!({"a": 1})));
+    let layer = operation::from_fn(async |operation: Operation, next: Next| {
+        let mut outcome = next.run(operation).await?;
+        let json = outcome.tool_result().unwrap().structured_content.as_ref();
+        assert_eq!(json.unwrap().get(), r#"{"a":1}"#);
+        outcome.tool_result_mut().unwrap().structured_content = None;
+        Ok(outcome)
+    });
+    let client = TestClient::new(&endpoint(tool(api, Route::get("/")).layer(layer)));
+    let reply = client.call("t", json!({})).await;
+    assert_eq!(
+        (reply.result().get("structuredContent"), &*reply.text()),
+        (None, r#"{"a":1}"#)
+    );
 }
 
 #[tokio::test]

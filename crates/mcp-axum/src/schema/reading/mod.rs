@@ -111,7 +111,9 @@ impl Reader {
             repaired: false,
             verdict: Ok(()),
         };
-        if self.validator.is_valid(arguments) && self.knows_every_name(ROOT, arguments) {
+        if self.validator.is_valid(arguments)
+            && (self.is_flat_and_closed(arguments) || self.knows_every_name(ROOT, arguments))
+        {
             return reading;
         }
         let (mut aliases, room) = (Aliases::default(), Cell::new(room));
@@ -131,6 +133,13 @@ impl Reader {
         }
         reading.verdict = Err("too many names differ from the schema's; use its names".to_owned());
         reading
+    }
+
+    /// Whether the validator alone refuses each name that the schema does not have.
+    fn is_flat_and_closed(&self, arguments: &Value) -> bool {
+        let is_scalar = |value: &Value| !(value.is_object() || value.is_array());
+        self.origin == Origin::Composed
+            && (arguments.as_object()).is_some_and(|members| members.values().all(is_scalar))
     }
 
     fn judge(&self, arguments: &Value, aliases: &Aliases, manner: Manner) -> Result<(), String> {

@@ -1,0 +1,69 @@
+//! The values of one call: its arguments, and what is fixed for its caller.
+
+use std::borrow::Cow;
+
+use http::StatusCode;
+use serde_json::Value;
+
+use super::declaration::Fix;
+use crate::auth::Principal;
+use crate::error::Error;
+
+/// Where a value of the request comes from.
+#[derive(Clone)]
+pub(super) enum Source {
+    /// The argument with this key.
+    Argument(String),
+    Fixed(Fix),
+}
+
+pub(super) struct Given<'a> {
+    pub(super) arguments: &'a mut Value,
+    pub(super) who: Option<&'a Principal>,
+}
+
+impl Given<'_> {
+    #[inline(never)]
+    pub(super) fn field(
+        &self,
+        name: &str,
+        source: &Source,
+    ) -> Result<Option<Cow<'_, Value>>, Error> {
+        match source {
+            Source::Argument(key) => Ok(self.arguments.get(key).map(Cow::Borrowed)),
+            Source::Fixed(fix) => Ok(Some(Cow::Owned(self.fixed(name, fix)?))),
+        }
+    }
+
+    /// For a parameter, `null` is none.
+    pub(super) fn parameter(
+        &self,
+        name: &str,
+        source: &Source,
+    ) -> Result<Option<Cow<'_, Value>>, Error> {
+        Ok(self.field(name, source)?.filter(|value| !value.is_null()))
+    }
+
+    pub(super) fn take(&mut self, name: &str, source: &Source) -> Result<Option<Value>, Error> {
+        match source {
+            Source::Argument(key) => Ok(self.arguments.get_mut(key).map(Value::take)),
+            Source::Fixed(fix) => self.fixed(name, fix).map(Some),
+        }
+    }
+
+    #[inline(never)]
+    fn fixed(&self, name: &str, fix: &Fix) -> Result<Value, Error> {
+        match (fix(self.who).filter(|value| !value.is_null()), self.who) {
+            (Some(value), _) => Ok(value),
+            (None, None) => Err(Error::unauthenticated(&[])),
+            (None, Some(_)) => Err(Error::readable(
+                StatusCode::FORBIDDEN,
+                format!("This tool needs a caller who has a `{name}`."),
+            )),
+        }
+    }
+}
+
+pub(super) fn invalid(name: &str, problem: &str) -> Error {
+    Error::invalid_arguments(format_args!("`{name}` {problem}"))
+}

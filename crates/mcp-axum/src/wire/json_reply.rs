@@ -1,0 +1,132 @@
+//! JSON text that is both the text and the structured content of a result.
+
+use std::sync::OnceLock;
+
+use bytes::Bytes;
+use mcp_axum_protocol::ToolResult;
+
+use super::skim::is_json;
+
+/// It is written from the app's own bytes. A `ToolResult` takes two copies and two more readings,
+/// so one is made only when something asks for it.
+#[derive(Debug, Clone)]
+pub(crate) struct JsonReply {
+    text: Bytes,
+    result: OnceLock<Box<ToolResult>>,
+}
+
+impl JsonReply {
+    /// Gives back bytes that are not JSON, and some unusual ones that are.
+    pub(crate) fn new(text: Bytes) -> Result<Self, Bytes> {
+        let result = OnceLock::new();
+        match is_json(&text) {
+            true => Ok(Self { text, result }),
+            false => Err(text),
+        }
+    }
+
+    /// The text, and if it is JSON the same as structured content.
+    pub(crate) fn result_of(text: String) -> ToolResult {
+        let json = serde_json::from_str(&text).ok();
+        let mut result = ToolResult::text(text);
+        result.structured_content = json;
+        result
+    }
+
+    pub(super) fn text(&self) -> &[u8] {
+        &self.text
+    }
+
+    pub(super) fn result(&self) -> &ToolResult {
+        self.result.get_or_init(|| self.make_result().into())
+    }
+
+    pub(super) fn take_result(&mut self) -> ToolResult {
+        self.result
+            .take()
+            .map_or_else(|| self.make_result(), |result| *result)
+    }
+
+    fn make_result(&self) -> ToolResult {
+        Self::result_of(String::from_utf8_lossy(&self.text).into_owned())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::sample::{Index, select};
+    use proptest::test_runner::{RngSeed, TestRunner};
+
+    use super::*;
+    use crate::wire::{Outcome, frame};
+
+    const TEXTS: [&str; 4] = [
+        r#"{"a":[1.5,-2e3,10,0,"é\n\u00e9\""],"b":{"c":null,"d":[true,false,{}]}}"#,
+        " [ 123456789012345678901234567890 ,\r\n\t\"\u{2028}\" ] \n",
+        r#""text""#,
+        "-0.5",
+    ];
+    const PIECES: [&[u8]; 22] = [
+        b"",
+        b" ",
+        b"\x0c",
+        b"\"",
+        b"\\",
+        b",",
+        b":",
+        b"{",
+        b"}",
+        b"[",
+        b"]",
+        b"0",
+        b"-",
+        b".",
+        b"e",
+        b"null",
+        b"\0",
+        b"\xff",
+        br"\ud800",
+        br#""a":1,"#,
+        br#""$serde_json::private::RawValue":"1","#,
+        br#""\u0024serde_json::private::RawValue":"1","#,
+    ];
+
+    fn written(outcome: impl Into<Outcome>) -> Vec<u8> {
+        let message = frame::result("1", outcome.into(), "{}", usize::MAX);
+        message.unwrap().into_vec()
+    }
+
+    /// Whether it was taken. If so, it must be written as its `ToolResult` is.
+    fn agrees(text: Vec<u8>) -> bool {
+        let Ok(json) = JsonReply::new(text.into()) else {
+            return false;
+        };
+        assert_eq!(written(json.result().clone()), written(json));
+        true
+    }
+
+    #[test]
+    fn it_is_written_as_the_result_that_it_stands_for() {
+        assert!(TEXTS.iter().all(|text| agrees(text.as_bytes().to_vec())));
+        let config = ProptestConfig {
+            cases: 20_000,
+            rng_seed: RngSeed::Fixed(1),
+            failure_persistence: None,
+            ..ProptestConfig::default()
+        };
+        let edits = prop::collection::vec((any::<Index>(), 0..3_usize, select(&PIECES[..])), 1..3);
+        let taken = std::cell::Cell::new(0);
+        let ran = TestRunner::new(config).run(&(select(&TEXTS[..]), edits), |(text, edits)| {
+            let mut text = text.as_bytes().to_vec();
+            for (place, length, piece) in edits {
+                let at = place.index(text.len() + 1);
+                text.splice(at..text.len().min(at + length), piece.iter().copied());
+            }
+            taken.set(taken.get() + usize::from(agrees(text)));
+            Ok(())
+        });
+        ran.unwrap();
+        assert!((2_000..18_000).contains(&taken.get()), "{taken:?}");
+    }
+}
