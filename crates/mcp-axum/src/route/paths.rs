@@ -1,6 +1,6 @@
 //! The paths that the user has named, for a service whose routing cannot be watched.
 
-use super::template::Meant;
+use super::template::{self, Meant};
 use crate::error::Error;
 
 #[derive(Clone, Default)]
@@ -19,8 +19,12 @@ impl Paths {
 
     /// Whether `check` can refuse any path that is made from `meant`.
     pub(super) fn rival(&self, meant: &Meant) -> bool {
+        // A slash in a variable's name would count as the end of a segment.
+        let shape = template::fill(&meant.0, |shape, name| {
+            shape.push_str(if name.starts_with('*') { "{*}" } else { "{}" });
+        });
         let mut templates = self.templates.iter();
-        templates.any(|other| may_overlap(&meant.0, other) && meant.check(other).is_err())
+        templates.any(|other| may_overlap(&shape, other) && meant.check(other).is_err())
     }
 
     pub(super) fn check(&self, path: &str, meant: &Meant) -> Result<(), Error> {
@@ -47,10 +51,9 @@ mod tests {
     use proptest::prelude::*;
     use proptest::test_runner::RngSeed;
 
-    use super::super::template;
     use super::*;
 
-    const TEMPLATE: &str = r"(/(a|b|\{x\}|a\{x\}|\{x\}b|\{\{a\}\})){1,2}(/|/\{\*rest\})?";
+    const TEMPLATE: &str = r"(/(a|b|\{x\}|a\{x\}|\{x\}b|\{x/y\}|\{\{a\}\})){1,2}(/|/\{\*rest\})?";
 
     proptest! {
         #![proptest_config(ProptestConfig { cases: 3000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]

@@ -4,7 +4,6 @@ use std::borrow::Cow;
 
 use axum::body::{Body, HttpBody};
 use axum::response::Response;
-use bytes::Bytes;
 use http::header::{CONTENT_TYPE, LOCATION};
 use http::{HeaderMap, HeaderName, StatusCode};
 use http_body_util::BodyExt;
@@ -37,7 +36,7 @@ pub(super) async fn outcome(
     };
     Ok(match json {
         Ok(json) => json.into(),
-        Err(bytes) => content(headers, media_type, bytes.into(), call).into(),
+        Err(bytes) => content(headers, media_type, bytes, call).into(),
     })
 }
 
@@ -72,14 +71,14 @@ async fn unsuccessful(
 }
 
 /// Reads to the end, or until it has more than `limit` bytes.
-async fn read_past(body: &mut Body, limit: usize) -> Result<Bytes, Error> {
+async fn read_past(body: &mut Body, limit: usize) -> Result<Vec<u8>, Error> {
     let mut bytes = Vec::new();
     while bytes.len() <= limit
         && let Some(frame) = body.frame().await
     {
         if let Ok(data) = frame.map_err(Error::internal)?.into_data() {
             if bytes.is_empty() && body.is_end_stream() && data.len() <= limit {
-                return Ok(data);
+                return Ok(data.into());
             }
             let room = limit.saturating_add(1) - bytes.len();
             bytes.extend_from_slice(&data[..data.len().min(room)]);
@@ -87,7 +86,7 @@ async fn read_past(body: &mut Body, limit: usize) -> Result<Bytes, Error> {
         // A body that is always ready must not keep the call's deadline from firing.
         tokio::task::coop::consume_budget().await;
     }
-    Ok(bytes.into())
+    Ok(bytes)
 }
 
 fn header(headers: &HeaderMap, name: HeaderName) -> Option<&str> {

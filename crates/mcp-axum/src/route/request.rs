@@ -17,6 +17,8 @@ use crate::error::Error;
 use crate::util::headers::set_header;
 use crate::wire::write_string;
 
+const SMALL_BODY: usize = 1024;
+
 /// A media type, and the bytes of a body.
 type Written = Option<(HeaderValue, Vec<u8>)>;
 
@@ -102,9 +104,13 @@ impl Plan {
     }
 }
 
-/// A body and its `Content-Length`, in one allocation.
+/// A body and its `Content-Length`. A small one shares its allocation with the header, which can
+/// outlive it.
 fn with_length(mut bytes: Vec<u8>) -> Result<(Bytes, HeaderValue), Error> {
     let (length, mut digits) = (bytes.len(), itoa::Buffer::new());
+    if length > SMALL_BODY {
+        return Ok((bytes.into(), length.into()));
+    }
     let digits = digits.format(length).as_bytes();
     bytes.reserve_exact(digits.len());
     bytes.extend_from_slice(digits);

@@ -91,10 +91,10 @@ impl Target {
                     "a route that is declared `transactional` did not take the transaction",
                 ));
             }
-            let outcome =
+            let mut outcome =
                 reply::outcome(&mut response, self.plan.redirects_when_done, call).await?;
             if let Some(spec) = call.spec.as_ref().filter(|spec| spec.describes_output())
-                && let Some(result) = outcome.tool_result()
+                && let Some(result) = outcome.tool_result_mut()
             {
                 spec.check_output(result)?;
             }

@@ -1,23 +1,23 @@
 //! JSON text that is both the text and the structured content of a result.
 
 use std::sync::OnceLock;
+use std::{fmt, mem};
 
-use bytes::Bytes;
 use mcp_axum_protocol::ToolResult;
 
 use super::skim::is_json;
 
-/// It is written from the app's own bytes. A `ToolResult` takes two copies and two more readings,
+/// It is written from the app's own bytes. A `ToolResult` takes a copy and two more readings,
 /// so one is made only when something asks for it.
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 pub(crate) struct JsonReply {
-    text: Bytes,
+    text: Vec<u8>,
     result: OnceLock<Box<ToolResult>>,
 }
 
 impl JsonReply {
     /// Gives back bytes that are not JSON, and some unusual ones that are.
-    pub(crate) fn new(text: Bytes) -> Result<Self, Bytes> {
+    pub(crate) fn new(text: Vec<u8>) -> Result<Self, Vec<u8>> {
         let result = OnceLock::new();
         match is_json(&text) {
             true => Ok(Self { text, result }),
@@ -38,17 +38,24 @@ impl JsonReply {
     }
 
     pub(super) fn result(&self) -> &ToolResult {
-        self.result.get_or_init(|| self.make_result().into())
+        (self.result).get_or_init(|| result_of_checked(self.text.clone()).into())
     }
 
     pub(super) fn take_result(&mut self) -> ToolResult {
-        self.result
-            .take()
-            .map_or_else(|| self.make_result(), |result| *result)
+        match self.result.take() {
+            Some(result) => *result,
+            None => result_of_checked(mem::take(&mut self.text)),
+        }
     }
+}
 
-    fn make_result(&self) -> ToolResult {
-        Self::result_of(String::from_utf8_lossy(&self.text).into_owned())
+fn result_of_checked(text: Vec<u8>) -> ToolResult {
+    JsonReply::result_of(String::from_utf8(text).expect("JSON is UTF-8"))
+}
+
+impl fmt::Debug for JsonReply {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.result().fmt(f)
     }
 }
 
@@ -99,7 +106,7 @@ mod tests {
 
     /// Whether it was taken. If so, it must be written as its `ToolResult` is.
     fn agrees(text: Vec<u8>) -> bool {
-        let Ok(json) = JsonReply::new(text.into()) else {
+        let Ok(json) = JsonReply::new(text) else {
             return false;
         };
         assert_eq!(written(json.result().clone()), written(json));

@@ -2,6 +2,7 @@
 //!
 //! It refuses nothing. Outside the arguments' values, it gives up at an escape, a fraction, a
 //! repeated or null member and any fault, and leaves the verdict to `Message::parse`.
+//! The same reader checks a route's JSON reply.
 
 use mcp_axum_protocol::meta;
 use serde::de::IgnoredAny;

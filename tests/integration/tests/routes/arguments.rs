@@ -1,6 +1,7 @@
 use axum::Router;
 use axum::extract::Path;
 use axum::routing::get;
+use http_body_util::BodyExt;
 use mcp_axum::Principal;
 use mcp_axum::route::{App, Body, Parameter, Route, Style};
 use schemars::JsonSchema;
@@ -53,6 +54,18 @@ async fn a_json_body_holds_any_text_and_says_its_length() {
     let request = sent(&optional, json!({})).await;
     assert_eq!(request["body"], "");
     assert_eq!(request["headers"].get("content-length"), None);
+}
+
+#[tokio::test]
+async fn the_headers_do_not_hold_a_large_body() {
+    let api = Router::new().fallback(async |request: axum::extract::Request| {
+        let (head, mut body) = request.into_parts();
+        let bytes = body.frame().await.unwrap().unwrap().into_data().unwrap();
+        format!("{:?} {}", head.headers["content-length"], bytes.is_unique())
+    });
+    let client = client(api, Route::post("/").json::<Ticket>());
+    let arguments = json!({"id": 1, "title": "a".repeat(2000)});
+    assert_eq!(client.call("t", arguments).await.text(), r#""2019" true"#);
 }
 
 #[tokio::test]

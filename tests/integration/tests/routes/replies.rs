@@ -1,4 +1,5 @@
 use std::convert::Infallible;
+use std::sync::Arc;
 
 use axum::Router;
 use axum::body::Body;
@@ -85,6 +86,24 @@ async fn a_layer_reads_and_changes_a_json_reply() {
         (reply.result().get("structuredContent"), &*reply.text()),
         (None, r#"{"a":1}"#)
     );
+}
+
+#[tokio::test]
+async fn a_result_does_not_hold_the_apps_buffer() {
+    let buffer = Arc::new(bytes::Bytes::from(b"[1]".to_vec()));
+    let sent = buffer.clone();
+    let api = Router::new()
+        .fallback(async move || ([("content-type", "application/json")], sent.slice(..)));
+    let layer = operation::from_fn(move |operation: Operation, next: Next| {
+        let buffer = buffer.clone();
+        async move {
+            let outcome = next.run(operation).await;
+            assert!(buffer.is_unique());
+            outcome
+        }
+    });
+    let client = TestClient::new(&endpoint(tool(api, Route::get("/")).layer(layer)));
+    assert_eq!(client.call("t", json!({})).await.text(), "[1]");
 }
 
 #[tokio::test]
