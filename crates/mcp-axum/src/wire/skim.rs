@@ -38,7 +38,7 @@ pub(crate) fn skim<'a>(body: &'a [u8], found: &mut Members<'a>) -> Option<Option
         .then(|| params.flatten())
 }
 
-/// False for what is not JSON, and also for deep nesting or an escape in a key.
+/// False for what is not JSON, and also for deep nesting, over 20 digits or an escape in a key.
 pub(super) fn is_json(bytes: &[u8]) -> bool {
     str::from_utf8(bytes).is_ok_and(|text| {
         let mut reader = Reader {
@@ -154,10 +154,13 @@ impl<'a> Reader<'a> {
         let depth = depth.checked_sub(1)?;
         let (first, start) = (self.peek()?, self.at);
         match first {
-            b'"' => self.string().map(drop).or_else(|| self.pass_scalar(start)),
+            b'"' => self
+                .string()
+                .map(drop)
+                .or_else(|| self.escaped_string(start)),
             b'{' => self.object(|reader, _| reader.pass(depth)),
             b'[' => self.list(*b"[]", |reader| reader.pass(depth)),
-            b'-' | b'0'..=b'9' => self.integer().or_else(|| self.pass_scalar(start)),
+            b'-' | b'0'..=b'9' => self.integer().and_then(|()| self.fraction()),
             _ => {
                 let words = ["true", "false", "null"];
                 let word = words
@@ -168,17 +171,44 @@ impl<'a> Reader<'a> {
         }
     }
 
+    fn digits(&mut self) -> usize {
+        let digits = self.rest().iter().take_while(|byte| byte.is_ascii_digit());
+        let count = digits.count();
+        self.at += count;
+        count
+    }
+
     fn integer(&mut self) -> Option<()> {
         self.at += usize::from(self.rest()[0] == b'-');
-        let rest = self.rest();
-        let digits = rest.iter().take_while(|byte| byte.is_ascii_digit()).count();
-        self.at += digits;
-        let is_whole = !matches!(rest.get(digits), Some(b'.' | b'e' | b'E'));
-        (is_whole && (digits == 1 || ((2..=20).contains(&digits) && rest[0] != b'0'))).then_some(())
+        let (rest, digits) = (self.rest(), self.digits());
+        (digits == 1 || ((2..=20).contains(&digits) && rest[0] != b'0')).then_some(())
+    }
+
+    /// Whether the number ends with the integer that was just read.
+    fn is_whole(&self) -> bool {
+        !matches!(self.rest().first(), Some(b'.' | b'e' | b'E'))
+    }
+
+    /// Passes over what a number has after its integer.
+    fn fraction(&mut self) -> Option<()> {
+        if self.is_whole() {
+            return Some(());
+        }
+        self.passes_any_scalar.then_some(())?;
+        if let [b'.', ..] = self.rest() {
+            self.at += 1;
+            (self.digits() > 0).then_some(())?;
+        }
+        self.at += match self.rest() {
+            [b'e' | b'E', b'+' | b'-', ..] => 2,
+            [b'e' | b'E', ..] => 1,
+            _ => return Some(()),
+        };
+        (self.digits() > 0).then_some(())
     }
 
     #[inline(never)]
-    fn pass_scalar(&mut self, start: usize) -> Option<()> {
+    fn escaped_string(&mut self, start: usize) -> Option<()> {
         let json = self.passes_any_scalar.then(|| &self.text[start..])?;
         let mut values = serde_json::Deserializer::from_str(json).into_iter::<IgnoredAny>();
         values.next()?.ok()?;
@@ -213,7 +243,11 @@ impl<'a> Reader<'a> {
         }
         let start = self.at;
         // Up to 18 digits fit.
-        if first.is_ascii_digit() && self.integer().is_some() && self.at - start <= 18 {
+        if first.is_ascii_digit()
+            && self.integer().is_some()
+            && self.is_whole()
+            && self.at - start <= 18
+        {
             let digits = json.bytes().take(self.at - start);
             let number = digits.fold(0, |sum, digit| sum * 10 + u64::from(digit - b'0'));
             return Some(number.into());

@@ -61,6 +61,7 @@ async fn unusual_json_is_structured_too() {
         r#"{"\u00e9":1}"#,
         r#" {"a":[1.5e3,"\"\u00e9"]} "#,
         "7",
+        "[123456789012345678901234567890]",
         &deep,
     ] {
         let body = ([("content-type", "application/json")], text.to_owned());
