@@ -5,7 +5,7 @@ use std::{fmt, mem};
 
 use mcp_axum_protocol::ToolResult;
 
-use super::skim::is_json;
+use super::reader::is_json;
 
 /// It is written from the app's own bytes. A `ToolResult` takes a copy and two more readings,
 /// so one is made only when something asks for it.

@@ -7,6 +7,7 @@ mod json_reply;
 mod members;
 mod outcome;
 mod plain;
+mod reader;
 mod skim;
 mod tool_result;
 mod unescape;
