@@ -1,7 +1,7 @@
 """What a route costs as a tool, and what a document costs to build."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from cost import SMALL
@@ -59,36 +59,39 @@ def add(table: Table, row: str, costs: Mapping[str, float]) -> None:
         table.add(row, column, cost)
 
 
-def route_cpu(lab: Lab) -> Table:
-    table = Table("A route as a tool: CPU time", "µs", SUM)
-    server = lab.ours(tickets=1)
+def timed(lab: Lab, title: str, load: Callable[[str, Request], int]) -> Table:
+    """`load` gives how many requests it sent. Times differ by the start, so each round has one."""
+    table = Table(title, "µs", SUM)
 
-    def cost(request: Request) -> float:
-        size, before = len(request.fetch()), server.cpu_seconds()
-        replies = lab.saturate(request, size)
-        return (server.cpu_seconds() - before) / replies * 1e6
+    def cost(server: Server, column: str, request: Request) -> float:
+        before = server.cpu_seconds()
+        count = load(column, request)
+        return (server.cpu_seconds() - before) / count * 1e6
 
-    for row, requests in pairs(lab, server):
-        for _ in range(lab.rounds):
-            add(table, row, {column: cost(request) for column, request in requests.items()})
+    for _ in range(lab.rounds):
+        server = lab.ours(tickets=1)
+        for row, requests in pairs(lab, server):
+            add(table, row, {column: cost(server, column, it) for column, it in requests.items()})
+        lab.stop_servers()
     return table
+
+
+def route_cpu(lab: Lab) -> Table:
+    def load(_: str, request: Request) -> int:
+        return lab.saturate(request, len(request.fetch()))
+
+    return timed(lab, "A route as a tool: CPU time", load)
 
 
 def route_paced(lab: Lab) -> Table:
     """At full load the three run at different rates, and so batch and wake differently."""
     rate = 10_000
-    table = Table(f"A route as a tool: CPU time at {rate:,} requests a second", "µs", SUM)
-    server, count = lab.ours(tickets=1), rate * lab.seconds
 
-    def cost(column: str, request: Request) -> float:
-        before = server.cpu_seconds()
-        lab.pace([request], count, expected(column), rate)
-        return (server.cpu_seconds() - before) / count * 1e6
+    def load(column: str, request: Request) -> int:
+        lab.pace([request], rate * lab.seconds, expected(column), rate)
+        return rate * lab.seconds
 
-    for row, requests in pairs(lab, server):
-        for _ in range(lab.rounds):
-            add(table, row, {column: cost(column, request) for column, request in requests.items()})
-    return table
+    return timed(lab, f"A route as a tool: CPU time at {rate:,} requests a second", load)
 
 
 def route_instructions(lab: Lab) -> Table:
