@@ -11,9 +11,12 @@ use std::time::Duration;
 use mcp_axum::store::{LostFuture, StoreError};
 use sqlx::{ConnectOptions, Connection, Database, Pool};
 use tokio::sync::watch;
+use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, timeout};
 
 const PING_EVERY: Duration = Duration::from_secs(1);
+/// How many connections may wait for an answer at once.
+const MOST_PROBES: u32 = 5;
 /// After this long with no transaction, the connection is closed.
 const REST_AFTER: Duration = Duration::from_secs(30);
 
@@ -37,7 +40,7 @@ impl Watchdog {
         if !self.is_running.swap(true, Ordering::SeqCst) {
             let (watchdog, options) = (self.clone(), pool.connect_options());
             let mut closed = pool.close_event();
-            tokio::spawn(async move { closed.do_until(watchdog.run(&*options, patience)).await });
+            tokio::spawn(async move { closed.do_until(watchdog.run(options, patience)).await });
         }
         Box::pin(async move {
             let is_lost = |before: &Option<Instant>| before.is_some_and(|before| began < before);
@@ -50,26 +53,32 @@ impl Watchdog {
         })
     }
 
-    async fn run<O>(self: Arc<Self>, options: &O, patience: Duration)
+    async fn run<O>(self: Arc<Self>, options: Arc<O>, patience: Duration)
     where
         O: ConnectOptions<Connection: Sized>,
     {
-        let (mut connection, mut last_used) = (None::<O::Connection>, Instant::now());
+        let (mut connection, mut probes) = (None, JoinSet::new());
+        let (mut last_asked, mut last_used) = (Instant::now(), Instant::now());
         // The store has been dropped if this is the only owner.
         while Arc::strong_count(&self) > 1 {
-            let asked = Instant::now();
-            let ping = async {
-                match connection.take() {
-                    Some(mut connection) => connection.ping().await.map(|()| connection),
-                    None => options.connect().await,
-                }
-            };
-            match timeout(patience, ping).await {
-                // An error is an answer, and a transaction's connection would get one too.
-                Ok(answer) => connection = answer.ok(),
-                Err(_) => drop(self.lost_before.send_replace(Some(asked + PING_EVERY))),
+            // Waiting out one silence must not hide a second, so a new connection is tried meanwhile.
+            if connection.is_some()
+                || probes.is_empty()
+                || last_asked.elapsed() >= patience / MOST_PROBES
+            {
+                last_asked = Instant::now();
+                let lost_before = self.lost_before.clone();
+                probes.spawn(probe(
+                    connection.take(),
+                    options.clone(),
+                    patience,
+                    lost_before,
+                ));
             }
             sleep(PING_EVERY).await;
+            while let Some(answered) = probes.try_join_next() {
+                connection = connection.or(answered.ok().flatten());
+            }
             if self.was_used.swap(false, Ordering::SeqCst) || !self.lost_before.is_closed() {
                 last_used = Instant::now();
             } else if last_used.elapsed() >= REST_AFTER && self.rests() {
@@ -87,4 +96,29 @@ impl Watchdog {
         self.is_running.store(false, Ordering::SeqCst);
         !self.was_used.load(Ordering::SeqCst) || self.is_running.swap(true, Ordering::SeqCst)
     }
+}
+
+/// Pings the connection or opens one, and gives it back if it answers.
+async fn probe<O>(
+    connection: Option<O::Connection>,
+    options: Arc<O>,
+    patience: Duration,
+    lost_before: watch::Sender<Option<Instant>>,
+) -> Option<O::Connection>
+where
+    O: ConnectOptions<Connection: Sized>,
+{
+    let asked = Instant::now();
+    let ping = async {
+        match connection {
+            Some(mut connection) => connection.ping().await.map(|()| connection),
+            None => options.connect().await,
+        }
+    };
+    let Ok(answer) = timeout(patience, ping).await else {
+        lost_before.send_replace(Some(asked + PING_EVERY));
+        return None;
+    };
+    // An error is an answer, and a transaction's connection would get one too.
+    answer.ok()
 }

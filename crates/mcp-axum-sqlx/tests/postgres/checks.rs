@@ -93,6 +93,9 @@ async fn main() {
             own!(outage::a_handler_on_a_dead_connection_is_ended,);
         },
         async {
+            own!(outage::an_outage_soon_after_another_is_noticed,);
+        },
+        async {
             own!(bus::refuses_to_listen_where_it_hears_nothing,);
         },
         async {
