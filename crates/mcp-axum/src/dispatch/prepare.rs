@@ -14,6 +14,7 @@ use crate::config::Reads;
 use crate::error::Error;
 use crate::layers::Cancellation;
 use crate::operation::Operation;
+use crate::util::extensions::copy;
 use crate::wire::{ClientAddress, Envelope};
 
 /// The largest request whose arguments are kept with its result, for its tool's layers.
@@ -73,8 +74,7 @@ pub(super) fn prepare(
             )?);
             // A layer that refuses by a header or an address must still see them.
             let sent = std::mem::replace(&mut parts, resume::bare_parts(envelope, who.as_ref()));
-            let address = sent.extensions.get::<ClientAddress>().cloned();
-            address.map(|address| parts.extensions.insert(address));
+            copy::<ClientAddress>(&sent.extensions, &mut parts.extensions);
             parts.headers = sent.headers;
         }
         if let Some(key) = key {

@@ -61,11 +61,8 @@ impl fmt::Debug for JsonReply {
 
 #[cfg(test)]
 mod tests {
-    use proptest::prelude::*;
-    use proptest::sample::{Index, select};
-    use proptest::test_runner::{RngSeed, TestRunner};
-
     use super::*;
+    use crate::wire::edits::count_taken;
     use crate::wire::{Outcome, frame};
 
     const TEXTS: [&str; 4] = [
@@ -105,8 +102,8 @@ mod tests {
     }
 
     /// Whether it was taken. If so, it must be written as its `ToolResult` is.
-    fn agrees(text: Vec<u8>) -> bool {
-        let Ok(json) = JsonReply::new(text) else {
+    fn agrees(text: &[u8]) -> bool {
+        let Ok(json) = JsonReply::new(text.to_vec()) else {
             return false;
         };
         assert_eq!(written(json.result().clone()), written(json));
@@ -115,25 +112,8 @@ mod tests {
 
     #[test]
     fn it_is_written_as_the_result_that_it_stands_for() {
-        assert!(TEXTS.iter().all(|text| agrees(text.as_bytes().to_vec())));
-        let config = ProptestConfig {
-            cases: 20_000,
-            rng_seed: RngSeed::Fixed(1),
-            failure_persistence: None,
-            ..ProptestConfig::default()
-        };
-        let edits = prop::collection::vec((any::<Index>(), 0..3_usize, select(&PIECES[..])), 1..3);
-        let taken = std::cell::Cell::new(0);
-        let ran = TestRunner::new(config).run(&(select(&TEXTS[..]), edits), |(text, edits)| {
-            let mut text = text.as_bytes().to_vec();
-            for (place, length, piece) in edits {
-                let at = place.index(text.len() + 1);
-                text.splice(at..text.len().min(at + length), piece.iter().copied());
-            }
-            taken.set(taken.get() + usize::from(agrees(text)));
-            Ok(())
-        });
-        ran.unwrap();
-        assert!((2_000..18_000).contains(&taken.get()), "{taken:?}");
+        assert!(TEXTS.iter().all(|text| agrees(text.as_bytes())));
+        let taken = count_taken(20_000, &TEXTS, &PIECES, agrees);
+        assert!((2_000..18_000).contains(&taken), "{taken}");
     }
 }

@@ -1,6 +1,8 @@
 //! A request as it arrives, and a result as it leaves.
 
 mod address;
+#[cfg(test)]
+mod edits;
 pub(crate) mod envelope;
 pub(crate) mod frame;
 mod json_reply;

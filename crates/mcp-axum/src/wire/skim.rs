@@ -60,12 +60,10 @@ fn read_meta<'a>(reader: &mut Reader<'a>, found: &mut Members<'a>) -> Option<()>
 #[cfg(test)]
 mod tests {
     use mcp_axum_protocol::Message;
-    use proptest::prelude::*;
-    use proptest::sample::{Index, select};
-    use proptest::test_runner::{RngSeed, TestRunner};
 
     use super::*;
     use crate::schema::StrictValue;
+    use crate::wire::edits::count_taken;
 
     const MESSAGES: [&str; 3] = [
         r#"{"jsonrpc":"2.0","id":10,"method":"tools/call","params":{"name":"é","arguments":{"a":[1.5,"\n"],"b":"é\"\\","c":"\u00e9","d":2.0,"e":7,"f":999999999999999999,"g":18446744073709551615},"_meta":{"io.modelcontextprotocol/protocolVersion":"2026-07-28","io.modelcontextprotocol/clientCapabilities":{"a":[true,null,-1]}}}}"#,
@@ -120,25 +118,7 @@ mod tests {
     #[test]
     fn what_is_skimmed_is_what_serde_reads() {
         assert!(MESSAGES.iter().all(|message| agrees(message.as_bytes())));
-        let config = ProptestConfig {
-            cases: 30_000,
-            rng_seed: RngSeed::Fixed(1),
-            failure_persistence: None,
-            ..ProptestConfig::default()
-        };
-        let edits = prop::collection::vec((any::<Index>(), 0..3_usize, select(&PIECES[..])), 1..3);
-        let skimmed = std::cell::Cell::new(0);
-        let ran =
-            TestRunner::new(config).run(&(select(&MESSAGES[..]), edits), |(message, edits)| {
-                let mut body = message.as_bytes().to_vec();
-                for (place, length, piece) in edits {
-                    let at = place.index(body.len());
-                    body.splice(at..body.len().min(at + length), piece.bytes());
-                }
-                skimmed.set(skimmed.get() + usize::from(agrees(&body)));
-                Ok(())
-            });
-        ran.unwrap();
-        assert!((3_000..27_000).contains(&skimmed.get()), "{skimmed:?}");
+        let skimmed = count_taken(30_000, &MESSAGES, &PIECES, agrees);
+        assert!((3_000..27_000).contains(&skimmed), "{skimmed}");
     }
 }

@@ -60,6 +60,11 @@ pub(crate) struct Reading {
     pub(crate) verdict: Result<(), String>,
 }
 
+#[inline]
+fn has_inside(value: &Value) -> bool {
+    value.is_object() || value.is_array()
+}
+
 /// All that is needed to read one entry's arguments.
 pub(crate) struct Reader {
     validator: Validator,
@@ -137,9 +142,8 @@ impl Reader {
 
     /// Whether the validator alone refuses each name that the schema does not have.
     fn is_flat_and_closed(&self, arguments: &Value) -> bool {
-        let is_scalar = |value: &Value| !(value.is_object() || value.is_array());
         self.origin == Origin::Composed
-            && (arguments.as_object()).is_some_and(|members| members.values().all(is_scalar))
+            && (arguments.as_object()).is_some_and(|members| !members.values().any(has_inside))
     }
 
     fn judge(&self, arguments: &Value, aliases: &Aliases, manner: Manner) -> Result<(), String> {

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Aliases, Manner, Origin, Reader, Spelling};
+use super::{Aliases, Manner, Origin, Reader, Spelling, has_inside};
 use crate::schema::Node;
 use crate::schema::fault::{self, Fault, MOST_FAULTS};
 use crate::schema::outline::{ANYTHING, Form, Others, Place, ROOT};
@@ -26,7 +26,7 @@ impl Reader {
             Value::Array(items) => match (forms.next(), forms.next()) {
                 (Some(form), None) => (items.iter().enumerate())
                     .all(|(index, item)| self.knows_every_name(form.item(index), item)),
-                _ => !items.iter().any(|item| item.is_object() || item.is_array()),
+                _ => !items.iter().any(has_inside),
             },
             Value::Object(object) => {
                 let is_union = forms.clone().nth(1).is_some();
@@ -34,8 +34,7 @@ impl Reader {
                 form.is_some_and(|form| {
                     object.iter().all(|(key, member)| {
                         self.place_of(form, object, key).is_some_and(|place| {
-                            !(member.is_object() || member.is_array())
-                                || self.knows_every_name(place, member)
+                            !has_inside(member) || self.knows_every_name(place, member)
                         })
                     })
                 })
@@ -76,7 +75,6 @@ impl Reader {
         path: &mut Vec<Step<'v>>,
         visit: &mut Visit<'_, 'v>,
     ) {
-        let has_inside = |value: &Value| value.is_object() || value.is_array();
         match value {
             _ if forms.contains(&ANYTHING) => {}
             Value::Array(items) => {
