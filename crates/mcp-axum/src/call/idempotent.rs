@@ -4,12 +4,12 @@ use mcp_axum_protocol::ToolResult;
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value, json};
 
-use super::task::{JobRun, store_hand_off};
 use super::{Call, Unit, Verdict};
 use crate::auth::Principal;
 use crate::error::Error;
 use crate::schema::fold;
 use crate::state::{Key, LONGEST_KEY};
+use crate::task::run::{JobRun, store_hand_off};
 use crate::util::{digest, hex};
 use crate::wire::{Outcome, frame};
 

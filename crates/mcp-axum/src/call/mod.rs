@@ -7,7 +7,6 @@ mod outbox;
 mod progress;
 mod questions;
 mod spare;
-mod task;
 mod unit;
 
 use std::fmt;
@@ -25,10 +24,6 @@ pub(crate) use outbox::{Chunk, Outbox};
 pub use progress::{Log, Progress};
 pub(crate) use questions::{Questions, ask_for_task, input_required};
 pub(crate) use spare::SpareHeaders;
-pub(crate) use task::{
-    JobRun, Promotion, Report, TaskEnd, TaskRun, WAITED_ON, refuse_in_transaction, require_tasks,
-    start_task,
-};
 use tokio_util::sync::CancellationToken;
 pub use unit::CommitStep;
 pub(crate) use unit::{Abandoning, Unit, Verdict};
@@ -37,7 +32,8 @@ use crate::auth::Principal;
 use crate::config::{CallLimits, Overrides, Spec};
 use crate::error::Error;
 use crate::runtime::Runtime;
-use crate::state::job::Claim;
+use crate::task::record::job::Claim;
+use crate::task::run::{self, JobRun, Promotion, TaskRun};
 use crate::util::race::Latch;
 use crate::wire::{Envelope, Outcome};
 
@@ -122,7 +118,7 @@ impl Call {
         Some((job, job.claim()?))
     }
 
-    fn step(&self) -> Option<Arc<Unit>> {
+    pub(crate) fn step(&self) -> Option<Arc<Unit>> {
         self.job()?.0.step()
     }
 
@@ -173,7 +169,7 @@ impl Call {
             return;
         }
         let early = async {
-            if let Some(existing) = task::enter(self).await? {
+            if let Some(existing) = run::enter(self).await? {
                 return Ok(Some(existing));
             }
             self.claim(transactional).await
@@ -189,7 +185,7 @@ impl Call {
         match self.unit().claim(transactional).await {
             Ok(recorded) => recorded.as_deref().map(idempotent::replay).transpose(),
             // The call that holds the key may have become a task meanwhile.
-            Err(error) => task::retried(self).await?.ok_or(error).map(Some),
+            Err(error) => run::retried(self).await?.ok_or(error).map(Some),
         }
     }
 

@@ -10,12 +10,13 @@ use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use super::{Call, WAITED_ON};
+use super::Call;
 use crate::auth::{Principal, owner_of};
 use crate::error::Error;
 use crate::runtime::Runtime;
 use crate::schema;
 use crate::store::Format;
+use crate::task::run::WAITED_ON;
 use crate::util::digest::{self, Digest};
 use crate::util::{clock, hex};
 use crate::wire::{Envelope, Outcome, envelope};

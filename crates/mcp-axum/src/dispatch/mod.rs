@@ -10,11 +10,9 @@ mod prepare;
 mod quick_list;
 mod reply;
 mod resolve;
-mod resume;
 mod service;
 mod status;
 mod subscription;
-mod task_tools;
 
 use std::sync::{Arc, Once};
 
@@ -33,6 +31,7 @@ use crate::call::Call;
 use crate::error::BuildError;
 use crate::routing::{Catalogue, Entries, McpRouter, Resolver};
 use crate::runtime::Runtime;
+use crate::task::resume;
 
 /// A runtime, and all that it serves.
 pub(crate) struct Server {

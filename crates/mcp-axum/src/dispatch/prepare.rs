@@ -7,13 +7,15 @@ use http::request::Parts;
 use tokio_util::sync::CancellationToken;
 
 use super::resolve::Target;
-use super::{Server, Serving, arguments, resume, status};
+use super::{Server, Serving, arguments, status};
 use crate::auth::Principal;
-use crate::call::{Call, JobRun, Questions, TaskRun, Unit};
+use crate::call::{Call, Questions, Unit};
 use crate::config::Reads;
 use crate::error::Error;
 use crate::layers::Cancellation;
 use crate::operation::Operation;
+use crate::task::resume;
+use crate::task::run::{JobRun, TaskRun};
 use crate::util::extensions::copy;
 use crate::wire::{ClientAddress, Envelope};
 

@@ -45,9 +45,10 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use crate::call::{Call, refuse_in_transaction};
+use crate::call::Call;
 use crate::error::Error;
 use crate::schema;
+use crate::task::run::refuse_in_transaction;
 
 const ELICIT: &str = "elicitation/create";
 const SAMPLE: &str = "sampling/createMessage";

@@ -1,9 +1,7 @@
 //! The library's records, as plain operations on a store.
 
 mod handle;
-pub(crate) mod job;
 mod key;
-pub(crate) mod task;
 
 pub use handle::Handle;
 pub(crate) use handle::{Binding, refused};

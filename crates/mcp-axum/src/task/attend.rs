@@ -7,10 +7,11 @@ use futures_util::FutureExt;
 use tokio::time::sleep;
 
 use crate::auth::demanded_of;
-use crate::call::{Call, Report, TaskRun};
+use crate::call::Call;
 use crate::error::Error;
 use crate::runtime::Topic;
-use crate::state::task::{self as record, Status, Stored, Updated};
+use crate::task::record::{self, Status, Stored, Updated};
+use crate::task::run::{Report, TaskRun};
 use crate::util::clock;
 use crate::util::race::first;
 

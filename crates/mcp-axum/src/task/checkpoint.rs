@@ -9,10 +9,11 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::value::{RawValue, to_raw_value};
 
-use crate::call::{Abandoning, Call, Unit, Verdict, refuse_in_transaction};
+use crate::call::{Abandoning, Call, Unit, Verdict};
 use crate::error::Error;
 use crate::runtime::patiently;
-use crate::state::job::{Claim, JobState};
+use crate::task::record::job::{Claim, JobState};
+use crate::task::run::refuse_in_transaction;
 
 /// How far a [`resumable`](crate::Tool::resumable) task has come. It is an extractor.
 ///

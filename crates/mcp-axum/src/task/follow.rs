@@ -9,10 +9,11 @@ use tokio::time::{Instant, sleep_until};
 
 use super::methods::{self, Tools};
 use crate::auth::{Principal, require_all};
-use crate::call::{Call, require_tasks};
+use crate::call::Call;
 use crate::error::Error;
 use crate::runtime::{Runtime, Topic, Watch};
-use crate::state::task::{self as record, Snapshot};
+use crate::task::record::{self, Snapshot};
+use crate::task::run::require_tasks;
 use crate::util::race::unless;
 
 /// A dead instance publishes nothing, so unfinished tasks are also read this often.

@@ -5,11 +5,12 @@ use std::sync::atomic::Ordering;
 
 use mcp_axum_protocol::ToolResult;
 
-use crate::call::{Call, start_task};
+use crate::call::Call;
 use crate::error::Error;
 use crate::handler::IntoReply;
 use crate::runtime::Runtime;
-use crate::state::task::{self as record, Stored};
+use crate::task::record::{self, Stored};
+use crate::task::run::start_task;
 
 /// The task that this call runs as, if it is one. It is an extractor.
 #[derive(Debug, Clone)]

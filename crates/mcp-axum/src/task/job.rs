@@ -14,9 +14,9 @@ use crate::call::Call;
 use crate::error::Error;
 use crate::handler::Running;
 use crate::runtime::{Account, Charge, Runtime, patiently};
-use crate::state::job::Claim;
-use crate::state::task::{self as record, Stored};
 use crate::state::{Key, Standing};
+use crate::task::record::job::Claim;
+use crate::task::record::{self, Stored};
 use crate::util::clock;
 use crate::util::race::{first, unless};
 

@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::{TaskStatus, Tasks};
 use crate::auth::Principal;
 use crate::error::Error;
-use crate::state::task::{self as record, Stored, index, owner_prefix, time};
+use crate::task::record::{self, Stored, index, owner_prefix, time};
 use crate::util::clock::millis;
 
 /// The most tasks that one page holds, or looks at.

@@ -5,13 +5,14 @@ use std::sync::Arc;
 use serde_json::{Map, Value, json};
 
 use crate::auth::require_all;
-use crate::call::{Call, require_tasks};
+use crate::call::Call;
 use crate::config::Spec;
 use crate::error::Error;
 use crate::input::check_answer;
 use crate::runtime::Runtime;
 use crate::schema;
-use crate::state::task::{self as record, Snapshot, Stored, owner_prefix};
+use crate::task::record::{self, Snapshot, Stored, owner_prefix};
+use crate::task::run::require_tasks;
 use crate::wire::Outcome;
 
 #[derive(Debug, Clone, Copy)]

@@ -26,7 +26,11 @@ mod handle;
 mod job;
 mod listing;
 mod methods;
+pub(crate) mod record;
+pub(crate) mod resume;
+pub(crate) mod run;
 mod runner;
+mod tools;
 mod wait;
 
 pub use checkpoint::{Checkpoint, Step};
@@ -38,4 +42,4 @@ pub(crate) use methods::{Method, Tools, authorize, authorize_cancel, cancel, fin
 pub(crate) use runner::launch;
 pub(crate) use wait::wait;
 
-pub use crate::state::task::Status as TaskStatus;
+pub use crate::task::record::Status as TaskStatus;

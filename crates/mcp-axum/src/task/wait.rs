@@ -9,10 +9,11 @@ use tokio::time::timeout;
 
 use super::methods;
 use crate::auth::require_all;
-use crate::call::{Call, REPLAYED, TaskRun, WAITED_ON, ask_for_task};
+use crate::call::{Call, REPLAYED, ask_for_task};
 use crate::error::Error;
 use crate::runtime::{Topic, patiently};
-use crate::state::task::{self as record, Snapshot, Status, Stored};
+use crate::task::record::{self, Snapshot, Status, Stored};
+use crate::task::run::{TaskRun, WAITED_ON};
 use crate::util::race::{first, unless};
 use crate::wire::Outcome;
 

@@ -14,8 +14,8 @@ use crate::call::{Call, Chunk};
 use crate::config::Kind;
 use crate::dispatch::reply::{Source, Ticket};
 use crate::runtime::{Audience, Runtime, Topic, Watch};
-use crate::state::task::Snapshot;
 use crate::task;
+use crate::task::record::Snapshot;
 use crate::telemetry::Ending;
 use crate::wire::frame;
 

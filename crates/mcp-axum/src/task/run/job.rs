@@ -13,9 +13,9 @@ use crate::auth::{Principal, StoredPrincipal};
 use crate::call::{Call, Unit, Verdict, replay};
 use crate::error::Error;
 use crate::runtime::{Account, patiently};
-use crate::state::job::{Claim, JobCall, JobState};
 use crate::state::{Key, Standing};
 use crate::store::{self, Format};
+use crate::task::record::job::{Claim, JobCall, JobState};
 use crate::wire::{Envelope, Outcome};
 
 #[derive(Default)]

@@ -11,9 +11,9 @@ use crate::call::{Call, Stop};
 use crate::config::Work;
 use crate::error::Error;
 use crate::runtime::{Account, Charge};
-use crate::state::job::{CLAIMS, Claim};
-use crate::state::task::{self as record, Snapshot, Status, Stored, index, owner_prefix};
 use crate::store::{Format, Write};
+use crate::task::record::job::{CLAIMS, Claim};
+use crate::task::record::{self, Snapshot, Status, Stored, index, owner_prefix};
 use crate::util::clock;
 use crate::wire::Outcome;
 

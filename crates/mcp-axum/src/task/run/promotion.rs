@@ -6,8 +6,8 @@ use mcp_axum_protocol::ToolResult;
 
 use crate::error::Error;
 use crate::runtime::{LastWrite, Lease, Permit, Runtime, WORTH_KEEPING, keep_trying};
-use crate::state::job::Claim;
-use crate::state::task::{self as record, Stored};
+use crate::task::record::job::Claim;
+use crate::task::record::{self, Stored};
 use crate::wire::Outcome;
 
 /// A stored task that waits for its runner.

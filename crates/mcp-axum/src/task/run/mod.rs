@@ -9,19 +9,19 @@ mod start;
 use std::sync::OnceLock;
 use std::sync::atomic::AtomicBool;
 
-pub(super) use hand_off::store_hand_off;
+pub(crate) use hand_off::store_hand_off;
 pub(crate) use job::JobRun;
 use mcp_axum_protocol::TASKS_EXTENSION;
 pub(crate) use promotion::{Promotion, TaskEnd};
-pub(super) use retry::retried;
+pub(crate) use retry::retried;
 use serde_json::json;
 pub(crate) use start::start_task;
 use tokio::sync::watch;
 
-use super::Call;
+use crate::call::Call;
 use crate::config::{Spec, TaskSupport};
 use crate::error::Error;
-use crate::state::task as record;
+use crate::task::record;
 use crate::util::race::Latch;
 use crate::wire::{Envelope, Outcome};
 
@@ -129,7 +129,7 @@ impl TaskRun {
 }
 
 /// Starts the task before the handler runs, or gives what an earlier call led to.
-pub(super) async fn enter(call: &Call) -> Result<Option<Outcome>, Error> {
+pub(crate) async fn enter(call: &Call) -> Result<Option<Outcome>, Error> {
     let Some(run) = call.task.as_ref().filter(|run| run.id().is_none()) else {
         return Ok(None);
     };

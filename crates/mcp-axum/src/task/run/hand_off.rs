@@ -6,8 +6,8 @@ use crate::auth::demanded_of;
 use crate::call::{Call, Unit};
 use crate::error::Error;
 use crate::runtime::Topic;
-use crate::state::task::{self as record, Status, Stored};
 use crate::store::StoreError;
+use crate::task::record::{self, Status, Stored};
 
 /// For a handler that has succeeded. In a transaction, an error must roll it back.
 pub(crate) async fn store_hand_off(call: &Call, unit: &Unit) -> Result<(), Error> {

@@ -13,10 +13,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::Key;
 use crate::auth::StoredPrincipal;
 use crate::error::Error;
 use crate::runtime::{Account, Charge, Runtime, Topic};
+use crate::state::Key;
 use crate::store::{self, Format, Write};
 use crate::util::{clock, digest, hex};
 

@@ -11,18 +11,19 @@ use serde_json::json;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
-use super::{Server, Serving};
 use crate::auth::{Principal, StoredPrincipal};
-use crate::call::{Call, JobRun, TaskRun, Unit};
+use crate::call::{Call, Unit};
 use crate::config::Work;
+use crate::dispatch::{Server, Serving};
 use crate::error::Error;
 use crate::layers::Cancellation;
 use crate::operation::Operation;
 use crate::routing::Entry;
 use crate::runtime::{Runtime, Topic, patiently};
 use crate::schema::Manner;
-use crate::state::job::{CLAIMS, Claim, JobCall};
-use crate::state::task as record;
+use crate::task::record;
+use crate::task::record::job::{CLAIMS, Claim, JobCall};
+use crate::task::run::{JobRun, TaskRun};
 use crate::task::{finish_job, run_job};
 use crate::util::clock;
 use crate::wire::{Envelope, SERVED};
@@ -36,14 +37,14 @@ const CLAIMS_AT_ONCE: usize = 8;
 
 /// All that any run of a resumable task has of a request. The first gets no more than a later
 /// one, so that an extractor which needs more fails at once.
-pub(super) fn bare_parts(envelope: &Envelope, who: Option<&Principal>) -> Parts {
+pub(crate) fn bare_parts(envelope: &Envelope, who: Option<&Principal>) -> Parts {
     let (mut parts, ()) = http::Request::default().into_parts();
     parts.extensions.insert(envelope.clone());
     who.map(|who| parts.extensions.insert(who.clone()));
     parts
 }
 
-pub(super) async fn keep_resuming(server: Weak<Server>) {
+pub(crate) async fn keep_resuming(server: Weak<Server>) {
     let Some(runtime) = server.upgrade().map(|server| server.runtime.clone()) else {
         return;
     };

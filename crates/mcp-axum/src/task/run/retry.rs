@@ -5,9 +5,9 @@ use serde::{Deserialize, Serialize};
 use crate::auth::require_all;
 use crate::call::{Call, replay};
 use crate::error::Error;
-use crate::state::task::{self as record, Snapshot, Status, Stored};
 use crate::state::{Key, Standing, in_progress};
 use crate::store::{self, Format};
+use crate::task::record::{self, Snapshot, Status, Stored};
 use crate::wire::Outcome;
 
 /// Says which task an idempotency key has started.

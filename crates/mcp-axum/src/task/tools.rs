@@ -6,10 +6,10 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::Serving;
+use crate::dispatch::Serving;
 use crate::error::Error;
 use crate::routing::{Reach, Tool};
-use crate::state::task::Stored;
+use crate::task::record::Stored;
 use crate::task::{self, TaskFilter, TaskInfo, Tasks};
 
 const LISTED: usize = 20;

@@ -1,6 +1,7 @@
 //! A task as the store holds it, and the only way to change one.
 
 pub(crate) mod index;
+pub(crate) mod job;
 mod snapshot;
 
 use std::collections::BTreeMap;
