@@ -84,7 +84,7 @@ impl OAuthBuilder {
     /// Checks the settings, and fetches each issuer's metadata and keys.
     pub async fn build(self) -> Result<OAuth, SetupError> {
         let oauth = self.build_lazy()?;
-        for issuer in oauth.issuers() {
+        for issuer in oauth.trusted() {
             issuer.connect().await.map_err(|failure| {
                 SetupError::new(format_args!("issuer {}: {failure}", issuer.claims.issuer))
             })?;
@@ -151,6 +151,13 @@ impl OAuthBuilder {
 }
 
 fn trust(issuer: Issuer) -> Result<Trusted, SetupError> {
+    for (position, setter) in issuer.given.iter().enumerate() {
+        refuse(
+            issuer.given[..position].contains(setter),
+            setter,
+            "it is given twice for one issuer, and the second call would replace the first; make it one call",
+        )?;
+    }
     let claims = &issuer.claims;
     refuse(
         claims.issuer.is_empty() || claims.issuer.trim() != claims.issuer,

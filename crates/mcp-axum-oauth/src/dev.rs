@@ -90,9 +90,10 @@ impl DevIssuer {
 fn settings(key: &Ed25519KeyPair) -> Issuer {
     let jwk =
         json!({"kty": "OKP", "crv": "Ed25519", "x": URL_SAFE_NO_PAD.encode(key.public_key())});
-    Issuer::new(ISSUER)
-        .jwks(json!({"keys": [jwk]}).to_string())
-        .tenant_claim("tenant")
+    let mut issuer = Issuer::new(ISSUER).jwks(json!({"keys": [jwk]}).to_string());
+    // Not by the setter, which the app may still call once.
+    issuer.claims.tenant_claim = Some("tenant".to_owned());
+    issuer
 }
 
 impl DevToken<'_> {

@@ -33,6 +33,8 @@ pub struct Issuer {
     pub(crate) timing: Timing,
     pub(crate) timeout: Duration,
     pub(crate) introspection: Option<Introspection>,
+    /// The calls of setters whose second call would undo the first.
+    pub(crate) given: Vec<&'static str>,
 }
 
 pub(crate) fn strings(
@@ -58,18 +60,21 @@ impl Issuer {
             timing: Timing::default(),
             timeout: DEFAULT_TIMEOUT,
             introspection: None,
+            given: Vec::new(),
         }
     }
 
     /// Sends clients to another authorization server URL than the one in `iss`. Clients may refuse
     /// it unless the metadata there has exactly this URL as its `issuer`.
     pub fn advertise_as(mut self, url: impl Into<String>) -> Self {
+        self.given.push("advertise_as");
         self.advertised = Some(url.into());
         self
     }
 
     /// Fetches the keys from this URL in place of discovery.
     pub fn jwks_url(mut self, url: impl Into<String>) -> Self {
+        self.given.push("jwks_url");
         self.jwks_url = Some(url.into());
         self
     }
@@ -88,6 +93,7 @@ impl Issuer {
 
     /// Accepts only these algorithms. The default is every [`Algorithm`].
     pub fn algorithms(mut self, algorithms: impl IntoIterator<Item = Algorithm>) -> Self {
+        self.given.push("algorithms");
         self.header.algorithms = algorithms.into_iter().collect();
         self
     }
@@ -95,6 +101,7 @@ impl Issuer {
     /// Requires this `typ` in a JWT's header, usually `at+jwt`. Many issuers do not set it, so
     /// the default refuses only a type that is not one of an access token, such as `logout+jwt`.
     pub fn require_type(mut self, typ: impl Into<String>) -> Self {
+        self.given.push("require_type");
         self.header.required_type = Some(typ.into());
         self
     }
@@ -129,6 +136,7 @@ impl Issuer {
     /// Sends tokens that are not JWTs to this issuer to be checked. Only one issuer can have this,
     /// since an opaque token does not say whose it is.
     pub fn introspection(mut self, introspection: Introspection) -> Self {
+        self.given.push("introspection");
         self.introspection = Some(introspection);
         self
     }
@@ -175,6 +183,7 @@ impl Issuer {
     ///
     /// The default is `sub`, or the client when introspection gives neither `sub` nor `username`.
     pub fn subject_claims(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.given.push("subject_claims");
         self.claims.subject_claims = Some(strings(names).collect());
         self
     }
@@ -182,6 +191,7 @@ impl Issuer {
     /// Reads the client from the first of these claims that a token has. The default is
     /// `client_id`, `azp`, `appid` and `cid`.
     pub fn client_claims(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.given.push("client_claims");
         self.claims.client_claims = strings(names).collect();
         self
     }
@@ -189,6 +199,7 @@ impl Issuer {
     /// Reads scopes from all of these claims, each a list or a string with spaces between scopes.
     /// The default is `scope` and `scp`.
     pub fn scope_claims(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.given.push("scope_claims");
         self.claims.scope_claims = strings(names).collect();
         self
     }
@@ -202,6 +213,7 @@ impl Issuer {
 
     /// Reads the tenant from this claim. A token without the claim has no tenant.
     pub fn tenant_claim(mut self, name: impl Into<String>) -> Self {
+        self.given.push("tenant_claim");
         self.claims.tenant_claim = Some(name.into());
         self
     }

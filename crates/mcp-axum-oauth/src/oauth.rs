@@ -3,7 +3,10 @@
 use std::fmt;
 use std::sync::Arc;
 
-use mcp_axum::auth::{Principal, ProtectedResource, Verifier, VerifyError};
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use mcp_axum::auth::{GrantCheck, Principal, ProtectedResource, Verifier, VerifyError};
+use sha2::{Digest, Sha256};
 
 use crate::cache::{TokenCache, Verified};
 use crate::claims::{ClaimRules, Source};
@@ -68,7 +71,7 @@ impl OAuth {
         }))
     }
 
-    pub(crate) fn issuers(&self) -> &[Trusted] {
+    pub(crate) fn trusted(&self) -> &[Trusted] {
         &self.0.issuers
     }
 
@@ -79,13 +82,13 @@ impl OAuth {
             )));
         }
         let Some(jwt) = Jwt::parse(token) else {
-            return introspect(self.issuers(), token).await;
+            return self.introspect(self.trusted(), token).await;
         };
         let Some(named) = jwt.claims.get("iss") else {
             return Err(VerifyError::invalid("the token has no issuer (iss)"));
         };
         let Some(issuer) = self
-            .issuers()
+            .trusted()
             .iter()
             .find(|issuer| *named == *issuer.claims.issuer)
         else {
@@ -93,7 +96,7 @@ impl OAuth {
         };
         let algorithm = jwt.check_header(&issuer.header)?;
         let Some(keys) = &issuer.keys else {
-            return introspect(std::slice::from_ref(issuer), token).await;
+            return self.introspect(std::slice::from_ref(issuer), token).await;
         };
         let signer = keys.signer_of(&jwt, algorithm).await?;
         let principal = issuer.claims.principal(jwt.claims, Source::Jwt)?;
@@ -103,15 +106,35 @@ impl OAuth {
             recheck_at: signer.trusted_until,
         })
     }
-}
 
-async fn introspect(issuers: &[Trusted], token: &str) -> Result<Verified, VerifyError> {
-    match issuers
-        .iter()
-        .find_map(|issuer| Some((issuer.introspector.as_ref()?, &issuer.claims)))
-    {
-        Some((introspector, rules)) if !token.is_empty() => introspector.verify(token, rules).await,
-        _ => Err(VerifyError::invalid("the token is not a signed JWT")),
+    async fn introspect(&self, issuers: &[Trusted], token: &str) -> Result<Verified, VerifyError> {
+        let found = issuers
+            .iter()
+            .find_map(|issuer| Some((issuer.introspector.as_ref()?, &issuer.claims)));
+        let Some((introspector, rules)) = found.filter(|_| !token.is_empty()) else {
+            return Err(VerifyError::invalid("the token is not a signed JWT"));
+        };
+        let mut verified = introspector.verify(token, rules).await?;
+        verified.principal = verified.principal.with_grant(self.recheck(token));
+        Ok(verified)
+    }
+
+    /// Ends a token's streams once its issuer calls it inactive. It goes through the cache, so the
+    /// issuer is asked no more often than for a client that keeps calling.
+    fn recheck(&self, token: &str) -> GrantCheck {
+        // The cache holds the principal, and so this check.
+        let (shared, token) = (Arc::downgrade(&self.0), Arc::<str>::from(token));
+        let id = URL_SAFE_NO_PAD.encode(Sha256::digest(&*token));
+        GrantCheck::new(id, move || {
+            let (shared, token) = (shared.upgrade(), token.clone());
+            async move {
+                let gone = || VerifyError::unavailable("the verifier was dropped");
+                match Self(shared.ok_or_else(gone)?).verify(&token).await {
+                    Err(error) if error.is_unavailable() => Err(error),
+                    outcome => Ok(outcome.is_ok()),
+                }
+            }
+        })
     }
 }
 
@@ -141,6 +164,11 @@ impl Verifier for OAuth {
 
     fn cached(&self, token: &str) -> Option<Principal> {
         self.0.cache.get(token)
+    }
+
+    fn issuers(&self) -> Vec<String> {
+        let issuers = self.0.issuers.iter();
+        issuers.map(|it| it.claims.issuer.clone()).collect()
     }
 
     fn protected_resource(&self) -> Option<ProtectedResource> {

@@ -193,12 +193,15 @@ impl Session {
         self.state.revision
     }
 
-    /// Waits until the token of this request expires.
+    /// Waits until the token of this request expires or is revoked.
     pub(crate) async fn token_expired(&self) {
-        let Some(expiry) = self.who().and_then(Principal::expires_at) else {
-            return std::future::pending().await;
-        };
-        let left = expiry.duration_since(SystemTime::now());
-        tokio::time::sleep(bounded(left.unwrap_or_default())).await;
+        let watch = (self.who()).and_then(|who| self.server.endpoint.watch_revocation(who));
+        let expiry = self.who().and_then(Principal::expires_at);
+        let left = expiry.map(|end| end.duration_since(SystemTime::now()).unwrap_or_default());
+        tokio::select! {
+            Some(()) = async { tokio::time::sleep(bounded(left?)).await; Some(()) } => {}
+            Some(()) = async { watch?.signalled().await; Some(()) } => {}
+            else => std::future::pending().await,
+        }
     }
 }

@@ -199,3 +199,23 @@ async fn jwts_are_sent_only_to_their_own_issuer_and_only_on_request() {
     assert_refused(oauth.verify(&own).await, "revoked");
     assert_eq!(server.hits("/jwks"), 1);
 }
+
+#[tokio::test]
+async fn a_stream_ends_when_the_issuer_calls_its_token_inactive() {
+    let (server, oauth) = start(settings()).await;
+    let builder = mcp_axum::Mcp::builder("app", "1").auth(oauth);
+    let mcp = builder.build(mcp_axum::McpRouter::new()).unwrap();
+    let client = mcp_axum::testing::TestClient::new(&mcp).token("opaque");
+    let wanted = json!({"notifications": {"toolsListChanged": true}});
+    let mut stream = client.open("subscriptions/listen", wanted).await;
+    stream.next().await.unwrap();
+
+    server.serve("/introspect", Canned::new(500, ""));
+    skip(31).await;
+    let mut next = async |time| tokio::time::timeout(time, stream.next()).await;
+    assert!(next(Duration::from_millis(300)).await.is_err());
+    answer(&server, json!({"active": false}));
+    skip(3).await;
+    let last = next(Duration::from_secs(5)).await.unwrap().unwrap();
+    assert_mentions(last["error"]["message"].as_str().unwrap(), "revoked");
+}

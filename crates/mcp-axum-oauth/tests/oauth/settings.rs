@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use mcp_axum::auth::Verifier;
 use mcp_axum_oauth::{
-    ClientCredentials, Introspection, Issuer, OAuth, OAuthBuilder, TokenExchange,
+    Algorithm, ClientCredentials, Introspection, Issuer, OAuth, OAuthBuilder, TokenExchange,
 };
 use serde_json::json;
 
@@ -167,4 +167,28 @@ async fn the_longest_duration_means_never() {
             .await,
         "not signed",
     );
+}
+
+#[tokio::test]
+async fn a_second_value_that_would_replace_the_first_is_an_error() {
+    type Setter = fn(Issuer) -> Issuer;
+    let setters: [(&str, Setter); 9] = [
+        ("advertise_as", |it| it.advertise_as("https://a.example")),
+        ("jwks_url", |it| it.jwks_url("https://a.example/keys")),
+        ("algorithms", |it| it.algorithms([Algorithm::ES256])),
+        ("require_type", |it| it.require_type("at+jwt")),
+        ("subject_claims", |it| it.subject_claims(["uid"])),
+        ("client_claims", |it| it.client_claims(["cid"])),
+        ("scope_claims", |it| it.scope_claims(["roles"])),
+        ("tenant_claim", |it| it.tenant_claim("org")),
+        ("introspection", |it| {
+            it.introspection(Introspection::new(ClientCredentials::basic("a", "b")))
+        }),
+    ];
+    for (name, set) in setters {
+        let builder = |issuer| OAuth::builder(RESOURCE).issuer(issuer).build_lazy();
+        builder(set(Issuer::new(ISSUER))).unwrap();
+        let error = builder(set(set(Issuer::new(ISSUER)))).unwrap_err();
+        assert_mentions(&error.to_string(), &format!("`{name}`: it is given twice"));
+    }
 }

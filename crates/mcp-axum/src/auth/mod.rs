@@ -5,6 +5,7 @@
 mod access;
 mod credential;
 mod extracting;
+mod grant;
 mod login;
 mod metadata;
 pub(crate) mod principal;
@@ -14,6 +15,7 @@ mod verifier;
 pub(crate) use access::{Access, Policy};
 pub(crate) use credential::is_credential;
 pub use extracting::Extracting;
+pub use grant::GrantCheck;
 pub use login::IntoPrincipal;
 pub(crate) use login::{Login, login};
 pub use metadata::ProtectedResource;

@@ -6,6 +6,7 @@ use std::time::SystemTime;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
+use super::GrantCheck;
 use crate::error::Error;
 use crate::util::digest::{self, Digest};
 
@@ -42,6 +43,7 @@ pub struct PrincipalBuilder {
     scopes: Vec<String>,
     expires_at: Option<SystemTime>,
     claims: Map<String, Value>,
+    grant: Option<GrantCheck>,
 }
 
 /// Something that belongs to some principals only. See [`Principal::own`].
@@ -64,6 +66,7 @@ impl Principal {
             scopes: Vec::new(),
             expires_at: None,
             claims: Map::new(),
+            grant: None,
         }
     }
 
@@ -95,6 +98,18 @@ impl Principal {
     /// When the token expires. Streams end then.
     pub fn expires_at(&self) -> Option<SystemTime> {
         self.0.0.expires_at
+    }
+
+    /// Makes the caller's streams end when this grant does. For webhooks, which outlive the process,
+    /// also implement [`Verifier::grant_of`](super::Verifier::grant_of).
+    #[must_use]
+    pub fn with_grant(mut self, grant: GrantCheck) -> Self {
+        Arc::make_mut(&mut self.0).0.grant = Some(grant);
+        self
+    }
+
+    pub(crate) fn grant(&self) -> Option<&GrantCheck> {
+        self.0.0.grant.as_ref()
     }
 
     /// Whether the caller has `scope`.

@@ -3,7 +3,7 @@ use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
 
-use super::{Principal, ProtectedResource};
+use super::{GrantCheck, Principal, ProtectedResource};
 use crate::error::Error;
 
 /// Turns a bearer token into a [`Principal`].
@@ -31,6 +31,18 @@ pub trait Verifier: Send + Sync + 'static {
         None
     }
 
+    /// The grant of a principal that was read back from the store, as a webhook's is. It has its
+    /// claims, but not what [`Principal::with_grant`] gave it.
+    fn grant_of(&self, _who: &Principal) -> Option<GrantCheck> {
+        None
+    }
+
+    /// The issuers of its principals, by which [`Mcp::revoke`](crate::Mcp::revoke) notices a wrong
+    /// one. An issuer that is not listed is known once one of its callers has been let in.
+    fn issuers(&self) -> Vec<String> {
+        Vec::new()
+    }
+
     /// What to publish as RFC 9728 metadata, so that clients can find where to get a token.
     fn protected_resource(&self) -> Option<ProtectedResource> {
         None
@@ -46,6 +58,14 @@ impl<V: Verifier> Verifier for Arc<V> {
         V::cached(self, token)
     }
 
+    fn grant_of(&self, who: &Principal) -> Option<GrantCheck> {
+        V::grant_of(self, who)
+    }
+
+    fn issuers(&self) -> Vec<String> {
+        V::issuers(self)
+    }
+
     fn protected_resource(&self) -> Option<ProtectedResource> {
         V::protected_resource(self)
     }
@@ -56,6 +76,10 @@ pub(crate) trait AnyVerifier: Send + Sync {
     fn verify_boxed<'a>(&'a self, token: &'a str) -> BoxFuture<'a, Result<Principal, VerifyError>>;
 
     fn cached(&self, token: &str) -> Option<Principal>;
+
+    fn grant_of(&self, who: &Principal) -> Option<GrantCheck>;
+
+    fn issuers(&self) -> Vec<String>;
 }
 
 impl<V: Verifier> AnyVerifier for V {
@@ -65,6 +89,14 @@ impl<V: Verifier> AnyVerifier for V {
 
     fn cached(&self, token: &str) -> Option<Principal> {
         Verifier::cached(self, token)
+    }
+
+    fn grant_of(&self, who: &Principal) -> Option<GrantCheck> {
+        Verifier::grant_of(self, who)
+    }
+
+    fn issuers(&self) -> Vec<String> {
+        Verifier::issuers(self)
     }
 }
 

@@ -147,6 +147,10 @@ impl Endpoint {
         self.runtime().hub.signal(signal).await
     }
 
+    pub fn watch_revocation(&self, who: &Principal) -> Option<Box<SignalWatch>> {
+        self.0.runtime.watch_revocation(who)
+    }
+
     pub fn watch(&self, signal: &[u8; 32]) -> SignalWatch {
         self.runtime().hub.watch_signal(signal)
     }

@@ -27,10 +27,12 @@ struct NotRevoked(Arc<Runtime>);
 
 impl LastCheck for NotRevoked {
     fn passes_at_once(&self, who: &Principal) -> bool {
+        self.0.note_issuer(who.issuer());
         self.0.follows_revocations() && !self.0.is_revoked(who)
     }
 
     fn check<'a>(&'a self, who: &'a Principal) -> BoxFuture<'a, Result<(), Error>> {
+        self.0.note_issuer(who.issuer());
         Box::pin(async move {
             self.0.follow_revocations().await?;
             match self.0.is_revoked(who) {
@@ -50,6 +52,9 @@ impl Mcp {
     /// A token's age is its `iat` claim, so this takes until the next whole second. One that has
     /// an expiry and no `iat` is refused for the [`revocation_retention`](crate::Limits::revocation_retention).
     /// A caller with neither, as from the app's own login, is the app's to turn away.
+    ///
+    /// An issuer that the verifier does not [list](crate::auth::Verifier::issuers), and that no
+    /// caller has had, is an error. The revocation is stored even so.
     pub async fn revoke(&self, who: &Principal) -> Result<(), Error> {
         let runtime = self.runtime();
         if !runtime.settings.revocable {
@@ -62,7 +67,14 @@ impl Mcp {
         let next_second = ((second + 1) * 1000).saturating_sub(clock::now_ms());
         tokio::time::sleep(Duration::from_millis(next_second)).await;
         // What a call that was already on its way has started meanwhile.
-        self.end_work_of(who).await
+        self.end_work_of(who).await?;
+        if !runtime.knows_issuer(who.issuer()).await? {
+            return Err(Error::internal(format!(
+                "`revoke` does not know the issuer {:?}; give it exactly as `Principal::issuer` does",
+                who.issuer()
+            )));
+        }
+        Ok(())
     }
 
     async fn end_work_of(&self, who: &Principal) -> Result<(), Error> {

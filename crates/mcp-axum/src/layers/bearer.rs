@@ -101,6 +101,10 @@ impl BearerLayer {
         self
     }
 
+    pub(crate) fn verifier(&self) -> Option<Arc<dyn AnyVerifier>> {
+        self.0.verifier.clone()
+    }
+
     pub(crate) fn resource(&self) -> Option<&ProtectedResource> {
         self.0.resource.as_ref()
     }

@@ -1,6 +1,8 @@
 //! What an endpoint owns that knows no handler.
 
+mod grants;
 mod hub;
+mod issuers;
 mod presence;
 mod queue;
 mod quota;
@@ -14,8 +16,10 @@ use std::any::Any;
 use std::fmt;
 use std::sync::{Arc, OnceLock, Weak};
 
+use grants::Grants;
 pub use hub::SignalWatch;
 pub(crate) use hub::{Audience, Hub, Topic, Watch};
+use issuers::Issuers;
 pub use presence::Lease;
 use presence::Presence;
 use queue::Queue;
@@ -33,6 +37,7 @@ pub(crate) use transacting::Turn;
 use usage::Usage;
 pub(crate) use usage::{Account, Charge};
 
+use crate::auth::AnyVerifier;
 use crate::config::Settings;
 use crate::store::{Bus, SharedQuotas, Store};
 
@@ -55,6 +60,9 @@ pub(crate) struct Runtime {
     pub(crate) presence: Presence,
     pub(crate) transacting: Transacting,
     revocations: Revocations,
+    grants: Grants,
+    issuers: Issuers,
+    verifier: Option<Arc<dyn AnyVerifier>>,
     /// For a store that says how many transactions it runs at once.
     pub(crate) queue: Option<Arc<Queue>>,
     pub(crate) usage: Arc<Usage>,
@@ -71,6 +79,7 @@ impl Runtime {
         server_info: String,
         Backends { store, bus, quotas }: Backends,
         sealer: Sealer,
+        verifier: Option<Arc<dyn AnyVerifier>>,
     ) -> Arc<Self> {
         Arc::new(Self {
             quotas: Arc::new(Quotas::new(&settings.limits, settings.policy, quotas)),
@@ -87,6 +96,9 @@ impl Runtime {
             presence: Presence::default(),
             transacting: Transacting::default(),
             revocations: Revocations::default(),
+            grants: Grants::default(),
+            issuers: Issuers::new(verifier.iter().flat_map(|it| it.issuers()).collect()),
+            verifier,
         })
     }
 }

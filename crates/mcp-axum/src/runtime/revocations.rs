@@ -11,6 +11,7 @@ use parking_lot::RwLock;
 use tokio::sync::OnceCell;
 use tokio::time::timeout;
 
+use super::grants::Status;
 use super::{Runtime, SignalWatch, Topic, Watch};
 use crate::auth::Principal;
 use crate::store::{StoreError, Write};
@@ -85,13 +86,17 @@ impl Runtime {
         Ok(self.is_revoked(who))
     }
 
-    /// Sees the revocations of `who` from now on, on an endpoint that has any.
-    pub(crate) fn watch_revocation(&self, who: &Principal) -> Option<Box<SignalWatch>> {
-        if !self.settings.revocable {
+    /// Is signalled when `who` is revoked or its grant ends. It is `None` if neither can happen.
+    pub(crate) fn watch_revocation(self: &Arc<Self>, who: &Principal) -> Option<Box<SignalWatch>> {
+        let grant = self.grant_of(who);
+        let of_owner = self.settings.revocable.then(|| signal(who.owner()));
+        let signals = [of_owner, grant.as_ref().map(|(_, signal)| *signal)];
+        if signals == [None, None] {
             return None;
         }
-        let watch = self.hub.watch_signal(&signal(who.owner()));
-        if self.is_revoked(who) {
+        let watch = self.hub.watch_signals(signals.into_iter().flatten());
+        let has_ended = grant.is_some_and(|it| *self.poll_grant(it).borrow() == Status::Ended);
+        if has_ended || self.is_revoked(who) {
             watch.raise();
         }
         Some(Box::new(watch))

@@ -215,3 +215,27 @@ async fn a_call_that_was_let_in_before_a_revocation_starts_no_task_after_it() {
     let working = TaskFilter::default().status(TaskStatus::Working);
     assert!(mcp.tasks().list(&working).await.unwrap().tasks.is_empty());
 }
+
+#[tokio::test(start_paused = true)]
+async fn revoking_under_an_issuer_that_the_endpoint_does_not_know_is_an_error() {
+    let of = |issuer: &str| Principal::builder(issuer, "u1").build();
+    let dev = mcp_axum_oauth::DevIssuer::new("http://localhost/mcp").unwrap();
+    let mcp = builder().auth(dev.oauth()).revocable();
+    let mcp = mcp.build(McpRouter::new()).unwrap();
+    mcp.revoke(&of("https://dev-issuer.invalid")).await.unwrap();
+    let error = mcp.revoke(&of("https://dev-issuer.invalid/")).await;
+    assert!(format!("{error:?}").contains("does not know the issuer"));
+
+    // A login declares no issuer, so the instances go by the callers that any of them has had.
+    let store = MemoryStore::new();
+    let instance = || {
+        let builder = builder().login(async || Principal::builder("keys", "u2").build());
+        let builder = builder.revocable().store(Connection::to(&store));
+        builder.build(McpRouter::new()).unwrap()
+    };
+    let client = mcp_axum::testing::TestClient::new(&instance());
+    client.request("tools/list", json!({})).await.result();
+    wait(0.1).await;
+    instance().revoke(&of("keys")).await.unwrap();
+    assert!(instance().revoke(&of("key")).await.is_err());
+}

@@ -125,6 +125,9 @@ impl Runner {
                 let kind = self.webhooks.kinds.get(name).cloned();
                 let kind = kind.ok_or_else(|| ended(Refusal::unknown_event(name)))?;
                 let who = Host::restore_principal(terms.principal.clone());
+                // A refresh may have come under another grant.
+                let host = &self.webhooks.host;
+                self.revoked = who.as_ref().and_then(|who| host.watch_revocation(who));
                 Subscriber::new(kind, who, terms.arguments.clone())
                     .map_err(|_| ended(Refusal::arguments_changed()))?
             }

@@ -38,6 +38,7 @@ impl McpBuilder {
             self.server_info.to_string(),
             self.backends,
             sealer,
+            self.bearer.as_ref().and_then(BearerLayer::verifier),
         );
         if let Some(source) = self.events {
             let host = Host {

@@ -95,14 +95,17 @@ impl Host {
         self.runtime.hub.watch_signal(signal)
     }
 
-    /// Sees the revocations of `who` from now on, on an endpoint that has any.
+    /// Is signalled when `who` is revoked or its grant ends.
     pub fn watch_revocation(&self, who: &Principal) -> Option<Box<SignalWatch>> {
         self.runtime.watch_revocation(who)
     }
 
-    /// Whether a revocation ends what `who` asked for at that time.
+    /// Whether a revocation, or the end of its grant, ends what `who` asked for at that time.
     pub async fn is_revoked(&self, who: &Principal, asked_at_ms: u64) -> Result<bool, StoreError> {
         let runtime = &self.runtime;
+        if runtime.has_grant_ended(who).await? {
+            return Ok(true);
+        }
         if !runtime.settings.revocable {
             return Ok(false);
         }

@@ -7,7 +7,7 @@ use std::future::poll_fn;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
-use super::{Flags, Hub, Topic, Watch};
+use super::{Flags, GAP, Hub, Topic, Watch};
 use crate::store::StoreError;
 use crate::util::digest::Digest;
 
@@ -27,11 +27,24 @@ impl Hub {
 
     /// It hears other instances once [`listen`](Self::listen) has returned.
     pub(crate) fn watch_signal(&self, signal: &Digest) -> SignalWatch {
+        self.watch_signals([*signal])
+    }
+
+    /// The same, for any of several signals.
+    pub(crate) fn watch_signals(&self, signals: impl IntoIterator<Item = Digest>) -> SignalWatch {
         let flags = Flags {
             exact: true,
             ..Flags::default()
         };
-        SignalWatch(self.enrol(vec![Topic::signal(signal)], flags))
+        let topics = signals.into_iter().map(|signal| Topic::signal(&signal));
+        SignalWatch(self.enrol(topics.collect(), flags))
+    }
+
+    /// Whether anything on this instance waits for the signal.
+    pub(crate) fn is_watched(&self, signal: &Digest) -> bool {
+        let (topic, interests) = (Topic::signal(signal), self.watchers.interests.read());
+        let mut watchers = interests.range((topic, 0)..=(topic, u64::MAX));
+        watchers.next().is_some()
     }
 }
 
@@ -51,7 +64,7 @@ impl SignalWatch {
 
     pub(crate) fn poll_signalled(&self, cx: &Context<'_>) -> Poll<()> {
         match self.0.poll_changed(cx) {
-            Poll::Ready(places) if places.contains(&0) => Poll::Ready(()),
+            Poll::Ready(places) if places.first() != Some(&GAP) => Poll::Ready(()),
             _ => Poll::Pending,
         }
     }
