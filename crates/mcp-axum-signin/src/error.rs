@@ -18,6 +18,11 @@ impl SetupError {
         Self { name, problem }
     }
 
+    pub(crate) fn given_twice(name: &'static str) -> Self {
+        let problem = "it is given twice, and the second call would replace the first; keep one";
+        Self::new(name, problem)
+    }
+
     pub(crate) fn unless(
         holds: bool,
         name: &'static str,

@@ -7,10 +7,12 @@
 //! use mcp_axum::{Mcp, McpRouter, store::MemoryStore};
 //! use mcp_axum_signin::SignIn;
 //! # #[derive(Clone)] struct Session { user_id: Option<String> }
+//! # async fn is_active(_: &str) -> bool { true }
 //!
 //! let sign_in = SignIn::builder("https://help.example.com")
 //!     .user(async |Extension(session): Extension<Session>| session.user_id)
 //!     .login_page("/login")
+//!     .on_refresh(async |user| is_active(user.subject()).await.then_some(user))
 //!     .scope("tickets:read", "Read your tickets")
 //!     .store(MemoryStore::new())
 //!     .build()
@@ -24,13 +26,13 @@
 //! |---|---|
 //! | Give a tenant or a name, or limit a user's scopes | [`User`] |
 //! | Sign in at Entra, Google or GitHub | [`Upstream`] |
-//! | End the access of a user who has left | [`SignInBuilder::on_refresh`] |
 //! | List and revoke what a user has connected | [`SignIn::connected_apps`] |
 //! | Fix a client in code | [`Client`] |
 //! | Replace the consent page | [`Consent`] |
 
 #![warn(missing_docs)]
 
+mod audit;
 mod builder;
 mod clients;
 mod clock;

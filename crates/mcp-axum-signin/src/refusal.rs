@@ -48,9 +48,13 @@ impl Refusal {
     }
 
     /// A client keeps its tokens after this one.
-    pub(crate) fn not_now(description: &'static str) -> Self {
+    pub(crate) fn not_now(description: impl Into<Cow<'static, str>>) -> Self {
         Self::new("temporarily_unavailable", description)
             .with_status(StatusCode::SERVICE_UNAVAILABLE)
+    }
+
+    pub(crate) fn is_temporary(&self) -> bool {
+        self.status == StatusCode::SERVICE_UNAVAILABLE
     }
 }
 

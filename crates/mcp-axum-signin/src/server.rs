@@ -3,7 +3,6 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::future::BoxFuture;
 use http::request::Parts;
 
 use crate::clients::Clients;
@@ -13,11 +12,8 @@ use crate::site::Site;
 use crate::state::{Grant, Grants, Records, Tickets};
 use crate::tokens::Keys;
 use crate::upstream::Provider;
-use crate::user::{Answer, Person};
-use crate::{Account, SignInVerifier, Unavailable, User};
-
-/// One of the app's functions that say who the user is.
-pub(crate) type Ask<T> = Box<dyn Fn(T) -> BoxFuture<'static, Answer> + Send + Sync>;
+use crate::user::{Ask, OnRefresh};
+use crate::{Account, SignInVerifier, Unavailable, audit};
 
 pub(crate) enum Login {
     Own {
@@ -45,7 +41,7 @@ pub(crate) struct Server {
     pub(crate) scopes: Scopes,
     pub(crate) times: Times,
     pub(crate) login: Login,
-    pub(crate) on_refresh: Option<Ask<User>>,
+    pub(crate) on_refresh: OnRefresh,
     pub(crate) consent_page: ConsentPage,
     pub(crate) clients: Clients,
     pub(crate) records: Records,
@@ -63,15 +59,7 @@ impl Server {
         cause: &str,
     ) -> Result<(), Unavailable> {
         self.verifier.end_grant(id).await?;
-        audit(id, grant, cause, "a grant ended");
+        audit::ended(id, grant, cause);
         Ok(())
     }
-}
-
-pub(crate) fn audit(id: &str, grant: &Grant, cause: &str, message: &str) {
-    let Person {
-        subject, tenant, ..
-    } = &grant.person;
-    let (client, scopes) = (&grant.client.id, grant.access.granted.join(" "));
-    tracing::info!(target: "mcp_axum_signin::audit", grant = id, subject, tenant, client, scopes, cause, "{message}");
 }

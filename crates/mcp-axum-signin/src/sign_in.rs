@@ -37,7 +37,8 @@ impl SignIn {
     }
 
     /// Revokes all that the user granted to the app with this [`id`](ConnectedApp::id), and says
-    /// whether there was anything. Refreshes stop at once, and access tokens within 5 seconds.
+    /// whether there was anything. Refreshes stop at once. Access tokens, streams and webhooks stop
+    /// within 5 seconds.
     pub async fn disconnect(&self, user: &User, id: &str) -> Result<bool, Unavailable> {
         self.end_grants(user, Some(id)).await
     }
@@ -47,8 +48,8 @@ impl SignIn {
         self.end_grants(user, None).await.map(drop)
     }
 
-    /// [Disconnects all](Self::disconnect_all), and also ends the user's open streams, sessions and
-    /// tasks through [`Mcp::revoke`], for which the endpoint must be `revocable`.
+    /// [Disconnects all](Self::disconnect_all), and also ends the user's sessions and tasks
+    /// through [`Mcp::revoke`], for which the endpoint must be `revocable`.
     pub async fn revoke(&self, user: &User, mcp: &Mcp) -> Result<(), Error> {
         self.disconnect_all(user).await?;
         let who = Principal::builder(self.issuer(), user.subject());

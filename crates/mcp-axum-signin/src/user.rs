@@ -1,11 +1,35 @@
 //! What the app says about a person.
 
+use std::sync::Arc;
+
 use axum::response::{IntoResponse, Response};
+use futures_util::future::BoxFuture;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::sealed::Answer;
 use self::sealed::Sealed;
-use crate::secret;
+use crate::{Unavailable, secret};
+
+/// One of the app's functions that say who the user is.
+pub(crate) type Ask<T> = Box<dyn Fn(T) -> BoxFuture<'static, Answer> + Send + Sync>;
+
+/// The app's `on_refresh` function.
+#[derive(Clone)]
+pub(crate) struct OnRefresh(pub(crate) Arc<Ask<User>>);
+
+impl OnRefresh {
+    /// The user as the app knows them now, or `None` if they may not go on.
+    pub(crate) async fn ask(&self, person: &Person) -> Result<Option<User>, Unavailable> {
+        match (self.0)(User::from_stored(person.clone())).await {
+            Answer::User(user) => Ok(Some(user).filter(|user| user.person.id() == person.id())),
+            Answer::Nobody => Ok(None),
+            Answer::Failed(reply) => Err(Unavailable::new(format_args!(
+                "`on_refresh` failed with {}",
+                reply.status()
+            ))),
+        }
+    }
+}
 
 /// A person who can connect clients. Subject and tenant together are the identity, and become
 /// those of the endpoint's `Principal`.
@@ -63,7 +87,7 @@ impl User {
         self.person.tenant.as_deref()
     }
 
-    pub(crate) fn from_stored(person: Person) -> Self {
+    fn from_stored(person: Person) -> Self {
         Self {
             person,
             scopes: None,

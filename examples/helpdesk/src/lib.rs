@@ -20,6 +20,8 @@ pub async fn app(db: SqlitePool, origin: &str) -> Result<(Router, Mcp), BoxError
 
     let sign_in = SignIn::builder(origin).store(SqliteStore::new(db.clone()).await?);
     let sign_in = sign_in.user_with_state(db.clone(), async |user: User| user.name);
+    let users = db.clone();
+    let sign_in = sign_in.on_refresh(move |user| still_exists(users.clone(), user));
     let sign_in = sign_in.login_page("/login").build().await?;
 
     let issuer = sign_in.issuer().to_owned();
@@ -32,6 +34,15 @@ pub async fn app(db: SqlitePool, origin: &str) -> Result<(Router, Mcp), BoxError
     let tools = Routes::new(app, &document)?.all();
     let mcp = mcp.build(tools.build()?)?;
     Ok((site.merge(sign_in.router()).merge(mcp.router()), mcp))
+}
+
+/// Ends the grants of a user who has been deleted.
+async fn still_exists(
+    db: SqlitePool,
+    user: mcp_axum_signin::User,
+) -> Result<Option<String>, Error> {
+    let found = User::named(&db, user.subject()).await;
+    Ok(found.map_err(Error::internal)?.map(|user| user.name))
 }
 
 /// The routes know nothing of tokens, so each call tells them who its user is now.

@@ -12,13 +12,17 @@ use crate::clients::{Clients, Fetcher};
 use crate::server::{Login, Server, Times};
 use crate::site::{Site, secure_url};
 use crate::state::{Grants, Records, Tickets};
-use crate::tokens::Keys;
+use crate::tokens::{GrantChecker, Keys};
 use crate::upstream::Provider;
+use crate::user::OnRefresh;
 use crate::{SetupError, SignIn, SignInVerifier};
 
 impl SignInBuilder {
     /// Checks the settings, reads the store once, and fetches an upstream provider's metadata.
     pub async fn build(mut self) -> Result<SignIn, SetupError> {
+        if let Some(setter) = self.repeated {
+            return Err(SetupError::given_twice(setter));
+        }
         let site = Site::new(
             &self.origin,
             self.resource.take(),
@@ -38,6 +42,15 @@ impl SignInBuilder {
                 "give one; with a `MemoryStore`, a restart signs everyone out",
             )
         })?;
+        let on_refresh = self.on_refresh.take().ok_or_else(|| {
+            SetupError::new(
+                "on_refresh",
+                "it is required, or a deleted user's clients would keep working; add \
+                 `.on_refresh(async |user| is_active(user.subject()).await.then_some(user))`, \
+                 and use subjects that are never given to another user",
+            )
+        })?;
+        let on_refresh = OnRefresh(Arc::new(on_refresh));
         let login = self.login(&site).await?;
 
         let records = Records::new(store, &site);
@@ -54,14 +67,18 @@ impl SignInBuilder {
             rules,
             metadata,
             keys.clone(),
-            grants.clone(),
+            GrantChecker {
+                grants: grants.clone(),
+                on_refresh: on_refresh.clone(),
+                token_lifetime: times.token,
+            },
         );
         Ok(SignIn(Arc::new(Server {
             site,
             scopes: self.scopes,
             times,
             login,
-            on_refresh: self.on_refresh,
+            on_refresh,
             consent_page: self.consent_page,
             clients,
             tickets: Tickets(records.clone()),

@@ -14,15 +14,16 @@ use mcp_axum_outbound::Reach;
 
 use crate::pages::ConsentPage;
 use crate::scopes::Scopes;
-use crate::server::{Ask, Times};
-use crate::user::answer;
+use crate::server::Times;
+use crate::user::{Ask, answer};
 use crate::{Account, Client, Consent, IntoUser, SignIn, Upstream, User};
 
 const MINUTE: Duration = Duration::from_secs(60);
 const DAY: Duration = Duration::from_secs(24 * 3600);
 
-/// The settings of a [`SignIn`]. It needs a [`store`](Self::store), and either
-/// [`user`](Self::user) with [`login_page`](Self::login_page), or [`upstream`](Self::upstream).
+/// The settings of a [`SignIn`]. It needs a [`store`](Self::store),
+/// [`on_refresh`](Self::on_refresh), and either [`user`](Self::user) with
+/// [`login_page`](Self::login_page), or [`upstream`](Self::upstream).
 #[must_use]
 pub struct SignInBuilder {
     origin: String,
@@ -43,6 +44,8 @@ pub struct SignInBuilder {
     document_hosts: Option<Vec<String>>,
     reach: Reach,
     times: Times,
+    /// A setter whose second call has undone its first.
+    repeated: Option<&'static str>,
 }
 
 impl SignIn {
@@ -67,6 +70,7 @@ impl SignIn {
             registers: true,
             document_hosts: None,
             reach: Reach::Public,
+            repeated: None,
             times: Times {
                 token: 15 * MINUTE,
                 grant: 90 * DAY,
@@ -89,6 +93,10 @@ where
 }
 
 impl SignInBuilder {
+    fn only_once(&mut self, setter: &'static str, is_set: bool) {
+        self.repeated = self.repeated.or(is_set.then_some(setter));
+    }
+
     /// Sets where grants are kept. All instances must share it.
     pub fn store(mut self, store: impl Store) -> Self {
         self.store = Some(Arc::new(store));
@@ -98,6 +106,7 @@ impl SignInBuilder {
     /// Sets the URL of the MCP endpoint, which is the tokens' audience. The default is
     /// `{origin}/mcp`.
     pub fn resource(mut self, url: impl Into<String>) -> Self {
+        self.only_once("resource", self.resource.is_some());
         self.resource = Some(url.into());
         self
     }
@@ -128,6 +137,7 @@ impl SignInBuilder {
         state: S,
         function: impl Extracting<T, S, Output: IntoUser>,
     ) -> Self {
+        self.only_once("user", self.user.is_some());
         self.user = Some(ask(move |mut parts: Parts| {
             let (state, function) = (state.clone(), function.clone());
             async move { function.call(&mut parts, &state).await }
@@ -158,18 +168,21 @@ impl SignInBuilder {
     where
         F: Future<Output: IntoUser> + Send + 'static,
     {
+        self.only_once("upstream", self.upstream.is_some());
         self.upstream = Some((provider, ask(user)));
         self
     }
 
-    /// Asks the app at each refresh whether the user may go on, and with which scopes.
+    /// Asks the app whether the user may go on, and with which scopes. This is required. It runs
+    /// before each token is issued, and once in each token lifetime while a webhook is open.
     ///
     /// `None`, or another subject or tenant, ends the grant. An error gives 503, and the client can
-    /// try again. Without this, a grant outlives its user until it is revoked or expires.
+    /// try again.
     pub fn on_refresh<F>(mut self, user: impl Fn(User) -> F + Send + Sync + 'static) -> Self
     where
         F: Future<Output: IntoUser> + Send + 'static,
     {
+        self.only_once("on_refresh", self.on_refresh.is_some());
         self.on_refresh = Some(ask(user));
         self
     }
@@ -226,6 +239,7 @@ impl SignInBuilder {
 
     /// Accepts clients' metadata documents only from exactly these hosts, which may be none.
     pub fn document_hosts(mut self, hosts: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.only_once("document_hosts", self.document_hosts.is_some());
         self.document_hosts = Some(hosts.into_iter().map(Into::into).collect());
         self
     }

@@ -6,6 +6,7 @@ use mcp_axum::Principal;
 use mcp_axum::auth::Verifier;
 use mcp_axum_oauth::{Issuer, OAuth};
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 
 use super::profile::KeySource;
 use super::{Fetcher, Lane};
@@ -25,6 +26,15 @@ pub(super) struct Assertion<'a> {
     pub(super) site: &'a Site,
 }
 
+/// An assertion that has passed its checks.
+pub(super) struct Accepted {
+    /// The name under which to remember it as used, and for how long.
+    pub(super) name: String,
+    pub(super) lifetime: Duration,
+    /// The key set that verified it.
+    pub(super) keys: String,
+}
+
 #[derive(Deserialize)]
 struct Claims {
     jti: String,
@@ -37,33 +47,43 @@ pub(super) fn claimed_client(text: &str) -> Option<String> {
 }
 
 impl Assertion<'_> {
-    /// Gives the name under which to remember it as used, and for how long.
     pub(super) async fn verify(
         &self,
         keys: &KeySource,
         fetcher: &Fetcher,
         lane: Lane,
-    ) -> Result<(String, Duration), Refusal> {
-        let signer = match keys {
-            KeySource::Inline(set) => self.signer(set.as_bytes()).await?,
-            KeySource::Url(url) => {
-                let set = fetcher.get(url, lane).await?;
-                match self.signer(&set.body).await {
-                    Err(_) if set.at.elapsed() > REFETCH_AGE => {
-                        fetcher.forget(url).await;
-                        self.signer(&fetcher.get(url, lane).await?.body).await?
-                    }
-                    outcome => outcome?,
-                }
-            }
+    ) -> Result<Accepted, Refusal> {
+        let url = match keys {
+            KeySource::Inline(set) => return self.verify_with(set.as_bytes()).await,
+            KeySource::Url(url) => url,
         };
+        let set = fetcher.get(url, lane).await?;
+        // As for a document: it may be the host's maintenance page.
+        if serde_json::from_slice::<IgnoredAny>(&set.body).is_err() {
+            fetcher.forget(url).await;
+            return Err(Refusal::not_now("The client's key set is not JSON."));
+        }
+        match self.verify_with(&set.body).await {
+            Err(_) if set.at.elapsed() > REFETCH_AGE => {
+                fetcher.forget(url).await;
+                self.verify_with(&fetcher.get(url, lane).await?.body).await
+            }
+            outcome => outcome,
+        }
+    }
+
+    pub(super) async fn verify_with(&self, key_set: &[u8]) -> Result<Accepted, Refusal> {
+        let signer = self.signer(key_set).await?;
         let left = |end: SystemTime| end.duration_since(SystemTime::now()).ok();
         match (signer.claims(), signer.expires_at().and_then(left)) {
             (Ok(Claims { jti }), Some(lifetime))
                 if signer.subject() == self.client_id && lifetime <= MAX_LIFETIME =>
             {
-                let margin = Duration::from_secs(60);
-                Ok((secret::name(&[self.client_id, &jti]), lifetime + margin))
+                Ok(Accepted {
+                    name: secret::name(&[self.client_id, &jti]),
+                    lifetime: lifetime + Duration::from_secs(60),
+                    keys: String::from_utf8_lossy(key_set).into_owned(),
+                })
             }
             _ => Err(Refusal::client(
                 "A client assertion needs the client_id as its sub, a jti, and an exp within an hour.",

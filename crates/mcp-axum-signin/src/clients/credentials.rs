@@ -6,14 +6,14 @@ use http::HeaderMap;
 use http::header::AUTHORIZATION;
 use percent_encoding::percent_decode_str;
 
-use super::assertion::{Assertion, claimed_client};
+use super::assertion::{Accepted, Assertion, claimed_client};
 use super::profile::{Profile, Proof};
 use super::{Clients, Lane};
 use crate::params::Params;
 use crate::refusal::Refusal;
 use crate::secret;
 use crate::site::Site;
-use crate::state::{Records, spend_assertion};
+use crate::state::{Approval, Grant, Records, spend_assertion};
 use crate::user::Person;
 
 pub(crate) struct Credentials<'a> {
@@ -65,48 +65,70 @@ impl<'a> Credentials<'a> {
         Ok(credentials)
     }
 
-    /// Checks that the caller is `owner`, the client of a code or token that `person` granted, and
-    /// says whether it signed. A public client need not name itself.
-    pub(crate) async fn prove(
+    /// Checks that the caller is the client that a code was issued to. Gives its key set if it
+    /// signed.
+    pub(crate) async fn prove_for_code(
         &self,
-        owner: &str,
+        approval: &Approval,
+        records: &Records,
+    ) -> Result<Option<String>, Refusal> {
+        let Approval { client, person, .. } = approval;
+        let signed = self.authenticate(&client.id, person, false).await?;
+        spend(signed, person, records).await
+    }
+
+    /// The same for a grant. While the client's host is down, the client must prove what it proved
+    /// before: nothing, or a signature by the keys that it last used.
+    pub(crate) async fn prove_for_grant(
+        &self,
+        grant: &Grant,
+        records: &Records,
+    ) -> Result<Option<String>, Refusal> {
+        let Grant { client, person, .. } = grant;
+        let signed = match self.authenticate(&client.id, person, grant.is_signed).await {
+            Err(outage) if outage.is_temporary() && grant.is_signed => {
+                let assertion = self.assertion_of(&client.id).ok_or_else(must_sign)?;
+                let keys = grant.client_keys.as_deref().unwrap_or_default();
+                // It may have a newer key, so a mismatch is no reason to drop its tokens.
+                let accepted = assertion.verify_with(keys.as_bytes()).await;
+                Some(accepted.map_err(|_| outage)?)
+            }
+            Err(outage) if outage.is_temporary() => None,
+            outcome => outcome?,
+        };
+        spend(signed, person, records).await
+    }
+
+    /// A public client need not name itself.
+    async fn authenticate(
+        &self,
+        client_id: &str,
         person: &Person,
         signed_before: bool,
-        records: &Records,
-    ) -> Result<bool, Refusal> {
-        if self.id.as_ref().is_some_and(|id| id != owner) {
+    ) -> Result<Option<Accepted>, Refusal> {
+        if self.id.as_ref().is_some_and(|id| id != client_id) {
             return Err(Refusal::grant("That was issued to another client."));
         }
-        let (site, lane) = (self.site, Lane::of(person));
-        let profile = self.clients.find(site, owner, lane).await?;
+        let lane = Lane::of(person);
+        let profile = self.clients.find(self.site, client_id, lane).await?;
         self.check_secret(&profile)?;
-        match (&profile.proof, self.assertion) {
-            (Proof::Signature { keys, .. }, Some(text)) => {
-                let assertion = Assertion {
-                    text,
-                    client_id: owner,
-                    site,
-                };
-                let (name, lifetime) = assertion.verify(keys, &self.clients.fetcher, lane).await?;
-                spend_assertion(records, person, &name, lifetime).await?;
-                Ok(true)
+        match (&profile.proof, self.assertion_of(client_id)) {
+            (Proof::Signature { keys, .. }, Some(assertion)) => {
+                let fetcher = &self.clients.fetcher;
+                assertion.verify(keys, fetcher, lane).await.map(Some)
             }
-            (proof, _)
-                if signed_before
-                    || matches!(
-                        proof,
-                        Proof::Signature {
-                            is_required: true,
-                            ..
-                        }
-                    ) =>
-            {
-                Err(Refusal::client(
-                    "This client must authenticate with private_key_jwt.",
-                ))
-            }
-            _ => Ok(false),
+            (Proof::Signature { is_required, .. }, None) if *is_required => Err(must_sign()),
+            _ if signed_before => Err(must_sign()),
+            _ => Ok(None),
         }
+    }
+
+    fn assertion_of<'b>(&'b self, client_id: &'b str) -> Option<Assertion<'b>> {
+        Some(Assertion {
+            text: self.assertion?,
+            client_id,
+            site: self.site,
+        })
     }
 
     fn check_secret(&self, profile: &Profile) -> Result<(), Refusal> {
@@ -120,6 +142,23 @@ impl<'a> Credentials<'a> {
             Err(Refusal::client("The client's secret is missing or wrong."))
         }
     }
+}
+
+fn must_sign() -> Refusal {
+    Refusal::client("This client must authenticate with private_key_jwt.")
+}
+
+/// Marks the assertion as used, if there is one, and gives the key set that verified it.
+async fn spend(
+    assertion: Option<Accepted>,
+    person: &Person,
+    records: &Records,
+) -> Result<Option<String>, Refusal> {
+    let Some(accepted) = assertion else {
+        return Ok(None);
+    };
+    spend_assertion(records, person, &accepted.name, accepted.lifetime).await?;
+    Ok(Some(accepted.keys))
 }
 
 fn basic(headers: &HeaderMap) -> Result<Option<(String, String)>, Refusal> {

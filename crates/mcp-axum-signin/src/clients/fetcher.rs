@@ -99,11 +99,16 @@ impl Fetcher {
                     body: reply.into_body().into_boxed_slice().into(),
                 });
             }
-            Ok(reply) if is_final(reply.status()) => {
-                return Err(Refusal::client(format!(
-                    "The URL of the client's metadata answered {}, and must answer 200.",
-                    reply.status().as_u16()
-                )));
+            Ok(reply) if is_redirect_or_gone(reply.status()) => {
+                let status = reply.status().as_u16();
+                let description = format!(
+                    "The URL of the client's metadata answered {status}, and must answer 200."
+                );
+                // A temporary redirect often leads to a maintenance page.
+                return Err(match status {
+                    302 | 303 | 307 => Refusal::not_now(description),
+                    _ => Refusal::client(description),
+                });
             }
             Err(Error::TooLarge(_)) => {
                 return Err(Refusal::client(
@@ -122,7 +127,7 @@ impl Fetcher {
 }
 
 /// A 403 is often a firewall that will relent, and must not sign the client's users out.
-fn is_final(status: StatusCode) -> bool {
+fn is_redirect_or_gone(status: StatusCode) -> bool {
     status.is_redirection() || matches!(status, StatusCode::NOT_FOUND | StatusCode::GONE)
 }
 

@@ -9,7 +9,10 @@ use crate::{SetupError, secret};
 /// user's consent.
 #[derive(Clone)]
 #[must_use]
-pub struct Client(Profile);
+pub struct Client {
+    profile: Profile,
+    secrets_given: usize,
+}
 
 impl Client {
     /// A client with no secret. The consent page calls it `name`.
@@ -18,7 +21,7 @@ impl Client {
         name: impl Into<String>,
         redirect_uris: impl IntoIterator<Item = impl Into<String>>,
     ) -> Self {
-        Self(Profile {
+        let profile = Profile {
             label: Label {
                 id: id.into(),
                 name: name.into(),
@@ -27,12 +30,17 @@ impl Client {
             redirect_uris: redirect_uris.into_iter().map(Into::into).collect(),
             proof: Proof::None,
             is_fixed: true,
-        })
+        };
+        Self {
+            profile,
+            secrets_given: 0,
+        }
     }
 
     /// Requires this secret, as Basic or in the body. It should be long and random.
     pub fn secret(mut self, secret: impl AsRef<str>) -> Self {
-        self.0.proof = Proof::SecretDigest(secret::digest(secret.as_ref()));
+        self.secrets_given += 1;
+        self.profile.proof = Proof::SecretDigest(secret::digest(secret.as_ref()));
         self
     }
 
@@ -42,25 +50,29 @@ impl Client {
             redirect_uris,
             proof,
             ..
-        } = &self.0;
+        } = &self.profile;
         let require = |holds, problem: &str| {
             SetupError::unless(holds, "client", format_args!("{:?}: {problem}", label.id))
         };
         let is_named = !label.id.is_empty() && !label.name.is_empty();
         require(is_named, "give an id and a name")?;
         let is_blank = matches!(proof, Proof::SecretDigest(found) if *found == secret::digest(""));
+        require(
+            self.secrets_given < 2,
+            "`secret` is given twice, and a client has only one",
+        )?;
         require(!is_blank, "its secret is empty")?;
         require(!redirect_uris.is_empty(), "give a redirect URI")?;
         let are_allowed = redirect_uris.iter().all(|uri| redirect::is_allowed(uri));
         require(are_allowed, redirect::RULE)?;
-        Ok(self.0)
+        Ok(self.profile)
     }
 }
 
 impl fmt::Debug for Client {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Client")
-            .field("id", &self.0.label.id)
+            .field("id", &self.profile.label.id)
             .finish_non_exhaustive()
     }
 }

@@ -65,3 +65,15 @@ pub(crate) fn problem(app_name: &str, refusal: &Refusal, way_back: Option<WayBac
     )
         .into_response()
 }
+
+#[derive(Template)]
+#[template(path = "forward.html")]
+struct Forward<'a> {
+    app_name: &'a str,
+    url: &'a str,
+}
+
+/// A page that sends the browser on at once, with no script.
+pub(crate) fn forward(app_name: &str, url: &str) -> Response {
+    render(&Forward { app_name, url })
+}

@@ -12,7 +12,10 @@ use crate::clients::{Lane, redirect};
 use crate::scopes::Access;
 use crate::server::{Login, Server};
 use crate::state::Approval;
-use crate::{Consent, User, params};
+use crate::{Consent, User, pages, params};
+
+/// Ends the query of a request that our own page has repeated, so that it is repeated only once.
+const RELOADED: &str = "&reloaded=1";
 
 pub(super) async fn authorize(State(server): Shared, parts: Parts) -> Response {
     show(&server, start(&server, &parts).await)
@@ -20,11 +23,26 @@ pub(super) async fn authorize(State(server): Shared, parts: Parts) -> Response {
 
 async fn start(server: &Server, parts: &Parts) -> Result<Response, Stop> {
     let query = parts.uri.query().unwrap_or_default();
-    if let Login::Own { user, .. } = &server.login
-        && let Some(user) = logged_in(user, parts).await?
-    {
-        let request = Addressed::read(server, query, Lane::of(&user.person)).await?;
-        return ask(server, &request, user).await;
+    let first_query = query.strip_suffix(RELOADED);
+    let is_from_outside =
+        (parts.headers.get("sec-fetch-site")).is_some_and(|it| it == "cross-site");
+    let may_lack_cookies = is_from_outside && first_query.is_none();
+    let query = first_query.unwrap_or(query);
+    if let Login::Own { user, .. } = &server.login {
+        match logged_in(user, parts).await {
+            Ok(Some(user)) => {
+                let request = Addressed::read(server, query, Lane::of(&user.person)).await?;
+                return ask(server, &request, user).await;
+            }
+            // A browser that comes from another site sends no `SameSite=Strict` cookie, not even
+            // after a redirect. It does when one of our own pages sends it on.
+            _ if may_lack_cookies => {
+                let again = format!("{}?{query}{RELOADED}", server.site.path("authorize"));
+                return Ok(pages::forward(&server.site.name, &again));
+            }
+            Ok(None) => {}
+            Err(stop) => return Err(stop),
+        }
     }
     let request = Addressed::read(server, query, Lane::STRANGERS).await?;
     let terms = request

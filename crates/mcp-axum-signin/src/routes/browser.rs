@@ -10,9 +10,9 @@ use crate::clients::redirect;
 use crate::pages::{self, WayBack};
 use crate::params::{self, Params};
 use crate::refusal::Refusal;
-use crate::server::{Ask, Server};
+use crate::server::Server;
 use crate::state::ReplyTo;
-use crate::user::Answer;
+use crate::user::{Answer, Ask};
 use crate::{Unavailable, User};
 
 /// Why a browser gets no further.

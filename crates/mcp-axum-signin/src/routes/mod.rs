@@ -40,9 +40,10 @@ pub(crate) fn router<S>(server: Arc<Server>) -> Router<S> {
         .route(&path("authorize"), get(authorize::authorize))
         .route(&path("consent"), post(decide::decide));
     if matches!(server.login, Login::Upstream { .. }) {
-        pages = pages
-            .route(&path("upstream"), post(upstream::leave))
-            .route(&path("callback"), get(upstream::come_back));
+        pages = pages.route(&path("upstream"), post(upstream::leave)).route(
+            &path("callback"),
+            get(upstream::come_back).post(upstream::come_back),
+        );
     }
     let mut api = Router::new()
         .route(

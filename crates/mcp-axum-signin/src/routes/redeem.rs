@@ -6,9 +6,9 @@ use super::issue;
 use crate::clients::{Credentials, redirect};
 use crate::params::Params;
 use crate::refusal::Refusal;
-use crate::server::{Server, audit};
+use crate::server::Server;
 use crate::state::{Chain, Grant};
-use crate::{clock, secret};
+use crate::{audit, clock, secret};
 
 const REPLAYED: &str = "its code was used twice";
 
@@ -28,14 +28,7 @@ pub(super) async fn redeem(
         // Only a request that would have been good ends the grant (OAuth 2.1, section 4.1.3).
         let grant = server.grants.get(&id).await?.ok_or_else(spent)?.value;
         check_verifier(verifier, &grant.challenge)?;
-        caller
-            .prove(
-                &grant.client.id,
-                &grant.person,
-                grant.is_signed,
-                &server.records,
-            )
-            .await?;
+        caller.prove_for_grant(&grant, &server.records).await?;
         server.end_grant(&id, &grant, REPLAYED).await?;
         return Err(spent());
     };
@@ -49,14 +42,14 @@ pub(super) async fn redeem(
             "The redirect_uri is not the one that the code was sent to.",
         ));
     }
-    let is_signed = caller
-        .prove(
-            &approval.client.id,
-            &approval.person,
-            false,
-            &server.records,
-        )
-        .await?;
+    let client_keys = caller.prove_for_code(&approval, &server.records).await?;
+    let Some(user) = server.on_refresh.ask(&approval.person).await? else {
+        server.tickets.close(&ticket).await?;
+        return Err(spent());
+    };
+    let mut access = approval.access.clone();
+    access.limit_to(&user);
+
     let signer = server.keys.signer().await?;
 
     let (now, (chain, refresh_token)) = (clock::now(), Chain::start(&id));
@@ -66,7 +59,8 @@ pub(super) async fn redeem(
         destination: redirect::destination(&approval.reply_to.uri),
         access: approval.access,
         challenge: approval.challenge,
-        is_signed,
+        is_signed: client_keys.is_some(),
+        client_keys,
         chain,
         made_at: now,
         used_at: now,
@@ -85,12 +79,12 @@ pub(super) async fn redeem(
         server.end_grant(&id, &grant, REPLAYED).await?;
         return Err(spent());
     }
-    audit(&id, &grant, "the user allowed it", "a grant began");
+    audit::began(&id, &grant);
     Ok(issue::tokens(
         server,
         &signer,
         (&id, &grant),
-        &grant.access,
+        &access,
         &refresh_token,
     )?)
 }

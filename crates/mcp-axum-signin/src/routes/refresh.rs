@@ -8,8 +8,7 @@ use crate::params::Params;
 use crate::refusal::Refusal;
 use crate::server::Server;
 use crate::state::{ATTEMPTS, Grant, RefreshToken, Stored, Turn, contended};
-use crate::user::Answer;
-use crate::{Unavailable, User, clock};
+use crate::{Unavailable, audit, clock};
 
 fn unknown() -> Refusal {
     Refusal::grant("The refresh token is unknown, has expired, or was revoked.")
@@ -24,19 +23,10 @@ pub(super) async fn refresh(
     let id = token.grant;
     let mut stored = grant_of(server, &token).await?.ok_or_else(unknown)?;
     let grant = &stored.value;
-    caller
-        .prove(
-            &grant.client.id,
-            &grant.person,
-            grant.is_signed,
-            &server.records,
-        )
-        .await?;
+    let client_keys = caller.prove_for_grant(grant, &server.records).await?;
     let mut access = server.scopes.narrow(&grant.access, params.get("scope")?)?;
-    let Some(user) = ask_app(server, grant).await? else {
-        server
-            .end_grant(id, grant, "the app no longer knows the user")
-            .await?;
+    let Some(user) = server.on_refresh.ask(&grant.person).await? else {
+        server.end_grant(id, grant, audit::USER_IS_GONE).await?;
         return Err(unknown());
     };
     access.limit_to(&user);
@@ -51,6 +41,9 @@ pub(super) async fn refresh(
             Turn::Repeated(current) => Some(current),
             Turn::Rotated(next) => {
                 grant.used_at = clock::now();
+                if grant.is_signed {
+                    grant.client_keys.clone_from(&client_keys);
+                }
                 server
                     .grants
                     .save(id, Some(version), &grant)
@@ -87,19 +80,4 @@ pub(super) async fn grant_of(
 ) -> Result<Option<Stored<Grant>>, Unavailable> {
     let stored = server.grants.get(token.grant).await?;
     Ok(stored.filter(|stored| stored.value.chain.issued(token)))
-}
-
-async fn ask_app(server: &Server, grant: &Grant) -> Result<Option<User>, Unavailable> {
-    let user = User::from_stored(grant.person.clone());
-    let Some(on_refresh) = &server.on_refresh else {
-        return Ok(Some(user));
-    };
-    match on_refresh(user).await {
-        Answer::User(user) => Ok(Some(user).filter(|user| user.person.id() == grant.person.id())),
-        Answer::Nobody => Ok(None),
-        Answer::Failed(reply) => Err(Unavailable::new(format_args!(
-            "`on_refresh` failed with {}",
-            reply.status()
-        ))),
-    }
 }

@@ -21,14 +21,7 @@ pub(super) async fn revoke(
     let params = Params::from_form(body).await?;
     let caller = Credentials::read(&server.clients, &server.site, &headers, &params).await?;
     if let Some((id, grant)) = find(&server, params.required("token")?).await? {
-        caller
-            .prove(
-                &grant.client.id,
-                &grant.person,
-                grant.is_signed,
-                &server.records,
-            )
-            .await?;
+        caller.prove_for_grant(&grant, &server.records).await?;
         server
             .end_grant(&id, &grant, "the client revoked it")
             .await?;

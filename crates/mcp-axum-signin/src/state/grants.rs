@@ -42,6 +42,9 @@ pub(crate) struct Grant {
     pub(crate) challenge: String,
     /// Whether the client signed for the code, and so must sign for each refresh.
     pub(crate) is_signed: bool,
+    /// The key set that the client last signed with, for when its host is down.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) client_keys: Option<String>,
     pub(crate) chain: Chain,
     pub(crate) made_at: u64,
     pub(crate) used_at: u64,

@@ -2,7 +2,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use mcp_axum::auth::{Principal, ProtectedResource, Verifier, VerifyError};
+use mcp_axum::auth::{GrantCheck, Principal, ProtectedResource, Verifier, VerifyError};
 use mcp_axum_oauth::{Issuer, OAuthBuilder};
 use parking_lot::RwLock;
 use serde::Deserialize;
@@ -10,10 +10,9 @@ use serde_json::{Value, json};
 use tokio::sync::Mutex;
 use tokio::time::Instant;
 
-use super::Keys;
 use super::cache::{Cache, Verified};
 use super::keys::PublicKey;
-use crate::state::Grants;
+use super::{GrantChecker, Keys};
 use crate::{Unavailable, clock};
 
 /// How long a token is believed before its grant is read again.
@@ -32,7 +31,7 @@ struct Shared {
     rules: OAuthBuilder,
     metadata: ProtectedResource,
     keys: Arc<Keys>,
-    grants: Grants,
+    checker: GrantChecker,
     cache: Cache,
     known_keys: RwLock<Vec<PublicKey>>,
     /// When the last reading of the keys began, and how it went.
@@ -50,14 +49,14 @@ impl SignInVerifier {
         rules: OAuthBuilder,
         metadata: ProtectedResource,
         keys: Arc<Keys>,
-        grants: Grants,
+        checker: GrantChecker,
     ) -> Self {
         Self(Arc::new(Shared {
             issuer,
             rules,
             metadata,
             keys,
-            grants,
+            checker,
             cache: Cache::default(),
             known_keys: RwLock::default(),
             last_reading: Mutex::new((Instant::now(), Ok(()))),
@@ -66,7 +65,7 @@ impl SignInVerifier {
 
     /// Ends a grant and all its tokens.
     pub(crate) async fn end_grant(&self, id: &str) -> Result<(), Unavailable> {
-        self.0.grants.delete(id).await?;
+        self.0.checker.grants.delete(id).await?;
         self.0.cache.forget(id);
         Ok(())
     }
@@ -82,7 +81,7 @@ impl SignInVerifier {
             return Err(VerifyError::invalid("the token has expired"));
         };
         let revocations = self.0.cache.revocations();
-        let grant = self.0.grants.get(&verified.grant).await;
+        let grant = self.0.checker.grants.get(&verified.grant).await;
         if grant.map_err(VerifyError::unavailable)?.is_none() {
             return Err(VerifyError::invalid("the token was revoked"));
         }
@@ -106,6 +105,7 @@ impl SignInVerifier {
         let rules = rules.map_err(VerifyError::unavailable)?;
         let principal = rules.verify(token).await?;
         let Claims { sid: grant } = principal.claims().map_err(|_| foreign())?;
+        let principal = principal.with_grant(self.0.checker.check_of(&grant));
         Ok(Verified { principal, grant })
     }
 
@@ -146,6 +146,20 @@ impl Verifier for SignInVerifier {
 
     fn cached(&self, token: &str) -> Option<Principal> {
         self.0.cache.fresh(token)
+    }
+
+    fn grant_of(&self, who: &Principal) -> Option<GrantCheck> {
+        if who.issuer() != self.0.issuer {
+            return None;
+        }
+        // The app's login may use this issuer too. Its principals have no token, and so no `jti`.
+        let claims: Value = who.claims().ok()?;
+        let id = claims.get("jti").and(claims["sid"].as_str())?;
+        Some(self.0.checker.check_of(id))
+    }
+
+    fn issuers(&self) -> Vec<String> {
+        vec![self.0.issuer.clone()]
     }
 
     fn protected_resource(&self) -> Option<ProtectedResource> {

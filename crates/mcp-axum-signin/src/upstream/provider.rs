@@ -36,6 +36,10 @@ impl Provider {
         mut settings: Upstream,
         callback: String,
     ) -> Result<Self, SetupError> {
+        settings.given.sort_unstable();
+        if let Some(pair) = settings.given.windows(2).find(|pair| pair[0] == pair[1]) {
+            return Err(SetupError::given_twice(pair[0]));
+        }
         SetupError::unless(
             !settings.client_id.is_empty() && !settings.client_secret.is_empty(),
             "upstream",

@@ -18,6 +18,8 @@ pub struct Upstream {
     pub(super) name: Option<String>,
     pub(super) scopes: Vec<String>,
     pub(super) parameters: Vec<(String, String)>,
+    /// The calls of setters whose second call would undo the first.
+    pub(super) given: Vec<&'static str>,
 }
 
 #[derive(Debug, Clone)]
@@ -33,7 +35,10 @@ pub(super) enum Location {
 impl Upstream {
     /// An OpenID Connect provider, found by discovery. `issuer` must equal its `iss` exactly.
     pub fn openid(issuer: impl Into<String>) -> Self {
-        Self::at(Location::Issuer(issuer.into())).scopes(["email", "profile"])
+        Self {
+            scopes: vec!["email".to_owned(), "profile".to_owned()],
+            ..Self::at(Location::Issuer(issuer.into()))
+        }
     }
 
     /// A plain OAuth provider, such as GitHub. `user_url` must answer the provider's access token
@@ -59,11 +64,13 @@ impl Upstream {
             name: None,
             scopes: Vec::new(),
             parameters: Vec::new(),
+            given: Vec::new(),
         }
     }
 
     /// Sets the app's client at the provider. This is required.
     pub fn client(mut self, id: impl Into<String>, secret: impl Into<String>) -> Self {
+        self.given.push("Upstream::client");
         (self.client_id, self.client_secret) = (id.into(), secret.into());
         self
     }
@@ -84,6 +91,7 @@ impl Upstream {
     /// Sets the scopes to ask the provider for. OpenID Connect always has `openid`, and by default
     /// `email` and `profile`.
     pub fn scopes(mut self, scopes: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.given.push("Upstream::scopes");
         self.scopes = scopes.into_iter().map(Into::into).collect();
         self
     }

@@ -106,3 +106,29 @@ async fn a_client_that_only_prefers_to_sign_can_do_either_but_not_stop() {
     );
     app.connect("alice", &[("client_id", &keyless)]).await;
 }
+
+#[tokio::test]
+async fn while_its_host_is_down_a_client_signs_with_the_keys_that_it_last_used() {
+    let (store, host) = (Watched::default(), Host::start().await);
+    let instance = || App::with(settings().store(store.clone()));
+    let (old, new) = (Key::new(), Key::new());
+    host.reply("/keys", 200, &[], old.set());
+    let members =
+        json!({"token_endpoint_auth_method": "private_key_jwt", "jwks_uri": host.url("/keys")});
+    let id = host.publish("/client", members);
+    let sign = |key: &Key| key.sign(&id, "JWT", json!({}));
+    let app = instance().await;
+    let code = app.code("alice", &[("client_id", &id)]).await;
+    let tokens = app.redeem(&code, &by(&sign(&old))).await.ok();
+    host.reply("/keys", 200, &[], new.set());
+    let mut tokens = (instance().await.refresh(&tokens, &by(&sign(&new))).await).ok();
+
+    for path in ["/keys", "/client"] {
+        host.reply(path, 503, &[], "");
+        let app = instance().await;
+        assert_eq!(app.refresh(&tokens, &[]).await.status, 401);
+        // It may be a key that was published just before the outage, so the client keeps its tokens.
+        assert_eq!(app.refresh(&tokens, &by(&sign(&old))).await.status, 503);
+        tokens = app.refresh(&tokens, &by(&sign(&new))).await.ok();
+    }
+}

@@ -340,3 +340,21 @@ async fn a_redirect_uri_cannot_bring_its_own_issuer() {
     let harmless = json!({"redirect_uris": [format!("{CALLBACK}?issue=state")]});
     app.register(harmless).await.ok();
 }
+
+#[tokio::test]
+async fn a_browser_from_another_site_is_asked_again_for_its_strict_cookies() {
+    let app = App::new().await;
+    let login = app.authorize("", &[]).await;
+    let request = login.sent("next");
+    let from_outside = async |uri: &str, cookie| {
+        let headers = [("sec-fetch-site", "cross-site"), ("cookie", cookie)];
+        app.send("GET", uri, &headers, String::new()).await
+    };
+    assert!(from_outside(&request, "alice").await.body.contains("<form"));
+
+    let page = from_outside(&request, "").await.ok();
+    let again = page.attribute("href");
+    assert!(again.starts_with(&request) && page.body.contains("http-equiv=\"refresh\""));
+    assert!(app.get(&again, "alice").await.body.contains("<form"));
+    assert_eq!(from_outside(&again, "").await.sent("next"), request);
+}

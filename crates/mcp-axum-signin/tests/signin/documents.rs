@@ -68,6 +68,7 @@ async fn nothing_is_fetched_from_a_url_that_is_not_allowed() {
     let id = host.publish("/client", json!({}));
     let guarded = SignIn::builder(ORIGIN)
         .store(MemoryStore::new())
+        .on_refresh(async |user| user)
         .login_page("/login");
     let guarded = App::with(guarded.user(async || "alice")).await;
     guarded
@@ -118,8 +119,16 @@ async fn a_hosts_outage_signs_nobody_out_but_a_withdrawn_document_does() {
     };
     serve(200);
     let tokens = app.connect("alice", &[("client_id", &id)]).await;
-    for (status, expected) in [(503, 503), (403, 503), (200, 200), (410, 401)] {
+    for status in [503, 403, 429, 302, 307, 200] {
         serve(status);
-        assert_eq!(app.refresh(&tokens, &[]).await.status, expected);
+        assert_eq!(app.refresh(&tokens, &[]).await.status, 200, "{status}");
     }
+    host.reply("/client", 200, &[], "<html>Back soon");
+    app.refresh(&tokens, &[]).await.ok();
+    serve(410);
+    assert_eq!(app.refresh(&tokens, &[]).await.status, 401);
+    serve(503);
+    let token = ("token", &*tokens.text("refresh_token"));
+    app.post("/oauth/revoke", &[token]).await.ok();
+    app.assert_ended(&tokens).await;
 }

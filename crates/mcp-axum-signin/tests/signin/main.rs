@@ -10,6 +10,7 @@ mod refresh;
 mod registration;
 mod settings;
 mod storage;
+mod streams;
 mod support;
 mod tokens;
 mod upstream;

@@ -104,10 +104,11 @@ async fn a_refresh_can_narrow_the_scopes_but_not_widen_them() {
 
 #[tokio::test]
 async fn the_app_is_asked_at_each_refresh() {
-    let says = Arc::new(Mutex::new(Ok::<Option<User>, StatusCode>(None)));
+    let alice = User::new("alice").with_tenant("acme");
+    let says = Arc::new(Mutex::new(Ok::<_, StatusCode>(Some(alice.clone()))));
     let heard = says.clone();
     let app = App::with(
-        settings()
+        with_login(unchecked())
             .refresh_grace(Duration::ZERO)
             .on_refresh(move |user| {
                 assert_eq!((user.subject(), user.tenant()), ("alice", Some("acme")));
@@ -115,15 +116,15 @@ async fn the_app_is_asked_at_each_refresh() {
             }),
     )
     .await;
-    let alice = User::new("alice").with_tenant("acme");
     let tokens = app.connect("alice@acme", &[("scope", "read write")]).await;
 
     *says.lock().unwrap() = Err(StatusCode::INTERNAL_SERVER_ERROR);
     assert_eq!(app.refresh(&tokens, &[]).await.status, 503);
-    *says.lock().unwrap() = Ok(Some(alice.with_scopes(["read", "admin"])));
+    *says.lock().unwrap() = Ok(Some(alice.clone().with_scopes(["read", "admin"])));
     assert_eq!(app.scopes(&app.refresh(&tokens, &[]).await).await, "read");
 
     for gone in [None, Some(User::new("alice").with_tenant("rival"))] {
+        *says.lock().unwrap() = Ok(Some(alice.clone()));
         let tokens = app.connect("alice@acme", &[]).await;
         *says.lock().unwrap() = Ok(gone);
         assert_eq!(
@@ -131,6 +132,25 @@ async fn the_app_is_asked_at_each_refresh() {
             "invalid_grant"
         );
         app.assert_ended(&tokens).await;
+    }
+}
+
+#[tokio::test]
+async fn the_app_is_asked_when_a_code_is_redeemed() {
+    let says = Arc::new(Mutex::new(Err(StatusCode::INTERNAL_SERVER_ERROR)));
+    let heard = says.clone();
+    let ask = move |_| std::future::ready(heard.lock().unwrap().clone());
+    let app = App::with(with_login(unchecked()).on_refresh(ask)).await;
+    let code = app.code("alice", &[("scope", "read write")]).await;
+    assert_eq!(app.redeem(&code, &[]).await.status, 503);
+    *says.lock().unwrap() = Ok(Some(User::new("alice").with_scopes(["read"])));
+    assert_eq!(app.scopes(&app.redeem(&code, &[]).await).await, "read");
+
+    let code = app.code("bob", &[]).await;
+    // The code stays spent, even when someone else has taken the name.
+    for answer in [None, Some(User::new("bob"))] {
+        *says.lock().unwrap() = Ok(answer);
+        assert_eq!(app.redeem(&code, &[]).await.text("error"), "invalid_grant");
     }
 }
 

@@ -32,6 +32,44 @@ async fn a_mistake_names_its_setting_and_the_fix() {
         ),
         (base(), "either `user` and `login_page`, or `upstream`"),
         (base().user(async || "alice"), "`login_page`"),
+        (with_login(unchecked()), "`on_refresh`: it is required"),
+        (
+            unchecked().upstream(plain(), async |_| "alice"),
+            "`on_refresh`: it is required",
+        ),
+        (
+            upstream(plain()).upstream(plain(), async |_| "bob"),
+            "`upstream`: it is given twice",
+        ),
+        (settings().user(async || "bob"), "`user`: it is given twice"),
+        (
+            settings().on_refresh(async |user| user),
+            "`on_refresh`: it is given twice",
+        ),
+        (
+            (settings().resource("https://app.example/a")).resource("https://app.example/b"),
+            "`resource`: it is given twice",
+        ),
+        (
+            (settings().document_hosts(["a.example"])).document_hosts(["b.example"]),
+            "`document_hosts`: it is given twice",
+        ),
+        (
+            settings().client(
+                Client::new("a", "A", [CALLBACK])
+                    .secret("old")
+                    .secret("new"),
+            ),
+            "`secret` is given twice",
+        ),
+        (
+            upstream(plain().client("id", "secret").scopes(["a"]).scopes(["b"])),
+            "`Upstream::scopes`: it is given twice",
+        ),
+        (
+            upstream(plain().client("id", "secret").client("id2", "secret")),
+            "`Upstream::client`: it is given twice",
+        ),
         (settings().login_page("login"), "`login_page`"),
         (
             settings().resource("https://app.example/mcp?a"),

@@ -243,3 +243,33 @@ async fn cancelling_before_the_login_does_not_lead_to_a_strangers_site() {
     reply.assert_stops("Go back to client.example");
     assert_eq!(query(&reply.attribute("href"))["error"], "access_denied");
 }
+
+#[tokio::test]
+async fn the_provider_can_answer_with_a_form() {
+    let scene = Scene::openid().await;
+    for has_cookie in [true, false] {
+        let away = scene.leave(json!({})).await;
+        let cookie = away.header("set-cookie").split(';').next().unwrap();
+        let form = [
+            ("code", "c d"),
+            ("state", &*away.sent("state")),
+            ("iss", &scene.host.origin),
+            ("user", "private"),
+        ];
+        let headers = [("cookie", if has_cookie { cookie } else { "" })];
+        let post = (scene.app).send("POST", "/oauth/callback", &headers, encode(&form, &[]));
+        let mut page = post.await;
+        if !has_cookie {
+            assert_eq!(page.sent("code"), "c d");
+            let next = page.header("location");
+            assert!(next.starts_with("/oauth/callback?") && !next.contains("private"));
+            scene
+                .app
+                .get(next, "")
+                .await
+                .assert_stops("another browser");
+            page = scene.app.get(next, cookie).await;
+        }
+        assert_eq!(scene.subject(&page.ok()).await, "u1");
+    }
+}

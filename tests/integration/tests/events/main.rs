@@ -4,6 +4,7 @@
 mod access;
 mod delivery;
 mod emitting;
+mod grants;
 mod lifetime;
 mod polling;
 mod receiver;

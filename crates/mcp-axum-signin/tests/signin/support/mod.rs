@@ -27,6 +27,11 @@ pub(crate) type Pairs<'a> = &'a [(&'a str, &'a str)];
 
 /// All but the login.
 pub(crate) fn base() -> SignInBuilder {
+    unchecked().on_refresh(async |user| user)
+}
+
+/// All but the login and `on_refresh`.
+pub(crate) fn unchecked() -> SignInBuilder {
     SignIn::builder(ORIGIN)
         .store(MemoryStore::new())
         .scope("read", "Read your tickets")
@@ -37,9 +42,13 @@ pub(crate) fn base() -> SignInBuilder {
         .allow_loopback_documents()
 }
 
-/// The cookie is `NAME` or `NAME@TENANT`. A `guest` may only read.
 pub(crate) fn settings() -> SignInBuilder {
-    base()
+    with_login(base())
+}
+
+/// The cookie is `NAME` or `NAME@TENANT`. A `guest` may only read.
+pub(crate) fn with_login(settings: SignInBuilder) -> SignInBuilder {
+    settings
         .login_page("/login")
         .user(async |headers: HeaderMap| {
             let cookie = headers.get("cookie")?.to_str().ok()?;

@@ -1,0 +1,22 @@
+//! Logs the start and the end of each grant.
+
+use crate::state::Grant;
+use crate::user::Person;
+
+pub(crate) const USER_IS_GONE: &str = "the app no longer knows the user";
+
+pub(crate) fn began(id: &str, grant: &Grant) {
+    log(id, grant, "the user allowed it", "a grant began");
+}
+
+pub(crate) fn ended(id: &str, grant: &Grant, cause: &str) {
+    log(id, grant, cause, "a grant ended");
+}
+
+fn log(id: &str, grant: &Grant, cause: &str, message: &str) {
+    let Person {
+        subject, tenant, ..
+    } = &grant.person;
+    let (client, scopes) = (&grant.client.id, grant.access.granted.join(" "));
+    tracing::info!(target: "mcp_axum_signin::audit", grant = id, subject, tenant, client, scopes, cause, "{message}");
+}
