@@ -2,6 +2,7 @@
 
 import json
 import re
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -58,6 +59,29 @@ def test_the_typescript_client_signs_in_refreshes_and_steps_up(deployment):
 def test_the_python_client_signs_in_and_steps_up(deployment):
     url, pages = deployment
     check_journey(run_python("python_sign_in.py", program("chromium"), url), "Python", pages)
+
+
+@pytest.mark.parametrize(
+    ("way", "then"),
+    [
+        ("strict", ["GET /oauth/authorize"]),
+        ("form_post", ["POST /oauth/callback", "GET /oauth/callback"]),
+    ],
+)
+def test_a_browser_that_comes_from_another_site_is_known_by_its_cookie(servers, way, then):
+    # To a browser, this host and 127.0.0.1 are different sites.
+    port = free_port()
+    origin, settings = f"http://localhost:{port}", {}
+    if way == "form_post":
+        callback = f"{origin}/oauth/callback"
+        provider = OidcProvider(servers.folder(), [signing_key("a")], callback=callback)
+        settings["upstream"] = servers.start(provider).url
+    testbed = servers.testbed(port, sign_in=True, resource=f"{origin}/mcp", **settings)
+    query = f"response_type=code&client_id={SignInClient(testbed.origin).id}"
+    query += f"&code_challenge_method=S256&code_challenge={'a' * 43}"
+    seen = run_node("cross_site.mjs", program("chromium"), way, f"{origin}/oauth/authorize?{query}")
+    assert seen["requests"] == ["GET /oauth/authorize", *then]
+    assert "alice" in seen["page"]
 
 
 def follow_printed_link(process, *credentials):
@@ -119,6 +143,19 @@ def test_instances_share_grants_through_races_and_kills(servers, database):
     assert client.refresh(newest, instances[1].origin).json()["error"] == "invalid_grant"
     wait_until(lambda: statuses(newest) == {401}, "both instances to refuse the token")
     assert statuses(others[0]) == {200}
+
+
+def test_a_stream_ends_when_another_instance_ends_its_grant(servers, database):
+    url, (one, other) = two_instances(servers, database, free_port())
+    client = SignInClient(url.removesuffix("/mcp"))
+    tokens = client.connect("alice")
+    wanted = {"notifications": {"toolsListChanged": True}}
+    with Client(other.url, tokens["access_token"]).open("subscriptions/listen", wanted) as stream:
+        stream.next_message()
+        client.revoke(tokens, one.origin)
+        revoked_at = time.monotonic()
+        assert "revoked" in stream.finish().error["message"]
+        assert time.monotonic() - revoked_at < 5
 
 
 def test_an_older_client_calls_with_the_same_token(servers):
