@@ -17,9 +17,7 @@ use crate::{Algorithm, Introspection, audience};
 /// ```
 /// use mcp_axum_oauth::Issuer;
 ///
-/// let issuer = Issuer::new("https://example.eu.auth0.com/")
-///     .scope_claims(["scope", "permissions"])
-///     .tenant_claim("org_id");
+/// let issuer = Issuer::new("https://example.eu.auth0.com/").tenant_claim("org_id");
 /// ```
 #[derive(Clone)]
 #[must_use]
