@@ -7,10 +7,12 @@ from contextlib import ExitStack, closing
 
 import pytest
 
-from harness.paths import binary
+from harness.paths import binary, program
+from harness.ports import free_port, is_listening
 from harness.raw import start_call
 from harness.redis import Redis
 from harness.relay import Relay
+from harness.testbed import Testbed
 from harness.wait import wait_until
 
 UP = "mcp_server_redis_up 1"
@@ -37,6 +39,35 @@ def hold(stack, crowd, testbed, count):
 def test_the_bus_keeps_the_contract(redis):
     command = [binary("examples/redis-checks"), redis.url]
     assert subprocess.check_output(command, text=True, timeout=120) == "ok\n"
+
+
+def test_tls_needs_no_setup(servers):
+    folder, port = servers.folder(), free_port()
+    make = "openssl req -x509 -newkey rsa:2048 -nodes -keyout key -out cert -subj /CN=test"
+    extensions = "-addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE"
+    subprocess.run(f"{make} {extensions}".split(), cwd=folder, check=True, capture_output=True)
+    tls = f"--tls-port {port} --tls-cert-file cert --tls-key-file key --tls-auth-clients no"
+    servers.start(Redis(folder, *tls.split()))
+    testbed = Testbed(servers.folder(), redis=f"rediss://127.0.0.1:{port}")
+    testbed.env["SSL_CERT_FILE"] = str(folder / "cert")
+    servers.start(testbed)
+    wait_until(lambda: UP in testbed.get("/metrics").text, "a connection")
+
+
+def test_a_cluster_is_refused_at_the_start(servers):
+    options = f"--cluster-enabled yes --cluster-port {free_port()}"
+    node = servers.start(Redis(servers.folder(), *options.split()))
+    with pytest.raises(RuntimeError, match="Redis Cluster"):
+        servers.testbed(redis=node.url)
+
+
+def test_a_sentinel_is_refused_at_the_start(servers):
+    folder, port = servers.folder(), free_port()
+    (folder / "sentinel.conf").write_text(f"bind 127.0.0.1\nport {port}\n")
+    command = [program("redis-server"), folder / "sentinel.conf", "--sentinel"]
+    servers.process(command, ready=lambda: is_listening(port))
+    with pytest.raises(RuntimeError, match="Sentinel"):
+        servers.testbed(redis=f"redis://127.0.0.1:{port}")
 
 
 def test_three_instances_hold_a_principal_to_its_rate(crowd, redis):

@@ -12,8 +12,6 @@
 //!     .build(tools)?;
 //! # Ok(mcp) }
 //! ```
-//!
-//! For `rediss://`, turn on a TLS feature of the `redis` crate, such as `tokio-rustls-comp`.
 
 mod bus;
 mod link;
@@ -24,6 +22,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use mcp_axum::store::{Admission, Bus, BusStream, Demand, SharedQuotas, StoreError, StoreFuture};
+use redis::ConnectionAddr;
 use tokio_util::task::AbortOnDropHandle;
 
 use self::link::Link;
@@ -44,10 +43,16 @@ pub struct Redis {
 impl Redis {
     /// Connects to `url`. Instances with the same `app` share their quotas and their bus.
     ///
-    /// It fails if the URL is malformed, or the server refuses the login. A server that cannot be
-    /// reached is logged, and used when it is back.
+    /// It fails if the URL is malformed, or the server refuses the login or is a Cluster or a
+    /// Sentinel. A server that cannot be reached is logged, and used when it is back.
+    ///
+    /// `rediss://` uses rustls's default crypto provider, and makes that aws-lc if there is none.
     pub async fn connect(url: &str, app: &str) -> Result<Self, StoreError> {
         let client = redis::Client::open(url.trim()).map_err(StoreError::new)?;
+        if let ConnectionAddr::TcpTls { .. } = client.get_connection_info().addr() {
+            // Without a provider rustls can panic. An error means that the app has chosen one.
+            let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
+        }
         // Channels span the server's databases.
         let database = client.get_connection_info().redis_settings().db();
         let link = Arc::new(Link::open(client).await?);

@@ -5,7 +5,7 @@ use std::time::Duration;
 use mcp_axum::store::StoreError;
 use parking_lot::Mutex;
 use redis::aio::MultiplexedConnection;
-use redis::{AsyncConnectionConfig, Client, RedisError, RedisResult};
+use redis::{AsyncConnectionConfig, Client, ErrorKind, RedisError, RedisResult};
 use tokio::sync::Notify;
 
 /// The time for the server to accept a connection, and to answer a command.
@@ -63,13 +63,21 @@ impl Link {
         if self.connection.lock().is_some() {
             return false;
         }
+        let mut has_logged_refusal = false;
         loop {
             tokio::time::sleep(RECONNECT_PAUSE).await;
-            if let Ok(connection) = connect(&self.client).await {
-                *self.connection.lock() = Some(connection);
-                set_gauge(true);
-                tracing::warn!("Redis is back; quotas are shared again");
-                return true;
+            match connect(&self.client).await {
+                Ok(connection) => {
+                    *self.connection.lock() = Some(connection);
+                    set_gauge(true);
+                    tracing::warn!("Redis is back; quotas are shared again");
+                    return true;
+                }
+                Err(error) if !error.is_io_error() && !has_logged_refusal => {
+                    report_down(&error);
+                    has_logged_refusal = true;
+                }
+                Err(_) => {}
             }
         }
     }
@@ -84,7 +92,31 @@ async fn connect(client: &Client) -> RedisResult<MultiplexedConnection> {
         .await?;
     // A server that wants a password accepts a connection without one.
     redis::cmd("PING").exec_async(&mut connection).await?;
+    require_single_server(&mut connection).await?;
     Ok(connection)
+}
+
+/// Calls a script that does not exist, with keys in two hash slots. A single server answers
+/// `NOSCRIPT`. Unlike `INFO`, this also finds a cluster behind a proxy, and needs no more rights.
+async fn require_single_server(connection: &mut MultiplexedConnection) -> RedisResult<()> {
+    let mut probe = redis::cmd("EVALSHA");
+    probe
+        .arg("0".repeat(40))
+        .arg((2, "mcp-axum:a", "mcp-axum:b"));
+    let Err(error) = probe.exec_async(connection).await else {
+        return Ok(());
+    };
+    let problem = match error.code() {
+        Some("CROSSSLOT" | "MOVED" | "ASK" | "CLUSTERDOWN") => {
+            "Redis Cluster is not supported; give the URL of a server that has cluster mode off"
+        }
+        Some("ERR") if error.to_string().contains("unknown command") => {
+            "this server runs no scripts, and may be a Sentinel; give the URL of the Redis server itself"
+        }
+        Some(_) => return Ok(()),
+        None => return Err(error),
+    };
+    Err((ErrorKind::InvalidClientConfig, problem).into())
 }
 
 fn report_down(error: &RedisError) {

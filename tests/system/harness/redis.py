@@ -8,9 +8,9 @@ from harness.process import Process
 
 
 class Redis(Process):
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, *options: str) -> None:
         self.port = free_port()
         self.url = f"redis://127.0.0.1:{self.port}"
         settings = ["--bind", "127.0.0.1", "--port", str(self.port), "--save", ""]
-        command = [program("redis-server"), *settings]
+        command = [program("redis-server"), *settings, *options]
         super().__init__(command, folder, ready=lambda: is_listening(self.port))
