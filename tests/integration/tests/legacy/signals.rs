@@ -1,4 +1,4 @@
-//! Sessions hear other instances through the core's one listener, in the words of release 0.1.0.
+//! Sessions hear other instances through the core's one listener.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -65,7 +65,7 @@ fn cancellation(session: &Client) -> String {
 }
 
 #[tokio::test(start_paused = true)]
-async fn an_instance_has_one_listener_and_speaks_as_the_first_release_did() {
+async fn an_instance_has_one_listener_and_cancels_by_a_signal() {
     let store = Counting::default();
     let (server, bus) = (Server::on(store.clone()), store.inner_bus());
     let session = server.session(JUNE).await;
@@ -78,12 +78,12 @@ async fn an_instance_has_one_listener_and_speaks_as_the_first_release_did() {
     let words: Vec<_> = message.split(' ').collect();
     assert_eq!(
         (words[0], &words[2..]),
-        ("session", &[&*cancellation(&session)][..])
+        ("signal", &[&*cancellation(&session)][..])
     );
 
     let _call = session.post(count(1, 100)).await;
     bus.publish(&format!(
-        "session 0123456789abcdef {}",
+        "signal 0123456789abcdef {}",
         cancellation(&session)
     ))
     .await

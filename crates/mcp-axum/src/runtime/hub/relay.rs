@@ -1,8 +1,7 @@
 //! Carries changes between this instance and the others, over the bus.
 //!
 //! A message is `changed SENDER TOPIC…`. Any word that is not a topic, such as `*`, means that
-//! anything may have changed. A signal is `session SENDER DIGEST`. Instances of every release
-//! share a bus during a rollout, so neither form can change.
+//! anything may have changed. A signal is `signal SENDER DIGEST`.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -98,7 +97,7 @@ impl Relay {
     }
 
     pub(super) async fn signal(&self, signal: &Digest) -> Result<(), StoreError> {
-        let message = format!("session {} {}", self.link.sender, hex::encode(signal));
+        let message = format!("signal {} {}", self.link.sender, hex::encode(signal));
         self.link.bus.publish(&message).await
     }
 
@@ -203,7 +202,7 @@ impl Link {
                     Some(topic) => self.watchers.deliver(topic),
                     None => self.watchers.refresh_all(),
                 },
-                Some("session") => {
+                Some("signal") => {
                     if let Some(signal) = hex::decode(word) {
                         self.watchers.deliver(Topic::signal(&signal));
                     }
