@@ -1,8 +1,9 @@
 """Events with the official client, and what only PostgreSQL can show."""
 
+import sqlite3
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 import httpx
 import pytest
@@ -61,7 +62,7 @@ def next_event(stream):
 def test_the_official_client_subscribes_in_every_mode(servers, issuer):
     testbed = servers.testbed(issuer=issuer.url, allow_loopback=True)
     seen = run_node("typescript_events.mjs", testbed.url, issuer.token(testbed.url))
-    [listed] = seen["listed"]
+    listed, _ = seen["listed"]
     assert (listed["name"], listed["delivery"]) == ("deposit.made", ["poll", "push", "webhook"])
     expected = {"live": [1, 2], "replayed": [1, 2, 3]}
     assert seen["modes"] == dict.fromkeys(listed["delivery"], expected)
@@ -86,6 +87,21 @@ def test_webhooks_verify_through_a_rotation_and_end_when_any_instance_revokes(
     assert (end["type"], end["error"]["code"]) == ("terminated", -32024)
     metrics = a.get("/metrics").text + b.get("/metrics").text
     assert 'mcp_server_events_lag_count{event="deposit.made",mode="webhook"} 2' in metrics
+
+
+def test_a_note_reaches_its_author_and_a_deposit_the_tenant(start, database, issuer):
+    testbed, alice = start(database)
+    bob = Client(testbed.url, issuer.token(RESOURCE, subject="bob"))
+
+    def notes(client, cursor=None):
+        return client.request("events/poll", {"name": "note.made", "cursor": cursor}).result
+
+    hers, his, deposits = notes(alice)["cursor"], notes(bob)["cursor"], poll(bob)["cursor"]
+    alice.call("note", {"text": "mine"})
+    alice.call("deposit", deposit(1))
+    assert [event["data"] for event in notes(alice, hers)["events"]] == [{"text": "mine"}]
+    assert notes(bob, his)["events"] == []
+    assert amounts(poll(bob, deposits)["events"]) == [1]
 
 
 def test_a_late_commit_is_not_skipped_and_holds_up_no_other(start, postgres, database):
@@ -164,3 +180,58 @@ def test_events_work_and_expire_behind_pgbouncer(start, servers, postgres, datab
     wait_until(lambda: poll(on_a, cursor)["events"] == [], "the events to expire")
     assert poll(on_b, cursor)["truncated"]
     assert not any("mcp_axum_events" in each.log() for each in (a, b, c, d))
+
+
+def back_up_sqlite(url):
+    """Takes a backup, and gives a function that restores it under the running server."""
+    path, backup = url.removeprefix("sqlite://"), sqlite3.connect(":memory:")
+    with closing(sqlite3.connect(path, timeout=60)) as live:
+        live.backup(backup)
+
+    def restore():
+        with closing(backup), closing(sqlite3.connect(path, timeout=60)) as live:
+            backup.backup(live)
+
+    return restore
+
+
+def back_up_postgres(url):
+    """The same with `pg_dump`. A restore can lose a deadlock to the server, and then runs again."""
+    dump = subprocess.check_output([program("pg_dump"), "--clean", url])
+    psql = [program("psql"), "-Xq1", "-v", "ON_ERROR_STOP=1", "-f-", url]
+    return lambda: wait_until(
+        lambda: subprocess.run(psql, input=dump, capture_output=True).returncode == 0, "a restore"
+    )
+
+
+@pytest.mark.parametrize("kind", ["sqlite", "postgres"])
+def test_a_cursor_a_stream_and_a_webhook_get_every_event_after_a_restore(
+    start, servers, database, kind
+):
+    store = database if kind == "postgres" else f"sqlite://{servers.folder()}/db"
+    (_, client), receiver = start(store), Receiver(servers)
+    receiver.subscribe(client)
+
+    def make(wanted):
+        for amount in wanted:
+            call_until_answered(client, "deposit", deposit(amount))
+
+    def delivered():
+        return sorted(amounts([each for each in receiver.messages() if "eventId" in each]))
+
+    with client.open("events/stream", EVENT) as stream:
+        stream.next_message()
+        make([1, 2])
+        assert amounts([next_event(stream) for _ in range(2)]) == [1, 2]
+        restore = back_up_postgres(store) if kind == "postgres" else back_up_sqlite(store)
+        make(range(3, 13))
+        saved = [next_event(stream) for _ in range(10)][-1]["cursor"]
+        wait_until(lambda: len(delivered()) == 12, "the deliveries")
+
+        restore()
+        new = list(range(13, 28))
+        make(new)
+        wait_until(lambda: 27 in amounts(poll(client, saved)["events"]), "the last event")
+        assert amounts(poll(client, saved)["events"]) == new
+        assert amounts([next_event(stream) for _ in new]) == new
+    wait_until(lambda: delivered() == list(range(1, 28)), "each event under an id of its own")

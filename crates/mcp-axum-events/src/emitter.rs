@@ -4,46 +4,98 @@ use std::sync::Arc;
 
 use axum::extract::FromRequestParts;
 use http::request::Parts;
-use mcp_axum::internal::events::{CommitStep, Entry, UnitOfWork};
+use mcp_axum::internal::events::{CommitStep, Entry, Host, UnitOfWork};
 use mcp_axum::internal::{now_ms, random};
 use mcp_axum::store::{StoreFuture, Transaction};
 use mcp_axum::{Error, Mcp, Principal};
 
+use crate::audience::{Audience, tenant_name_stream, tenant_stream};
 use crate::event::Event;
-use crate::kind::stream_of;
+use crate::kind::Rules;
 use crate::log::Log;
 use crate::meters;
 use crate::service::Service;
 
 const LONGEST_ID: usize = 255;
 
-/// Emits events to one tenant. As an extractor it has the caller's tenant, and joins the request's
-/// transaction. One with no tenant reaches the subscribers that have none.
+/// Emits events. As an extractor, its events are about the caller and join the request's
+/// transaction. Where there is no caller, say whom they are [`about`](Self::about).
 ///
 /// A REST route gets it from the idempotency layer, or from `.layer(Extension(mcp.clone()))`.
 #[derive(Clone)]
 pub struct Emitter {
     work: UnitOfWork,
-    tenant: Option<String>,
+    about: About,
+}
+
+#[derive(Debug, Clone)]
+enum About {
+    Nobody,
+    Principal(Principal),
+    Tenant { issuer: String, name: String },
+    TenantNamed(String),
+}
+
+impl About {
+    fn stream(&self, rules: &Rules, host: &Host) -> Result<String, Error> {
+        let (event, audience) = (rules.name, rules.audience);
+        match self {
+            Self::Principal(who) => Ok(audience.stream(event, Some(who))),
+            // With no authentication, all callers are one.
+            Self::Nobody if audience == Audience::Everyone || !host.authenticates() => {
+                Ok(audience.stream(event, None))
+            }
+            Self::Nobody => Err(Error::internal(format_args!(
+                "the event `{event}` has no audience, since there is no principal here; \
+                 name one with `about(&principal)` or `for_tenant(…)`, or add `.to_everyone()` to its type"
+            ))),
+            _ if audience != Audience::Tenant => Err(Error::internal(format_args!(
+                "the event `{event}` was emitted for a tenant, which is not its type's audience; \
+                 give the type `.to_tenant()`, or emit it `about(&principal)`"
+            ))),
+            Self::Tenant { issuer, name } => Ok(tenant_stream(event, issuer, name)),
+            Self::TenantNamed(name) => {
+                host.require_unambiguous_tenants()?;
+                Ok(tenant_name_stream(event, Some(name)))
+            }
+        }
+    }
 }
 
 impl Emitter {
-    /// An emitter for work outside a request. Choose whom it reaches with
-    /// [`for_tenant`](Self::for_tenant).
+    /// An emitter for work outside a request. Choose whom it reaches with [`about`](Self::about)
+    /// or [`for_tenant`](Self::for_tenant).
     pub fn new(mcp: &Mcp) -> Self {
         Self {
             work: UnitOfWork::outside(mcp),
-            tenant: None,
+            about: About::Nobody,
         }
     }
 
-    /// An emitter that reaches the subscribers of `tenant`, of any issuer.
+    fn with(&self, about: About) -> Self {
+        let work = self.work.clone();
+        Self { work, about }
+    }
+
+    /// An emitter whose events are about `who`. Its issuer, subject and tenant must be those of
+    /// that user's tokens.
+    #[must_use]
+    pub fn about(&self, who: &Principal) -> Self {
+        self.with(About::Principal(who.clone()))
+    }
+
+    /// An emitter of [`to_tenant`](crate::EventType::to_tenant) events for `tenant`, on an endpoint
+    /// with one issuer. With several, its emits fail: use [`for_tenant_of`](Self::for_tenant_of).
     #[must_use]
     pub fn for_tenant(&self, tenant: &str) -> Self {
-        Self {
-            work: self.work.clone(),
-            tenant: Some(tenant.to_owned()),
-        }
+        self.with(About::TenantNamed(tenant.to_owned()))
+    }
+
+    /// The same, for the tenant which `issuer` knows as `tenant`.
+    #[must_use]
+    pub fn for_tenant_of(&self, issuer: &str, tenant: &str) -> Self {
+        let (issuer, name) = (issuer.to_owned(), tenant.to_owned());
+        self.with(About::Tenant { issuer, name })
     }
 
     /// In a request with a transaction, the event commits or rolls back with it, and an emit after
@@ -73,11 +125,11 @@ impl Emitter {
 
     fn prepare<E: Event>(&self, event: &E) -> Result<Emission, Error> {
         let (name, service) = (E::NAME, self.work.events::<Service>());
-        let declares = |service: &Arc<Service>| {
-            let kind = service.kinds.get(name);
-            kind.is_some_and(|kind| kind.rules.payload == TypeId::of::<E>())
-        };
-        let service = service.filter(declares).ok_or_else(|| {
+        let declared = service.as_ref().and_then(|service| {
+            let rules = &service.kinds.get(name)?.rules;
+            (rules.payload == TypeId::of::<E>()).then_some((service, rules))
+        });
+        let (service, rules) = declared.ok_or_else(|| {
             Error::internal(format_args!(
                 "the endpoint has no event type for `{}`, or has been dropped; add one to the builder's `events`",
                 type_name::<E>()
@@ -107,7 +159,7 @@ impl Emitter {
             log: service.log.clone(),
             entry: Entry {
                 position: 0,
-                stream: stream_of(name, self.tenant.as_deref()),
+                stream: self.about.stream(rules, &service.host)?,
                 id,
                 at_ms: now_ms(),
                 data,
@@ -137,9 +189,9 @@ impl<S: Sync> FromRequestParts<S> for Emitter {
     type Rejection = Error;
 
     async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Error> {
-        let tenant = parts.extensions.get().and_then(Principal::tenant);
+        let caller = parts.extensions.get().cloned();
         Ok(Self {
-            tenant: tenant.map(str::to_owned),
+            about: caller.map_or(About::Nobody, About::Principal),
             work: UnitOfWork::from_request_parts(parts, state).await?,
         })
     }
@@ -148,7 +200,7 @@ impl<S: Sync> FromRequestParts<S> for Emitter {
 impl fmt::Debug for Emitter {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Emitter")
-            .field("tenant", &self.tenant)
+            .field("about", &self.about)
             .finish_non_exhaustive()
     }
 }

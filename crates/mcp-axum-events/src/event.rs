@@ -9,6 +9,7 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::audience::Audience;
 use crate::kind::{Filter, Rules};
 
 /// The payload of an event. It must serialize to an object.
@@ -33,7 +34,8 @@ pub struct NoArguments {}
 
 /// Declares the event `E`: who may subscribe to it, and with which arguments `A`.
 ///
-/// An event reaches only subscribers of the tenant that it was emitted to, whatever is set here.
+/// An event reaches only the principal that it is about, unless its type says
+/// [`to_tenant`](Self::to_tenant) or [`to_everyone`](Self::to_everyone).
 #[must_use]
 pub struct EventType<E, A = NoArguments> {
     pub(crate) gate: GateSpec,
@@ -56,6 +58,7 @@ impl<E: Event, A: DeserializeOwned + JsonSchema + Send + Sync + 'static> EventTy
                 name: E::NAME,
                 payload: TypeId::of::<E>(),
                 description,
+                audience: Audience::default(),
                 filter_for: None,
                 subscriber_checks: Vec::new(),
                 event_checks: Vec::new(),
@@ -78,6 +81,19 @@ impl<E: Event, A: DeserializeOwned + JsonSchema + Send + Sync + 'static> EventTy
         this
     }
 
+    /// Sends each event to the whole tenant of the principal that it is about. An event about a
+    /// principal with no tenant still reaches that principal alone.
+    pub fn to_tenant(mut self) -> Self {
+        self.rules.audience = Audience::Tenant;
+        self
+    }
+
+    /// Sends each event to every subscriber, of any tenant and issuer.
+    pub fn to_everyone(mut self) -> Self {
+        self.rules.audience = Audience::Everyone;
+        self
+    }
+
     /// Requires a scope, on top of any others. A caller without it gets the 403 that lets a client
     /// step up, and still sees the event type listed.
     pub fn scope(mut self, scope: impl Into<String>) -> Self {
@@ -95,7 +111,7 @@ impl<E: Event, A: DeserializeOwned + JsonSchema + Send + Sync + 'static> EventTy
     }
 
     /// Opens it to callers with no token, on an endpoint that has both `auth` and `anonymous`.
-    /// They get the events that were emitted to no tenant.
+    /// It needs [`to_everyone`](Self::to_everyone).
     pub fn public(mut self) -> Self {
         self.gate.public();
         self

@@ -8,11 +8,11 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
-use mcp_axum::internal::digest;
 use mcp_axum::internal::events::{Entry, Gate};
 use mcp_axum::{Error, Principal};
 use serde_json::Value;
 
+use crate::audience::{Audience, Streams};
 use crate::wire;
 
 /// How long the app has to answer one question of access.
@@ -31,6 +31,7 @@ pub(crate) struct Rules {
     pub(crate) name: &'static str,
     pub(crate) payload: TypeId,
     pub(crate) description: String,
+    pub(crate) audience: Audience,
     pub(crate) filter_for: Option<FilterFor>,
     pub(crate) subscriber_checks: Vec<Check<Value>>,
     pub(crate) event_checks: Vec<Check<str>>,
@@ -41,21 +42,11 @@ pub(crate) struct Kind {
     pub(crate) rules: Rules,
 }
 
-/// The log's name for the events of one type and tenant. Stored events have it, so it never changes.
-pub(crate) fn stream_of(name: &str, tenant: Option<&str>) -> String {
-    let parts: Vec<_> = [name]
-        .into_iter()
-        .chain(tenant)
-        .map(str::as_bytes)
-        .collect();
-    hex::encode(&digest(&parts)[..16])
-}
-
 pub(crate) struct Subscriber {
     pub(crate) kind: Arc<Kind>,
     pub(crate) who: Option<Principal>,
     pub(crate) arguments: Value,
-    pub(crate) stream: String,
+    pub(crate) streams: Streams,
     filter: Option<Filter>,
 }
 
@@ -71,7 +62,7 @@ impl Subscriber {
         let filter = kind.rules.filter_for.as_ref().map(|make| make(&arguments));
         Ok(Self {
             filter: filter.transpose()?,
-            stream: stream_of(kind.rules.name, who.as_ref().and_then(Principal::tenant)),
+            streams: Streams::new(kind.rules.name, kind.rules.audience, who.as_ref()),
             kind,
             who,
             arguments,

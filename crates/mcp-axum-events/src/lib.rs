@@ -28,6 +28,7 @@
 //! transaction that the app has begun itself.
 #![warn(missing_docs)]
 
+mod audience;
 mod emitter;
 mod event;
 mod kind;

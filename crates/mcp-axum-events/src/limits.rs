@@ -21,7 +21,7 @@ mcp_axum::__limits! {
     arguments_size: usize = 4 << 10,
     /// How long an event is kept. 7 days.
     retention: Duration = Duration::from_hours(7 * 24),
-    /// The events of one type that are kept for one tenant, and so how far a subscriber can fall
+    /// The events of one type that are kept for one audience, and so how far a subscriber can fall
     /// behind. 100,000.
     backlog: u64 = 100_000,
     /// The webhook subscriptions of one principal, over all instances. 32.

@@ -6,6 +6,7 @@ use mcp_axum::internal::events::{EventSource, GateSpec, Host, bad_event_type};
 use mcp_axum::{BuildError, McpRouter};
 use mcp_axum_outbound::Reach;
 
+use crate::audience::Audience;
 use crate::event::EventType;
 use crate::kind::{Kind, Kinds, Rules};
 use crate::limits::EventLimits;
@@ -67,7 +68,12 @@ impl EventSource for Events {
         for (gate, rules) in self.types {
             let name = rules.name;
             check_name(name)?;
+            let is_public = gate.is_public();
             let gate = gate.compile(name, &host)?;
+            if is_public && host.authenticates() && rules.audience != Audience::Everyone {
+                let problem = "anonymous callers get only events that are for everyone; add `.to_everyone()`, or remove `.public()`";
+                return Err(bad_event_type(name, problem));
+            }
             if kinds.insert(name, Arc::new(Kind { gate, rules })).is_some() {
                 return Err(bad_event_type(name, "it is defined twice; rename one"));
             }

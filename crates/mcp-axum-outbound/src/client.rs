@@ -57,9 +57,10 @@ impl Client {
         url: &str,
         headers: HeaderMap,
         body: Vec<u8>,
-    ) -> Result<StatusCode, Error> {
+    ) -> Result<(StatusCode, HeaderMap), Error> {
         let request = self.request(Method::POST, url)?.headers(headers).body(body);
-        Ok(request.send().await?.status())
+        let mut reply = request.send().await?;
+        Ok((reply.status(), std::mem::take(reply.headers_mut())))
     }
 
     fn request(&self, method: Method, url: &str) -> Result<reqwest::RequestBuilder, Error> {

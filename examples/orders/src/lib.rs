@@ -115,7 +115,7 @@ fn tools() -> McpRouter<AppState> {
 
 fn events() -> Events {
     let shipped = EventType::filtered("An order has been shipped.", shipping::WhichOrder::matches);
-    Events::new().event(shipped.scope(READ))
+    Events::new().event(shipped.to_tenant().scope(READ))
 }
 
 fn rest(mcp: &Mcp) -> Router<AppState> {

@@ -70,7 +70,7 @@ impl Order {
             .bind(self.id)
             .execute(tx)
             .await?;
-        notifier.resource_updated(&format!("orders://{}", self.id));
+        notifier.resource_updated(&format!("orders://{}", self.id))?;
         Ok(())
     }
 }

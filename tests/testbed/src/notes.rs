@@ -1,7 +1,7 @@
 //! Resources that can be subscribed to, and the tool that updates them.
 
 use axum::Json;
-use mcp_axum::{McpRouter, Notifier, Resource, Tool};
+use mcp_axum::{Error, McpRouter, Notifier, Resource, Tool};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -30,6 +30,6 @@ struct Touch {
     uri: String,
 }
 
-async fn touch(notifier: Notifier, Json(Touch { uri }): Json<Touch>) {
-    notifier.resource_updated(&uri);
+async fn touch(notifier: Notifier, Json(Touch { uri }): Json<Touch>) -> Result<(), Error> {
+    notifier.resource_updated(&uri)
 }

@@ -1,5 +1,5 @@
 //! A cursor is a position, enciphered with the log's own secret. So it holds on every instance and
-//! after a restart, names one log and stream, and tells nothing of other tenants' traffic.
+//! after a restart, names one log and stream, and tells nothing of other callers' traffic.
 //!
 //! Format 1 is the unpadded URL-safe Base64 of `0x01 | tag (12) | position (8) ^ mask`. The tag is
 //! an HMAC of the stream and position, and the mask an HMAC of the tag.

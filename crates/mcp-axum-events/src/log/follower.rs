@@ -7,32 +7,38 @@ use tokio::sync::watch;
 use super::Log;
 use super::tail::Recent;
 use super::upkeep::GROWN;
+use crate::audience::Streams;
 
 const BATCH: usize = 50;
 
-/// Reads one stream from a position on, and waits at its end.
+/// Reads one subscriber's streams from a position on, and waits at their end.
 pub(crate) struct Follower {
     log: Arc<Log>,
-    stream: String,
+    streams: Streams,
     recent: watch::Receiver<Recent>,
     position: u64,
+    /// The tail's count of restores, when the position was last checked against the log.
+    restores: u64,
 }
 
 pub(crate) struct Batch {
-    /// Set if entries up to this position were dropped before they could be read.
+    /// Set if entries were dropped before they could be read, or the log was restored to an earlier
+    /// state. It is the position to go on from.
     pub(crate) gap: Option<u64>,
     pub(crate) entries: Vec<Arc<Entry>>,
 }
 
 impl Follower {
-    pub(crate) fn new(log: &Arc<Log>, stream: &str, position: u64) -> Self {
-        let recent = log.tail.watch(stream);
+    pub(crate) fn new(log: &Arc<Log>, streams: &Streams, position: u64) -> Self {
+        let recent = log.tail.watch(streams);
+        let restores = recent.borrow().restores;
         if recent.borrow().after.is_none() {
             log.host.signal_locally(&GROWN);
         }
         Self {
             log: log.clone(),
-            stream: stream.to_owned(),
+            streams: streams.clone(),
+            restores,
             recent,
             position,
         }
@@ -61,17 +67,31 @@ impl Follower {
         }
     }
 
-    /// Gives `None` if the tail starts too late for this follower.
+    /// Gives `None` if the tail starts too late for this follower, or the log has been restored.
     fn in_memory(&mut self) -> Option<Vec<Arc<Entry>>> {
-        let Recent { after, entries, .. } = &*self.recent.borrow_and_update();
+        let Recent {
+            after,
+            entries,
+            restores,
+            ..
+        } = &*self.recent.borrow_and_update();
         let first = entries.partition_point(|entry| entry.position <= self.position);
-        let is_covered = after.is_none_or(|after| after <= self.position);
+        let is_covered =
+            after.is_none_or(|after| after <= self.position) && *restores == self.restores;
         is_covered.then(|| entries.range(first..).take(BATCH).cloned().collect())
     }
 
     async fn catch_up(&mut self) -> Result<Batch, StoreError> {
         let _turn = self.log.catching_up.acquire().await;
-        let page = self.log.read(&self.stream, self.position, BATCH).await?;
+        let restores = self.recent.borrow().restores;
+        let page = self.log.read(&self.streams, self.position, BATCH).await?;
+        if page.head.position < self.position {
+            return Ok(Batch {
+                gap: Some(page.head.position),
+                entries: Vec::new(),
+            });
+        }
+        self.restores = restores;
         if page.dropped > self.position {
             return Ok(Batch {
                 gap: Some(page.dropped),

@@ -18,6 +18,7 @@ use tokio::sync::{Notify, Semaphore, watch};
 pub(crate) use self::cursor::Cursors;
 pub(crate) use self::follower::{Batch, Follower};
 use self::tail::Tail;
+use crate::audience::Streams;
 
 /// The followers that read the database at once, so that a crowd of them leaves the pool alone.
 const CATCHING_UP: usize = 2;
@@ -58,18 +59,18 @@ impl Log {
         }
     }
 
-    pub(crate) async fn cursors(&self, stream: &str) -> Result<Cursors, StoreError> {
-        Ok(Cursors::new(self.journal.open().await?, stream))
+    pub(crate) async fn cursors(&self, streams: &Streams) -> Result<Cursors, StoreError> {
+        Ok(Cursors::new(self.journal.open().await?, &streams.own))
     }
 
     pub(crate) async fn read(
         &self,
-        stream: &str,
+        streams: &Streams,
         after: u64,
         limit: usize,
     ) -> Result<Page, StoreError> {
         let query = Query {
-            stream: Some(stream),
+            streams: Some(streams.both()),
             after,
             since_ms: 0,
             limit,
@@ -80,13 +81,17 @@ impl Log {
     /// With no cursor it starts from now, which is after everything that has committed.
     pub(crate) async fn start(
         &self,
-        stream: &str,
+        streams: &Streams,
         cursor: Option<&str>,
         max_age: Option<Duration>,
     ) -> Result<Start, Error> {
-        let cursors = self.cursors(stream).await?;
-        let asked = cursor.map(|it| cursors.position(it)).transpose()?.flatten();
-        let look = || self.read(stream, asked.unwrap_or(u64::MAX), 1);
+        let cursors = self.cursors(streams).await?;
+        let mut asked = cursor.map(|it| cursors.position(it)).transpose()?.flatten();
+        if let (Some(cursor), None) = (cursor, asked) {
+            // Release 0.1 gave out the cursors of this stream.
+            asked = Cursors::new(self.journal.open().await?, &streams.by_name).position(cursor)?;
+        }
+        let look = || self.read(streams, asked.unwrap_or(u64::MAX), 1);
         let mut page = look().await?;
         if page.head.is_behind && page.entries.is_empty() {
             self.settle().await;
@@ -106,7 +111,7 @@ impl Log {
         let truncated = too_old || asked < page.dropped;
         if truncated {
             let query = Query {
-                stream: Some(stream),
+                streams: Some(streams.both()),
                 after: asked.max(page.dropped),
                 since_ms,
                 limit: 1,

@@ -4,26 +4,32 @@
 use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 
-use mcp_axum::internal::events::Entry;
+use mcp_axum::internal::events::{Entry, Page};
 use parking_lot::Mutex;
 use tokio::sync::watch;
 
-/// What one stream keeps. A follower that is further behind reads the log.
+use crate::audience::Streams;
+
+/// What one pair of streams keeps. A follower that is further behind reads the log.
 const MOST_BYTES: usize = 256 << 10;
 
 #[derive(Default)]
-pub(super) struct Tail(Mutex<Streams>);
+pub(super) struct Tail(Mutex<Buffers>);
 
 #[derive(Default)]
-struct Streams {
-    by_name: HashMap<String, watch::Sender<Recent>>,
+struct Buffers {
+    all: HashMap<Streams, watch::Sender<Recent>>,
+    /// The same buffers, under the name of each of their two streams.
+    by_stream: HashMap<String, Vec<watch::Sender<Recent>>>,
     /// Those that have no `after` yet.
     new: Vec<watch::Sender<Recent>>,
 }
 
 #[derive(Default)]
 pub(super) struct Recent {
-    /// `entries` has all of the stream after this position that the instance has read.
+    /// How often the log has been seen to go back.
+    pub(super) restores: u64,
+    /// `entries` has all of the streams after this position that the instance has read.
     pub(super) after: Option<u64>,
     pub(super) entries: VecDeque<Arc<Entry>>,
     bytes: usize,
@@ -51,68 +57,85 @@ impl Recent {
     }
 }
 
-impl Streams {
-    /// Positions have no holes, so one means that entries were dropped before they were read.
-    fn move_to(&self, read_to: u64, position: u64) {
-        if position != read_to {
-            for stream in self.by_name.values() {
-                stream.send_modify(|recent| recent.restart(position));
-            }
-        }
-    }
-}
-
 impl Tail {
-    pub(super) fn watch(&self, name: &str) -> watch::Receiver<Recent> {
-        let Streams { by_name, new } = &mut *self.0.lock();
-        let stream = by_name.entry(name.to_owned()).or_insert_with(|| {
-            let stream = watch::Sender::default();
-            new.push(stream.clone());
-            stream
+    pub(super) fn watch(&self, streams: &Streams) -> watch::Receiver<Recent> {
+        let Buffers {
+            all,
+            by_stream,
+            new,
+        } = &mut *self.0.lock();
+        let buffer = all.entry(streams.clone()).or_insert_with(|| {
+            let buffer = watch::Sender::default();
+            for name in streams.both() {
+                by_stream
+                    .entry(name.to_owned())
+                    .or_default()
+                    .push(buffer.clone());
+            }
+            new.push(buffer.clone());
+            buffer
         });
-        stream.subscribe()
+        buffer.subscribe()
     }
 
     pub(super) fn is_unwatched(&self) -> bool {
-        self.0.lock().by_name.is_empty()
+        self.0.lock().all.is_empty()
     }
 
-    /// Takes the entries that follow `position`, and the head if they reach it. Gives the position
-    /// to read on from.
-    pub(super) fn extend(&self, mut position: u64, entries: Vec<Entry>, head: Option<u64>) -> u64 {
-        let mut streams = self.0.lock();
-        for stream in streams.new.drain(..) {
-            stream.send_modify(|recent| recent.restart(position));
+    /// Takes the page that follows `position`, and gives the position to read on from.
+    pub(super) fn extend(&self, mut position: u64, page: Page) -> u64 {
+        let mut buffers = self.0.lock();
+        for buffer in buffers.new.drain(..) {
+            buffer.send_modify(|recent| recent.restart(position));
         }
-        for entry in entries {
-            streams.move_to(position, entry.position - 1);
+        let is_restored = page.head.position < position;
+        // Followers then read the log, which tells each whether the loss is its own.
+        if is_restored || page.dropped > position {
+            position = if is_restored {
+                page.head.position
+            } else {
+                page.dropped
+            };
+            for buffer in buffers.all.values() {
+                buffer.send_modify(|recent| {
+                    recent.restart(position);
+                    recent.restores += u64::from(is_restored);
+                });
+            }
+        }
+        for entry in page.entries.into_iter().map(Arc::new) {
+            if entry.position <= position {
+                continue;
+            }
             position = entry.position;
-            if let Some(stream) = streams.by_name.get(&entry.stream) {
-                stream.send_modify(|recent| {
+            for buffer in buffers.by_stream.get(&entry.stream).into_iter().flatten() {
+                buffer.send_modify(|recent| {
                     recent.bytes += weight(&entry);
-                    recent.entries.push_back(Arc::new(entry));
+                    recent.entries.push_back(entry.clone());
                     recent.is_idle = false;
                     recent.trim(MOST_BYTES);
                 });
             }
         }
-        let end = head.unwrap_or(position);
-        streams.move_to(position, end);
-        end
+        position
     }
 
     /// Forgets the streams that nobody follows, and the entries of those that are quiet.
     pub(super) fn tidy(&self) {
-        let mut streams = self.0.lock();
-        streams.by_name.retain(|_, stream| {
-            stream.send_if_modified(|recent| {
+        let mut buffers = self.0.lock();
+        buffers.all.retain(|_, buffer| {
+            buffer.send_if_modified(|recent| {
                 if std::mem::replace(&mut recent.is_idle, true) {
                     recent.trim(0);
                 }
                 false
             });
-            !stream.is_closed()
+            !buffer.is_closed()
         });
-        streams.new.retain(|stream| !stream.is_closed());
+        buffers.by_stream.retain(|_, readers| {
+            readers.retain(|buffer| !buffer.is_closed());
+            !readers.is_empty()
+        });
+        buffers.new.retain(|buffer| !buffer.is_closed());
     }
 }

@@ -106,16 +106,16 @@ impl Log {
         self.host.listen().await;
         loop {
             let query = Query {
-                stream: None,
+                streams: None,
                 after: position.unwrap_or(u64::MAX),
                 since_ms: 0,
                 limit: TAIL_PAGE,
             };
             let page = self.journal.read(query).await?;
-            let end = (page.entries.len() < TAIL_PAGE).then_some(page.head.position);
+            let is_last = page.entries.len() < TAIL_PAGE;
             let after = position.unwrap_or(page.head.position);
-            *position = Some(self.tail.extend(after, page.entries, end));
-            if end.is_some() {
+            *position = Some(self.tail.extend(after, page));
+            if is_last {
                 return Ok(());
             }
         }

@@ -134,9 +134,10 @@ impl Request {
             let reason = "this caller may not subscribe to this event with these arguments";
             return Err(Refusal::forbidden(reason).into());
         }
-        let (log, stream) = (&self.service.log, &subscriber.stream);
+        self.service.host.note_subscriber(self.who.as_ref());
+        let (log, streams) = (&self.service.log, &subscriber.streams);
         let start = log
-            .start(stream, replay.cursor(), replay.max_age()?)
+            .start(streams, replay.cursor(), replay.max_age()?)
             .await?;
         Ok((subscriber, start))
     }

@@ -35,7 +35,7 @@ pub(super) async fn poll(
     if start.has_more {
         let log = &request.service.log;
         let page = log
-            .read(&subscriber.stream, start.position, PAGE + 1)
+            .read(&subscriber.streams, start.position, PAGE + 1)
             .await?;
         start.truncated |= page.dropped > start.position;
         start.position = start.position.max(page.dropped);

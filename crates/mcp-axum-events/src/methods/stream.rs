@@ -51,7 +51,7 @@ pub(super) async fn open(
     let asked = asked.map_or(longest, wire::milliseconds);
     let heartbeat = asked.max(SHORTEST_HEARTBEAT).min(longest);
     let reader = Reader {
-        follower: Follower::new(&service.log, &subscriber.stream, start.position),
+        follower: Follower::new(&service.log, &subscriber.streams, start.position),
         recheck_at: Instant::now() + service.limits.recheck_time,
         cursors: start.cursors.clone(),
         heartbeat,

@@ -1,9 +1,9 @@
 //! Signed POSTs, through the client that guards where they go.
 
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use aws_lc_rs::constant_time::verify_slices_are_equal;
-use http::header::CONTENT_TYPE;
+use http::header::{CONTENT_TYPE, DATE, RETRY_AFTER};
 use http::{HeaderMap, HeaderValue, StatusCode};
 use mcp_axum::internal::{now_ms, random};
 use mcp_axum_outbound::{Client, Error, Reach};
@@ -13,6 +13,7 @@ use super::record::{Failure, Key, Terms};
 use crate::meters;
 
 const LONGEST_ECHO: usize = 16 << 10;
+const LONGEST_RETRY_AFTER: Duration = Duration::from_hours(1);
 
 pub(super) struct Courier(Client);
 
@@ -20,7 +21,8 @@ pub(super) enum Outcome {
     Accepted,
     /// The receiver does not want this one message, now or later.
     Declined,
-    Failed(Failure),
+    /// With how long the receiver has asked to be left alone, which is usually zero.
+    Failed(Failure, Duration),
 }
 
 /// A new id for a message that is not an event.
@@ -40,7 +42,14 @@ impl Courier {
     pub(super) async fn post(&self, key: &Key, terms: &Terms, id: &str, body: &Value) -> Outcome {
         let body = body.to_string();
         let headers = headers(key, terms, id, &body);
-        let failure = match self.0.deliver(&terms.url, headers, body.into()).await {
+        let reply = self.0.deliver(&terms.url, headers, body.into()).await;
+        let wait = match &reply {
+            Ok((StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE, headers)) => {
+                retry_after(headers).unwrap_or_default()
+            }
+            _ => Duration::ZERO,
+        };
+        let failure = match reply.map(|(status, _)| status) {
             Ok(status) if status.is_success() => return Outcome::Accepted,
             Ok(StatusCode::GONE | StatusCode::PAYLOAD_TOO_LARGE) => {
                 meters::webhook_failed(Failure::Refused.name());
@@ -51,7 +60,7 @@ impl Courier {
             Err(error) => failure_of(key, &error),
         };
         meters::webhook_failed(failure.name());
-        Outcome::Failed(failure)
+        Outcome::Failed(failure, wait)
     }
 
     /// Has the receiver show that it wants deliveries, by repeating a nonce.
@@ -92,6 +101,17 @@ fn headers(key: &Key, terms: &Terms, id: &str, body: &str) -> HeaderMap {
         }
     }
     headers
+}
+
+/// Reads seconds or a date. A date counts from the reply's own `Date`, since clocks differ.
+fn retry_after(headers: &HeaderMap) -> Option<Duration> {
+    let text = |name| Some(headers.get(name)?.to_str().ok()?.trim());
+    let date = |name| httpdate::parse_http_date(text(name)?).ok();
+    let seconds = text(RETRY_AFTER)?.parse::<f64>().ok().or_else(|| {
+        let now = date(DATE).unwrap_or_else(SystemTime::now);
+        Some(date(RETRY_AFTER)?.duration_since(now).ok()?.as_secs_f64())
+    })?;
+    Duration::try_from_secs_f64(seconds.clamp(0.0, LONGEST_RETRY_AFTER.as_secs_f64())).ok()
 }
 
 fn failure_of(key: &Key, error: &Error) -> Failure {

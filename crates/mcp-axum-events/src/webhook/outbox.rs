@@ -18,6 +18,8 @@ pub(super) struct Outbox {
     retry_time: Duration,
     waiting: BTreeMap<u64, Message>,
     failures_in_a_row: u32,
+    /// Nothing is sent before this, which a receiver's `Retry-After` moves on.
+    paused_until: Instant,
 }
 
 struct Message {
@@ -66,6 +68,7 @@ impl Outbox {
             retry_time,
             waiting: BTreeMap::new(),
             failures_in_a_row: 0,
+            paused_until: Instant::now(),
         }
     }
 
@@ -86,11 +89,16 @@ impl Outbox {
     /// The position up to which everything is settled, once `accepted` is, if anything still waits.
     pub(super) fn settled_to(&self, accepted: Option<u64>) -> Option<u64> {
         let first = *self.waiting.keys().next()?;
-        Some(first - u64::from(accepted != Some(first)))
+        Some(first.saturating_sub(u64::from(accepted != Some(first))))
     }
 
     pub(super) fn next_due(&self) -> Option<Instant> {
-        self.waiting.values().filter_map(|it| it.due).min()
+        let first = self.waiting.values().filter_map(|it| it.due).min()?;
+        Some(first.max(self.paused_until))
+    }
+
+    pub(super) fn pause(&mut self, time: Duration) {
+        self.paused_until = self.paused_until.max(Instant::now() + time);
     }
 
     /// Takes the earliest message that is due, for an attempt.

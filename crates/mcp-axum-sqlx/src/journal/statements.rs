@@ -15,6 +15,9 @@ use crate::dialect::{Dialect, SqlFuture};
 /// The most entries that one transaction drops.
 pub(super) const PRUNE_BATCH: usize = 1000;
 
+/// The row of `mcp_axum_events_dropped` that has the last position lost by any stream.
+const ALL_STREAMS: &str = "";
+
 pub(super) fn signed(number: impl TryInto<i64>) -> i64 {
     number.try_into().unwrap_or(i64::MAX)
 }
@@ -140,23 +143,30 @@ where
 
     fn read<'a>(connection: &'a mut Connection<DB>, wanted: Query<'a>) -> SqlFuture<'a, Page> {
         Box::pin(async move {
-            let entries = match wanted.stream {
-                Some(_) => DB::OF_STREAM,
-                None => "SELECT * FROM mcp_axum_events WHERE seq > $2 AND at_ms >= $3 ORDER BY seq",
+            let entries = match wanted.streams {
+                Some(_) => format!(
+                    "SELECT * FROM ({} LIMIT $4) AS one \
+                     UNION ALL SELECT * FROM ({} LIMIT $4) AS other",
+                    DB::OF_STREAM,
+                    DB::OF_STREAM.replace("$1", "$5")
+                ),
+                None => "SELECT * FROM mcp_axum_events WHERE seq > $2 AND at_ms >= $3".to_owned(),
             };
             let sql = format!(
                 "SELECT head, behind, \
-                   coalesce((SELECT seq FROM mcp_axum_events_dropped WHERE stream = $1), 0), \
+                   (SELECT coalesce(max(seq), 0) FROM mcp_axum_events_dropped WHERE stream IN ($1, $5)), \
                    found.seq, found.stream, found.id, found.at_ms, found.data \
-                 FROM ({}) AS state LEFT JOIN ({entries} LIMIT $4) AS found ON true \
+                 FROM ({}) AS state LEFT JOIN ({entries} ORDER BY seq LIMIT $4) AS found ON true \
                  ORDER BY found.seq",
                 DB::HEAD
             );
+            let [one, other] = wanted.streams.unwrap_or([ALL_STREAMS; 2]);
             let rows = query(AssertSqlSafe(sql))
-                .bind(wanted.stream.unwrap_or_default())
+                .bind(one)
                 .bind(signed(wanted.after))
                 .bind(signed(wanted.since_ms))
                 .bind(signed(wanted.limit))
+                .bind(other)
                 .persistent(connection.keeps_statements)
                 .fetch_all(&mut **connection)
                 .await?;
@@ -241,8 +251,10 @@ where
             let gone = delete.persistent(false).fetch_all(&mut *connection).await?;
             let mut last_of = BTreeMap::<&str, i64>::new();
             for (stream, position) in &gone {
-                let last = last_of.entry(stream).or_default();
-                *last = (*last).max(*position);
+                for stream in [stream, ALL_STREAMS] {
+                    let last = last_of.entry(stream).or_default();
+                    *last = (*last).max(*position);
+                }
             }
             for (stream, last) in last_of {
                 let note = "INSERT INTO mcp_axum_events_dropped (stream, seq) VALUES ($1, $2) \

@@ -48,7 +48,8 @@ impl JournalDialect for Postgres {
         "INSERT INTO mcp_axum_event_queue (stream, id, at_ms, data) VALUES ($1, $2, $3, $4)";
 
     // One message is one transaction, so no lock is held while the server waits for this instance.
-    // The commit is durable, or a crash could give a position that was seen to another event.
+    // The commit is durable, or a crash could give an event that was seen a second position.
+    // Positions keep up with the clock, so that none is used again after a restore or a failover.
     const NUMBER: &str = concat!(
         "SET TRANSACTION ISOLATION LEVEL READ COMMITTED; SET LOCAL lock_timeout = '10s'; \
          SELECT pg_advisory_xact_lock('mcp_axum_event_log'::regclass::oid::int, 1), ",
@@ -58,7 +59,8 @@ impl JournalDialect for Postgres {
              SELECT turn FROM mcp_axum_event_queue ORDER BY turn LIMIT 1000)) RETURNING * \
          ), numbered AS ( \
            INSERT INTO mcp_axum_events \
-           SELECT (SELECT head FROM mcp_axum_event_log) + row_number() OVER (ORDER BY turn), \
+           SELECT (SELECT greatest(head, (extract(epoch FROM clock_timestamp()) * 1e6)::bigint) \
+               FROM mcp_axum_event_log) + row_number() OVER (ORDER BY turn), \
              stream, id, at_ms, data FROM moved RETURNING seq \
          ) UPDATE mcp_axum_event_log SET head = (SELECT max(seq) FROM numbered) \
          WHERE EXISTS (SELECT FROM numbered); ",

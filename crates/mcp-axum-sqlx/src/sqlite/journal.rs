@@ -32,10 +32,11 @@ impl JournalDialect for Sqlite {
         CREATE TABLE mcp_axum_events_dropped (stream TEXT PRIMARY KEY, seq INTEGER NOT NULL) STRICT;
     ";
 
+    // Positions keep up with the clock, so that none is used again after a restore.
     const APPEND: &str = concat!(
-        "INSERT INTO mcp_axum_events VALUES ((SELECT ",
+        "INSERT INTO mcp_axum_events VALUES ((SELECT max(",
         last_position!(),
-        " + 1 FROM mcp_axum_event_log), $1, $2, $3, $4)"
+        ", CAST(unixepoch('subsec') * 1e6 AS INTEGER)) + 1 FROM mcp_axum_event_log), $1, $2, $3, $4)"
     );
 
     const NUMBER: &str = Self::HEAD;

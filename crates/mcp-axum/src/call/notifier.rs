@@ -3,49 +3,73 @@ use std::sync::Arc;
 
 use super::Unit;
 use crate::auth::Principal;
+use crate::error::Error;
 use crate::runtime::{Audience, Topic};
 
 /// Tells subscribers, on every instance, that a resource has changed. It is an extractor, and
 /// [`Mcp::notifier`](crate::Mcp::notifier) gives one for background work.
 ///
-/// An update stays within one tenant, even where two tenants use one URI. The extractor reaches
-/// the caller's tenant. One with no tenant reaches the subscribers that have none.
+/// The extractor reaches the caller's tenant, or the caller alone if it has none. Where there is
+/// no caller, name an audience first.
 #[derive(Clone)]
 pub struct Notifier {
     unit: Arc<Unit>,
-    audience: Audience,
+    audience: Result<Audience, Error>,
 }
 
 impl Notifier {
     pub(crate) fn new(unit: Arc<Unit>, who: Option<&Principal>) -> Self {
-        Self {
-            unit,
-            audience: Audience::of(who.and_then(Principal::tenant)),
-        }
+        let audience = match who.is_none() && unit.runtime().settings.policy.authenticates {
+            false => Ok(Audience::of(who)),
+            true => Err(Error::internal(
+                "a resource update has no audience, since there is no principal here; \
+                 name one with `about(&principal)`, `for_tenant(…)` or `for_all_tenants()`",
+            )),
+        };
+        Self { unit, audience }
     }
 
-    /// A notifier that reaches the subscribers of `tenant`.
+    fn to(&self, audience: Result<Audience, Error>) -> Self {
+        let unit = self.unit.clone();
+        Self { unit, audience }
+    }
+
+    /// A notifier that reaches the tenant of `who`, or `who` alone if it has none.
+    #[must_use]
+    pub fn about(&self, who: &Principal) -> Self {
+        self.to(Ok(Audience::of(Some(who))))
+    }
+
+    /// A notifier that reaches `tenant`, on an endpoint with one issuer. With several, its updates
+    /// fail: use [`for_tenant_of`](Self::for_tenant_of).
     #[must_use]
     pub fn for_tenant(&self, tenant: &str) -> Self {
-        Self {
-            unit: self.unit.clone(),
-            audience: Audience::of(Some(tenant)),
-        }
+        let checked = self.unit.runtime().tenant_names.require_unambiguous();
+        self.to(checked.map(|()| Audience::tenant_named(tenant)))
     }
 
-    /// A notifier that reaches every subscriber, for a resource that all tenants share.
+    /// A notifier that reaches the tenant which `issuer` knows as `tenant`.
+    #[must_use]
+    pub fn for_tenant_of(&self, issuer: &str, tenant: &str) -> Self {
+        self.to(Ok(Audience::tenant(issuer, tenant)))
+    }
+
+    /// A notifier that reaches every subscriber, for a resource that all callers share.
     #[must_use]
     pub fn for_all_tenants(&self) -> Self {
-        Self {
-            unit: self.unit.clone(),
-            audience: Audience::ALL,
-        }
+        self.to(Ok(Audience::ALL))
     }
 
     /// Tells the subscribers of exactly this URI to read it again. It never waits. In a call with
     /// a transaction they are told with the commit, and not at all after a rollback.
-    pub fn resource_updated(&self, uri: &str) {
-        self.unit.publish(Topic::resource(uri, self.audience));
+    ///
+    /// It fails only if the notifier has no audience, or an ambiguous one.
+    pub fn resource_updated(&self, uri: &str) -> Result<(), Error> {
+        // Logged here too, for a caller that drops the result.
+        let report = |error: &Error| tracing::error!(?error, "a resource update was not sent");
+        let audience = self.audience.clone().inspect_err(report)?;
+        self.unit.publish(Topic::resource(uri, audience));
+        Ok(())
     }
 }
 

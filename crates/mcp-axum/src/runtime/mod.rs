@@ -9,6 +9,7 @@ mod quota;
 mod recovery;
 mod revocations;
 mod seal;
+mod tenant_names;
 mod transacting;
 mod usage;
 
@@ -31,6 +32,7 @@ pub(crate) use recovery::{LastWrite, WORTH_KEEPING, keep_trying, patiently};
 use revocations::Revocations;
 pub(crate) use seal::Sealer;
 pub use seal::SealingKey;
+use tenant_names::TenantNames;
 use tokio::sync::watch;
 use transacting::Transacting;
 pub(crate) use transacting::Turn;
@@ -63,6 +65,7 @@ pub(crate) struct Runtime {
     grants: Grants,
     issuers: Issuers,
     verifier: Option<Arc<dyn AnyVerifier>>,
+    pub(crate) tenant_names: TenantNames,
     /// For a store that says how many transactions it runs at once.
     pub(crate) queue: Option<Arc<Queue>>,
     pub(crate) usage: Arc<Usage>,
@@ -99,6 +102,7 @@ impl Runtime {
             grants: Grants::default(),
             issuers: Issuers::new(verifier.iter().flat_map(|it| it.issuers()).collect()),
             verifier,
+            tenant_names: TenantNames::default(),
         })
     }
 }

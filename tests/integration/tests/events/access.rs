@@ -150,8 +150,11 @@ async fn a_revoked_principals_subscriptions_end_and_no_others() {
 async fn must_refuse_a_webhook_without_a_principal() {
     let receiver = Receiver::start().await;
     let open = serve(Mcp::builder("open", "1"), events(notes()));
-    let mixed = serve(builder().anonymous(), events(notes().public()));
-    for mcp in [open, mixed] {
+    let mixed = serve(
+        builder().anonymous(),
+        events(notes().to_everyone().public()),
+    );
+    for (mcp, has_tenants) in [(open, true), (mixed, false)] {
         let nobody = TestClient::new(&mcp);
         assert_eq!(
             listed(&nobody).await[0]["delivery"],
@@ -162,12 +165,10 @@ async fn must_refuse_a_webhook_without_a_principal() {
             assert_eq!(reply.error()["code"], FORBIDDEN);
         }
         let start = now(&nobody).await;
-        emit(&mcp, [1]).await;
-        Emitter::new(&mcp)
-            .for_tenant("")
-            .emit(&note(2))
-            .await
-            .unwrap();
+        for tenant in ["acme", ""] {
+            let emitter = Emitter::new(&mcp).for_tenant(tenant);
+            assert_eq!(emitter.emit(&note(1)).await.is_ok(), has_tenants);
+        }
         Emitter::new(&mcp).emit(&note(3)).await.unwrap();
         assert_eq!(since(&nobody, &start).await, [3]);
     }

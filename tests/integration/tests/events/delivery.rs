@@ -1,5 +1,6 @@
 use std::collections::HashSet;
-use std::time::Duration;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::time::{Duration, SystemTime};
 
 use mcp_axum::Mcp;
 use mcp_axum::testing::TestClient;
@@ -203,4 +204,70 @@ async fn must_tell_a_webhook_that_its_cursor_is_past_the_backlog() {
     let granted = receiver.subscribe(&alice, json!({"cursor": start})).await;
     assert_eq!(granted["truncated"], true);
     assert_eq!(receiver.accepted(2).await, [3, 4]);
+}
+
+/// A receiver that has refused event 1 with this status and `Retry-After`, and takes all else.
+async fn refused_once(mcp: Mcp, status: u16, retry_after: &str) -> (Mcp, Receiver) {
+    let (mcp, alice, receiver) = subscribed(mcp).await;
+    let value = retry_after.parse().unwrap();
+    receiver
+        .headers
+        .lock()
+        .unwrap()
+        .insert("retry-after", value);
+    let is_first = AtomicBool::new(true);
+    receiver.answer(move |_| match is_first.swap(false, SeqCst) {
+        true => status,
+        false => 200,
+    });
+    emit(&mcp, [1]).await;
+    let has_answer = |it: &Value| {
+        let status = &it["deliveryStatus"];
+        status["lastError"].is_string() || status["lastDeliveryAt"].is_string()
+    };
+    refresh_until(&receiver, &alice, has_answer).await;
+    (mcp, receiver)
+}
+
+#[tokio::test]
+async fn retry_after_pauses_the_whole_subscription() {
+    let later = jiff::Timestamp::now() + Duration::from_secs(4);
+    let date = later.strftime("%a, %d %b %Y %H:%M:%S GMT").to_string();
+    let soonest = SystemTime::now() + Duration::from_secs(2);
+    let cases = [(429, "2"), (503, "2.0"), (503, &date)];
+    futures_util::future::join_all(cases.map(async |(status, value)| {
+        let (mcp, receiver) = refused_once(endpoint(), status, value).await;
+        emit(&mcp, [2]).await;
+        assert_eq!(receiver.accepted(2).await, [1, 2]);
+        let posts = receiver.seen("event");
+        assert!(posts[1..].iter().all(|it| it.at >= soonest), "{value}");
+    }))
+    .await;
+}
+
+#[tokio::test]
+async fn retry_after_is_ignored_when_it_is_malformed_past_or_on_another_status() {
+    let past = "Sun, 06 Nov 1994 08:49:37 GMT";
+    for (status, value) in [
+        (429, "soon"),
+        (429, "-5"),
+        (429, "NaN"),
+        (503, past),
+        (500, "900"),
+    ] {
+        let (_mcp, receiver) = refused_once(endpoint(), status, value).await;
+        assert_eq!(receiver.accepted(1).await, [1]);
+    }
+}
+
+#[tokio::test]
+async fn retry_after_is_heeded_for_an_hour_at_most() {
+    let database = Database::new().await;
+    let mcp = serve(database.builder().await, events(notes()));
+    let (_mcp, receiver) = refused_once(mcp, 429, "99999999999999999999999").await;
+    skip(Duration::from_mins(59)).await;
+    tokio::time::sleep(Duration::from_millis(200)).await;
+    assert_eq!(receiver.seen("event").len(), 1);
+    skip(Duration::from_mins(1)).await;
+    assert_eq!(receiver.accepted(1).await, [1]);
 }

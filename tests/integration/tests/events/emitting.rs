@@ -122,6 +122,7 @@ async fn the_first_emit_does_not_wait_for_tables_that_wait_for_it() {
     let mut transaction = database.pool.begin_with("BEGIN IMMEDIATE").await.unwrap();
     let mcp = serve(builder, events(notes()));
     Emitter::new(&mcp)
+        .for_tenant("acme")
         .emit_in(&mut *transaction, &note(1))
         .await
         .unwrap();
@@ -158,7 +159,7 @@ async fn an_events_own_id_and_text_arrive_as_they_are() {
         }
     }
     let database = Database::new().await;
-    let events = Events::new().event(EventType::<Upstream>::new(""));
+    let events = Events::new().event(EventType::<Upstream>::new("").to_tenant());
     let mcp = serve(database.builder().await, events);
     let (mut stream, _) = stream(&client(&mcp, ALICE), json!({"name": "upstream"})).await;
     let (emitter, text) = (

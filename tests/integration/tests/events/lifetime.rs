@@ -71,7 +71,7 @@ async fn must_keep_a_subscription_and_its_verification_across_a_restart_and_an_a
     old.shutdown().await;
     emit(&old, [2]).await;
 
-    let newer = EventType::filtered("", |_: &Which, _: &Newer| true);
+    let newer = EventType::filtered("", |_: &Which, _: &Newer| true).to_tenant();
     let events = Events::new().event(newer).allow_loopback_webhooks();
     let _new = serve(database.builder().await, events);
     until(async || receiver.accepted(1).await.contains(&2)).await;
@@ -130,7 +130,8 @@ async fn a_subscription_ends_when_its_type_is_gone_or_its_arguments_no_longer_fi
     struct Stricter {
         least: u32,
     }
-    let stricter = EventType::filtered("", |it: &Stricter, note: &Note| it.least < note.n);
+    let stricter =
+        EventType::filtered("", |it: &Stricter, note: &Note| it.least < note.n).to_tenant();
     for (after, code) in [
         (Events::new().event(stricter), UNSUPPORTED),
         (Events::new(), NOT_FOUND),
@@ -166,7 +167,7 @@ async fn an_older_release_leaves_arguments_that_it_cannot_read_to_a_newer_one() 
     let (first, params) = (newer(), json!({"arguments": {"least": 300}}));
     receiver.subscribe(&client(&first, ALICE), params).await;
     first.shutdown().await;
-    let older = EventType::filtered("", |it: &Older, _: &Note| it.least.is_some());
+    let older = EventType::filtered("", |it: &Older, _: &Note| it.least.is_some()).to_tenant();
     let older = Events::new().event(older).allow_loopback_webhooks();
     let _old = serve(builder().store(store.clone()), older);
     for _ in 0..5 {

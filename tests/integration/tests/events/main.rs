@@ -2,12 +2,14 @@
 //! that binds a server.
 
 mod access;
+mod audience;
 mod delivery;
 mod emitting;
 mod grants;
 mod lifetime;
 mod polling;
 mod receiver;
+mod restore;
 mod settings;
 mod streaming;
 mod subscribing;

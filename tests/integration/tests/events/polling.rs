@@ -255,7 +255,7 @@ async fn an_event_that_no_longer_fits_its_type_is_a_gap() {
         const NAME: &'static str = Note::NAME;
     }
     let store = mcp_axum::store::MemoryStore::new();
-    let old = Events::new().event(EventType::<Older>::new(""));
+    let old = Events::new().event(EventType::<Older>::new("").to_tenant());
     let old = serve(builder().store(store.clone()), old);
     let new = serve(builder().store(store), events(notes()));
     let start = now(&client(&new, ALICE)).await;

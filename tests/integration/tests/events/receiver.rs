@@ -1,6 +1,7 @@
 //! A webhook receiver on loopback.
 
 use std::sync::{Arc, Mutex};
+use std::time::SystemTime;
 
 use aws_lc_rs::hmac;
 use axum::http::{HeaderMap, StatusCode};
@@ -27,6 +28,7 @@ pub(crate) struct Post {
     pub(crate) text: String,
     pub(crate) body: Value,
     pub(crate) status: u16,
+    pub(crate) at: SystemTime,
 }
 
 impl Post {
@@ -58,6 +60,8 @@ pub(crate) struct Receiver {
     pub(crate) url: String,
     posts: Arc<Mutex<Vec<Post>>>,
     rule: Arc<Mutex<Rule>>,
+    /// Headers for every reply.
+    pub(crate) headers: Arc<Mutex<HeaderMap>>,
 }
 
 impl Receiver {
@@ -67,6 +71,7 @@ impl Receiver {
         let receiver = Self {
             url: format!("http://{}", listener.local_addr().unwrap()),
             posts: Arc::default(),
+            headers: Arc::default(),
             rule: Arc::new(Mutex::new(Box::new(|_| 200))),
         };
         let this = receiver.clone();
@@ -88,6 +93,7 @@ impl Receiver {
                 text,
                 body,
                 status,
+                at: SystemTime::now(),
             });
             if status == HANG {
                 std::future::pending::<()>().await;
@@ -95,6 +101,7 @@ impl Receiver {
             let status = StatusCode::from_u16(status).unwrap();
             (
                 status,
+                this.headers.lock().unwrap().clone(),
                 [("location", "/elsewhere")],
                 Json(json!({"challenge": echo})),
             )

@@ -53,6 +53,11 @@ fn a_mistake_is_an_error_that_names_its_fix() {
         ),
         (builder(), events(notes().public()), ".anonymous()"),
         (
+            builder().anonymous(),
+            events(notes().public()),
+            ".to_everyone()",
+        ),
+        (
             Mcp::builder("open", "1"),
             events(notes().scope("read")),
             ".auth(",
@@ -76,7 +81,10 @@ fn a_mistake_is_an_error_that_names_its_fix() {
 
 #[test]
 fn an_endpoint_can_be_built_before_there_is_a_runtime() {
-    let mcp = serve(builder(), Events::new().event(EventType::<Note>::new("")));
+    let mcp = serve(
+        builder(),
+        Events::new().event(EventType::<Note>::new("").to_tenant()),
+    );
     tokio::runtime::Runtime::new().unwrap().block_on(async {
         let alice = client(&mcp, ALICE);
         let listed = alice.request("events/list", json!({})).await;

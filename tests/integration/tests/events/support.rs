@@ -19,7 +19,7 @@ pub(crate) const UNSUPPORTED: i64 = -32026;
 pub(crate) const CALLBACK: i64 = -32027;
 pub(crate) const INVALID: i64 = -32602;
 
-/// Accepts any token of the form `subject/tenant/scope`.
+/// Accepts any token of the form `subject@issuer/tenant/scope`. Only the subject is required.
 struct Tokens;
 
 impl Verifier for Tokens {
@@ -30,8 +30,13 @@ impl Verifier for Tokens {
 
 pub(crate) fn principal(token: &str) -> Principal {
     let mut parts = token.split('/');
-    let who = Principal::builder("tests", parts.next().unwrap());
-    who.tenant(parts.next().unwrap()).scopes(parts).build()
+    let name = parts.next().unwrap();
+    let (subject, issuer) = name.split_once('@').unwrap_or((name, "tests"));
+    let who = Principal::builder(issuer, subject);
+    match parts.next() {
+        Some(tenant) => who.tenant(tenant).scopes(parts).build(),
+        None => who.build(),
+    }
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -59,6 +64,7 @@ pub(crate) fn notes() -> EventType<Note, Which> {
     EventType::filtered("A note.", |which: &Which, note: &Note| {
         which.text.as_ref().is_none_or(|text| *text == note.text) && which.least <= Some(note.n)
     })
+    .to_tenant()
 }
 
 pub(crate) fn limits() -> EventLimits {

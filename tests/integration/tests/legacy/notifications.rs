@@ -15,7 +15,8 @@ fn touch(server: &Server, uri: &str) {
         .mcp
         .notifier()
         .for_all_tenants()
-        .resource_updated(uri);
+        .resource_updated(uri)
+        .unwrap();
 }
 
 #[tokio::test(start_paused = true)]

@@ -86,8 +86,12 @@ async fn only_what_the_caller_can_read_is_granted_and_delivered() {
         granted,
         json!({"resourceSubscriptions": ["account://acme"]})
     );
-    uris.iter()
-        .for_each(|uri| mcp.notifier().for_all_tenants().resource_updated(uri));
+    uris.iter().for_each(|uri| {
+        mcp.notifier()
+            .for_all_tenants()
+            .resource_updated(uri)
+            .unwrap()
+    });
     let update = json!({"jsonrpc": "2.0", "method": "notifications/resources/updated", "params": {"uri": "account://acme", "_meta": {ID: 1}}});
     assert_eq!(drain(&mut stream).await, [update]);
 }
@@ -124,13 +128,16 @@ async fn an_update_reaches_its_own_tenant_once_on_every_instance() {
     other
         .notifier()
         .for_tenant("globex")
-        .resource_updated("note://1");
+        .resource_updated("note://1")
+        .unwrap();
     assert_eq!(counts().await, [0, 0, 1, 1]);
-    one.notifier().resource_updated("note://1");
+    let error = one.notifier().resource_updated("note://1").unwrap_err();
+    assert!(format!("{error:?}").contains("no audience"));
     assert_eq!(counts().await, [0, 0, 0, 0]);
     one.notifier()
         .for_all_tenants()
-        .resource_updated("note://2");
+        .resource_updated("note://2")
+        .unwrap();
     assert_eq!(counts().await, [1, 1, 1, 1]);
 }
 
@@ -139,7 +146,11 @@ async fn updates_coalesce_for_a_reader_that_is_behind() {
     let mcp = endpoint();
     let mut stream = listen_to(&client(&mcp), &["note://0", "note://1", "note://2"]).await;
     let notifier = mcp.notifier().for_tenant("acme");
-    (0..20_000).for_each(|n| notifier.resource_updated(&format!("note://{}", n % 2)));
+    (0..20_000).for_each(|n| {
+        notifier
+            .resource_updated(&format!("note://{}", n % 2))
+            .unwrap()
+    });
     assert_eq!(updates(&mut stream).await, ["note://0", "note://1"]);
 }
 
@@ -157,7 +168,8 @@ async fn a_gap_in_the_bus_makes_every_subscriber_refresh() {
     publisher
         .notifier()
         .for_tenant("acme")
-        .resource_updated("note://1");
+        .resource_updated("note://1")
+        .unwrap();
     assert!(updates(&mut before).await.is_empty());
     connection.restore();
     assert_eq!(updates(&mut before).await, ["note://1", "note://2"]);
@@ -179,8 +191,8 @@ async fn updates_wait_for_a_bus_that_is_down_and_overflow_into_a_refresh() {
         )
         .await;
         connection.cut();
-        notifier.resource_updated("note://1");
-        (0..others).for_each(|n| notifier.resource_updated(&format!("other://{n}")));
+        notifier.resource_updated("note://1").unwrap();
+        (0..others).for_each(|n| notifier.resource_updated(&format!("other://{n}")).unwrap());
         wait(60.0).await;
         connection.restore();
         assert_eq!(updates(&mut stream).await, expected);
@@ -223,7 +235,8 @@ async fn a_shutdown_sends_what_is_pending_and_then_the_result() {
     let stream = listen_to(&client(&mcp), &["note://1"]).await;
     mcp.notifier()
         .for_tenant("acme")
-        .resource_updated("note://1");
+        .resource_updated("note://1")
+        .unwrap();
     let ((), reply) = tokio::join!(mcp.shutdown(), stream.finish());
     assert_eq!(reply.notifications()[0]["params"]["uri"], "note://1");
     assert_eq!(
@@ -283,5 +296,54 @@ async fn an_id_too_long_to_repeat_in_every_event_is_refused() {
             .body(body.to_string());
         let reply = endpoint().router::<()>().oneshot(request.unwrap()).await;
         assert_eq!(reply.unwrap().status(), status);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_tenant_is_one_issuers_and_callers_with_none_hear_only_their_own_updates() {
+    let store = MemoryStore::new();
+    let [one, other] = [(); 2].map(|()| instance(Connection::to(&store)));
+    let callers = [
+        Principal::builder("tests", "u1").tenant("acme"),
+        Principal::builder("tests", "u2").tenant("acme"),
+        Principal::builder("partner", "u1").tenant("acme"),
+        Principal::builder("tests", "carol"),
+        Principal::builder("tests", "dave"),
+    ]
+    .map(|who| who.build());
+    let mut streams = Vec::new();
+    for who in &callers {
+        let client = TestClient::new(&other).principal(who.clone());
+        streams.push(listen_to(&client, &["note://1"]).await);
+    }
+    for (caller, expected) in [
+        (0, [1, 1, 0, 0, 0]),
+        (2, [0, 0, 1, 0, 0]),
+        (3, [0, 0, 0, 1, 0]),
+    ] {
+        let client = TestClient::new(&one).principal(callers[caller].clone());
+        client
+            .call("touch", json!({"uri": "note://1"}))
+            .await
+            .text();
+        for (stream, count) in streams.iter_mut().zip(expected) {
+            assert_eq!(updates(stream).await.len(), count, "from {caller}");
+        }
+    }
+
+    let ambiguous = other
+        .notifier()
+        .for_tenant("acme")
+        .resource_updated("note://1");
+    assert!(format!("{ambiguous:?}").contains("for_tenant_of"));
+    let notifier = one.notifier();
+    for notifier in [
+        notifier.for_tenant_of("partner", "acme"),
+        notifier.about(&callers[4]),
+    ] {
+        notifier.resource_updated("note://1").unwrap();
+    }
+    for (stream, count) in streams.iter_mut().zip([0, 0, 1, 0, 1]) {
+        assert_eq!(updates(stream).await.len(), count);
     }
 }

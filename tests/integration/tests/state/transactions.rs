@@ -46,7 +46,7 @@ async fn insert(
         .execute(&mut *tx)
         .await
         .map_err(Error::internal)?;
-    notifier.resource_updated("test://rows");
+    notifier.resource_updated("test://rows")?;
     match then.as_deref() {
         Some("refuse") => Err(Error::invalid("refused")),
         Some("break") => Err(Error::internal("broken")),

@@ -1,12 +1,14 @@
-//! The event of a deposit.
+//! The events: a deposit's, which reaches the tenant, and a note's, which has the default audience.
 
 use std::time::Duration;
 
-use mcp_axum_events::{Event, EventLimits, EventType, Events};
+use axum::Json;
+use mcp_axum::{Error, Tool};
+use mcp_axum_events::{Emitter, Event, EventLimits, EventType, Events};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::accounts::Account;
+use super::accounts::{Account, Ledger};
 use crate::Failure;
 use crate::settings::variable;
 
@@ -26,6 +28,22 @@ struct Which {
     account: Option<Account>,
 }
 
+#[derive(Serialize, Deserialize, JsonSchema)]
+struct NoteMade {
+    text: String,
+}
+
+impl Event for NoteMade {
+    const NAME: &'static str = "note.made";
+}
+
+pub(super) fn note_tool() -> Tool<Ledger> {
+    let note = async |emitter: Emitter, Json(made): Json<NoteMade>| -> Result<(), Error> {
+        emitter.emit(&made).await
+    };
+    Tool::new("note", "Emit the event `note.made`.", note)
+}
+
 pub(super) fn events() -> Result<Events, Failure> {
     let matches = |which: &Which, made: &DepositMade| {
         (which.account.as_ref()).is_none_or(|account| account.0 == made.account.0)
@@ -38,7 +56,8 @@ pub(super) fn events() -> Result<Events, Failure> {
         limits = limits.backlog(count.parse()?);
     }
     let events = Events::new()
-        .event(EventType::filtered("A deposit has been made.", matches))
+        .event(EventType::filtered("A deposit has been made.", matches).to_tenant())
+        .event(EventType::<NoteMade>::new("The caller has made a note."))
         .limits(limits);
     Ok(match variable("ALLOW_LOOPBACK").as_deref() {
         Some("1") => events.allow_loopback_webhooks(),

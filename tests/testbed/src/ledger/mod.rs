@@ -42,6 +42,7 @@ pub(crate) async fn open(
     let resolver = definitions::resolver(ledger.clone(), defined.clone());
     let router = deposits::router()
         .merge(definitions::router(defined))
+        .tool(events::note_tool())
         .merge(quotes::router())
         .merge(jobs::router())
         .merge(steps::router())

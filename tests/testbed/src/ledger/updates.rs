@@ -46,10 +46,11 @@ struct Many {
     n: u16,
 }
 
-async fn touch_many(notifier: Notifier, Json(Many { n }): Json<Many>) {
+async fn touch_many(notifier: Notifier, Json(Many { n }): Json<Many>) -> Result<(), Error> {
     for id in 0..n {
-        notifier.resource_updated(&format!("test://notes/{id}"));
+        notifier.resource_updated(&format!("test://notes/{id}"))?;
     }
+    Ok(())
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -65,7 +66,7 @@ async fn touch_with_write(
     Json(Touch { uri, fail }): Json<Touch>,
 ) -> Result<(), Error> {
     tx.add(&uri, 1, Duration::ZERO).await?;
-    notifier.resource_updated(&uri.0);
+    notifier.resource_updated(&uri.0)?;
     match fail {
         Some(true) => Err(Error::invalid("The write failed, as it was asked to.")),
         _ => Ok(()),

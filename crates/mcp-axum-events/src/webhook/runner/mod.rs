@@ -18,7 +18,8 @@ use super::Webhooks;
 use super::courier::Outcome;
 use super::outbox::Outbox;
 use super::record::{Key, Subscription, Terms};
-use crate::kind::{Subscriber, stream_of};
+use crate::audience::Streams;
+use crate::kind::Subscriber;
 use crate::log::{Cursors, Follower};
 use crate::wire::Refusal;
 
@@ -78,12 +79,14 @@ impl Runner {
     ) -> Result<Self, Error> {
         let who = Host::restore_principal(terms.principal.clone());
         let who = who.ok_or_else(|| Error::internal("a webhook's principal is unreadable"))?;
-        let (host, stream) = (&webhooks.host, stream_of(&stored.event, who.tenant()));
+        let (host, kind) = (&webhooks.host, webhooks.kinds.get(stored.event.as_str()));
+        let audience = kind.map(|kind| kind.rules.audience).unwrap_or_default();
+        let streams = Streams::new(&stored.event, audience, Some(&who));
         let spare = async { Arc::new(Semaphore::new(SPARE)) };
         Ok(Self {
             spare: webhooks.spare.get_with(*owner_of(Some(&who)), spare).await,
-            cursors: webhooks.log.cursors(&stream).await?,
-            follower: Follower::new(&webhooks.log, &stream, stored.position),
+            cursors: webhooks.log.cursors(&streams).await?,
+            follower: Follower::new(&webhooks.log, &streams, stored.position),
             outbox: Outbox::new(webhooks.limits.retry_time),
             attempts: JoinSet::new(),
             news: standing::News::after(&stored.status),

@@ -89,7 +89,8 @@ impl Runner {
                 self.news.note(Failure::Refused);
                 self.outbox.settle(position);
             }
-            Outcome::Failed(failure) => {
+            Outcome::Failed(failure, wait) => {
+                self.outbox.pause(wait);
                 self.news.note(failure);
                 match self.outbox.fail(position) {
                     Sequel::Retry => {}

@@ -160,11 +160,13 @@ impl Runner {
         }
         let (id, courier) = (control_id("terminated"), &self.webhooks.courier);
         let body = json!({"type": "terminated", "error": why.to_json()});
+        let mut asked = Duration::ZERO;
         for pause in [Duration::ZERO, RETRY, 5 * RETRY] {
-            sleep(pause).await;
-            let outcome = courier.post(&self.key, &self.terms, &id, &body).await;
-            if !matches!(outcome, Outcome::Failed(_)) {
-                break;
+            sleep(pause.max(asked)).await;
+            match courier.post(&self.key, &self.terms, &id, &body).await {
+                // The subscription is gone, so its last message is not kept for long.
+                Outcome::Failed(_, wait) if wait <= 60 * RETRY => asked = wait,
+                _ => break,
             }
         }
         Ok(())

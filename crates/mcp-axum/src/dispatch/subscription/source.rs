@@ -51,7 +51,8 @@ impl Subscription {
             "notifications/subscriptions/acknowledged",
             &json!({"notifications": granted}),
         );
-        let audience = Audience::of(call.principal.as_ref().and_then(|who| who.tenant()));
+        let audience = Audience::of(call.principal.as_ref());
+        (call.runtime.tenant_names).note_subscriber(call.principal.as_ref());
         let lists = [
             (
                 granted.tools_list_changed,

@@ -40,6 +40,11 @@ impl McpBuilder {
             sealer,
             self.bearer.as_ref().and_then(BearerLayer::verifier),
         );
+        let verifier = self.bearer.as_ref().and_then(BearerLayer::verifier);
+        let issuers = verifier.map_or(0, |verifier| verifier.issuers().len().max(1));
+        if issuers + usize::from(self.login.is_some()) > 1 {
+            runtime.tenant_names.set_ambiguous();
+        }
         if let Some(source) = self.events {
             let host = Host {
                 runtime: runtime.clone(),

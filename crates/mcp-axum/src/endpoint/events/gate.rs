@@ -49,6 +49,10 @@ impl GateSpec {
         self.access.public = true;
     }
 
+    pub fn is_public(&self) -> bool {
+        self.access.public
+    }
+
     pub fn compile(self, name: &str, host: &Host) -> Result<Gate, BuildError> {
         self.try_compile(host)
             .map_err(|problem| BuildError::entry("event type", name, problem))

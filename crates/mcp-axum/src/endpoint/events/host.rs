@@ -30,6 +30,19 @@ impl Host {
         &self.runtime.store
     }
 
+    pub fn authenticates(&self) -> bool {
+        self.runtime.settings.policy.authenticates
+    }
+
+    pub fn note_subscriber(&self, who: Option<&Principal>) {
+        self.runtime.tenant_names.note_subscriber(who);
+    }
+
+    /// Fails if a tenant's name needs its issuer to identify it.
+    pub fn require_unambiguous_tenants(&self) -> Result<(), Error> {
+        self.runtime.tenant_names.require_unambiguous()
+    }
+
     pub fn keep_alive(&self) -> Duration {
         self.runtime.settings.keep_alive
     }

@@ -1,5 +1,6 @@
 use std::fmt;
 
+use crate::auth::{Principal, owner_of};
 use crate::config::Kind;
 use crate::util::digest::{self, Digest};
 
@@ -11,7 +12,10 @@ pub(crate) struct Topic {
     audience: Audience,
 }
 
-/// The subscribers of one tenant, those with no tenant, or all.
+/// One tenant, one caller who has no tenant, or everyone.
+///
+/// A tenant's high bits come from its name, and its low bits from its issuer. With the low bits at
+/// zero, it stands for that name at any issuer.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Audience(u128);
 
@@ -28,8 +32,23 @@ fn short_digest(parts: &[&[u8]]) -> u128 {
 impl Audience {
     pub(crate) const ALL: Self = Self(0);
 
-    pub(crate) fn of(tenant: Option<&str>) -> Self {
-        Self(short_digest(tenant.map(str::as_bytes).as_slice()))
+    const ISSUER_BITS: u128 = (1 << 48) - 1;
+
+    /// The tenant of `who`, or `who` alone if it has none.
+    pub(crate) fn of(who: Option<&Principal>) -> Self {
+        match who.and_then(|who| Some((who.issuer(), who.tenant()?))) {
+            Some((issuer, tenant)) => Self::tenant(issuer, tenant),
+            None => Self(short_digest(&[b"principal", owner_of(who)]) | 1),
+        }
+    }
+
+    pub(crate) fn tenant(issuer: &str, tenant: &str) -> Self {
+        let issuer = short_digest(&[issuer.as_bytes()]) & Self::ISSUER_BITS;
+        Self(Self::tenant_named(tenant).0 | issuer | 1)
+    }
+
+    pub(crate) fn tenant_named(tenant: &str) -> Self {
+        Self(short_digest(&[tenant.as_bytes()]) & !Self::ISSUER_BITS)
     }
 }
 
@@ -78,7 +97,7 @@ impl Topic {
         }
     }
 
-    /// One owner's toolset. It is an ordinary topic on the bus, which no older release watches.
+    /// One owner's toolset.
     pub(crate) fn toolset(issuer: &str, id: &str) -> Self {
         Self {
             subject: short_digest(&[b"toolset", issuer.as_bytes(), id.as_bytes()]),
@@ -103,17 +122,12 @@ impl Topic {
 
     /// The first and last of the watched topics that publishing this one reaches.
     pub(super) fn reach(self) -> (Self, Self) {
-        (
-            self,
-            if self.audience == Audience::ALL {
-                Self {
-                    audience: Audience(u128::MAX),
-                    ..self
-                }
-            } else {
-                self
-            },
-        )
+        let audience = Audience(match self.audience.0 {
+            0 => u128::MAX,
+            name if name & Audience::ISSUER_BITS == 0 => name | Audience::ISSUER_BITS,
+            exact => exact,
+        });
+        (self, Self { audience, ..self })
     }
 
     pub(super) fn parse(text: &str) -> Option<Self> {

@@ -1,5 +1,5 @@
 use std::any::Any;
-use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 use std::future::ready;
 
 use parking_lot::Mutex;
@@ -7,6 +7,9 @@ use parking_lot::Mutex;
 use super::{Entry, Head, Journal, Page, Query};
 use crate::store::{StoreError, StoreFuture};
 use crate::util::{digest, hex};
+
+/// Past this many streams with no entries, they are all forgotten.
+const MOST_EMPTY: usize = 100_000;
 
 /// When it is full, the largest stream loses its oldest entries.
 pub(crate) struct MemoryJournal {
@@ -21,6 +24,12 @@ struct Log {
     bytes: usize,
     entries: BTreeMap<u64, Entry>,
     streams: HashMap<String, Stream>,
+    /// The streams that have entries, smallest first.
+    by_size: BTreeSet<(usize, String)>,
+    /// The last position that any stream has lost.
+    dropped: u64,
+    /// The last position that a forgotten stream may have lost.
+    forgotten: u64,
 }
 
 #[derive(Default)]
@@ -34,19 +43,38 @@ fn weight(entry: &Entry) -> usize {
     entry.id.len() + crate::store::weight(&entry.stream, entry.data.as_bytes())
 }
 
-impl Stream {
-    /// Gives the bytes that this frees.
-    fn drop_oldest(&mut self, entries: &mut BTreeMap<u64, Entry>) -> usize {
-        let oldest = self.positions.pop_front();
-        oldest.and_then(|at| entries.remove(&at)).map_or(0, |gone| {
-            self.dropped = gone.position;
-            self.bytes -= weight(&gone);
-            weight(&gone)
-        })
-    }
-}
-
 impl Log {
+    fn resize(&mut self, name: &str, change: impl FnOnce(&mut Stream)) {
+        let stream = self.streams.entry(name.to_owned()).or_insert(Stream {
+            dropped: self.forgotten,
+            ..Stream::default()
+        });
+        let mut key = (stream.bytes, name.to_owned());
+        self.by_size.remove(&key);
+        change(stream);
+        self.bytes = self.bytes - key.0 + stream.bytes;
+        key.0 = stream.bytes;
+        if stream.bytes > 0 {
+            self.by_size.insert(key);
+        }
+    }
+
+    fn oldest(&self, name: &str) -> Option<&Entry> {
+        self.entries.get(self.streams.get(name)?.positions.front()?)
+    }
+
+    fn drop_oldest(&mut self, name: &str) {
+        let oldest = self.oldest(name).map(|entry| entry.position);
+        if let Some(gone) = oldest.and_then(|at| self.entries.remove(&at)) {
+            self.dropped = self.dropped.max(gone.position);
+            self.resize(name, |stream| {
+                stream.positions.pop_front();
+                stream.dropped = gone.position;
+                stream.bytes -= weight(&gone);
+            });
+        }
+    }
+
     fn head(&self) -> Head {
         Head {
             position: self.head,
@@ -77,17 +105,17 @@ impl Journal for MemoryJournal {
     fn append<'a>(&'a self, entry: &'a Entry) -> StoreFuture<'a, ()> {
         let log = &mut *self.log.lock();
         log.head += 1;
-        let (position, stream) = (log.head, entry.stream.clone());
-        let stream = log.streams.entry(stream).or_default();
-        stream.positions.push_back(position);
-        stream.bytes += weight(entry);
-        log.bytes += weight(entry);
+        let position = log.head;
+        log.resize(&entry.stream, |stream| {
+            stream.positions.push_back(position);
+            stream.bytes += weight(entry);
+        });
         let entry = entry.clone();
         log.entries.insert(position, Entry { position, ..entry });
         while log.bytes > self.capacity
-            && let Some(largest) = log.streams.values_mut().max_by_key(|stream| stream.bytes)
+            && let Some((_, largest)) = log.by_size.last().cloned()
         {
-            log.bytes -= largest.drop_oldest(&mut log.entries);
+            log.drop_oldest(&largest);
         }
         Box::pin(ready(Ok(())))
     }
@@ -103,22 +131,25 @@ impl Journal for MemoryJournal {
 
     fn read<'a>(&'a self, query: Query<'a>) -> StoreFuture<'a, Page> {
         let log = self.log.lock();
-        let take = |entries: &mut dyn Iterator<Item = &Entry>| {
-            let recent = entries.filter(|entry| entry.at_ms >= query.since_ms);
-            recent.take(query.limit).cloned().collect()
-        };
-        let (dropped, entries) = match query.stream.map(|name| log.streams.get(name)) {
-            Some(None) => (0, Vec::new()),
-            Some(Some(stream)) => {
-                let first = stream.positions.partition_point(|at| *at <= query.after);
-                let later = stream.positions.range(first..);
-                (stream.dropped, take(&mut later.map(|at| &log.entries[at])))
-            }
-            None => {
-                let later = log.entries.range(query.after.saturating_add(1)..);
-                (0, take(&mut later.map(|(_, entry)| entry)))
-            }
-        };
+        let is_recent = |entry: &&Entry| entry.at_ms >= query.since_ms;
+        let (mut dropped, mut found) = (0, Vec::new());
+        for name in query.streams.into_iter().flatten() {
+            let Some(stream) = log.streams.get(name) else {
+                dropped = dropped.max(log.forgotten);
+                continue;
+            };
+            let first = stream.positions.partition_point(|at| *at <= query.after);
+            let later = stream.positions.range(first..).map(|at| &log.entries[at]);
+            found.extend(later.filter(is_recent).take(query.limit));
+            dropped = dropped.max(stream.dropped);
+        }
+        if query.streams.is_none() {
+            let later = log.entries.range(query.after.saturating_add(1)..);
+            found.extend(later.map(|(_, it)| it).filter(is_recent).take(query.limit));
+            dropped = log.dropped;
+        }
+        found.sort_by_key(|entry| entry.position);
+        let entries = found.into_iter().take(query.limit).cloned().collect();
         Box::pin(ready(Ok(Page {
             head: log.head(),
             dropped,
@@ -128,12 +159,19 @@ impl Journal for MemoryJournal {
 
     fn prune(&self, before_ms: u64, most: u64) -> StoreFuture<'_, ()> {
         let log = &mut *self.log.lock();
-        for stream in log.streams.values_mut() {
-            while stream.positions.front().is_some_and(|oldest| {
-                stream.positions.len() as u64 > most || log.entries[oldest].at_ms < before_ms
-            }) {
-                log.bytes -= stream.drop_oldest(&mut log.entries);
+        let is_over = |log: &Log, name: &str| {
+            let is_long = log.streams[name].positions.len() as u64 > most;
+            is_long || log.oldest(name).is_some_and(|it| it.at_ms < before_ms)
+        };
+        let over = log.streams.keys().filter(|name| is_over(log, name));
+        for name in Vec::from_iter(over.cloned()) {
+            while is_over(log, &name) {
+                log.drop_oldest(&name);
             }
+        }
+        if log.streams.len() - log.by_size.len() > MOST_EMPTY {
+            log.streams.retain(|_, stream| stream.bytes > 0);
+            log.forgotten = log.dropped;
         }
         Box::pin(ready(Ok(())))
     }

@@ -11,8 +11,9 @@ use super::StoreFuture;
 
 /// Events in the order in which they became visible.
 ///
-/// Positions count up from 1 with no holes, and an entry gets one only once its transaction has
-/// committed. So no entry ever appears behind a position that a reader has seen.
+/// Positions only grow, and an entry gets one only once its transaction has committed. So no entry
+/// ever appears behind a position that a reader has seen. A log that can be restored from a backup
+/// keeps its positions at or above the time in microseconds, so that this holds after a restore too.
 pub trait Journal: Send + Sync + 'static {
     /// Whether it outlives the process.
     fn is_durable(&self) -> bool;
@@ -43,7 +44,7 @@ pub trait Journal: Send + Sync + 'static {
 pub struct Entry {
     /// Zero until it is stored.
     pub position: u64,
-    /// Names an event type and a tenant.
+    /// Names an event type and an audience.
     pub stream: String,
     pub id: String,
     pub at_ms: u64,
@@ -53,8 +54,8 @@ pub struct Entry {
 
 #[derive(Debug, Clone, Copy)]
 pub struct Query<'a> {
-    /// `None` reads all streams.
-    pub stream: Option<&'a str>,
+    /// Two different streams, which are read as one. `None` reads all streams.
+    pub streams: Option<[&'a str; 2]>,
     pub after: u64,
     /// Passes over older entries.
     pub since_ms: u64,
@@ -72,7 +73,7 @@ pub struct Head {
 #[derive(Debug)]
 pub struct Page {
     pub head: Head,
-    /// The last position that the stream has lost to pruning.
+    /// The last position that any of the streams read has lost to pruning.
     pub dropped: u64,
     pub entries: Vec<Entry>,
 }
