@@ -7,7 +7,7 @@ from itertools import islice
 from statistics import quantiles
 from typing import Self
 
-from lab import LOAD_CORE, OURS, PEERS, RELEASED, RESOURCE, SERVER_CORE, Lab, Server
+from lab import LOAD_CORE, OURS, PEERS, RESOURCE, SERVER_CORE, Lab, Server
 from table import Table
 from wire import Request, call, prose
 
@@ -39,14 +39,12 @@ class Work:
         return replace(self, targets=targets)
 
 
-def workloads(lab: Lab, *, counted: bool = False) -> Iterator[Work]:
-    ours = lab.ours(fillers=100, counted=counted)
-    # It has no `echo_later`, so one more filler gives it as many tools.
-    servers = {OURS: ours, RELEASED: lab.released(fillers=101, counted=counted)}
-    servers |= {name: lab.peer(name, 100, counted=counted) for name in PEERS}
+def workloads(lab: Lab) -> Iterator[Work]:
+    ours = lab.ours(fillers=100)
+    servers = {OURS: ours} | {name: lab.peer(name, 100) for name in lab.peers}
     whole = lab.request(ours, "tools/list", {})
     half = replace(whole, token=lab.issuer.token(RESOURCE, scopes=["even"]))
-    floor = lab.floor({"whole": whole.fetch(), "half": half.fetch()}, counted=counted)
+    floor = lab.floor({"whole": whole.fetch(), "half": half.fetch()})
 
     def on(
         request: Request, floor_path: str, but: Sequence[str] = ()
@@ -59,7 +57,7 @@ def workloads(lab: Lab, *, counted: bool = False) -> Iterator[Work]:
         return lab.request(ours, "tools/call", call(tool, text=prose(size)))
 
     yield Work("`echo`, 50 B", on(echo("echo", 50), "/echo"), prose(50))
-    yield Work("`echo_later`, 50 B", on(echo("echo_later", 50), "/later", [RELEASED]), prose(50))
+    yield Work("`echo_later`, 50 B", on(echo("echo_later", 50), "/later"), prose(50))
     yield Work("`echo`, 256 KB", on(echo("echo", 256_000), "/echo"), prose(256_000))
     yield Work("`tools/list`, 103 tools", on(whole, "/list/whole"), 103)
     yield Work("`tools/list`, 53 of 103 by scope", on(half, "/list/half", PEERS), 53)
@@ -76,18 +74,7 @@ def measure(lab: Lab, table: Table, work: Work) -> None:
 def cpu(lab: Lab) -> Table:
     table = Table("CPU time for each request", "µs", FLOOR)
     for work in workloads(lab):
-        measure(lab, table, work.without([RELEASED]))
-    return table
-
-
-def release(lab: Lab) -> Table:
-    """The two differ by about as much as two starts of one server do, so each starts five times."""
-    table = Table("CPU time beside the first release", "µs", RELEASED)
-    for _ in range(5):
-        for work in workloads(lab):
-            if RELEASED in work.targets:
-                measure(lab, table, work.without([FLOOR, *PEERS]))
-        lab.stop_servers()
+        measure(lab, table, work)
     return table
 
 
@@ -100,24 +87,13 @@ def threads(lab: Lab) -> Table:
     return table
 
 
-def instructions(lab: Lab) -> Table:
-    table = Table("User-space instructions for each request", "thousands", FLOOR)
-    for work in workloads(lab, counted=True):
-        for name, (server, request) in work.targets.items():
-            # In a short run, one upkeep of the recorder would show.
-            size = work.check(request)
-            count = 200 if size > 100_000 or (size > 1000 and name in PEERS) else 5000
-            table.add(work.name, name, lab.instructions(server, request, '"result"', count) / 1000)
-    return table
-
-
 def layers(lab: Lab) -> Table:
     table = Table("Each layer alone, in front of the floor", "thousands of instructions")
     server = lab.ours(fillers=100, counted=True)
     request = lab.request(server, "tools/call", SMALL)
 
     def cost(layer: str) -> float:
-        return lab.instructions(server, request.to(server.port, f"/layer/{layer}"), ECHOED, 2000)
+        return lab.instructions(server, request.to(server.port, f"/layer/{layer}"), ECHOED)
 
     bare = cost("none")
     for layer in ["origin", "bearer", "body_limit", "version", "cancel"]:

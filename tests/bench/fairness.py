@@ -35,7 +35,7 @@ class Abuse:
 
 
 def same(method: str, params: Mapping[str, object]) -> Callable[[Request], Iterator[bytes]]:
-    return lambda base: itertools.repeat(replace(base, method=method, params=params).encode())
+    return lambda base: itertools.repeat(replace(base, method=method, params=dict(params)).encode())
 
 
 def keyed(tool: str, **arguments: object) -> Callable[[Request], Iterator[bytes]]:

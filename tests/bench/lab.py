@@ -2,23 +2,30 @@
 
 import os
 import re
+import shutil
 import subprocess
-from collections.abc import Iterable, Mapping, Sequence
+import sys
+from argparse import Namespace
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from pathlib import Path
 
 from harness.issuer import Issuer
+from harness.paths import ROOT
 from harness.ports import free_port, is_listening
+from harness.postgres import Postgres
 from harness.process import Process
 from harness.servers import Servers
-from wire import Request
+from wire import Connection, Request, require
 
-BINARIES = Path(os.environ["CARGO_TARGET_DIR"]) / "release"
-SERVER_CORE, LOAD_CORE = (str(core) for core in sorted(os.sched_getaffinity(0))[:2])
+BINARIES = Path(os.environ["CARGO_TARGET_DIR"]).resolve() / "release"
+CORES = [str(core) for core in sorted(os.sched_getaffinity(0))]
+SERVER_CORE, LOAD_CORE = CORES[:2]
 RESOURCE = "http://localhost/mcp"
 CONNECTIONS = 32
 OURS = "mcp-axum"
 PEERS = ("rmcp", "tower-mcp")
-RELEASED = "0.1.0"
 
 #: Sends the raw request in a file, and prints the replies, bytes and errors.
 WRK_SCRIPT = """
@@ -46,11 +53,25 @@ class Server:
         status = Path(f"/proc/{self.process.pid}/status").read_text()
         return int(status.split("VmRSS:")[1].split()[0])
 
+    def dump(self) -> tuple[int, Path]:
+        """The instructions since the last dump, and the file in which callgrind lists them."""
+        command = ["vgdb", f"--pid={self.process.pid}", "dump"]
+        subprocess.run(command, check=True, capture_output=True, timeout=60)
+        file = max(self.process.folder.glob("counts.*"), key=lambda file: int(file.suffix[1:]))
+        return int(re.findall(r"^summary: (\d+)", file.read_text(), re.MULTILINE)[0]), file
+
 
 class Lab:
-    def __init__(self, folder: Path, seconds: int, rounds: int) -> None:
-        self.seconds = seconds
-        self.rounds = rounds
+    def __init__(self, folder: Path, options: Namespace) -> None:
+        self.seconds: int = options.seconds
+        self.rounds: int = options.rounds
+        self.seed: int = options.seed
+        self.peers: Sequence[str] = () if options.no_peers else PEERS
+        self._rows: list[str] = options.row or [""]
+        self._dumps: Path | None = options.dumps
+        self._testbed: Path | None = options.testbed
+        self._built: set[str] = set()
+        self._databases = ExitStack()
         #: A server has one worker thread for each.
         self.server_cores = SERVER_CORE
         self.servers = Servers(folder)
@@ -58,28 +79,45 @@ class Lab:
         self.token = self.issuer.token(RESOURCE, scopes=["even", "odd"], lifetime=86400)
         self._requests = folder / "requests"
 
+    def wants(self, row: str) -> bool:
+        return any(part.lower() in row.lower() for part in self._rows)
+
+    def binary(self, name: str) -> Path:
+        """Builds a package once. With `--testbed`, it builds only what is missing."""
+        path = BINARIES / name
+        if self._testbed and name == "testbed":
+            return self._testbed.resolve()
+        if name not in self._built and not (self._testbed and path.exists()):
+            manifest = ROOT / ("Cargo.toml" if name == "testbed" else "tests/bench/Cargo.toml")
+            build = ["cargo", "build", "--locked", "--release", f"--manifest-path={manifest}"]
+            subprocess.run(["taskset", "-c", ",".join(CORES), *build, "-p", name], check=True)
+            self._built.add(name)
+        return path
+
+    def database(self, kind: str) -> str:
+        """The URL of a new `sqlite` or `postgres` database, which lasts until `stop_servers`."""
+        if kind == "sqlite":
+            return f"sqlite://{self.servers.folder()}/bench.db"
+        postgres = Postgres()
+        self._databases.callback(postgres.remove)
+        return postgres.start().create_database()
+
     def ours(self, *, counted: bool = False, **settings: object) -> Server:
-        return self._testbed("testbed", counted, settings)
-
-    def released(self, *, counted: bool = False, **settings: object) -> Server:
-        return self._testbed(f"testbed-{RELEASED}", counted, settings)
-
-    def _testbed(self, program: str, counted: bool, settings: dict[str, object]) -> Server:
         port = free_port()
         settings |= {"addr": f"127.0.0.1:{port}", "issuer": self.issuer.url, "resource": RESOURCE}
         env = {f"TESTBED_{name.upper()}": str(value) for name, value in settings.items()}
-        return self._start([BINARIES / program], port, counted, env)
+        return self._start([self.binary("testbed")], port, counted, env)
 
     def peer(self, name: str, fillers: int, *, counted: bool = False) -> Server:
         port = free_port()
-        command: list[str | Path] = [BINARIES / f"{name}-peer", f"127.0.0.1:{port}", str(fillers)]
-        return self._start(command, port, counted, {})
+        program = self.binary(f"{name}-peer")
+        return self._start([program, f"127.0.0.1:{port}", str(fillers)], port, counted, {})
 
     def floor(self, lists: Mapping[str, bytes], *, counted: bool = False) -> Server:
         port, folder = free_port(), self.servers.folder()
         for name, reply in lists.items():
             (folder / name).write_bytes(reply)
-        return self._start([BINARIES / "floor", f"127.0.0.1:{port}", folder], port, counted, {})
+        return self._start([self.binary("floor"), f"127.0.0.1:{port}", folder], port, counted, {})
 
     def _start(
         self, command: Sequence[str | Path], port: int, counted: bool, env: Mapping[str, str]
@@ -89,7 +127,7 @@ class Lab:
         return Server(self.servers.process(pinned, env=env, ready=lambda: is_listening(port)), port)
 
     def request(self, server: Server, method: str, params: Mapping[str, object]) -> Request:
-        return Request(server.port, "/mcp", self.token, method, params)
+        return Request(server.port, "/mcp", self.token, method, dict(params))
 
     def saturate(self, request: Request, reply_size: int) -> int:
         """Runs wrk, and gives the number of replies. Their total size shows that all were real."""
@@ -125,21 +163,50 @@ class Lab:
             connections,
             expected,
         ]
-        return [int(line) / 1000 for line in self._load([BINARIES / "pace", *options]).split()]
+        return [int(line) / 1000 for line in self._load([self.binary("pace"), *options]).split()]
 
-    def instructions(self, server: Server, request: Request, expected: str, count: int) -> float:
-        """The user-space instructions of one request, to a server that was started `counted`."""
+    def instructions(self, server: Server, request: Request, expected: str) -> float:
+        """The `count` of a request whose reply holds the expected text."""
 
-        def control(option: str) -> None:
-            command = ["callgrind_control", option, str(server.process.pid)]
-            subprocess.run(command, check=True, capture_output=True)
+        def ask(connection: Connection) -> None:
+            _, body = connection.exchange(request)
+            require(expected.encode() in body, body)
 
-        self.pace([request], count // 4, expected, connections=4)
-        control("--zero")
-        self.pace([request], count, expected, connections=4)
-        control("--dump")
-        dump = max(server.process.folder.glob("counts.*"), key=lambda file: int(file.suffix[1:]))
-        return int(re.findall(r"^summary: (\d+)", dump.read_text(), re.MULTILINE)[0]) / count
+        return self.count(server, ask)
+
+    def count(
+        self,
+        server: Server,
+        work: Callable[[Connection], object],
+        *,
+        label: str = "",
+        connections: int = 4,
+        budget: float = 1e8,
+    ) -> float:
+        """The user-space instructions of the work done once, on a server started `counted`.
+
+        It is repeated until the server has run about `budget` instructions.
+        """
+        with ExitStack() as stack:
+            opened = [stack.enter_context(Connection(server.port)) for _ in range(connections)]
+            pool = stack.enter_context(ThreadPoolExecutor(connections))
+
+            def repeat(times: int) -> tuple[float, Path]:
+                list(pool.map(lambda it: [work(it) for _ in range(times)], opened))
+                total, file = server.dump()
+                return total / times / connections, file
+
+            # The first round fills caches and grows buffers. The second shows roughly the cost.
+            repeat(2)
+            times = max(6, round(budget / repeat(2)[0] / connections))
+            cost, file = repeat(times)
+        if label:
+            print(f"{label}: {cost:,.0f}", file=sys.stderr)
+        if label and self._dumps:
+            self._dumps.mkdir(parents=True, exist_ok=True)
+            name = re.sub(r"\W+", "-", label.lower())
+            shutil.copy(file, self._dumps / f"{name}.x{times * connections}.callgrind")
+        return cost
 
     def _load(self, command: Sequence[object]) -> str:
         return subprocess.check_output(["taskset", "-c", LOAD_CORE, *map(str, command)], text=True)
@@ -147,4 +214,5 @@ class Lab:
     def stop_servers(self) -> None:
         self.servers.close()
         self.servers.processes.clear()
+        self._databases.close()
         self.server_cores = SERVER_CORE

@@ -13,19 +13,21 @@ from events import events
 from fairness import fairness
 from growth import endurance, growth
 from lab import LOAD_CORE, Lab
+from matrix import matrix
 from sign_in import sign_in
 from streams import memory
+from targets import targets
 from tasks import tasks
 from writes import write_floor, writes
 
 PARTS = {
     part.__name__: part
-    for part in [cost.cpu, cost.threads, memory, cost.instructions, cost.layers, cost.latency]
-    + [cost.release, cost.tokens]
+    for part in [targets, matrix]
+    + [cost.cpu, cost.threads, memory, cost.layers, cost.latency, cost.tokens]
     + [sign_in, writes, write_floor, tasks, growth, endurance, fairness]
     + [events]
     + [routes.route_cpu, routes.route_paced, routes.route_instructions, routes.documents]
-    + [toolsets.toolset_cpu, toolsets.toolset_instructions, toolsets.toolset_memory]
+    + [toolsets.toolset_cpu, toolsets.toolset_memory]
     + [toolsets.build_time, toolsets.search]
 }
 
@@ -35,14 +37,20 @@ def main() -> None:
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; the default is all")
     parser.add_argument("--seconds", type=int, default=2, help="the length of one run")
     parser.add_argument("--rounds", type=int, default=7, help="how often each server has its turn")
-    parser.add_argument("--chart", type=Path, help="an absolute path for the chart of `cpu`")
+    parser.add_argument("--chart", type=Path, help="where to write the chart of `cpu`")
+    parser.add_argument("--no-peers", action="store_true", help="skip rmcp and tower-mcp")
+    parser.add_argument("--testbed", type=Path, help="a release build to use in place of a new one")
+    parser.add_argument("--seed", type=int, default=1, help="for the inputs of `matrix`, `search`")
+    counted = parser.add_argument_group("for `targets` and `matrix`")
+    counted.add_argument("--row", action="append", help="only rows with this text; can be repeated")
+    counted.add_argument("--dumps", type=Path, help="a folder for each cell's callgrind file")
     options = parser.parse_args()
     if unknown := set(options.parts) - set(PARTS):
         parser.error(f"no such part: {', '.join(unknown)}")
 
     os.sched_setaffinity(0, {int(LOAD_CORE)})
     with tempfile.TemporaryDirectory() as folder:
-        lab = Lab(Path(folder), options.seconds, options.rounds)
+        lab = Lab(Path(folder), options)
         for name in options.parts or PARTS:
             try:
                 table = PARTS[name](lab)

@@ -99,7 +99,7 @@ def route_instructions(lab: Lab) -> Table:
     server = lab.ours(tickets=1, counted=True)
 
     def cost(column: str, request: Request) -> float:
-        return lab.instructions(server, request, expected(column), 2000) / 1000
+        return lab.instructions(server, request, expected(column)) / 1000
 
     for row, requests in pairs(lab, server):
         add(table, row, {column: cost(column, request) for column, request in requests.items()})

@@ -18,6 +18,6 @@ def sign_in(lab: Lab) -> Table:
         if settings:
             tokens = SignInClient(f"http://127.0.0.1:{server.port}").connect("alice")
             request = replace(request, token=tokens["access_token"])
-        table.add("`echo`, 50 B", name, lab.instructions(server, request, ECHOED, 2000) / 1000)
+        table.add("`echo`, 50 B", name, lab.instructions(server, request, ECHOED) / 1000)
         lab.stop_servers()
     return table

@@ -5,7 +5,7 @@ import time
 from contextlib import ExitStack
 
 from cost import FLOOR
-from lab import OURS, PEERS, Lab, Server
+from lab import OURS, Lab, Server
 from table import Table
 from wire import Request, call, read_until
 
@@ -60,12 +60,12 @@ def memory(lab: Lab) -> Table:
             return lab.floor({})
         return lab.ours(fillers=100) if name == OURS else lab.peer(name, 100)
 
-    for name in [FLOOR, OURS, *PEERS]:
+    for name in [FLOOR, OURS, *lab.peers]:
         server = start(name)
         request = lab.request(server, "subscriptions/listen", listen)
         request = request.to(server.port, "/listen" if name == FLOOR else "/mcp")
         table.add("An idle subscription", name, kib_each(server, request, b"acknowledged"))
-    for name in [OURS, *PEERS]:
+    for name in [OURS, *lab.peers]:
         server = start(name)
         request = lab.request(server, "tools/call", sleep)
         request = request.to(server.port, "/mcp" if name == OURS else "/sse")

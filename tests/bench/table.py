@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from statistics import median
 
 
@@ -13,6 +14,11 @@ class Table:
     base: str | None = None
     #: By row and column, one sample for each round.
     rows: dict[str, dict[str, list[float]]] = field(default_factory=dict)
+    #: By row and column, cells of text. Their columns come last.
+    notes: dict[str, dict[str, str]] = field(default_factory=dict)
+
+    def note(self, row: str, column: str, text: str) -> None:
+        self.notes.setdefault(row, {})[column] = text
 
     def add(self, row: str, column: str, sample: float) -> None:
         self.rows.setdefault(row, {}).setdefault(column, []).append(sample)
@@ -23,7 +29,7 @@ class Table:
         return median(ours / floor for ours, floor in zip(cells[column], cells[base], strict=True))
 
     def markdown(self) -> str:
-        columns = list(dict.fromkeys(column for cells in self.rows.values() for column in cells))
+        columns = list(dict.fromkeys(chain(*self.rows.values(), *self.notes.values())))
         lines = [[self.unit, *columns], ["---"] * (len(columns) + 1)]
         lines += [[row, *(self._cell(row, column) for column in columns)] for row in self.rows]
         return f"### {self.title}\n\n" + "".join(f"| {' | '.join(line)} |\n" for line in lines)
@@ -31,7 +37,7 @@ class Table:
     def _cell(self, row: str, column: str) -> str:
         cells: Mapping[str, Sequence[float]] = self.rows[row]
         if not (samples := cells.get(column)):
-            return ""
+            return self.notes.get(row, {}).get(column, "")
         text = figure(median(samples))
         if len(samples) > 1:
             text += f" ({figure(min(samples))}–{figure(max(samples))})"

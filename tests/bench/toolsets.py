@@ -1,11 +1,11 @@
 """What a tenant's toolset costs, and search among many tools."""
 
 import json
-import random
 from dataclasses import replace
 from statistics import quantiles
 
 from cost import ECHOED, SMALL, Work, measure
+from inputs import Inputs
 from lab import RESOURCE, Lab
 from table import Table
 from wire import call, prose
@@ -24,18 +24,6 @@ def toolset_cpu(lab: Lab) -> Table:
         CACHED: (resolved, lab.request(resolved, "tools/call", OWN)),
     }
     measure(lab, table, Work("`echo`, 50 B", targets, prose(50)))
-    return table
-
-
-def toolset_instructions(lab: Lab) -> Table:
-    table = Table("A cached tenant's call: user-space instructions", "thousands", STATIC)
-    for column, params, server in [
-        (STATIC, SMALL, lab.ours(fillers=FILLERS, counted=True)),
-        (CACHED, OWN, lab.ours(fillers=0, tenant_fillers=FILLERS, counted=True)),
-    ]:
-        request = lab.request(server, "tools/call", params)
-        request.fetch()
-        table.add("`echo`, 50 B", column, lab.instructions(server, request, ECHOED, 2000) / 1000)
     return table
 
 
@@ -70,21 +58,12 @@ def build_time(lab: Lab) -> Table:
 
 
 def search(lab: Lab) -> Table:
-    """Made-up words, of which a few are in most tools and most are rare, as in a language."""
-    table, chance = Table("Search, by the number of tools", "µs"), random.Random(1)
-    syllables = [consonant + vowel for consonant in "bdfgklmnprstvz" for vowel in "aeiou"]
-    words = ["".join(chance.choices(syllables, k=chance.randint(2, 4))) for _ in range(10_000)]
-    weights = [1 / rank for rank in range(1, len(words) + 1)]
-
-    def some(count: int) -> list[str]:
-        return chance.choices(words, weights, k=count)
-
+    table, inputs = Table("Search, by the number of tools", "µs"), Inputs(lab.seed)
     for count in [500, 5000]:
-        tools = {"_".join([*some(3), str(n)]): " ".join(some(20)) for n in range(count)}
         path = lab.servers.folder() / "tools.json"
-        path.write_text(json.dumps(tools))
+        path.write_text(json.dumps(inputs.tools(count)))
         server = lab.ours(tools=path, no_quotas=1)
-        queries = [f"Can you help me to {' '.join(some(12))}?" for _ in range(200)]
+        queries = [f"Can you help me to {' '.join(inputs.words(12))}?" for _ in range(200)]
         asked = [lab.request(server, "tools/call", call("search_tools", query=q)) for q in queries]
         before = server.cpu_seconds()
         asked[0].fetch()

@@ -59,7 +59,7 @@ async fn main() -> Result<(), Failure> {
     let sign_in = sign_in::start(&settings, &url).await?;
     let builder = configure(&settings, &url, sign_in.as_ref()).await?;
     let (mcp, extra_routes) = match settings::variable("FILLERS") {
-        Some(count) => bench::endpoint(builder, count.parse()?)?,
+        Some(count) => bench::endpoint(builder, count.parse()?).await?,
         None if settings.tickets => tickets::endpoint(builder)?,
         None => (endpoint(builder, &settings).await?, Router::new()),
     };
