@@ -6,7 +6,7 @@ use mcp_axum::internal::{digest, owner_of};
 
 /// Who gets the events of a type.
 #[derive(Clone, Copy, Default, PartialEq)]
-pub(crate) enum Audience {
+pub(crate) enum EventAudience {
     #[default]
     Principal,
     Tenant,
@@ -15,15 +15,15 @@ pub(crate) enum Audience {
 
 /// The two streams that a subscriber reads, in the log's order.
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub(crate) struct Streams {
+pub(crate) struct StreamPair {
     /// The events of its own audience.
     pub(crate) own: String,
     /// Those stored under its tenant's name with no issuer: by `for_tenant`, or by release 0.1.
     pub(crate) by_name: String,
 }
 
-impl Streams {
-    pub(crate) fn new(event: &str, audience: Audience, who: Option<&Principal>) -> Self {
+impl StreamPair {
+    pub(crate) fn new(event: &str, audience: EventAudience, who: Option<&Principal>) -> Self {
         Self {
             own: audience.stream(event, who),
             by_name: tenant_name_stream(event, who.and_then(Principal::tenant)),
@@ -35,7 +35,7 @@ impl Streams {
     }
 }
 
-impl Audience {
+impl EventAudience {
     /// The stream of an event that is about `who`. A principal with no tenant shares with nobody.
     pub(crate) fn stream(self, event: &str, who: Option<&Principal>) -> String {
         match (

@@ -9,12 +9,12 @@ use mcp_axum::internal::{now_ms, random};
 use mcp_axum::store::{StoreFuture, Transaction};
 use mcp_axum::{Error, Mcp, Principal};
 
-use crate::audience::{Audience, tenant_name_stream, tenant_stream};
+use crate::audience::{EventAudience, tenant_name_stream, tenant_stream};
 use crate::event::Event;
-use crate::kind::Rules;
-use crate::log::Log;
-use crate::meters;
-use crate::service::Service;
+use crate::log::EventLog;
+use crate::service::EventService;
+use crate::subscriber::Rules;
+use crate::telemetry;
 
 const LONGEST_ID: usize = 255;
 
@@ -42,14 +42,14 @@ impl About {
         match self {
             Self::Principal(who) => Ok(audience.stream(event, Some(who))),
             // With no authentication, all callers are one.
-            Self::Nobody if audience == Audience::Everyone || !host.authenticates() => {
+            Self::Nobody if audience == EventAudience::Everyone || !host.authenticates() => {
                 Ok(audience.stream(event, None))
             }
             Self::Nobody => Err(Error::internal(format_args!(
                 "the event `{event}` has no audience, since there is no principal here; \
                  name one with `about(&principal)` or `for_tenant(…)`, or add `.to_everyone()` to its type"
             ))),
-            _ if audience != Audience::Tenant => Err(Error::internal(format_args!(
+            _ if audience != EventAudience::Tenant => Err(Error::internal(format_args!(
                 "the event `{event}` was emitted for a tenant, which is not its type's audience; \
                  give the type `.to_tenant()`, or emit it `about(&principal)`"
             ))),
@@ -118,15 +118,15 @@ impl Emitter {
     ) -> Result<(), Error> {
         let Emission { name, log, entry } = self.prepare(event)?;
         log.journal.append_in(transaction, &entry).await?;
-        meters::emitted(name);
+        telemetry::emitted(name);
         log.expect_commit();
         Ok(())
     }
 
     fn prepare<E: Event>(&self, event: &E) -> Result<Emission, Error> {
-        let (name, service) = (E::NAME, self.work.events::<Service>());
+        let (name, service) = (E::NAME, self.work.events::<EventService>());
         let declared = service.as_ref().and_then(|service| {
-            let rules = &service.kinds.get(name)?.rules;
+            let rules = &service.event_types.get(name)?.rules;
             (rules.payload == TypeId::of::<E>()).then_some((service, rules))
         });
         let (service, rules) = declared.ok_or_else(|| {
@@ -170,7 +170,7 @@ impl Emitter {
 
 struct Emission {
     name: &'static str,
-    log: Arc<Log>,
+    log: Arc<EventLog>,
     entry: Entry,
 }
 
@@ -180,7 +180,7 @@ impl CommitStep for Emission {
     }
 
     fn committed(&self) {
-        meters::emitted(self.name);
+        telemetry::emitted(self.name);
         self.log.note_commit();
     }
 }

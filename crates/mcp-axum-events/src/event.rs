@@ -9,8 +9,8 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::audience::Audience;
-use crate::kind::{Filter, Rules};
+use crate::audience::EventAudience;
+use crate::subscriber::{PayloadFilter, Rules};
 
 /// The payload of an event. It must serialize to an object.
 ///
@@ -58,7 +58,7 @@ impl<E: Event, A: DeserializeOwned + JsonSchema + Send + Sync + 'static> EventTy
                 name: E::NAME,
                 payload: TypeId::of::<E>(),
                 description,
-                audience: Audience::default(),
+                audience: EventAudience::default(),
                 filter_for: None,
                 subscriber_checks: Vec::new(),
                 event_checks: Vec::new(),
@@ -76,7 +76,7 @@ impl<E: Event, A: DeserializeOwned + JsonSchema + Send + Sync + 'static> EventTy
         this.rules.filter_for = Some(Box::new(move |arguments| {
             let (arguments, filter) = (A::deserialize(arguments)?, filter.clone());
             let bound = move |data: &str| Ok(filter(&arguments, &serde_json::from_str(data)?));
-            Ok(Box::new(bound) as Filter)
+            Ok(Box::new(bound) as PayloadFilter)
         }));
         this
     }
@@ -84,13 +84,13 @@ impl<E: Event, A: DeserializeOwned + JsonSchema + Send + Sync + 'static> EventTy
     /// Sends each event to the whole tenant of the principal that it is about. An event about a
     /// principal with no tenant still reaches that principal alone.
     pub fn to_tenant(mut self) -> Self {
-        self.rules.audience = Audience::Tenant;
+        self.rules.audience = EventAudience::Tenant;
         self
     }
 
     /// Sends each event to every subscriber, of any tenant and issuer.
     pub fn to_everyone(mut self) -> Self {
-        self.rules.audience = Audience::Everyone;
+        self.rules.audience = EventAudience::Everyone;
         self
     }
 

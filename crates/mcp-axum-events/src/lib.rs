@@ -29,19 +29,19 @@
 #![warn(missing_docs)]
 
 mod audience;
+mod builder;
 mod emitter;
 mod event;
-mod kind;
 mod limits;
 mod log;
-mod meters;
 mod methods;
 mod service;
-mod settings;
+mod subscriber;
+mod telemetry;
 mod webhook;
 mod wire;
 
+pub use builder::Events;
 pub use emitter::Emitter;
 pub use event::{Event, EventType, NoArguments};
 pub use limits::EventLimits;
-pub use settings::Events;

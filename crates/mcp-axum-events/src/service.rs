@@ -1,4 +1,4 @@
-//! What an endpoint's events own, and the background work that ends with it.
+//! The state of an endpoint's events. Dropping it stops their background tasks.
 
 use std::sync::{Arc, Once};
 
@@ -7,35 +7,35 @@ use mcp_axum_outbound::Reach;
 use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
 
-use crate::kind::Kinds;
 use crate::limits::EventLimits;
-use crate::log::Log;
+use crate::log::EventLog;
+use crate::subscriber::EventTypes;
 use crate::webhook::Webhooks;
 
-pub(crate) struct Service {
+pub(crate) struct EventService {
     pub(crate) host: Host,
-    pub(crate) kinds: Kinds,
+    pub(crate) event_types: EventTypes,
     pub(crate) limits: EventLimits,
-    pub(crate) log: Arc<Log>,
+    pub(crate) log: Arc<EventLog>,
     pub(crate) webhooks: Option<Arc<Webhooks>>,
     started: Once,
     dropped: CancellationToken,
 }
 
-impl Service {
-    /// With no `reach` there are no webhooks.
+impl EventService {
+    /// `reach` says which addresses webhooks may go to. `None` turns them off.
     pub(crate) fn new(
         host: Host,
         journal: Arc<dyn Journal>,
-        kinds: Kinds,
+        event_types: EventTypes,
         limits: EventLimits,
         reach: Option<Reach>,
     ) -> Arc<Self> {
-        let log = Arc::new(Log::new(host.clone(), journal));
+        let log = Arc::new(EventLog::new(host.clone(), journal));
         let service = Arc::new(Self {
-            webhooks: reach.map(|reach| Webhooks::new(&host, &log, &kinds, &limits, reach)),
+            webhooks: reach.map(|reach| Webhooks::new(&host, &log, &event_types, &limits, reach)),
             host,
-            kinds,
+            event_types,
             limits,
             log,
             started: Once::new(),
@@ -52,14 +52,14 @@ impl Service {
             return;
         }
         self.started.call_once(|| {
-            let upkeep = self.log.clone().keep_up(self.limits.clone());
+            let upkeep = self.log.clone().run_background_tasks(self.limits.clone());
             tokio::spawn(self.dropped.clone().run_until_cancelled_owned(upkeep));
             self.webhooks.iter().for_each(Webhooks::start);
         });
     }
 }
 
-impl Drop for Service {
+impl Drop for EventService {
     fn drop(&mut self) {
         self.dropped.cancel();
         self.webhooks.iter().for_each(|webhooks| webhooks.stop());

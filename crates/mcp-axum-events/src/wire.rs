@@ -33,13 +33,13 @@ impl Mode {
 }
 
 /// An error of the extension, as a reply or inside the message that ends a subscription.
-pub(crate) struct Refusal {
+pub(crate) struct EventsError {
     code: i32,
     message: String,
     data: Value,
 }
 
-impl Refusal {
+impl EventsError {
     fn new(code: i32, message: impl Into<String>, data: Value) -> Self {
         Self {
             code,
@@ -97,8 +97,8 @@ impl Refusal {
     }
 }
 
-impl From<Refusal> for Error {
-    fn from(refusal: Refusal) -> Self {
+impl From<EventsError> for Error {
+    fn from(refusal: EventsError) -> Self {
         Self::rpc(refusal.code, refusal.message).with_data(refusal.data)
     }
 }

@@ -8,12 +8,16 @@ use redis::aio::{PubSubSink, PubSubStream};
 use redis::{Client, RedisResult};
 use tokio::time::timeout;
 
-use crate::link::{Link, PATIENCE};
+use crate::connection::{CommandConnection, TIMEOUT};
 
 /// How long a subscriber stays quiet before it checks that the server is still there.
 const PING_AFTER: Duration = Duration::from_secs(5);
 
-pub(crate) async fn publish(link: &Link, channel: &str, message: &str) -> Result<(), StoreError> {
+pub(crate) async fn publish(
+    link: &CommandConnection,
+    channel: &str,
+    message: &str,
+) -> Result<(), StoreError> {
     let mut publish = redis::cmd("PUBLISH");
     publish.arg(channel).arg(message);
     link.run(|mut connection| async move { publish.exec_async(&mut connection).await })
@@ -22,7 +26,7 @@ pub(crate) async fn publish(link: &Link, channel: &str, message: &str) -> Result
 
 /// The client never connects a subscriber again by itself, so every gap ends the stream.
 pub(crate) async fn subscribe(client: &Client, channel: &str) -> Result<BusStream, StoreError> {
-    let subscriber = in_time(async {
+    let subscriber = with_timeout(async {
         let mut subscriber = client.get_async_pubsub().await?;
         subscriber.subscribe(channel).await?;
         Ok(subscriber.split())
@@ -45,12 +49,12 @@ async fn next_message(
             let message = message.ok_or_else(|| StoreError::new("the server closed it"))?;
             return message.get_payload().map_err(StoreError::new);
         }
-        in_time(sink.ping::<redis::Value>()).await?;
+        with_timeout(sink.ping::<redis::Value>()).await?;
     }
 }
 
-async fn in_time<T>(step: impl Future<Output = RedisResult<T>>) -> Result<T, StoreError> {
-    let answer = timeout(2 * PATIENCE, step).await;
+async fn with_timeout<T>(step: impl Future<Output = RedisResult<T>>) -> Result<T, StoreError> {
+    let answer = timeout(2 * TIMEOUT, step).await;
     let answer = answer.map_err(|_| StoreError::new("Redis did not answer in time"))?;
     answer.map_err(StoreError::new)
 }

@@ -14,9 +14,9 @@
 //! ```
 
 mod bus;
-mod link;
-mod places;
+mod connection;
 mod quotas;
+mod slots;
 
 use std::fmt;
 use std::sync::Arc;
@@ -25,8 +25,8 @@ use mcp_axum::store::{Admission, Bus, BusStream, Demand, SharedQuotas, StoreErro
 use redis::ConnectionAddr;
 use tokio_util::task::AbortOnDropHandle;
 
-use self::link::Link;
-use self::quotas::Quotas;
+use self::connection::CommandConnection;
+use self::quotas::RedisQuotas;
 
 /// A connection to Redis or Valkey, which is both [`SharedQuotas`] and a [`Bus`]. Its clones are
 /// the same connection.
@@ -34,8 +34,8 @@ use self::quotas::Quotas;
 /// It keeps nothing there that must last, so the server needs no persistence.
 #[derive(Clone)]
 pub struct Redis {
-    link: Arc<Link>,
-    quotas: Arc<Quotas>,
+    link: Arc<CommandConnection>,
+    quotas: Arc<RedisQuotas>,
     channel: Arc<str>,
     _upkeep: Arc<AbortOnDropHandle<()>>,
 }
@@ -55,8 +55,8 @@ impl Redis {
         }
         // Channels span the server's databases.
         let database = client.get_connection_info().redis_settings().db();
-        let link = Arc::new(Link::open(client).await?);
-        let quotas = Arc::new(Quotas::new(link.clone(), format!("mcp-axum:{app}"))?);
+        let link = Arc::new(CommandConnection::open(client).await?);
+        let quotas = Arc::new(RedisQuotas::new(link.clone(), format!("mcp-axum:{app}"))?);
         let upkeep = tokio::spawn(quotas.clone().keep_reporting());
         Ok(Self {
             link,

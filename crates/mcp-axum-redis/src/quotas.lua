@@ -1,10 +1,10 @@
--- A quota of places is a hash, from each instance to "COUNT SERIAL EXPIRY".
+-- A concurrency limit is a hash, from each instance to "COUNT SERIAL EXPIRY".
 -- A rate is the time at which its bucket is full again. Times are the server's, in microseconds.
 --
 -- ARGV starts with the action, the instance and the lifetime of its counts in seconds. Then:
 --   report   KEYS: quotas            ARGV: a count and a serial for each
 --   admit    KEYS: a rate, [a quota] ARGV: per second (0 for none), burst, cost, [most, count, serial]
--- It gives 0 for success, -1 if all places are taken, or else the time until the next token.
+-- It gives 0 for success, -1 if all slots are taken, or else the time until the next token.
 
 local instance, lifetime = ARGV[2], tonumber(ARGV[3])
 local time = redis.call('TIME')

@@ -7,35 +7,35 @@ use mcp_axum::store::{Admission, Demand, StoreError};
 use redis::{Script, ScriptInvocation};
 use tokio::time::{Instant, sleep_until};
 
-use crate::link::Link;
-use crate::places::{Places, Report};
+use crate::connection::CommandConnection;
+use crate::slots::{CountReport, Slots};
 
-/// How long after its instance dies a place comes back.
+/// How long after its instance dies a slot is freed.
 const LIFETIME: Duration = Duration::from_secs(15);
 const RENEWAL: Duration = Duration::from_secs(5);
 /// The server does nothing else while a script runs.
 const REPORTS_AT_ONCE: usize = 200;
 
-pub(crate) struct Quotas {
-    link: Arc<Link>,
+pub(crate) struct RedisQuotas {
+    link: Arc<CommandConnection>,
     prefix: String,
     instance: u64,
-    places: Arc<Places>,
+    slots: Arc<Slots>,
     script: Script,
 }
 
-impl Quotas {
-    pub(crate) fn new(link: Arc<Link>, prefix: String) -> Result<Self, StoreError> {
+impl RedisQuotas {
+    pub(crate) fn new(link: Arc<CommandConnection>, prefix: String) -> Result<Self, StoreError> {
         Ok(Self {
             link,
             prefix,
             instance: getrandom::u64().map_err(|error| StoreError::new(error.to_string()))?,
-            places: Arc::default(),
+            slots: Arc::default(),
             script: Script::new(include_str!("quotas.lua")),
         })
     }
 
-    /// Work that starts while the server is down holds a place too, which is reported later.
+    /// Work that starts while the server is down holds a slot too, which is reported later.
     pub(crate) async fn admit(&self, demand: &Demand) -> Admission {
         let key = |quota: &str| format!("{}:{}:{quota}", self.prefix, demand.principal);
         let mut call = self.call("admit");
@@ -43,27 +43,27 @@ impl Quotas {
             .rate
             .map(|rate| (rate.per_second, rate.burst, rate.cost));
         call.key(key("rate")).arg(rate.unwrap_or_default());
-        let place = demand.place.map(|wanted| {
-            let (place, report) = self.places.take(key(wanted.limit).into());
+        let slot = demand.place.map(|wanted| {
+            let (slot, report) = self.slots.take(key(wanted.limit).into());
             add_report(call.arg(wanted.most), &report);
-            place
+            slot
         });
         match self.run(call).await {
-            Ok(0) | Err(_) => Admission::Granted(Box::new(place)),
+            Ok(0) | Err(_) => Admission::Granted(Box::new(slot)),
             Ok(..0) => Admission::Full,
             Ok(micros) => Admission::TooFast(Duration::from_micros(micros.unsigned_abs())),
         }
     }
 
-    /// Reports each freed place at once and renews the rest, and connects again after an error.
+    /// Reports each freed slot at once and renews the rest, and connects again after an error.
     pub(crate) async fn keep_reporting(self: Arc<Self>) {
         let mut renewal = Instant::now();
         loop {
-            let renews = self.link.restore().await || Instant::now() >= renewal;
+            let renews = self.link.reconnect().await || Instant::now() >= renewal;
             if renews {
                 renewal = Instant::now() + RENEWAL;
             }
-            let reports = self.places.reports(renews);
+            let reports = self.slots.reports(renews);
             // An empty renewal finds a dead connection before a call does.
             let empty = (renews && reports.is_empty()).then_some(&reports[..]);
             for batch in reports.chunks(REPORTS_AT_ONCE).chain(empty) {
@@ -76,7 +76,7 @@ impl Quotas {
                 }
             }
             tokio::select! {
-                () = self.places.freed.notified() => {}
+                () = self.slots.freed.notified() => {}
                 () = self.link.broken.notified() => {}
                 () = sleep_until(renewal) => {}
             }
@@ -96,6 +96,6 @@ impl Quotas {
     }
 }
 
-fn add_report(call: &mut ScriptInvocation<'_>, report: &Report) {
+fn add_report(call: &mut ScriptInvocation<'_>, report: &CountReport) {
     call.key(&*report.key).arg((report.count, report.serial));
 }

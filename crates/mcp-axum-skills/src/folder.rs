@@ -7,11 +7,11 @@ use std::path::{Path, PathBuf};
 use crate::Error;
 use crate::tree::{MAIN_FILE, SKILL_BYTES, Tree};
 
-/// Links can make a small folder look endless.
+/// Symbolic links can make a small folder look endless.
 const MOST_ENTRIES: usize = 100_000;
 const MOST_DEPTH: usize = 32;
 
-struct Walk<'a> {
+struct FolderWalk<'a> {
     root: PathBuf,
     tree: &'a mut Tree,
     /// The real paths of the folders being read, outermost first.
@@ -28,7 +28,7 @@ pub(crate) fn read(folder: &Path, tree: &mut Tree) -> Result<(), Error> {
         Some(name) => format!("{}/", name.display()),
         None => String::new(),
     };
-    let mut walk = Walk {
+    let mut walk = FolderWalk {
         root: root.clone(),
         tree,
         open: Vec::new(),
@@ -49,7 +49,7 @@ fn failed(place: &Path) -> impl Fn(io::Error) -> Error {
     move |error| Error::at(place.display(), error)
 }
 
-impl Walk<'_> {
+impl FolderWalk<'_> {
     /// `path` is where its files are served: empty, or with a `/` at its end.
     fn folder(&mut self, folder: PathBuf, path: &str, in_skill: bool) -> Result<(), Error> {
         if self.open.contains(&folder) || self.open.len() == MOST_DEPTH {

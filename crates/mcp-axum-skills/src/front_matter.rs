@@ -11,7 +11,7 @@ pub(crate) fn read(contents: &[u8], folder: &str) -> Result<Value, String> {
     if text.contains('\0') {
         return Err("it has a NUL byte; save it as UTF-8 text".into());
     }
-    let fields = parse(cut(text.strip_prefix('\u{feff}').unwrap_or(text))?)?;
+    let fields = parse(extract_yaml(text.strip_prefix('\u{feff}').unwrap_or(text))?)?;
     let name = required(&fields, "name", 64)?;
     let is_word = |word: &str| {
         !word.is_empty() && (word.bytes()).all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9'))
@@ -34,7 +34,7 @@ pub(crate) fn read(contents: &[u8], folder: &str) -> Result<Value, String> {
 }
 
 /// The opening line stays, so that an error's line is that of the file.
-fn cut(text: &str) -> Result<&str, &'static str> {
+fn extract_yaml(text: &str) -> Result<&str, &'static str> {
     let is_fence = |line: &str| line.trim_end() == "---";
     let mut lines = text.split_inclusive('\n');
     let opening = lines.next().filter(|line| is_fence(line));

@@ -2,7 +2,7 @@
 //! extension.
 //!
 //! A skill is a folder with a `SKILL.md`. Each of its files becomes a resource, which a client of
-//! any revision can read, and the extension's methods tell of them.
+//! any revision can read, and the extension's methods list them.
 //!
 //! ```
 //! use mcp_axum::Mcp;

@@ -12,13 +12,13 @@ pub(crate) struct Library {
     /// By URI.
     pub(crate) files: BTreeMap<String, File>,
     /// By the URI of the skill's `SKILL.md`.
-    pub(crate) entries: BTreeMap<String, Entry>,
-    /// The paths of the skills that lie in no other.
+    pub(crate) entries: BTreeMap<String, SkillListing>,
+    /// The paths of the skills that are not nested in another.
     pub(crate) outermost: BTreeSet<String>,
 }
 
 /// What `skills/list` and `skills/get` say of a skill.
-pub(crate) struct Entry {
+pub(crate) struct SkillListing {
     pub(crate) json: Value,
     pub(crate) bytes: usize,
 }
@@ -70,7 +70,7 @@ impl Library {
         let files = within(&self.files, &folder).map(|(_, file)| file.in_manifest());
         let json = json!({"uri": uri, "frontmatter": fields, "resources": Value::from_iter(files)});
         let bytes = json.to_string().len();
-        self.entries.insert(uri, Entry { json, bytes });
+        self.entries.insert(uri, SkillListing { json, bytes });
     }
 }
 

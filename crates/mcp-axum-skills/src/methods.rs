@@ -1,4 +1,4 @@
-//! The extension's methods. The endpoint's own rules for a file decide who is told of it.
+//! The extension's methods. A caller sees only the files that it may read as resources.
 
 use std::collections::BTreeMap;
 use std::ops::Bound::{Excluded, Unbounded};
@@ -21,12 +21,12 @@ const INVALID_PARAMS: i32 = -32602;
 const PAGE_BYTES: usize = 256 << 10;
 
 #[derive(Deserialize, JsonSchema)]
-struct Page {
+struct ListParams {
     cursor: Option<String>,
 }
 
 #[derive(Deserialize, JsonSchema)]
-struct Named {
+struct UriParams {
     uri: String,
 }
 
@@ -43,7 +43,7 @@ async fn list(
     State(library): State<Arc<Library>>,
     catalogue: Catalogue,
     who: Option<Principal>,
-    Json(Page { cursor }): Json<Page>,
+    Json(ListParams { cursor }): Json<ListParams>,
 ) -> Result<Json<Value>, Error> {
     // Some clients send an empty cursor for the first page.
     let after = cursor.unwrap_or_default();
@@ -70,12 +70,12 @@ async fn get(
     State(library): State<Arc<Library>>,
     catalogue: Catalogue,
     who: Option<Principal>,
-    Json(Named { uri }): Json<Named>,
+    Json(UriParams { uri }): Json<UriParams>,
 ) -> Result<Json<Value>, Error> {
     let absent = || unknown("no skill has its `SKILL.md` at this URI", &uri);
     let entry = library.entries.get(&uri).ok_or_else(absent)?;
     let allowed = catalogue.authorize_resource(&uri, who.as_ref());
-    allowed.map_err(|refusal| challenge(refusal).unwrap_or_else(absent))?;
+    allowed.map_err(|refusal| visible_refusal(refusal).unwrap_or_else(absent))?;
     Ok(uncached(json!({"skill": entry.json})))
 }
 
@@ -84,7 +84,7 @@ async fn read_directory(
     State(library): State<Arc<Library>>,
     catalogue: Catalogue,
     who: Option<Principal>,
-    Json(Named { uri }): Json<Named>,
+    Json(UriParams { uri }): Json<UriParams>,
 ) -> Result<Json<Value>, Error> {
     let folder = uri.trim_end_matches('/');
     let (mut children, mut refused) = (BTreeMap::new(), None);
@@ -96,7 +96,7 @@ async fn read_directory(
             continue;
         }
         if let Err(refusal) = catalogue.authorize_resource(file_uri, who.as_ref()) {
-            refused = refused.or(challenge(refusal));
+            refused = refused.or(visible_refusal(refusal));
         } else if child == rest {
             children.insert(child, file.in_directory());
         } else {
@@ -119,7 +119,7 @@ fn subdirectory(parent: &str, child: &str) -> Value {
 }
 
 /// The refusal, unless the file is hidden: that must look the same as one that does not exist.
-fn challenge(refusal: Error) -> Option<Error> {
+fn visible_refusal(refusal: Error) -> Option<Error> {
     (refusal.code() != INVALID_PARAMS).then_some(refusal)
 }
 

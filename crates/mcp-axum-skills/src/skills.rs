@@ -88,9 +88,10 @@ impl Skills {
     }
 }
 
-/// A setting that named no skill would leave the one that was meant open.
+/// Resolves a setting's path. A typo is an error, since it would leave the intended skill
+/// unprotected.
 fn find(library: &Library, path: &str) -> Result<String, Error> {
-    let path = tree::plain(path)?;
+    let path = tree::normalize_path(path)?;
     if library.outermost.contains(&path) {
         return Ok(path);
     }

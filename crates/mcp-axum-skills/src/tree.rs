@@ -24,7 +24,7 @@ pub(crate) struct Tree {
 
 impl Tree {
     pub(crate) fn add(&mut self, path: &str, contents: Vec<u8>) -> Result<(), Error> {
-        let path = plain(path)?;
+        let path = normalize_path(path)?;
         self.bytes += contents.len();
         let mut folders = path.match_indices('/').map(|(end, _)| &path[..end]);
         let problem = if contents.len() > SKILL_BYTES {
@@ -46,7 +46,7 @@ impl Tree {
 }
 
 /// A relative path with `/` between its parts, from one as people and platforms write it.
-pub(crate) fn plain(path: &str) -> Result<String, Error> {
+pub(crate) fn normalize_path(path: &str) -> Result<String, Error> {
     let parts = path.split(['/', '\\']);
     let parts: Vec<_> = parts.filter(|part| !matches!(*part, "" | ".")).collect();
     if parts.is_empty() || parts.contains(&"..") || path.starts_with(['/', '\\']) {

@@ -1,7 +1,7 @@
-//! A connection of the app's pool that always gives its place back.
+//! A connection of the app's pool that is always returned or closed.
 //!
 //! sqlx pings a connection on its way back to the pool, with no time limit. One whose packets
-//! were dropped would keep its place for ever.
+//! were dropped would hold its slot in the pool for ever.
 
 use std::ops::{Deref, DerefMut};
 use std::pin::pin;
@@ -72,12 +72,12 @@ impl<DB: Database> Connection<DB> {
 impl<DB: Database> Drop for Connection<DB> {
     fn drop(&mut self) {
         self.roll_back();
-        give_back(&mut self.pooled, &self.pool);
+        return_to_pool(&mut self.pooled, &self.pool);
     }
 }
 
-fn give_back<DB: Database>(pooled: &mut PoolConnection<DB>, pool: &Pool<DB>) {
-    // Dropping this future closes the socket and frees the place.
+fn return_to_pool<DB: Database>(pooled: &mut PoolConnection<DB>, pool: &Pool<DB>) {
+    // Dropping this future closes the socket and frees its slot in the pool.
     let (returning, pool) = (pooled.return_to_pool(), pool.clone());
     if let Ok(runtime) = Handle::try_current() {
         runtime.spawn(async move {
@@ -93,7 +93,7 @@ fn give_back<DB: Database>(pooled: &mut PoolConnection<DB>, pool: &Pool<DB>) {
 /// would cost some call its whole time limit.
 fn check_idle<DB: Database>(pool: &Pool<DB>) {
     for mut idle in std::iter::from_fn(|| pool.try_acquire()).take(pool.num_idle()) {
-        give_back(&mut idle, pool);
+        return_to_pool(&mut idle, pool);
     }
 }
 

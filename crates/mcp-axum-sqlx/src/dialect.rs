@@ -43,12 +43,12 @@ pub(crate) trait Dialect: Database {
     }
 
     /// Whether a transaction failed only because of another one.
-    fn lost_a_race(_: &sqlx::Error) -> bool {
+    fn is_conflict(_: &sqlx::Error) -> bool {
         false
     }
 
     /// Whether a commit failed on a rule that is checked last, such as a deferred constraint.
-    fn breaks_a_rule(error: &sqlx::Error) -> bool {
+    fn is_constraint_violation(error: &sqlx::Error) -> bool {
         let kind = error.as_database_error().map(|error| error.kind());
         kind.is_some_and(|kind| kind != ErrorKind::Other)
     }

@@ -19,7 +19,7 @@ fn last_with(prefix: &str) -> String {
 }
 
 /// A trait only so that sqlx's bounds are spelled once.
-pub(crate) trait Records: Dialect {
+pub(crate) trait RecordStatements: Dialect {
     fn get<'a>(connection: &'a mut Connection<Self>, key: &'a str)
     -> SqlFuture<'a, Option<Record>>;
 
@@ -42,7 +42,7 @@ pub(crate) trait Records: Dialect {
 }
 
 // Only the dialect's constants are formatted into a statement. All else is bound.
-impl<DB: Dialect + HasStatementCache> Records for DB
+impl<DB: Dialect + HasStatementCache> RecordStatements for DB
 where
     for<'c> &'c mut DB::Connection: Executor<'c, Database = DB>,
     DB::Arguments: IntoArguments<DB>,

@@ -1,4 +1,4 @@
-//! The store on either database: connections, turns and time limits.
+//! The store on either database: connections, the limit on open transactions, and timeouts.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -11,7 +11,7 @@ use tokio_util::task::AbortOnDropHandle;
 use crate::OpenError;
 use crate::connection::Connection;
 use crate::deadline::Deadline;
-use crate::records::{Records, SWEEP_BATCH};
+use crate::records::{RecordStatements, SWEEP_BATCH};
 use crate::transaction::SqlTransaction;
 use crate::watchdog::Watchdog;
 
@@ -26,10 +26,10 @@ pub(crate) struct SqlStore<DB: Database> {
     pub(crate) timeout: Duration,
     /// Unset behind a pooler that gives each transaction whichever server session is free.
     pub(crate) keeps_sessions: bool,
-    /// The right to an open transaction, first come, first served. An endpoint's own queue, which
-    /// is fair between callers, stands in front of it.
-    turns: Arc<Semaphore>,
-    most_turns: usize,
+    /// One permit for each transaction that may be open, first come, first served. An endpoint's
+    /// own queue, which is fair between callers, stands in front of it.
+    permits: Arc<Semaphore>,
+    most_transactions: usize,
     watchdog: Arc<Watchdog>,
     /// Absent from the sweeper's own copy, so that it ends with the last of the others.
     sweeper: Option<Arc<AbortOnDropHandle<()>>>,
@@ -41,15 +41,15 @@ impl<DB: Database> Clone for SqlStore<DB> {
             pool: self.pool.clone(),
             timeout: self.timeout,
             keeps_sessions: self.keeps_sessions,
-            turns: self.turns.clone(),
-            most_turns: self.most_turns,
+            permits: self.permits.clone(),
+            most_transactions: self.most_transactions,
             watchdog: self.watchdog.clone(),
             sweeper: self.sweeper.clone(),
         }
     }
 }
 
-impl<DB: Records> SqlStore<DB> {
+impl<DB: RecordStatements> SqlStore<DB> {
     pub(crate) async fn open(
         pool: Pool<DB>,
         keeps_sessions: bool,
@@ -60,7 +60,7 @@ impl<DB: Records> SqlStore<DB> {
         if half == 0 {
             return Err(OpenError::PoolTooSmall);
         }
-        let turns = if DB::ONE_WRITER {
+        let permits = if DB::ONE_WRITER {
             1
         } else {
             half.min(Semaphore::MAX_PERMITS)
@@ -69,8 +69,8 @@ impl<DB: Records> SqlStore<DB> {
             pool,
             timeout: DEFAULT_TIMEOUT,
             keeps_sessions,
-            turns: Arc::new(Semaphore::new(turns)),
-            most_turns: turns,
+            permits: Arc::new(Semaphore::new(permits)),
+            most_transactions: permits,
             watchdog: Arc::default(),
             sweeper: None,
         };
@@ -122,7 +122,7 @@ impl<DB: Records> SqlStore<DB> {
     /// In a transaction, so that a write which is given up on while it waits never lands later.
     pub(crate) async fn write(&self, write: &Write) -> Result<bool, StoreError> {
         let deadline = Deadline::after(self.timeout);
-        let (_turn, mut transaction) = self.start_write(deadline).await?;
+        let (_permit, mut transaction) = self.start_write(deadline).await?;
         let applied = deadline
             .bound("a write", DB::write(&mut transaction, write))
             .await?;
@@ -132,19 +132,19 @@ impl<DB: Records> SqlStore<DB> {
 
     pub(crate) async fn begin(&self) -> Result<Option<Box<dyn Transaction>>, StoreError> {
         let deadline = Deadline::after(self.timeout);
-        let turn = self.turn(deadline).await?;
+        let permit = self.permit(deadline).await?;
         let transaction = self.start(DB::BEGIN_CALL, deadline).await?;
         let lost = DB::IS_REMOTE.then(|| self.watchdog.watch(&self.pool, self.timeout));
         Ok(Some(Box::new(SqlTransaction::new(
             transaction,
-            turn,
+            permit,
             self.timeout,
             lost,
         ))))
     }
 
     pub(crate) fn capacity(&self) -> Capacity {
-        Capacity::default().transactions(self.most_turns, self.timeout)
+        Capacity::default().transactions(self.most_transactions, self.timeout)
     }
 
     /// A connection for one statement, and the deadline of both. If the statement changes
@@ -166,11 +166,11 @@ impl<DB: Records> SqlStore<DB> {
         deadline.bound("a connection", acquiring).await
     }
 
-    async fn turn(&self, deadline: Deadline) -> Result<OwnedSemaphorePermit, StoreError> {
+    async fn permit(&self, deadline: Deadline) -> Result<OwnedSemaphorePermit, StoreError> {
         deadline
             .bound(
                 "other transactions to end",
-                self.turns.clone().acquire_owned(),
+                self.permits.clone().acquire_owned(),
             )
             .await
     }
@@ -203,12 +203,12 @@ impl<DB: Records> SqlStore<DB> {
         deadline: Deadline,
     ) -> Result<(Option<OwnedSemaphorePermit>, Connection<DB>), StoreError> {
         // Writers that waited inside the database would each hold a connection.
-        let turn = if DB::ONE_WRITER {
-            Some(self.turn(deadline).await?)
+        let permit = if DB::ONE_WRITER {
+            Some(self.permit(deadline).await?)
         } else {
             None
         };
-        Ok((turn, self.start(DB::BEGIN_WRITE, deadline).await?))
+        Ok((permit, self.start(DB::BEGIN_WRITE, deadline).await?))
     }
 
     async fn keep_sweeping(self) {
@@ -226,7 +226,7 @@ impl<DB: Records> SqlStore<DB> {
 
     async fn sweep_batch(&self) -> Result<usize, StoreError> {
         let deadline = Deadline::after(self.timeout);
-        let (_turn, mut transaction) = self.start_write(deadline).await?;
+        let (_permit, mut transaction) = self.start_write(deadline).await?;
         let swept = deadline
             .bound("a sweep", DB::sweep(&mut transaction))
             .await?;

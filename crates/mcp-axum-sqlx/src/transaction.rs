@@ -8,19 +8,20 @@ use tokio::sync::OwnedSemaphorePermit;
 
 use crate::connection::Connection;
 use crate::deadline::Deadline;
-use crate::records::Records;
+use crate::records::RecordStatements;
 
 pub(crate) struct SqlTransaction<DB: Database> {
     inner: Connection<DB>,
-    _turn: OwnedSemaphorePermit,
+    _permit: OwnedSemaphorePermit,
     timeout: Duration,
     /// In a mutex only because a future is not `Sync`.
     lost: std::sync::Mutex<Option<LostFuture>>,
-    /// Whether anything may have ended it since it was last found intact.
-    in_doubt: bool,
+    /// Whether a statement may have ended or aborted it since it was last checked.
+    needs_check: bool,
     /// The key that it reserved last. A call writes its idempotency key twice.
     locked: Option<String>,
-    /// All that it has done, until a handler gets the connection.
+    /// The library's writes so far, for `restart` to repeat. `None` once a handler has had the
+    /// connection.
     own_writes: Option<Vec<Write>>,
 }
 
@@ -30,25 +31,25 @@ impl<DB: Database> SqlTransaction<DB> {
     }
 
     /// Gives the connection to a handler.
-    pub(crate) fn lend(&mut self) -> &mut DB::Connection {
-        (self.in_doubt, self.own_writes) = (true, None);
+    pub(crate) fn lend_to_handler(&mut self) -> &mut DB::Connection {
+        (self.needs_check, self.own_writes) = (true, None);
         &mut self.inner
     }
 }
 
-impl<DB: Records> SqlTransaction<DB> {
+impl<DB: RecordStatements> SqlTransaction<DB> {
     pub(crate) fn new(
         inner: Connection<DB>,
-        turn: OwnedSemaphorePermit,
+        permit: OwnedSemaphorePermit,
         timeout: Duration,
         lost: Option<LostFuture>,
     ) -> Self {
         Self {
             inner,
-            _turn: turn,
+            _permit: permit,
             timeout,
             lost: lost.into(),
-            in_doubt: false,
+            needs_check: false,
             locked: None,
             own_writes: Some(Vec::new()),
         }
@@ -65,12 +66,12 @@ impl<DB: Records> SqlTransaction<DB> {
             .ok_or_else(|| {
                 mcp_axum::Error::internal("call `isolate` before any other use of the transaction")
             })?;
-        (self.in_doubt, self.locked) = (true, None);
+        (self.needs_check, self.locked) = (true, None);
         self.inner.roll_back();
         Deadline::after(self.timeout)
             .bound("a transaction to start", self.inner.begin(begin))
             .await?;
-        self.in_doubt = false;
+        self.needs_check = false;
         for write in &writes {
             if !self.write(write).await? {
                 return Err(StoreError::conflict("a duplicate of the call took its key").into());
@@ -84,7 +85,7 @@ impl<DB: Records> SqlTransaction<DB> {
     /// client would be told of a success that did not happen.
     async fn ensure_intact(&mut self, deadline: Deadline) -> Result<(), StoreError> {
         const ENDED: &str = "the transaction is no longer usable";
-        if !self.in_doubt {
+        if !self.needs_check {
             return Ok(());
         }
         match deadline
@@ -103,14 +104,14 @@ impl<DB: Records> SqlTransaction<DB> {
     ) -> Result<(&mut Connection<DB>, Deadline), StoreError> {
         let deadline = Deadline::after(self.timeout);
         self.ensure_intact(deadline).await?;
-        self.in_doubt = true;
+        self.needs_check = true;
         Ok((&mut self.inner, deadline))
     }
 
     pub(crate) fn end_statement(&mut self, result: sqlx::Result<()>) -> Result<(), StoreError> {
         result.map_err(failed_write::<DB>)?;
         // With no lock and no check so far, nothing has made the commit durable. The check will.
-        self.in_doubt = self.locked.is_none() && self.own_writes.is_some();
+        self.needs_check = self.locked.is_none() && self.own_writes.is_some();
         Ok(())
     }
 
@@ -126,19 +127,19 @@ impl<DB: Records> SqlTransaction<DB> {
     }
 }
 
-impl<DB: Records> Transaction for SqlTransaction<DB> {
+impl<DB: RecordStatements> Transaction for SqlTransaction<DB> {
     fn write<'a>(&'a mut self, write: &'a Write) -> StoreFuture<'a, bool> {
         Box::pin(async move {
             let deadline = Deadline::after(self.timeout);
             self.ensure_intact(deadline).await?;
             // It stays so if a statement fails, or this future is dropped.
-            self.in_doubt = true;
+            self.needs_check = true;
             let applied = self.reserve(&write.key, deadline).await?
                 && deadline
                     .wait("a write", DB::write(&mut self.inner, write))
                     .await?
                     .map_err(failed_write::<DB>)?;
-            self.in_doubt = false;
+            self.needs_check = false;
             if let Some(writes) = self.own_writes.as_mut().filter(|_| applied) {
                 writes.push(write.clone());
             }
@@ -151,7 +152,9 @@ impl<DB: Records> Transaction for SqlTransaction<DB> {
             let deadline = Deadline::after(self.timeout);
             self.ensure_intact(deadline).await?;
             match deadline.wait("the commit", self.inner.commit()).await? {
-                Err(error) if DB::breaks_a_rule(&error) => Err(StoreError::rejected(error)),
+                Err(error) if DB::is_constraint_violation(&error) => {
+                    Err(StoreError::rejected(error))
+                }
                 committed => committed.map_err(failed_write::<DB>),
             }
         })
@@ -162,8 +165,8 @@ impl<DB: Records> Transaction for SqlTransaction<DB> {
     }
 }
 
-fn failed_write<DB: Records>(error: sqlx::Error) -> StoreError {
-    if DB::lost_a_race(&error) {
+fn failed_write<DB: RecordStatements>(error: sqlx::Error) -> StoreError {
+    if DB::is_conflict(&error) {
         StoreError::conflict(error)
     } else {
         StoreError::new(error)

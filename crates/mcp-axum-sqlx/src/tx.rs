@@ -61,7 +61,7 @@ impl<DB: Database> Deref for Tx<DB> {
 
 impl<DB: Database> DerefMut for Tx<DB> {
     fn deref_mut(&mut self) -> &mut DB::Connection {
-        self.0.lend()
+        self.0.lend_to_handler()
     }
 }
 

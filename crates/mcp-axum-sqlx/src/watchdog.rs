@@ -18,7 +18,7 @@ const PING_EVERY: Duration = Duration::from_secs(1);
 /// How many connections may wait for an answer at once.
 const MOST_PROBES: u32 = 5;
 /// After this long with no transaction, the connection is closed.
-const REST_AFTER: Duration = Duration::from_secs(30);
+const STOP_AFTER: Duration = Duration::from_secs(30);
 
 #[derive(Debug, Default)]
 pub(crate) struct Watchdog {
@@ -33,14 +33,14 @@ impl Watchdog {
     pub(crate) fn watch<DB: Database>(
         self: &Arc<Self>,
         pool: &Pool<DB>,
-        patience: Duration,
+        time_limit: Duration,
     ) -> LostFuture {
         let (began, mut lost_before) = (Instant::now(), self.lost_before.subscribe());
         self.was_used.store(true, Ordering::SeqCst);
         if !self.is_running.swap(true, Ordering::SeqCst) {
             let (watchdog, options) = (self.clone(), pool.connect_options());
             let mut closed = pool.close_event();
-            tokio::spawn(async move { closed.do_until(watchdog.run(options, patience)).await });
+            tokio::spawn(async move { closed.do_until(watchdog.run(options, time_limit)).await });
         }
         Box::pin(async move {
             let is_lost = |before: &Option<Instant>| before.is_some_and(|before| began < before);
@@ -48,12 +48,12 @@ impl Watchdog {
                 std::future::pending::<()>().await;
             }
             StoreError::new(format!(
-                "the database was silent for {patience:?} while a transaction was open"
+                "the database was silent for {time_limit:?} while a transaction was open"
             ))
         })
     }
 
-    async fn run<O>(self: Arc<Self>, options: Arc<O>, patience: Duration)
+    async fn run<O>(self: Arc<Self>, options: Arc<O>, time_limit: Duration)
     where
         O: ConnectOptions<Connection: Sized>,
     {
@@ -61,17 +61,17 @@ impl Watchdog {
         let (mut last_asked, mut last_used) = (Instant::now(), Instant::now());
         // The store has been dropped if this is the only owner.
         while Arc::strong_count(&self) > 1 {
-            // Waiting out one silence must not hide a second, so a new connection is tried meanwhile.
+            // While one probe hangs, another is started, so that a second outage is noticed in time.
             if connection.is_some()
                 || probes.is_empty()
-                || last_asked.elapsed() >= patience / MOST_PROBES
+                || last_asked.elapsed() >= time_limit / MOST_PROBES
             {
                 last_asked = Instant::now();
                 let lost_before = self.lost_before.clone();
                 probes.spawn(probe(
                     connection.take(),
                     options.clone(),
-                    patience,
+                    time_limit,
                     lost_before,
                 ));
             }
@@ -81,18 +81,18 @@ impl Watchdog {
             }
             if self.was_used.swap(false, Ordering::SeqCst) || !self.lost_before.is_closed() {
                 last_used = Instant::now();
-            } else if last_used.elapsed() >= REST_AFTER && self.rests() {
+            } else if last_used.elapsed() >= STOP_AFTER && self.try_stop() {
                 break;
             }
         }
         if let Some(connection) = connection {
-            // A goodbye only spares the server's log a line.
-            let _ = timeout(patience, connection.close()).await;
+            // A clean close only avoids a line in the server's log.
+            let _ = timeout(time_limit, connection.close()).await;
         }
     }
 
-    /// Gives up the watch, unless a transaction that counts on it has just begun.
-    fn rests(&self) -> bool {
+    /// Marks the watchdog as stopped. Gives `false` if a transaction has just begun and needs it.
+    fn try_stop(&self) -> bool {
         self.is_running.store(false, Ordering::SeqCst);
         !self.was_used.load(Ordering::SeqCst) || self.is_running.swap(true, Ordering::SeqCst)
     }
@@ -102,7 +102,7 @@ impl Watchdog {
 async fn probe<O>(
     connection: Option<O::Connection>,
     options: Arc<O>,
-    patience: Duration,
+    time_limit: Duration,
     lost_before: watch::Sender<Option<Instant>>,
 ) -> Option<O::Connection>
 where
@@ -115,10 +115,10 @@ where
             None => options.connect().await,
         }
     };
-    let Ok(answer) = timeout(patience, ping).await else {
+    let Ok(answer) = timeout(time_limit, ping).await else {
         lost_before.send_replace(Some(asked + PING_EVERY));
         return None;
     };
-    // An error is an answer, and a transaction's connection would get one too.
+    // An error shows that the server is reachable, so open transactions will not hang.
     answer.ok()
 }

@@ -1,9 +1,9 @@
-//! The store's log, as this instance reads it and keeps it up.
+//! Reads and maintains the store's log of events.
 
+mod background;
 mod cursor;
-mod follower;
+mod reader;
 mod tail;
-mod upkeep;
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
@@ -16,21 +16,21 @@ use mcp_axum::store::StoreError;
 use tokio::sync::{Notify, Semaphore, watch};
 
 pub(crate) use self::cursor::Cursors;
-pub(crate) use self::follower::{Batch, Follower};
+pub(crate) use self::reader::{Batch, LogReader};
 use self::tail::Tail;
-use crate::audience::Streams;
+use crate::audience::StreamPair;
 
-/// The followers that read the database at once, so that a crowd of them leaves the pool alone.
+/// How many readers may query the database at once, so that they do not exhaust the pool.
 const CATCHING_UP: usize = 2;
 
-pub(crate) struct Log {
+pub(crate) struct EventLog {
     host: Host,
     pub(crate) journal: Arc<dyn Journal>,
-    /// Asks for a round of numbering.
-    wanted: Notify,
+    /// Wakes the task that gives positions to committed events.
+    numbering_wanted: Notify,
     /// Set when a transaction that the library does not own is about to commit an event.
-    expecting: AtomicBool,
-    /// Counts the start and the end of each round.
+    expects_commit: AtomicBool,
+    /// Goes up by one at the start and at the end of each round of numbering.
     rounds: watch::Sender<u64>,
     tail: Tail,
     catching_up: Semaphore,
@@ -46,26 +46,26 @@ pub(crate) struct Start {
     pub(crate) has_more: bool,
 }
 
-impl Log {
+impl EventLog {
     pub(crate) fn new(host: Host, journal: Arc<dyn Journal>) -> Self {
         Self {
             host,
             journal,
-            wanted: Notify::new(),
-            expecting: AtomicBool::new(false),
+            numbering_wanted: Notify::new(),
+            expects_commit: AtomicBool::new(false),
             rounds: watch::Sender::new(0),
             tail: Tail::default(),
             catching_up: Semaphore::new(CATCHING_UP),
         }
     }
 
-    pub(crate) async fn cursors(&self, streams: &Streams) -> Result<Cursors, StoreError> {
+    pub(crate) async fn cursors(&self, streams: &StreamPair) -> Result<Cursors, StoreError> {
         Ok(Cursors::new(self.journal.open().await?, &streams.own))
     }
 
     pub(crate) async fn read(
         &self,
-        streams: &Streams,
+        streams: &StreamPair,
         after: u64,
         limit: usize,
     ) -> Result<Page, StoreError> {
@@ -81,7 +81,7 @@ impl Log {
     /// With no cursor it starts from now, which is after everything that has committed.
     pub(crate) async fn start(
         &self,
-        streams: &Streams,
+        streams: &StreamPair,
         cursor: Option<&str>,
         max_age: Option<Duration>,
     ) -> Result<Start, Error> {
@@ -94,7 +94,7 @@ impl Log {
         let look = || self.read(streams, asked.unwrap_or(u64::MAX), 1);
         let mut page = look().await?;
         if page.head.is_behind && page.entries.is_empty() {
-            self.settle().await;
+            self.wait_for_numbering().await;
             page = look().await?;
         }
         // A position past the head is from before the database was restored.

@@ -8,9 +8,9 @@ use mcp_axum::internal::events::{Entry, Page};
 use parking_lot::Mutex;
 use tokio::sync::watch;
 
-use crate::audience::Streams;
+use crate::audience::StreamPair;
 
-/// What one pair of streams keeps. A follower that is further behind reads the log.
+/// What one pair of streams keeps. A reader that is further behind reads the log.
 const MOST_BYTES: usize = 256 << 10;
 
 #[derive(Default)]
@@ -18,10 +18,10 @@ pub(super) struct Tail(Mutex<Buffers>);
 
 #[derive(Default)]
 struct Buffers {
-    all: HashMap<Streams, watch::Sender<Recent>>,
+    all: HashMap<StreamPair, watch::Sender<Recent>>,
     /// The same buffers, under the name of each of their two streams.
     by_stream: HashMap<String, Vec<watch::Sender<Recent>>>,
-    /// Those that have no `after` yet.
+    /// The buffers that have no `after` yet.
     new: Vec<watch::Sender<Recent>>,
 }
 
@@ -33,7 +33,7 @@ pub(super) struct Recent {
     pub(super) after: Option<u64>,
     pub(super) entries: VecDeque<Arc<Entry>>,
     bytes: usize,
-    /// Whether it has had no entry since the last tidying.
+    /// Whether it has had no entry since the last call of `tidy`.
     is_idle: bool,
 }
 
@@ -58,7 +58,7 @@ impl Recent {
 }
 
 impl Tail {
-    pub(super) fn watch(&self, streams: &Streams) -> watch::Receiver<Recent> {
+    pub(super) fn watch(&self, streams: &StreamPair) -> watch::Receiver<Recent> {
         let Buffers {
             all,
             by_stream,
@@ -89,7 +89,7 @@ impl Tail {
             buffer.send_modify(|recent| recent.restart(position));
         }
         let is_restored = page.head.position < position;
-        // Followers then read the log, which tells each whether the loss is its own.
+        // Readers then query the log, which tells each whether its own streams lost anything.
         if is_restored || page.dropped > position {
             position = if is_restored {
                 page.head.position

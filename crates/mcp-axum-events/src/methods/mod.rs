@@ -16,12 +16,12 @@ use mcp_axum::{Envelope, Error, McpExtension, McpRouter, Principal, Revision};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use crate::kind::{Kind, Subscriber};
 use crate::log::Start;
-use crate::service::Service;
-use crate::wire::{self, Mode, Refusal};
+use crate::service::EventService;
+use crate::subscriber::{CompiledType, Subscriber};
+use crate::wire::{self, EventsError, Mode};
 
-pub(crate) fn router(service: Arc<Service>) -> McpRouter {
+pub(crate) fn router(service: Arc<EventService>) -> McpRouter {
     let extension = McpExtension::new(wire::EXTENSION)
         .method("events/list", list)
         .method("events/poll", poll::poll)
@@ -31,18 +31,21 @@ pub(crate) fn router(service: Arc<Service>) -> McpRouter {
     McpRouter::new().extension(extension).with_state(service)
 }
 
-/// All of a request but its `params`.
-struct Request {
-    service: Arc<Service>,
+/// The caller, headers and envelope of a request to one of these methods.
+struct EventsRequest {
+    service: Arc<EventService>,
     envelope: Envelope,
     headers: HeaderMap,
     who: Option<Principal>,
 }
 
-impl FromRequestParts<Arc<Service>> for Request {
+impl FromRequestParts<Arc<EventService>> for EventsRequest {
     type Rejection = Error;
 
-    async fn from_request_parts(parts: &mut Parts, service: &Arc<Service>) -> Result<Self, Error> {
+    async fn from_request_parts(
+        parts: &mut Parts,
+        service: &Arc<EventService>,
+    ) -> Result<Self, Error> {
         service.start();
         Ok(Self {
             service: service.clone(),
@@ -54,7 +57,7 @@ impl FromRequestParts<Arc<Service>> for Request {
 }
 
 #[derive(Deserialize)]
-struct Target {
+struct EventParams {
     name: String,
     arguments: Option<Map<String, Value>>,
 }
@@ -82,7 +85,7 @@ impl Replay {
     }
 }
 
-impl Request {
+impl EventsRequest {
     fn offers(&self, mode: Mode) -> bool {
         match mode {
             Mode::Poll => true,
@@ -94,17 +97,17 @@ impl Request {
 
     /// Checks the name, headers, scopes, mode and arguments.
     fn identify(&self, params: &Value, mode: Mode) -> Result<Subscriber, Error> {
-        let (Target { name, arguments }, who) = (wire::parse(params)?, self.who.as_ref());
+        let (EventParams { name, arguments }, who) = (wire::parse(params)?, self.who.as_ref());
         Gate::check_name(&self.envelope, &self.headers, &name)?;
-        let kind = self.service.kinds.get(name.as_str());
+        let kind = self.service.event_types.get(name.as_str());
         let kind = kind.filter(|kind| kind.gate.is_visible(who));
-        let kind = kind.ok_or_else(|| Refusal::unknown_event(&name))?;
+        let kind = kind.ok_or_else(|| EventsError::unknown_event(&name))?;
         kind.gate.authorize(who, wire::FORBIDDEN)?;
         if mode == Mode::Webhook && who.is_none() {
-            return Err(Refusal::forbidden("a webhook needs an authenticated caller").into());
+            return Err(EventsError::forbidden("a webhook needs an authenticated caller").into());
         }
         if !self.offers(mode) {
-            return Err(Refusal::unsupported_mode(mode.name()).into());
+            return Err(EventsError::unsupported_mode(mode.name()).into());
         }
         self.subscriber(kind, arguments)
     }
@@ -112,27 +115,27 @@ impl Request {
     /// Checks the arguments alone.
     fn subscriber(
         &self,
-        kind: &Arc<Kind>,
+        kind: &Arc<CompiledType>,
         arguments: Option<Map<String, Value>>,
     ) -> Result<Subscriber, Error> {
         let mut arguments = Value::Object(arguments.unwrap_or_default());
         let most = self.service.limits.arguments_size;
         if arguments.to_string().len() > most {
             let advice = "send shorter arguments";
-            return Err(Refusal::over_limit("arguments_size", most as u64, advice).into());
+            return Err(EventsError::over_limit("arguments_size", most as u64, advice).into());
         }
         (kind.gate).read(&self.envelope, &self.headers, &mut arguments)?;
         Subscriber::new(kind.clone(), self.who.clone(), arguments)
             .map_err(|error| Error::invalid(format!("Invalid arguments: {error}")))
     }
 
-    /// Also asks the app, and finds where the subscriber starts.
+    /// As `identify`, then runs the app's access checks and resolves the cursor.
     async fn admit(&self, params: &Value, mode: Mode) -> Result<(Subscriber, Start), Error> {
         let subscriber = self.identify(params, mode)?;
         let replay: Replay = wire::parse(params)?;
         if !subscriber.is_allowed().await? {
             let reason = "this caller may not subscribe to this event with these arguments";
-            return Err(Refusal::forbidden(reason).into());
+            return Err(EventsError::forbidden(reason).into());
         }
         self.service.host.note_subscriber(self.who.as_ref());
         let (log, streams) = (&self.service.log, &subscriber.streams);
@@ -144,7 +147,7 @@ impl Request {
 }
 
 /// An app's event types are few, so they all fit on one page.
-async fn list(request: Request, Json(params): Json<Value>) -> Result<Json<Value>, Error> {
+async fn list(request: EventsRequest, Json(params): Json<Value>) -> Result<Json<Value>, Error> {
     if !params["cursor"].is_null() && params["cursor"] != "" {
         return Err(Error::invalid(
             "the cursor is not one that this list gave out",
@@ -153,9 +156,9 @@ async fn list(request: Request, Json(params): Json<Value>) -> Result<Json<Value>
     let modes = [Mode::Poll, Mode::Push, Mode::Webhook].into_iter();
     let modes = modes.filter(|mode| request.offers(*mode));
     let delivery: Vec<_> = modes.map(Mode::name).collect();
-    let kinds = request.service.kinds.values();
-    let visible = kinds.filter(|kind| kind.gate.is_visible(request.who.as_ref()));
-    let describe = |kind: &Arc<Kind>| {
+    let event_types = request.service.event_types.values();
+    let visible = event_types.filter(|kind| kind.gate.is_visible(request.who.as_ref()));
+    let describe = |kind: &Arc<CompiledType>| {
         json!({
             "name": kind.rules.name,
             "description": kind.rules.description,

@@ -5,9 +5,9 @@ use mcp_axum::Error;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::Request;
-use crate::kind::Verdict;
-use crate::meters;
+use super::EventsRequest;
+use crate::subscriber::Decision;
+use crate::telemetry;
 use crate::wire::{self, Mode};
 
 /// The entries that one poll looks at.
@@ -18,16 +18,16 @@ const NEXT_POLL_MS: u64 = 1000;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Params {
+struct PollParams {
     max_events: Option<f64>,
 }
 
 pub(super) async fn poll(
-    request: Request,
+    request: EventsRequest,
     Json(params): Json<Value>,
 ) -> Result<Json<Value>, Error> {
     let (subscriber, mut start) = request.admit(&params, Mode::Poll).await?;
-    let most = match wire::parse::<Params>(&params)?.max_events {
+    let most = match wire::parse::<PollParams>(&params)?.max_events {
         Some(..1.0) => return Err(Error::invalid("`maxEvents` must be at least 1")),
         most => most.map_or(PAGE, |most| most as usize),
     };
@@ -42,26 +42,26 @@ pub(super) async fn poll(
         start.has_more = false;
         let kept = page.entries.iter().filter(|it| it.position > page.dropped);
         for (seen, entry) in kept.enumerate() {
-            let verdict = match subscriber.judge(entry).await {
+            let decision = match subscriber.decide(entry).await {
                 // The events before it go out, and the next poll has the error.
                 Err(_) if seen > 0 => {
                     start.has_more = true;
                     break;
                 }
-                verdict => verdict?,
+                decision => decision?,
             };
-            match verdict {
+            match decision {
                 _ if seen == PAGE => start.has_more = true,
-                Verdict::Send if events.len() == most || bytes > MOST_BYTES => {
+                Decision::Send if events.len() == most || bytes > MOST_BYTES => {
                     start.has_more = true
                 }
-                Verdict::Send => {
-                    meters::delivered(name, Mode::Poll, entry);
+                Decision::Send => {
+                    telemetry::delivered(name, Mode::Poll, entry);
                     events.push(wire::occurrence(name, entry, None));
                     bytes += entry.data.len();
                 }
-                Verdict::Pass => {}
-                Verdict::Lost => start.truncated = true,
+                Decision::Skip => {}
+                Decision::Unreadable => start.truncated = true,
             }
             if start.has_more {
                 break;
@@ -71,7 +71,7 @@ pub(super) async fn poll(
         start.has_more |= page.entries.len() > PAGE;
     }
     if start.truncated {
-        meters::gap(name, Mode::Poll);
+        telemetry::gap(name, Mode::Poll);
     }
     Ok(Json(json!({
         "events": events,

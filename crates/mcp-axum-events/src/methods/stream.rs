@@ -17,12 +17,12 @@ use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::Request;
-use crate::kind::{Subscriber, Verdict};
-use crate::log::{Batch, Cursors, Follower};
-use crate::meters;
-use crate::service::Service;
-use crate::wire::{self, Mode, Refusal};
+use super::EventsRequest;
+use crate::log::{Batch, Cursors, LogReader};
+use crate::service::EventService;
+use crate::subscriber::{Decision, Subscriber};
+use crate::telemetry;
+use crate::wire::{self, EventsError, Mode};
 
 const SHORTEST_HEARTBEAT: Duration = Duration::from_millis(100);
 const RETRY: Duration = Duration::from_secs(1);
@@ -31,7 +31,7 @@ const MOST_BYTES: usize = 64 << 10;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Params {
+struct StreamParams {
     heartbeat_ms: Option<f64>,
 }
 
@@ -39,19 +39,19 @@ struct Params {
 type Update = (Vec<Notification>, u64);
 
 pub(super) async fn open(
-    request: Request,
+    request: EventsRequest,
     Extension(slot): Extension<FeedSlot>,
     Json(params): Json<Value>,
 ) -> Result<(), Error> {
     let (subscriber, start) = request.admit(&params, Mode::Push).await?;
     let service = request.service;
-    // The keep-alive is what the operator knows to get through its proxies.
+    // The operator has chosen the keep-alive to suit its proxies, so no heartbeat is slower.
     let longest = service.host.keep_alive();
-    let asked = wire::parse::<Params>(&params)?.heartbeat_ms;
+    let asked = wire::parse::<StreamParams>(&params)?.heartbeat_ms;
     let asked = asked.map_or(longest, wire::milliseconds);
     let heartbeat = asked.max(SHORTEST_HEARTBEAT).min(longest);
-    let reader = Reader {
-        follower: Follower::new(&service.log, &subscriber.streams, start.position),
+    let reader = StreamTask {
+        log_reader: LogReader::new(&service.log, &subscriber.streams, start.position),
         recheck_at: Instant::now() + service.limits.recheck_time,
         cursors: start.cursors.clone(),
         heartbeat,
@@ -68,7 +68,7 @@ pub(super) async fn open(
         Some((batch, state))
     });
     let batches = stream::iter([vec![active]]).chain(rest);
-    slot.fill(batches.boxed(), terminated(&Refusal::revoked()));
+    slot.fill(batches.boxed(), terminated(&EventsError::revoked()));
     Ok(())
 }
 
@@ -78,7 +78,7 @@ async fn next_batch(
     position: &mut u64,
     heartbeat: Duration,
 ) -> Option<Vec<Notification>> {
-    let said = timeout(heartbeat, async {
+    let notifications = timeout(heartbeat, async {
         loop {
             let batch;
             (batch, *position) = updates.recv().await?;
@@ -87,43 +87,45 @@ async fn next_batch(
             }
         }
     });
-    said.await.unwrap_or_else(|_| {
+    notifications.await.unwrap_or_else(|_| {
         let params = json!({"cursor": cursors.at(*position)});
         Some(vec![("notifications/events/heartbeat", params)])
     })
 }
 
-fn terminated(why: &Refusal) -> Notification {
+fn terminated(why: &EventsError) -> Notification {
     let params = json!({"error": why.to_json()});
     ("notifications/events/terminated", params)
 }
 
-struct Reader {
-    service: Arc<Service>,
+struct StreamTask {
+    service: Arc<EventService>,
     subscriber: Subscriber,
-    follower: Follower,
+    log_reader: LogReader,
     cursors: Cursors,
     heartbeat: Duration,
     recheck_at: Instant,
 }
 
-impl Reader {
+impl StreamTask {
     async fn run(mut self, updates: mpsc::Sender<Update>) {
         let closing = self.service.host.closing().clone();
         let reading = async {
             loop {
-                let mut said = Vec::new();
-                let is_allowed = self.step(&mut said).await;
+                let mut notifications = Vec::new();
+                let is_allowed = self.step(&mut notifications).await;
                 match &is_allowed {
                     Ok(true) => {}
-                    Ok(false) => said.push(terminated(&Refusal::revoked())),
+                    Ok(false) => notifications.push(terminated(&EventsError::revoked())),
                     Err(error) => {
                         tracing::warn!(?error, "a stream of events is held up; trying again");
                         let error = json!({"code": error.code(), "message": error.message()});
-                        said.push(("notifications/events/error", json!({"error": error})));
+                        notifications.push(("notifications/events/error", json!({"error": error})));
                     }
                 }
-                let sent = updates.send((said, self.follower.position())).await;
+                let sent = updates
+                    .send((notifications, self.log_reader.position()))
+                    .await;
                 match (sent, is_allowed) {
                     (Err(_), _) | (_, Ok(false)) => return,
                     (_, Err(_)) => sleep(RETRY).await,
@@ -134,8 +136,8 @@ impl Reader {
         closing.run_until_cancelled(reading).await;
     }
 
-    /// Says whether the subscriber may go on.
-    async fn step(&mut self, said: &mut Vec<Notification>) -> Result<bool, Error> {
+    /// Waits for the next events or the next access check. Gives `false` if access has ended.
+    async fn step(&mut self, notifications: &mut Vec<Notification>) -> Result<bool, Error> {
         if self.recheck_at <= Instant::now() {
             if !self.subscriber.is_allowed().await? {
                 return Ok(false);
@@ -144,31 +146,35 @@ impl Reader {
         }
         tokio::select! {
             biased;
-            batch = self.follower.peek() => self.tell(batch?, said).await?,
+            batch = self.log_reader.peek() => self.add_notifications(batch?, notifications).await?,
             () = sleep_until(self.recheck_at) => {}
         }
         Ok(true)
     }
 
-    async fn tell(&mut self, batch: Batch, said: &mut Vec<Notification>) -> Result<(), Error> {
+    async fn add_notifications(
+        &mut self,
+        batch: Batch,
+        notifications: &mut Vec<Notification>,
+    ) -> Result<(), Error> {
         if let Some(position) = batch.gap {
-            self.follower.advance(position);
-            said.push(self.active(true));
+            self.log_reader.advance(position);
+            notifications.push(self.active(true));
         }
         let (name, mut bytes) = (self.subscriber.name(), 0);
         for entry in batch.entries {
-            let verdict = self.subscriber.judge(&entry).await?;
-            self.follower.advance(entry.position);
-            match verdict {
-                Verdict::Send => {
-                    meters::delivered(name, Mode::Push, &entry);
+            let decision = self.subscriber.decide(&entry).await?;
+            self.log_reader.advance(entry.position);
+            match decision {
+                Decision::Send => {
+                    telemetry::delivered(name, Mode::Push, &entry);
                     let cursor = Some(self.cursors.at(entry.position));
                     let event = wire::occurrence(name, &entry, cursor);
-                    said.push(("notifications/events/event", event));
+                    notifications.push(("notifications/events/event", event));
                     bytes += entry.data.len();
                 }
-                Verdict::Pass => {}
-                Verdict::Lost => said.push(self.active(true)),
+                Decision::Skip => {}
+                Decision::Unreadable => notifications.push(self.active(true)),
             }
             if bytes > MOST_BYTES {
                 break;
@@ -179,10 +185,10 @@ impl Reader {
 
     fn active(&self, truncated: bool) -> Notification {
         if truncated {
-            meters::gap(self.subscriber.name(), Mode::Push);
+            telemetry::gap(self.subscriber.name(), Mode::Push);
         }
         let params = json!({
-            "cursor": self.cursors.at(self.follower.position()),
+            "cursor": self.cursors.at(self.log_reader.position()),
             "truncated": truncated,
             "heartbeatMs": millis(self.heartbeat),
         });

@@ -9,42 +9,42 @@ use mcp_axum::internal::events::Gate;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Request, Target};
-use crate::kind::Subscriber;
-use crate::meters;
-use crate::webhook::{Secret, Status, Webhooks};
-use crate::wire::{self, Mode, Refusal};
+use super::{EventParams, EventsRequest};
+use crate::subscriber::Subscriber;
+use crate::telemetry;
+use crate::webhook::{DeliveryStatus, Secret, Webhooks};
+use crate::wire::{self, EventsError, Mode};
 
 const USUAL_LIFETIME: Duration = Duration::from_hours(1);
 const SHORTEST_LIFETIME: Duration = Duration::from_secs(1);
 
 #[derive(Deserialize)]
-struct Params {
-    delivery: Delivery,
+struct SubscribeParams {
+    delivery: WebhookParams,
 }
 
 #[derive(Deserialize)]
-struct Delivery {
+struct WebhookParams {
     mode: Option<String>,
     url: String,
     secret: Option<String>,
 }
 
-impl Request {
-    fn webhooks(&self) -> Result<&Arc<Webhooks>, Refusal> {
+impl EventsRequest {
+    fn webhooks(&self) -> Result<&Arc<Webhooks>, EventsError> {
         let webhooks = self.service.webhooks.as_ref();
-        webhooks.ok_or_else(|| Refusal::unsupported_mode(Mode::Webhook.name()))
+        webhooks.ok_or_else(|| EventsError::unsupported_mode(Mode::Webhook.name()))
     }
 }
 
 pub(super) async fn subscribe(
-    request: Request,
+    request: EventsRequest,
     Json(params): Json<Value>,
 ) -> Result<Json<Value>, Error> {
     let (subscriber, start) = request.admit(&params, Mode::Webhook).await?;
-    let (webhooks, Params { delivery }) = (request.webhooks()?, wire::parse(&params)?);
+    let (webhooks, SubscribeParams { delivery }) = (request.webhooks()?, wire::parse(&params)?);
     if let Some(mode) = delivery.mode.filter(|mode| mode != Mode::Webhook.name()) {
-        return Err(Refusal::unsupported_mode(&mode).into());
+        return Err(EventsError::unsupported_mode(&mode).into());
     }
     let secret = Secret::parse(&delivery.secret.unwrap_or_default())?;
     let address = webhooks.address(&subscriber, &delivery.url)?;
@@ -61,7 +61,7 @@ pub(super) async fn subscribe(
         .await?;
     let truncated = (granted.before.as_ref()).map_or(start.truncated, |status| status.has_missed);
     if truncated {
-        meters::gap(subscriber.name(), Mode::Webhook);
+        telemetry::gap(subscriber.name(), Mode::Webhook);
     }
     let mut result = json!({
         "id": address.key.id(),
@@ -75,7 +75,7 @@ pub(super) async fn subscribe(
     Ok(Json(result))
 }
 
-fn delivery_status(status: &Status) -> Value {
+fn delivery_status(status: &DeliveryStatus) -> Value {
     let mut shown = json!({
         "active": !status.is_suspended,
         "lastDeliveryAt": status.delivered_at_ms.map(wire::timestamp),
@@ -88,25 +88,25 @@ fn delivery_status(status: &Status) -> Value {
 }
 
 pub(super) async fn unsubscribe(
-    request: Request,
+    request: EventsRequest,
     Json(params): Json<Value>,
 ) -> Result<Json<Value>, Error> {
     let end = async |subscriber: Subscriber| {
-        let (webhooks, Params { delivery }) = (request.webhooks()?, wire::parse(&params)?);
+        let (webhooks, SubscribeParams { delivery }) = (request.webhooks()?, wire::parse(&params)?);
         let address = webhooks.address(&subscriber, &delivery.url)?;
         webhooks.unsubscribe(&address.key).await
     };
     let refusal = match request.identify(&params, Mode::Webhook) {
         Ok(subscriber) => match end(subscriber).await? {
             true => return Ok(Json(json!({}))),
-            false => return Err(Refusal::unknown_subscription().into()),
+            false => return Err(EventsError::unknown_subscription().into()),
         },
         Err(refusal) => refusal,
     };
     // A caller who has lost its access can still end what it began, and learns nothing else.
-    let Target { name, arguments } = wire::parse(&params)?;
+    let EventParams { name, arguments } = wire::parse(&params)?;
     Gate::check_name(&request.envelope, &request.headers, &name)?;
-    let kind = request.service.kinds.get(name.as_str());
+    let kind = request.service.event_types.get(name.as_str());
     let own = kind.and_then(|kind| request.subscriber(kind, arguments).ok());
     match end(own.ok_or_else(|| refusal.clone())?).await {
         Ok(true) => Ok(Json(json!({}))),

@@ -1,12 +1,12 @@
 //! Webhook subscriptions: making and ending them here, and delivering them in the modules below.
 
-mod consent;
-mod courier;
-mod dispatcher;
-mod outbox;
+mod assignment;
+mod client;
 mod record;
+mod retry_queue;
 mod runner;
 mod secret;
+mod verification;
 
 use std::collections::HashMap;
 use std::sync::{Arc, Once};
@@ -22,66 +22,66 @@ use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
-use self::consent::Consents;
-use self::courier::Courier;
-pub(crate) use self::record::Status;
-use self::record::{Key, Subscription, Terms};
+use self::client::WebhookClient;
+pub(crate) use self::record::DeliveryStatus;
+use self::record::{SealedFields, WebhookKey, WebhookRecord};
 pub(crate) use self::secret::Secret;
-use crate::kind::{Kinds, Subscriber};
+use self::verification::Verifications;
 use crate::limits::EventLimits;
-use crate::log::Log;
-use crate::wire::Refusal;
+use crate::log::EventLog;
+use crate::subscriber::{EventTypes, Subscriber};
+use crate::wire::EventsError;
 
 const PRINCIPALS: u64 = 100_000;
 const LONGEST_URL: usize = 2048;
 /// How long a replaced secret still signs.
 const ROTATION: Duration = Duration::from_mins(5);
 /// The longest grant of a subscription that a restart would lose.
-const FRAGILE_LIFETIME: Duration = Duration::from_mins(5);
+const LIFETIME_WITHOUT_PERSISTENCE: Duration = Duration::from_mins(5);
 
 pub(crate) struct Webhooks {
     host: Host,
-    log: Arc<Log>,
-    kinds: Kinds,
+    log: Arc<EventLog>,
+    event_types: EventTypes,
     limits: EventLimits,
-    courier: Courier,
-    consents: Consents,
+    client: WebhookClient,
+    verifications: Verifications,
     /// The salt of each subscription that this instance delivers.
-    running: Mutex<HashMap<Key, String>>,
-    /// The attempts that each principal's subscriptions share.
+    running: Mutex<HashMap<WebhookKey, String>>,
+    /// For each principal, the permits for concurrent attempts that its subscriptions share.
     spare: Cache<[u8; 32], Arc<Semaphore>>,
     stopping: CancellationToken,
     warned_of_key: Once,
 }
 
 pub(crate) struct Address {
-    pub(crate) key: Key,
+    pub(crate) key: WebhookKey,
     url: String,
     host: String,
 }
 
-pub(crate) struct Granted {
+pub(crate) struct Subscribed {
     pub(crate) expires_at_ms: u64,
     pub(crate) position: u64,
     /// Set if this was a refresh.
-    pub(crate) before: Option<Status>,
+    pub(crate) before: Option<DeliveryStatus>,
 }
 
 impl Webhooks {
     pub(crate) fn new(
         host: &Host,
-        log: &Arc<Log>,
-        kinds: &Kinds,
+        log: &Arc<EventLog>,
+        event_types: &EventTypes,
         limits: &EventLimits,
         reach: Reach,
     ) -> Arc<Self> {
         Arc::new(Self {
             host: host.clone(),
             log: log.clone(),
-            kinds: kinds.clone(),
+            event_types: event_types.clone(),
             limits: limits.clone(),
-            courier: Courier::new(reach, limits.delivery_time),
-            consents: Consents::new(),
+            client: WebhookClient::new(reach, limits.delivery_time),
+            verifications: Verifications::new(),
             running: Mutex::default(),
             spare: Cache::new(PRINCIPALS),
             stopping: host.closing().child_token(),
@@ -94,11 +94,11 @@ impl Webhooks {
         if url.len() > LONGEST_URL {
             return Err(refuse(format!("it is longer than {LONGEST_URL} bytes")));
         }
-        let checked = self.courier.reach().check(url);
+        let checked = self.client.reach().check(url);
         let mut url = checked.map_err(|error| refuse(error.to_string()))?;
         url.set_fragment(None);
         Ok(Address {
-            key: Key::new(subscriber, url.as_str()),
+            key: WebhookKey::new(subscriber, url.as_str()),
             host: url
                 .host_str()
                 .unwrap_or_default()
@@ -117,7 +117,7 @@ impl Webhooks {
             }),
             (false, _) => {}
         }
-        longest.min(FRAGILE_LIFETIME)
+        longest.min(LIFETIME_WITHOUT_PERSISTENCE)
     }
 
     /// Makes a subscription that starts at `position`, or refreshes the one that there is.
@@ -128,12 +128,12 @@ impl Webhooks {
         secret: Secret,
         lifetime: Duration,
         position: u64,
-    ) -> Result<Granted, Error> {
+    ) -> Result<Subscribed, Error> {
         let (host, key) = (&self.host, &address.key);
         let who = subscriber.who.as_ref();
         let who = who.ok_or_else(|| Error::internal("a webhook has no principal"))?;
         let (asked_at_ms, lifetime) = (now_ms(), lifetime.min(self.longest_lifetime()));
-        let mut terms = Terms {
+        let mut terms = SealedFields {
             url: address.url.clone(),
             principal: Host::save_principal(who),
             arguments: subscriber.arguments.clone(),
@@ -141,7 +141,7 @@ impl Webhooks {
             previous: None,
         };
         loop {
-            let (found, version) = Subscription::read(host, key).await?.unzip();
+            let (found, version) = WebhookRecord::read(host, key).await?.unzip();
             let live = match found {
                 Some(found) if !host.is_revoked(who, found.asked_at_ms).await? => {
                     found.terms(host, key).map(|terms| (found, terms))
@@ -161,10 +161,10 @@ impl Webhooks {
                     terms.previous = None;
                     self.check_count(subscriber, version.is_none().into())
                         .await?;
-                    (self.consents)
-                        .obtain(&self.courier, Some(who), address, &terms)
+                    (self.verifications)
+                        .obtain(&self.client, Some(who), address, &terms)
                         .await?;
-                    Subscription {
+                    WebhookRecord {
                         format: Format,
                         event: subscriber.name().to_owned(),
                         salt: hex::encode(random::<16>()),
@@ -173,7 +173,7 @@ impl Webhooks {
                         expires_at_ms: 0,
                         position,
                         lease: None,
-                        status: Status::default(),
+                        status: DeliveryStatus::default(),
                     }
                 }
             };
@@ -198,7 +198,7 @@ impl Webhooks {
                 self.announce(key).await;
             }
             self.adopt_soon(key);
-            return Ok(Granted {
+            return Ok(Subscribed {
                 expires_at_ms: subscription.expires_at_ms,
                 position: subscription.position,
                 before,
@@ -209,17 +209,17 @@ impl Webhooks {
     async fn check_count(&self, subscriber: &Subscriber, adding: u64) -> Result<(), Error> {
         let (most, prefix) = (
             self.limits.webhooks_per_principal,
-            Key::prefix(subscriber.who.as_ref()),
+            WebhookKey::prefix(subscriber.who.as_ref()),
         );
         if self.host.store().count(&prefix).await? + adding > most {
             let advice = "unsubscribe from one, or let it expire";
-            return Err(Refusal::over_limit("webhooks_per_principal", most, advice).into());
+            return Err(EventsError::over_limit("webhooks_per_principal", most, advice).into());
         }
         Ok(())
     }
 
     /// Says whether there was one.
-    pub(crate) async fn unsubscribe(&self, key: &Key) -> Result<bool, Error> {
+    pub(crate) async fn unsubscribe(&self, key: &WebhookKey) -> Result<bool, Error> {
         let store = self.host.store();
         while let Some(record) = store.get(&key.0).await? {
             if store.write(&Write::delete(&key.0, record.version)).await? {
@@ -230,7 +230,7 @@ impl Webhooks {
         Ok(false)
     }
 
-    async fn announce(&self, key: &Key) {
+    async fn announce(&self, key: &WebhookKey) {
         // Whoever delivers it also reads it again before it sends more.
         let _ = self.host.signal(&key.digest()).await;
     }

@@ -10,14 +10,14 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::secret::Secret;
-use crate::kind::Subscriber;
+use crate::subscriber::Subscriber;
 
 pub(super) const PREFIX: &str = "webhook:";
 
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub(crate) struct Key(pub(super) String);
+pub(crate) struct WebhookKey(pub(super) String);
 
-impl Key {
+impl WebhookKey {
     /// What the keys of one principal start with.
     pub(super) fn prefix(who: Option<&Principal>) -> String {
         format!("{PREFIX}{}:", hex::encode(owner_of(who)))
@@ -42,32 +42,32 @@ impl Key {
         self.0.rsplit(':').next().unwrap_or_default()
     }
 
-    /// What its secrets are sealed to, and the signal that it has changed.
+    /// The context for sealing the record's secrets. Also the signal that the record has changed.
     pub(super) fn digest(&self) -> [u8; 32] {
         digest(&[self.0.as_bytes()])
     }
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Subscription {
+pub(super) struct WebhookRecord {
     pub(super) format: Format<1>,
     pub(super) event: String,
     /// Tells it from an earlier one under the same key, and makes its messages' ids.
     pub(super) salt: String,
-    /// Its [`Terms`].
+    /// Its [`SealedFields`].
     pub(super) sealed: String,
     pub(super) asked_at_ms: u64,
     pub(super) expires_at_ms: u64,
     /// Everything up to here has been accepted or given up.
     pub(super) position: u64,
-    /// That of the instance which delivers it.
+    /// The lease of the instance that delivers it.
     pub(super) lease: Option<String>,
-    pub(super) status: Status,
+    pub(super) status: DeliveryStatus,
 }
 
-/// What a reader of the database must not have, and a writer must not choose.
+/// The fields that are sealed, so that access to the database can neither reveal nor forge them.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Terms {
+pub(super) struct SealedFields {
     pub(super) url: String,
     pub(super) principal: Value,
     pub(super) arguments: Value,
@@ -77,18 +77,18 @@ pub(super) struct Terms {
 }
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Status {
+pub(crate) struct DeliveryStatus {
     pub(crate) is_suspended: bool,
     /// Whether there was a gap that the receiver could not be told of.
     pub(crate) has_missed: bool,
     pub(crate) delivered_at_ms: Option<u64>,
     /// How the last attempt failed, and since when all have.
-    pub(crate) failure: Option<(Failure, u64)>,
+    pub(crate) failure: Option<(FailureKind, u64)>,
 }
 
 /// All that a client is told of a failure, so that it learns nothing of a URL that is not its own.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub(crate) enum Failure {
+pub(crate) enum FailureKind {
     Connection,
     Timeout,
     Tls,
@@ -97,7 +97,7 @@ pub(crate) enum Failure {
     Challenge,
 }
 
-impl Failure {
+impl FailureKind {
     pub(crate) fn name(self) -> &'static str {
         match self {
             Self::Connection => "connection_refused",
@@ -110,9 +110,9 @@ impl Failure {
     }
 }
 
-impl Subscription {
+impl WebhookRecord {
     /// Gives it with its version.
-    pub(super) async fn read(host: &Host, key: &Key) -> Result<Option<(Self, i64)>, Error> {
+    pub(super) async fn read(host: &Host, key: &WebhookKey) -> Result<Option<(Self, i64)>, Error> {
         let record = host.store().get(&key.0).await?;
         (record.map(|record| Ok((decode(&record)?, record.version)))).transpose()
     }
@@ -125,7 +125,7 @@ impl Subscription {
     pub(super) async fn write(
         &self,
         host: &Host,
-        key: &Key,
+        key: &WebhookKey,
         version: Option<i64>,
     ) -> Result<bool, Error> {
         let value = serde_json::to_vec(self).map_err(Error::internal)?;
@@ -134,13 +134,18 @@ impl Subscription {
     }
 
     /// Gives `None` if it has expired, or this instance lacks the key that sealed it.
-    pub(super) fn terms(&self, host: &Host, key: &Key) -> Option<Terms> {
+    pub(super) fn terms(&self, host: &Host, key: &WebhookKey) -> Option<SealedFields> {
         serde_json::from_slice(&host.unseal(&key.digest(), &self.sealed)?).ok()
     }
 }
 
-impl Terms {
-    pub(super) fn seal(&self, host: &Host, key: &Key, lifetime: Duration) -> Result<String, Error> {
+impl SealedFields {
+    pub(super) fn seal(
+        &self,
+        host: &Host,
+        key: &WebhookKey,
+        lifetime: Duration,
+    ) -> Result<String, Error> {
         let text = serde_json::to_vec(self).map_err(Error::internal)?;
         host.seal(&key.digest(), lifetime, &text)
     }

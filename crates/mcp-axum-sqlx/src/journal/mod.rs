@@ -9,11 +9,11 @@ use mcp_axum::internal::events::{Entry, Head, Journal, Page, Query};
 use mcp_axum::store::{StoreError, StoreFuture};
 use tokio::sync::{Mutex, OnceCell};
 
-use self::pruning::Sizes;
+use self::pruning::StreamSizes;
 pub(crate) use self::statements::JournalDialect;
-use self::statements::{Statements, signed};
+use self::statements::{JournalStatements, signed};
 use crate::deadline::Deadline;
-use crate::records::Records;
+use crate::records::RecordStatements;
 use crate::store::SqlStore;
 use crate::transaction::SqlTransaction;
 
@@ -24,10 +24,10 @@ pub(crate) struct SqlJournal<DB: sqlx::Database> {
     store: SqlStore<DB>,
     /// Set once the tables are known to exist.
     secret: OnceCell<String>,
-    sizes: Mutex<Sizes>,
+    sizes: Mutex<StreamSizes>,
 }
 
-impl<DB: Records + Statements> SqlJournal<DB> {
+impl<DB: RecordStatements + JournalStatements> SqlJournal<DB> {
     pub(crate) fn new(store: SqlStore<DB>) -> Self {
         Self {
             store,
@@ -50,8 +50,8 @@ impl<DB: Records + Statements> SqlJournal<DB> {
         Ok(secret)
     }
 
-    /// Says whether the caller's own transaction must see to the tables. With one writer, waiting
-    /// for them would be waiting for itself.
+    /// Says whether the caller's own transaction must create the tables. On SQLite, another
+    /// connection could not, since that transaction holds the write lock.
     async fn prepare_to_join(&self) -> Result<bool, StoreError> {
         if !DB::ONE_WRITER {
             self.open().await?;
@@ -60,7 +60,7 @@ impl<DB: Records + Statements> SqlJournal<DB> {
     }
 }
 
-impl<DB: Records + Statements> Journal for SqlJournal<DB> {
+impl<DB: RecordStatements + JournalStatements> Journal for SqlJournal<DB> {
     fn is_durable(&self) -> bool {
         true
     }
@@ -68,7 +68,7 @@ impl<DB: Records + Statements> Journal for SqlJournal<DB> {
     fn open(&self) -> StoreFuture<'_, &str> {
         Box::pin(async {
             let opening = self.secret.get_or_try_init(|| self.make_tables());
-            // Those who wait take turns to try, and each would add its own time limit.
+            // Waiters retry one after another, so without this their timeouts would add up.
             let deadline = Deadline::after(self.store.timeout);
             Ok(deadline.wait("the log of events", opening).await??.as_str())
         })
@@ -78,7 +78,7 @@ impl<DB: Records + Statements> Journal for SqlJournal<DB> {
         Box::pin(async move {
             self.open().await?;
             let deadline = Deadline::after(self.store.timeout);
-            let (_turn, mut transaction) = self.store.start_write(deadline).await?;
+            let (_permit, mut transaction) = self.store.start_write(deadline).await?;
             let appending = DB::append(&mut transaction, entry, self.store.keeps_sessions, false);
             deadline.bound("an event", appending).await?;
             deadline.bound("the commit", transaction.commit()).await

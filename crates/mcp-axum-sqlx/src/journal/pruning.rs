@@ -1,25 +1,25 @@
-//! Drops old entries, at a cost that follows the new ones and not the size of the log.
+//! Drops old entries. The cost depends on how many were added, and not on the size of the log.
 
 use std::collections::HashMap;
 
 use mcp_axum::store::StoreError;
 
 use super::SqlJournal;
-use super::statements::{PRUNE_BATCH, Statements};
+use super::statements::{JournalStatements, PRUNE_BATCH};
 use crate::deadline::Deadline;
-use crate::records::Records;
+use crate::records::RecordStatements;
 
 /// Past this many streams, what is known of their sizes is forgotten.
 const REMEMBERED: usize = 100_000;
 
 #[derive(Default)]
-pub(super) struct Sizes {
+pub(super) struct StreamSizes {
     counted_to: Option<i64>,
     /// No stream has more entries than this says. It is counted only once it may have too many.
     at_most: HashMap<String, i64>,
 }
 
-impl<DB: Records + Statements> SqlJournal<DB> {
+impl<DB: RecordStatements + JournalStatements> SqlJournal<DB> {
     /// Drops one stream's entries up to a position, or any from before a time.
     pub(super) async fn drop_all(
         &self,
@@ -28,7 +28,7 @@ impl<DB: Records + Statements> SqlJournal<DB> {
     ) -> Result<(), StoreError> {
         loop {
             let deadline = Deadline::after(self.store.timeout);
-            let (_turn, mut transaction) = self.store.start_write(deadline).await?;
+            let (_permit, mut transaction) = self.store.start_write(deadline).await?;
             let dropping = DB::drop_entries(&mut transaction, stream, bound);
             let dropped = deadline.bound("old events to go", dropping).await?;
             deadline.bound("the commit", transaction.commit()).await?;

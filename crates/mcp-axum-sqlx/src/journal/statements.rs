@@ -47,7 +47,7 @@ pub(crate) trait JournalDialect: Dialect {
 }
 
 /// A trait only so that sqlx's bounds are spelled once.
-pub(crate) trait Statements: JournalDialect {
+pub(crate) trait JournalStatements: JournalDialect {
     /// Makes the tables if there are none, and gives their version and secret.
     fn open_log(connection: &mut Self::Connection) -> SqlFuture<'_, (i64, String)>;
 
@@ -91,7 +91,7 @@ fn head_of(position: i64, behind: i64) -> Head {
 }
 
 // Only constants are formatted into a statement. All else is bound.
-impl<DB: JournalDialect + HasStatementCache> Statements for DB
+impl<DB: JournalDialect + HasStatementCache> JournalStatements for DB
 where
     for<'c> &'c mut DB::Connection: Executor<'c, Database = DB>,
     DB::Arguments: IntoArguments<DB>,

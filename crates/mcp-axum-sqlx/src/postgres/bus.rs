@@ -19,9 +19,9 @@ use crate::transaction::SqlTransaction;
 /// How long a listener stays quiet before it checks that the server is still there.
 const PING_AFTER: Duration = Duration::from_secs(5);
 /// How long a new listener has to hear a notification that the server has accepted.
-const PROOF_TIME: Duration = Duration::from_secs(2);
+const CHECK_TIME: Duration = Duration::from_secs(2);
 
-const DEAF: &str = "the bus hears no notifications, so subscribers miss the updates of other \
+const NO_NOTIFICATIONS: &str = "the bus hears no notifications, so subscribers miss the updates of other \
     instances; behind a pooler in transaction mode, give `PgStore::listen_on` a direct connection \
     to the same database";
 
@@ -29,8 +29,8 @@ pub(super) struct PgBus {
     pub(super) store: SqlStore<Postgres>,
     pub(super) channel: String,
     pub(super) listen_on: Option<Arc<PgConnectOptions>>,
-    /// Whether the log already says that the bus is deaf.
-    pub(super) complained: AtomicBool,
+    /// Whether the error that no notifications arrive has been logged.
+    pub(super) has_logged_failure: AtomicBool,
 }
 
 /// Channels span the database, so each schema has its own. `name` cuts it to the legal length.
@@ -79,7 +79,7 @@ impl Bus for PgBus {
             let mut listener = Deadline::after(timeout)
                 .bound("LISTEN", self.listen(&own_channel))
                 .await?;
-            self.prove(&mut listener, &own_channel).await?;
+            self.check_delivery(&mut listener, &own_channel).await?;
             let messages = stream::unfold(listener, move |mut listener| async move {
                 let message = next_message(&mut listener, timeout).await;
                 let message = message
@@ -121,7 +121,11 @@ impl PgBus {
 
     /// `LISTEN` also succeeds through a pooler, and on another database. So the listener must
     /// hear a notification that was sent as all others are.
-    async fn prove(&self, listener: &mut PgListener, own_channel: &str) -> Result<(), StoreError> {
+    async fn check_delivery(
+        &self,
+        listener: &mut PgListener,
+        own_channel: &str,
+    ) -> Result<(), StoreError> {
         self.notify(own_channel, "").await?;
         let hearing = async {
             loop {
@@ -132,11 +136,15 @@ impl PgBus {
                 }
             }
         };
-        let heard = tokio::time::timeout(PROOF_TIME, hearing).await;
-        if !self.complained.swap(heard.is_err(), Ordering::Relaxed) && heard.is_err() {
-            tracing::error!("{DEAF}");
+        let heard = tokio::time::timeout(CHECK_TIME, hearing).await;
+        if !self
+            .has_logged_failure
+            .swap(heard.is_err(), Ordering::Relaxed)
+            && heard.is_err()
+        {
+            tracing::error!("{NO_NOTIFICATIONS}");
         }
-        heard.map_err(|_| StoreError::new(DEAF))?
+        heard.map_err(|_| StoreError::new(NO_NOTIFICATIONS))?
     }
 }
 

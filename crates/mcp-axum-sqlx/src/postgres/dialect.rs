@@ -95,12 +95,12 @@ impl Dialect for Postgres {
 
     const SKIP_LOCKED: &str = "FOR UPDATE SKIP LOCKED";
 
-    fn lost_a_race(error: &sqlx::Error) -> bool {
+    fn is_conflict(error: &sqlx::Error) -> bool {
         // A serialization failure, or a deadlock.
         has_code(error, &["40001", "40P01"])
     }
 
-    fn breaks_a_rule(error: &sqlx::Error) -> bool {
+    fn is_constraint_violation(error: &sqlx::Error) -> bool {
         // A constraint, or what a constraint trigger raises.
         has_code(error, &["23", "22", "P0001"])
     }

@@ -66,7 +66,8 @@ impl PgStore {
         self
     }
 
-    /// Limits each operation, with its wait for a turn and a connection. The default is 10 s.
+    /// Limits each operation, with its wait for other transactions and for a connection. The
+    /// default is 10 s.
     #[must_use]
     pub fn timeout(mut self, timeout: Duration) -> Self {
         self.store.timeout = timeout;
@@ -105,7 +106,7 @@ impl Store for PgStore {
             store: self.store.clone(),
             channel: self.channel.clone(),
             listen_on: self.listen_on.clone(),
-            complained: Default::default(),
+            has_logged_failure: Default::default(),
         }))
     }
 

@@ -6,12 +6,12 @@ use sqlx::{ConnectOptions, Connection as _, PgConnection, PgPool, Row};
 
 use crate::connection::Connection;
 
-const PATIENCE: Duration = Duration::from_secs(5);
+const TIMEOUT: Duration = Duration::from_secs(5);
 
 /// Whether each connection has a server session to itself. In doubt it says no, since what works
 /// behind a pooler works everywhere.
 pub(super) async fn keeps_sessions(pool: &PgPool) -> bool {
-    let compared = tokio::time::timeout(PATIENCE, compare_sessions(pool)).await;
+    let compared = tokio::time::timeout(TIMEOUT, compare_sessions(pool)).await;
     matches!(compared, Ok(Ok(true)))
 }
 

@@ -1,4 +1,4 @@
-//! With one writer at a time, the order of inserts is that of commits.
+//! The event log on SQLite. It has one writer, so events get their positions as they are inserted.
 
 use sqlx::Sqlite;
 

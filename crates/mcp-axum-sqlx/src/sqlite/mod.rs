@@ -50,7 +50,8 @@ impl SqliteStore {
         })
     }
 
-    /// Limits each operation, with its wait for a turn and a connection. The default is 10 s.
+    /// Limits each operation, with its wait for other transactions and for a connection. The
+    /// default is 10 s.
     #[must_use]
     pub fn timeout(mut self, timeout: Duration) -> Self {
         self.store.timeout = timeout;

@@ -1,16 +1,16 @@
-//! From the log to the receiver.
+//! Queues events from the log, sends those that are due, and records the results.
 
 use mcp_axum::Error;
 use mcp_axum::internal::{digest, now_ms};
 use serde_json::json;
 
 use super::Runner;
-use crate::kind::Verdict;
 use crate::log::Batch;
-use crate::meters;
-use crate::webhook::courier::Outcome;
-use crate::webhook::outbox::{Sequel, Settled};
-use crate::webhook::record::Failure;
+use crate::subscriber::Decision;
+use crate::telemetry;
+use crate::webhook::client::AttemptResult;
+use crate::webhook::record::FailureKind;
+use crate::webhook::retry_queue::{NextStep, Settled};
 use crate::wire::{self, Mode};
 
 impl Runner {
@@ -19,21 +19,21 @@ impl Runner {
             return Ok(());
         };
         if let Some(position) = batch.gap {
-            meters::gap(subscriber.name(), Mode::Webhook);
-            self.outbox.push(position, None);
-            self.follower.advance(position);
+            telemetry::gap(subscriber.name(), Mode::Webhook);
+            self.retry_queue.push(position, None);
+            self.log_reader.advance(position);
         }
         for entry in batch.entries {
             let position = entry.position;
-            match subscriber.judge(&entry).await? {
-                Verdict::Send => self.outbox.push(position, Some(entry)),
-                Verdict::Pass => {}
-                Verdict::Lost => {
-                    meters::gap(subscriber.name(), Mode::Webhook);
-                    self.outbox.push(position, None);
+            match subscriber.decide(&entry).await? {
+                Decision::Send => self.retry_queue.push(position, Some(entry)),
+                Decision::Skip => {}
+                Decision::Unreadable => {
+                    telemetry::gap(subscriber.name(), Mode::Webhook);
+                    self.retry_queue.push(position, None);
                 }
             }
-            self.follower.advance(position);
+            self.log_reader.advance(position);
         }
         Ok(())
     }
@@ -42,10 +42,10 @@ impl Runner {
         while self.may_send() {
             let spare = (!self.attempts.is_empty()).then(|| self.spare.clone().try_acquire_owned());
             let Ok(spare) = spare.transpose() else { return };
-            let Some((position, event)) = self.outbox.take_due() else {
+            let Some((position, event)) = self.retry_queue.take_due() else {
                 return;
             };
-            let settled = self.outbox.settled_to(Some(position));
+            let settled = self.retry_queue.settled_to(Some(position));
             let cursor = self.cursors.at(settled.unwrap_or(position));
             // The same on every attempt and instance, so that a receiver can drop repeats.
             let id = digest(&[self.stored.salt.as_bytes(), &position.to_be_bytes()]);
@@ -66,40 +66,40 @@ impl Runner {
                 let _spare = spare;
                 (
                     position,
-                    webhooks.courier.post(&key, &terms, &id, &body).await,
+                    webhooks.client.post(&key, &terms, &id, &body).await,
                 )
             });
         }
     }
 
-    pub(super) fn settle(&mut self, position: u64, outcome: Outcome) {
-        let kind = self.webhooks.kinds.get(self.stored.event.as_str());
+    pub(super) fn settle(&mut self, position: u64, outcome: AttemptResult) {
+        let kind = self.webhooks.event_types.get(self.stored.event.as_str());
         let name = kind.map_or("", |kind| kind.rules.name);
-        self.news.has_outcome = true;
+        self.unsaved.has_outcome = true;
         match outcome {
-            Outcome::Accepted => {
-                (self.news.delivered_at_ms, self.news.failure) = (Some(now_ms()), None);
-                match self.outbox.settle(position) {
-                    Settled::Event(entry) => meters::delivered(name, Mode::Webhook, &entry),
-                    Settled::GivenUp => meters::gap(name, Mode::Webhook),
-                    Settled::Word => {}
+            AttemptResult::Accepted => {
+                (self.unsaved.delivered_at_ms, self.unsaved.failure) = (Some(now_ms()), None);
+                match self.retry_queue.settle(position) {
+                    Settled::Event(entry) => telemetry::delivered(name, Mode::Webhook, &entry),
+                    Settled::GivenUp => telemetry::gap(name, Mode::Webhook),
+                    Settled::GapNotice => {}
                 }
             }
-            Outcome::Declined => {
-                self.news.note(Failure::Refused);
-                self.outbox.settle(position);
+            AttemptResult::Declined => {
+                self.unsaved.note(FailureKind::Refused);
+                self.retry_queue.settle(position);
             }
-            Outcome::Failed(failure, wait) => {
-                self.outbox.pause(wait);
-                self.news.note(failure);
-                match self.outbox.fail(position) {
-                    Sequel::Retry => {}
-                    Sequel::Gap => meters::gap(name, Mode::Webhook),
-                    Sequel::Untold => self.news.has_missed = true,
-                    Sequel::Suspend if self.is_suspended() => {}
-                    Sequel::Suspend => {
-                        meters::webhook_suspended();
-                        self.news.suspends = true;
+            AttemptResult::Failed(failure, wait) => {
+                self.retry_queue.pause(wait);
+                self.unsaved.note(failure);
+                match self.retry_queue.fail(position) {
+                    NextStep::Retry => {}
+                    NextStep::Gap => telemetry::gap(name, Mode::Webhook),
+                    NextStep::GapUnreported => self.unsaved.has_missed = true,
+                    NextStep::Suspend if self.is_suspended() => {}
+                    NextStep::Suspend => {
+                        telemetry::webhook_suspended();
+                        self.unsaved.suspends = true;
                     }
                 }
             }

@@ -1,4 +1,4 @@
-//! Who is waiting for which change, on this instance.
+//! Publish and subscribe within this instance, with a relay to the others.
 //!
 //! A watcher has one flag for each of its topics and no queue, so repeats coalesce, memory is
 //! bounded, and nothing can overflow.
@@ -26,7 +26,7 @@ pub(crate) struct Hub {
     relay: Option<Relay>,
 }
 
-/// A watcher, and the place of the topic among its own.
+/// A watcher, and the topic's index in that watcher's list.
 type Interest = (Arc<Flags>, usize);
 
 #[derive(Default)]
@@ -45,7 +45,7 @@ struct Flags {
     exact: bool,
 }
 
-/// The place that an exact watcher is given when a change may have been missed.
+/// The index that an exact watcher is given when a change may have been missed.
 const GAP: usize = usize::MAX;
 
 impl Flags {
@@ -64,7 +64,7 @@ impl Watchers {
             .for_each(|(_, (flags, place))| flags.raise(*place));
     }
 
-    /// For when a change may have been missed.
+    /// Tells every watcher that its topics may have changed, as after a gap on the bus.
     fn refresh_all(&self) {
         let interests = self.interests.read();
         // Caches are exact, and must hear before a client is told to read them again.
@@ -173,7 +173,7 @@ pub(crate) struct Watch {
 }
 
 impl Watch {
-    /// The places of the topics that have changed since the last poll.
+    /// The indexes of the topics that have changed since the last poll.
     pub(crate) fn poll_changed(&self, cx: &Context<'_>) -> Poll<BTreeSet<usize>> {
         self.flags.waker.register(cx.waker());
         let raised = std::mem::take(&mut *self.flags.raised.lock());

@@ -18,20 +18,20 @@ use crate::store::{Bus, BusStream, StoreError, Transaction};
 use crate::util::digest::{self, Digest};
 use crate::util::hex;
 
-/// So many fit in the 4,096 bytes of a message.
+/// This many topics fit in the 4,096 bytes of a message.
 const TOPICS_PER_MESSAGE: usize = 60;
 /// Past this many unsent topics, the other instances are told to refresh everything.
 const MOST_UNSENT: usize = 10_000;
 const RETRY: Duration = Duration::from_millis(500);
 
 pub(super) struct Relay {
-    link: Arc<Link>,
+    link: Arc<BusConnection>,
     listening: OnceCell<()>,
-    /// For publishers on threads of their own.
+    /// Used when an update is published from a thread that has no async runtime.
     runtime: Option<Handle>,
 }
 
-struct Link {
+struct BusConnection {
     bus: Arc<dyn Bus>,
     watchers: Arc<Watchers>,
     sender: String,
@@ -48,7 +48,7 @@ struct Unsent {
 
 impl Relay {
     pub(super) fn new(bus: Arc<dyn Bus>, watchers: Arc<Watchers>) -> Self {
-        let link = Link {
+        let link = BusConnection {
             bus,
             watchers,
             sender: hex::encode(digest::random::<8>()),
@@ -132,7 +132,7 @@ impl Drop for Relay {
     }
 }
 
-impl Link {
+impl BusConnection {
     async fn send_all(self: Arc<Self>) {
         while let Some(message) = self.next_message() {
             while let Err(error) = self.bus.publish(&message).await {

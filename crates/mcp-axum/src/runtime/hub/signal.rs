@@ -1,6 +1,6 @@
-//! Signals: word that is sent at once, and that a gap on the bus does not stand in for.
+//! Signals: bus messages that are sent at once, and never assumed after a gap on the bus.
 //!
-//! A change can be announced needlessly, but a signal such as "cancel this request" cannot.
+//! A needless "this has changed" is harmless, but a needless "cancel this request" is not.
 
 use std::fmt;
 use std::future::poll_fn;

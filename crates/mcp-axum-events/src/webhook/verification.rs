@@ -1,5 +1,5 @@
-//! Whether a receiver wants a principal's deliveries. Asking it is a request that a stranger can
-//! cause, so that is rationed.
+//! Verifies by a challenge that a URL wants a principal's webhooks. Any caller can trigger that
+//! request, so it is rate limited.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -10,9 +10,9 @@ use mcp_axum::{Error, Principal};
 use moka::future::Cache;
 
 use super::Address;
-use super::courier::Courier;
-use super::record::Terms;
-use crate::wire::Refusal;
+use super::client::WebhookClient;
+use super::record::SealedFields;
+use crate::wire::EventsError;
 
 const REMEMBERED: u64 = 100_000;
 const MEMORY: Duration = Duration::from_hours(1);
@@ -25,12 +25,12 @@ const PER_HOST: u64 = 300;
 
 type Digest = [u8; 32];
 
-pub(super) struct Consents {
+pub(super) struct Verifications {
     given: Cache<Digest, ()>,
     counts: Cache<Digest, Arc<AtomicU64>>,
 }
 
-impl Consents {
+impl Verifications {
     pub(super) fn new() -> Self {
         Self {
             given: Cache::builder()
@@ -46,10 +46,10 @@ impl Consents {
 
     pub(super) async fn obtain(
         &self,
-        courier: &Courier,
+        client: &WebhookClient,
         who: Option<&Principal>,
         address: &Address,
-        terms: &Terms,
+        terms: &SealedFields,
     ) -> Result<(), Error> {
         let asking = async {
             self.count(*owner_of(who), PER_PRINCIPAL).await?;
@@ -58,8 +58,8 @@ impl Consents {
                 Ok(count) => count,
                 Err(_) => self.count(digest(&[owner_of(who), host]), 1).await?,
             };
-            let answer = courier.challenge(&address.key, terms).await;
-            answer.map_err(|failure| Refusal::callback(failure.name()))?;
+            let answer = client.challenge(&address.key, terms).await;
+            answer.map_err(|failure| EventsError::callback(failure.name()))?;
             unanswered.fetch_sub(1, Relaxed);
             Ok::<_, Error>(())
         };
@@ -68,12 +68,15 @@ impl Consents {
         given.map_err(Arc::unwrap_or_clone)
     }
 
-    async fn count(&self, key: Digest, most: u64) -> Result<Arc<AtomicU64>, Refusal> {
+    async fn count(&self, key: Digest, most: u64) -> Result<Arc<AtomicU64>, EventsError> {
         let count = self.counts.get_with(key, async { Arc::default() }).await;
         if count.fetch_add(1, Relaxed) < most {
             return Ok(count);
         }
         count.fetch_sub(1, Relaxed);
-        Err(Refusal::over_limit("verification", most, "try again in a minute").retry_after(WINDOW))
+        Err(
+            EventsError::over_limit("verification", most, "try again in a minute")
+                .retry_after(WINDOW),
+        )
     }
 }

@@ -6,12 +6,12 @@ use mcp_axum::internal::events::{EventSource, GateSpec, Host, bad_event_type};
 use mcp_axum::{BuildError, McpRouter};
 use mcp_axum_outbound::Reach;
 
-use crate::audience::Audience;
+use crate::audience::EventAudience;
 use crate::event::EventType;
-use crate::kind::{Kind, Kinds, Rules};
 use crate::limits::EventLimits;
 use crate::methods;
-use crate::service::Service;
+use crate::service::EventService;
+use crate::subscriber::{CompiledType, EventTypes, Rules};
 
 /// An endpoint's event types and their settings, for
 /// [`McpBuilder::events`](mcp_axum::McpBuilder::events).
@@ -64,17 +64,20 @@ impl EventSource for Events {
             let problem = "events need a `MemoryStore`, a `SqliteStore` or a `PgStore`, not wrapped in another store";
             bad_setting("store", problem)
         })?;
-        let mut kinds = Kinds::new();
+        let mut event_types = EventTypes::new();
         for (gate, rules) in self.types {
             let name = rules.name;
             check_name(name)?;
             let is_public = gate.is_public();
             let gate = gate.compile(name, &host)?;
-            if is_public && host.authenticates() && rules.audience != Audience::Everyone {
+            if is_public && host.authenticates() && rules.audience != EventAudience::Everyone {
                 let problem = "anonymous callers get only events that are for everyone; add `.to_everyone()`, or remove `.public()`";
                 return Err(bad_event_type(name, problem));
             }
-            if kinds.insert(name, Arc::new(Kind { gate, rules })).is_some() {
+            if event_types
+                .insert(name, Arc::new(CompiledType { gate, rules }))
+                .is_some()
+            {
                 return Err(bad_event_type(name, "it is defined twice; rename one"));
             }
         }
@@ -83,7 +86,7 @@ impl EventSource for Events {
             false => Reach::Public,
         };
         let reach = (!self.refuses_webhooks).then_some(reach);
-        let service = Service::new(host, journal, kinds, limits, reach);
+        let service = EventService::new(host, journal, event_types, limits, reach);
         Ok(methods::router(service))
     }
 }

@@ -1,4 +1,4 @@
-//! The log's background work: numbering what has committed, following its end, and pruning it.
+//! The log's background tasks: giving positions to committed events, reading new ones, and pruning.
 
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, LazyLock};
@@ -9,41 +9,41 @@ use mcp_axum::internal::{digest, millis, now_ms};
 use mcp_axum::store::StoreError;
 use tokio::time::{Instant, sleep, timeout};
 
-use super::Log;
+use super::EventLog;
 use crate::limits::EventLimits;
 
-/// The rest after a round is three times its length, within these bounds. So the busier the machine
-/// is, the more commits one round serves.
-const SHORTEST_REST: Duration = Duration::from_millis(8);
-const LONGEST_REST: Duration = Duration::from_millis(100);
-/// The longest wait, for when a kill or the bus has lost the word of a commit.
+/// The pause after a round of numbering is three times its length, within these bounds. So the
+/// busier the machine is, the more commits one round serves.
+const SHORTEST_PAUSE: Duration = Duration::from_millis(8);
+const LONGEST_PAUSE: Duration = Duration::from_millis(100);
+/// How often to look anyway, in case a crash or the bus lost the signal of a commit.
 const IDLE: Duration = Duration::from_secs(1);
 const TAIL_PAGE: usize = 200;
 
 /// The signal that the log has grown.
-pub(super) static GROWN: LazyLock<[u8; 32]> = LazyLock::new(|| digest(&[b"events"]));
+pub(super) static NEW_EVENTS: LazyLock<[u8; 32]> = LazyLock::new(|| digest(&[b"events"]));
 
-impl Log {
+impl EventLog {
     pub(crate) fn note_commit(&self) {
-        self.wanted.notify_one();
+        self.numbering_wanted.notify_one();
     }
 
     /// Nothing reports the commit of the app's own transaction, so this looks often for a while.
     #[cfg(feature = "sqlx")]
     pub(crate) fn expect_commit(&self) {
-        self.expecting.store(true, Ordering::Relaxed);
-        self.wanted.notify_one();
+        self.expects_commit.store(true, Ordering::Relaxed);
+        self.numbering_wanted.notify_one();
     }
 
-    /// Waits for a whole round of numbering, but not for long.
-    pub(super) async fn settle(&self) {
+    /// Waits up to 2 s for a round of numbering that starts after this call.
+    pub(super) async fn wait_for_numbering(&self) {
         let mut rounds = self.rounds.subscribe();
         let done = (*rounds.borrow() + 2).next_multiple_of(2);
-        self.wanted.notify_one();
+        self.numbering_wanted.notify_one();
         let _ = timeout(2 * IDLE, rounds.wait_for(|count| *count >= done)).await;
     }
 
-    pub(crate) async fn keep_up(self: Arc<Self>, limits: EventLimits) {
+    pub(crate) async fn run_background_tasks(self: Arc<Self>, limits: EventLimits) {
         tokio::join!(
             self.keep_numbering(),
             self.keep_following(),
@@ -61,29 +61,29 @@ impl Log {
             match numbered {
                 Ok(head) => {
                     if head.is_behind {
-                        self.wanted.notify_one();
+                        self.numbering_wanted.notify_one();
                     }
                     if announced.replace(head.position) != Some(head.position) {
                         // An instance that does not hear this looks for itself.
-                        let _ = timeout(IDLE, self.host.signal(&GROWN)).await;
+                        let _ = timeout(IDLE, self.host.signal(&NEW_EVENTS)).await;
                     }
-                    sleep((3 * started.elapsed()).clamp(SHORTEST_REST, LONGEST_REST)).await;
+                    sleep((3 * started.elapsed()).clamp(SHORTEST_PAUSE, LONGEST_PAUSE)).await;
                 }
                 Err(error) => {
                     tracing::warn!(%error, "new events cannot be taken into the log; trying again");
                     sleep(IDLE).await;
                 }
             }
-            pause = match self.expecting.swap(false, Ordering::Relaxed) {
+            pause = match self.expects_commit.swap(false, Ordering::Relaxed) {
                 true => Duration::from_millis(1),
                 false => (pause * 2).min(IDLE),
             };
-            let _ = timeout(pause, self.wanted.notified()).await;
+            let _ = timeout(pause, self.numbering_wanted.notified()).await;
         }
     }
 
     async fn keep_following(&self) {
-        let mut grown = self.host.watch(&GROWN);
+        let mut grown = self.host.watch(&NEW_EVENTS);
         let (mut position, mut tidied) = (None, Instant::now());
         loop {
             if tidied.elapsed() >= IDLE {

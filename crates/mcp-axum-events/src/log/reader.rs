@@ -4,17 +4,17 @@ use mcp_axum::internal::events::Entry;
 use mcp_axum::store::StoreError;
 use tokio::sync::watch;
 
-use super::Log;
+use super::EventLog;
+use super::background::NEW_EVENTS;
 use super::tail::Recent;
-use super::upkeep::GROWN;
-use crate::audience::Streams;
+use crate::audience::StreamPair;
 
 const BATCH: usize = 50;
 
 /// Reads one subscriber's streams from a position on, and waits at their end.
-pub(crate) struct Follower {
-    log: Arc<Log>,
-    streams: Streams,
+pub(crate) struct LogReader {
+    log: Arc<EventLog>,
+    streams: StreamPair,
     recent: watch::Receiver<Recent>,
     position: u64,
     /// The tail's count of restores, when the position was last checked against the log.
@@ -28,12 +28,12 @@ pub(crate) struct Batch {
     pub(crate) entries: Vec<Arc<Entry>>,
 }
 
-impl Follower {
-    pub(crate) fn new(log: &Arc<Log>, streams: &Streams, position: u64) -> Self {
+impl LogReader {
+    pub(crate) fn new(log: &Arc<EventLog>, streams: &StreamPair, position: u64) -> Self {
         let recent = log.tail.watch(streams);
         let restores = recent.borrow().restores;
         if recent.borrow().after.is_none() {
-            log.host.signal_locally(&GROWN);
+            log.host.signal_locally(&NEW_EVENTS);
         }
         Self {
             log: log.clone(),
@@ -53,7 +53,7 @@ impl Follower {
         self.position = position;
     }
 
-    /// Waits for what lies beyond the position. It gives the same again until that is advanced.
+    /// Waits for what lies beyond the position. It gives the same batch until `advance` is called.
     pub(crate) async fn peek(&mut self) -> Result<Batch, StoreError> {
         loop {
             let batch = match self.in_memory() {
@@ -67,7 +67,7 @@ impl Follower {
         }
     }
 
-    /// Gives `None` if the tail starts too late for this follower, or the log has been restored.
+    /// Gives `None` if the tail starts too late for this reader, or the log has been restored.
     fn in_memory(&mut self) -> Option<Vec<Arc<Entry>>> {
         let Recent {
             after,

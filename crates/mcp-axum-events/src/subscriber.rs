@@ -12,57 +12,61 @@ use mcp_axum::internal::events::{Entry, Gate};
 use mcp_axum::{Error, Principal};
 use serde_json::Value;
 
-use crate::audience::{Audience, Streams};
+use crate::audience::{EventAudience, StreamPair};
 use crate::wire;
 
-/// How long the app has to answer one question of access.
+/// The time limit for the app's filters and access checks.
 const CHECK_TIME: Duration = Duration::from_secs(10);
 
 /// The error is JSON that does not fit the app's type.
-type Parsed<T> = serde_json::Result<T>;
-type Answer = BoxFuture<'static, Result<bool, Error>>;
-type Check<T> = Box<dyn Fn(Principal, &T) -> Parsed<Answer> + Send + Sync>;
-type FilterFor = Box<dyn Fn(&Value) -> Parsed<Filter> + Send + Sync>;
-pub(crate) type Filter = Box<dyn Fn(&str) -> Parsed<bool> + Send + Sync>;
+type JsonResult<T> = serde_json::Result<T>;
+type CheckFuture = BoxFuture<'static, Result<bool, Error>>;
+type AccessCheck<T> = Box<dyn Fn(Principal, &T) -> JsonResult<CheckFuture> + Send + Sync>;
+type FilterFor = Box<dyn Fn(&Value) -> JsonResult<PayloadFilter> + Send + Sync>;
+pub(crate) type PayloadFilter = Box<dyn Fn(&str) -> JsonResult<bool> + Send + Sync>;
 
-pub(crate) type Kinds = BTreeMap<&'static str, Arc<Kind>>;
+pub(crate) type EventTypes = BTreeMap<&'static str, Arc<CompiledType>>;
 
 pub(crate) struct Rules {
     pub(crate) name: &'static str,
     pub(crate) payload: TypeId,
     pub(crate) description: String,
-    pub(crate) audience: Audience,
+    pub(crate) audience: EventAudience,
     pub(crate) filter_for: Option<FilterFor>,
-    pub(crate) subscriber_checks: Vec<Check<Value>>,
-    pub(crate) event_checks: Vec<Check<str>>,
+    pub(crate) subscriber_checks: Vec<AccessCheck<Value>>,
+    pub(crate) event_checks: Vec<AccessCheck<str>>,
 }
 
-pub(crate) struct Kind {
+pub(crate) struct CompiledType {
     pub(crate) gate: Gate,
     pub(crate) rules: Rules,
 }
 
 pub(crate) struct Subscriber {
-    pub(crate) kind: Arc<Kind>,
+    pub(crate) kind: Arc<CompiledType>,
     pub(crate) who: Option<Principal>,
     pub(crate) arguments: Value,
-    pub(crate) streams: Streams,
-    filter: Option<Filter>,
+    pub(crate) streams: StreamPair,
+    filter: Option<PayloadFilter>,
 }
 
-pub(crate) enum Verdict {
+pub(crate) enum Decision {
     Send,
-    Pass,
-    /// It no longer fits its type, so nobody can say whether the subscriber may have it.
-    Lost,
+    Skip,
+    /// The payload no longer fits its type, so the filter and access checks cannot run.
+    Unreadable,
 }
 
 impl Subscriber {
-    pub(crate) fn new(kind: Arc<Kind>, who: Option<Principal>, arguments: Value) -> Parsed<Self> {
+    pub(crate) fn new(
+        kind: Arc<CompiledType>,
+        who: Option<Principal>,
+        arguments: Value,
+    ) -> JsonResult<Self> {
         let filter = kind.rules.filter_for.as_ref().map(|make| make(&arguments));
         Ok(Self {
             filter: filter.transpose()?,
-            streams: Streams::new(kind.rules.name, kind.rules.audience, who.as_ref()),
+            streams: StreamPair::new(kind.rules.name, kind.rules.audience, who.as_ref()),
             kind,
             who,
             arguments,
@@ -73,10 +77,10 @@ impl Subscriber {
         self.kind.rules.name
     }
 
-    /// Asks every rule that does not depend on an event.
+    /// Runs the access checks that do not depend on a particular event.
     pub(crate) async fn is_allowed(&self) -> Result<bool, Error> {
-        let (Kind { gate, rules }, who) = (&*self.kind, self.who.as_ref());
-        contained(async {
+        let (CompiledType { gate, rules }, who) = (&*self.kind, self.who.as_ref());
+        with_timeout_and_panic_guard(async {
             if !gate.is_visible(who) || gate.authorize(who, wire::FORBIDDEN).is_err() {
                 return Ok(false);
             }
@@ -94,7 +98,7 @@ impl Subscriber {
         .await
     }
 
-    pub(crate) async fn judge(&self, entry: &Entry) -> Result<Verdict, Error> {
+    pub(crate) async fn decide(&self, entry: &Entry) -> Result<Decision, Error> {
         // The parser's message can quote the payload.
         let lost = || {
             let (event, id) = (self.name(), &entry.id);
@@ -103,33 +107,35 @@ impl Subscriber {
                 id,
                 "a stored event does not fit its type, and is skipped"
             );
-            Ok(Verdict::Lost)
+            Ok(Decision::Unreadable)
         };
-        contained(async {
+        with_timeout_and_panic_guard(async {
             match self.filter.as_ref().map(|passes| passes(&entry.data)) {
-                Some(Ok(false)) => return Ok(Verdict::Pass),
+                Some(Ok(false)) => return Ok(Decision::Skip),
                 Some(Err(_)) => return lost(),
                 Some(Ok(true)) | None => {}
             }
             for check in &self.kind.rules.event_checks {
                 let Some(who) = self.who.clone() else {
-                    return Ok(Verdict::Pass);
+                    return Ok(Decision::Skip);
                 };
                 let Ok(answer) = check(who, &entry.data) else {
                     return lost();
                 };
                 if !answer.await? {
-                    return Ok(Verdict::Pass);
+                    return Ok(Decision::Skip);
                 }
             }
-            Ok(Verdict::Send)
+            Ok(Decision::Send)
         })
         .await
     }
 }
 
 /// Turns a panic or a hang of the app's code into an error.
-async fn contained<T>(work: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
+async fn with_timeout_and_panic_guard<T>(
+    work: impl Future<Output = Result<T, Error>>,
+) -> Result<T, Error> {
     tokio::time::timeout(CHECK_TIME, AssertUnwindSafe(work).catch_unwind())
         .await
         .map_err(|_| Error::internal("an event type's check took too long"))?

@@ -1,4 +1,4 @@
-//! Signed POSTs, through the client that guards where they go.
+//! Sends signed webhook requests, through the HTTP client that refuses private addresses.
 
 use std::time::{Duration, SystemTime};
 
@@ -9,20 +9,20 @@ use mcp_axum::internal::{now_ms, random};
 use mcp_axum_outbound::{Client, Error, Reach};
 use serde_json::{Value, json};
 
-use super::record::{Failure, Key, Terms};
-use crate::meters;
+use super::record::{FailureKind, SealedFields, WebhookKey};
+use crate::telemetry;
 
 const LONGEST_ECHO: usize = 16 << 10;
 const LONGEST_RETRY_AFTER: Duration = Duration::from_hours(1);
 
-pub(super) struct Courier(Client);
+pub(super) struct WebhookClient(Client);
 
-pub(super) enum Outcome {
+pub(super) enum AttemptResult {
     Accepted,
     /// The receiver does not want this one message, now or later.
     Declined,
     /// With how long the receiver has asked to be left alone, which is usually zero.
-    Failed(Failure, Duration),
+    Failed(FailureKind, Duration),
 }
 
 /// A new id for a message that is not an event.
@@ -30,7 +30,7 @@ pub(super) fn control_id(kind: &str) -> String {
     format!("msg_{kind}_{}", hex::encode(random::<16>()))
 }
 
-impl Courier {
+impl WebhookClient {
     pub(super) fn new(reach: Reach, timeout: Duration) -> Self {
         Self(Client::new(reach, timeout, LONGEST_ECHO))
     }
@@ -39,7 +39,13 @@ impl Courier {
         self.0.reach()
     }
 
-    pub(super) async fn post(&self, key: &Key, terms: &Terms, id: &str, body: &Value) -> Outcome {
+    pub(super) async fn post(
+        &self,
+        key: &WebhookKey,
+        terms: &SealedFields,
+        id: &str,
+        body: &Value,
+    ) -> AttemptResult {
         let body = body.to_string();
         let headers = headers(key, terms, id, &body);
         let reply = self.0.deliver(&terms.url, headers, body.into()).await;
@@ -50,21 +56,25 @@ impl Courier {
             _ => Duration::ZERO,
         };
         let failure = match reply.map(|(status, _)| status) {
-            Ok(status) if status.is_success() => return Outcome::Accepted,
+            Ok(status) if status.is_success() => return AttemptResult::Accepted,
             Ok(StatusCode::GONE | StatusCode::PAYLOAD_TOO_LARGE) => {
-                meters::webhook_failed(Failure::Refused.name());
-                return Outcome::Declined;
+                telemetry::webhook_failed(FailureKind::Refused.name());
+                return AttemptResult::Declined;
             }
-            Ok(status) if status.is_server_error() => Failure::Broken,
-            Ok(_) => Failure::Refused,
+            Ok(status) if status.is_server_error() => FailureKind::Broken,
+            Ok(_) => FailureKind::Refused,
             Err(error) => failure_of(key, &error),
         };
-        meters::webhook_failed(failure.name());
-        Outcome::Failed(failure, wait)
+        telemetry::webhook_failed(failure.name());
+        AttemptResult::Failed(failure, wait)
     }
 
     /// Has the receiver show that it wants deliveries, by repeating a nonce.
-    pub(super) async fn challenge(&self, key: &Key, terms: &Terms) -> Result<(), Failure> {
+    pub(super) async fn challenge(
+        &self,
+        key: &WebhookKey,
+        terms: &SealedFields,
+    ) -> Result<(), FailureKind> {
         let nonce = hex::encode(random::<24>());
         let body = json!({"type": "verification", "challenge": nonce}).to_string();
         let headers = headers(key, terms, &control_id("verification"), &body);
@@ -75,15 +85,15 @@ impl Courier {
         };
         let failure = match self.0.post(&terms.url, headers, body.into()).await {
             Ok(reply) if reply.status().is_success() && is_echo(reply.body()) => return Ok(()),
-            Ok(_) => Failure::Challenge,
+            Ok(_) => FailureKind::Challenge,
             Err(error) => failure_of(key, &error),
         };
-        meters::webhook_failed(failure.name());
+        telemetry::webhook_failed(failure.name());
         Err(failure)
     }
 }
 
-fn headers(key: &Key, terms: &Terms, id: &str, body: &str) -> HeaderMap {
+fn headers(key: &WebhookKey, terms: &SealedFields, id: &str, body: &str) -> HeaderMap {
     let now = now_ms();
     let previous = terms.previous.iter().filter(|(_, until)| now < *until);
     let secrets = [&terms.secret].into_iter().chain(previous.map(|it| &it.0));
@@ -114,12 +124,12 @@ fn retry_after(headers: &HeaderMap) -> Option<Duration> {
     Duration::try_from_secs_f64(seconds.clamp(0.0, LONGEST_RETRY_AFTER.as_secs_f64())).ok()
 }
 
-fn failure_of(key: &Key, error: &Error) -> Failure {
+fn failure_of(key: &WebhookKey, error: &Error) -> FailureKind {
     tracing::debug!(subscription = key.id(), %error, "a webhook got no reply");
     match error {
-        Error::TimedOut => Failure::Timeout,
-        Error::Tls(_) => Failure::Tls,
-        Error::TooLarge(_) => Failure::Challenge,
-        Error::Refused(_) | Error::Failed(_) => Failure::Connection,
+        Error::TimedOut => FailureKind::Timeout,
+        Error::Tls(_) => FailureKind::Tls,
+        Error::TooLarge(_) => FailureKind::Challenge,
+        Error::Refused(_) | Error::Failed(_) => FailureKind::Connection,
     }
 }

@@ -9,17 +9,17 @@ use redis::{AsyncConnectionConfig, Client, ErrorKind, RedisError, RedisResult};
 use tokio::sync::Notify;
 
 /// The time for the server to accept a connection, and to answer a command.
-pub(crate) const PATIENCE: Duration = Duration::from_secs(1);
+pub(crate) const TIMEOUT: Duration = Duration::from_secs(1);
 const RECONNECT_PAUSE: Duration = Duration::from_secs(1);
 
-pub(crate) struct Link {
+pub(crate) struct CommandConnection {
     pub(crate) client: Client,
     connection: Mutex<Option<MultiplexedConnection>>,
-    /// Is told when the connection has been given up.
+    /// Notified when the connection has been dropped after an error.
     pub(crate) broken: Notify,
 }
 
-impl Link {
+impl CommandConnection {
     pub(crate) async fn open(client: Client) -> Result<Self, StoreError> {
         let connection = match connect(&client).await {
             Ok(connection) => Some(connection),
@@ -37,7 +37,7 @@ impl Link {
         })
     }
 
-    /// Any error gives the connection up. After a failover, the old server still answers, but
+    /// Any error drops the connection. After a failover, the old server still answers, but
     /// only with refusals.
     pub(crate) async fn run<T, F>(
         &self,
@@ -59,7 +59,7 @@ impl Link {
     }
 
     /// Waits until there is a connection, and says whether it is a new one.
-    pub(crate) async fn restore(&self) -> bool {
+    pub(crate) async fn reconnect(&self) -> bool {
         if self.connection.lock().is_some() {
             return false;
         }
@@ -85,8 +85,8 @@ impl Link {
 
 async fn connect(client: &Client) -> RedisResult<MultiplexedConnection> {
     let config = AsyncConnectionConfig::new()
-        .set_connection_timeout(Some(PATIENCE))
-        .set_response_timeout(Some(PATIENCE));
+        .set_connection_timeout(Some(TIMEOUT))
+        .set_response_timeout(Some(TIMEOUT));
     let mut connection = client
         .get_multiplexed_async_connection_with_config(&config)
         .await?;

@@ -1,4 +1,4 @@
-//! Sees to it that one instance delivers each subscription. Its record names that instance's
+//! Assigns each subscription to one instance. Its record names that instance's
 //! lease, and any other takes it over once the lease has lapsed.
 
 use std::collections::HashMap;
@@ -10,28 +10,28 @@ use mcp_axum::internal::{decode, digest};
 use tokio::time::{Instant, timeout};
 
 use super::Webhooks;
-use super::record::{Key, PREFIX, Subscription};
+use super::record::{PREFIX, WebhookKey, WebhookRecord};
 use super::runner::Runner;
-use crate::kind::Subscriber;
-use crate::meters;
+use crate::subscriber::Subscriber;
+use crate::telemetry;
 
 const SCAN: Duration = Duration::from_secs(2);
-/// How long a record that was left alone is not read again, while its lease lives.
+/// How long the reason for skipping a record is cached, while its lease lives.
 const MEMORY: Duration = Duration::from_secs(30);
 const PAGE: usize = 1000;
 
-/// The signal that an instance has given up what it delivered.
+/// The signal that an instance is shutting down and has released its subscriptions.
 static RELEASED: LazyLock<[u8; 32]> = LazyLock::new(|| digest(&[b"webhooks released"]));
 
-/// Why this instance has left a subscription alone.
-enum Left {
+/// Why this instance does not deliver a subscription.
+enum SkipReason {
     HeldBy(String),
     /// Another release may have its event type or know its arguments, and gets some time to take it.
     UnknownEvent,
     Unreadable,
 }
 
-type Seen = HashMap<Key, (Left, Instant)>;
+type Skipped = HashMap<WebhookKey, (SkipReason, Instant)>;
 
 impl Webhooks {
     pub(crate) fn start(self: &Arc<Self>) {
@@ -43,14 +43,15 @@ impl Webhooks {
         self.stopping.cancel();
     }
 
-    /// Spares a new subscription the wait for a scan, which makes up for any failure here.
-    pub(super) fn adopt_soon(self: &Arc<Self>, key: &Key) {
+    /// Starts a new subscription without waiting for the next scan. If this fails, that scan starts
+    /// it.
+    pub(super) fn adopt_soon(self: &Arc<Self>, key: &WebhookKey) {
         let (this, key) = (self.clone(), key.clone());
         tokio::spawn(async move { this.adopt(&key, false).await.ok() });
     }
 
     async fn keep_scanning(self: Arc<Self>) {
-        let (mut seen, mut released) = (Seen::new(), self.host.watch(&RELEASED));
+        let (mut seen, mut released) = (Skipped::new(), self.host.watch(&RELEASED));
         loop {
             if let Err(error) = self.scan(&mut seen).await {
                 tracing::warn!(?error, "webhook subscriptions cannot be read; trying again");
@@ -59,24 +60,24 @@ impl Webhooks {
                 self.host.listen().await;
             }
             if timeout(SCAN, released.signalled()).await.is_ok() {
-                seen.retain(|_, (left, _)| !matches!(left, Left::HeldBy(_)));
+                seen.retain(|_, (left, _)| !matches!(left, SkipReason::HeldBy(_)));
             }
         }
     }
 
-    async fn scan(self: &Arc<Self>, seen: &mut Seen) -> Result<(), Error> {
+    async fn scan(self: &Arc<Self>, seen: &mut Skipped) -> Result<(), Error> {
         let (mut earlier, mut after) = (std::mem::take(seen), String::new());
         let mut leases = HashMap::new();
         loop {
             let keys = self.host.store().keys(PREFIX, &after, PAGE).await?;
-            for key in keys.iter().cloned().map(Key) {
+            for key in keys.iter().cloned().map(WebhookKey) {
                 if self.running.lock().contains_key(&key) {
                     continue;
                 }
                 let known = earlier.remove(&key);
                 let stands = match &known {
                     Some((_, since)) if since.elapsed() >= MEMORY => false,
-                    Some((Left::HeldBy(lease), _)) => match leases.get(lease) {
+                    Some((SkipReason::HeldBy(lease), _)) => match leases.get(lease) {
                         Some(is_held) => *is_held,
                         None => {
                             let is_held = self.host.is_held_elsewhere(lease).await?;
@@ -85,13 +86,13 @@ impl Webhooks {
                     },
                     other => other.is_some(),
                 };
-                let has_waited = matches!(known, Some((Left::UnknownEvent, _)));
-                let was_unreadable = matches!(known, Some((Left::Unreadable, _)));
+                let has_waited = matches!(known, Some((SkipReason::UnknownEvent, _)));
+                let was_unreadable = matches!(known, Some((SkipReason::Unreadable, _)));
                 let left = match stands {
                     true => known,
                     false => (self.adopt(&key, has_waited).await?).map(|it| (it, Instant::now())),
                 };
-                if matches!(left, Some((Left::Unreadable, _))) && !was_unreadable {
+                if matches!(left, Some((SkipReason::Unreadable, _))) && !was_unreadable {
                     let subscription = key.id();
                     tracing::warn!(
                         subscription,
@@ -107,14 +108,18 @@ impl Webhooks {
         }
     }
 
-    /// Starts to deliver a subscription, unless there is a reason to leave it.
-    async fn adopt(self: &Arc<Self>, key: &Key, has_waited: bool) -> Result<Option<Left>, Error> {
+    /// Starts to deliver a subscription, or says why it is skipped.
+    async fn adopt(
+        self: &Arc<Self>,
+        key: &WebhookKey,
+        has_waited: bool,
+    ) -> Result<Option<SkipReason>, Error> {
         let host = &self.host;
         let Some(record) = host.store().get(&key.0).await? else {
             return Ok(None);
         };
-        let Ok(mut found) = decode::<Subscription>(&record) else {
-            return Ok(Some(Left::Unreadable));
+        let Ok(mut found) = decode::<WebhookRecord>(&record) else {
+            return Ok(Some(SkipReason::Unreadable));
         };
         if self.stopping.is_cancelled() || self.running.lock().get(key) == Some(&found.salt) {
             return Ok(None);
@@ -122,19 +127,19 @@ impl Webhooks {
         if let Some(lease) = &found.lease
             && host.is_held_elsewhere(lease).await?
         {
-            return Ok(Some(Left::HeldBy(lease.clone())));
+            return Ok(Some(SkipReason::HeldBy(lease.clone())));
         }
         let Some(terms) = found.terms(host, key) else {
-            return Ok(Some(Left::Unreadable));
+            return Ok(Some(SkipReason::Unreadable));
         };
-        let kind = self.kinds.get(found.event.as_str()).cloned();
+        let kind = self.event_types.get(found.event.as_str()).cloned();
         let fits = |kind| Subscriber::new(kind, None, terms.arguments.clone()).is_ok();
         if !has_waited && !kind.is_some_and(fits) {
-            return Ok(Some(Left::UnknownEvent));
+            return Ok(Some(SkipReason::UnknownEvent));
         }
         let lease = host.lease().await?;
-        // Two attempts here can overlap. The place is taken first, so that the loser writes nothing.
-        let Some(place) = Place::take(self, key, &found.salt) else {
+        // Two attempts here can overlap. The guard is taken first, so that the loser writes nothing.
+        let Some(guard) = RunningGuard::take(self, key, &found.salt) else {
             return Ok(None);
         };
         found.lease = Some(lease.id.clone());
@@ -143,7 +148,7 @@ impl Webhooks {
             let this = self.clone();
             host.spawn(async move {
                 runner.run().await;
-                drop((place, lease));
+                drop((guard, lease));
                 if this.stopping.is_cancelled() && this.running.lock().is_empty() {
                     // Without this, the others wait for the lease to lapse.
                     let _ = this.host.signal(&RELEASED).await;
@@ -154,18 +159,18 @@ impl Webhooks {
     }
 }
 
-/// An entry in the table of what runs here, until it is dropped.
-struct Place {
+/// Keeps a subscription in `Webhooks::running` until it is dropped.
+struct RunningGuard {
     webhooks: Arc<Webhooks>,
-    key: Key,
+    key: WebhookKey,
     salt: String,
 }
 
-impl Place {
-    fn take(webhooks: &Arc<Webhooks>, key: &Key, salt: &str) -> Option<Self> {
+impl RunningGuard {
+    fn take(webhooks: &Arc<Webhooks>, key: &WebhookKey, salt: &str) -> Option<Self> {
         let mut running = webhooks.running.lock();
         let held = running.insert(key.clone(), salt.to_owned());
-        meters::webhooks_running(running.len());
+        telemetry::webhooks_running(running.len());
         (held.as_deref() != Some(salt)).then(|| Self {
             webhooks: webhooks.clone(),
             key: key.clone(),
@@ -174,12 +179,12 @@ impl Place {
     }
 }
 
-impl Drop for Place {
+impl Drop for RunningGuard {
     fn drop(&mut self) {
         let mut running = self.webhooks.running.lock();
         if running.get(&self.key) == Some(&self.salt) {
             running.remove(&self.key);
         }
-        meters::webhooks_running(running.len());
+        telemetry::webhooks_running(running.len());
     }
 }

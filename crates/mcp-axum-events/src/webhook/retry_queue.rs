@@ -7,62 +7,62 @@ use std::time::Duration;
 use mcp_axum::internal::events::Entry;
 use tokio::time::Instant;
 
-/// With this many waiting, no more are read.
+/// With this many messages queued, no more are read from the log.
 const WINDOW: usize = 32;
 /// The pauses between attempts, in six-hundredths of the retry time.
 const PAUSES: [u32; 5] = [1, 5, 24, 120, 450];
 /// So many failures in a row mean that the fault is the receiver's, and not one message's.
 const OUTAGE: u32 = 20;
 
-pub(super) struct Outbox {
+pub(super) struct RetryQueue {
     retry_time: Duration,
-    waiting: BTreeMap<u64, Message>,
+    waiting: BTreeMap<u64, QueuedMessage>,
     failures_in_a_row: u32,
     /// Nothing is sent before this, which a receiver's `Retry-After` moves on.
     paused_until: Instant,
 }
 
-struct Message {
-    /// `None` for word of a gap.
+struct QueuedMessage {
+    /// `None` for a gap notice.
     event: Option<Arc<Entry>>,
     failures: usize,
     /// `None` while an attempt is on its way.
     due: Option<Instant>,
-    doubt: Doubt,
+    outage: Outage,
 }
 
 /// A few events that a receiver always rejects can look like an outage on a quiet stream.
 #[derive(Clone, Copy, PartialEq)]
-enum Doubt {
+enum Outage {
     None,
-    /// It has used up its attempts in what looked like one.
-    Raised,
-    /// It has done so again, so word of a gap is sent in its place, once. A receiver that takes
-    /// that is well.
+    /// The message has used up its attempts during what looked like an outage.
+    Suspected,
+    /// It has done so twice, so a gap notice is sent in its place, once. If the receiver accepts
+    /// that, the fault was the event's.
     Probing,
 }
 
-/// What a receiver has answered.
+/// Which kind of message a receiver has accepted or declined.
 pub(super) enum Settled {
     Event(Arc<Entry>),
-    /// Word of a gap, in the place of an event that still waited.
+    /// A gap notice that was sent as a probe, in place of an event.
     GivenUp,
-    /// Other word of a gap.
-    Word,
+    /// Any other gap notice.
+    GapNotice,
 }
 
 /// What follows from a failed attempt.
-pub(super) enum Sequel {
+pub(super) enum NextStep {
     Retry,
-    /// The event is given up, and word of the gap takes its place.
+    /// The event is given up, and a gap notice takes its place.
     Gap,
-    /// Word of a gap is given up.
-    Untold,
+    /// A gap notice is given up.
+    GapUnreported,
     /// The message is kept, for when the receiver is back.
     Suspend,
 }
 
-impl Outbox {
+impl RetryQueue {
     pub(super) fn new(retry_time: Duration) -> Self {
         Self {
             retry_time,
@@ -77,11 +77,11 @@ impl Outbox {
     }
 
     pub(super) fn push(&mut self, position: u64, event: Option<Arc<Entry>>) {
-        let message = Message {
+        let message = QueuedMessage {
             event,
             failures: 0,
             due: Some(Instant::now()),
-            doubt: Doubt::None,
+            outage: Outage::None,
         };
         self.waiting.insert(position, message);
     }
@@ -107,48 +107,51 @@ impl Outbox {
         self.waiting.iter_mut().find_map(|(position, message)| {
             message.due.take_if(|due| *due <= now)?;
             let event = message.event.clone();
-            Some((*position, event.filter(|_| message.doubt != Doubt::Probing)))
+            Some((
+                *position,
+                event.filter(|_| message.outage != Outage::Probing),
+            ))
         })
     }
 
-    /// The receiver has answered for good.
+    /// Removes a message that the receiver has accepted or declined.
     pub(super) fn settle(&mut self, position: u64) -> Settled {
         self.failures_in_a_row = 0;
         match self
             .waiting
             .remove(&position)
-            .map(|it| (it.event, it.doubt))
+            .map(|it| (it.event, it.outage))
         {
-            Some((Some(_), Doubt::Probing)) => Settled::GivenUp,
+            Some((Some(_), Outage::Probing)) => Settled::GivenUp,
             Some((Some(event), _)) => Settled::Event(event),
-            _ => Settled::Word,
+            _ => Settled::GapNotice,
         }
     }
 
-    pub(super) fn fail(&mut self, position: u64) -> Sequel {
+    pub(super) fn fail(&mut self, position: u64) -> NextStep {
         self.failures_in_a_row = self.failures_in_a_row.saturating_add(1);
         let Some(message) = self.waiting.get_mut(&position) else {
-            return Sequel::Retry;
+            return NextStep::Retry;
         };
         let pause = PAUSES.get(message.failures).copied();
-        let pause = pause.filter(|_| message.doubt != Doubt::Probing);
+        let pause = pause.filter(|_| message.outage != Outage::Probing);
         message.failures += 1;
         message.due = Some(Instant::now() + self.retry_time / 600 * pause.unwrap_or(0));
         if pause.is_some() {
-            Sequel::Retry
+            NextStep::Retry
         } else if self.failures_in_a_row >= OUTAGE {
-            let sequel;
-            (message.doubt, sequel) = match message.doubt {
-                Doubt::Raised => (Doubt::Probing, Sequel::Retry),
-                Doubt::None | Doubt::Probing => (Doubt::Raised, Sequel::Suspend),
+            let next;
+            (message.outage, next) = match message.outage {
+                Outage::Suspected => (Outage::Probing, NextStep::Retry),
+                Outage::None | Outage::Probing => (Outage::Suspected, NextStep::Suspend),
             };
-            sequel
+            next
         } else if message.event.is_some() {
             self.push(position, None);
-            Sequel::Gap
+            NextStep::Gap
         } else {
             self.waiting.remove(&position);
-            Sequel::Untold
+            NextStep::GapUnreported
         }
     }
 
@@ -158,8 +161,8 @@ impl Outbox {
         for message in self.waiting.values_mut() {
             message.failures = 0;
             // A probe that is on its way stays one.
-            if message.doubt == Doubt::Probing && message.due.is_some() {
-                message.doubt = Doubt::Raised;
+            if message.outage == Outage::Probing && message.due.is_some() {
+                message.outage = Outage::Suspected;
             }
             message.due = message.due.map(|_| Instant::now());
         }
