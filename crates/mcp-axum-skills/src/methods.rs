@@ -33,6 +33,8 @@ struct UriParams {
 pub(crate) fn extension() -> McpExtension<Arc<Library>> {
     McpExtension::new("io.modelcontextprotocol/skills")
         .setting("directoryRead", true)
+        // The methods only read, and check each skill's own scopes.
+        .any_signed_in_caller()
         .method("skills/list", list)
         .method("skills/get", get)
         .method("resources/directory/read", read_directory)

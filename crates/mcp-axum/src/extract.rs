@@ -8,7 +8,7 @@ use http::request::Parts;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::auth::Principal;
+use crate::auth::{Principal, refuse_credentials};
 use crate::call::{Call, Handles, Log, Notifier, Progress, Unit};
 use crate::dispatch::{Server, Serving};
 use crate::endpoint::{Mcp, UnitOfWork};
@@ -149,11 +149,7 @@ extractor!(
     |parts| server(parts).map(|server| Tasks(server.runtime.clone())),
     ADD_ENDPOINT
 );
-extractor!(
-    Handles,
-    |parts| unit_or_new(parts).map(|unit| Handles::new(unit, parts.extensions.get())),
-    ADD_ENDPOINT
-);
+
 extractor!(
     Notifier,
     |parts| unit_or_new(parts).map(|unit| Notifier::new(unit, parts.extensions.get())),
@@ -167,6 +163,31 @@ extractor!(
         .map(|key| IdempotencyKey(key.id.clone())),
     "call `idempotent` on the tool, or add `mcp.idempotency_layer().required()` to the route"
 );
+
+impl<S: Sync> OptionalFromRequestParts<S> for Handles {
+    type Rejection = Error;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Option<Self>, Error> {
+        let (Some(unit), who) = (unit_or_new(parts), parts.extensions.get()) else {
+            return Ok(None);
+        };
+        if who.is_none() && !unit.runtime().settings.policy.ignores_credentials() {
+            let spec = call(parts).and_then(|call| call.spec.as_ref());
+            refuse_credentials(parts, spec.map_or(&[], |spec| &spec.passed_headers))?;
+        }
+        Ok(Some(Self::new(unit, who)))
+    }
+}
+
+impl<S: Sync> FromRequestParts<S> for Handles {
+    type Rejection = Error;
+
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Error> {
+        let handles =
+            <Self as OptionalFromRequestParts<S>>::from_request_parts(parts, state).await?;
+        handles.ok_or_else(|| Error::missing_layer("`Handles`", ADD_ENDPOINT))
+    }
+}
 
 impl<S: Sync> FromRequestParts<S> for ClientAddress {
     type Rejection = Error;

@@ -49,8 +49,12 @@ async fn process_id() -> String {
 
 fn endpoint(keys: ApiKeys) -> Result<Mcp, BuildError> {
     let tools = McpRouter::new()
-        .tool(Tool::new("whoami", "Name the key's account.", whoami))
-        .tool(Tool::new("process_id", "Identify the server.", process_id).scope("admin"));
+        .tool(Tool::new("whoami", "Name the key's account.", whoami).read_only())
+        .tool(
+            Tool::new("process_id", "Identify the server.", process_id)
+                .read_only()
+                .scope("admin"),
+        );
     Mcp::builder("api-keys", "1.0.0")
         .auth(keys)
         // A key cannot step up, so its holder has no use for a tool beyond its scopes.

@@ -97,7 +97,12 @@ async fn endpoint(builder: McpBuilder, settings: &Settings) -> Result<Mcp, Failu
     let (builder, ledger, resolver) = ledger::open(builder, settings.store.as_deref()).await?;
     let builder = builder.revocable();
     if let Some(path) = &settings.openapi {
-        return Ok(builder.build(openapi::tools(path)?)?);
+        // With `TESTBED_SCOPES`, each operation that writes needs a scope from its document.
+        let tools = match settings::variable("SCOPES") {
+            Some(_) => openapi::tools(path)?,
+            None => openapi::tools(path)?.any_signed_in_caller(),
+        };
+        return Ok(builder.build(tools)?);
     }
     if let Some(path) = settings::variable("TOOLS") {
         return searched::endpoint(builder, &path);
@@ -119,7 +124,7 @@ async fn endpoint(builder: McpBuilder, settings: &Settings) -> Result<Mcp, Failu
     } else {
         router.merge(tools::unreachable_without_oauth())
     };
-    Ok(builder.build(router)?)
+    Ok(builder.build(router.any_signed_in_caller())?)
 }
 
 /// The library's metrics, and the runtime's count of tasks, by which a test sees a leak.

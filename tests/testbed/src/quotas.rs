@@ -28,6 +28,9 @@ pub(crate) async fn configure(
     if let Some(time) = settings.retention {
         limits = (limits.idempotency_retention(time).task_time(time)).task_retention(time);
     }
+    if settings.tickets || variable("FILLERS").is_some() {
+        limits = crate::bench::limits();
+    }
     let builder = builder.limits(limits);
     let Some(url) = variable("REDIS") else {
         return Ok(builder);

@@ -21,5 +21,7 @@ pub(crate) fn endpoint(builder: McpBuilder, path: &str) -> Result<Mcp, Failure> 
         Tool::new(name.clone(), description, move || async { name })
     });
     let router = tools.fold(McpRouter::new(), McpRouter::tool);
-    Ok(builder.search(Search::new()).build(router)?)
+    Ok(builder
+        .search(Search::new())
+        .build(router.any_signed_in_caller())?)
 }

@@ -61,6 +61,10 @@ fn with_scopes(mut builder: SignInBuilder) -> SignInBuilder {
     for scope in first.split_whitespace() {
         builder = builder.scope(scope, format!("Use the tools that need {scope}"));
     }
+    if variable("FILLERS").is_some() {
+        builder = builder.step_up_scope("even", "Use the even fillers");
+        builder = builder.step_up_scope("odd", "Use the odd fillers");
+    }
     if first.split_whitespace().any(|scope| scope == "admin") {
         return builder;
     }

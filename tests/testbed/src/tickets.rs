@@ -7,7 +7,7 @@ use mcp_axum::{Mcp, McpBuilder, Tool};
 use mcp_axum_openapi::Routes;
 use serde::{Deserialize, Serialize};
 
-use crate::{Failure, bench, tools};
+use crate::{Failure, tools};
 
 const DOCUMENT: &str = "
 openapi: 3.1.0
@@ -55,5 +55,5 @@ pub(crate) fn endpoint(builder: McpBuilder) -> Result<(Mcp, Router), Failure> {
     let api = Router::new().route("/tickets/{id}", get(get_ticket).put(put_ticket));
     let routes = Routes::new(api.clone(), DOCUMENT)?.all().build()?;
     let router = routes.tool(Tool::new("echo", "Return the text.", tools::echo));
-    Ok((builder.limits(bench::limits()).build(router)?, api))
+    Ok((builder.build(router.any_signed_in_caller())?, api))
 }

@@ -1,4 +1,5 @@
 use axum::http::{HeaderMap, Method, StatusCode};
+use mcp_axum::store::MemoryStore;
 use mcp_axum::testing::TestClient;
 use mcp_axum::{Mcp, Principal};
 use mcp_axum_openapi::{Error, Routes};
@@ -109,6 +110,7 @@ fn client(routes: Routes) -> impl Fn(&str) -> TestClient {
     };
     let mcp = Mcp::builder("test", "1")
         .login(login)
+        .store(MemoryStore::new())
         .build(routes.build().unwrap())
         .unwrap();
     move |name| TestClient::new(&mcp).header("x-user", name)

@@ -32,7 +32,9 @@ impl SignInBuilder {
         let metadata = ProtectedResource::new(&site.resource)
             .map_err(|problem| SetupError::new("resource", problem))?
             .authorization_server(&site.issuer)
-            .scopes(&self.scopes.defaults);
+            .scopes(&self.scopes.defaults)
+            .grantable_scopes(self.scopes.names())
+            .grantable_scopes(self.implications.iter().flat_map(|(_, implied)| implied));
         let rules = self.token_rules(&site)?;
         let clients = self.clients()?;
         let times = check_times(self.times)?;

@@ -150,7 +150,7 @@ async fn revoking_a_user_also_ends_their_tasks_and_lets_them_sign_in_again() {
     let builder = Mcp::builder("app", "1.0.0").auth(app.sign_in.verifier());
     let mcp = builder
         .revocable()
-        .build(McpRouter::new().tool(endless))
+        .build(McpRouter::new().tool(endless.any_signed_in_caller()))
         .unwrap();
     let client = |tokens: &Reply| {
         TestClient::new(&mcp)

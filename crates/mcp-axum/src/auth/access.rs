@@ -12,12 +12,15 @@ pub(crate) struct Access {
     pub(crate) scopes: Vec<String>,
     pub(crate) predicates: Vec<Predicate>,
     pub(crate) public: bool,
+    /// Whether the app has said that it needs no scope, although it may write.
+    pub(crate) any_signed_in_caller: bool,
 }
 
 /// The endpoint's settings that bear on access.
 #[derive(Debug, Clone, Copy, Default)]
 pub(crate) struct Policy {
     pub(crate) authenticates: bool,
+    pub(crate) has_login: bool,
     pub(crate) allows_anonymous: bool,
     pub(crate) hides_unauthorized: bool,
 }
@@ -28,6 +31,14 @@ impl Policy {
             return Err(Error::unauthenticated(&[]));
         }
         Ok(())
+    }
+
+    /// Whether a caller with no principal counts as anonymous even if it sends credentials.
+    ///
+    /// Beside a verifier, `anonymous()` only says that a token is optional. It takes a login to
+    /// have looked at a cookie or an API key and found nobody.
+    pub(crate) fn ignores_credentials(self) -> bool {
+        self.allows_anonymous && (self.has_login || !self.authenticates)
     }
 }
 

@@ -18,6 +18,8 @@ pub struct ProtectedResource {
     scopes_supported: Vec<String>,
     bearer_methods_supported: [&'static str; 1],
     #[serde(skip)]
+    grantable: Option<Vec<String>>,
+    #[serde(skip)]
     url: Uri,
 }
 
@@ -45,6 +47,7 @@ impl ProtectedResource {
             authorization_servers: Vec::new(),
             scopes_supported: Vec::new(),
             bearer_methods_supported: ["header"],
+            grantable: None,
             url,
         })
     }
@@ -62,6 +65,23 @@ impl ProtectedResource {
         self.scopes_supported
             .extend(scopes.into_iter().map(Into::into));
         self
+    }
+
+    /// Names every scope that a token can have, for a verifier that knows them all. An entry that
+    /// needs any other is then a build error. The list is not published.
+    #[must_use]
+    pub fn grantable_scopes(mut self, scopes: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        let all = self.grantable.get_or_insert_default();
+        all.extend(scopes.into_iter().map(Into::into));
+        self
+    }
+
+    pub(super) fn grantable(&self) -> Option<&[String]> {
+        self.grantable.as_deref()
+    }
+
+    pub(super) fn declares_scopes(&self) -> bool {
+        !self.scopes_supported.is_empty() || self.grantable().is_some_and(|all| !all.is_empty())
     }
 
     pub(crate) fn url(&self) -> &str {

@@ -3,13 +3,18 @@ use std::time::Duration;
 use mcp_axum_protocol::Revision;
 
 use super::Limits;
-use crate::auth::Policy;
+use crate::auth::{Policy, TokenScopes};
 use crate::schema::Manner;
 
 #[derive(Debug, Clone)]
 pub(crate) struct Settings {
     pub(crate) limits: Limits,
     pub(crate) policy: Policy,
+    pub(crate) scopes: TokenScopes,
+    /// Whether the app chose the store, and did not leave the default.
+    pub(crate) has_named_store: bool,
+    /// Whether the app set the sealing key, so that sealed values still open after a restart.
+    pub(crate) has_lasting_key: bool,
     /// How those of tools and prompts are read.
     pub(crate) arguments: Manner,
     /// What is served at the endpoint's own path, newest first.

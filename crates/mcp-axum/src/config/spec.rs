@@ -2,6 +2,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use http::HeaderName;
 use mcp_axum_protocol::ToolResult;
 use serde_json::{Value, json};
 
@@ -91,6 +92,10 @@ pub(crate) struct Spec {
     pub(crate) feeds: bool,
     /// An extractor of its handler that reads the HTTP request.
     pub(crate) reads_request: Option<&'static str>,
+    /// A `Path` or `Query` in a tool's handler, unless the app has said that it is meant.
+    pub(crate) stray_url_extractor: Option<&'static str>,
+    /// The headers that a route tool hands to the app.
+    pub(crate) passed_headers: Vec<HeaderName>,
     /// The named toolsets that it is in, in lower case.
     pub(crate) toolsets: Vec<String>,
     pub(crate) pinned: bool,
@@ -132,6 +137,8 @@ impl Spec {
             resumable: false,
             feeds: false,
             reads_request: None,
+            stray_url_extractor: None,
+            passed_headers: Vec::new(),
             toolsets: Vec::new(),
             pinned: false,
             role: Role::Plain,
@@ -145,6 +152,20 @@ impl Spec {
             results: AtomicU32::new(0),
             duration: OnceLock::new(),
         }
+    }
+
+    /// Whether it may write, and has neither a scope nor the app's word that it needs none.
+    pub(crate) fn writes_without_scope(&self) -> bool {
+        let may_write = match self.kind {
+            // A call by name is checked against the scopes of its target.
+            Kind::Tool => {
+                self.role == Role::Plain && self.listing["annotations"]["readOnlyHint"] != true
+            }
+            Kind::Method => true,
+            Kind::Prompt | Kind::Resource | Kind::Template => false,
+        };
+        let access = &self.access;
+        may_write && access.scopes.is_empty() && !access.public && !access.any_signed_in_caller
     }
 
     pub(crate) fn join_toolset(&mut self, name: &str) {

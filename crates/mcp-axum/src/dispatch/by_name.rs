@@ -65,6 +65,10 @@ pub(super) fn check(
     through_read_only: bool,
 ) -> Result<Target<'_>, Error> {
     let refusal = |problem: String, reason| Error::refused_input(problem).with_reason(reason);
+    let found = found.and_then(|target| match target.entry.filter(|tool| tool.app_only) {
+        Some(tool) => Err(Error::unknown(format!("unknown tool: {}", tool.spec.name))),
+        None => Ok(target),
+    });
     let target = found
         .map_err(|error| refusal(format!("{error}. Search for the tool first."), "unknown"))?;
     let problem = match target.entry {

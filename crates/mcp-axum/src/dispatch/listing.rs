@@ -18,7 +18,8 @@ fn cache_hint(runtime: &Runtime, catalogue: &Catalogue) -> CacheHint {
         runtime.settings.cache_lists_for,
         !runtime.settings.policy.authenticates
             && !runtime.settings.narrows_by_url
-            && catalogue.layers().is_empty(),
+            && catalogue.layers().is_empty()
+            && !catalogue.entries().has_app_only(),
     )
 }
 
@@ -79,15 +80,14 @@ pub(super) fn list(
         Kind::Template => "resourceTemplates",
         Kind::Resource | Kind::Method => "resources",
     };
+    let view = view.listed_to(envelope);
     let page = |after: &str| page(runtime, catalogue, view, kind, member, after);
     let has_own = (view.own).is_some_and(|own| !own.listing(kind).sorted.is_empty());
     // Some clients send an empty cursor for the first page.
     let json = match envelope.cursor().filter(|cursor| *cursor != r#""""#) {
         // The pages that are kept serve every caller, so they hold the catalogue alone.
         None if has_own || view.selection.narrows() => page(""),
-        None => {
-            (view.shared.listing(kind).first_pages).get_or_make(view.who, view.policy, || page(""))
-        }
+        None => (view.shared.listing(kind).first_pages).get_or_make(view, || page("")),
         Some(cursor) => page(
             &last_name(cursor, member)
                 .ok_or_else(|| Error::unknown("the cursor is not one that this list gave out"))?,

@@ -19,14 +19,13 @@ use std::sync::{Arc, Once};
 pub(crate) use arrival::Arrival;
 #[cfg(feature = "search")]
 pub(crate) use by_name::caller;
-use http::HeaderMap;
+
 use methods::Methods;
 pub use service::McpService;
 pub(crate) use service::{Answer, dispatch, later};
 pub(crate) use subscription::check_size as check_subscription;
 pub use subscription::{FeedSlot, Granted, Notification};
 
-use crate::auth::is_credential;
 use crate::call::Call;
 use crate::error::BuildError;
 use crate::routing::{Catalogue, Entries, McpRouter, Resolver};
@@ -41,7 +40,6 @@ pub(crate) struct Server {
     /// Whether requests can differ in what they reach, beyond what an entry's access says.
     has_outlooks: bool,
     resuming: Once,
-    warned_of_credentials: Once,
 }
 
 /// The request extension from which a handler's extractors are made.
@@ -66,7 +64,6 @@ impl Server {
             runtime,
             catalogue,
             resuming: Once::new(),
-            warned_of_credentials: Once::new(),
         }))
     }
 
@@ -78,16 +75,6 @@ impl Server {
         {
             self.resuming
                 .call_once(|| drop(tokio.spawn(resume::keep_resuming(Arc::downgrade(self)))));
-        }
-    }
-
-    /// For a caller with no principal, at an endpoint that stores results.
-    fn warn_of_credentials(&self, headers: &HeaderMap) {
-        let warned = &self.warned_of_credentials;
-        if !warned.is_completed()
-            && let Some(header) = headers.keys().find(|name| is_credential(name.as_str()))
-        {
-            warned.call_once(|| tracing::warn!(%header, "a caller sent credentials and has no principal, so it shares idempotency keys and tasks with all others who have none; give the builder a `.login(…)` that reads them"));
         }
     }
 }

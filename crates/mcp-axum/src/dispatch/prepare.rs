@@ -8,7 +8,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::resolve::Target;
 use super::{Server, Serving, arguments, status};
-use crate::auth::Principal;
+use crate::auth::{Principal, refuse_credentials};
 use crate::call::{Call, Questions, Unit};
 use crate::config::Reads;
 use crate::error::Error;
@@ -57,6 +57,12 @@ pub(super) fn prepare(
         let mut key;
         (arguments, key) =
             arguments::read(settings, entry, headers, envelope, who.as_ref(), arguments)?;
+        if (key.is_some() || task.is_some())
+            && who.is_none()
+            && !settings.policy.ignores_credentials()
+        {
+            refuse_credentials(&parts, &entry.spec.passed_headers)?;
+        }
         if let Some(who) = who.as_mut().filter(|_| key.is_some() || task.is_some()) {
             who.note_demands();
             parts.extensions.insert(who.clone());

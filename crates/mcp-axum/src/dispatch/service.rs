@@ -181,9 +181,7 @@ fn admit(
     settings.policy.admit(who)?;
     let entries = server.catalogue.entries();
     server.resume(&entries);
-    if who.is_none() && entries.stores_results {
-        server.warn_of_credentials(&arrival.parts.headers);
-    }
+
     let view = server.catalogue.view(&entries, Selection::all(), who);
     let target = match outlook {
         Some(outlook) => outlook.resolve(server, view, envelope),

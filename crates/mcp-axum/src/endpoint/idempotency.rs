@@ -19,7 +19,7 @@ use tower::{Layer, Service};
 use tracing::Instrument;
 
 use super::Mcp;
-use crate::auth::Principal;
+use crate::auth::{Principal, refuse_credentials};
 use crate::call::{Abandoning, Unit, Verdict};
 use crate::config::Work;
 use crate::dispatch::Serving;
@@ -40,6 +40,8 @@ use crate::util::race::unless;
 /// | The same key with another query or body | 422 |
 /// | The first request is still running | 409 with `Retry-After` |
 /// | The first request's outcome is unknown | 409 |
+/// | A key and credentials, but no [`Principal`] | 403 |
+/// | A key, where the builder was given no [`store`](crate::McpBuilder::store) | 500 |
 ///
 /// A key belongs to its principal, tenant, method and path. A started request finishes even if
 /// the client leaves. It counts as a call in the endpoint's limits and in its shutdown. Replies
@@ -49,6 +51,7 @@ pub struct IdempotencyLayer {
     mcp: Mcp,
     transactional: bool,
     required: bool,
+    anonymous: bool,
 }
 
 impl IdempotencyLayer {
@@ -57,6 +60,7 @@ impl IdempotencyLayer {
             mcp,
             transactional: false,
             required: false,
+            anonymous: false,
         }
     }
 
@@ -75,6 +79,28 @@ impl IdempotencyLayer {
         self
     }
 
+    /// Says that this route's callers with no [`Principal`] are anonymous, whatever cookies or
+    /// other credentials they send. They share one set of keys.
+    #[must_use]
+    pub fn anonymous(mut self) -> Self {
+        self.anonymous = true;
+        self
+    }
+
+    /// Refuses a request whose key could be forgotten, or mixed up with another user's.
+    fn check_key_is_safe(&self, head: &Parts) -> Result<(), Error> {
+        let settings = &self.mcp.runtime().settings;
+        if !settings.has_named_store {
+            return Err(Error::needs_a_store("idempotency_layer"));
+        }
+        // The endpoint's login may not have run, since this layer can be stacked outside it.
+        let all_are_anonymous = settings.policy.allows_anonymous && !settings.policy.authenticates;
+        if self.anonymous || all_are_anonymous || head.extensions.get::<Principal>().is_some() {
+            return Ok(());
+        }
+        refuse_credentials(head, &[])
+    }
+
     fn key(&self, head: &Parts, body: &[u8]) -> Result<Option<Key>, Error> {
         let values: Vec<_> = head
             .headers
@@ -91,6 +117,7 @@ impl IdempotencyLayer {
                 ));
             }
         };
+        self.check_key_is_safe(head)?;
         // The IETF draft quotes the key, and most clients do not.
         let text = text
             .strip_prefix('"')

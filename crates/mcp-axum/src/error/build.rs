@@ -41,6 +41,14 @@ impl BuildError {
     }
 }
 
+/// The problem with using `feature` on the default store.
+pub(crate) fn name_a_store(feature: &str) -> String {
+    format!(
+        "`{feature}` needs a store, since a restart or a second instance would forget what it has recorded; \
+         give the builder a database with `.store(…)`, or `.store(MemoryStore::new())` to accept that"
+    )
+}
+
 impl fmt::Display for BuildError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {

@@ -16,6 +16,7 @@ use mcp_axum_protocol::{ToolResult, code};
 use serde_json::{Value, json};
 
 pub use build::BuildError;
+pub(crate) use build::name_a_store;
 pub(crate) use challenge::Challenge;
 pub(crate) use downstream::{Effect, Retry};
 pub(crate) use refusal::CANCELLED;

@@ -7,7 +7,7 @@ use http::{HeaderValue, StatusCode};
 use mcp_axum_protocol::code;
 use serde_json::{Value, json};
 
-use super::{Challenge, Delivery, Error, Retry};
+use super::{Challenge, Delivery, Error, Retry, name_a_store};
 
 /// The reason of [`Error::cancelled`].
 pub(crate) const CANCELLED: &str = "cancelled";
@@ -69,6 +69,26 @@ impl Error {
         let mut error = Self::unauthenticated(&[]);
         error.0.message = "the request has no credentials that this app accepts".to_owned();
         error
+    }
+
+    /// `sent` is the part of the request that seems to name its caller.
+    pub(crate) fn no_principal(sent: impl Display) -> Self {
+        let message = format!(
+            "the request has {sent} but no principal, so it would share idempotency keys, tasks and handles with other users; \
+             the server must name its callers with `.login(…)`, ahead of any idempotency layer, or say that they are `.anonymous()`"
+        );
+        Self::refusal(
+            "no_principal",
+            StatusCode::FORBIDDEN,
+            code::FORBIDDEN,
+            message,
+        )
+    }
+
+    /// `feature` must remember something across a restart, and the builder was given no store.
+    pub(crate) fn needs_a_store(feature: &str) -> Self {
+        let (status, message) = (StatusCode::INTERNAL_SERVER_ERROR, name_a_store(feature));
+        Self::new(Delivery::InBand, status, code::INTERNAL_ERROR, &message).with_detail(message)
     }
 
     pub(crate) fn invalid_token(cause: &str) -> Self {

@@ -18,10 +18,17 @@ impl Input {
     }
 
     /// As [`confirm`](Self::confirm), but one confirmation lets one call through, on any instance.
+    ///
+    /// An endpoint with a [`sealing_key`](crate::McpBuilder::sealing_key) needs a
+    /// [`store`](crate::McpBuilder::store) for this, since its confirmations outlast a restart.
     pub async fn confirm_once(&self, key: &str, message: &str) -> Result<(), Error> {
+        let settings = &self.0.runtime.settings;
+        if settings.has_lasting_key && !settings.has_named_store {
+            return Err(Error::needs_a_store("confirm_once"));
+        }
         let nonce = self.confirmation(key, message).await?;
         // It outlasts the confirmation by a margin, for instances whose clocks differ.
-        let lifetime = self.0.runtime.settings.limits.input_time.saturating_mul(2);
+        let lifetime = settings.limits.input_time.saturating_mul(2);
         let used = Error::refused_input(
             "This confirmation has already been used. Call the tool again to ask for a new one.",
         );

@@ -123,6 +123,10 @@ impl App {
             .map_or_else(|| template::check(path), Err)
     }
 
+    pub(super) fn passed_headers(&self) -> &[HeaderName] {
+        &self.0.headers
+    }
+
     pub(super) fn passes(&self, header: &str) -> bool {
         let mut passed = self.0.headers.iter();
         passed.any(|name| name.as_str().eq_ignore_ascii_case(header))

@@ -33,6 +33,7 @@ impl<S: Clone + Send + Sync + 'static> Tool<S> {
             (schema, handler)
         });
         let tool = Self::composed(name.into(), app.reads(), app.reads_request(), composed)
+            .passing_headers(app.passed_headers())
             .description(description);
         match method {
             _ if method.is_safe() => tool.read_only().idempotent_hint(),

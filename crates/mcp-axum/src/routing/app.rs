@@ -34,8 +34,8 @@ impl<S: Clone + Send + Sync + 'static> Tool<S> {
         self
     }
 
-    /// Tells hosts that only views call the tool, and that the model is not to see it. A client
-    /// without Apps can still list and call it, so this does not replace a scope.
+    /// Keeps the tool from the model, for views to call. It is listed only to hosts that declare
+    /// Apps, and search does not find it.
     pub fn app_only(mut self) -> Self {
         self.ui()["visibility"] = json!(["app"]);
         self

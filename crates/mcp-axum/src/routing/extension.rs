@@ -27,6 +27,7 @@ pub struct McpExtension<S = ()> {
     settings: Value,
     scopes: Vec<String>,
     public: bool,
+    any_signed_in_caller: bool,
     methods: Vec<Definition<S>>,
 }
 
@@ -38,6 +39,7 @@ impl<S: Clone + Send + Sync + 'static> McpExtension<S> {
             settings: json!({}),
             scopes: Vec::new(),
             public: false,
+            any_signed_in_caller: false,
             methods: Vec::new(),
         }
     }
@@ -58,6 +60,13 @@ impl<S: Clone + Send + Sync + 'static> McpExtension<S> {
     /// does for a tool.
     pub fn public(mut self) -> Self {
         self.public = true;
+        self
+    }
+
+    /// Lets any signed-in caller use the methods. They may write, so where the endpoint offers
+    /// scopes they need either this or a [`scope`](Self::scope).
+    pub fn any_signed_in_caller(mut self) -> Self {
+        self.any_signed_in_caller = true;
         self
     }
 
@@ -95,6 +104,7 @@ impl<S: Clone + Send + Sync + 'static> McpExtension<S> {
         for method in &mut self.methods {
             method.spec.access.scopes.clone_from(&self.scopes);
             method.spec.access.public = self.public;
+            method.spec.access.any_signed_in_caller = self.any_signed_in_caller;
         }
         ((self.id, self.settings), self.methods)
     }

@@ -89,6 +89,15 @@ impl<S: Clone + Send + Sync + 'static> McpRouter<S> {
         self
     }
 
+    /// Applies [`Tool::any_signed_in_caller`] to the tools and extension methods that it has so
+    /// far. Those with a scope keep it.
+    pub fn any_signed_in_caller(mut self) -> Self {
+        for definition in &mut self.definitions {
+            definition.spec.access.any_signed_in_caller = true;
+        }
+        self
+    }
+
     /// Wraps every operation in a tower layer, also those of entries that are added later. The
     /// layer added last is outermost. See [`operation`].
     pub fn layer(mut self, layer: impl OperationLayer) -> Self {

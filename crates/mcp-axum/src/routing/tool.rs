@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use http::StatusCode;
+use http::{HeaderName, StatusCode};
 use mcp_axum_protocol::ToolResult;
 use serde_json::Value;
 
@@ -8,9 +8,7 @@ use super::Entry;
 use super::definition::{Definition, entry_settings};
 use crate::config::{Arguments, Kind, Reads, TaskSupport};
 use crate::error::BuildError;
-use crate::handler::{
-    Erased, Handler, IntoReply, erase, request_extractor, url_extractor, use_a_route,
-};
+use crate::handler::{Erased, Handler, IntoReply, erase, request_extractor, url_extractor};
 
 /// A function that a model can call.
 ///
@@ -51,9 +49,8 @@ impl<S: Clone + Send + Sync + 'static> Tool<S> {
         });
         let mut definition = Definition::new::<H, T>(Kind::Tool, name.into(), handler);
         definition.spec.listing["description"] = description.into().into();
-        if let Some(extractor) = H::EXTRACTORS.iter().find_map(|name| url_extractor(name())) {
-            tracing::warn!(tool = &*definition.spec.name, "{}", use_a_route(extractor));
-        }
+        definition.spec.stray_url_extractor =
+            H::EXTRACTORS.iter().find_map(|name| url_extractor(name()));
         definition.spec.hands_off = H::Output::HANDS_OFF;
         definition.spec.reads_request = H::EXTRACTORS
             .iter()
@@ -99,6 +96,26 @@ impl<S: Clone + Send + Sync + 'static> Tool<S> {
     }
 
     entry_settings!();
+
+    /// Lets any signed-in caller use a tool that may write, whatever its token's scopes. Where the
+    /// endpoint offers scopes, such a tool needs either this or a [`scope`](Self::scope).
+    pub fn any_signed_in_caller(mut self) -> Self {
+        self.0.spec.access.any_signed_in_caller = true;
+        self
+    }
+
+    /// Says that the handler's `Path` or `Query` is meant to read the endpoint's own URL, as a
+    /// tenant under `Router::nest("/{tenant}", …)`. Without this they are a build error, since they
+    /// never hold a tool's arguments.
+    pub fn reads_endpoint_url(mut self) -> Self {
+        self.0.spec.stray_url_extractor = None;
+        self
+    }
+
+    pub(crate) fn passing_headers(mut self, headers: &[HeaderName]) -> Self {
+        self.0.spec.passed_headers = headers.to_vec();
+        self
+    }
 
     /// Replaces the derived input schema with one known only at run time, which is advertised as
     /// it is given, and enforced. The handler usually takes `Json<serde_json::Value>`.
@@ -160,7 +177,7 @@ impl<S: Clone + Send + Sync + 'static> Tool<S> {
 
     /// Makes retries safe. The tool gains a required `idempotency_key` argument, and a call that
     /// repeats a key gets the first result and does not run. A started call finishes even if the
-    /// client leaves.
+    /// client leaves. The builder needs a [`store`](crate::McpBuilder::store).
     pub fn idempotent(mut self) -> Self {
         self.0.spec.idempotent = true;
         self.idempotent_hint().finish_regardless()
@@ -185,7 +202,8 @@ impl<S: Clone + Send + Sync + 'static> Tool<S> {
 
     /// Runs calls as tasks that survive their instance. When it dies or drains, or a run fails with
     /// an internal error, any instance runs the handler again with the same arguments and
-    /// principal, and its last [`Checkpoint`](crate::task::Checkpoint).
+    /// principal, and its last [`Checkpoint`](crate::task::Checkpoint). The builder needs a
+    /// [`store`](crate::McpBuilder::store).
     ///
     /// No run sees the HTTP request's headers or extensions. A client without the Tasks extension
     /// waits for the result, unless the task is [`Required`](TaskSupport::Required).

@@ -11,12 +11,7 @@ use crate::routing::{Entries, Entry, Version, View};
 use crate::schema;
 
 fn is_found(tool: &Entry) -> bool {
-    // The Apps extension has tools that only a view may call.
-    let is_for_model = || {
-        let callers = tool.spec.listing["_meta"]["ui"]["visibility"].as_array();
-        callers.is_none_or(|callers| callers.iter().any(|caller| caller == "model"))
-    };
-    tool.is_called_by_name() || (tool.spec.role == Role::Plain && is_for_model())
+    tool.spec.role == Role::Plain && !tool.app_only
 }
 
 fn index_of(entries: &Entries) -> &Index {

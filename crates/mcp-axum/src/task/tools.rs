@@ -41,7 +41,9 @@ impl<S: Clone + Send + Sync + 'static> Tool<S> {
     pub fn task_cancel(name: impl Into<String>) -> Self {
         let description =
             "Stop long work by the id of its task. What it has already done is not undone.";
+        // Cancelling takes the scopes of the task's own tool.
         Self::new(name, description, cancel)
+            .any_signed_in_caller()
             .idempotent_hint()
             .open_world(false)
     }

@@ -46,7 +46,10 @@ fn endpoint(mode: ReplyMode) -> Mcp {
         }))
         .tool(Tool::new("refused", "Be refused.", refused))
         .tool(Tool::new("admin", "Administer.", async || ()).scope("admin"));
-    protected().reply_mode(mode).build(tools).unwrap()
+    protected()
+        .reply_mode(mode)
+        .build(tools.any_signed_in_caller())
+        .unwrap()
 }
 
 #[tokio::test]

@@ -56,7 +56,8 @@ fn write() -> Tool {
 }
 
 fn for_staff() -> McpRouter {
-    entries!("vault", visible_if(is_staff), scope("admin")).tool(write().visible_if(is_staff))
+    entries!("vault", visible_if(is_staff), scope("admin"))
+        .tool(write().visible_if(is_staff).any_signed_in_caller())
 }
 
 #[tokio::test]

@@ -10,7 +10,10 @@ fn mixed() -> Mcp {
     let entries = entries!("menu", public())
         .merge(entries!("account"))
         .merge(entries!("vault", scope("admin")));
-    protected().anonymous().build(entries).unwrap()
+    protected()
+        .anonymous()
+        .build(entries.any_signed_in_caller())
+        .unwrap()
 }
 
 #[tokio::test]

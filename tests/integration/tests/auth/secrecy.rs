@@ -32,7 +32,7 @@ async fn no_part_of_a_token_is_logged_or_sent_back() {
             tracing::info!(?operation, "a careless layer");
             next.run(operation).await
         }));
-    let mcp = protected().build(tools).unwrap();
+    let mcp = protected().build(tools.any_signed_in_caller()).unwrap();
 
     let tokens = [
         alice().sign(),

@@ -4,6 +4,7 @@ use axum::Router;
 use axum::body::{Body, to_bytes};
 use http::request::Builder;
 use http::{HeaderMap, Request, Response};
+use mcp_axum::store::MemoryStore;
 use mcp_axum::testing::TestClient;
 use mcp_axum::{Mcp, McpBuilder, McpRouter, Principal, Tool};
 use mcp_axum_oauth::{DevIssuer, DevToken};
@@ -18,7 +19,9 @@ pub(crate) const METADATA: &str =
 pub(crate) static ISSUER: LazyLock<DevIssuer> = LazyLock::new(|| DevIssuer::new(RESOURCE).unwrap());
 
 pub(crate) fn protected() -> McpBuilder {
-    Mcp::builder("auth", "1.0.0").auth(ISSUER.oauth())
+    Mcp::builder("auth", "1.0.0")
+        .auth(ISSUER.oauth())
+        .store(MemoryStore::new())
 }
 
 pub(crate) fn alice() -> DevToken<'static> {
@@ -31,7 +34,7 @@ pub(crate) fn client(mcp: &Mcp, token: DevToken<'_>) -> TestClient {
 
 pub(crate) fn whoami() -> McpRouter {
     let subject = async |who: Principal| who.subject().to_owned();
-    McpRouter::new().tool(Tool::new("whoami", "Name the caller.", subject))
+    McpRouter::new().tool(Tool::new("whoami", "Name the caller.", subject).read_only())
 }
 
 pub(crate) fn challenge(headers: &HeaderMap) -> &str {
@@ -141,7 +144,7 @@ pub(crate) async fn call(app: &Router, request: Builder, tool: &str) -> Response
     exchange(app, request.body(body.to_string().into()).unwrap()).await
 }
 
-async fn exchange(app: &Router, request: Request<Body>) -> Response<String> {
+pub(crate) async fn exchange(app: &Router, request: Request<Body>) -> Response<String> {
     let Ok(response) = app.clone().oneshot(request).await;
     let (head, body) = response.into_parts();
     let body = to_bytes(body, usize::MAX).await.unwrap();

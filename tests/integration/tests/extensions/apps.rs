@@ -1,18 +1,24 @@
 //! A tool's view.
 
 use mcp_axum::apps::{Permission, View};
+use mcp_axum::search::Search;
 use mcp_axum::testing::TestClient;
 use mcp_axum::{McpRouter, Resource, ResourceContents, Tool, ToolResult};
 use mcp_axum_legacy::Legacy;
 use serde_json::{Value, json};
 
-use crate::support::{caller, in_revision, open, protected, uris, warnings};
+use crate::support::{caller, in_revision, in_session, open, protected, uris};
 
 const URI: &str = "ui://shop/chart.html";
 const HTML: &str = "<!doctype html><title>Chart</title>";
 
 fn chart() -> View {
     View::new(URI, HTML)
+}
+
+fn with_apps() -> Value {
+    let settings = json!({"mimeTypes": ["text/html;profile=mcp-app"]});
+    json!({"extensions": {"io.modelcontextprotocol/ui": settings}})
 }
 
 fn tool(name: &str) -> Tool {
@@ -56,7 +62,7 @@ async fn one_declaration_gives_the_tool_its_view_and_policy_in_each_revision() {
         tool("c").model_only(),
     ];
     let mcp = open().legacy(Legacy::v2025()).build(router(tools)).unwrap();
-    let client = TestClient::new(&mcp);
+    let client = TestClient::new(&mcp).capabilities(with_apps());
     let found = client.request("server/discover", json!({})).await;
     let extensions = &found.result()["capabilities"]["extensions"];
     assert_eq!(*extensions, json!({"io.modelcontextprotocol/ui": {}}));
@@ -64,7 +70,7 @@ async fn one_declaration_gives_the_tool_its_view_and_policy_in_each_revision() {
     for revision in ["2026-07-28", "2025-11-25", "2025-06-18"] {
         let ask = async |method, params| match revision {
             "2026-07-28" => client.request(method, params).await.result().clone(),
-            older => in_revision(&mcp, older, method, params).await,
+            older => in_session(&mcp, older, with_apps(), method, params).await,
         };
         let tools = ask("tools/list", json!({})).await;
         assert_eq!(
@@ -134,16 +140,16 @@ fn a_mistake_in_a_view_stops_the_build() {
 }
 
 #[test]
-fn a_handwritten_uri_that_names_nothing_is_a_warning() {
+fn a_handwritten_uri_that_names_nothing_stops_the_build() {
     let build = |uri: &str| {
         let tools = router([tool("a").meta("ui", json!({"resourceUri": uri}))])
             .resource(Resource::new(URI, "chart", async || HTML))
             .resource(Resource::new("ui://pages/{name}", "page", async || HTML));
-        warnings(|| drop(open().build(tools).unwrap()))
+        open().build(tools)
     };
-    let log = build("ui://shop/chrat.html");
-    assert!(log.contains("names no resource") && log.contains("chrat"));
-    assert_eq!(build(URI) + &build("ui://pages/home"), "");
+    let fault = build("ui://shop/chrat.html").unwrap_err().to_string();
+    assert!(fault.contains("names no resource") && fault.contains("chrat"));
+    assert!(build(URI).is_ok() && build("ui://pages/home").is_ok());
 }
 
 #[tokio::test]
@@ -198,4 +204,79 @@ async fn where_scopes_hide_its_tools_they_hide_the_view() {
     let outsider = caller(&mcp, "ann", &["c"]);
     assert_eq!(outsider.read(URI).await.error()["code"], -32602);
     assert_eq!(listed(&outsider, "resources").await, json!([]));
+}
+
+#[tokio::test]
+async fn a_view_goes_with_the_last_of_its_tools_and_closes_with_the_most_open() {
+    let tools = [tool("a").public(), tool("b").scope("b")].map(|tool| tool.view(chart()));
+    let mcp = protected().anonymous().build(router(tools)).unwrap();
+    let (ann, stranger) = (caller(&mcp, "ann", &["b"]), TestClient::new(&mcp));
+    assert_eq!(stranger.read(URI).await.text(), HTML);
+
+    assert!(mcp.catalogue().remove_tool("a"));
+    assert_eq!(stranger.read(URI).await.status(), 401);
+    assert_eq!(ann.read(URI).await.text(), HTML);
+
+    let wanted = json!({"notifications": {"resourcesListChanged": true}});
+    let mut stream = ann.open("subscriptions/listen", wanted).await;
+    stream.next().await.unwrap();
+    assert!(mcp.catalogue().remove_tool("b"));
+    assert_eq!(listed(&ann, "resources").await, json!([]));
+    assert_eq!(ann.read(URI).await.error()["code"], -32602);
+    let change = stream.next().await.unwrap();
+    assert_eq!(change["method"], "notifications/resources/list_changed");
+}
+
+fn tools_for_views() -> McpRouter {
+    router([
+        tool("page").view(chart()).app_only(),
+        tool("poll").meta("ui", json!({"visibility": ["app"]})),
+        tool("sales").view(chart()),
+    ])
+}
+
+fn names(tools: &Value) -> Vec<&str> {
+    let tools = tools.as_array().unwrap().iter();
+    tools.map(|it| it["name"].as_str().unwrap()).collect()
+}
+
+#[tokio::test]
+async fn a_tool_for_views_alone_is_listed_only_to_a_host_that_declares_apps() {
+    let mcp = open().legacy(Legacy::v2025()).build(tools_for_views());
+    let (mcp, all) = (mcp.unwrap(), ["page", "poll", "sales"]);
+    let other = json!({"extensions": {"com.example/other": {}}});
+    // In turns, since the first page of each list is kept.
+    for (declared, expected) in [
+        (json!({}), &all[2..]),
+        (with_apps(), &all[..]),
+        (other, &all[2..]),
+        (with_apps(), &all[..]),
+    ] {
+        let client = TestClient::new(&mcp).capabilities(declared.clone());
+        let reply = client.request("tools/list", json!({})).await;
+        assert_eq!(names(&reply.result()["tools"]), expected);
+        assert_eq!(reply.result()["cacheScope"], "private");
+        for revision in ["2025-11-25", "2025-06-18"] {
+            let list = in_session(&mcp, revision, declared.clone(), "tools/list", json!({})).await;
+            assert_eq!(names(&list["tools"]), expected, "{revision}");
+        }
+    }
+    // This revision has no `_meta` on a tool, from which a host could learn whom it is for.
+    let list = in_session(&mcp, "2025-03-26", with_apps(), "tools/list", json!({})).await;
+    assert_eq!(names(&list["tools"]), ["sales"]);
+}
+
+#[tokio::test]
+async fn search_does_not_lead_a_model_to_a_tool_for_views_alone() {
+    let mcp = open().search(Search::new()).build(tools_for_views());
+    let host = TestClient::new(&mcp.unwrap()).capabilities(with_apps());
+    let found = host
+        .call("search_tools", json!({"query": "page tool"}))
+        .await;
+    assert_eq!(names(&found.structured()["tools"]), ["sales"]);
+
+    let by_name = async |name| host.call("call_write_tool", json!({"name": name})).await;
+    let unknown = by_name("gone").await.tool_error().replace("gone", "page");
+    assert_eq!(by_name("page").await.tool_error(), unknown);
+    assert_eq!(host.call("page", json!({})).await.text(), "text");
 }

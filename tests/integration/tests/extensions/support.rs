@@ -46,6 +46,17 @@ pub(crate) async fn send(app: Router, request: Request<Body>) -> Response<String
 
 /// The result of one request in a new session of an older revision.
 pub(crate) async fn in_revision(mcp: &Mcp, revision: &str, method: &str, params: Value) -> Value {
+    in_session(mcp, revision, json!({}), method, params).await
+}
+
+/// The same, for a client that declares `capabilities`.
+pub(crate) async fn in_session(
+    mcp: &Mcp,
+    revision: &str,
+    capabilities: Value,
+    method: &str,
+    params: Value,
+) -> Value {
     let post = |method: &str, params: Value| {
         let body = json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params});
         let request = Request::post("/mcp")
@@ -55,7 +66,8 @@ pub(crate) async fn in_revision(mcp: &Mcp, revision: &str, method: &str, params:
         request.body(Body::from(body.to_string())).unwrap()
     };
     let client = json!({"name": "host", "version": "1"});
-    let hello = json!({"protocolVersion": revision, "capabilities": {}, "clientInfo": client});
+    let hello =
+        json!({"protocolVersion": revision, "capabilities": capabilities, "clientInfo": client});
     let greeting = send(mcp.router(), post("initialize", hello)).await;
     let mut request = post(method, params);
     let session = greeting.headers()["mcp-session-id"].clone();

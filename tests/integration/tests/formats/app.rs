@@ -93,7 +93,7 @@ pub(crate) fn endpoint(store: impl Store) -> Mcp {
         .sealing_key([7; 32])
         .limits(limits)
         .legacy(Legacy::v2025().limits(sessions))
-        .build(tools)
+        .build(tools.any_signed_in_caller())
         .unwrap()
 }
 

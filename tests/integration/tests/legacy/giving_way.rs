@@ -9,7 +9,7 @@ use crate::support::*;
 
 fn server(store: &MemoryStore, limit: u64) -> Server {
     let legacy = Legacy::v2025().limits(SessionLimits::default().sessions_per_principal(limit));
-    Server::with(|builder| builder.store(store.clone()).legacy(legacy))
+    Server::serving(legacy, |builder| builder.store(store.clone()))
 }
 
 #[tokio::test(start_paused = true)]
@@ -78,9 +78,9 @@ async fn sessions_on_no_roster_lock_nobody_out_and_are_still_bounded() {
 async fn anonymous_callers_are_not_locked_out_past_the_length_of_a_roster() {
     let store = MemoryStore::new();
     let legacy = Legacy::v2025().limits(SessionLimits::default().sessions(1040));
-    let server = Server::with(|builder| {
+    let server = Server::serving(legacy, |builder| {
         let builder = builder.limits(mcp_axum::Limits::default().without_quotas());
-        builder.anonymous().store(store.clone()).legacy(legacy)
+        builder.anonymous().store(store.clone())
     });
     let stranger = server.client().without("authorization");
     for _ in 0..530 {

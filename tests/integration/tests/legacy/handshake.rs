@@ -80,7 +80,7 @@ async fn a_request_with_no_params_or_no_version_header_is_served_under_the_sessi
 #[tokio::test(start_paused = true)]
 async fn refusals_and_discovery_name_the_revisions_of_their_url() {
     let june = || Legacy::new([Revision::V2025_06_18]).http_sse();
-    let beside = Server::with(|builder| builder.legacy(june())).client();
+    let beside = Server::of(june()).client();
     let both = json!(["2026-07-28", JUNE]);
     let discovery = beside.modern("server/discover").await.last().await;
     assert_eq!(discovery["result"]["supportedVersions"], both);
@@ -100,7 +100,7 @@ async fn refusals_and_discovery_name_the_revisions_of_their_url() {
         );
     }
 
-    let apart = Server::with(|builder| builder.legacy(june().path("/old"))).client();
+    let apart = Server::of(june().path("/old")).client();
     let discovery = apart.modern("server/discover").await.last().await;
     assert_eq!(
         discovery["result"]["supportedVersions"],

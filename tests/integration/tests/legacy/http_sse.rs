@@ -118,11 +118,11 @@ async fn a_client_that_stops_reading_is_refused_and_then_dropped() {
 
 #[tokio::test(start_paused = true)]
 async fn it_is_switched_on_by_itself() {
-    let without = Server::with(|builder| builder.legacy(Legacy::v2025())).client();
+    let without = Server::of(Legacy::v2025()).client();
     assert_eq!(without.at("/sse").get().await.status, 404);
 
     let alone = Legacy::new([]).http_sse_at("/mcp/sse", "/mcp/messages");
-    let client = Server::with(|builder| builder.legacy(alone)).client();
+    let client = Server::of(alone).client();
     assert_eq!(client.post(greeting(JUNE)).await.status, 400);
     let (_stream, client) = client.connect("/mcp/sse").await;
     assert_eq!(client.ping().await, 202);

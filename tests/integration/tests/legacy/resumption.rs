@@ -120,7 +120,7 @@ async fn the_log_keeps_the_latest_events_and_the_response_for_a_while() {
 async fn logs_that_were_delivered_make_room_first() {
     let store = MemoryStore::new();
     let legacy = Legacy::v2025().limits(SessionLimits::default().replay_budget(5000));
-    let server = Server::with(|builder| builder.store(store.clone()).legacy(legacy));
+    let server = Server::serving(legacy, |builder| builder.store(store.clone()));
     let session = server.session(JUNE).await;
     let last = broken(&session, count(1, 1)).await;
     for id in 2..50 {

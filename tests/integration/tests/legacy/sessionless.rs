@@ -10,7 +10,10 @@ use crate::support::*;
 fn client() -> Client {
     let store = Severable::new(MemoryStore::new());
     store.sever(true);
-    Server::with(|builder| builder.store(store).legacy(Legacy::v2025().sessionless())).client()
+    Server::serving(Legacy::v2025().sessionless(), |builder| {
+        builder.store(store)
+    })
+    .client()
 }
 
 #[tokio::test(start_paused = true)]

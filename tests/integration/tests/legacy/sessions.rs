@@ -98,7 +98,7 @@ async fn sessions_are_bounded_for_a_principal_and_in_all() {
 #[tokio::test(start_paused = true)]
 async fn anonymous_callers_cannot_take_every_session() {
     let legacy = Legacy::v2025().limits(SessionLimits::default().sessions(2));
-    let client = Server::with(|builder| builder.anonymous().legacy(legacy)).client();
+    let client = Server::serving(legacy, |builder| builder.anonymous()).client();
     let stranger = client.without("authorization");
     let _stream = stranger.initialize(JUNE).await.get().await;
     assert_eq!(stranger.post(greeting(JUNE)).await.status, 503);

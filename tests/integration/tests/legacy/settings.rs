@@ -48,9 +48,7 @@ async fn a_sunset_is_announced_to_older_clients_only() {
     let legacy = Legacy::v2025()
         .http_sse()
         .sunset("2027-01-01", "2027-06-30T14:00:00+02:00");
-    let session = Server::with(|builder| builder.legacy(legacy))
-        .session(JUNE)
-        .await;
+    let session = Server::of(legacy).session(JUNE).await;
     for reply in [
         session.post(greeting(JUNE)).await,
         session.get().await,

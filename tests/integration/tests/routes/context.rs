@@ -255,26 +255,22 @@ async fn a_handler_written_for_a_route_is_pointed_to_routes() {
         text: String,
     }
 
-    let log = Log::get();
-    for (name, tool) in [
-        (
-            "by_path",
-            Tool::new("by_path", "", async |Path(id): Path<String>| id),
-        ),
-        (
-            "by_query",
-            Tool::new("by_query", "", async |Query(search): Query<Search>| {
-                search.text
-            }),
-        ),
-    ] {
-        assert!(log.lines_with(name)[0].contains("`Tool::route`"));
-        let reply = TestClient::new(&endpoint(tool)).call(name, json!({})).await;
+    let by_path = || Tool::new("t", "", async |Path(id): Path<String>| id);
+    let by_query = || Tool::new("t", "", async |Query(search): Query<Search>| search.text);
+    for tool in [by_path(), by_query()] {
+        let built = Mcp::builder("tests", "1").build(McpRouter::new().tool(tool));
+        let error = built.unwrap_err().to_string();
+        assert!(error.contains("`Tool::route`") && error.contains("reads_endpoint_url"));
+    }
+    for tool in [by_path(), by_query()] {
+        let client = TestClient::new(&endpoint(tool.reads_endpoint_url()));
+        let reply = client.call("t", json!({})).await;
         assert!(
             reply.error()["message"]
-                .as_str()
-                .unwrap()
+                .to_string()
                 .contains("`Tool::route`")
         );
     }
+    let client = TestClient::new(&endpoint(by_query().reads_endpoint_url())).path("/mcp?text=a");
+    assert_eq!(client.call("t", json!({})).await.text(), "a");
 }

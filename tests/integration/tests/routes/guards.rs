@@ -3,6 +3,7 @@
 use axum::Router;
 use axum::routing::get;
 use mcp_axum::route::{App, Body, Parameter, Route, Style};
+use mcp_axum::store::MemoryStore;
 use mcp_axum::{Mcp, McpRouter};
 use serde_json::{Value, json};
 
@@ -100,7 +101,9 @@ async fn a_value_cannot_reach_a_route_with_a_prefix() {
 fn a_route_that_needs_the_request_cannot_resume() {
     let build = |app: App| {
         let tools = McpRouter::new().tool(tool(app, Route::get("/")).resumable());
-        Mcp::builder("tests", "1").build(tools)
+        Mcp::builder("tests", "1")
+            .store(MemoryStore::new())
+            .build(tools)
     };
     let error = build(App::new(mirror()).pass_header("cookie")).unwrap_err();
     assert!(error.to_string().contains("pass_header"), "{error}");

@@ -4,13 +4,12 @@ use axum::http::{HeaderMap, Request, StatusCode};
 use axum::response::{IntoResponse, Redirect, Response};
 use axum::{Extension, Router};
 use mcp_axum::auth::{Verifier, VerifyError};
+use mcp_axum::store::MemoryStore;
 use mcp_axum::testing::TestClient;
 use mcp_axum::{Mcp, McpBuilder, McpRouter, Principal, Tool};
 use mcp_axum_legacy::Legacy;
 use serde_json::json;
 use tower::ServiceExt;
-
-use crate::support::*;
 
 fn build(builder: McpBuilder) -> Mcp {
     let whoami = async |who: Principal| {
@@ -24,7 +23,7 @@ fn build(builder: McpBuilder) -> Mcp {
     let tools = McpRouter::new()
         .tool(Tool::new("whoami", "", whoami))
         .tool(Tool::new("keep", "", whoami).idempotent());
-    builder.build(tools).unwrap()
+    builder.store(MemoryStore::new()).build(tools).unwrap()
 }
 
 async fn by_key(headers: HeaderMap) -> Result<Option<Principal>, Response> {
@@ -159,23 +158,4 @@ async fn beside_tokens_a_request_has_one_identity() {
     );
     assert_eq!(ask(client.clone().token("bad")).await.status(), 401);
     assert_eq!(ask(client).await.headers()["www-authenticate"], "Bearer");
-}
-
-#[tokio::test]
-async fn credentials_that_name_nobody_are_logged_once_where_results_are_stored() {
-    let (log, header) = (Log::get(), "x-unheard-api-key");
-    let call_twice = async |tool: Tool| {
-        let client = TestClient::new(&endpoint(tool)).header(header, "hunter2");
-        for _ in 0..2 {
-            client.call("t", json!({"idempotency_key": "k"})).await;
-        }
-    };
-    call_twice(Tool::new("t", "", async || ())).await;
-    assert_eq!(log.lines_with(header).len(), 0);
-    call_twice(Tool::new("t", "", async || ()).idempotent()).await;
-    let lines = log.lines_with(header);
-    assert!(
-        lines.len() == 1 && lines[0].contains(".login(") && !lines[0].contains("hunter2"),
-        "{lines:?}"
-    );
 }

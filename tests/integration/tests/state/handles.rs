@@ -4,7 +4,7 @@ use mcp_axum::store::MemoryStore;
 use mcp_axum::{Error, Handle, Handles, Mcp, McpBuilder, McpRouter, Principal, SealingKey};
 use serde::{Deserialize, Serialize};
 
-use crate::support::{Connection, builder, wait};
+use crate::support::{Connection, builder, keyless, wait};
 
 macro_rules! handle {
     ($name:ident, $purpose:literal, $lifetime:expr) => {
@@ -129,8 +129,8 @@ async fn a_stored_handle_can_be_used_once_revoked_and_expire() {
 #[tokio::test]
 async fn keys_rotate_without_breaking_handles() {
     let (old, new) = ([1; 32], [2; 32]);
-    let before = owner(builder().sealing_key(old).accept_sealing_key(new));
-    let after = owner(builder().sealing_key(new).accept_sealing_key(old));
+    let before = owner(keyless().sealing_key(old).accept_sealing_key(new));
+    let after = owner(keyless().sealing_key(new).accept_sealing_key(old));
     let sealed_before = before.seal(&Quote(1)).unwrap();
     assert_eq!(after.open::<Quote>(&sealed_before).unwrap(), Quote(1));
     assert_eq!(
@@ -139,16 +139,16 @@ async fn keys_rotate_without_breaking_handles() {
             .unwrap(),
         Quote(2)
     );
-    assert_refused_alike(&[owner(builder().sealing_key(new)).open(&sealed_before)]);
+    assert_refused_alike(&[owner(keyless().sealing_key(new)).open(&sealed_before)]);
 }
 
 #[tokio::test]
 async fn a_key_parses_from_hex_and_is_never_printed() {
     let key: SealingKey = format!(" {}\n", "Ab".repeat(32)).parse().unwrap();
     assert_eq!(format!("{key:?}"), "SealingKey { .. }");
-    let sealed = owner(builder().sealing_key(key)).seal(&Quote(1)).unwrap();
+    let sealed = owner(keyless().sealing_key(key)).seal(&Quote(1)).unwrap();
     assert!(
-        owner(builder().sealing_key([0xab; 32]))
+        owner(keyless().sealing_key([0xab; 32]))
             .open::<Quote>(&sealed)
             .is_ok()
     );

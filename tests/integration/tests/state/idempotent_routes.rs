@@ -8,7 +8,7 @@ use axum::routing::any;
 use mcp_axum::McpRouter;
 use tower::ServiceExt;
 
-use crate::support::{Counter, OWNER, STRANGERS, builder, wait};
+use crate::support::{Counter, OWNER, STRANGERS, in_memory, wait};
 
 async fn answer(
     State(runs): State<Counter>,
@@ -24,7 +24,7 @@ async fn answer(
 }
 
 fn app(runs: &Counter) -> Router {
-    let mcp = builder().build(McpRouter::new()).unwrap();
+    let mcp = in_memory().build(McpRouter::new()).unwrap();
     Router::new()
         .route(
             "/optional/{status}",

@@ -12,7 +12,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::support::{Connection, Counter, STRANGERS, builder, client, client_as, wait};
+use crate::support::{Connection, Counter, STRANGERS, builder, client, client_as, in_memory, wait};
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -65,7 +65,7 @@ fn instance(sent: &Counter, store: Connection) -> Mcp {
         .tool(Tool::idempotency_status("status"));
     builder()
         .store(store)
-        .build(router.with_state(sent.clone()))
+        .build(router.any_signed_in_caller().with_state(sent.clone()))
         .unwrap()
 }
 
@@ -384,7 +384,7 @@ async fn with_the_store_down_writes_fail_closed_and_other_calls_go_on() {
 async fn a_handler_that_lacks_a_scope_leaves_its_key_for_the_step_up() {
     let guarded = async |who: mcp_axum::Principal| who.require_scope("admin").map(|()| "done");
     let tool = Tool::new("t", "", guarded).idempotent();
-    let mcp = builder().build(McpRouter::new().tool(tool)).unwrap();
+    let mcp = in_memory().build(McpRouter::new().tool(tool)).unwrap();
     let call = async |token| {
         client_as(&mcp, token)
             .call("t", json!({"idempotency_key": "k"}))

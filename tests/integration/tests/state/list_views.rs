@@ -48,8 +48,11 @@ async fn a_change_or_a_predicate_is_seen_at_once() {
     let seen = switch.clone();
     mcp.catalogue()
         .add(
-            McpRouter::new()
-                .tool(Tool::new("late", "", async || "").visible_if(move |_| seen.get() > 0)),
+            McpRouter::new().tool(
+                Tool::new("late", "", async || "")
+                    .read_only()
+                    .visible_if(move |_| seen.get() > 0),
+            ),
         )
         .unwrap();
     assert_eq!(listed(&mcp, &scopes).await, ["s01"]);
@@ -72,7 +75,10 @@ async fn a_list_is_answered_alike_with_and_without_a_layer() {
     let layered = entries().layer(from_fn(|operation, next: Next| next.run(operation)));
     let endpoints = [entries(), layered].map(|router| {
         let limits = Limits::default().result_size(1024);
-        builder().limits(limits).build(router).unwrap()
+        builder()
+            .limits(limits)
+            .build(router.any_signed_in_caller())
+            .unwrap()
     });
     let long_token = json!({"_meta": {"progressToken": "x".repeat(10_000)}});
     for (who, method, params, succeeds) in [

@@ -15,6 +15,7 @@ mod questions;
 mod recovery;
 mod result_access;
 mod resuming;
+mod settings;
 mod store_shares;
 mod subscriptions;
 mod support;

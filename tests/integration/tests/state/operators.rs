@@ -25,7 +25,7 @@ fn member(subject: &str) -> Principal {
 
 #[tokio::test(start_paused = true)]
 async fn tasks_are_listed_in_pages_by_any_filter() {
-    let mcp = builder().build(router()).unwrap();
+    let mcp = in_memory().build(router()).unwrap();
     for token in [OWNER, STRANGERS[0], STRANGERS[1]] {
         for tool in ["quick", "endless", "quick"] {
             client_as(&mcp, token)
@@ -115,8 +115,9 @@ impl Verifier for Dated {
 async fn a_revocation_reaches_every_instance_even_one_that_starts_later() {
     let store = MemoryStore::new();
     let instance = |link: &Connection| {
-        builder()
+        Mcp::builder("state", "1")
             .auth(Dated)
+            .sealing_key([7; 32])
             .revocable()
             .store(link.clone())
             .build(router())
@@ -179,7 +180,7 @@ async fn a_revocation_reaches_every_instance_even_one_that_starts_later() {
         );
     }
     assert!(
-        builder()
+        in_memory()
             .build(router())
             .unwrap()
             .revoke(&member("u1"))
@@ -197,7 +198,12 @@ async fn a_call_that_was_let_in_before_a_revocation_starts_no_task_after_it() {
     };
     let tool = Tool::new("late", "", late).task(TaskSupport::Required);
     let router = McpRouter::new().tool(tool.task_starts_in_handler());
-    let mcp = builder().auth(Dated).revocable().build(router).unwrap();
+    let mcp = Mcp::builder("state", "1")
+        .auth(Dated)
+        .store(MemoryStore::new())
+        .revocable()
+        .build(router)
+        .unwrap();
     let client = client_as(&mcp, "u1/1")
         .with_tasks()
         .header("accept", "application/json");
@@ -220,7 +226,10 @@ async fn a_call_that_was_let_in_before_a_revocation_starts_no_task_after_it() {
 async fn revoking_under_an_issuer_that_the_endpoint_does_not_know_is_an_error() {
     let of = |issuer: &str| Principal::builder(issuer, "u1").build();
     let dev = mcp_axum_oauth::DevIssuer::new("http://localhost/mcp").unwrap();
-    let mcp = builder().auth(dev.oauth()).revocable();
+    let mcp = Mcp::builder("state", "1")
+        .auth(dev.oauth())
+        .store(MemoryStore::new())
+        .revocable();
     let mcp = mcp.build(McpRouter::new()).unwrap();
     mcp.revoke(&of("https://dev-issuer.invalid")).await.unwrap();
     let error = mcp.revoke(&of("https://dev-issuer.invalid/")).await;

@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::support::{STRANGERS, accepted, builder, client, client_as, retry};
+use crate::support::{STRANGERS, accepted, builder, client, client_as, keyless, retry};
 
 #[derive(Deserialize, JsonSchema)]
 struct Size {
@@ -249,7 +249,7 @@ async fn state_opens_only_for_the_request_that_it_was_sealed_for() {
         )
         .await,
         retry(
-            &client(&endpoint(builder().sealing_key([8; 32]))),
+            &client(&endpoint(keyless().sealing_key([8; 32]))),
             "two_rounds",
             json!({"a": 1}),
             &asked,

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use tower::limit::ConcurrencyLimitLayer;
 
 use crate::idempotent_routes;
-use crate::support::{OWNER, builder, client, client_as, drain, get_task, task_id, wait};
+use crate::support::{OWNER, client, client_as, drain, get_task, in_memory, task_id, wait};
 
 const ADMIN: &str = "u1/acme/admin";
 
@@ -36,7 +36,7 @@ async fn a_replay_and_the_status_tool_take_a_scope_that_the_handler_required() {
         .tool(Tool::new("secret", "", secret).idempotent())
         .tool(Tool::new("plain", "", async || "plain").idempotent())
         .tool(Tool::idempotency_status("status"));
-    let mcp = builder().build(router).unwrap();
+    let mcp = in_memory().build(router).unwrap();
     let (admin, demoted) = (client_as(&mcp, ADMIN), client(&mcp));
     let key = json!({"idempotency_key": "k"});
     admin.call("secret", key.clone()).await;
@@ -52,7 +52,7 @@ async fn a_replay_and_the_status_tool_take_a_scope_that_the_handler_required() {
 
 #[tokio::test(start_paused = true)]
 async fn a_rest_replay_takes_a_scope_that_the_handler_required() {
-    let mcp = builder().build(McpRouter::new()).unwrap();
+    let mcp = in_memory().build(McpRouter::new()).unwrap();
     let app = Router::new()
         .route("/", post(secret).layer(mcp.idempotency_layer()))
         .route_layer(mcp.bearer_layer());
@@ -65,7 +65,7 @@ async fn a_rest_replay_takes_a_scope_that_the_handler_required() {
 #[tokio::test(start_paused = true)]
 async fn a_task_takes_a_scope_that_its_handler_required() {
     let tool = Tool::new("secret", "", secret).task(TaskSupport::Required);
-    let mcp = builder().build(McpRouter::new().tool(tool.idempotent()));
+    let mcp = in_memory().build(McpRouter::new().tool(tool.idempotent()));
     let mcp = mcp.unwrap();
     let (admin, demoted) = (
         client_as(&mcp, ADMIN).with_tasks(),
@@ -87,7 +87,7 @@ async fn a_task_takes_a_scope_that_its_handler_required() {
 #[tokio::test(start_paused = true)]
 async fn a_task_follows_its_tools_access_as_it_is_now() {
     let tool = || Tool::new("job", "", async || wait(60.0).await).task(TaskSupport::Required);
-    let mcp = builder().build(McpRouter::new().tool(tool())).unwrap();
+    let mcp = in_memory().build(McpRouter::new().tool(tool())).unwrap();
     let client = client(&mcp).with_tasks();
     let task = json!({"taskId": task_id(&client.call("job", json!({})).await)});
     let replace = |tool: Tool| {
@@ -140,7 +140,7 @@ async fn the_status_tool_passes_the_layers_of_the_tool_with_its_arguments() {
         .tool(Tool::idempotency_status("status"))
         .layer(from_fn(by_account))
         .layer(ConcurrencyLimitLayer::new(1));
-    let mcp = builder().build(router).unwrap();
+    let mcp = in_memory().build(router).unwrap();
     let holder = client_as(&mcp, "u1/acme/a1");
     holder
         .call("pay", json!({"account": "a1", "idempotency_key": "k"}))

@@ -258,7 +258,7 @@ async fn no_token_is_stored() {
 
 #[tokio::test(start_paused = true)]
 async fn what_a_later_run_would_lack_fails_before_any_task() {
-    let build = |tool: Tool| builder().build(McpRouter::new().tool(tool.resumable()));
+    let build = |tool: Tool| in_memory().build(McpRouter::new().tool(tool.resumable()));
     let error = build(Tool::new("t", "", async |_: http::HeaderMap| ())).unwrap_err();
     assert!(error.to_string().contains("`HeaderMap`"), "{error}");
     let mcp = build(Tool::new("t", "", async |_: Extension<u8>| ())).unwrap();
@@ -294,7 +294,7 @@ async fn a_layer_sees_the_first_runs_headers_and_its_outage_fails_no_later_run()
         }
     });
     let tool = Tool::new("t", "", handler).resumable().layer(layer);
-    let mcp = builder().build(McpRouter::new().tool(tool)).unwrap();
+    let mcp = in_memory().build(McpRouter::new().tool(tool)).unwrap();
     let barred = client(&mcp)
         .header("x-barred", "1")
         .call("t", json!({}))

@@ -171,3 +171,47 @@ async fn calls_that_all_start_in_time_cannot_fill_a_memory_store() {
         assert!(call(&other, "keep", key).await.is_replay());
     }
 }
+
+fn retry_after(reply: &TestReply) -> f64 {
+    assert_eq!(reply.status(), 429, "{reply:?}");
+    let seconds = reply.headers()["retry-after"].to_str().unwrap();
+    seconds.parse().unwrap()
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_full_share_says_when_it_will_have_room() {
+    let retention = Duration::from_secs(3200);
+    for limits in [
+        Limits::default().stored_records(2),
+        Limits::default().stored_bytes(2 * RESULT as u64),
+    ] {
+        let limits = limits.idempotency_retention(retention);
+        let client = client(&endpoint(MemoryStore::new(), limits, &Counter::default()));
+        call(&client, "keep", 0).await;
+        wait(1000.0).await;
+        call(&client, "keep", 1).await;
+
+        let seconds = retry_after(&call(&client, "keep", 2).await);
+        wait(seconds - 3.0).await;
+        assert!(retry_after(&call(&client, "keep", 2).await) <= 3.0);
+        wait(3.0).await;
+        assert_eq!(call(&client, "keep", 2).await.status(), 200);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn too_many_stored_tasks_says_when_the_first_will_expire() {
+    let limits = Limits::default()
+        .stored_tasks(2)
+        .task_time(Duration::from_secs(100))
+        .task_retention(Duration::from_secs(500));
+    let mcp = endpoint(MemoryStore::new(), limits, &Counter::default());
+    let client = client(&mcp).with_tasks();
+    for key in 0..2 {
+        assert_eq!(call(&client, "job", key).await.status(), 200);
+    }
+    let seconds = retry_after(&call(&client, "job", 2).await);
+    assert!((590.0..=601.0).contains(&seconds), "{seconds}");
+    wait(seconds + 1.0).await;
+    assert_eq!(call(&client, "job", 2).await.status(), 200);
+}

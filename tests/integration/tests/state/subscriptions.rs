@@ -29,7 +29,10 @@ fn instance(store: Connection) -> Mcp {
         .resource(Resource::new("account://{tenant}", "account", owned))
         .resource(Resource::new("test://scoped", "scoped", async || "").scope("admin"))
         .resource(Resource::new("test://hidden", "hidden", async || "").visible_if(|_| false));
-    builder().store(store).build(router).unwrap()
+    builder()
+        .store(store)
+        .build(router.any_signed_in_caller())
+        .unwrap()
 }
 
 fn endpoint() -> Mcp {
@@ -210,7 +213,7 @@ async fn list_changes_go_to_those_who_asked() {
     mcp.catalogue()
         .add(
             McpRouter::new()
-                .tool(Tool::new("new", "", async || ""))
+                .tool(Tool::new("new", "", async || "").read_only())
                 .prompt(Prompt::new("new", "", async || "")),
         )
         .unwrap();

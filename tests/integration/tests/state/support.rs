@@ -31,10 +31,16 @@ pub(crate) const OWNER: &str = "u1/acme";
 /// Another subject of the owner's tenant, and the owner's subject in another tenant.
 pub(crate) const STRANGERS: [&str; 2] = ["u2/acme", "u1/globex"];
 
+pub(crate) fn keyless() -> McpBuilder {
+    Mcp::builder("state", "1.0.0").auth(Tokens)
+}
+
 pub(crate) fn builder() -> McpBuilder {
-    Mcp::builder("state", "1.0.0")
-        .auth(Tokens)
-        .sealing_key([7; 32])
+    keyless().sealing_key([7; 32])
+}
+
+pub(crate) fn in_memory() -> McpBuilder {
+    builder().store(MemoryStore::new())
 }
 
 pub(crate) fn client(mcp: &Mcp) -> TestClient {

@@ -54,7 +54,9 @@ fn instance_of(builder: McpBuilder, cancelled: &Counter) -> Mcp {
             "brief",
             McpRouter::new().tool(queued().task_time(Duration::from_millis(1))),
         );
-    builder.build(router.with_state(cancelled.clone())).unwrap()
+    builder
+        .build(router.any_signed_in_caller().with_state(cancelled.clone()))
+        .unwrap()
 }
 
 fn instance(store: Connection) -> Mcp {

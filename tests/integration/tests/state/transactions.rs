@@ -17,7 +17,7 @@ use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode};
 use sqlx::{Sqlite, SqlitePool};
 
 use crate::idempotent_routes;
-use crate::support::{OWNER, builder, client, drain, task_id};
+use crate::support::{OWNER, builder, client, drain, in_memory, task_id};
 
 #[derive(Serialize, Deserialize)]
 struct Coupon;
@@ -256,7 +256,7 @@ async fn a_handler_that_needs_a_transaction_never_runs_without_one() {
         format!("ran with {}", tx.is_ok())
     })
     .idempotent();
-    let mcp = builder().build(McpRouter::new().tool(tool)).unwrap();
+    let mcp = in_memory().build(McpRouter::new().tool(tool)).unwrap();
     assert_eq!(
         client(&mcp)
             .call("lenient", json!({"idempotency_key": "k"}))

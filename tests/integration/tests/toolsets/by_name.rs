@@ -36,11 +36,13 @@ fn tools() -> McpRouter {
 }
 
 fn endpoint(tools: McpRouter) -> Mcp {
-    let own = for_acme(|| router([saying("own", "own"), saying("own_pinned", "").pinned()]));
-    builder()
+    let own = for_acme(|| {
+        router([saying("own", "own"), saying("own_pinned", "").pinned()]).any_signed_in_caller()
+    });
+    in_memory()
         .toolsets(own)
         .search(Search::new())
-        .build(tools)
+        .build(tools.any_signed_in_caller())
         .unwrap()
 }
 
@@ -192,7 +194,7 @@ async fn each_calling_tool_takes_only_what_its_hints_are_true_of() {
 
 #[tokio::test(start_paused = true)]
 async fn a_call_by_name_costs_one_token() {
-    let builder = builder().limits(Limits::default().call_rate(Some(1)).call_burst(3));
+    let builder = in_memory().limits(Limits::default().call_rate(Some(1)).call_burst(3));
     let own = for_acme(|| router([saying("own", "own")]));
     let client = client(
         &builder
@@ -209,7 +211,7 @@ async fn a_call_by_name_costs_one_token() {
 #[tokio::test]
 async fn an_anonymous_caller_reaches_only_public_targets() {
     let tools = router([saying("open", "open").public(), saying("closed", "")]);
-    let mcp = builder()
+    let mcp = in_memory()
         .anonymous()
         .search(Search::new())
         .build(tools)
@@ -222,7 +224,7 @@ async fn an_anonymous_caller_reaches_only_public_targets() {
 
 #[test]
 fn the_three_names_are_taken() {
-    let error = builder()
+    let error = in_memory()
         .search(Search::new())
         .build(router([saying("search_tools", "")]));
     assert!(error.unwrap_err().to_string().contains("rename yours"));

@@ -13,7 +13,7 @@ use crate::support::*;
 #[tokio::test]
 async fn pages_merge_the_catalogue_and_the_toolset() {
     let tools = |names: [&str; 3]| router(names.map(|name| saying(name, "")));
-    let builder = builder()
+    let builder = in_memory()
         .page_size(2)
         .toolsets(for_acme(move || tools(["a", "c", "f"])));
     let client = client(&builder.build(tools(["b", "c", "d"])).unwrap());
@@ -39,7 +39,7 @@ async fn scopes_layers_headers_and_keys_apply() {
         let pay = Tool::new("pay", "", move || async move { run.add().to_string() });
         router([
             pay.scope("pay").idempotent(),
-            saying("near", "near").input_schema(region),
+            saying("near", "near").read_only().input_schema(region),
         ])
     };
     let layer = from_fn(move |operation: Operation, next: Next| {
@@ -47,7 +47,7 @@ async fn scopes_layers_headers_and_keys_apply() {
         next.run(operation)
     });
     let shared = router([Tool::idempotency_status("status")]).layer(layer);
-    let mcp = builder().toolsets(for_acme(own)).build(shared).unwrap();
+    let mcp = in_memory().toolsets(for_acme(own)).build(shared).unwrap();
     let (payer, key) = (
         client_as(&mcp, "u1/acme/pay"),
         json!({"idempotency_key": "k"}),
@@ -86,7 +86,7 @@ async fn prompts_and_resources_are_read_completed_and_subscribed_to() {
             .resource(note)
             .prompt(Prompt::new("hello", "", async || "Hi"))
     };
-    let mcp = builder()
+    let mcp = in_memory()
         .toolsets(for_acme(own))
         .build(McpRouter::new())
         .unwrap();

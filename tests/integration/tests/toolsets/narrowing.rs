@@ -23,8 +23,11 @@ fn endpoint() -> Mcp {
         slow,
     ]));
     let own = for_acme(|| router([saying("own", "own").toolset("custom").read_only()]));
-    let builder = builder().narrow_by_url().search(Search::new().pin_all());
-    builder.toolsets(own).build(shared).unwrap()
+    let builder = in_memory().narrow_by_url().search(Search::new().pin_all());
+    builder
+        .toolsets(own)
+        .build(shared.any_signed_in_caller())
+        .unwrap()
 }
 
 fn at(mcp: &Mcp, query: &str) -> TestClient {
@@ -151,19 +154,19 @@ async fn a_mistake_in_the_url_is_named_and_shows_nothing_hidden() {
 
 #[tokio::test]
 async fn without_the_setting_the_query_is_the_apps_own() {
-    let mcp = builder().build(router([saying("write", "")])).unwrap();
+    let mcp = in_memory().build(router([saying("write", "")])).unwrap();
     assert_eq!(
         listed(&at(&mcp, "toolsets=x&read_only=true")).await,
         ["write"]
     );
-    let error = builder()
+    let error = in_memory()
         .build(router([saying("a", "").toolset("x")]))
         .unwrap_err();
     assert!(
         error.to_string().contains("add `.narrow_by_url()`"),
         "{error}"
     );
-    let error = builder()
+    let error = in_memory()
         .narrow_by_url()
         .build(router([saying("a", "").toolset("x,y")]))
         .unwrap_err();

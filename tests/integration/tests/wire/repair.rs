@@ -2,6 +2,7 @@
 
 use axum::Json;
 use mcp_axum::operation::{Next, Operation, from_fn};
+use mcp_axum::store::MemoryStore;
 use mcp_axum::testing::TestClient;
 use mcp_axum::{Limits, McpBuilder, McpRouter, Prompt, Tool};
 use mcp_axum_protocol::code;
@@ -278,7 +279,10 @@ async fn layers_and_the_idempotency_key_see_the_repaired_value() {
         assert_eq!(*operation.arguments(), json!({"n": 5, "user_id": "u"}));
         next.run(operation).await
     };
-    let client = with(builder(), typed().idempotent().layer(from_fn(check)));
+    let client = with(
+        builder().store(MemoryStore::new()),
+        typed().idempotent().layer(from_fn(check)),
+    );
     let sloppy = json!({"idempotencyKey": "k", "n": "5", "userId": "u", "limit": ""});
     assert!(!client.call("t", sloppy).await.is_replay());
     let clean = json!({"idempotency_key": "k", "n": 5, "user_id": "u"});
@@ -293,7 +297,7 @@ async fn layers_and_the_idempotency_key_see_the_repaired_value() {
 
 #[tokio::test]
 async fn a_record_that_was_made_before_repair_still_replays() {
-    let store = mcp_axum::store::MemoryStore::new();
+    let store = MemoryStore::new();
     // With no schema to repair by, the fingerprint is of the call as sent, as in release 0.1.0.
     let before = Tool::new("t", "Take anything.", async |all: Json<Value>| all);
     let sent = json!({"idempotency_key": "k", "userId": "u"});

@@ -11,6 +11,7 @@ mod quotes;
 mod steps;
 mod updates;
 
+use mcp_axum::store::MemoryStore;
 use mcp_axum::toolset::Resolver;
 use mcp_axum::{McpBuilder, McpRouter};
 use mcp_axum_sqlx::{PgStore, SqliteStore};
@@ -28,7 +29,7 @@ pub(crate) async fn open(
         .await
         .map_err(|error| format!("TESTBED_STORE: {error}"))?;
     let builder = match &ledger {
-        Ledger::Memory(_) => builder,
+        Ledger::Memory(_) => builder.store(MemoryStore::new()),
         Ledger::Sqlite(pool) => builder.store(SqliteStore::new(pool.clone()).await?),
         Ledger::Postgres(pool) => {
             let store = PgStore::new(pool.clone()).await?;

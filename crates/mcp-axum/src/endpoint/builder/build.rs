@@ -1,11 +1,12 @@
 //! From the builder's settings to the endpoint.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
 use axum::routing::MethodRouter;
 
 use super::McpBuilder;
-use crate::auth::ProtectedResource;
+use crate::auth::{ProtectedResource, TokenScopes};
 use crate::dispatch::Server;
 use crate::endpoint::mcp::Stack;
 use crate::endpoint::revoke::refusing_revoked;
@@ -24,13 +25,16 @@ impl McpBuilder {
         if let Some(adapter) = &self.adapter {
             self.settings.revisions.extend(adapter.revisions_at(&path));
         }
+        if let Some(bearer) = &self.bearer {
+            self.settings.scopes = TokenScopes::of(bearer.resource(), self.login.is_some());
+        }
         let card = self.card_route(&path)?;
         #[cfg(feature = "search")]
         if let Some(search) = self.search {
             router = search.install(&mut self.settings, router)?;
         }
         let body_limit = BodyLimitLayer::new(&self.settings.limits);
-        let has_lasting_key = self.sealing_key.is_some();
+        let has_lasting_key = self.settings.has_lasting_key;
         let sealing_key = self.sealing_key.unwrap_or_else(|| digest::random().into());
         let sealer = Sealer::new(sealing_key, self.accepted_keys);
         let runtime = Runtime::new(
@@ -80,6 +84,7 @@ impl McpBuilder {
     }
 
     fn check(&self) -> Result<(), BuildError> {
+        self.check_no_setter_is_repeated()?;
         self.settings.limits.check()?;
         if self.settings.keep_alive < Duration::from_millis(1) {
             return Err(BuildError::setting(
@@ -102,6 +107,24 @@ impl McpBuilder {
             return Err(BuildError::setting("sealing_key", problem));
         }
         Ok(())
+    }
+
+    fn check_no_setter_is_repeated(&self) -> Result<(), BuildError> {
+        let mut called = HashSet::new();
+        let Some(&setter) = self.called.iter().find(|it| !called.insert(**it)) else {
+            return Ok(());
+        };
+        let fix = match setter {
+            "auth" => {
+                "give one verifier; an `OAuth` takes several issuers, and `login` can read API keys beside it"
+            }
+            "login" => "give one function that tries each kind of credential",
+            "sealing_key" => "give further keys to `accept_sealing_key`",
+            "limits" | "legacy" | "events" | "toolsets" => "combine the two values into one",
+            _ => "remove one of the calls",
+        };
+        let problem = format!("it is set twice, and the first would be lost; {fix}");
+        Err(BuildError::setting(setter, problem))
     }
 
     fn card_route(&mut self, path: &str) -> Result<Option<(String, MethodRouter)>, BuildError> {

@@ -10,7 +10,7 @@ use mcp_axum_protocol::Icon;
 use serde_json::{Value, json};
 
 use super::{Adapter, EventSource, ServerCard};
-use crate::auth::{self, Extracting, IntoPrincipal, Login, Policy, Verifier};
+use crate::auth::{self, Extracting, IntoPrincipal, Login, Policy, TokenScopes, Verifier};
 use crate::config::{Limits, ReplyMode, Settings};
 use crate::error::BuildError;
 use crate::layers::{BearerLayer, OriginLayer};
@@ -22,9 +22,12 @@ use crate::wire::SERVED;
 
 /// The settings of an endpoint. Start with [`Mcp::builder`](crate::Mcp::builder).
 ///
-/// No setter fails. [`build`](Self::build) reports the first mistake.
+/// No setter fails. [`build`](Self::build) reports the first mistake. A second call of a setter that
+/// takes a whole component, such as [`auth`](Self::auth) or [`limits`](Self::limits), is one.
 #[must_use]
 pub struct McpBuilder {
+    /// The setters that may be called only once, in the order of their calls.
+    called: Vec<&'static str>,
     server_info: Value,
     settings: Settings,
     path: String,
@@ -46,10 +49,14 @@ pub struct McpBuilder {
 impl McpBuilder {
     pub(super) fn new(name: String, version: String) -> Self {
         Self {
+            called: Vec::new(),
             server_info: json!({"name": name, "version": version}),
             settings: Settings {
                 limits: Limits::default(),
                 policy: Policy::default(),
+                scopes: TokenScopes::default(),
+                has_named_store: false,
+                has_lasting_key: false,
                 arguments: Manner::default(),
                 revisions: vec![SERVED],
                 instructions: None,
@@ -112,6 +119,7 @@ impl McpBuilder {
     /// host is allowed and its metadata is served.
     pub fn auth(mut self, verifier: impl Verifier) -> Self {
         self.settings.policy.authenticates = true;
+        self.called.push("auth");
         self.bearer = Some(BearerLayer::new(verifier));
         self
     }
@@ -144,6 +152,8 @@ impl McpBuilder {
         S: Send + Sync + 'static,
     {
         self.settings.policy.authenticates = true;
+        self.called.push("login");
+        self.settings.policy.has_login = true;
         self.login = Some(auth::login(state, login));
         self
     }
@@ -154,8 +164,9 @@ impl McpBuilder {
         self
     }
 
-    /// Lets callers in with no token. Without [`auth`](Self::auth) they can use everything, on a
-    /// public host too. With it, they can use the entries marked `public`.
+    /// Lets callers in with no token. Without [`auth`](Self::auth) or [`login`](Self::login) they
+    /// can use everything, on a public host too, and are anonymous whatever credentials they send.
+    /// Beside either, they can use the entries marked `public`.
     pub fn anonymous(mut self) -> Self {
         self.settings.policy.allows_anonymous = true;
         self
@@ -179,6 +190,7 @@ impl McpBuilder {
     /// Serves a server card at `server-card` under the endpoint's path, to anyone on any origin.
     /// The server's name must then have the form `com.example/weather`.
     pub fn server_card(mut self, card: ServerCard) -> Self {
+        self.called.push("server_card");
         self.card = Some(card);
         self
     }
@@ -223,6 +235,7 @@ impl McpBuilder {
 
     /// Replaces the default limits.
     pub fn limits(mut self, limits: Limits) -> Self {
+        self.called.push("limits");
         self.settings.limits = limits;
         self
     }
@@ -261,20 +274,25 @@ impl McpBuilder {
     }
 
     /// Keeps idempotency records, stored handles, tasks and sessions in `store`. The default is a
-    /// [`MemoryStore`], which a restart empties.
+    /// [`MemoryStore`], which a restart empties, so idempotent and resumable tools do not build
+    /// until this is called.
     pub fn store(mut self, store: impl Store) -> Self {
+        self.called.push("store");
+        self.settings.has_named_store = true;
         self.backends.store = Arc::new(store);
         self
     }
 
     /// Carries updates between instances on `bus`, in place of the store's own.
     pub fn bus(mut self, bus: impl Bus) -> Self {
+        self.called.push("bus");
         self.backends.bus = Some(Arc::new(bus));
         self
     }
 
     /// Holds each principal to its rate and concurrency over all instances, and not on each.
     pub fn shared_quotas(mut self, quotas: impl SharedQuotas) -> Self {
+        self.called.push("shared_quotas");
         self.backends.quotas = Some(Arc::new(quotas));
         self
     }
@@ -282,6 +300,8 @@ impl McpBuilder {
     /// Seals handles and request state with `key`. The default is a random key, which no other
     /// process has.
     pub fn sealing_key(mut self, key: impl Into<SealingKey>) -> Self {
+        self.called.push("sealing_key");
+        self.settings.has_lasting_key = true;
         self.sealing_key = Some(key.into());
         self
     }
@@ -295,12 +315,14 @@ impl McpBuilder {
 
     /// Also serves older revisions of the protocol. It takes the `Legacy` of `mcp-axum-legacy`.
     pub fn legacy(mut self, adapter: impl Adapter) -> Self {
+        self.called.push("legacy");
         self.adapter = Some(Box::new(adapter));
         self
     }
 
     /// Offers events, as in `.events(Events::new()…)` from the `mcp-axum-events` crate.
     pub fn events(mut self, events: impl EventSource) -> Self {
+        self.called.push("events");
         self.events = Some(Box::new(events));
         self
     }

@@ -6,6 +6,7 @@ use crate::routing::Resolver;
 impl McpBuilder {
     /// Gives each tenant further tools, resources and prompts. See [`toolset`](crate::toolset).
     pub fn toolsets(mut self, resolver: Resolver) -> Self {
+        self.called.push("toolsets");
         self.resolver = Some(resolver);
         self
     }
@@ -22,6 +23,7 @@ impl McpBuilder {
     /// [`search`](crate::search).
     #[cfg(feature = "search")]
     pub fn search(mut self, search: crate::search::Search) -> Self {
+        self.called.push("search");
         self.search = Some(search);
         self
     }

@@ -61,6 +61,7 @@ impl GateSpec {
     fn try_compile(self, host: &Host) -> Result<Gate, String> {
         let settings = &host.runtime.settings;
         self.access.check(settings.policy)?;
+        settings.scopes.check_grantable(&self.access)?;
         let mut enforced = (self.arguments)();
         schema::require_object(&enforced)?;
         if enforced["type"] == "object" && enforced.get("properties").is_none() {

@@ -22,6 +22,8 @@ pub(super) fn attach(source: Box<dyn EventSource>, host: Host) -> Result<McpRout
     let mut methods = source.attach(host)?;
     for method in &mut methods.definitions {
         method.spec.access.public = is_open;
+        // Each event type has scopes of its own.
+        method.spec.access.any_signed_in_caller = true;
     }
     Ok(methods)
 }

@@ -5,7 +5,8 @@ use std::collections::btree_map::Entry::{Occupied, Vacant};
 use std::future::ready;
 use std::sync::Arc;
 
-use serde_json::json;
+use mcp_axum_protocol::Revision;
+use serde_json::{Value, json};
 
 use super::Entries;
 use crate::auth::{Access, Policy};
@@ -13,6 +14,7 @@ use crate::config::{Kind, Settings, Spec, View};
 use crate::error::BuildError;
 use crate::operation::Layered;
 use crate::routing::{McpRouter, Resource};
+use crate::wire::Envelope;
 
 const APPS_EXTENSION: &str = "io.modelcontextprotocol/ui";
 const DIFFERS: &str =
@@ -51,45 +53,67 @@ impl Views {
         outer: &Arc<[Layered]>,
         settings: &Settings,
     ) -> Result<(), BuildError> {
-        let mut resources = McpRouter::new();
-        for (uri, view) in self.declared {
+        for view in self.declared.values() {
             view.check()
-                .map_err(|problem| BuildError::entry("view", &uri, problem))?;
-            let tools = entries.listing(Kind::Tool).sorted.iter();
-            let tools: Vec<_> = tools
-                .map(|tool| &tool.spec)
-                .filter(|tool| tool.view.as_ref().is_some_and(|its| its.uri == uri))
-                .cloned()
-                .collect();
-            if tools.iter().any(|tool| tool.view.as_ref() != Some(&view)) {
-                return Err(differs(&view));
-            }
-            // It is made again, since a further tool can open it to more callers.
-            let served = entries.get(Kind::Resource, &uri);
-            if served.is_some_and(|resource| resource.spec.view.is_some()) {
-                entries.remove(Kind::Resource, &uri);
-            }
-            resources = resources.resource(resource(view, access(tools, settings.policy)));
-        }
-        if !resources.definitions.is_empty() {
-            entries.add(resources, outer, settings)?;
+                .map_err(|problem| BuildError::entry("view", &view.uri, problem))?;
+            serve(view, entries, outer, settings)?;
             if !changed.contains(&Kind::Resource) {
                 changed.push(Kind::Resource);
             }
             let extension = entries.extensions.entry(APPS_EXTENSION);
             extension.or_insert(json!({}));
         }
-        for (tool, uri) in self.named {
-            if !serves(entries, &uri) {
-                tracing::warn!(
-                    tool = &*tool,
-                    uri,
-                    "the tool's `ui.resourceUri` names no resource, so hosts can show no view; declare it with `Tool::view`"
+        match self.named.iter().find(|(_, uri)| !serves(entries, uri)) {
+            Some((tool, uri)) => {
+                let problem = format!(
+                    "its `ui.resourceUri`, `{uri}`, names no resource, so hosts can show no view; add that resource, or use `Tool::view`"
                 );
+                Err(BuildError::entry("tool", tool, problem))
             }
+            None => Ok(()),
         }
-        Ok(())
     }
+}
+
+/// Makes the view's resource anew, open to the callers of the tools that now have the view. With no
+/// such tool, the resource is removed.
+pub(super) fn serve(
+    view: &View,
+    entries: &mut Entries,
+    outer: &Arc<[Layered]>,
+    settings: &Settings,
+) -> Result<(), BuildError> {
+    let tools = entries.listing(Kind::Tool).sorted.iter();
+    let tools: Vec<_> = tools
+        .map(|tool| &tool.spec)
+        .filter(|tool| tool.view.as_ref().is_some_and(|its| its.uri == view.uri))
+        .cloned()
+        .collect();
+    if tools.iter().any(|tool| tool.view.as_ref() != Some(view)) {
+        return Err(differs(view));
+    }
+    let served = entries.get(Kind::Resource, &view.uri);
+    if served.is_some_and(|resource| resource.spec.view.is_some()) {
+        entries.remove(Kind::Resource, &view.uri);
+    }
+    if tools.is_empty() {
+        return Ok(());
+    }
+    let resource = resource(view.clone(), access(tools, settings.policy));
+    let added = entries.add(McpRouter::new().resource(resource), outer, settings);
+    added.map(drop)
+}
+
+/// Whether a tool's list entry keeps it from the model.
+pub(super) fn is_app_only(listing: &Value) -> bool {
+    let callers = listing["_meta"]["ui"]["visibility"].as_array();
+    callers.is_some_and(|callers| callers.iter().all(|caller| caller != "model"))
+}
+
+/// Whether the client will read a tool's `visibility`. Before 2025-06-18 a tool has no `_meta`.
+pub(super) fn is_apps_host(request: &Envelope) -> bool {
+    request.revision() >= Revision::V2025_06_18
+        && request.client_capabilities()["extensions"][APPS_EXTENSION].is_object()
 }
 
 /// The views of a toolset's tools, where a bad one must harm no other tool.
@@ -152,8 +176,8 @@ fn access(tools: Vec<Arc<Spec>>, policy: Policy) -> Access {
     scopes.retain(|scope| rules().all(|rule| rule.scopes.contains(scope)));
     let mut access = Access {
         scopes,
-        predicates: Vec::new(),
         public: rules().any(|rule| rule.public),
+        ..Access::default()
     };
     let can_hide = |rule: &Access| {
         let needs_more = rule.scopes.iter().any(|it| !access.scopes.contains(it));

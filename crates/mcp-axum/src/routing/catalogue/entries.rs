@@ -10,6 +10,7 @@ use super::Entry;
 use super::apps::Views;
 use super::listing::Listing;
 use super::names::Names;
+use crate::auth::NEEDS_A_SCOPE;
 use crate::config::{Kind, Settings};
 use crate::error::BuildError;
 use crate::operation::Layered;
@@ -20,9 +21,13 @@ pub(crate) struct Entries {
     /// Indexed by `Kind`.
     tables: [Table; 5],
     pub(crate) extensions: Map<String, Value>,
-    /// Whether any tool has stored results, as an idempotent one or a task has.
-    pub(crate) stores_results: bool,
     pub(crate) has_resumable: bool,
+    /// How many tools only a view may call.
+    app_only: usize,
+    /// How many entries need a scope.
+    scoped: usize,
+    /// How many entries may write and have no scope.
+    unscoped_writers: usize,
 }
 
 #[derive(Clone, Default)]
@@ -105,12 +110,56 @@ impl Entries {
             }
         }
         views.add_to(self, &mut kinds, outer, settings)?;
+        self.check_writers_have_scopes(settings)?;
         Ok(kinds)
+    }
+
+    fn check_writers_have_scopes(&self, settings: &Settings) -> Result<(), BuildError> {
+        if self.unscoped_writers == 0 || !settings.scopes.are_offered(self.has_scopes()) {
+            return Ok(());
+        }
+        let kinds = [Kind::Tool, Kind::Method].into_iter();
+        let mut specs = kinds
+            .flat_map(|kind| &self.listing(kind).sorted)
+            .map(|it| &it.spec);
+        match specs.find(|spec| spec.writes_without_scope()) {
+            Some(spec) => Err(BuildError::entry(
+                spec.kind.noun(),
+                &spec.name,
+                NEEDS_A_SCOPE,
+            )),
+            None => Ok(()),
+        }
+    }
+
+    pub(in crate::routing) fn has_scopes(&self) -> bool {
+        self.scoped > 0
+    }
+
+    pub(crate) fn has_app_only(&self) -> bool {
+        self.app_only > 0
+    }
+
+    /// Applies `step` to each count that `entry` is in.
+    fn count(&mut self, entry: &Entry, step: fn(&mut usize)) {
+        let counts = [
+            (entry.app_only, &mut self.app_only),
+            (!entry.spec.access.scopes.is_empty(), &mut self.scoped),
+            (
+                entry.spec.writes_without_scope(),
+                &mut self.unscoped_writers,
+            ),
+        ];
+        for (is_in, count) in counts {
+            if is_in {
+                step(count);
+            }
+        }
     }
 
     /// No other entry of its kind may have its name.
     pub(in crate::routing) fn insert(&mut self, entry: Entry) {
-        self.stores_results |= entry.spec.idempotent;
+        self.count(&entry, |count| *count += 1);
         if entry.spec.task.is_some() {
             self.offer_tasks(entry.spec.resumable);
         }
@@ -118,15 +167,15 @@ impl Entries {
     }
 
     pub(super) fn offer_tasks(&mut self, resumable: bool) {
-        self.stores_results = true;
         self.has_resumable |= resumable;
         self.extensions.entry(TASKS_EXTENSION).or_insert(json!({}));
     }
 
-    pub(super) fn remove(&mut self, kind: Kind, name: &str) -> bool {
-        let exists = self.get(kind, name).is_some();
+    pub(super) fn remove(&mut self, kind: Kind, name: &str) -> Option<Arc<Entry>> {
+        let entry = self.get(kind, name)?.clone();
+        self.count(&entry, |count| *count -= 1);
         self.edit(kind).remove(name);
-        exists
+        Some(entry)
     }
 
     fn edit(&mut self, kind: Kind) -> &mut Names {

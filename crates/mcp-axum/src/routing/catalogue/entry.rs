@@ -5,12 +5,13 @@ use std::sync::Arc;
 use mcp_axum_protocol::MirroredParam;
 use serde_json::{Value, json};
 
+use super::apps::is_app_only;
 use super::input;
-use crate::auth::Policy;
+
 use crate::call::add_key_argument;
 use crate::config::{Kind, Reads, Role, Settings, Spec};
-use crate::error::BuildError;
-use crate::handler::Erased;
+use crate::error::{BuildError, name_a_store};
+use crate::handler::{Erased, use_a_route};
 use crate::operation::{Chain, Layered};
 use crate::routing::completion::no_completer;
 use crate::routing::definition::Definition;
@@ -33,6 +34,8 @@ pub(crate) struct Entry {
     pub(crate) read_only: bool,
     /// Whether it has a view of the Apps extension, which a client finds only in the list.
     has_view: bool,
+    /// Whether only a view may call it, so that no model is to see it.
+    pub(crate) app_only: bool,
     completers: Vec<(String, Erased<()>)>,
 }
 
@@ -61,7 +64,7 @@ impl Entry {
             reads,
         } = definition;
         check_name(&spec)?;
-        check_settings(&spec, settings.policy)?;
+        check_settings(&spec, settings)?;
         check_toolsets(&spec, settings)?;
         let (mut input_schema, reader) = input::compile(&spec)?;
         if spec.idempotent {
@@ -80,6 +83,7 @@ impl Entry {
                 Validator::given
             })
             .transpose()?;
+        check_store(&spec, settings)?;
         if let Some(template) = &template {
             handler = template.clone().in_front_of(handler);
         }
@@ -100,6 +104,7 @@ impl Entry {
             listed: listing.to_string(),
             read_only: listing["annotations"]["readOnlyHint"] == true,
             has_view: listing["_meta"]["ui"].is_object(),
+            app_only: spec.kind == Kind::Tool && is_app_only(&listing),
             mirrored: if spec.kind == Kind::Tool {
                 MirroredParam::find_all(&input_schema)?
             } else {
@@ -180,8 +185,9 @@ fn check_name(Spec { kind, name, .. }: &Spec) -> Result<(), String> {
     Err(problem.to_owned())
 }
 
-fn check_settings(spec: &Spec, policy: Policy) -> Result<(), String> {
-    spec.access.check(policy)?;
+fn check_settings(spec: &Spec, settings: &Settings) -> Result<(), String> {
+    spec.access.check(settings.policy)?;
+    settings.scopes.check_grantable(&spec.access)?;
     if spec.cache_shared && spec.access.is_restricted() {
         return Err("a shared cache would hand it to callers that its scope or `visible_if` keeps out; remove `cache_shared`".to_owned());
     }
@@ -199,7 +205,26 @@ fn check_settings(spec: &Spec, policy: Policy) -> Result<(), String> {
     if spec.task_starts_in_handler && spec.task.is_none() {
         return Err("`task_starts_in_handler` needs `task`".to_owned());
     }
+    if let Some(extractor) = spec.stray_url_extractor {
+        let problem = use_a_route(extractor);
+        return Err(format!(
+            "{problem}; if the endpoint's URL is meant, add `.reads_endpoint_url()`"
+        ));
+    }
     Ok(())
+}
+
+fn check_store(spec: &Spec, settings: &Settings) -> Result<(), String> {
+    match spec {
+        _ if settings.has_named_store => Ok(()),
+        Spec {
+            idempotent: true, ..
+        } => Err(name_a_store("idempotent")),
+        Spec {
+            resumable: true, ..
+        } => Err(name_a_store("resumable")),
+        _ => Ok(()),
+    }
 }
 
 fn check_toolsets(spec: &Spec, settings: &Settings) -> Result<(), String> {

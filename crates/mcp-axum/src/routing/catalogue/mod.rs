@@ -86,6 +86,7 @@ impl Catalogue {
         View {
             shared,
             own: None,
+            hides_app_only: false,
             selection,
             who,
             policy: self.0.runtime.settings.policy,
@@ -111,7 +112,7 @@ impl Catalogue {
         self.change(|entries| entries.add(router, &self.0.layers, settings))
     }
 
-    /// Removes a tool, and says whether there was one.
+    /// Removes a tool, and says whether there was one. Its view goes too, unless another tool has it.
     pub fn remove_tool(&self, name: &str) -> bool {
         self.remove(Kind::Tool, name)
     }
@@ -139,8 +140,16 @@ impl Catalogue {
     }
 
     fn remove(&self, kind: Kind, name: &str) -> bool {
-        self.change(|entries| entries.remove(kind, name).then(|| vec![kind]).ok_or(()))
-            .is_ok()
+        let removed = self.change(|entries| -> Result<_, ()> {
+            let entry = entries.remove(kind, name).ok_or(())?;
+            let Some(view) = entry.spec.view.as_ref().filter(|_| kind == Kind::Tool) else {
+                return Ok(vec![kind]);
+            };
+            // This fails only if the app has put a resource of its own at the URI, which stays.
+            let _ = apps::serve(view, entries, &self.0.layers, &self.0.runtime.settings);
+            Ok(vec![kind, Kind::Resource])
+        });
+        removed.is_ok()
     }
 
     fn change<E>(&self, edit: impl FnOnce(&mut Entries) -> Result<Vec<Kind>, E>) -> Result<(), E> {

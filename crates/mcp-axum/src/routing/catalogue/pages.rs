@@ -4,8 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
 
-use super::Entry;
-use crate::auth::{Policy, Principal};
+use super::{Entry, View};
 use crate::error::Error;
 
 /// The views that are kept. Any further one is serialized for each request.
@@ -29,16 +28,15 @@ impl FirstPages {
 
     pub(crate) fn get_or_make(
         &self,
-        who: Option<&Principal>,
-        policy: Policy,
+        view: View<'_, '_>,
         make: impl FnOnce() -> Result<Bytes, Error>,
     ) -> Result<Bytes, Error> {
         let Some(rules) = &self.rules else {
             return make();
         };
-        let view = rules.iter().fold(0, |view, rule| {
-            view << 1 | u64::from(rule.spec.access.is_visible(who, policy))
-        });
+        let view = rules
+            .iter()
+            .fold(0, |bits, rule| bits << 1 | u64::from(view.sees(rule)));
         if let Some((_, page)) = self
             .pages
             .iter()
@@ -60,7 +58,9 @@ fn rules(entries: &[Arc<Entry>]) -> Option<Vec<Arc<Entry>>> {
     for entry in entries {
         let access = &entry.spec.access;
         let is_same = |rule: &Arc<Entry>| {
-            rule.spec.access.scopes == access.scopes && rule.spec.access.public == access.public
+            rule.spec.access.scopes == access.scopes
+                && rule.spec.access.public == access.public
+                && rule.app_only == entry.app_only
         };
         if !rules.iter().any(is_same) {
             rules.push(entry.clone());

@@ -5,10 +5,12 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+use super::apps::is_apps_host;
 use super::{Entries, Entry, Selection};
 use crate::auth::{Policy, Principal};
 use crate::config::Kind;
 use crate::error::Error;
+use crate::wire::Envelope;
 
 /// The toolsets that the error for an unknown one names.
 const MOST_NAMED: usize = 50;
@@ -23,12 +25,21 @@ pub(crate) struct View<'a, 'b> {
     pub(crate) selection: &'b Selection,
     pub(crate) who: Option<&'b Principal>,
     pub(crate) policy: Policy,
+    /// Set for a list whose client would show an `app_only` tool to its model.
+    pub(crate) hides_app_only: bool,
 }
 
 impl<'a> View<'a, '_> {
+    /// The same, as it is listed to the client that sent `request`.
+    pub(crate) fn listed_to(mut self, request: &Envelope) -> Self {
+        self.hides_app_only = self.sources().any(Entries::has_app_only) && !is_apps_host(request);
+        self
+    }
+
     pub(crate) fn sees(&self, entry: &Entry) -> bool {
         let spec = &entry.spec;
         self.selection.includes(entry)
+            && !(entry.app_only && self.hides_app_only)
             && !(spec.resolved && self.shared.get(spec.kind, &spec.name).is_some())
             && spec.access.is_visible(self.who, self.policy)
     }

@@ -1,5 +1,6 @@
 //! Compiles definitions that a customer wrote. A bad one is left out, and harms no other.
 
+use crate::auth::NEEDS_A_SCOPE;
 use crate::config::{Arguments, Kind, Spec};
 use crate::error::BuildError;
 use crate::routing::catalogue::OwnViews;
@@ -31,6 +32,9 @@ pub(super) fn compile(catalogue: &Catalogue, router: McpRouter) -> Result<Compil
             .mistakes
             .push(BuildError::entry("extension", id, problem));
     }
+    let mut specs = router.definitions.iter().map(|it| &it.spec);
+    let has_scopes = shared.has_scopes() || specs.any(|spec| !spec.access.scopes.is_empty());
+    let offers_scopes = settings.scopes.are_offered(has_scopes);
     let mut views = OwnViews::default();
     for mut definition in router.definitions {
         definition.spec.resolved = true;
@@ -57,6 +61,9 @@ pub(super) fn compile(catalogue: &Catalogue, router: McpRouter) -> Result<Compil
         }
         let entry = checked.and_then(|()| {
             let entry = Entry::try_compile(definition, catalogue.layers(), settings)?;
+            if offers_scopes && entry.spec.writes_without_scope() {
+                return Err(NEEDS_A_SCOPE.to_owned());
+            }
             compiled.bytes += views.add(&entry.spec)?;
             Ok(entry)
         });

@@ -24,7 +24,6 @@ use crate::util::clock;
 
 /// A write that adds no more than this is never held back, so that work can always be ended.
 const SMALL: i64 = 4096;
-const RETRY_AFTER: Duration = Duration::from_secs(60);
 
 pub(crate) struct Usage {
     store: Arc<dyn Store>,
@@ -142,7 +141,18 @@ impl Usage {
             return Ok(());
         };
         let refusal = Error::over_limit(StatusCode::TOO_MANY_REQUESTS, name, limit);
-        Err(refusal.with_retry(Retry::after(RETRY_AFTER)))
+        Err(refusal.with_retry(Retry::after(self.time_until_room(account))))
+    }
+
+    /// How long until enough of a full account has expired.
+    fn time_until_room(self: &Arc<Self>, account: Account) -> Duration {
+        let tally = self.touch(account, |page| {
+            let mut tally = page.merged.clone().unwrap_or_default();
+            page.unmerged.charges().for_each(|charge| tally.add(charge));
+            tally
+        });
+        let room_at = tally.falls_below(self.most_bytes, self.most_records);
+        Duration::from_secs(room_at.saturating_sub(self.now()).max(1))
     }
 
     /// Counts a write that was made elsewhere, as in a transaction.

@@ -99,6 +99,16 @@ impl Tally {
         })
     }
 
+    /// The time from which both totals stay under these limits.
+    pub(super) fn falls_below(&self, most_bytes: i64, most_records: i64) -> u64 {
+        let (mut bytes, mut records) = (0_i64, 0_i64);
+        let last_full = self.0.iter().rev().find(|(_, sum)| {
+            (bytes, records) = (bytes.saturating_add(sum.0), records.saturating_add(sum.1));
+            bytes >= most_bytes || records >= most_records
+        });
+        last_full.map_or(0, |(until, _)| *until)
+    }
+
     pub(super) fn forget_expired(&mut self, now: u64) {
         self.0.retain(|until, _| *until > now);
     }

@@ -286,3 +286,24 @@ pub(crate) async fn update(
 pub(crate) async fn load(runtime: &Runtime, id: &str) -> Result<Option<Updated>, Error> {
     update(runtime, id, |_| Ok(false)).await
 }
+
+/// How long until one of an owner's newest `most` tasks expires, which makes room for another.
+pub(crate) async fn time_until_room(
+    runtime: &Runtime,
+    owner: &str,
+    most: usize,
+) -> Result<Duration, Error> {
+    /// Tools can have different `task_time`s, so the very oldest need not be the first to expire.
+    const OLDEST_READ: usize = 8;
+    let keys = runtime.store.keys(&key(owner), "", most).await?;
+    let mut soonest = None;
+    for key in keys.iter().rev().take(OLDEST_READ) {
+        let expires_ms = match runtime.store.get(key).await? {
+            Some(record) => store::decode::<Stored>(&record)?.expires_ms,
+            None => 0,
+        };
+        soonest = Some(expires_ms.min(soonest.unwrap_or(u64::MAX)));
+    }
+    let left = soonest.unwrap_or(0).saturating_sub(clock::now_ms());
+    Ok(Duration::from_millis(left.max(1000)))
+}

@@ -9,7 +9,7 @@ use super::{Promotion, TaskRun, refuse_in_transaction};
 use crate::auth::{StoredPrincipal, demanded_of};
 use crate::call::{Call, Stop};
 use crate::config::Work;
-use crate::error::Error;
+use crate::error::{Error, Retry};
 use crate::runtime::{Account, Charge};
 use crate::store::{Format, Write};
 use crate::task::record::job::{CLAIMS, Claim};
@@ -91,11 +91,9 @@ async fn create(
         limits.stored_tasks.max(limits.tasks)
     };
     if most != usize::MAX && runtime.store.count(&record::key(&prefix)).await? >= most as u64 {
-        return Err(Error::over_quota(
-            StatusCode::TOO_MANY_REQUESTS,
-            "stored_tasks",
-            most,
-        ));
+        let refusal = Error::over_limit(StatusCode::TOO_MANY_REQUESTS, "stored_tasks", most);
+        let wait = record::time_until_room(runtime, &prefix, most).await?;
+        return Err(refusal.with_retry(Retry::after(wait)));
     }
     if run.job.is_some() {
         // In a store that cannot list, no instance would find the job again.

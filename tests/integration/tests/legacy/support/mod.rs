@@ -51,15 +51,26 @@ impl Server {
     }
 
     pub(crate) fn with(configure: impl FnOnce(McpBuilder) -> McpBuilder) -> Self {
+        Self::serving(Legacy::v2025().http_sse(), configure)
+    }
+
+    pub(crate) fn of(legacy: Legacy) -> Self {
+        Self::serving(legacy, |builder| builder)
+    }
+
+    pub(crate) fn serving(
+        legacy: Legacy,
+        configure: impl FnOnce(McpBuilder) -> McpBuilder,
+    ) -> Self {
         let builder = Mcp::builder("fixture", "1.0.0")
             .title("Fixture")
             .instructions("Be brief.")
             .auth(Names)
             .sealing_key([7; 32])
-            .legacy(Legacy::v2025().http_sse());
+            .legacy(legacy);
         let running = Arc::new(());
         let mcp = configure(builder)
-            .build(fixtures::router(&running))
+            .build(fixtures::router(&running).any_signed_in_caller())
             .unwrap();
         Self {
             app: mcp.router(),
@@ -69,7 +80,7 @@ impl Server {
     }
 
     pub(crate) fn limited(limits: SessionLimits) -> Self {
-        Self::with(|builder| builder.legacy(Legacy::v2025().http_sse().limits(limits)))
+        Self::of(Legacy::v2025().http_sse().limits(limits))
     }
 
     pub(crate) fn on(store: impl Store) -> Self {

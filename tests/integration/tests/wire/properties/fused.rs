@@ -66,7 +66,7 @@ fn forms(tokens: Arc<Tokens>) -> (Router, Router) {
         .tool(Tool::new("later", "Wait.", later))
         .tool(Tool::new("write", "Need a scope.", async || "written").scope("write"));
     let builder = builder().auth(tokens).allow_origin(FRIEND).limits(limits());
-    let mcp = builder.build(router).unwrap();
+    let mcp = builder.build(router.any_signed_in_caller()).unwrap();
     let stacked = ServiceBuilder::new()
         .layer(OriginLayer::new().allow_origin(FRIEND).unwrap())
         .layer(mcp.bearer_layer())

@@ -3,6 +3,7 @@
 use std::cell::Cell;
 
 use axum::{Json, Router};
+use mcp_axum::store::MemoryStore;
 use mcp_axum::{Error, Input, Limits, McpRouter, Tool};
 use mcp_axum_protocol::{code, meta};
 use serde_json::{Value, json};
@@ -25,7 +26,9 @@ impl Tools {
         let router = McpRouter::new()
             .tool(Tool::new("confirm", "Ask first.", confirm))
             .tool(Tool::new("record", "Run once.", async |_: Json<Value>| ()).idempotent());
-        let builder = builder().limits(Limits::default().without_quotas());
+        let builder = builder()
+            .store(MemoryStore::new())
+            .limits(Limits::default().without_quotas());
         Self {
             app: builder.build(router).unwrap().router(),
             keys: Cell::new(0),
