@@ -43,10 +43,6 @@ impl Object {
         self.get::<String>(key).is_some_and(|member| member == text)
     }
 
-    pub(crate) fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
-
     pub(crate) fn keys(&self) -> Vec<String> {
         self.0.keys().cloned().collect()
     }

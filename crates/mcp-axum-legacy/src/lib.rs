@@ -10,13 +10,14 @@
 //! # Ok::<(), mcp_axum::BuildError>(())
 //! ```
 //!
-//! Each older request is translated into one of 2026-07-28, so it meets the same scopes, quotas,
+//! An older request takes the same path as one of 2026-07-28, so it meets the same scopes, quotas,
 //! layers and handlers. A handler's questions become requests from the server to the client.
 //! Sessions live in the endpoint's [`Store`](mcp_axum::store::Store), so instances that share
 //! one need no sticky routing. With [`Legacy::sessionless`] they need share nothing. A 2026-07-28
 //! request never enters this crate.
 #![warn(missing_docs)]
 
+mod codec;
 mod exchange;
 mod http_sse;
 mod incoming;
@@ -26,7 +27,7 @@ mod listener;
 mod name;
 mod refusal;
 mod replay;
-mod reshape;
+
 mod server;
 mod session;
 mod settings;
@@ -34,7 +35,7 @@ mod sse;
 mod streamable;
 mod sunset;
 mod tally;
-mod upstream;
+mod to_the_end;
 
 pub use limits::SessionLimits;
 pub use mcp_axum_protocol::Revision;

@@ -1,7 +1,6 @@
 use std::time::Duration;
 
 use mcp_axum::BuildError;
-use mcp_axum::internal::bad_setting;
 
 mcp_axum::__limits! {
     /// The limits of sessions, on top of the endpoint's own [`Limits`](mcp_axum::Limits).
@@ -46,7 +45,12 @@ mcp_axum::__limits! {
 
 impl SessionLimits {
     pub(crate) fn check(&self) -> Result<(), BuildError> {
-        let refuse = |name| Err(bad_setting(name, "a limit of zero would refuse everything"));
+        let refuse = |name| {
+            Err(BuildError::setting(
+                name,
+                "a limit of zero would refuse everything",
+            ))
+        };
         self.first_zero().map_or(Ok(()), refuse)
     }
 

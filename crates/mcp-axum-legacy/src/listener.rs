@@ -5,9 +5,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::FutureExt;
+use http::request::Parts;
 use mcp_axum::Error;
-use mcp_axum::internal::{Granted, SignalWatch};
-use serde_json::value::RawValue;
+use mcp_axum::host::{Chunk, Granted, Reply, ReplyStream, SignalWatch};
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 use tokio::time::Instant;
@@ -15,50 +15,54 @@ use tokio::time::Instant;
 use crate::json::{self, Object};
 use crate::name::random;
 use crate::refusal::Refused;
-use crate::reshape;
+
 use crate::session::{Session, Signal};
-use crate::upstream::{Translation, Upstream};
 
 /// How soon a change of URIs is tried again after a quota has refused it.
 const RETRY: Duration = Duration::from_secs(1);
 
+/// Opens a subscription to every list and to `uris`, and gives those that the caller may read.
 pub(crate) async fn listen(
     session: &Session,
-    id: &RawValue,
+    head: Parts,
+    id: &str,
     uris: &BTreeSet<String>,
-    granted: Option<Granted>,
-) -> Upstream {
+) -> Result<(Box<ReplyStream>, Granted), Error> {
     let wanted = json!({
         "toolsListChanged": true,
         "promptsListChanged": true,
         "resourcesListChanged": true,
         "resourceSubscriptions": uris,
     });
-    let translation = Translation {
-        id,
-        method: "subscriptions/listen",
-        params: Object::default().with("notifications", wanted),
-        streams: true,
-        verbatim: false,
+    let params = Object::default().with("notifications", wanted);
+    let unexpected = || Error::internal("a subscription was not acknowledged");
+    let mut stream = match session
+        .send_own(head, id, "subscriptions/listen", params, true)
+        .await
+    {
+        Reply::Stream(stream) => stream,
+        Reply::Whole(ended) => return Err(ended.err().unwrap_or_else(unexpected)),
     };
-    translation.send_with(session, granted).await
-}
-
-/// The URIs that an acknowledgement grants.
-pub(crate) fn granted(acknowledgement: &Object) -> Vec<String> {
-    let mut params: Value = acknowledgement.get("params").unwrap_or_default();
-    let uris = params.pointer_mut("/notifications/resourceSubscriptions");
-    uris.and_then(|uris| serde_json::from_value(uris.take()).ok())
-        .unwrap_or_default()
+    let first = stream.next().await.ok_or_else(unexpected)?;
+    first.response.transpose()?;
+    let acknowledgement = first.notifications.first().ok_or_else(unexpected)?;
+    let mut params: Value =
+        serde_json::from_str(acknowledgement.params()).map_err(Error::internal)?;
+    let uris = params["notifications"]["resourceSubscriptions"].take();
+    Ok((
+        stream,
+        Granted(Arc::new(serde_json::from_value(uris).unwrap_or_default())),
+    ))
 }
 
 struct Listener {
+    head: Parts,
     session: Session,
     name: String,
-    /// Those of the session, and those that `upstream` was opened with.
+    /// Those of the session, and those that `stream` was opened with.
     wanted: BTreeSet<String>,
     uris: BTreeSet<String>,
-    upstream: Upstream,
+    stream: Box<ReplyStream>,
     granted: Granted,
     changed: SignalWatch,
     sender: mpsc::Sender<String>,
@@ -71,6 +75,7 @@ struct Listener {
 /// told that everything has.
 pub(crate) async fn open(
     session: &Session,
+    head: Parts,
     missed: bool,
 ) -> Result<mpsc::Receiver<String>, Refused> {
     let (changed, ended) = (session.watch(Signal::Changed), session.watch(Signal::Ended));
@@ -84,26 +89,28 @@ pub(crate) async fn open(
     if earlier.is_some() {
         session.hint(Signal::Changed).await;
     }
-    let mut upstream = listen(session, &json::raw(&name), &uris, None).await;
-    if !upstream.is_stream() {
-        resign(session, &name).await;
-        return Err(upstream.into_response().into());
-    }
-    let readable = granted(&upstream.next().await.unwrap_or_default());
-    let granted = Granted(Arc::new(readable.iter().cloned().collect()));
+    let id = json::text(&name);
+    let (stream, granted) = match listen(session, head.clone(), &id, &uris).await {
+        Ok(opened) => opened,
+        Err(error) => {
+            resign(session, &name).await;
+            return Err(error.to_response(Some(&id)).into());
+        }
+    };
     let backlog = if missed {
-        everything(readable)
+        everything(&granted.0)
     } else {
         Vec::new()
     };
     let (sender, notifications) = mpsc::channel(1);
     let session = session.clone();
     let listener = Listener {
+        head,
         session,
         name,
         wanted: uris.clone(),
         uris,
-        upstream,
+        stream,
         granted,
         changed,
         sender,
@@ -112,12 +119,12 @@ pub(crate) async fn open(
     Ok(notifications)
 }
 
-fn everything(uris: Vec<String>) -> Vec<String> {
+fn everything(uris: &BTreeSet<String>) -> Vec<String> {
     let updated = |uri| json::notification("notifications/resources/updated", json!({"uri": uri}));
     let changed =
         |list| json::notification(&format!("notifications/{list}/list_changed"), json!({}));
     let lists = ["tools", "prompts", "resources"].map(changed);
-    uris.into_iter().map(updated).chain(lists).collect()
+    uris.iter().map(updated).chain(lists).collect()
 }
 
 async fn resign(session: &Session, name: &str) {
@@ -134,12 +141,12 @@ impl Listener {
         let (session, sender) = (self.session.clone(), self.sender.clone());
         tokio::select! {
             biased;
-            () = session.server.endpoint.closing().cancelled() => {}
+            () = session.server.host.closing().cancelled() => {}
             () = ended.signalled() => {}
             () = sender.closed() => {}
             _ = self.relay(backlog) => {}
         }
-        drop((self.upstream, self.sender, sender));
+        drop((self.stream, self.sender, sender));
         resign(&session, &self.name).await;
     }
 
@@ -152,7 +159,7 @@ impl Listener {
         let mut renewal = Instant::now() + period;
         loop {
             tokio::select! {
-                message = self.upstream.next() => self.pass_on(message?).await?,
+                chunk = self.stream.next() => self.pass_on(chunk?).await?,
                 () = self.changed.stale(renewal.saturating_duration_since(Instant::now())) => {
                     self.catch_up().await?;
                     let is_behind = self.wanted != self.uris;
@@ -162,17 +169,15 @@ impl Listener {
         }
     }
 
-    async fn pass_on(&mut self, mut message: Object) -> Option<()> {
-        // A response ends the subscription.
-        message.raw("method")?;
-        let uri = message
-            .get::<Object>("params")
-            .and_then(|params| params.get::<String>("uri"));
-        if uri.is_some_and(|uri| !self.wanted.contains(&uri)) {
-            return Some(());
+    async fn pass_on(&mut self, chunk: Chunk) -> Option<()> {
+        for notification in chunk.notifications {
+            let uri = Object::parse(notification.params()).and_then(|it| it.get::<String>("uri"));
+            if uri.is_none_or(|uri| self.wanted.contains(&uri)) {
+                self.sender.send(notification.to_message()).await.ok()?;
+            }
         }
-        reshape::notification(&mut message, self.session.revision());
-        self.sender.send(json::text(&message)).await.ok()
+        // A response ends the subscription.
+        chunk.response.is_none().then_some(())
     }
 
     async fn catch_up(&mut self) -> Option<()> {
@@ -193,23 +198,22 @@ impl Listener {
 
     /// The new subscription opens before the old one closes, so no update falls between them.
     async fn listen_again(&mut self) -> Option<()> {
-        let (id, known) = (json::raw(&self.name), Some(self.granted.clone()));
-        let mut upstream = listen(&self.session, &id, &self.wanted, known).await;
-        if upstream.headers().contains_key(http::header::RETRY_AFTER) {
-            return Some(());
+        let (mut head, id) = (self.head.clone(), json::text(&self.name));
+        head.extensions.insert(self.granted.clone());
+        let stream;
+        (stream, self.granted) = match listen(&self.session, head, &id, &self.wanted).await {
+            Err(error) if is_passing(&error) => return Some(()),
+            opened => opened.ok()?,
+        };
+        while let Some(chunk) = self.stream.next().now_or_never().flatten() {
+            self.pass_on(chunk).await?;
         }
-        let acknowledgement = upstream.next().await?;
-        acknowledgement.raw("method")?;
-        self.granted = Granted(Arc::new(granted(&acknowledgement).into_iter().collect()));
-        while let Some(message) = self.upstream.next().now_or_never().flatten() {
-            self.pass_on(message).await?;
-        }
-        (self.upstream, self.uris) = (upstream, self.wanted.clone());
+        (self.stream, self.uris) = (stream, self.wanted.clone());
         Some(())
     }
 }
 
-/// Whether the store is only away for now.
+/// Whether it is only an outage or a quota that is in the way.
 fn is_passing(error: &Error) -> bool {
     error.retry_after().is_some()
 }

@@ -1,62 +1,72 @@
 //! What all older requests to one endpoint share.
 
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use axum::response::Response;
 use http::StatusCode;
 use mcp_axum::Error;
-use mcp_axum::internal::{Endpoint, HttpService, bounded, over_quota};
+use mcp_axum::host::Host;
+use mcp_axum::internal::bounded;
 use mcp_axum::store::Store;
 
-use crate::SessionLimits;
+use crate::refusal::over_quota;
 use crate::replay::Budget;
-use crate::session::{Activity, Turns};
+use crate::session::{Activity, Cache, Turns};
 use crate::sunset::Sunset;
 use crate::tally::Tally;
+use crate::{Revision, SessionLimits};
 
 pub(crate) struct Server {
-    pub(crate) endpoint: Endpoint,
-    pub(crate) core: HttpService,
+    pub(crate) host: Host,
     pub(crate) limits: SessionLimits,
     pub(crate) replays: Budget,
     /// The sessions whose records were lately renewed, so that few requests have to write.
     pub(crate) renewals: Tally,
     pub(crate) activity: Activity,
+    pub(crate) cache: Cache,
     pub(crate) rosters: Turns,
     reconnects: Tally,
     notifications: Tally,
     sunset: Option<Sunset>,
+    /// By revision. Looking a metric up takes a lock that all callers share.
+    requests: [OnceLock<metrics::Counter>; 4],
 }
 
 impl Server {
-    pub(crate) fn new(
-        endpoint: Endpoint,
-        mut limits: SessionLimits,
-        sunset: Option<Sunset>,
-    ) -> Self {
+    pub(crate) fn new(host: Host, mut limits: SessionLimits, sunset: Option<Sunset>) -> Self {
         limits.idle_time = bounded(limits.idle_time);
         limits.replay_time = bounded(limits.replay_time);
         Self {
-            core: endpoint.inner(),
+            cache: Cache::new(&host, limits.idle_time / 20),
+            requests: Default::default(),
             replays: Budget::default(),
-            renewals: Tally::new(limits.idle_time / 10),
+            renewals: Tally::new(limits.idle_time / 20),
             activity: Activity::new(limits.idle_time),
             rosters: Turns::new(),
             reconnects: Tally::new(Duration::from_secs(60)),
             notifications: Tally::new(Duration::from_secs(1)),
-            endpoint,
+            host,
             limits,
             sunset,
         }
     }
 
     pub(crate) fn store(&self) -> &dyn Store {
-        &**self.endpoint.store()
+        &**self.host.store()
     }
 
-    /// How long a session's record lasts after a write, as not every request renews it.
+    /// How long a session's record lasts after a write. Not every request reads it, and not every
+    /// read renews it.
     pub(crate) fn session_lifetime(&self) -> Duration {
-        self.limits.idle_time + self.renewals.period()
+        self.limits.idle_time + self.limits.idle_time / 10
+    }
+
+    pub(crate) fn count_request(&self, revision: Revision) {
+        let register = || metrics::counter!("mcp.server.requests", "mcp.protocol.version" => revision.as_str());
+        self.requests[revision as usize]
+            .get_or_init(register)
+            .increment(1);
     }
 
     pub(crate) fn announce_sunset(&self, mut response: Response) -> Response {

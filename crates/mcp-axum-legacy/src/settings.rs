@@ -1,15 +1,10 @@
-use std::convert::Infallible;
 use std::sync::Arc;
 
-use axum::extract::Request;
-use axum::response::Response;
 use mcp_axum::BuildError;
-use mcp_axum::internal::{
-    Adapter, Attached, Caller, Endpoint, HttpService, bad_setting, route_path,
-};
+use mcp_axum::host::{Attachment, Host, Plugin};
 
 use crate::server::Server;
-use crate::session::AllSessions;
+use crate::session::end_all_of;
 use crate::sunset::Sunset;
 use crate::{Revision, SessionLimits, http_sse, streamable};
 
@@ -111,67 +106,60 @@ impl Legacy {
             }
             None => return Ok(()),
         };
-        Err(bad_setting("legacy", problem))
+        Err(BuildError::setting("legacy", problem))
     }
 
     /// The path of the 2025 revisions, unless it is the endpoint's.
-    fn own_path(&self, endpoint: &str) -> Result<Option<String>, BuildError> {
-        let path = self.path.as_deref().map(route_path).transpose()?;
-        Ok(path.filter(|path| path != endpoint))
+    fn own_path(&self, endpoint: &str) -> Option<String> {
+        self.path
+            .as_deref()
+            .map(routed)
+            .filter(|path| path != endpoint)
     }
 }
 
-impl Adapter for Legacy {
+/// A path as the endpoint routes it, with one slash before each segment.
+pub(crate) fn routed(path: &str) -> String {
+    let segments = path.trim().split('/').filter(|segment| !segment.is_empty());
+    format!("/{}", segments.collect::<Vec<_>>().join("/"))
+}
+
+impl Plugin for Legacy {
     fn revisions_at(&self, path: &str) -> Vec<Revision> {
         match self.own_path(path) {
-            Ok(None) => self.revisions.clone(),
-            _ => Vec::new(),
+            None => self.revisions.clone(),
+            Some(_) => Vec::new(),
         }
     }
 
-    fn attach(&self, endpoint: Endpoint, path: &str) -> Result<Attached, BuildError> {
+    fn attach(self: Box<Self>, host: Host) -> Result<Attachment, BuildError> {
         self.check()?;
-        let own_path = self.own_path(path)?;
         let sunset = self.sunset.as_ref().map(Sunset::parse).transpose()?;
-        let server = Arc::new(Server::new(endpoint, self.limits.clone(), sunset));
-        let mut attached = Attached {
-            sessions: Some(Arc::new(AllSessions(server.clone()))),
-            ..Attached::default()
-        };
+        let server = Arc::new(Server::new(host.clone(), self.limits.clone(), sunset));
+        let mut added = Attachment::new();
         if !self.revisions.is_empty() {
+            let own_path = self.own_path(host.path());
             let route = streamable::Route::new(
                 &server,
                 &self.revisions,
                 own_path.is_none(),
                 self.sessionless,
             );
-            let served = service(route, streamable::Route::serve);
-            match own_path {
-                Some(path) => attached.routes.push((path, served)),
-                None => attached.at_endpoint = Some(served),
+            added = added.transport(own_path.as_deref().unwrap_or(host.path()), route);
+        }
+        if let Some(paths) = &self.http_sse {
+            if let Some(path) = paths.iter().find(|path| routed(path) == host.path()) {
+                let problem = format!(
+                    "two routes have the path `{}`; give one another path",
+                    routed(path)
+                );
+                return Err(BuildError::setting("legacy", problem));
             }
+            let [stream, messages] = http_sse::Route::pair(&server, &paths[0], &paths[1]);
+            added = added
+                .transport(&paths[0], stream)
+                .transport(&paths[1], messages);
         }
-        if let Some([stream, messages]) = &self.http_sse {
-            let (stream, messages) = (route_path(stream)?, route_path(messages)?);
-            let routes = http_sse::Routes::new(&server, &stream, &messages);
-            attached.routes.extend([
-                (stream, service(routes.clone(), http_sse::Routes::stream)),
-                (messages, service(routes, http_sse::Routes::message)),
-            ]);
-        }
-        Ok(attached)
+        Ok(added.on_revoke(move |who| end_all_of(server.clone(), who)))
     }
-}
-
-fn service<S, F>(state: S, serve: fn(Arc<S>, Request) -> F) -> HttpService
-where
-    S: Send + Sync + 'static,
-    F: Future<Output = Response> + Send + 'static,
-{
-    let state = Arc::new(state);
-    HttpService::new(tower::service_fn(move |request: Request| {
-        let caller = Caller::of(request.extensions());
-        let response = serve(state.clone(), request);
-        async move { Ok::<_, Infallible>(caller.audit(response.await)) }
-    }))
 }

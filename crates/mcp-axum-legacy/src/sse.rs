@@ -6,7 +6,7 @@ use axum::body::Body;
 use axum::response::Response;
 use bytes::Bytes;
 use futures_util::{Stream, StreamExt, stream};
-use mcp_axum::internal::{bounded, stream_response};
+use mcp_axum::host::stream_response;
 use mcp_axum_protocol::on_one_line;
 use tokio::sync::mpsc;
 use tokio::time::timeout;
@@ -58,10 +58,7 @@ pub(crate) fn respond(
     first: Bytes,
     events: impl Stream<Item = Bytes> + Send + 'static,
 ) -> Response {
-    let (silence, revision) = (
-        bounded(session.server.endpoint.keep_alive()),
-        session.revision(),
-    );
+    let (silence, revision) = (session.server.host.keep_alive(), session.revision());
     let start = (Box::pin(events), COMMENT);
     let rest = stream::unfold(start, move |(mut events, mut comment)| async move {
         let next = timeout(silence, events.next()).await;

@@ -5,7 +5,6 @@ use std::time::{Duration, UNIX_EPOCH};
 use http::{HeaderMap, HeaderValue};
 use jiff::Timestamp;
 use mcp_axum::BuildError;
-use mcp_axum::internal::bad_setting;
 
 pub(crate) struct Sunset {
     deprecation: HeaderValue,
@@ -17,7 +16,7 @@ impl Sunset {
         let (deprecated, removed) = (time(deprecated)?, time(removed)?);
         if removed < deprecated {
             let problem = "the removal is before the deprecation; give the deprecation first";
-            return Err(bad_setting("sunset", problem));
+            return Err(BuildError::setting("sunset", problem));
         }
         let value = |text: String| HeaderValue::try_from(text).expect("a date is ASCII");
         Ok(Self {
@@ -42,6 +41,6 @@ fn time(text: &str) -> Result<u64, BuildError> {
     time.and_then(|time| time.as_second().try_into().ok())
         .ok_or_else(|| {
             let forms = "a date such as `2027-06-30`, or a time such as `2027-06-30T12:00:00Z`";
-            bad_setting("sunset", format!("`{text}` must be {forms}"))
+            BuildError::setting("sunset", format!("`{text}` must be {forms}"))
         })
 }

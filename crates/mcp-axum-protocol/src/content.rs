@@ -190,6 +190,11 @@ impl ResourceContents {
         self
     }
 
+    /// Removes every entry of the contents' `_meta`.
+    pub fn clear_meta(&mut self) {
+        self.meta.clear();
+    }
+
     /// Fills in the URI and the media type where they are not set.
     #[doc(hidden)]
     pub fn fill_in(&mut self, uri: &str, mime_type: Option<&str>) {

@@ -41,6 +41,7 @@
 //! | Tools for each tenant, and large catalogues | [`toolset`], and `search` with the cargo feature of that name |
 //! | Middleware | [`operation`], [`layer`] |
 //! | Clients of older revisions | The `mcp-axum-legacy` crate |
+//! | A crate that adds a revision or an extension | [`host`] |
 //! | Tests | [`testing`] |
 #![warn(missing_docs)]
 
@@ -53,6 +54,7 @@ mod endpoint;
 mod error;
 mod extract;
 mod handler;
+pub mod host;
 pub mod input;
 #[doc(hidden)]
 pub mod internal;
@@ -107,8 +109,8 @@ pub mod layer {
 
     pub use crate::endpoint::{Idempotency, IdempotencyLayer};
     pub use crate::layers::{
-        Bearer, BearerLayer, BodyLimit, BodyLimitLayer, Cancel, CancelFuture, CancelLayer,
-        Cancellation, Origin, OriginLayer, ResponseFuture, Version, VersionLayer,
+        Bearer, BearerFuture, BearerLayer, BodyLimit, BodyLimitLayer, Cancel, CancelFuture,
+        CancelLayer, Cancellation, Origin, OriginLayer, ResponseFuture, Version, VersionLayer,
     };
     pub use crate::wire::ClientAddress;
 }

@@ -1,127 +1,181 @@
-//! Takes a request through the core, once for each round of its handler's questions.
+//! Takes a request through the endpoint, once for each round of its handler's questions.
 
-use std::pin::pin;
-use std::task::Poll;
-
+use bytes::Bytes;
 use http::StatusCode;
-use mcp_axum::Error;
-use mcp_axum::internal::over_limit;
+use http::request::Parts;
+use mcp_axum::host::{self, Accepted, Message, ReplyStream, Response};
+use mcp_axum::{Error, ReplyMode};
 use mcp_axum_protocol::code;
 
-use super::{Output, Questions, Reply, Sink};
-use crate::incoming::Request;
+use super::{Output, Questions, Reply, Sink, Started};
+use crate::codec;
 use crate::json::{self, Object};
 use crate::session::Session;
-use crate::upstream::{Translation, Upstream};
-use crate::{Revision, reshape};
 
-const STATE: &str = "requestState";
-const ANSWERS: &str = "inputResponses";
+/// A request that has more to send than its response.
+pub(crate) struct Call {
+    reply: host::Reply,
+    /// What a later round is made from, if the client can be asked.
+    request: Option<(Parts, Bytes)>,
+    reads_resource: bool,
+}
 
-pub(super) async fn forward(
-    session: &Session,
-    request: &Request,
-    sink: &Sink,
-    questions: &mut Questions<'_>,
-) -> Result<Reply, Error> {
-    let (mut carried, mut progress) = (Object::default(), f64::NEG_INFINITY);
-    let rounds = session.server.limits.input_rounds;
-    for round in 0..=rounds {
-        let mut upstream = start(session, request, &carried, sink).await;
-        let response = relay(&mut upstream, session.revision(), &mut progress, sink).await?;
-        let result = response.get::<Object>("result");
-        let Some(mut result) = result.filter(|result| result.is("resultType", "input_required"))
-        else {
-            return Ok(conclude(session, request, response, upstream));
-        };
-        drop(upstream);
-        if round < rounds {
-            let answers = questions.ask(result.get("inputRequests").unwrap_or_default());
-            carried = Object::default().with(ANSWERS, answers.await?);
-            if let Some(state) = result.remove(STATE) {
-                carried.set(STATE, state);
+impl Call {
+    pub(super) async fn start(
+        session: &Session,
+        id: &str,
+        head: Parts,
+        message: Message,
+        streams: bool,
+    ) -> Started {
+        let reads_resource = message.method() == "resources/read";
+        let request =
+            (streams && session.can_be_asked()).then(|| (head.clone(), message.bytes().clone()));
+        let must_stream = streams && session.server.host.reply_mode() == ReplyMode::Stream;
+        match session.send(head, message, streams).await {
+            host::Reply::Whole(Err(error)) => {
+                Started::Ended(failure(session, id, error, reads_resource))
             }
+            host::Reply::Whole(Ok(response)) if !response.is_input_required() && !must_stream => {
+                Started::Ended(response.into())
+            }
+            reply => Started::Running(Box::new(Self {
+                reply,
+                request,
+                reads_resource,
+            })),
         }
     }
-    Err(over_limit(StatusCode::BAD_REQUEST, "input_rounds", rounds))
-}
 
-async fn start(session: &Session, request: &Request, carried: &Object, sink: &Sink) -> Upstream {
-    let mut params = request.params.clone();
-    // An older client answers only what it is asked.
-    if mcp_axum_protocol::header::name_param(&request.method).is_some() {
-        params.retain(|key| key != STATE && key != ANSWERS);
-        params.extend(carried.clone());
-    }
-    let translation = Translation {
-        id: &request.id,
-        method: &request.method,
-        params,
-        streams: sink.streams,
-        verbatim: true,
-    };
-    let mut sending = pin!(translation.send(session));
-    // The core makes all its checks in its first poll.
-    match std::future::poll_fn(|cx| Poll::Ready(sending.as_mut().poll(cx))).await {
-        Poll::Ready(upstream) => upstream,
-        Poll::Pending => {
-            sink.send(Output::Admitted).await;
-            sending.await
+    pub(super) async fn finish(
+        self: Box<Self>,
+        session: &Session,
+        id: &str,
+        sink: &Sink,
+        questions: &mut Questions<'_>,
+    ) -> Result<Reply, Error> {
+        let Self {
+            mut reply,
+            request,
+            reads_resource,
+        } = *self;
+        let (rounds, mut progress) = (session.server.limits.input_rounds, None);
+        for round in 0..=rounds {
+            let ended = match reply {
+                host::Reply::Whole(ended) => ended,
+                host::Reply::Stream(stream) => relay(session, stream, &mut progress, sink).await,
+            };
+            let mut response = match ended {
+                Ok(response) => response,
+                Err(error) => return Ok(failure(session, id, error, reads_resource)),
+            };
+            sink.send(Output::Streaming(response.required_access()))
+                .await;
+            if !response.is_input_required() {
+                return Ok(response.into());
+            }
+            let result = Object::parse(&response.take_text()).and_then(|it| it.get("result"));
+            let result: Object = result.unwrap_or_default();
+            drop(response);
+            if round == rounds {
+                break;
+            }
+            let (head, body) = request.as_ref().ok_or_else(super::questions::no_stream)?;
+            let answers = questions
+                .ask(result.get("inputRequests").unwrap_or_default())
+                .await?;
+            let mut message = session.server.host.read(body).map_err(|it| it.error)?;
+            message.set_answers(
+                json::text(&answers),
+                result.raw("requestState").map(Into::into),
+            );
+            reply = session.send(head.clone(), message, true).await;
         }
+        Err(Error::over_limit(
+            StatusCode::BAD_REQUEST,
+            "input_rounds",
+            rounds,
+        ))
     }
 }
 
-/// Passes notifications on, and gives the response.
+/// Passes notifications on, and gives the response. `progress` is the furthest report so far.
 async fn relay(
-    upstream: &mut Upstream,
-    revision: Revision,
-    progress: &mut f64,
+    session: &Session,
+    mut stream: Box<ReplyStream>,
+    progress: &mut Option<f64>,
     sink: &Sink,
-) -> Result<Object, Error> {
-    if upstream.is_stream() {
-        sink.send(Output::Streaming).await;
-    }
-    while let Some(mut message) = upstream.next().await {
-        if !message.has("method") {
-            return Ok(message);
+) -> Result<Response, Error> {
+    let mut told = None;
+    while let Some(chunk) = stream.next().await {
+        let access = stream.required_access();
+        if told.as_ref() != Some(&access) {
+            told = Some(access.clone());
+            sink.send(Output::Streaming(access)).await;
         }
-        if message.is("method", "notifications/progress") {
+        for notification in chunk.notifications {
             // A handler that runs again reports from its start, and progress may only grow.
-            match message
-                .get::<Object>("params")
-                .and_then(|params| params.get("progress"))
-            {
-                Some(done) if done > *progress => *progress = done,
-                _ => continue,
+            match notification.progress() {
+                done @ Some(_) if done <= *progress => continue,
+                done => *progress = done.or(*progress),
             }
+            let json = codec::notification(&notification, session.revision());
+            sink.send(Output::Message(json)).await;
         }
-        reshape::notification(&mut message, revision);
-        sink.send(Output::Message(json::text(&message))).await;
+        if let Some(response) = chunk.response {
+            return response;
+        }
     }
     Err(Error::internal("a reply ended with no response"))
 }
 
-/// The core's response, as the session's revision allows it.
-pub(super) fn conclude(
-    session: &Session,
-    request: &Request,
-    mut response: Object,
-    upstream: Upstream,
-) -> Reply {
-    reshape::response(&mut response, &request.method, session.revision());
-    if session.is_unstored {
-        response.edit("error", explain_missing_capability);
+fn failure(session: &Session, id: &str, mut error: Error, reads_resource: bool) -> Reply {
+    if reads_resource {
+        error = codec::read_error(error);
     }
-    Reply::new(request.id.get(), json::text(&response))
-        .with_status(upstream.status(), upstream.headers())
-        .holding(upstream)
+    // The client may well have declared it, in a handshake that was not kept.
+    if error.code() == code::MISSING_CAPABILITY && !session.is_stored() {
+        let why = "this endpoint is `sessionless`, so it keeps no capabilities of an older client";
+        let explained = Error::rpc(error.code(), format!("{error}; {why}"));
+        error = explained.with_data(error.data().cloned().unwrap_or_default());
+    }
+    Reply::of_endpoint(id, &error)
 }
 
-/// The client may well have declared it, in a handshake that was not kept.
-fn explain_missing_capability(error: &mut Object) {
-    if error.get("code") == Some(code::MISSING_CAPABILITY) {
-        let cause: String = error.get("message").unwrap_or_default();
-        let why = "this endpoint is `sessionless`, so it keeps no capabilities of an older client";
-        error.set("message", format!("{cause}; {why}"));
+impl Session {
+    /// Has the endpoint serve a message of this session's client.
+    pub(crate) fn send(
+        &self,
+        head: Parts,
+        mut message: Message,
+        streams: bool,
+    ) -> impl Future<Output = host::Reply> + use<> {
+        message.set_client(self.client(streams));
+        let accepted = Accepted {
+            json: true,
+            stream: streams,
+        };
+        self.server.host.send(head, message, accepted)
+    }
+
+    /// Has the endpoint serve a request that this crate makes for the client.
+    pub(crate) async fn send_own(
+        &self,
+        mut head: Parts,
+        id: &str,
+        method: &str,
+        params: Object,
+        streams: bool,
+    ) -> host::Reply {
+        // They mirror the client's request, and not this one.
+        head.headers.remove(mcp_axum_protocol::header::METHOD);
+        head.headers.remove(mcp_axum_protocol::header::NAME);
+        let params = json::text(&params);
+        let text =
+            format!(r#"{{"jsonrpc":"2.0","id":{id},"method":"{method}","params":{params}}}"#);
+        match self.server.host.read(&text.into()) {
+            Ok(message) => self.send(head, message, streams).await,
+            Err(malformed) => host::Reply::Whole(Err(malformed.error)),
+        }
     }
 }

@@ -1,28 +1,27 @@
 //! `initialize`, which the core sees as `server/discover`.
 
-use std::sync::Arc;
-
+use http::request::Parts;
 use mcp_axum::Error;
+use mcp_axum::host::{self, Message};
 use mcp_axum_protocol::TASKS_EXTENSION;
 
-use super::{Reply, call};
-use crate::incoming::Request;
+use super::Reply;
 use crate::json::Object;
 use crate::session::{Client, Session};
-use crate::upstream::Translation;
-use crate::{Revision, refusal, reshape};
+use crate::{Revision, codec, incoming, refusal};
 
-pub(crate) fn requested_revision(request: &Request) -> Result<String, Error> {
-    let date = request.params.get("protocolVersion");
+pub(crate) fn requested_revision(params: &Object) -> Result<String, Error> {
+    let date = params.get("protocolVersion");
     date.ok_or_else(|| refusal::bad_params("`params.protocolVersion` must be a string"))
 }
 
 /// Starts a drafted session, and says whether it did.
 pub(crate) async fn initialize(
     session: &mut Session,
-    request: &Request,
+    head: Parts,
+    request: &Message,
 ) -> Result<(Reply, bool), Error> {
-    let (reply, accepted) = greet(session, request).await?;
+    let (reply, accepted) = greet(session, head, request).await?;
     if accepted {
         session.start().await?;
     }
@@ -30,47 +29,52 @@ pub(crate) async fn initialize(
 }
 
 /// Names the client of a session that its stream has already started.
-pub(super) async fn initialize_late(session: &Session, request: &Request) -> Result<Reply, Error> {
+pub(super) async fn initialize_late(
+    session: &Session,
+    head: Parts,
+    request: &Message,
+) -> Result<Reply, Error> {
     let mut session = session.clone();
-    let (reply, accepted) = greet(&mut session, request).await?;
+    let (reply, accepted) = greet(&mut session, head, request).await?;
     if accepted {
         let named = session.update(|state| {
-            state.client = session.state.client.clone();
+            state.client = session.state().client.clone();
             Ok(())
         });
         named.await?;
+        session.drop_copies().await;
     }
     Ok(reply)
 }
 
-/// Answers the handshake, and says whether the core accepted it.
+/// Answers the handshake, and says whether the endpoint accepted it.
 pub(crate) async fn greet(
     session: &mut Session,
-    request: &Request,
+    head: Parts,
+    request: &Message,
 ) -> Result<(Reply, bool), Error> {
-    let client = client(request, session.revision())?;
-    Arc::make_mut(&mut session.state).client = Some(client);
-    let mut params = request.params.clone();
+    let (mut params, id) = (incoming::params(request), request.id().unwrap_or("null"));
+    session.set_client(client(&params, session.revision())?);
     params.retain(|key| key == "_meta");
-    let translation = Translation {
-        id: &request.id,
-        method: "server/discover",
-        params,
-        streams: false,
-        verbatim: false,
+    let mut response = match session
+        .send_own(head, id, "server/discover", params, false)
+        .await
+    {
+        host::Reply::Whole(Ok(response)) => response,
+        host::Reply::Whole(Err(error)) => return Ok((Reply::of_endpoint(id, &error), false)),
+        host::Reply::Stream(_) => return Err(Error::internal("a handshake became a stream")),
     };
-    let mut upstream = translation.send(session).await;
-    let response = upstream.next().await.unwrap_or_default();
-    Ok(match response.get("result") {
-        Some(discovery) => {
-            let mut result = reshape::greeting(discovery, session.revision());
-            if session.is_unstored {
-                result.edit("capabilities", without_updates);
-            }
-            (Reply::result(&request.id, result), true)
-        }
-        None => (call::conclude(session, request, response, upstream), false),
-    })
+    let discovery = Object::parse(&response.take_text()).and_then(|it| it.get("result"));
+    let server_info = session.server.host.server_info();
+    let mut result = codec::greeting(
+        discovery.unwrap_or_default(),
+        server_info,
+        session.revision(),
+    );
+    if !session.is_stored() {
+        result.edit("capabilities", without_updates);
+    }
+    Ok((Reply::result(request, result), true))
 }
 
 /// With no session there is no stream for them to arrive on.
@@ -82,16 +86,16 @@ fn without_updates(capabilities: &mut Object) {
     }
 }
 
-fn client(request: &Request, revision: Revision) -> Result<Client, Error> {
-    let declared = request.params.get::<Option<Object>>("capabilities");
-    if declared.is_none() && request.params.has("capabilities") {
+fn client(params: &Object, revision: Revision) -> Result<Client, Error> {
+    let declared = params.get::<Option<Object>>("capabilities");
+    if declared.is_none() && params.has("capabilities") {
         return Err(refusal::bad_params(
             "`params.capabilities` must be an object",
         ));
     }
     let mut capabilities = declared.flatten().unwrap_or_default();
     // The revision that the client asked for tells what it knows, even if it is given an older.
-    if *requested_revision(request)? < *Revision::V2025_06_18.as_str() {
+    if *requested_revision(params)? < *Revision::V2025_06_18.as_str() {
         capabilities.remove("elicitation");
     }
     if revision < Revision::V2025_11_25 {
@@ -103,7 +107,7 @@ fn client(request: &Request, revision: Revision) -> Result<Client, Error> {
     capabilities.edit("extensions", |extensions| {
         drop(extensions.remove(TASKS_EXTENSION))
     });
-    let mut info = request.params.get::<Object>("clientInfo");
+    let mut info = params.get::<Object>("clientInfo");
     // Icons can be inline, and large.
     info.iter_mut().for_each(|info| drop(info.remove("icons")));
     Ok(Client { capabilities, info })

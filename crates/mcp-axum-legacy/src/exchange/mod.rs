@@ -4,164 +4,192 @@ mod call;
 mod handshake;
 mod output;
 mod questions;
+mod session_methods;
 mod subscribe;
 
-use mcp_axum::internal::error_message;
-use mcp_axum::{Error, LogLevel};
-use mcp_axum_protocol::code;
+use std::borrow::Cow;
+use std::pin::pin;
+use std::task::Poll;
+
+use http::request::Parts;
+use mcp_axum::Error;
+use mcp_axum::host::{Message, SignalWatch};
 use serde_json::Value;
-use tokio::sync::mpsc;
 use tracing::Instrument;
 
+use self::call::Call;
 pub(crate) use self::handshake::{greet, initialize, requested_revision};
-pub(crate) use self::output::{Output, Reply};
+pub(crate) use self::output::{Output, Outputs, Reply, Sink};
 use self::questions::Questions;
-use crate::incoming::{Incoming, Request};
-use crate::json::Object;
-use crate::session::{Session, Signal};
-use crate::{Revision, refusal};
+use crate::incoming::{self, Incoming};
+use crate::refusal;
+use crate::session::{Busy, Session, Signal};
 
-pub(crate) type Outputs = mpsc::Receiver<Output>;
-
-/// Where the requests of one POST put their outputs.
-#[derive(Clone)]
-pub(crate) struct Sink {
-    sender: mpsc::Sender<Output>,
-    /// Whether the client can be sent anything before a response.
+/// One request of a session, from its start to its reply.
+pub(crate) struct Exchange {
+    session: Session,
+    /// As JSON text.
+    id: String,
+    /// Whether the client can be sent anything before the response.
     streams: bool,
+    stop: Stop,
+    busy: Option<Busy>,
 }
 
-impl Sink {
-    pub(crate) fn new(streams: bool) -> (Self, Outputs) {
-        let (sender, outputs) = mpsc::channel(16);
-        (Self { sender, streams }, outputs)
-    }
+/// How far a request got before it first had something to send.
+pub(crate) enum Started {
+    Ended(Reply),
+    Cancelled,
+    /// It has notifications or questions, or is slow.
+    Running(Box<Call>),
+}
 
-    /// Says whether anything is left to deliver it.
-    async fn send(&self, output: Output) -> bool {
-        self.sender.send(output).await.is_ok()
-    }
+/// The signals that a request was cancelled, and that its session has ended.
+struct Stop(Option<[SignalWatch; 2]>);
 
-    /// Answers an entry of a batch that could not be served.
-    pub(crate) fn fail(&self, id: &str, error: &Error) {
-        let (sink, reply) = (self.clone(), Reply::new(id, error_message(error, id)));
-        tokio::spawn(async move { sink.send(Output::Reply(reply)).await });
+impl Stop {
+    /// The output of `work`, or `None` for a request that was cancelled.
+    async fn unless<T>(
+        &mut self,
+        work: impl Future<Output = Result<T, Error>>,
+    ) -> Option<Result<T, Error>> {
+        let Some([cancelled, ended]) = &mut self.0 else {
+            return Some(work.await);
+        };
+        tokio::select! {
+            biased;
+            () = cancelled.signalled() => None,
+            () = ended.signalled() => Some(Err(refusal::no_session())),
+            result = work => Some(result),
+        }
     }
 }
 
-/// Acts on a message. A request runs as a task of its own, so a disconnect does not cancel it.
-pub(crate) async fn accept(session: &Session, message: Incoming, sink: &Sink) -> Result<(), Error> {
-    if !matches!(message, Incoming::Request(_)) {
+impl Exchange {
+    /// It sees a cancellation from now on, as one later in the same batch.
+    pub(crate) fn new(session: Session, id: &str, streams: bool) -> Self {
         // With no session, an id could be that of any of the caller's clients.
-        if session.is_unstored {
-            return Ok(());
+        let signals = (session.is_stored()).then(|| {
+            [Signal::Cancelled(&canonical(id)), Signal::Ended].map(|it| session.watch(it))
+        });
+        Self {
+            stop: Stop(signals),
+            busy: session.busy(),
+            id: id.to_owned(),
+            session,
+            streams,
         }
-        session.server.admit_notification(&session.name)?;
     }
-    match message {
-        Incoming::Request(request) => {
-            tokio::spawn(serve(session.clone(), request, sink.clone()).in_current_span());
+
+    pub(crate) fn session(&self) -> &Session {
+        &self.session
+    }
+
+    pub(crate) fn id(&self) -> &str {
+        &self.id
+    }
+
+    pub(crate) async fn start(&mut self, head: Parts, message: Message) -> Started {
+        let session = &self.session;
+        let starting = async {
+            match session_methods::is_one(session, message.method()) {
+                true => Box::pin(session_methods::serve(session, head, message))
+                    .await
+                    .map(Started::Ended),
+                false => Ok(Call::start(session, &self.id, head, message, self.streams).await),
+            }
+        };
+        match self.stop.unless(starting).await {
+            Some(Ok(started)) => started,
+            Some(Err(error)) => Started::Ended(Reply::error(&self.id, &error)),
+            None => Started::Cancelled,
         }
+    }
+
+    /// Sends the rest of the request's output to `sink`.
+    pub(crate) async fn finish(mut self, started: Started, sink: Sink) {
+        let reply = match started {
+            Started::Ended(reply) => Some(reply),
+            Started::Cancelled => None,
+            Started::Running(call) => {
+                let mut questions = Questions::new(&self.session, &sink);
+                let finishing = call.finish(&self.session, &self.id, &sink, &mut questions);
+                let result = self.stop.unless(finishing).await;
+                questions.withdraw().await;
+                result.map(|result| result.unwrap_or_else(|error| Reply::error(&self.id, &error)))
+            }
+        };
+        drop(self.busy);
+        if let Some(reply) = reply {
+            sink.send(Output::Reply(self.id, reply)).await;
+        }
+    }
+
+    async fn run(mut self, head: Parts, message: Message, sink: Sink) {
+        let is_call = !session_methods::is_one(&self.session, message.method());
+        let started = {
+            let mut starting = pin!(self.start(head, message));
+            // The core makes its checks in its first poll.
+            match std::future::poll_fn(|cx| Poll::Ready(starting.as_mut().poll(cx))).await {
+                Poll::Ready(started) => started,
+                Poll::Pending => {
+                    if is_call {
+                        sink.send(Output::Admitted).await;
+                    }
+                    starting.await
+                }
+            }
+        };
+        self.finish(started, sink).await;
+    }
+}
+
+/// Acts on one of several messages that share `sink`. A request runs as a task of its own.
+pub(crate) async fn accept(
+    session: &Session,
+    head: &Parts,
+    incoming: Incoming,
+    sink: &Sink,
+) -> Result<(), Error> {
+    match incoming {
+        Incoming::Message(message) if message.id().is_some() => {
+            let id = message.id().unwrap_or("null");
+            let exchange = Exchange::new(session.clone(), id, sink.streams());
+            tokio::spawn(
+                exchange
+                    .run(head.clone(), message, sink.clone())
+                    .in_current_span(),
+            );
+            Ok(())
+        }
+        other => take_note(session, other).await,
+    }
+}
+
+/// Acts on a notification, or on the client's answer to a question.
+pub(crate) async fn take_note(session: &Session, incoming: Incoming) -> Result<(), Error> {
+    if !session.is_stored() {
+        return Ok(());
+    }
+    session.server.admit_notification(session.name())?;
+    match incoming {
         Incoming::Answer(answer) => questions::deliver(session, &answer).await?,
-        Incoming::Notification { method, params } if method == "notifications/cancelled" => {
-            if let Some(id) = params.raw("requestId") {
+        Incoming::Message(message) if message.method() == "notifications/cancelled" => {
+            if let Some(id) = incoming::params(&message).raw("requestId") {
                 session.signal(Signal::Cancelled(&canonical(id))).await?;
             }
         }
-        Incoming::Notification { .. } => {}
+        Incoming::Message(_) => {}
     }
     Ok(())
 }
 
 /// An id with none of the escapes that a client may write it with.
-fn canonical(id: &str) -> String {
-    serde_json::from_str::<Value>(id).map_or_else(|_| id.to_owned(), |id| id.to_string())
-}
-
-fn serve(session: Session, request: Request, sink: Sink) -> impl Future<Output = ()> {
-    // Before the task starts, so that a cancellation later in the same batch is seen.
-    let mut cancelled = session.watch(Signal::Cancelled(&canonical(request.id.get())));
-    let mut ended = session.watch(Signal::Ended);
-    let busy = (!session.is_unstored).then(|| session.server.activity.note(&session.name));
-    async move {
-        let mut questions = Questions::new(&session, &sink);
-        let result = tokio::select! {
-            biased;
-            () = cancelled.signalled() => None,
-            () = ended.signalled() => Some(Err(refusal::no_session())),
-            result = dispatch(&session, &request, &sink, &mut questions) => Some(result),
-        };
-        questions.withdraw().await;
-        drop(busy);
-        if let Some(result) = result {
-            let reply = result.unwrap_or_else(|error| Reply::error(request.id.get(), &error));
-            sink.send(Output::Reply(reply)).await;
-        }
-    }
-}
-
-async fn dispatch(
-    session: &Session,
-    request: &Request,
-    sink: &Sink,
-    questions: &mut Questions<'_>,
-) -> Result<Reply, Error> {
-    let admit = || session.server.endpoint.admit_call(session.who());
-    let permit = match request.method.as_str() {
-        "ping" => admit().await?,
-        "initialize" if session.revision() == Revision::V2024_11_05 => {
-            return handshake::initialize_late(session, request).await;
-        }
-        "initialize" => return Err(refusal::invalid("`initialize` cannot be part of a batch")),
-        _ if session.state.client.is_none() => {
-            return Err(refusal::invalid("send `initialize` first"));
-        }
-        "logging/setLevel" => {
-            let permit = admit().await?;
-            set_level(session, &request.params).await?;
-            permit
-        }
-        "resources/subscribe" | "resources/unsubscribe" if session.is_unstored => {
-            let message = "this endpoint has no sessions, and so no subscriptions";
-            return Err(Error::rpc(code::METHOD_NOT_FOUND, message));
-        }
-        "resources/subscribe" => return subscribe::subscribe(session, request).await,
-        "resources/unsubscribe" => {
-            let permit = admit().await?;
-            subscribe::unsubscribe(session, request).await?;
-            permit
-        }
-        method if is_foreign(method) => {
-            let message = format!(
-                "unknown method in revision {}: {method}",
-                session.revision()
-            );
-            return Err(Error::rpc(code::METHOD_NOT_FOUND, message));
-        }
-        _ => return call::forward(session, request, sink, questions).await,
-    };
-    Ok(Reply::result(&request.id, Object::default()).holding(permit))
-}
-
-/// Whether the core would take the method for one of its own revision, or no header can carry it.
-fn is_foreign(method: &str) -> bool {
-    matches!(method, "server/discover" | "subscriptions/listen")
-        || method.starts_with("tasks/")
-        || !method.bytes().all(|byte| byte.is_ascii_graphic())
-}
-
-async fn set_level(session: &Session, params: &Object) -> Result<(), Error> {
-    let level: LogLevel = params.get("level").ok_or_else(|| {
-        refusal::bad_params(
-            "`params.level` must be one of debug, info, notice, warning, error, critical, alert and emergency",
-        )
-    })?;
-    if session.is_unstored {
-        return Ok(());
-    }
-    let set = session.update(|state| {
-        state.log_level = level;
-        Ok(())
-    });
-    set.await.map(drop)
+fn canonical(id: &str) -> Cow<'_, str> {
+    let parsed = id
+        .contains('\\')
+        .then(|| serde_json::from_str::<Value>(id).ok());
+    parsed
+        .flatten()
+        .map_or(id.into(), |id| id.to_string().into())
 }

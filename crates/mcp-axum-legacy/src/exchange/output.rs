@@ -2,109 +2,155 @@
 
 use axum::response::Response;
 use bytes::Bytes;
-use http::header::{RETRY_AFTER, WWW_AUTHENTICATE};
-use http::{HeaderMap, StatusCode};
+use http::StatusCode;
 use mcp_axum::Error;
-use mcp_axum::internal::{error_message, refuse};
+use mcp_axum::host::{self, Message, Permit, RequiredAccess, refuse};
 use mcp_axum_protocol::on_one_line;
 use serde::Serialize;
-use serde_json::value::RawValue;
+use tokio::sync::mpsc;
 
 use crate::json;
 
 pub(crate) enum Output {
     /// The request has passed every check that comes before its handler.
     Admitted,
-    /// The request is slow or has more to say than its response.
-    Streaming,
+    /// The request is slow or has more to say than its response. Reading what follows takes this.
+    Streaming(RequiredAccess),
     /// A notification, or a request to the client.
     Message(String),
-    Reply(Reply),
+    /// With its request's id, as JSON text.
+    Reply(String, Reply),
 }
 
 impl Output {
-    /// Takes its message, if it has one. A reply goes on holding its place in the quotas.
+    /// Takes its message, if it has one. A reply goes on counting against the quotas.
     pub(crate) fn take_json(&mut self) -> Option<String> {
         match self {
-            Self::Admitted | Self::Streaming => None,
-            Self::Message(json) | Self::Reply(Reply { json, .. }) => Some(std::mem::take(json)),
+            Self::Admitted | Self::Streaming(_) => None,
+            Self::Message(json) => Some(std::mem::take(json)),
+            Self::Reply(_, reply) => Some(reply.take_json()),
         }
+    }
+}
+
+pub(crate) type Outputs = mpsc::Receiver<Output>;
+
+/// Where the requests of one POST put their outputs.
+#[derive(Clone)]
+pub(crate) struct Sink {
+    sender: mpsc::Sender<Output>,
+    streams: bool,
+}
+
+impl Sink {
+    pub(crate) fn new(streams: bool) -> (Self, Outputs) {
+        let (sender, outputs) = mpsc::channel(16);
+        (Self { sender, streams }, outputs)
+    }
+
+    /// Whether the client can be sent anything before a response.
+    pub(super) fn streams(&self) -> bool {
+        self.streams
+    }
+
+    /// Says whether anything is left to deliver it.
+    pub(super) async fn send(&self, output: Output) -> bool {
+        self.sender.send(output).await.is_ok()
+    }
+
+    /// Answers an entry of a batch that could not be served.
+    pub(crate) fn fail(&self, id: &str, error: &Error) {
+        let reply = Reply::Own(error.to_message(Some(id)), None);
+        let (sink, output) = (self.clone(), Output::Reply(id.to_owned(), reply));
+        tokio::spawn(async move { sink.send(output).await });
     }
 }
 
 /// The response to a request.
-pub(crate) struct Reply {
-    /// The request's id, as JSON text.
-    pub(crate) id: String,
-    json: String,
-    /// The status and headers to refuse with, if it is not too late for that.
-    refusal: Option<(StatusCode, HeaderMap)>,
-    /// What keeps the request's place in the quotas until the reply has gone.
-    held: Option<Box<dyn Send>>,
+pub(crate) enum Reply {
+    Result(host::Response),
+    /// JSON text that this crate wrote, and what counts its request against the quotas.
+    Own(String, #[expect(dead_code)] Option<Permit>),
+    /// An error, and the HTTP response that gives it with its status if it is not too late for that.
+    Refusal(String, Box<Response>),
+}
+
+impl From<host::Response> for Reply {
+    fn from(response: host::Response) -> Self {
+        Self::Result(response)
+    }
 }
 
 impl Reply {
-    pub(crate) fn new(id: &str, json: String) -> Self {
-        Self {
-            id: id.to_owned(),
-            json: on_one_line(json),
-            refusal: None,
-            held: None,
-        }
+    pub(crate) fn result(request: &Message, result: impl Serialize) -> Self {
+        let (id, result) = (request.id().unwrap_or("null"), json::text(&result));
+        let json = format!(r#"{{"jsonrpc":"2.0","id":{id},"result":{result}}}"#);
+        Self::Own(on_one_line(json), None)
     }
 
-    pub(crate) fn result(id: &RawValue, result: impl Serialize) -> Self {
-        let message = json::message().with("id", id).with("result", result);
-        Self::new(id.get(), json::text(&message))
-    }
-
+    /// For an error of this crate's own, which is counted here.
     pub(crate) fn error(id: &str, error: &Error) -> Self {
-        let reply = Self::new(id, error_message(error, id));
-        if !is_refusal(error.status()) {
-            return reply;
+        let refused = is_refusal(error.status()).then(|| refuse(error, Some(id)));
+        // The caller's rate limit has had its say.
+        let uncharged = refused.map(|mut response| {
+            response.extensions_mut().clear();
+            response
+        });
+        Self::failed(id, error, uncharged)
+    }
+
+    pub(super) fn of_endpoint(id: &str, error: &Error) -> Self {
+        let response = is_refusal(error.status()).then(|| error.to_response(Some(id)));
+        Self::failed(id, error, response.filter(|it| is_refusal(it.status())))
+    }
+
+    fn failed(id: &str, error: &Error, refusal: Option<Response>) -> Self {
+        let json = error.to_message(Some(id));
+        match refusal {
+            Some(response) => Self::Refusal(json, Box::new(response)),
+            None => Self::Own(json, None),
         }
-        let refused = refuse(error, Some(id));
-        reply.with_status(refused.status(), refused.headers())
     }
 
-    pub(super) fn with_status(mut self, status: StatusCode, headers: &HeaderMap) -> Self {
-        let kept = [WWW_AUTHENTICATE, RETRY_AFTER]
-            .into_iter()
-            .filter_map(|name| Some((name.clone(), headers.get(name)?.clone())));
-        self.refusal = is_refusal(status).then(|| (status, kept.collect()));
-        self
-    }
-
-    pub(super) fn holding(mut self, place: impl Send + 'static) -> Self {
-        self.held = Some(Box::new(place));
-        self
+    pub(super) fn holding(mut self, permit: Permit) -> Self {
+        Self::Own(self.take_json(), Some(permit))
     }
 
     pub(crate) fn is_refusal(&self) -> bool {
-        self.refusal.is_some()
+        matches!(self, Self::Refusal(..))
     }
 
-    /// One body for several replies, which keeps their places until it has gone.
+    pub(crate) fn required_access(&self) -> Option<RequiredAccess> {
+        match self {
+            Self::Result(response) => Some(response.required_access()),
+            _ => None,
+        }
+    }
+
+    fn take_json(&mut self) -> String {
+        match self {
+            Self::Result(response) => response.take_text(),
+            Self::Own(json, _) | Self::Refusal(json, _) => std::mem::take(json),
+        }
+    }
+
+    /// One body for several replies, which count against the quotas until it has gone.
     pub(crate) fn join(mut replies: Vec<Self>, write: fn(Vec<String>) -> Vec<u8>) -> Bytes {
-        let messages = replies
-            .iter_mut()
-            .map(|reply| std::mem::take(&mut reply.json));
-        Bytes::from_owner(Held(write(messages.collect()).into(), replies))
+        let messages = replies.iter_mut().map(Self::take_json).collect();
+        Bytes::from_owner(Held(write(messages).into(), replies))
     }
 
-    /// `bytes`, which keep its place until they have gone.
+    /// `bytes`, during whose sending its request still counts against the quotas.
     pub(crate) fn hold_until_sent(self, bytes: Bytes) -> Bytes {
         Bytes::from_owner(Held(bytes, vec![self]))
     }
 
-    pub(crate) fn into_response(mut self) -> Response {
-        let refusal = self.refusal.take();
-        let mut response = json::response(Self::join(vec![self], |mut one| one.remove(0).into()));
-        if let Some((status, headers)) = refusal {
-            *response.status_mut() = status;
-            response.headers_mut().extend(headers);
+    pub(crate) fn into_response(self) -> Response {
+        match self {
+            Self::Result(response) => response.into_http(),
+            Self::Refusal(_, response) => *response,
+            own => json::response(Self::join(vec![own], |mut one| one.remove(0).into())),
         }
-        response
     }
 }
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use http::StatusCode;
 use mcp_axum::Error;
-use mcp_axum::internal::{Format, bounded, decode, over_limit, shutting_down, token_expired};
+use mcp_axum::internal::{Format, decode};
 use mcp_axum::store::Write;
 use mcp_axum_protocol::code;
 use serde::{Deserialize, Serialize};
@@ -14,9 +14,9 @@ use serde_json::json;
 use serde_json::value::RawValue;
 
 use super::{Output, Sink};
+use crate::codec;
 use crate::json::{self, Object};
 use crate::name::random;
-use crate::reshape;
 use crate::session::{Session, Signal};
 
 /// How often the store is read when no signal comes.
@@ -37,7 +37,7 @@ pub(super) struct Questions<'a> {
 }
 
 fn key(session: &Session, id: &str) -> String {
-    format!("question:{}:{id}", session.name)
+    format!("question:{}:{id}", session.name())
 }
 
 impl<'a> Questions<'a> {
@@ -52,17 +52,17 @@ impl<'a> Questions<'a> {
 
     /// Turns `inputRequests` into `inputResponses`.
     pub(super) async fn ask(&mut self, requests: Object) -> Result<Object, Error> {
-        let (session, endpoint) = (self.session, &self.session.server.endpoint);
+        let (session, host) = (self.session, &self.session.server.host);
         // No handler runs now, but the call still takes up memory.
-        let _permit = endpoint.admit_call(session.who()).await?;
-        let limit = endpoint.input_time();
+        let _permit = host.admit_call(session.who()).await?;
+        let limit = host.input_time();
         tokio::select! {
             biased;
             // The next round would be refused, so there is nothing to wait for.
-            () = endpoint.closing().cancelled() => Err(shutting_down()),
-            () = session.token_expired() => Err(token_expired()),
-            () = tokio::time::sleep(bounded(limit)) => {
-                Err(over_limit(StatusCode::REQUEST_TIMEOUT, "input_time", format_args!("{limit:?}")))
+            () = host.closing().cancelled() => Err(Error::shutting_down()),
+            error = session.access_ended() => Err(error),
+            () = tokio::time::sleep(limit) => {
+                Err(Error::over_limit(StatusCode::REQUEST_TIMEOUT, "input_time", format_args!("{limit:?}")))
             }
             answers = self.exchange(requests) => answers,
         }
@@ -83,20 +83,19 @@ impl<'a> Questions<'a> {
 
     async fn send(&mut self, mut request: Object) -> Result<String, Error> {
         let (session, id) = (self.session, random::<ID_BYTES>());
-        reshape::question(&mut request, &id, session.revision())?;
+        codec::question(&mut request, &id, session.revision())?;
         let (empty, lifetime) = (
             json::text(&Record::default()),
-            session.server.endpoint.input_time(),
+            session.server.host.input_time(),
         );
         let write = Write::put(key(session, &id), None, empty.into(), lifetime);
         session.server.store().write(&write).await?;
         self.open.push(id.clone());
         request.extend(json::message().with("id", &id));
-        if self.sink.streams && self.sink.send(Output::Message(json::text(&request))).await {
+        if self.sink.streams() && self.sink.send(Output::Message(json::text(&request))).await {
             return Ok(id);
         }
-        let message = "the call needs input from the client, which has no stream to be asked on";
-        Err(Error::rpc(code::MISSING_CAPABILITY, message))
+        Err(no_stream())
     }
 
     async fn answer(&mut self, id: &str) -> Result<Box<RawValue>, Error> {
@@ -131,7 +130,7 @@ impl<'a> Questions<'a> {
         for id in std::mem::take(&mut self.open) {
             self.forget(&id).await;
             let notice = json::notification("notifications/cancelled", json!({"requestId": id}));
-            if self.sink.streams {
+            if self.sink.streams() {
                 self.sink.send(Output::Message(notice)).await;
             }
         }
@@ -141,6 +140,11 @@ impl<'a> Questions<'a> {
         // If this fails, the record expires.
         let _ = self.session.delete(&key(self.session, id)).await;
     }
+}
+
+pub(super) fn no_stream() -> Error {
+    let message = "the call needs input from the client, which has no stream to be asked on";
+    Error::rpc(code::MISSING_CAPABILITY, message)
 }
 
 /// Stores the first answer to an open question. Any other is ignored: it may only be late.
@@ -155,7 +159,7 @@ pub(super) async fn deliver(session: &Session, response: &Object) -> Result<(), 
     };
     let mut record: Record = decode(&stored)?;
     if record.response.replace(response.clone()).is_none() {
-        let (value, lifetime) = (json::text(&record), session.server.endpoint.input_time());
+        let (value, lifetime) = (json::text(&record), session.server.host.input_time());
         store
             .write(&Write::put(
                 key,

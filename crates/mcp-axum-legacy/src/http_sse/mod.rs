@@ -6,62 +6,74 @@ mod stream;
 
 use std::sync::Arc;
 
-use axum::extract::{OriginalUri, Request};
+use axum::extract::OriginalUri;
 use axum::response::{IntoResponse, Response};
+use bytes::Bytes;
 use futures_util::StreamExt;
+use futures_util::future::BoxFuture;
 use http::request::Parts;
 use http::{Method, StatusCode};
-use mcp_axum::internal::{Accepted, owner_of};
+use mcp_axum::host::{Accepted, Transport};
+use mcp_axum::internal::owner_of;
 use mcp_axum::{Error, Principal};
 use tokio::sync::oneshot;
 
 use self::stream::Streams;
 use crate::exchange::{self, Output, Outputs, Sink};
-use crate::incoming::{self, Incoming, Posted};
+use crate::incoming::Posted;
 use crate::refusal::{self, Refused, either};
 use crate::server::Server;
 use crate::session::Session;
+use crate::settings::routed;
 use crate::{Revision, sse};
 
 const REVISION: Revision = Revision::V2024_11_05;
 
-#[derive(Clone)]
-pub(crate) struct Routes {
+/// The URL of the stream, or with `takes_messages` the other one.
+pub(crate) struct Route {
     server: Arc<Server>,
     streams: Arc<Streams>,
     stream_path: String,
     message_path: String,
+    takes_messages: bool,
 }
 
-impl Routes {
-    pub(crate) fn new(server: &Arc<Server>, stream_path: &str, message_path: &str) -> Self {
-        Self {
+impl Transport for Route {
+    fn serve(
+        self: Arc<Self>,
+        head: Parts,
+        body: Bytes,
+    ) -> Result<BoxFuture<'static, Response>, Box<Parts>> {
+        Ok(Box::pin(async move {
+            let response = match (self.takes_messages, &head.method) {
+                (false, &Method::GET) => either(self.open(head).await),
+                (true, &Method::POST) => either(self.receive(head, body).await),
+                // A client that tries the later transport first falls back on this status.
+                (false, _) => {
+                    let message = "this URL serves revision 2024-11-05, which starts with a GET";
+                    refusal::wrong_method("GET", message)
+                }
+                (true, _) => {
+                    let message = "this URL takes the messages of revision 2024-11-05, by POST";
+                    refusal::wrong_method("POST", message)
+                }
+            };
+            self.server.announce_sunset(response)
+        }))
+    }
+}
+
+impl Route {
+    /// The route of the stream, and that of the messages.
+    pub(crate) fn pair(server: &Arc<Server>, stream_path: &str, message_path: &str) -> [Self; 2] {
+        let streams = Arc::new(Streams::new());
+        [false, true].map(|takes_messages| Self {
             server: server.clone(),
-            streams: Arc::new(Streams::new()),
-            stream_path: stream_path.to_owned(),
-            message_path: message_path.to_owned(),
-        }
-    }
-
-    pub(crate) async fn stream(self: Arc<Self>, request: Request) -> Response {
-        let response = if request.method() == Method::GET {
-            either(self.open(request.into_parts().0).await)
-        } else {
-            // A client that tries the later transport first falls back on this status.
-            let message = "this URL serves revision 2024-11-05, which starts with a GET";
-            refusal::wrong_method("GET", message)
-        };
-        self.server.announce_sunset(response)
-    }
-
-    pub(crate) async fn message(self: Arc<Self>, request: Request) -> Response {
-        let response = if request.method() == Method::POST {
-            either(self.receive(request).await)
-        } else {
-            let message = "this URL takes the messages of revision 2024-11-05, by POST";
-            refusal::wrong_method("POST", message)
-        };
-        self.server.announce_sunset(response)
+            streams: streams.clone(),
+            stream_path: routed(stream_path),
+            message_path: routed(message_path),
+            takes_messages,
+        })
     }
 
     async fn open(&self, head: Parts) -> Result<Response, Refused> {
@@ -72,32 +84,31 @@ impl Routes {
             self.server
                 .admit_reconnect(&hex::encode(owner_of(Some(who))))?;
         }
-        let (id, session) = Session::draft(&self.server, head, REVISION).await;
+        let (id, session) = Session::draft(&self.server, head.extensions.get(), REVISION).await;
         // Its own task, so that a disconnect cannot leave a session that no stream will end.
-        let opening = tokio::spawn(self.streams.clone().open(session.clone()));
+        let opening = tokio::spawn(self.streams.clone().open(session.clone(), head.clone()));
         let messages = opening.await.map_err(Error::internal)??;
 
         // With the prefix of any router that the endpoint is nested under.
-        let original = session.head.extensions.get::<OriginalUri>();
+        let original = head.extensions.get::<OriginalUri>();
         let path = original
-            .map_or(&session.head.uri, |uri| &uri.0)
+            .map_or(&head.uri, |uri| &uri.0)
             .path()
             .trim_end_matches('/');
         let prefix = path.strip_suffix(self.stream_path.trim_end_matches('/'));
         let (prefix, path) = (prefix.unwrap_or_default(), &self.message_path);
         // The client posts to this URL, so it must narrow the tools as the stream's did.
-        let narrowing = self.server.endpoint.narrowing(&session.head.uri);
+        let narrowing = self.server.host.narrowing(&head.uri);
         let narrowing: String = narrowing.flat_map(|pair| ["&", pair]).collect();
         let first = format!("event: endpoint\ndata: {prefix}{path}?sessionId={id}{narrowing}\n\n");
         let events = sse::received(messages).map(|json| sse::message(None, &json));
         Ok(sse::respond(&session, first.into(), events))
     }
 
-    async fn receive(&self, request: Request) -> Result<Response, Refused> {
-        let (mut head, body) = request.into_parts();
+    async fn receive(&self, mut head: Parts, body: Bytes) -> Result<Response, Refused> {
         // The reply has no body, so it suits any client.
         head.headers.remove(http::header::ACCEPT);
-        let body = incoming::read(&head.headers, body).await?;
+        Accepted::by_post(&head.headers)?;
         let query = head.uri.query().unwrap_or_default();
         let id = query
             .split('&')
@@ -105,15 +116,15 @@ impl Routes {
         let id = id.map(str::to_owned).ok_or_else(|| {
             refusal::invalid("the URL has no `sessionId`; use that of the `endpoint` event")
         })?;
-        let session = Session::find(&self.server, head, &id, &[REVISION]).await?;
+        let session = Session::find(&self.server, head.extensions.get(), &id, &[REVISION]).await?;
         let Posted::One(message) = Posted::parse(&self.server, &body)? else {
             return Err(refusal::invalid("revision 2024-11-05 has no batches").into());
         };
-        if matches!(message, Incoming::Request(_)) {
+        if message.request_id().is_some() {
             self.streams.admit(&session).await?;
         }
         let (sink, outputs) = Sink::new(true);
-        exchange::accept(&session, message, &sink).await?;
+        exchange::accept(&session, &head, message, &sink).await?;
         drop(sink);
         let (refuse, refusal) = oneshot::channel();
         let delivery = deliver(self.streams.clone(), session, outputs, refuse);
@@ -132,7 +143,7 @@ async fn deliver(
     refuse: oneshot::Sender<Response>,
 ) {
     let mut ready = match outputs.recv().await {
-        Some(Output::Reply(reply)) if reply.is_refusal() => {
+        Some(Output::Reply(_, reply)) if reply.is_refusal() => {
             // A client that has left needs no refusal.
             let _ = refuse.send(reply.into_response());
             return;

@@ -4,12 +4,13 @@ use std::time::Duration;
 
 use http::StatusCode;
 use mcp_axum::Error;
-use mcp_axum::internal::{Format, decode, over_quota};
+use mcp_axum::internal::{Format, decode};
 use mcp_axum::store::{Record, Write};
 use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 
 use crate::json;
+use crate::refusal::over_quota;
 use crate::session::{Session, Signal};
 
 const POLL: Duration = Duration::from_secs(1);
@@ -21,7 +22,7 @@ struct Queue {
 }
 
 fn key(session: &Session) -> String {
-    format!("queue:{}", session.name)
+    format!("queue:{}", session.name())
 }
 
 pub(super) fn full(session: &Session) -> Error {

@@ -4,8 +4,9 @@ use std::collections::HashMap;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
+use http::request::Parts;
 use mcp_axum::Error;
-use mcp_axum::internal::SignalWatch;
+use mcp_axum::host::SignalWatch;
 use parking_lot::Mutex;
 use tokio::sync::mpsc;
 use tokio::time::timeout;
@@ -50,10 +51,11 @@ impl Streams {
     pub(super) async fn open(
         self: Arc<Self>,
         session: Session,
+        head: Parts,
     ) -> Result<mpsc::Receiver<String>, Refused> {
         session.start().await?;
         let queued = session.watch(Signal::Queued);
-        let notifications = match listener::open(&session, false).await {
+        let notifications = match listener::open(&session, head, false).await {
             Ok(notifications) => notifications,
             Err(refused) => {
                 session.end().await?;
@@ -63,10 +65,10 @@ impl Streams {
         let (connection, messages) = mpsc::channel(1);
         self.open
             .lock()
-            .insert(session.name.clone(), connection.clone());
+            .insert(session.name().clone(), connection.clone());
         tokio::spawn(async move {
             self.feed(&session, notifications, queued, connection).await;
-            self.open.lock().remove(&session.name);
+            self.open.lock().remove(session.name());
             // If these fail, the records expire.
             let _ = session.end().await;
             let _ = queue::take(&session).await;
@@ -92,7 +94,7 @@ impl Streams {
                 }
                 notification = notifications.recv(), if !is_draining => {
                     is_draining = notification.is_none();
-                    is_open = !is_draining || session.server.endpoint.closing().is_cancelled();
+                    is_open = !is_draining || session.server.host.closing().is_cancelled();
                     notification
                 }
             };
@@ -108,15 +110,15 @@ impl Streams {
     }
 
     fn local(&self, session: &Session) -> Option<mpsc::Sender<String>> {
-        self.open.lock().get(&session.name).cloned()
+        self.open.lock().get(session.name()).cloned()
     }
 
     fn turn(&self, session: &Session) -> Arc<Turn> {
         let mut turns = self.turns.lock();
         turns.retain(|_, turn| turn.strong_count() > 0);
-        let known = turns.get(&session.name).and_then(Weak::upgrade);
+        let known = turns.get(session.name()).and_then(Weak::upgrade);
         let turn = known.unwrap_or_default();
-        turns.insert(session.name.clone(), Arc::downgrade(&turn));
+        turns.insert(session.name().clone(), Arc::downgrade(&turn));
         turn
     }
 

@@ -11,6 +11,7 @@ mod writer;
 use std::collections::VecDeque;
 
 pub(crate) use budget::Budget;
+use mcp_axum::host::RequiredAccess;
 use mcp_axum::internal::Format;
 pub(crate) use reader::{resume, unknown_event};
 use serde::{Deserialize, Serialize};
@@ -29,10 +30,13 @@ struct Log {
     responses: Vec<(u64, String)>,
     /// The ids of the requests with no response yet, as JSON text.
     unanswered: Vec<String>,
+    /// What its requests took, and so what reading it takes.
+    #[serde(default)]
+    access: Vec<RequiredAccess>,
 }
 
 fn key(session: &Session, stream: &str) -> String {
-    format!("replay:{}:{stream}", session.name)
+    format!("replay:{}:{stream}", session.name())
 }
 
 impl Log {

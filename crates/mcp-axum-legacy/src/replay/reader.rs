@@ -5,8 +5,10 @@ use std::time::Duration;
 use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
 use http::StatusCode;
+use http::request::Parts;
 use mcp_axum::Error;
-use mcp_axum::internal::{Permit, SignalWatch, decode, error_message};
+use mcp_axum::host::{Permit, SignalWatch};
+use mcp_axum::internal::decode;
 use mcp_axum_protocol::code;
 use tokio::sync::mpsc;
 
@@ -19,6 +21,7 @@ const POLL: Duration = Duration::from_secs(5);
 
 struct Reader {
     session: Session,
+    head: Parts,
     stream: String,
     seen: u64,
     logged: SignalWatch,
@@ -29,23 +32,38 @@ pub(crate) fn unknown_event() -> Error {
     refusal::invalid("Last-Event-ID names no stream of this session that can still be resumed")
 }
 
-async fn read(session: &Session, stream: &str) -> Result<Log, Error> {
+/// The log, if the caller of `head` could make its requests now.
+async fn read(session: &Session, head: &Parts, stream: &str) -> Result<Log, Error> {
     let record = session.server.store().get(&key(session, stream)).await?;
-    decode(&record.ok_or_else(unknown_event)?)
+    let log: Log = decode(&record.ok_or_else(unknown_event)?)?;
+    for access in &log.access {
+        let allowed = session.server.host.authorize(head, access).await;
+        // A 404 for a hidden tool would tell the client that its session has ended.
+        allowed.map_err(|error| match error.status() {
+            StatusCode::NOT_FOUND => unknown_event(),
+            _ => error,
+        })?;
+    }
+    Ok(log)
 }
 
 /// The events of `stream` after number `seen`. Any connection that had the stream loses it.
-pub(crate) async fn resume(session: &Session, stream: &str, seen: u64) -> Result<Response, Error> {
+pub(crate) async fn resume(
+    session: &Session,
+    head: Parts,
+    stream: &str,
+    seen: u64,
+) -> Result<Response, Error> {
     let permit = session
         .server
-        .endpoint
+        .host
         .admit_subscription(session.who())
         .await?;
     let (logged, ended) = (
         session.watch(Signal::Logged(stream)),
         session.watch(Signal::Ended),
     );
-    let log = read(session, stream).await?;
+    let log = read(session, &head, stream).await?;
     if log.lease.is_none() && log.last <= seen {
         // After an empty stream, a client would come back for ever.
         return Ok(StatusCode::NO_CONTENT.into_response());
@@ -55,6 +73,7 @@ pub(crate) async fn resume(session: &Session, stream: &str, seen: u64) -> Result
     let (connection, events) = mpsc::channel(16);
     let reader = Reader {
         session: session.clone(),
+        head,
         stream: stream.to_owned(),
         seen,
         logged,
@@ -72,16 +91,16 @@ impl Reader {
     async fn run(mut self, log: Log, [mut ended, mut replaced]: [SignalWatch; 2], _permit: Permit) {
         let (session, connection) = (self.session.clone(), self.connection.clone());
         // A shutdown waits for this instance's own calls, so their readers can stay to the end.
-        let endpoint = &session.server.endpoint;
-        let stays = log.lease.as_ref().is_none_or(|lease| endpoint.holds(lease));
+        let host = &session.server.host;
+        let stays = log.lease.as_ref().is_none_or(|lease| host.holds(lease));
         tokio::select! {
             biased;
-            () = session.token_expired() => {}
+            _ = session.access_ended() => {}
             () = ended.signalled() => {}
             () = replaced.signalled() => {}
             () = connection.closed() => {}
             _ = self.follow(log) => {}
-            () = endpoint.closing().cancelled(), if !stays => {}
+            () = host.closing().cancelled(), if !stays => {}
         }
     }
 
@@ -100,11 +119,11 @@ impl Reader {
                 return self.report_loss(unanswered).await;
             }
             // The lease is checked before the log is read, in case the stream has just ended.
-            is_lost = !self.session.server.endpoint.is_alive(&lease).await.ok()?;
+            is_lost = !self.session.server.host.is_alive(&lease).await.ok()?;
             if !is_lost {
                 self.logged.stale(POLL).await;
             }
-            log = read(&self.session, &self.stream).await.ok()?;
+            log = read(&self.session, &self.head, &self.stream).await.ok()?;
         }
     }
 
@@ -112,7 +131,7 @@ impl Reader {
         let message = "the server instance that ran this request stopped before it finished; its work may or may not have taken effect";
         let error = Error::rpc(code::INTERNAL_ERROR, message);
         for id in unanswered {
-            let event = sse::message(None, &error_message(&error, &id));
+            let event = sse::message(None, &error.to_message(Some(&id)));
             self.connection.send(event).await.ok()?;
         }
         Some(())

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use mcp_axum::internal::Lease;
+use mcp_axum::host::Lease;
 use mcp_axum::store::{StoreError, Write};
 use tokio::time::Instant;
 
@@ -37,7 +37,7 @@ impl Saver {
         let saving = async {
             let lease = match self.lease.take() {
                 Some(lease) => lease,
-                None => self.session.server.endpoint.lease().await?,
+                None => self.session.server.host.lease().await?,
             };
             log.lease = Some(self.lease.insert(lease).id.clone());
             self.write(&log).await

@@ -6,7 +6,7 @@ use std::time::Duration;
 use axum::response::Response;
 use bytes::Bytes;
 use futures_util::{Stream, StreamExt, stream};
-use mcp_axum::internal::SignalWatch;
+use mcp_axum::host::SignalWatch;
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio::time::{sleep, timeout};
 
@@ -145,13 +145,24 @@ impl Writer {
 
     /// Logs an output, and gives its event.
     fn record(&mut self, mut output: Output) -> Option<Bytes> {
+        let access = match &output {
+            Output::Streaming(access) => Some(access.clone()),
+            Output::Reply(_, reply) => reply.required_access(),
+            Output::Admitted | Output::Message(_) => None,
+        };
+        // It is saved with the first event that it guards.
+        self.recorded.send_if_modified(|Recorded { log, .. }| {
+            log.access
+                .extend(access.filter(|it| !log.access.contains(it)));
+            false
+        });
         let json = output.take_json()?;
         let number = self.recorded.borrow().log.last + 1;
         let event = sse::message(Some(&sse::id(&self.stream, number)), &json);
         self.recorded.send_modify(|Recorded { log, .. }| {
             log.last = number;
-            if let Output::Reply(reply) = output {
-                log.unanswered.retain(|id| *id != reply.id);
+            if let Output::Reply(answered, reply) = output {
+                log.unanswered.retain(|id| *id != answered);
                 log.responses.push((number, json));
                 return self.replies.push(reply);
             }

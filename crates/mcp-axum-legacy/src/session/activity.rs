@@ -2,6 +2,8 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU64, AtomicUsize};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use parking_lot::Mutex;
@@ -21,9 +23,35 @@ pub(crate) struct Activity {
 
 #[derive(Default)]
 struct Seen {
-    /// By name: its last use, and a value that each of its running requests holds.
-    sessions: HashMap<Arc<str>, (Moment, Arc<()>)>,
+    by_name: HashMap<Arc<str>, Arc<Usage>>,
     sweep_at: usize,
+}
+
+/// One session's last request, and the number that are running.
+#[derive(Default)]
+pub(crate) struct Usage {
+    last: AtomicU64,
+    running: AtomicUsize,
+}
+
+/// Keeps a session from giving way to a new one, until it is dropped.
+pub(crate) struct Busy(Arc<Usage>);
+
+impl Usage {
+    pub(super) fn note(&self) {
+        self.last.store(ago(Duration::ZERO), Relaxed);
+    }
+
+    pub(crate) fn busy(self: &Arc<Self>) -> Busy {
+        self.running.fetch_add(1, Relaxed);
+        Busy(self.clone())
+    }
+}
+
+impl Drop for Busy {
+    fn drop(&mut self) {
+        self.0.running.fetch_sub(1, Relaxed);
+    }
 }
 
 impl Activity {
@@ -32,30 +60,27 @@ impl Activity {
         Self { idle_time, seen }
     }
 
-    /// Notes a use. The session is busy for as long as the result is held.
-    pub(crate) fn note(&self, name: &Arc<str>) -> Arc<()> {
+    pub(super) fn of(&self, name: &Arc<str>) -> Arc<Usage> {
         let mut seen = self.seen.lock();
-        if seen.sessions.len() >= seen.sweep_at {
+        if seen.by_name.len() >= seen.sweep_at {
             let expired = ago(self.idle_time);
-            (seen.sessions)
-                .retain(|_, (used, held)| *used > expired || Arc::strong_count(held) > 1);
-            seen.sweep_at = seen.sessions.len() * 2 + 64;
+            (seen.by_name)
+                .retain(|_, it| it.last.load(Relaxed) > expired || Arc::strong_count(it) > 1);
+            seen.sweep_at = seen.by_name.len() * 2 + 64;
         }
-        let (used, held) = seen.sessions.entry(name.clone()).or_default();
-        *used = ago(Duration::ZERO);
-        held.clone()
+        seen.by_name.entry(name.clone()).or_default().clone()
     }
 
     pub(super) fn forget(&self, name: &str) {
-        self.seen.lock().sessions.remove(name);
+        self.seen.lock().by_name.remove(name);
     }
 
     pub(super) fn last_use(&self, name: &str) -> Option<Moment> {
-        Some(self.seen.lock().sessions.get(name)?.0)
+        Some(self.seen.lock().by_name.get(name)?.last.load(Relaxed))
     }
 
     pub(super) fn is_busy(&self, name: &str) -> bool {
         let seen = self.seen.lock();
-        (seen.sessions.get(name)).is_some_and(|(_, held)| Arc::strong_count(held) > 1)
+        (seen.by_name.get(name)).is_some_and(|usage| usage.running.load(Relaxed) > 0)
     }
 }

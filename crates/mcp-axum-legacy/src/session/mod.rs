@@ -4,6 +4,7 @@
 //! principal's lookup finds nothing, and the store holds no id that a reader could use.
 
 mod activity;
+mod cache;
 mod revoke;
 mod roster;
 mod signal;
@@ -11,18 +12,20 @@ mod start;
 mod state;
 
 use std::sync::Arc;
-use std::time::SystemTime;
 
-pub(crate) use activity::Activity;
+use activity::Usage;
+pub(crate) use activity::{Activity, Busy};
+pub(crate) use cache::Cache;
 use http::StatusCode;
-use http::request::Parts;
-use mcp_axum::internal::{bounded, decode, digest, over_limit, owner_of};
+use mcp_axum::host;
+use mcp_axum::internal::{decode, digest, owner_of};
 use mcp_axum::store::Write;
 use mcp_axum::{Error, Principal};
-pub(crate) use revoke::AllSessions;
+pub(crate) use revoke::end_all_of;
 pub(crate) use roster::Turns;
 pub(crate) use signal::Signal;
 pub(crate) use state::{Client, State};
+use tokio::time::Instant;
 
 use crate::name::random;
 use crate::server::Server;
@@ -30,84 +33,165 @@ use crate::{Revision, json, refusal};
 
 const PREFIX: &str = "session:";
 
+/// A digest of a session's owner and id.
+type Name = [u8; 20];
+
 /// A session, as one HTTP request sees it.
 #[derive(Clone)]
 pub(crate) struct Session {
     pub(crate) server: Arc<Server>,
-    pub(crate) head: Arc<Parts>,
-    pub(crate) name: Arc<str>,
-    /// As it was when the request arrived.
-    pub(crate) state: Arc<State>,
-    /// It lasts for this request alone, and is in no store.
-    pub(crate) is_unstored: bool,
+    who: Option<Principal>,
+    snapshot: Arc<Snapshot>,
+}
+
+/// A session as it was read from the store. Requests share it.
+pub(crate) struct Snapshot {
+    digest: Name,
+    /// The digest in hex.
+    name: Arc<str>,
+    state: State,
+    /// What handlers are told of the client.
+    client: Arc<host::Client>,
+    /// Whether the client has declared that it can be asked something.
+    can_be_asked: bool,
+    /// It has none if it is in no store, and stands in for a session where there are none.
+    usage: Option<Arc<Usage>>,
+}
+
+impl Snapshot {
+    fn new(digest: Name, state: State, usage: Option<Arc<Usage>>) -> Arc<Self> {
+        Arc::new(Self {
+            digest,
+            name: hex::encode(digest).into(),
+            client: state.describe_client(true),
+            can_be_asked: state.can_be_asked(),
+            state,
+            usage,
+        })
+    }
+
+    /// For every request of a revision that is served without sessions.
+    pub(crate) fn unstored(revision: Revision) -> Arc<Self> {
+        let mut state = State::new(revision);
+        state.client = Some(Client::default());
+        Self::new(Name::default(), state, None)
+    }
 }
 
 impl Session {
-    async fn named(server: &Arc<Server>, head: Parts, id: &str, revision: Revision) -> Self {
-        server.endpoint.listen().await;
-        let name = digest(&[owner_of(head.extensions.get()), id.as_bytes()]);
+    /// Any session of `who`, with none of its state.
+    fn named(
+        server: &Arc<Server>,
+        who: Option<&Principal>,
+        digest: Name,
+        revision: Revision,
+    ) -> Self {
         Self {
             server: server.clone(),
-            head: Arc::new(head),
-            name: hex::encode(&name[..20]).into(),
-            state: Arc::new(State::new(revision)),
-            is_unstored: false,
+            who: who.cloned(),
+            snapshot: Snapshot::new(digest, State::new(revision), Some(Arc::default())),
         }
     }
 
-    /// Stands in for a session where there are none. Nothing is known of its client.
-    pub(crate) fn unstored(server: &Arc<Server>, head: Parts, revision: Revision) -> Self {
-        let mut state = State::new(revision);
-        state.client = Some(Client::default());
-        let session = Self {
+    async fn with_id(
+        server: &Arc<Server>,
+        who: Option<&Principal>,
+        id: &str,
+        revision: Revision,
+    ) -> Self {
+        server.host.listen().await;
+        let name = digest(&[owner_of(who), id.as_bytes()]);
+        Self::named(
+            server,
+            who,
+            std::array::from_fn(|place| name[place]),
+            revision,
+        )
+    }
+
+    /// The session of a request that has just arrived, which is counted.
+    pub(crate) fn of_request(
+        server: &Arc<Server>,
+        who: Option<&Principal>,
+        snapshot: Arc<Snapshot>,
+    ) -> Self {
+        server.count_request(snapshot.state.revision);
+        snapshot.usage.iter().for_each(|usage| usage.note());
+        Self {
             server: server.clone(),
-            head: Arc::new(head),
-            name: random::<20>().into(),
-            state: Arc::new(state),
-            is_unstored: true,
-        };
-        session.count_request();
-        session
+            who: who.cloned(),
+            snapshot,
+        }
     }
 
     /// A new id and its session, which does not exist until it is [started](Self::start).
     pub(crate) async fn draft(
         server: &Arc<Server>,
-        head: Parts,
+        who: Option<&Principal>,
         revision: Revision,
     ) -> (String, Self) {
         let id = random::<24>();
-        let session = Self::named(server, head, &id, revision).await;
+        let session = Self::with_id(server, who, &id, revision).await;
         (id, session)
     }
 
     /// The caller's session with this id, if it is of one of `revisions`.
     pub(crate) async fn find(
         server: &Arc<Server>,
-        head: Parts,
+        who: Option<&Principal>,
         id: &str,
         revisions: &[Revision],
     ) -> Result<Self, Error> {
-        let mut session = Self::named(server, head, id, Revision::V2026_07_28).await;
-        let state = session.renew().await?;
-        if !revisions.contains(&state.revision) {
+        let snapshot = match server.cache.get(who, id) {
+            Some(snapshot) => snapshot,
+            None => Box::pin(Self::load(server, who, id)).await?,
+        };
+        if !revisions.contains(&snapshot.state.revision) {
             return Err(refusal::no_session());
         }
-        session.state = Arc::new(state);
-        server.activity.note(&session.name);
-        session.count_request();
-        Ok(session)
+        Ok(Self::of_request(server, who, snapshot))
     }
 
-    fn count_request(&self) {
-        let revision = self.revision().as_str();
-        metrics::counter!("mcp.server.requests", "mcp.protocol.version" => revision).increment(1);
+    async fn load(
+        server: &Arc<Server>,
+        who: Option<&Principal>,
+        id: &str,
+    ) -> Result<Arc<Snapshot>, Error> {
+        let session = Self::with_id(server, who, id, Revision::V2026_07_28).await;
+        let changes = [Signal::Changed, Signal::Ended].map(|signal| session.watch(signal));
+        let (read_at, state) = (Instant::now(), session.renew().await?);
+        let usage = server.activity.of(session.name());
+        let snapshot = Snapshot::new(session.snapshot.digest, state, Some(usage));
+        // Its handshake may be on its way to another instance.
+        if snapshot.state.client.is_some() {
+            let copy = cache::Copy {
+                owner: *owner_of(who),
+                snapshot: snapshot.clone(),
+                read_at,
+                changes,
+            };
+            server.cache.keep(id, copy);
+        }
+        Ok(snapshot)
+    }
+
+    /// Takes the client that a handshake has described, for this request.
+    pub(crate) fn set_client(&mut self, client: Client) {
+        let Snapshot {
+            digest,
+            state,
+            usage,
+            ..
+        } = &*self.snapshot;
+        let mut state = state.clone();
+        state.client = Some(client);
+        self.snapshot = Snapshot::new(*digest, state, usage.clone());
     }
 
     /// Reads the session, and starts its idle time again.
     pub(crate) async fn renew(&self) -> Result<State, Error> {
         let (state, version) = self.read().await?;
-        if self.server.renewals.add(&self.name) == 1 {
+        if self.server.renewals.add(self.name()) == 1 {
             // A request should not wait for the store's one writer, which may be its own call.
             let (session, state) = (self.clone(), state.clone());
             tokio::spawn(async move {
@@ -172,7 +256,11 @@ impl Session {
         // A full session must still be able to open its stream.
         if value.len() - json::text(&state.listener).len() > limit {
             let limit = format_args!("{limit} bytes");
-            return Err(over_limit(StatusCode::BAD_REQUEST, "session_size", limit));
+            return Err(Error::over_limit(
+                StatusCode::BAD_REQUEST,
+                "session_size",
+                limit,
+            ));
         }
         Ok(value)
     }
@@ -182,26 +270,48 @@ impl Session {
     }
 
     fn key(&self) -> String {
-        self.owner_prefix() + &self.name
+        self.owner_prefix() + self.name()
     }
 
     pub(crate) fn who(&self) -> Option<&Principal> {
-        self.head.extensions.get()
+        self.who.as_ref()
+    }
+
+    pub(crate) fn name(&self) -> &Arc<str> {
+        &self.snapshot.name
+    }
+
+    /// As it was when the request arrived.
+    pub(crate) fn state(&self) -> &State {
+        &self.snapshot.state
+    }
+
+    pub(crate) fn is_stored(&self) -> bool {
+        self.snapshot.usage.is_some()
+    }
+
+    pub(crate) fn busy(&self) -> Option<Busy> {
+        self.snapshot.usage.as_ref().map(Usage::busy)
+    }
+
+    /// A client that takes no stream cannot be asked anything, whatever it has declared.
+    pub(crate) fn client(&self, streams: bool) -> Arc<host::Client> {
+        match streams || !self.can_be_asked() {
+            true => self.snapshot.client.clone(),
+            false => self.state().describe_client(false),
+        }
+    }
+
+    pub(crate) fn can_be_asked(&self) -> bool {
+        self.snapshot.can_be_asked
     }
 
     pub(crate) fn revision(&self) -> Revision {
-        self.state.revision
+        self.state().revision
     }
 
-    /// Waits until the token of this request expires or is revoked.
-    pub(crate) async fn token_expired(&self) {
-        let watch = (self.who()).and_then(|who| self.server.endpoint.watch_revocation(who));
-        let expiry = self.who().and_then(Principal::expires_at);
-        let left = expiry.map(|end| end.duration_since(SystemTime::now()).unwrap_or_default());
-        tokio::select! {
-            Some(()) = async { tokio::time::sleep(bounded(left?)).await; Some(()) } => {}
-            Some(()) = async { watch?.signalled().await; Some(()) } => {}
-            else => std::future::pending().await,
-        }
+    /// Waits until the token of this request expires or is revoked, and gives the error for that.
+    pub(crate) async fn access_ended(&self) -> Error {
+        self.server.host.access_ended(self.who()).await
     }
 }

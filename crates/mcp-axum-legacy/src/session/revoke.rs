@@ -2,41 +2,41 @@
 
 use std::sync::Arc;
 
-use futures_util::future::BoxFuture;
-use mcp_axum::internal::Sessions;
 use mcp_axum::{Error, Principal};
 
-use super::{Session, State};
+use super::{Name, Session};
 use crate::Revision;
 use crate::server::Server;
 
 const PAGE: usize = 256;
 
-pub(crate) struct AllSessions(pub(crate) Arc<Server>);
+pub(crate) async fn end_all_of(server: Arc<Server>, who: Principal) -> Result<(), Error> {
+    let any = Session::named(&server, Some(&who), Name::default(), Revision::V2026_07_28);
+    let (prefix, mut after) = (any.owner_prefix(), String::new());
+    loop {
+        let keys = server.store().keys(&prefix, &after, PAGE).await?;
+        for session in keys
+            .iter()
+            .filter_map(|key| any.sibling(&key[prefix.len()..]))
+        {
+            session.end().await?;
+        }
+        match keys.into_iter().nth(PAGE - 1) {
+            Some(last) => after = last,
+            None => return Ok(()),
+        }
+    }
+}
 
-impl Sessions for AllSessions {
-    fn end_all_of<'a>(&'a self, who: &'a Principal) -> BoxFuture<'a, Result<(), Error>> {
-        let (mut head, ()) = http::Request::default().into_parts();
-        head.extensions.insert(who.clone());
-        let mut session = Session {
-            server: self.0.clone(),
-            head: Arc::new(head),
-            name: Arc::default(),
-            state: Arc::new(State::new(Revision::V2026_07_28)),
-            is_unstored: false,
-        };
-        Box::pin(async move {
-            let prefix = session.owner_prefix();
-            loop {
-                let keys = self.0.store().keys(&prefix, &session.key(), PAGE).await?;
-                for key in &keys {
-                    session.name = key[prefix.len()..].into();
-                    session.end().await?;
-                }
-                if keys.len() < PAGE {
-                    return Ok(());
-                }
-            }
-        })
+impl Session {
+    /// The same owner's session of this name, with none of its state.
+    pub(super) fn sibling(&self, name: &str) -> Option<Self> {
+        let digest = hex::FromHex::from_hex(name).ok()?;
+        Some(Self::named(
+            &self.server,
+            self.who(),
+            digest,
+            self.revision(),
+        ))
     }
 }

@@ -1,4 +1,4 @@
-//! One owner's sessions and when each was last used, since a store cannot list its keys.
+//! One owner's sessions and when each was last used.
 //!
 //! It only decides which session gives way. A session that it lacks works all the same.
 
@@ -99,12 +99,8 @@ impl<'a> Roster<'a> {
         self.set(name, None);
     }
 
-    pub(super) fn len(&self) -> u64 {
+    fn len(&self) -> u64 {
         self.stored.last_used.len() as u64
-    }
-
-    pub(super) fn could_list(&self, count: u64) -> bool {
-        count < LONGEST
     }
 
     /// The names, from the one that has gone unused the longest.
@@ -146,7 +142,7 @@ impl Session {
         if self.server.limits.counts_sessions()
             && let Ok(mut roster) = Roster::open(self).await
         {
-            edit(&mut roster, &self.name);
+            edit(&mut roster, self.name());
             roster.save().await;
         }
     }

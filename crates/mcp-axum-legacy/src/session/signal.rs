@@ -1,15 +1,20 @@
 //! Word about a session, for any instance. Whatever else has to travel goes through the store.
 
-use mcp_axum::internal::{SignalWatch, digest};
+use std::time::Duration;
+
+use mcp_axum::host::SignalWatch;
+use mcp_axum::internal::digest;
 use mcp_axum::store::StoreError;
 
 use super::Session;
+
+const BUS_TIME: Duration = Duration::from_millis(10);
 
 /// What a signal about a session says.
 #[derive(Clone, Copy)]
 pub(crate) enum Signal<'a> {
     Ended,
-    /// Its URIs or its listener have changed.
+    /// Its record has changed, or has given way to another session.
     Changed,
     /// Its listener has taken up a change to this URI.
     Applied(&'a str),
@@ -28,28 +33,50 @@ pub(crate) enum Signal<'a> {
 }
 
 impl Session {
-    /// A digest, so that it tells a reader of the bus nothing.
+    /// The start of the session's digest, the kind of signal, and its subject. Each call watches
+    /// for its own id, so a short id goes in as it is, with no digest to compute.
     fn topic(&self, signal: Signal<'_>) -> [u8; 32] {
         let (kind, subject) = match signal {
-            Signal::Ended => ("ended", ""),
-            Signal::Changed => ("changed", ""),
-            Signal::Applied(uri) => ("applied", uri),
-            Signal::Cancelled(id) => ("cancelled", id),
-            Signal::Answered(id) => ("answered", id),
-            Signal::Resumed(stream) => ("resumed", stream),
-            Signal::Logged(stream) => ("logged", stream),
-            Signal::Queued => ("queued", ""),
-            Signal::Drained => ("drained", ""),
+            Signal::Ended => (1, ""),
+            Signal::Changed => (2, ""),
+            Signal::Applied(uri) => (3, uri),
+            Signal::Cancelled(id) => (4, id),
+            Signal::Answered(id) => (5, id),
+            Signal::Resumed(stream) => (6, stream),
+            Signal::Logged(stream) => (7, stream),
+            Signal::Queued => (8, ""),
+            Signal::Drained => (9, ""),
         };
-        digest(&[&self.name, kind, subject].map(str::as_bytes))
+        let mut topic = [0; 32];
+        let (session, rest) = topic.split_at_mut(15);
+        session.copy_from_slice(&self.snapshot.digest[..15]);
+        let rest = &mut rest[1..];
+        // A URI may be private, and anyone who reads the bus sees a topic.
+        if subject.len() <= rest.len() && !matches!(signal, Signal::Applied(_)) {
+            rest.fill(0xff);
+            rest[..subject.len()].copy_from_slice(subject.as_bytes());
+        } else {
+            rest.copy_from_slice(&digest(&[&self.snapshot.digest, subject.as_bytes()])[..16]);
+        }
+        topic[15] = kind;
+        topic
     }
 
     pub(crate) fn watch(&self, signal: Signal<'_>) -> SignalWatch {
-        self.server.endpoint.watch(&self.topic(signal))
+        self.server.host.watch(&self.topic(signal))
     }
 
     pub(crate) async fn signal(&self, signal: Signal<'_>) -> Result<(), StoreError> {
-        self.server.endpoint.signal(&self.topic(signal)).await
+        self.server.host.signal(&self.topic(signal)).await
+    }
+
+    /// Has every instance drop its copy of the session. It gives the bus a moment, so that the
+    /// client's next request finds the change wherever it arrives.
+    pub(crate) async fn drop_copies(&self) {
+        self.hint(Signal::Changed).await;
+        if self.server.host.has_bus() {
+            tokio::time::sleep(BUS_TIME).await;
+        }
     }
 
     /// For a signal whose loss only delays its watcher, which also looks by itself.

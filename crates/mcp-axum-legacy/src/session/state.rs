@@ -1,13 +1,17 @@
 //! The stored record of a session.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
-use mcp_axum::LogLevel;
 use mcp_axum::internal::Format;
+use mcp_axum::{LogLevel, host};
 use serde::{Deserialize, Serialize};
 
-use crate::Revision;
-use crate::json::Object;
+use crate::json::{self, Object};
+use crate::{Revision, codec};
+
+/// The capabilities by which a client can be asked something.
+const QUESTIONS: [&str; 3] = ["elicitation", "sampling", "roots"];
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct State {
@@ -38,6 +42,26 @@ impl State {
             uris: BTreeSet::new(),
             listener: None,
         }
+    }
+
+    pub(super) fn can_be_asked(&self) -> bool {
+        let declares = |client: &Client| QUESTIONS.iter().any(|name| client.capabilities.has(name));
+        self.client.as_ref().is_some_and(declares)
+    }
+
+    pub(super) fn describe_client(&self, with_questions: bool) -> Arc<host::Client> {
+        let Client {
+            mut capabilities,
+            info,
+        } = self.client.clone().unwrap_or_default();
+        capabilities.retain(|name| with_questions || !QUESTIONS.contains(&name));
+        let (capabilities, info) = (json::text(&capabilities), info.as_ref().map(json::text));
+        Arc::new(host::Client::new(
+            codec::of(self.revision),
+            capabilities,
+            info,
+            self.log_level,
+        ))
     }
 }
 

@@ -3,24 +3,33 @@
 mod get;
 mod post;
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
-use axum::extract::Request;
 use axum::response::{IntoResponse, Response};
+use bytes::Bytes;
+use futures_util::future::BoxFuture;
 use http::request::Parts;
-use http::{HeaderMap, Method, StatusCode};
+use http::{HeaderMap, HeaderName, Method, StatusCode};
 use mcp_axum::Error;
-use mcp_axum::internal::unsupported_revision;
+use mcp_axum::host::{Accepted, Transport};
 use mcp_axum_protocol::header;
-use tower::ServiceExt;
 
 use crate::Revision;
-use crate::incoming::{self, Incoming, Posted};
+use crate::incoming::{Incoming, Posted};
 use crate::refusal::{self, Refused, either};
 use crate::server::Server;
-use crate::session::Session;
+use crate::session::{Session, Snapshot};
+use crate::to_the_end::to_the_end;
 
-const SESSION_ID: &str = "Mcp-Session-Id";
+/// A header's name, and how a message spells it.
+type Header = (HeaderName, &'static str);
+
+const SESSION_ID: Header = (HeaderName::from_static("mcp-session-id"), "Mcp-Session-Id");
+const VERSION: Header = (
+    HeaderName::from_static(header::PROTOCOL_VERSION),
+    header::PROTOCOL_VERSION,
+);
 
 pub(crate) struct Route {
     server: Arc<Server>,
@@ -28,7 +37,34 @@ pub(crate) struct Route {
     revisions: Vec<Revision>,
     /// Whether the core's revision is served at this URL too.
     beside_core: bool,
-    sessionless: bool,
+    /// Without sessions, what stands in for one in each of `revisions`.
+    unstored: Option<Vec<Arc<Snapshot>>>,
+}
+
+impl Transport for Route {
+    fn serve(
+        self: Arc<Self>,
+        head: Parts,
+        body: Bytes,
+    ) -> Result<BoxFuture<'static, Response>, Box<Parts>> {
+        if head.method != Method::POST {
+            return Ok(Box::pin(async move {
+                let served = self.serve_without_body(head).await;
+                self.server.announce_sunset(either(served))
+            }));
+        }
+        let read = Accepted::by_post(&head.headers).map_err(Refused::from);
+        match read.and_then(|accepted| Ok((accepted, Posted::parse(&self.server, &body)?))) {
+            Ok((_, posted)) if self.is_for_core(&head, &posted) => Err(Box::new(head)),
+            Ok((accepted, posted)) => Ok(to_the_end(async move {
+                let served = self.post(head, posted, accepted).await;
+                self.server.announce_sunset(either(served))
+            })),
+            Err(refused) => Ok(Box::pin(std::future::ready(
+                self.server.announce_sunset(*refused.0),
+            ))),
+        }
+    }
 }
 
 impl Route {
@@ -42,58 +78,61 @@ impl Route {
             server: server.clone(),
             revisions: revisions.to_vec(),
             beside_core,
-            sessionless,
+            unstored: sessionless
+                .then(|| revisions.iter().copied().map(Snapshot::unstored).collect()),
         }
     }
 
-    pub(crate) async fn serve(self: Arc<Self>, request: Request) -> Response {
-        let (head, body) = request.into_parts();
-        let served = match head.method {
-            Method::POST => match self.read(&head, body).await {
-                Ok((body, posted)) if self.is_for_core(&head, &posted) => {
-                    let request = Request::from_parts(head, body.into());
-                    let Ok(response) = self.server.core.clone().oneshot(request).await;
-                    return response;
-                }
-                Ok((_, posted)) => self.post(head, posted).await,
-                Err(refused) => Err(refused),
-            },
-            _ if self.sessionless => Ok(refusal::wrong_method(
+    async fn serve_without_body(&self, head: Parts) -> Result<Response, Refused> {
+        match head.method {
+            _ if self.unstored.is_some() => Ok(refusal::wrong_method(
                 "POST",
                 "this endpoint has no sessions and no GET stream; use POST",
             )),
             Method::GET => self.get(head).await,
-            Method::DELETE => self.delete(head).await,
+            Method::DELETE => {
+                let session = self.session(&head).await?;
+                session.end().await?;
+                session.drop_copies().await;
+                Ok(StatusCode::NO_CONTENT.into_response())
+            }
             _ => Ok(refusal::wrong_method(
                 "GET, POST, DELETE",
                 "use GET, POST or DELETE",
             )),
-        };
-        self.server.announce_sunset(either(served))
-    }
-
-    async fn read(
-        &self,
-        head: &Parts,
-        body: axum::body::Body,
-    ) -> Result<(bytes::Bytes, Posted), Refused> {
-        let body = incoming::read(&head.headers, body).await?;
-        let posted = Posted::parse(&self.server, &body)?;
-        Ok((body, posted))
+        }
     }
 
     /// A body of a later revision gets no session behaviour, whatever its headers say. Nor does one
     /// whose header names the core's revision, unless it is a request that may have a session.
     fn is_for_core(&self, head: &Parts, posted: &Posted) -> bool {
-        let mut named = header::values(head.headers.get_all(header::PROTOCOL_VERSION));
-        let names_core = named.any(|date| date == Revision::V2026_07_28.as_str().as_bytes());
+        let names_core = || {
+            let mut named = header::values(head.headers.get_all(VERSION.0));
+            named.any(|date| date == Revision::V2026_07_28.as_str().as_bytes())
+        };
+        let message = match posted {
+            Posted::One(Incoming::Message(message)) => Some(message),
+            _ => None,
+        };
         let may_have_session =
-            !self.sessionless && matches!(posted, Posted::One(Incoming::Request(_)));
+            self.unstored.is_none() && message.is_some_and(|it| it.id().is_some());
         self.beside_core
-            && match posted.revision_in_body() {
-                Some(date) => names_core || self.served(&date).is_none(),
-                None => names_core && !may_have_session,
+            && match message.and_then(|message| message.named_revision()) {
+                Some(date) => self.served(&date).is_none() || names_core(),
+                None => !may_have_session && names_core(),
             }
+    }
+
+    /// What stands in for a session, on an endpoint that has none. Only 2025-03-26, the oldest
+    /// revision, may leave its name out.
+    fn unstored(&self, head: &Parts, revision: Option<Revision>) -> Option<Session> {
+        let place = self.revisions.iter().position(|it| Some(*it) == revision);
+        let snapshot = &self.unstored.as_ref()?[place.unwrap_or(self.revisions.len() - 1)];
+        Some(Session::of_request(
+            &self.server,
+            head.extensions.get(),
+            snapshot.clone(),
+        ))
     }
 
     fn served(&self, date: &str) -> Option<Revision> {
@@ -107,23 +146,21 @@ impl Route {
             .into_iter()
             .chain(self.revisions.iter().copied())
             .collect();
-        unsupported_revision(date, &all, otherwise.as_deref())
+        Error::unsupported_revision(date, &all, otherwise.as_deref())
     }
 
     /// The session decides the revision. The header need only name one that is served.
-    async fn session(&self, head: Parts) -> Result<Session, Error> {
-        let date = single(&head.headers, header::PROTOCOL_VERSION)?;
-        let unserved = date.as_deref().filter(|date| self.served(date).is_none());
-        let found = if self.sessionless {
-            // Only 2025-03-26, the oldest, may leave the header out.
-            let named = date.as_deref().and_then(|date| self.served(date));
-            let revision = named.unwrap_or(self.revisions[self.revisions.len() - 1]);
-            Ok(Session::unstored(&self.server, head, revision))
-        } else {
-            self.find(head).await
+    async fn session(&self, head: &Parts) -> Result<Session, Error> {
+        let date = single(&head.headers, VERSION)?;
+        let named = date.as_deref().and_then(|date| self.served(date));
+        let found = match self.unstored(head, named) {
+            Some(session) => Ok(session),
+            None => self.find(head).await,
         };
-        let Some(date) = unserved else { return found };
-        let otherwise = match found.ok().filter(|session| !session.is_unstored) {
+        let Some(date) = date.as_deref().filter(|_| named.is_none()) else {
+            return found;
+        };
+        let otherwise = match found.ok().filter(Session::is_stored) {
             Some(it) => Some(format!(
                 "this session's handshake agreed on {}",
                 it.revision()
@@ -134,25 +171,22 @@ impl Route {
         Err(self.unsupported(date, otherwise))
     }
 
-    async fn find(&self, head: Parts) -> Result<Session, Error> {
+    async fn find(&self, head: &Parts) -> Result<Session, Error> {
         let id = single(&head.headers, SESSION_ID)?.ok_or_else(|| {
             refusal::invalid(
                 "the Mcp-Session-Id header is missing; start a session with `initialize`. \
                  To serve a client that never sends it, the server can set `Legacy::sessionless`",
             )
         })?;
-        Session::find(&self.server, head, &id, &self.revisions).await
-    }
-
-    async fn delete(&self, head: Parts) -> Result<Response, Refused> {
-        self.session(head).await?.end().await?;
-        Ok(StatusCode::NO_CONTENT.into_response())
+        Session::find(&self.server, head.extensions.get(), &id, &self.revisions).await
     }
 }
 
 /// A header's one value, unless it is empty. It may be repeated.
-fn single(headers: &HeaderMap, name: &str) -> Result<Option<String>, Error> {
-    let mut values = header::values(headers.get_all(name)).map(String::from_utf8_lossy);
+fn single(headers: &HeaderMap, (key, name): Header) -> Result<Option<Cow<'_, str>>, Error> {
+    let text =
+        |value| str::from_utf8(value).map_or_else(|_| String::from_utf8_lossy(value), Cow::from);
+    let mut values = header::values(headers.get_all(key)).map(text);
     let Some(first) = values.next() else {
         return Ok(None);
     };
@@ -164,5 +198,5 @@ fn single(headers: &HeaderMap, name: &str) -> Result<Option<String>, Error> {
         }
         return Err(refusal::invalid(&message));
     }
-    Ok(Some(first.into_owned()))
+    Ok(Some(first))
 }

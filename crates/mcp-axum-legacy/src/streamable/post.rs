@@ -3,42 +3,76 @@ use futures_util::{StreamExt, stream};
 use http::request::Parts;
 use http::{HeaderValue, StatusCode};
 use mcp_axum::Error;
-use mcp_axum::internal::{Accepted, refuse, stream_response};
-use mcp_axum_protocol::{code, header};
+use mcp_axum::host::{Accepted, Message, refuse, stream_response};
+use mcp_axum_protocol::code;
+use tracing::Instrument;
 
-use super::{Route, SESSION_ID, single};
-use crate::exchange::{self, Output, Outputs, Reply, Sink};
-use crate::incoming::{Fault, Incoming, Posted, Request};
+use super::{Route, SESSION_ID, VERSION, single};
+use crate::exchange::{self, Exchange, Output, Outputs, Reply, Sink, Started};
+use crate::incoming::{self, Fault, Incoming, Posted};
 use crate::refusal::{self, Refused};
 use crate::session::Session;
 use crate::{Revision, json, replay, sse};
 
 impl Route {
-    pub(super) async fn post(&self, head: Parts, posted: Posted) -> Result<Response, Refused> {
-        let message = match posted {
-            Posted::One(message) => message,
-            Posted::Batch(entries) => return batch(&self.session(head).await?, entries).await,
+    pub(super) async fn post(
+        &self,
+        head: Parts,
+        posted: Posted,
+        accepted: Accepted,
+    ) -> Result<Response, Refused> {
+        let request = match posted {
+            Posted::One(Incoming::Message(message)) if message.id().is_some() => message,
+            other => return Box::pin(self.post_other(head, other, accepted)).await,
         };
-        let id = id_of(&message);
-        let refuse = |error| Refused::from(refuse(&error, id.as_deref()));
-        if let Incoming::Request(request) = &message
-            && request.method == "initialize"
-        {
-            return self.initialize(head, request).await.map_err(refuse);
+        let refuse = |error| Refused::from(refuse(&error, request.id()));
+        if request.method() == "initialize" {
+            return Box::pin(self.initialize(head, &request, accepted))
+                .await
+                .map_err(refuse);
         }
-        let session = self.session(head).await.map_err(refuse)?;
-        let (sink, outputs) = Sink::new(Accepted::by(&session.head.headers).stream);
-        exchange::accept(&session, message, &sink).await?;
-        drop(sink);
-        Ok(respond(&session, id.into_iter().collect(), outputs, false).await)
+        let session = self.session(&head).await.map_err(refuse)?;
+        let mut exchange = Exchange::new(session, request.id().unwrap_or("null"), accepted.stream);
+        Ok(match exchange.start(head, request).await {
+            Started::Ended(reply) => whole(reply, accepted),
+            Started::Cancelled => cancelled(exchange.id(), accepted),
+            running => {
+                let (session, ids) = (exchange.session().clone(), vec![exchange.id().to_owned()]);
+                let (sink, outputs) = Sink::new(accepted.stream);
+                tokio::spawn(exchange.finish(running, sink).in_current_span());
+                Box::pin(respond(&session, ids, outputs, false, accepted)).await
+            }
+        })
     }
 
-    async fn initialize(&self, head: Parts, request: &Request) -> Result<Response, Error> {
+    /// Anything but one request.
+    async fn post_other(
+        &self,
+        head: Parts,
+        posted: Posted,
+        accepted: Accepted,
+    ) -> Result<Response, Refused> {
+        let session = self.session(&head).await?;
+        match posted {
+            Posted::Batch(entries) => batch(&session, head, entries, accepted).await,
+            Posted::One(note) => {
+                exchange::take_note(&session, note).await?;
+                Ok(StatusCode::ACCEPTED.into_response())
+            }
+        }
+    }
+
+    async fn initialize(
+        &self,
+        head: Parts,
+        request: &Message,
+        accepted: Accepted,
+    ) -> Result<Response, Error> {
         // A client may name its own revision here, before it learns which are served.
         let is_older =
             |date: &str| Revision::parse(date).is_some_and(|one| one < Revision::V2026_07_28);
-        let requested = exchange::requested_revision(request);
-        if let Some(date) = single(&head.headers, header::PROTOCOL_VERSION)?
+        let requested = exchange::requested_revision(&incoming::params(request));
+        if let Some(date) = single(&head.headers, VERSION)?
             && !is_older(&date)
         {
             let other = requested.ok().filter(|other| *other != date);
@@ -46,59 +80,52 @@ impl Route {
             return Err(self.unsupported(&date, asked));
         }
         let revision = self.served(&requested?).unwrap_or(self.revisions[0]);
-        if self.sessionless {
-            let mut session = Session::unstored(&self.server, head, revision);
-            let (reply, _) = exchange::greet(&mut session, request).await?;
-            return Ok(whole(&session, reply));
+        if let Some(mut session) = self.unstored(&head, Some(revision)) {
+            let (reply, _) = exchange::greet(&mut session, head, request).await?;
+            return Ok(whole(reply, accepted));
         }
-        let (id, mut session) = Session::draft(&self.server, head, revision).await;
-        let (reply, started) = exchange::initialize(&mut session, request).await?;
-        let mut response = whole(&session, reply);
+        let (id, mut session) = Session::draft(&self.server, head.extensions.get(), revision).await;
+        let (reply, started) = exchange::initialize(&mut session, head, request).await?;
+        let mut response = whole(reply, accepted);
         if started {
             let id = HeaderValue::try_from(id).map_err(Error::internal)?;
-            let name: http::HeaderName = SESSION_ID.parse().map_err(Error::internal)?;
-            response.headers_mut().insert(name, id);
+            response.headers_mut().insert(SESSION_ID.0, id);
         }
         Ok(response)
     }
 }
 
-fn id_of(message: &Incoming) -> Option<String> {
-    match message {
-        Incoming::Request(request) => Some(request.id.get().to_owned()),
-        _ => None,
-    }
-}
-
-/// Each entry goes through the core by itself, so each is authorized and counted.
+/// Each entry is a message of its own, so each is authorized and counted.
 async fn batch(
     session: &Session,
+    head: Parts,
     entries: Vec<Result<Incoming, Fault>>,
+    accepted: Accepted,
 ) -> Result<Response, Refused> {
     let revision = session.revision();
     if revision != Revision::V2025_03_26 {
         let message = format!("revision {revision} has no batches; send one message in each POST");
         return Err(refusal::invalid(&message).into());
     }
-    let (sink, outputs) = Sink::new(Accepted::by(&session.head.headers).stream);
+    let (sink, outputs) = Sink::new(accepted.stream);
     let mut ids = Vec::new();
     for entry in entries {
         let fault = match entry {
             Ok(message) => {
-                ids.extend(id_of(&message));
-                let accepted = exchange::accept(session, message, &sink).await;
+                ids.extend(message.request_id().map(str::to_owned));
+                let accepted = exchange::accept(session, &head, message, &sink).await;
                 accepted.err().map(|error| Fault { id: None, error })
             }
             Err(fault) => Some(fault),
         };
         if let Some(Fault { id, error }) = fault {
-            let id = id.as_deref().map_or("null", |id| id.get());
-            sink.fail(id, &error);
-            ids.push(id.to_owned());
+            let id = id.unwrap_or_else(|| "null".to_owned());
+            sink.fail(&id, &error);
+            ids.push(id);
         }
     }
     drop(sink);
-    Ok(respond(session, ids, outputs, true).await)
+    Ok(respond(session, ids, outputs, true, accepted).await)
 }
 
 /// JSON if the requests with these ids have nothing to say but their responses, or else a stream.
@@ -107,31 +134,35 @@ async fn respond(
     ids: Vec<String>,
     mut outputs: Outputs,
     is_batch: bool,
+    accepted: Accepted,
 ) -> Response {
     if ids.is_empty() {
         return StatusCode::ACCEPTED.into_response();
     }
-    let mut replies = Vec::new();
+    let mut early = Vec::new();
     while let Some(output) = outputs.recv().await {
-        match output {
-            Output::Admitted => {}
-            Output::Reply(reply) => replies.push(reply),
-            Output::Streaming | Output::Message(_) => {
-                let early = replies.into_iter().map(Output::Reply).chain([output]);
-                if session.is_unstored {
-                    return unlogged(session, early.collect(), outputs);
-                }
-                return replay::respond(session, ids, early.collect(), outputs).await;
-            }
+        let needs_stream = matches!(output, Output::Streaming(_) | Output::Message(_));
+        early.push(output);
+        if needs_stream && accepted.stream {
+            return match session.is_stored() {
+                true => replay::respond(session, ids, early, outputs).await,
+                false => unlogged(session, early, outputs),
+            };
         }
     }
-    if replies.is_empty() {
-        return cancelled(session, &ids[0]);
+    let replies = early.into_iter().filter_map(|output| match output {
+        Output::Reply(_, reply) => Some(reply),
+        _ => None,
+    });
+    let mut replies: Vec<_> = replies.collect();
+    match (replies.is_empty(), is_batch, accepted.json) {
+        (true, ..) => cancelled(&ids[0], accepted),
+        (false, false, _) => whole(replies.remove(0), accepted),
+        (false, true, true) => json::response(Reply::join(replies, |all| {
+            format!("[{}]", all.join(",")).into()
+        })),
+        (false, true, false) => stream_response(Reply::join(replies, events).into()),
     }
-    if is_batch {
-        return whole_batch(session, replies);
-    }
-    whole(session, replies.remove(0))
 }
 
 /// A stream that cannot be resumed, so its events have no ids.
@@ -140,27 +171,18 @@ fn unlogged(session: &Session, early: Vec<Output>, outputs: Outputs) -> Response
     let events = outputs.filter_map(async |mut output| {
         let event = sse::message(None, &output.take_json()?);
         Some(match output {
-            Output::Reply(reply) => reply.hold_until_sent(event),
+            Output::Reply(_, reply) => reply.hold_until_sent(event),
             _ => event,
         })
     });
     sse::respond(session, sse::COMMENT.into(), events)
 }
 
-fn whole(session: &Session, reply: Reply) -> Response {
-    if reply.is_refusal() || Accepted::by(&session.head.headers).json {
+fn whole(reply: Reply, accepted: Accepted) -> Response {
+    if reply.is_refusal() || accepted.json {
         return reply.into_response();
     }
     stream_response(Reply::join(vec![reply], events).into())
-}
-
-fn whole_batch(session: &Session, replies: Vec<Reply>) -> Response {
-    match Accepted::by(&session.head.headers).json {
-        true => json::response(Reply::join(replies, |all| {
-            format!("[{}]", all.join(",")).into()
-        })),
-        false => stream_response(Reply::join(replies, events).into()),
-    }
 }
 
 fn events(messages: Vec<String>) -> Vec<u8> {
@@ -171,8 +193,8 @@ fn events(messages: Vec<String>) -> Vec<u8> {
 }
 
 /// A cancelled request gets no response, which only a stream can express.
-fn cancelled(session: &Session, id: &str) -> Response {
-    if Accepted::by(&session.head.headers).stream {
+fn cancelled(id: &str, accepted: Accepted) -> Response {
+    if accepted.stream {
         return stream_response(sse::COMMENT.into());
     }
     Reply::error(id, &Error::rpc(code::INTERNAL_ERROR, "cancelled")).into_response()

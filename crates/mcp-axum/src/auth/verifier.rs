@@ -26,7 +26,7 @@ pub trait Verifier: Send + Sync + 'static {
     fn verify(&self, token: &str) -> impl Future<Output = Result<Principal, VerifyError>> + Send;
 
     /// What [`verify`](Self::verify) would give now, if that is known with no waiting. The
-    /// builder's endpoint asks this first, and on `None` calls `verify`.
+    /// bearer layer asks this first, and on `None` calls `verify`.
     fn cached(&self, _token: &str) -> Option<Principal> {
         None
     }

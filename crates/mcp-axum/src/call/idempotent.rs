@@ -95,8 +95,6 @@ pub(crate) async fn settle(
     unit: &Unit,
     mut result: Result<Outcome, Error>,
 ) -> Result<Outcome, Error> {
-    // Made in place, so that a route's JSON is not held a third time during the commit.
-    result.as_mut().ok().and_then(Outcome::tool_result_mut);
     let verdict = judge(call, unit, &result).unwrap_or_else(|error| {
         // Outside a transaction the work stands, and a retry must learn that.
         let text = format!("The call finished, but its result could not be sent: {error}.");

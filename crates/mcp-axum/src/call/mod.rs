@@ -6,7 +6,7 @@ mod notifier;
 mod outbox;
 mod progress;
 mod questions;
-mod spare;
+
 mod unit;
 
 use std::fmt;
@@ -20,10 +20,10 @@ pub(crate) use idempotent::{
     REPLAYED, add_key_argument, replay, respell_key, restate_key, settle, take_key,
 };
 pub use notifier::Notifier;
-pub(crate) use outbox::{Chunk, Outbox};
+pub(crate) use outbox::{Outbox, Unsent};
 pub use progress::{Log, Progress};
 pub(crate) use questions::{Questions, ask_for_task, input_required};
-pub(crate) use spare::SpareHeaders;
+
 use tokio_util::sync::CancellationToken;
 pub use unit::CommitStep;
 pub(crate) use unit::{Abandoning, Unit, Verdict};
@@ -57,7 +57,6 @@ pub(crate) struct Call {
     /// Set if the call is to run as a task.
     pub(crate) task: Option<Box<TaskRun>>,
     pub(crate) entered: AtomicBool,
-    pub(crate) spare_headers: SpareHeaders,
 }
 
 pub(crate) enum Stop {
@@ -96,7 +95,6 @@ impl Call {
             unit: OnceLock::new(),
             task: None,
             entered: AtomicBool::default(),
-            spare_headers: SpareHeaders::default(),
         }
     }
 

@@ -7,15 +7,26 @@ use parking_lot::Mutex;
 
 use crate::config::CallLimits;
 use crate::error::Error;
+use crate::wire::{Frame, Notification};
 
 /// Past this many bytes, progress coalesces and log messages wait.
 const BACKLOG: usize = 64 * 1024;
 
-pub(crate) enum Chunk {
-    /// One or more whole events.
-    Events(Vec<u8>),
-    /// The response, after which the stream ends.
-    Last(Vec<u8>),
+/// What a stream has to send next.
+#[derive(Default)]
+pub(crate) struct Unsent {
+    pub(crate) notifications: Vec<Notification>,
+    /// The stream ends after it.
+    pub(crate) response: Option<Result<Frame, Error>>,
+}
+
+impl From<Vec<Notification>> for Unsent {
+    fn from(notifications: Vec<Notification>) -> Self {
+        Self {
+            notifications,
+            response: None,
+        }
+    }
 }
 
 #[derive(Default)]
@@ -26,34 +37,34 @@ struct State {
     /// Set while a stream can carry notifications. Otherwise they are dropped.
     open: bool,
     too_silent: bool,
-    queued: Vec<u8>,
-    /// Where the last queued event starts, if it is a progress report.
-    replaceable: Option<usize>,
+    queued: Vec<Notification>,
+    queued_bytes: usize,
     progress: Option<f64>,
     events: usize,
     bytes: usize,
-    last_event: Option<Vec<u8>>,
+    response: Option<Box<Result<Frame, Error>>>,
     reader: Option<Waker>,
     writers: Vec<Waker>,
 }
 
 impl State {
-    fn push(&mut self, event: &[u8], limits: &CallLimits) -> Result<(), Error> {
+    fn push(&mut self, notification: Notification, limits: &CallLimits) -> Result<(), Error> {
         if self.events >= limits.stream_events {
             return Err(Error::cut_off(
                 "stream_events",
                 format_args!("{} events", limits.stream_events),
             ));
         }
-        if self.bytes + event.len() > limits.stream_size {
+        if self.bytes + notification.size() > limits.stream_size {
             return Err(Error::cut_off(
                 "stream_size",
                 format_args!("{} bytes", limits.stream_size),
             ));
         }
         self.events += 1;
-        self.bytes += event.len();
-        self.queued.extend_from_slice(event);
+        self.bytes += notification.size();
+        self.queued_bytes += notification.size();
+        self.queued.push(notification);
         self.reader.take().into_iter().for_each(Waker::wake);
         Ok(())
     }
@@ -71,59 +82,47 @@ impl Outbox {
         state.writers.drain(..).for_each(Waker::wake);
     }
 
-    pub(crate) fn finish(&self, last_event: Vec<u8>) {
+    pub(crate) fn finish(&self, response: Result<Frame, Error>) {
         self.close();
         let mut state = self.0.lock();
-        state.last_event = Some(last_event);
+        state.response = Some(Box::new(response));
         state.reader.take().into_iter().for_each(Waker::wake);
     }
 
     /// Queues a report, unless it is no further than the last, which the specification forbids.
-    pub(crate) fn progress(
-        &self,
-        progress: f64,
-        event: &[u8],
-        limits: &CallLimits,
-    ) -> Result<(), Error> {
+    pub(crate) fn progress(&self, report: Notification, limits: &CallLimits) -> Result<(), Error> {
         let mut state = self.0.lock();
-        if !state.open || state.progress.is_some_and(|last| progress <= last) {
+        if !state.open || report.progress() <= state.progress {
             return Ok(());
         }
-        state.progress = Some(progress);
-        if let Some(start) = state
-            .replaceable
-            .take()
-            .filter(|_| state.queued.len() > BACKLOG)
+        state.progress = report.progress();
+        if state.queued_bytes > BACKLOG
+            && let Some(replaced) = state.queued.pop_if(|last| last.progress().is_some())
         {
             state.events -= 1;
-            state.bytes -= state.queued.len() - start;
-            state.queued.truncate(start);
+            state.bytes -= replaced.size();
+            state.queued_bytes -= replaced.size();
         }
-        let start = state.queued.len();
-        state.push(event, limits)?;
-        state.replaceable = Some(start);
-        Ok(())
+        state.push(report, limits)
     }
 
-    /// Queues an event that must not be lost, once the reader has made room.
-    pub(crate) async fn send(&self, event: &[u8], limits: &CallLimits) -> Result<(), Error> {
+    /// Queues a notification that must not be lost, once the reader has made room.
+    pub(crate) async fn send(
+        &self,
+        notification: Notification,
+        limits: &CallLimits,
+    ) -> Result<(), Error> {
+        let mut unsent = Some(notification);
         poll_fn(|cx| {
             let mut state = self.0.lock();
-            if !state.open {
-                return Poll::Ready(Ok(()));
-            }
-            if state.queued.len() > BACKLOG {
-                if !state
-                    .writers
-                    .iter()
-                    .any(|writer| writer.will_wake(cx.waker()))
-                {
+            if state.open && state.queued_bytes > BACKLOG {
+                if !state.writers.iter().any(|it| it.will_wake(cx.waker())) {
                     state.writers.push(cx.waker().clone());
                 }
                 return Poll::Pending;
             }
-            state.replaceable = None;
-            Poll::Ready(state.push(event, limits))
+            let notification = unsent.take().filter(|_| state.open);
+            Poll::Ready(notification.map_or(Ok(()), |it| state.push(it, limits)))
         })
         .await
     }
@@ -148,17 +147,17 @@ impl Outbox {
         Poll::Pending
     }
 
-    pub(crate) fn poll_chunk(&self, cx: &Context<'_>) -> Poll<Chunk> {
+    pub(crate) fn poll_unsent(&self, cx: &Context<'_>) -> Poll<Unsent> {
         let mut state = self.0.lock();
-        if !state.queued.is_empty() {
-            state.replaceable = None;
-            state.writers.drain(..).for_each(Waker::wake);
-            return Poll::Ready(Chunk::Events(std::mem::take(&mut state.queued)));
+        if state.queued.is_empty() && state.response.is_none() {
+            state.reader = Some(cx.waker().clone());
+            return Poll::Pending;
         }
-        state.reader = Some(cx.waker().clone());
-        state
-            .last_event
-            .take()
-            .map_or(Poll::Pending, |event| Poll::Ready(Chunk::Last(event)))
+        state.queued_bytes = 0;
+        state.writers.drain(..).for_each(Waker::wake);
+        Poll::Ready(Unsent {
+            notifications: std::mem::take(&mut state.queued),
+            response: state.response.take().map(|response| *response),
+        })
     }
 }

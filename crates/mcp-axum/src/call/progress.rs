@@ -9,7 +9,7 @@ use tokio::task::coop::consume_budget;
 
 use super::Call;
 use crate::error::Error;
-use crate::wire::frame;
+use crate::wire::Notification;
 
 /// Reports how far a call has come. It is an extractor, and can move into spawned work.
 ///
@@ -54,12 +54,8 @@ impl Call {
             total: total.filter(|total| total.is_finite()).map(number),
             message,
         };
-        let event = frame::notification(
-            "notifications/progress",
-            &[r#""progressToken":"#, token],
-            &report,
-        );
-        self.outbox.progress(done, &event, &self.limits)
+        let report = Notification::of_progress(token, done, &report);
+        self.outbox.progress(report, &self.limits)
     }
 }
 
@@ -109,12 +105,9 @@ impl Log {
     pub async fn send(&self, level: LogLevel, data: impl Into<Value>) {
         let call = &self.0;
         if self.is_enabled(level) {
-            let event = frame::notification(
-                "notifications/message",
-                &[],
-                &json!({"level": level, "data": data.into()}),
-            );
-            if let Err(error) = call.outbox.send(&event, &call.limits).await
+            let params = json!({"level": level, "data": data.into()});
+            let message = Notification::new("notifications/message", &params);
+            if let Err(error) = call.outbox.send(message, &call.limits).await
                 && !call.is_task()
             {
                 call.halt.set(Err(error));

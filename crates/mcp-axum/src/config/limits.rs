@@ -118,6 +118,13 @@ impl Limits {
         raised.max(self.json_memory)
     }
 
+    pub(crate) fn json(&self) -> JsonLimits {
+        JsonLimits {
+            depth: self.json_depth,
+            memory: self.most_json_memory(),
+        }
+    }
+
     pub(crate) fn check(&self) -> Result<(), BuildError> {
         // No rate, and no wait at shutdown, are real choices.
         let checked = self
@@ -147,6 +154,13 @@ impl Limits {
         }
         Ok(())
     }
+}
+
+/// What a request's JSON is held to before it is parsed.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct JsonLimits {
+    pub(crate) depth: usize,
+    pub(crate) memory: usize,
 }
 
 /// The limits of one call that a tool sets for itself.

@@ -4,14 +4,14 @@
 mod setters;
 
 mod limits;
-mod reads;
+
 mod settings;
 mod spec;
 mod view;
 
 pub use limits::Limits;
-pub(crate) use limits::{CallLimits, Overrides, Work};
-pub(crate) use reads::Reads;
+pub(crate) use limits::{CallLimits, JsonLimits, Overrides, Work};
+
 pub use settings::ReplyMode;
 pub(crate) use settings::Settings;
 pub use spec::TaskSupport;

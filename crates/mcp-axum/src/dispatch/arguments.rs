@@ -12,7 +12,7 @@ use crate::routing::Entry;
 use crate::schema::{self, Manner, Spelling};
 use crate::state::Key;
 use crate::telemetry;
-use crate::wire::{Envelope, SERVED};
+use crate::wire::Envelope;
 
 /// The message and its `params` lie around the arguments.
 const OUTER_DEPTH: usize = 2;
@@ -51,7 +51,7 @@ pub(super) fn read(
     let room = settings.limits.most_json_memory() / 8;
     let reading = entry.reader.read(&mut arguments, manner, depth, room);
     // After the repair, so that a header says what the handler gets.
-    check_headers(entry, headers, envelope, &arguments)?;
+    check_mirrored_params(headers, envelope, &entry.mirrored, &arguments)?;
     let mut key = match (key.transpose(), reading.verdict) {
         (Ok(key), Ok(())) => key,
         (key, verdict) => {
@@ -81,19 +81,4 @@ fn as_sent(entry: &Entry, envelope: &Envelope, variables: Value) -> Result<Value
         _ => {}
     }
     Ok(arguments)
-}
-
-fn check_headers(
-    entry: &Entry,
-    headers: &HeaderMap,
-    envelope: &Envelope,
-    arguments: &Value,
-) -> Result<(), Error> {
-    for param in &entry.mirrored {
-        // Older revisions need no such header, but a gateway may have believed one that was sent.
-        if envelope.revision() >= SERVED || headers.contains_key(param.header()) {
-            check_mirrored_params(headers, std::slice::from_ref(param), arguments)?;
-        }
-    }
-    Ok(())
 }

@@ -5,11 +5,12 @@ use http::HeaderValue;
 use mcp_axum_protocol::header;
 use serde_json::{Value, json};
 
+use super::path::Request;
 use super::resolve::Target;
-use super::{Arrival, Server, arguments};
+use super::{Server, arguments};
 use crate::config::{Kind, Role};
 use crate::error::Error;
-use crate::routing::{Entries, Selection};
+use crate::routing::Selection;
 
 /// The name of the tool that calls the read-only tools, or of the one that calls the others.
 pub(crate) fn caller(read_only: bool) -> &'static str {
@@ -22,16 +23,14 @@ pub(crate) fn caller(read_only: bool) -> &'static str {
 /// If this is a call by name, says whether it came through the read-only tool.
 pub(super) fn reroute(
     server: &Server,
-    shared: &Entries,
     selection: &Selection,
-    arrival: &mut Arrival,
+    request: &mut Request,
 ) -> Result<Option<bool>, Error> {
-    let Arrival {
+    let Request {
         parts,
         envelope,
         who,
-        ..
-    } = arrival;
+    } = request;
     let name = envelope
         .name()
         .filter(|_| envelope.method() == "tools/call");
@@ -42,7 +41,8 @@ pub(super) fn reroute(
         return Ok(None);
     };
     let (settings, who) = (&server.runtime.settings, who.as_ref());
-    let view = server.catalogue.view(shared, selection, who);
+    let shared = server.catalogue.entries();
+    let view = server.catalogue.view(&shared, selection, who);
     let found = view.find(Kind::Tool, caller(read_only));
     let Some(entry) = found.filter(|entry| entry.spec.role == Role::Calls) else {
         return Ok(None);

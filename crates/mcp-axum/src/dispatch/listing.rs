@@ -24,7 +24,7 @@ fn cache_hint(runtime: &Runtime, catalogue: &Catalogue) -> CacheHint {
 }
 
 pub(super) fn discover(runtime: &Runtime, catalogue: &Catalogue) -> Result<Outcome, Error> {
-    let mut result = json!(cache_hint(runtime, catalogue));
+    let mut result = json!({});
     result["supportedVersions"] = runtime
         .settings
         .revisions
@@ -50,7 +50,11 @@ pub(super) fn discover(runtime: &Runtime, catalogue: &Catalogue) -> Result<Outco
     if let Some(instructions) = &runtime.settings.instructions {
         result["instructions"] = instructions.as_str().into();
     }
-    Outcome::complete(&result)
+    let json = on_one_line(result.to_string().into_bytes());
+    Ok(Outcome::from_text(
+        json,
+        Some(cache_hint(runtime, catalogue)),
+    ))
 }
 
 pub(super) const LISTS: [(&str, Kind); 4] = [
@@ -59,12 +63,6 @@ pub(super) const LISTS: [(&str, Kind); 4] = [
     ("resources/list", Kind::Resource),
     ("resources/templates/list", Kind::Template),
 ];
-
-/// What the method lists, if it is a list.
-pub(super) fn kind(method: &str) -> Option<Kind> {
-    let found = LISTS.into_iter().find(|(known, _)| *known == method);
-    found.map(|(_, kind)| kind)
-}
 
 /// A cursor is the last name of its page, so it holds on any instance and across changes.
 pub(super) fn list(
@@ -81,24 +79,30 @@ pub(super) fn list(
         Kind::Resource | Kind::Method => "resources",
     };
     let view = view.listed_to(envelope);
-    let page = |after: &str| page(runtime, catalogue, view, kind, member, after);
+    let page = |after: &str| page(runtime, envelope, view, kind, member, after);
     let has_own = (view.own).is_some_and(|own| !own.listing(kind).sorted.is_empty());
     // Some clients send an empty cursor for the first page.
     let json = match envelope.cursor().filter(|cursor| *cursor != r#""""#) {
         // The pages that are kept serve every caller, so they hold the catalogue alone.
         None if has_own || view.selection.narrows() => page(""),
-        None => (view.shared.listing(kind).first_pages).get_or_make(view, || page("")),
+        None => {
+            let pages = &view.shared.listing(kind).first_pages;
+            pages.get_or_make(envelope.revision(), view, || page(""))
+        }
         Some(cursor) => page(
             &last_name(cursor, member)
                 .ok_or_else(|| Error::unknown("the cursor is not one that this list gave out"))?,
         ),
     };
-    json.map(Outcome::from_text)
+    Ok(Outcome::from_text(
+        json?,
+        Some(cache_hint(runtime, catalogue)),
+    ))
 }
 
 fn page(
     runtime: &Runtime,
-    catalogue: &Catalogue,
+    envelope: &Envelope,
     view: View<'_, '_>,
     kind: Kind,
     member: &str,
@@ -109,22 +113,13 @@ fn page(
         .sorted(kind, after)
         .filter(|entry| !settings.lists_only_pinned || entry.is_pinned());
     let entries: Vec<_> = visible.by_ref().take(settings.page_size).collect();
-    let size: usize = entries.iter().map(|entry| entry.listed.len() + 1).sum();
-    let mut json = Vec::with_capacity(size + 256);
-    let mut last = None;
-    json.extend([b"{\"", member.as_bytes(), b"\":["].into_iter().flatten());
-    for entry in entries {
-        if last.replace(entry).is_some() {
-            json.push(b',');
-        }
-        json.extend_from_slice(entry.listed.as_bytes());
-    }
-    let CacheHint {
-        ttl_ms,
-        cache_scope,
-    } = cache_hint(runtime, catalogue);
-    write!(json, r#"],"ttlMs":{ttl_ms},"cacheScope":"{cache_scope}""#).map_err(Error::internal)?;
-    if let Some(last) = last.filter(|_| visible.next().is_some()) {
+    let (codec, method) = (envelope.codec(), envelope.method());
+    let listed = entries.iter().map(|entry| entry.listed.json(codec, method));
+    let listed = listed.collect::<Vec<_>>().join(",");
+    let mut json = [r#"{""#, member, r#"":["#, &listed, "]"]
+        .concat()
+        .into_bytes();
+    if let Some(last) = entries.last().filter(|_| visible.next().is_some()) {
         write!(
             json,
             r#","nextCursor":"{}""#,

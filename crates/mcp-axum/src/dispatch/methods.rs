@@ -23,7 +23,7 @@ const ANSWERS: [(&str, Answer); 5] = [
     }),
     // The stream opens once the layers have let this through.
     (LISTEN, |_, _| {
-        Box::pin(ready(Ok(Outcome::from_text("{}".into()))))
+        Box::pin(ready(Ok(Outcome::from_text("{}".into(), None))))
     }),
     ("tasks/get", |it, all| task(it, all, task::Method::Get)),
     ("tasks/update", |it, all| {

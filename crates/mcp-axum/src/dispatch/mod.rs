@@ -1,14 +1,15 @@
-//! Method by method, from an envelope to a reply: scopes, quotas, arguments, layers, handler.
+//! The path of a request, from its envelope to its reply. `path.rs` has the steps in order.
 
+mod admit;
 mod arguments;
-mod arrival;
 mod by_name;
 mod listing;
 mod methods;
-mod outlook;
+mod path;
 mod prepare;
-mod quick_list;
 mod reply;
+mod request_catalogue;
+mod required_access;
 mod resolve;
 mod service;
 mod status;
@@ -16,13 +17,14 @@ mod subscription;
 
 use std::sync::{Arc, Once};
 
-pub(crate) use arrival::Arrival;
 #[cfg(feature = "search")]
 pub(crate) use by_name::caller;
 
 use methods::Methods;
+pub(crate) use path::dispatch;
+pub use reply::{Chunk, Reply, ReplyStream, Response};
+pub use required_access::RequiredAccess;
 pub use service::McpService;
-pub(crate) use service::{Answer, dispatch, later};
 pub(crate) use subscription::check_size as check_subscription;
 pub use subscription::{FeedSlot, Granted, Notification};
 
@@ -37,8 +39,7 @@ pub(crate) struct Server {
     pub(crate) runtime: Arc<Runtime>,
     pub(crate) catalogue: Catalogue,
     methods: Methods,
-    /// Whether requests can differ in what they reach, beyond what an entry's access says.
-    has_outlooks: bool,
+
     resuming: Once,
 }
 
@@ -55,12 +56,10 @@ impl Server {
         router: McpRouter,
         resolver: Option<Resolver>,
     ) -> Result<Arc<Self>, BuildError> {
-        let settings = &runtime.settings;
-        let has_outlooks = resolver.is_some() || settings.narrows_by_url || settings.calls_by_name;
         let catalogue = Catalogue::new(runtime.clone(), router, resolver)?;
         Ok(Arc::new(Self {
             methods: Methods::new(&catalogue),
-            has_outlooks,
+
             runtime,
             catalogue,
             resuming: Once::new(),

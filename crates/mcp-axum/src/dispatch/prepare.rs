@@ -10,7 +10,7 @@ use super::resolve::Target;
 use super::{Server, Serving, arguments, status};
 use crate::auth::{Principal, refuse_credentials};
 use crate::call::{Call, Questions, Unit};
-use crate::config::Reads;
+
 use crate::error::Error;
 use crate::layers::Cancellation;
 use crate::operation::Operation;
@@ -107,8 +107,8 @@ pub(super) fn prepare(
     let mut call = Call::new(runtime, envelope.clone(), who, spec, cancellation);
     (call.questions, call.unit, call.task) = (questions, unit, task);
     let call = Arc::new(call);
-    // An extension costs an allocation, so it is made only for a handler that may read it.
-    if completes || entry.is_some_and(|entry| entry.reads >= Reads::Route) {
+    // The library's own methods have no extractors.
+    if entry.is_some() {
         parts.extensions.insert(Serving {
             call: call.clone(),
             server: server.clone(),
@@ -120,6 +120,5 @@ pub(super) fn prepare(
         arguments,
         chain,
         depth: 0,
-        is_for_route: false,
     })
 }

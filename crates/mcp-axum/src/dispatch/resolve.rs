@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::Server;
 use crate::auth::{Policy, Principal};
-use crate::config::{Kind, Reads};
+use crate::config::Kind;
 use crate::error::Error;
 use crate::operation::Chain;
 use crate::routing::{Entry, View};
@@ -28,16 +28,6 @@ impl<'a> Target<'a> {
             entry: Some(entry),
             completes: false,
             found: None,
-        }
-    }
-
-    /// What its layers and its handler may read.
-    pub(super) fn reads(&self) -> Reads {
-        match self.entry {
-            _ if self.completes || self.chain.has_layers() => Reads::Anything,
-            Some(entry) if entry.spec.looks_up_keys => Reads::Anything,
-            Some(entry) => entry.reads,
-            None => Reads::Nothing,
         }
     }
 

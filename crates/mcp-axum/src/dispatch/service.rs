@@ -1,29 +1,21 @@
-//! The router as a tower service.
+//! The router as a tower service, which answers in the HTTP form of revision 2026-07-28.
 
 use std::convert::Infallible;
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::future::ready;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
 use axum::response::{IntoResponse, Response};
-use futures_util::future::{BoxFuture, Either};
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
+use http::request::Parts;
 use http::{Request, StatusCode};
-use tower::{Layer, Service};
+use tower::Service;
 
-use super::arrival::Kept;
-use super::methods::LISTEN;
-use super::outlook::{Outlook, settle_and_serve};
-use super::prepare::prepare;
-use super::quick_list::QuickList;
-use super::reply::{self, Driver, Format, Ticket};
-use super::resolve::resolve;
-use super::{Arrival, Server, subscription};
-use crate::config::{Reads, Work};
+use super::{Server, dispatch, reply};
 use crate::error::Error;
-use crate::layers::{Accepted, Cancel, CancelFuture, CancelLayer, Version, VersionLayer};
-use crate::operation::Operation;
-use crate::routing::Selection;
-use crate::telemetry::{Caller, Observation};
+use crate::layers::Accepted;
+use crate::telemetry::Caller;
 use crate::wire::Envelope;
 
 /// The endpoint without its HTTP layers, for stacking them by hand. See
@@ -35,14 +27,13 @@ use crate::wire::Envelope;
 pub struct McpService(pub(crate) Arc<Server>);
 
 impl McpService {
-    /// Behind the two layers that belong to the core revision alone.
-    pub(crate) fn pinned(self) -> Version<Cancel<Self>> {
-        self.version_layer().layer(CancelLayer.layer(self))
-    }
-
-    pub(crate) fn version_layer(&self) -> VersionLayer {
-        let settings = &self.0.runtime.settings;
-        VersionLayer::v2026_07_28(&settings.limits).before_router(&settings.revisions)
+    /// This revision has no notification that a server acts on.
+    fn accept_notification(&self, parts: &Parts, envelope: &Envelope) -> Response {
+        let quotas = &self.0.runtime.quotas;
+        match quotas.pay_for_nothing(parts.extensions.get(), envelope.body_size()) {
+            Ok(()) => StatusCode::ACCEPTED.into_response(),
+            Err(error) => Caller::of(&parts.extensions).refuse(&error, None),
+        }
     }
 }
 
@@ -59,168 +50,14 @@ impl<B> Service<Request<B>> for McpService {
         let parts = request.into_parts().0;
         let Some(envelope) = parts.extensions.get::<Envelope>().cloned() else {
             let error = Error::missing_layer("`McpService`", "put `VersionLayer` in front of it");
-            return Box::pin(std::future::ready(Ok(error.reply(None))));
+            return Box::pin(ready(Ok(error.to_response(None))));
         };
-        let arrival = Arrival {
-            who: parts.extensions.get().cloned(),
-            accepted: Accepted::by(&parts.headers),
-            is_bare: false,
-            parts,
-            envelope,
-        };
-        Box::pin(dispatch(&self.0, arrival))
+        if envelope.id().is_none() {
+            return Box::pin(ready(Ok(self.accept_notification(&parts, &envelope))));
+        }
+        let accepted = Accepted::by(&parts.headers);
+        let mode = accepted.choose(self.0.runtime.settings.reply_mode);
+        let replying = dispatch(self.0.clone(), parts, envelope.clone(), accepted);
+        Box::pin(replying.map(move |reply| Ok(reply::to_http(reply, &envelope, mode))))
     }
-}
-
-/// A reply on its way. That of the usual call needs no box.
-pub(crate) type Answer =
-    CancelFuture<Either<Driver, BoxFuture<'static, Result<Response, Infallible>>>>;
-
-pub(crate) fn later(
-    reply: impl Future<Output = Result<Response, Infallible>> + Send + 'static,
-) -> Answer {
-    Answer::new(None, Either::Right(Box::pin(reply)))
-}
-
-pub(crate) fn dispatch(server: &Arc<Server>, arrival: Arrival) -> Answer {
-    let Arrival {
-        parts,
-        envelope,
-        who,
-        ..
-    } = &arrival;
-    if envelope.id().is_none() {
-        let quotas = &server.runtime.quotas;
-        let reply = match quotas.pay_for_nothing(who.as_ref(), envelope.body_size()) {
-            Ok(()) => StatusCode::ACCEPTED.into_response(),
-            Err(error) => Caller::known_as(who.as_ref(), &parts.extensions).refuse(&error, None),
-        };
-        return later(std::future::ready(Ok(reply)));
-    }
-    match server.has_outlooks {
-        true => settle_and_serve(server, arrival),
-        false => serve(server, arrival, None),
-    }
-}
-
-#[inline]
-pub(super) fn serve(server: &Arc<Server>, arrival: Arrival, outlook: Option<&Outlook>) -> Answer {
-    let (runtime, envelope) = (&server.runtime, arrival.envelope.clone());
-    let format = Format::choose(runtime.settings.reply_mode, arrival.accepted);
-    let (who, extensions) = (arrival.who.clone(), &arrival.parts.extensions);
-    let mut ticket = Ticket {
-        observation: Observation::start(&envelope, who, extensions, &runtime.quotas.meters),
-        permit: None,
-    };
-    let mut kept = Kept::default();
-    // A `visible_if` predicate is the user's code.
-    let admitted = catch_unwind(AssertUnwindSafe(|| {
-        admit(server, arrival, outlook, &mut ticket, &mut kept)
-    }))
-    .unwrap_or_else(|_| Err(Error::panicked()));
-    match ticket.permit.take_if(|permit| permit.needs_confirming()) {
-        None => answer(server, &envelope, admitted, ticket, format, kept),
-        Some(mut permit) => {
-            let server = server.clone();
-            later(async move {
-                let admitted = permit.confirm().await.and(admitted);
-                ticket.permit = Some(permit);
-                answer(&server, &envelope, admitted, ticket, format, kept).await
-            })
-        }
-    }
-}
-
-enum Admitted {
-    Operation(Operation),
-    List(QuickList),
-}
-
-fn answer(
-    server: &Arc<Server>,
-    envelope: &Envelope,
-    admitted: Result<Admitted, Error>,
-    ticket: Ticket,
-    format: Format,
-    kept: Kept,
-) -> Answer {
-    let reply: BoxFuture<'static, _> = match admitted {
-        Ok(Admitted::Operation(operation)) if envelope.method() == LISTEN => {
-            Box::pin(subscription::listen(server.clone(), operation, ticket))
-        }
-        Ok(Admitted::Operation(operation))
-            if operation.call.spec.as_ref().is_some_and(|spec| spec.feeds) =>
-        {
-            Box::pin(subscription::feed(operation, ticket))
-        }
-        Ok(Admitted::Operation(operation)) => {
-            let driver = Driver::new(operation, ticket, format, kept.spares_headers);
-            return Answer::new(kept.guard, Either::Left(driver));
-        }
-        Ok(Admitted::List(list)) => {
-            let reply = list.answer(server, envelope, ticket, format);
-            Box::pin(std::future::ready(Ok(reply)))
-        }
-        Err(error) => {
-            let refusal = reply::refuse(&server.runtime, envelope, error, Arc::new(ticket), format);
-            Box::pin(std::future::ready(Ok(refusal)))
-        }
-    };
-    Answer::new(kept.guard, Either::Right(reply))
-}
-
-fn admit(
-    server: &Arc<Server>,
-    mut arrival: Arrival,
-    outlook: Option<&Outlook>,
-    ticket: &mut Ticket,
-    kept: &mut Kept,
-) -> Result<Admitted, Error> {
-    let (envelope, who) = (&arrival.envelope, arrival.who.as_ref());
-    let (settings, quotas) = (&server.runtime.settings, &server.runtime.quotas);
-    settings.policy.admit(who)?;
-    let entries = server.catalogue.entries();
-    server.resume(&entries);
-
-    let view = server.catalogue.view(&entries, Selection::all(), who);
-    let target = match outlook {
-        Some(outlook) => outlook.resolve(server, view, envelope),
-        None => resolve(server, view, envelope),
-    };
-    let target = target.and_then(|target| {
-        if let Some(entry) = target.entry {
-            ticket.observation.name(envelope, &entry.spec);
-        }
-        target.authorize(who, settings.policy).map(|()| target)
-    });
-    let target = target.or_else(|refusal| {
-        quotas
-            .pay_for_nothing(who, envelope.body_size())
-            .and(Err(refusal))
-    })?;
-    let (work, cost) = match envelope.method() {
-        LISTEN => (
-            Work::Subscription,
-            subscription::cost(envelope, &arrival.parts, &settings.limits),
-        ),
-        _ if target.entry.is_some_and(|entry| entry.spec.feeds) => (Work::Subscription, 1),
-        _ => (Work::Call, 1),
-    };
-    ticket.permit = Some(quotas.admit_at(cost, work, who)?);
-    if let Some(list) = QuickList::of(server, &target, &mut arrival) {
-        return Ok(Admitted::List(list));
-    }
-    *kept = arrival.furnish(match work {
-        Work::Subscription => Reads::Anything,
-        Work::Call | Work::Task => target.reads(),
-    });
-    let mut operation = prepare(
-        server,
-        arrival.parts,
-        &arrival.envelope,
-        arrival.who,
-        target,
-    )?;
-    operation.is_for_route = kept.is_for_route;
-    Ok(Admitted::Operation(operation))
 }

@@ -91,7 +91,6 @@ pub(super) fn after_looking_up(server: Arc<Server>, chain: Arc<Chain>) -> Arc<Ch
                 arguments,
                 chain,
                 depth: 0,
-                is_for_route: false,
             }
             .advance()
             .await

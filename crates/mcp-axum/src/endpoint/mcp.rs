@@ -1,25 +1,23 @@
-use std::convert::Infallible;
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
-use axum::extract::Request;
-use axum::response::Response;
+
 use axum::routing::{MethodRouter, any_service};
 use futures_util::future::join;
 use tokio::time::timeout;
-use tower::{Service, ServiceBuilder};
+use tower::ServiceBuilder;
 
-use super::fork::Fork;
-use super::fused::{Fused, Layers};
-use super::toll::Toll;
-use super::{Attached, HttpService, IdempotencyLayer, McpBuilder, Sessions};
+use super::{IdempotencyLayer, McpBuilder};
 use crate::auth::{Principal, ProtectedResource};
 use crate::call::{Handles, Notifier, Unit};
 use crate::dispatch::{McpService, Server};
 use crate::error::BuildError;
-use crate::layers::{BearerLayer, BodyLimitLayer, OriginLayer};
+use crate::host::OnRevoke;
+use crate::layers::{
+    BearerLayer, BodyLimitLayer, CancelLayer, OriginLayer, Transport, VersionLayer,
+};
 use crate::routing::{Catalogue, Toolsets};
 use crate::runtime::Runtime;
 use crate::task::Tasks;
@@ -45,7 +43,10 @@ pub(super) struct Stack {
     /// The server card, and its path.
     pub(super) card: Option<(String, MethodRouter)>,
     pub(super) body_limit: BodyLimitLayer,
-    pub(super) attached: Attached,
+    pub(super) version: VersionLayer,
+    /// What plugins serve at paths of their own.
+    pub(super) transports: Vec<(String, Arc<dyn Transport>)>,
+    pub(super) on_revoke: Vec<OnRevoke>,
 }
 
 impl Mcp {
@@ -57,7 +58,7 @@ impl Mcp {
     pub(super) fn new(server: Arc<Server>, stack: Stack) -> Result<Self, BuildError> {
         let mut paths = vec![stack.path.as_str()];
         paths.extend(stack.card.iter().map(|(path, _)| path.as_str()));
-        for (path, _) in &stack.attached.routes {
+        for (path, _) in &stack.transports {
             if paths.contains(&path.as_str()) {
                 return Err(BuildError::setting(
                     "legacy",
@@ -84,8 +85,8 @@ impl Mcp {
         &self.stack.body_limit
     }
 
-    pub(super) fn sessions(&self) -> Option<&dyn Sessions> {
-        self.stack.attached.sessions.as_deref()
+    pub(super) fn on_revoke(&self) -> &[OnRevoke] {
+        &self.stack.on_revoke
     }
 
     pub(crate) fn path(&self) -> &str {
@@ -95,7 +96,9 @@ impl Mcp {
     /// The endpoint behind all its layers, and its OAuth metadata, to `merge` or `nest` into the
     /// app. It has no fallback, and touches no other route.
     pub fn router<S: Clone + Send + Sync + 'static>(&self) -> Router<S> {
-        let Stack { path, attached, .. } = &*self.stack;
+        let Stack {
+            path, transports, ..
+        } = &*self.stack;
         let mut router = match self.resource() {
             Some(resource) if self.is_nested(resource) => {
                 self.metadata_at(&resource.location(Some(path)).0, resource)
@@ -106,45 +109,39 @@ impl Mcp {
         if let Some((path, card)) = &self.stack.card {
             router = router.route(path, any_service(card.clone()));
         }
-        let stacked = match &attached.at_endpoint {
-            Some(older) => self.guarded(Fork::new(self.service().pinned(), older.clone())),
-            None => self.guarded(self.service().pinned()),
-        };
-        let fused = Fused(Arc::new(Layers {
-            origin: self.stack.origin.clone(),
-            bearer: self.endpoint_bearer(),
-            serves_older: attached.at_endpoint.is_some(),
-            version: self.service().version_layer(),
-            server: self.server.clone(),
-            stacked,
-        }));
-        let router = route(router, path, fused);
-        attached
-            .routes
-            .iter()
-            .fold(router, |router, (path, service)| {
-                route(router, path, self.guarded(service.clone()))
-            })
+        let older = transports.iter().map(|(path, transport)| {
+            (
+                path,
+                VersionLayer::of_transport(self.runtime(), transport.clone()),
+            )
+        });
+        for (path, version) in older.chain([(path, self.version_layer())]) {
+            let stacked = self.stacked(version);
+            // A redirect would make some clients drop the body or the token.
+            if path != "/" {
+                router = router.route(&format!("{path}/"), stacked.clone());
+            }
+            router = router.route(path, stacked);
+        }
+        router
     }
 
-    fn endpoint_bearer(&self) -> Option<BearerLayer> {
-        let optional = self.server.runtime.settings.policy.allows_anonymous;
+    fn stacked<S: Clone>(&self, version: VersionLayer) -> MethodRouter<S> {
+        let allows_anonymous = self.runtime().settings.policy.allows_anonymous;
         let bearer = self.stack.bearer.clone();
-        bearer.map(|layer| if optional { layer.optional() } else { layer })
-    }
-
-    fn guarded(&self, service: impl Routable) -> HttpService {
-        let guarded = ServiceBuilder::new()
+        let bearer = bearer.map(|it| if allows_anonymous { it.optional() } else { it });
+        let service = ServiceBuilder::new()
             // First, so that a preflight needs no token and a 401 has CORS headers.
             .layer(self.stack.origin.clone())
             // Before the body, so that no memory is spent on a stranger.
-            .option_layer(self.endpoint_bearer())
+            .option_layer(bearer)
             .layer(self.stack.body_limit.clone())
-            .service(Toll {
-                inner: service,
-                quotas: self.runtime().quotas.clone(),
-            });
-        HttpService::new(guarded)
+            // An older revision leaves here, for the transport that has its own rules of cancelling.
+            .layer(version)
+            .layer(CancelLayer::new())
+            .service(self.service());
+        // Unlike `route_service`, this strips the body from the reply to a HEAD.
+        any_service(service)
     }
 
     /// For an endpoint that is nested under a prefix: its OAuth metadata at the place where RFC
@@ -196,6 +193,12 @@ impl Mcp {
     /// The endpoint with none of its HTTP layers, for stacking them by hand.
     pub fn service(&self) -> McpService {
         McpService(self.server.clone())
+    }
+
+    /// The endpoint's version layer, for stacking by hand. It also serves the older revisions at
+    /// the endpoint's path, and charges callers for the requests that it refuses.
+    pub fn version_layer(&self) -> VersionLayer {
+        self.stack.version.clone()
     }
 
     /// The endpoint's authentication, for REST routes. On an endpoint with no
@@ -285,40 +288,6 @@ impl Mcp {
             tracing::warn!("some last replies or updates could not be sent");
         }
     }
-}
-
-trait Routable:
-    Service<Request, Response = Response, Error = Infallible, Future: Send + 'static>
-    + Clone
-    + Send
-    + Sync
-    + 'static
-{
-}
-
-impl<T> Routable for T where
-    T: Service<Request, Response = Response, Error = Infallible, Future: Send + 'static>
-        + Clone
-        + Send
-        + Sync
-        + 'static
-{
-}
-
-fn route<S: Clone + Send + Sync + 'static>(
-    router: Router<S>,
-    path: &str,
-    service: impl Routable,
-) -> Router<S> {
-    // A redirect would make some clients drop the body or the token.
-    let with_slash = (path != "/").then(|| format!("{path}/"));
-    with_slash
-        .into_iter()
-        .chain([path.to_owned()])
-        .fold(router, |router, path| {
-            // Unlike `route_service`, this strips the body from the reply to a HEAD.
-            router.route(&path, any_service(service.clone()))
-        })
 }
 
 impl fmt::Debug for Mcp {

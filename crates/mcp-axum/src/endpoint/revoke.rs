@@ -79,9 +79,9 @@ impl Mcp {
 
     async fn end_work_of(&self, who: &Principal) -> Result<(), Error> {
         self.tasks().cancel_all(who).await?;
-        match self.sessions() {
-            Some(sessions) => sessions.end_all_of(who).await,
-            None => Ok(()),
+        for end in self.on_revoke() {
+            end(who.clone()).await?;
         }
+        Ok(())
     }
 }

@@ -25,14 +25,16 @@ pub enum BuildError {
 }
 
 impl BuildError {
-    pub(crate) fn setting(name: &'static str, problem: impl Into<String>) -> Self {
+    /// A mistake in the setting whose setter is `name`. `problem` should name the fix.
+    pub fn setting(name: &'static str, problem: impl Into<String>) -> Self {
         Self::Setting {
             name,
             problem: problem.into(),
         }
     }
 
-    pub(crate) fn entry(kind: &'static str, name: &str, problem: impl Into<String>) -> Self {
+    /// A mistake in an entry of some `kind`, such as `tool`. `problem` should name the fix.
+    pub fn entry(kind: &'static str, name: &str, problem: impl Into<String>) -> Self {
         Self::Entry {
             kind,
             name: name.to_owned(),

@@ -140,6 +140,17 @@ impl Error {
         &self.0.message
     }
 
+    /// The `data` of the JSON-RPC error.
+    pub fn data(&self) -> Option<&Value> {
+        self.0.data.as_ref()
+    }
+
+    /// Tells the client that nothing was done, and to try again after `delay`.
+    #[must_use]
+    pub fn with_retry_after(self, delay: Duration) -> Self {
+        self.with_retry(Retry::after(delay))
+    }
+
     /// How long the client is told to wait before it tries again.
     pub fn retry_after(&self) -> Option<Duration> {
         self.0.retry.and_then(|retry| retry.after)
@@ -153,7 +164,9 @@ impl Error {
         self
     }
 
-    pub(crate) fn with_code(mut self, code: i32) -> Self {
+    /// Replaces the JSON-RPC error code.
+    #[must_use]
+    pub fn with_code(mut self, code: i32) -> Self {
         self.0.code = code;
         self
     }
@@ -191,7 +204,7 @@ impl Error {
     }
 
     /// Logs the internal detail, once, however many forms the error takes on its way out.
-    fn log_detail(&self) {
+    pub(crate) fn log_detail(&self) {
         if let Some(detail) = &self.0.detail
             && !detail.logged.swap(true, Ordering::Relaxed)
         {

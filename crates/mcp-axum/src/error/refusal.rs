@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::time::Duration;
 
 use http::{HeaderValue, StatusCode};
-use mcp_axum_protocol::code;
+use mcp_axum_protocol::{Revision, code};
 use serde_json::{Value, json};
 
 use super::{Challenge, Delivery, Error, Retry, name_a_store};
@@ -37,7 +37,9 @@ impl Error {
         )
     }
 
-    pub(crate) fn refusal(
+    /// An error that keeps its HTTP status in an MCP reply too. The metric `mcp.server.refusals`
+    /// counts it under `reason`.
+    pub fn refusal(
         reason: &'static str,
         status: StatusCode,
         code: i32,
@@ -181,6 +183,31 @@ impl Error {
         )
     }
 
+    /// The request names a revision that is not among those `served`. `conflict` says where else
+    /// it names another than in its header.
+    pub fn unsupported_revision(
+        requested: &str,
+        served: &[Revision],
+        conflict: Option<&str>,
+    ) -> Self {
+        let requested: String = requested.chars().take(64).collect();
+        let served: Vec<_> = served.iter().map(|revision| revision.as_str()).collect();
+        let cause = match conflict {
+            Some(other) => {
+                format!("the MCP-Protocol-Version header says `{requested}`, but {other}")
+            }
+            None => format!("revision `{requested}` is not supported"),
+        };
+        let message = format!("{cause}; this server speaks {}", served.join(", "));
+        let (status, code) = (StatusCode::BAD_REQUEST, code::UNSUPPORTED_REVISION);
+        match served.contains(&&*requested) {
+            // Such a request lacks the `_meta` of that revision.
+            true => Self::bad_params(message),
+            false => Self::refusal("unsupported_revision", status, code, message),
+        }
+        .with_data(json!({"supported": served, "requested": requested}))
+    }
+
     pub(crate) fn missing_capability(required: Value) -> Self {
         let message =
             format!("this request needs client capabilities that were not declared: {required}");
@@ -193,8 +220,8 @@ impl Error {
         .with_data(json!({"requiredCapabilities": required}))
     }
 
-    /// A request that passed `limit`, which is the name of its setter on `Limits`.
-    pub(crate) fn over_limit(status: StatusCode, limit: &'static str, value: impl Display) -> Self {
+    /// A request that passed `limit`, which is the name of its setter.
+    pub fn over_limit(status: StatusCode, limit: &'static str, value: impl Display) -> Self {
         Self::refusal(
             limit,
             status,
@@ -227,7 +254,8 @@ impl Error {
         .with_retry(Retry::after(SOON))
     }
 
-    pub(crate) fn shutting_down() -> Self {
+    /// The server is shutting down, and nothing was done.
+    pub fn shutting_down() -> Self {
         Self::not_now("shutting_down", "the server is shutting down")
     }
 

@@ -101,8 +101,9 @@ impl Error {
         }
     }
 
-    /// The reply to an MCP request, with the request's id where it could be read.
-    pub(crate) fn reply(&self, id: Option<&str>) -> Response {
+    /// The HTTP response to an MCP request whose id is this JSON text. Only a refusal keeps its
+    /// status. Any other error has 200.
+    pub fn to_response(&self, id: Option<&str>) -> Response {
         let mut response = self.with_status(id);
         if self.0.delivery != Delivery::Status {
             *response.status_mut() = StatusCode::OK;
@@ -112,7 +113,7 @@ impl Error {
 
     /// The JSON-RPC message. `id` is JSON text, and one that could not be read is left out, as
     /// the specification asks.
-    pub(crate) fn to_message(&self, id: Option<&str>) -> String {
+    pub fn to_message(&self, id: Option<&str>) -> String {
         let id = id.map(|id| format!(r#""id":{id},"#)).unwrap_or_default();
         let error = self.to_rpc();
         on_one_line(format!(r#"{{"jsonrpc":"2.0",{id}"error":{error}}}"#))

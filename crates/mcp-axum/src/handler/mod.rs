@@ -1,6 +1,5 @@
 //! Plain async functions as handlers.
 
-mod reads;
 mod rejection;
 mod reply;
 mod run;
@@ -12,7 +11,7 @@ use axum::Json;
 use axum::extract::FromRequestParts;
 use futures_util::future::BoxFuture;
 use http::request::Parts;
-pub(crate) use reads::reads;
+
 use rejection::rejected;
 pub(crate) use rejection::{request_extractor, url_extractor, use_a_route};
 pub use reply::IntoReply;
@@ -89,8 +88,6 @@ mod sealed {
         pub(crate) call: super::Arc<super::Call>,
         pub(crate) parts: super::Parts,
         pub(crate) arguments: super::Value,
-        /// Whether it has only the extensions that a route gets.
-        pub(crate) is_for_route: bool,
     }
 
     #[derive(Debug)]

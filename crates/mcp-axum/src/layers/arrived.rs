@@ -1,4 +1,4 @@
-//! The quick path for a body that is already in memory.
+//! Takes a body that is already in memory, with no future and no timer.
 
 use std::pin::Pin;
 use std::task::{Context, Poll, Waker};

@@ -1,6 +1,7 @@
 use std::fmt;
+use std::pin::Pin;
 use std::sync::Arc;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, ready};
 use std::time::SystemTime;
 
 use axum::Router;
@@ -9,9 +10,10 @@ use futures_util::future::BoxFuture;
 use http::header::{AUTHORIZATION, Entry, WWW_AUTHENTICATE};
 use http::request::Parts;
 use http::{HeaderMap, Request, StatusCode};
+use pin_project_lite::pin_project;
 use tower::{Layer, Service};
 
-use super::{Header, ResponseFuture, Sent, take_ready};
+use super::{ResponseFuture, take_ready};
 use crate::auth::{AnyVerifier, Login, Principal, ProtectedResource, Verifier};
 use crate::error::{Challenge, Error};
 use crate::telemetry::Caller;
@@ -109,25 +111,6 @@ impl BearerLayer {
         self.0.resource.as_ref()
     }
 
-    /// The caller, if any, of a request that passes with no waiting. `None` says nothing.
-    pub(crate) fn at_once(&self, sent: &Sent<'_>) -> Option<Option<Principal>> {
-        let settings = Some(&*self.0).filter(|settings| settings.login.is_none())?;
-        let who = match (bearer_token(sent).ok()?, &settings.verifier) {
-            (Some(token), Some(verifier)) => Some(verifier.cached(token)?),
-            _ => None,
-        };
-        settings.check_presence(who.as_ref()).ok()?;
-        settings.authorize(who.as_ref()).ok()?;
-        let last = settings.last_check.as_ref().zip(who.as_ref());
-        last.is_none_or(|(check, who)| check.passes_at_once(who))
-            .then_some(who)
-    }
-
-    /// For a reply with a 4xx status.
-    pub(crate) fn complete_challenge(&self, response: &mut Response, who: Option<&Principal>) {
-        self.0.complete_challenge(response, who);
-    }
-
     /// The verifier's RFC 9728 document at its well-known path. Merge it at the app's root.
     pub fn metadata_router<S: Clone + Send + Sync + 'static>(&self) -> Router<S> {
         let router = Router::new().without_v07_checks();
@@ -139,6 +122,43 @@ impl BearerLayer {
 }
 
 impl Settings {
+    /// What `authenticate` would find, if it would let the request in with no waiting.
+    fn known_caller(&self, headers: &HeaderMap) -> Option<Option<Principal>> {
+        let who = match (&self.login, &self.verifier, bearer_token(headers).ok()?) {
+            (Some(_), ..) => return None,
+            (None, Some(verifier), Some(token)) => Some(verifier.cached(token)?),
+            (None, ..) => None,
+        };
+        self.check_presence(who.as_ref()).ok()?;
+        let last = self.last_check.as_ref().zip(who.as_ref());
+        last.is_none_or(|(check, who)| check.passes_at_once(who))
+            .then_some(who)
+    }
+
+    /// Checks the caller's scopes, and passes the request on.
+    fn pass<S: Service<Request<B>>, B>(
+        self: Arc<Self>,
+        found: Result<Option<Principal>, Error>,
+        mut request: Request<B>,
+        inner: &mut S,
+    ) -> BearerFuture<S::Future, S::Error> {
+        let who = found.as_ref().ok().cloned().flatten();
+        let allowed = found.and_then(|principal| {
+            principal.map(|principal| request.extensions_mut().insert(principal));
+            self.authorize(who.as_ref())
+        });
+        let reply = match allowed {
+            Ok(()) => ResponseFuture::passed(inner.call(request)),
+            Err(error) => {
+                ResponseFuture::refused(Caller::of(request.extensions()).refuse(&error, None))
+            }
+        };
+        BearerFuture {
+            reply,
+            checked: Some((self, who)),
+        }
+    }
+
     async fn authenticate(&self, head: &mut Parts) -> Result<Option<Principal>, Error> {
         let principal = match &self.login {
             Some(login) => Box::pin(self.token_or_login(login, head)).await?,
@@ -165,8 +185,7 @@ impl Settings {
     }
 
     async fn token(&self, headers: &HeaderMap) -> Result<Option<Principal>, Error> {
-        let (Some(token), Some(verifier)) = (bearer_token(&Sent::of(headers))?, &self.verifier)
-        else {
+        let (Some(token), Some(verifier)) = (bearer_token(headers)?, &self.verifier) else {
             return Ok(None);
         };
         Ok(Some(verifier.verify_boxed(token).await?))
@@ -245,11 +264,12 @@ pub(crate) fn hide_token(headers: &mut HeaderMap) {
     }
 }
 
-fn bearer_token<'a>(sent: &Sent<'a>) -> Result<Option<&'a str>, Error> {
-    let Some(value) = sent.first(Header::Authorization) else {
+fn bearer_token(headers: &HeaderMap) -> Result<Option<&str>, Error> {
+    let mut lines = headers.get_all(AUTHORIZATION).into_iter();
+    let Some(value) = lines.next() else {
         return Ok(None);
     };
-    if sent.is_repeated(Header::Authorization) {
+    if lines.next().is_some() {
         return Err(Error::bad_authorization(
             "the request has more than one Authorization header",
         ));
@@ -312,39 +332,64 @@ where
 {
     type Response = Response;
     type Error = S::Error;
-    type Future = ResponseFuture<S::Future, S::Error>;
+    type Future = BearerFuture<S::Future, S::Error>;
 
     fn poll_ready(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), S::Error>> {
         self.inner.poll_ready(cx)
     }
 
     fn call(&mut self, mut request: Request<B>) -> Self::Future {
-        let Self {
-            mut inner,
-            layer: BearerLayer(settings),
-        } = take_ready(self);
         hide_token(request.headers_mut());
-        ResponseFuture::boxed(async move {
+        let settings = self.layer.0.clone();
+        if let Some(who) = settings.known_caller(request.headers()) {
+            return settings.pass(Ok(who), request, &mut self.inner);
+        }
+        let mut inner = take_ready(&mut self.inner);
+        let reply = ResponseFuture::boxed(async move {
             let (mut head, body) = request.into_parts();
             let found = settings.authenticate(&mut head).await;
-            let who = found.as_ref().ok().cloned().flatten();
-            let allowed = found.and_then(|principal| {
-                if let Some(principal) = principal {
-                    head.extensions.insert(principal);
-                }
-                settings.authorize(who.as_ref())
-            });
-            let mut response = match allowed {
-                Ok(()) => inner
-                    .call(Request::from_parts(head, body))
-                    .await?
-                    .into_response(),
-                Err(error) => Caller::of(&head.extensions).refuse(&error, None),
-            };
-            if response.status().is_client_error() {
-                settings.complete_challenge(&mut response, who.as_ref());
-            }
-            Ok(response)
-        })
+            settings
+                .pass(found, Request::from_parts(head, body), &mut inner)
+                .await
+        });
+        BearerFuture {
+            reply,
+            checked: None,
+        }
+    }
+}
+
+pin_project! {
+    /// The response future of [`Bearer`].
+    pub struct BearerFuture<F, E> {
+        #[pin]
+        reply: ResponseFuture<F, E>,
+        // What completes a challenge in the reply, unless `reply` still has to find the caller.
+        checked: Option<(Arc<Settings>, Option<Principal>)>,
+    }
+}
+
+impl<F, R, E> Future for BearerFuture<F, E>
+where
+    F: Future<Output = Result<R, E>>,
+    R: IntoResponse,
+{
+    type Output = Result<Response, E>;
+
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        let this = self.project();
+        let mut response = ready!(this.reply.poll(cx))?;
+        if let Some((settings, who)) = this.checked
+            && response.status().is_client_error()
+        {
+            settings.complete_challenge(&mut response, who.as_ref());
+        }
+        Poll::Ready(Ok(response))
+    }
+}
+
+impl<F, E> fmt::Debug for BearerFuture<F, E> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("BearerFuture").finish_non_exhaustive()
     }
 }

@@ -79,7 +79,10 @@ where
     fn call(&mut self, mut request: Request<B>) -> Self::Future {
         let token = CancellationToken::new();
         request.extensions_mut().insert(Cancellation(token.clone()));
-        CancelFuture::new(Some(token.drop_guard()), self.inner.call(request))
+        CancelFuture {
+            guard: Some(token.drop_guard()),
+            inner: self.inner.call(request),
+        }
     }
 }
 
@@ -91,12 +94,6 @@ pin_project! {
         guard: Option<DropGuard>,
         #[pin]
         inner: F,
-    }
-}
-
-impl<F> CancelFuture<F> {
-    pub(crate) fn new(guard: Option<DropGuard>, inner: F) -> Self {
-        Self { guard, inner }
     }
 }
 
@@ -112,7 +109,7 @@ where
         let response = ready!(this.inner.poll(cx))?.into_response();
         let guard = this.guard.take();
         // A body of known length is already made, so there is no work left to cancel.
-        if guard.is_none() || response.body().size_hint().exact().is_some() {
+        if response.body().size_hint().exact().is_some() {
             guard.map(DropGuard::disarm);
             return Poll::Ready(Ok(response));
         }

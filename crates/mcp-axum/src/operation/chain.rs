@@ -125,7 +125,6 @@ impl Operation {
             call: self.call,
             parts: self.parts,
             arguments: self.arguments,
-            is_for_route: self.is_for_route,
         };
         (self.chain.handler)(invocation, &())
     }

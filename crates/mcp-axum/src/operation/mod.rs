@@ -49,8 +49,6 @@ pub struct Operation {
     pub(crate) chain: Arc<Chain>,
     /// How many layers it has entered.
     pub(crate) depth: usize,
-    /// Whether it has only the extensions that a route gets.
-    pub(crate) is_for_route: bool,
 }
 
 impl Operation {

@@ -15,13 +15,13 @@ use super::paths::Paths;
 use super::service::AppService;
 use super::template;
 use crate::auth::Principal;
-use crate::config::Reads;
+
 use crate::dispatch::Serving;
 use crate::error::Error;
 use crate::handler::Invocation;
 use crate::layers::{Cancellation, hide_token};
 use crate::util::extensions::copy;
-use crate::util::headers::set_header;
+
 use crate::wire::{Envelope, addresses_only};
 
 type Hook = Arc<dyn Fn(Principal, Parts) -> BoxFuture<'static, Result<Parts, Error>> + Send + Sync>;
@@ -142,13 +142,6 @@ impl App {
         headers.or((!self.0.extensions.is_empty()).then_some("pass_extension"))
     }
 
-    pub(super) fn reads(&self) -> Reads {
-        match self.0.extensions.is_empty() {
-            true => Reads::Route,
-            false => Reads::Anything,
-        }
-    }
-
     pub(super) fn named_paths(&self) -> &Paths {
         &self.0.paths
     }
@@ -156,10 +149,7 @@ impl App {
     /// Adds what the route is told of the MCP request.
     pub(super) fn address(&self, request: &mut Request, invocation: &mut Invocation) {
         let outer = &mut invocation.parts;
-        *request.extensions_mut() = match invocation.is_for_route {
-            true => std::mem::take(&mut outer.extensions),
-            false => self.extensions(&outer.extensions),
-        };
+        *request.extensions_mut() = self.extensions(&outer.extensions);
         add_context(outer, &invocation.call.envelope, request.headers_mut());
         for name in &self.0.headers {
             pass(name, &outer.headers, request.headers_mut());
@@ -225,7 +215,7 @@ fn add_context(outer: &Parts, envelope: &Envelope, inner: &mut HeaderMap) {
         first.get_or_insert(value);
     }
     match (host, outer.uri.authority()) {
-        (Some(host), _) => set_header(inner, HOST, host.clone()),
+        (Some(host), _) => _ = inner.insert(HOST, host.clone()),
         // HTTP/2 has the host in the URI.
         (None, Some(authority)) => set_text(inner, HOST, authority.as_str()),
         (None, None) => {}
@@ -235,15 +225,15 @@ fn add_context(outer: &Parts, envelope: &Envelope, inner: &mut HeaderMap) {
         set_text(inner, STATE, &state);
         return;
     }
-    parent.inspect(|&value| set_header(inner, PARENT, value.clone()));
-    state.inspect(|&value| set_header(inner, STATE, value.clone()));
+    parent.inspect(|&value| _ = inner.insert(PARENT, value.clone()));
+    state.inspect(|&value| _ = inner.insert(STATE, value.clone()));
 }
 
 fn set_text(headers: &mut HeaderMap, name: HeaderName, text: &str) {
     if !text.is_empty()
         && let Ok(value) = text.try_into()
     {
-        set_header(headers, name, value);
+        _ = headers.insert(name, value);
     }
 }
 

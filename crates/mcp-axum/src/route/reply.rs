@@ -12,7 +12,7 @@ use mcp_axum_protocol::{Content, ResourceContents, ToolResult};
 use super::body::{essence, is_json};
 use crate::call::Call;
 use crate::error::Error;
-use crate::wire::{JsonReply, Outcome, frame};
+use crate::wire::{Outcome, frame};
 
 /// More of a failure's text than a message can hold.
 const FAILURE_BYTES: usize = 16 * 1024;
@@ -30,14 +30,7 @@ pub(super) async fn outcome(
     frame::check_size(bytes.len(), call.limits.result_size)?;
     let headers = response.headers();
     let media_type = essence(header(headers, CONTENT_TYPE).unwrap_or_default());
-    let json = match is_json(&media_type) {
-        true => JsonReply::new(bytes),
-        false => Err(bytes),
-    };
-    Ok(match json {
-        Ok(json) => json.into(),
-        Err(bytes) => content(headers, media_type, bytes, call).into(),
-    })
+    Ok(content(headers, media_type, bytes, call).into())
 }
 
 async fn unsuccessful(
@@ -115,7 +108,12 @@ fn content(
             .any(|ending| media_type.ends_with(ending));
     let bytes = match is_text {
         true => match String::from_utf8(bytes) {
-            Ok(text) if is_json => return JsonReply::result_of(text),
+            Ok(text) if is_json => {
+                let json = serde_json::from_str(&text).ok();
+                let mut result = ToolResult::text(text);
+                result.structured_content = json;
+                return result;
+            }
             Ok(text) => return ToolResult::text(text),
             Err(error) => error.into_bytes(),
         },

@@ -14,7 +14,6 @@ use super::given::{Given, Source, invalid};
 use super::parameter::Parameter;
 use crate::auth::Principal;
 use crate::error::Error;
-use crate::util::headers::set_header;
 use crate::wire::write_string;
 
 const SMALL_BODY: usize = 1024;
@@ -37,16 +36,16 @@ impl Plan {
             add_header(headers, parameter, source, &given)?;
         }
         let accepted = const { HeaderValue::from_static("application/json, */*;q=0.8") };
-        set_header(headers, ACCEPT, accepted);
+        headers.insert(ACCEPT, accepted);
         let written = match (&self.body, &self.json_type, self.whole_body) {
             (None, ..) => None,
             (Some(body), Some(json), None) => self.json_of_fields(body, json, &given)?,
             (Some(body), ..) => self.any_body(body, &mut given)?,
         };
         if let Some((media_type, bytes)) = written {
-            set_header(headers, CONTENT_TYPE, media_type);
+            headers.insert(CONTENT_TYPE, media_type);
             let (bytes, length) = with_length(bytes)?;
-            set_header(headers, CONTENT_LENGTH, length);
+            headers.insert(CONTENT_LENGTH, length);
             *request.body_mut() = bytes.into();
         }
         Ok(())
@@ -125,9 +124,10 @@ fn write_member(json: &mut Vec<u8>, label: &str, value: &Value) -> serde_json::R
     }
     json.extend_from_slice(label.as_bytes());
     match value {
-        Value::String(text) => write_string(json, text.as_bytes()),
-        _ => serde_json::to_writer(json, value),
+        Value::String(text) => write_string(json, text),
+        _ => serde_json::to_writer(json, value)?,
     }
+    Ok(())
 }
 
 #[inline(never)]

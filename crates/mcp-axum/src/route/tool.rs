@@ -32,7 +32,7 @@ impl<S: Clone + Send + Sync + 'static> Tool<S> {
             });
             (schema, handler)
         });
-        let tool = Self::composed(name.into(), app.reads(), app.reads_request(), composed)
+        let tool = Self::composed(name.into(), app.reads_request(), composed)
             .passing_headers(app.passed_headers())
             .description(description);
         match method {
@@ -66,7 +66,7 @@ impl Target {
         }
         self.app.address(request, invocation);
         request.extensions_mut().insert(meant.clone());
-        (invocation.call.spare_headers).keep(&mut invocation.parts.headers);
+
         Ok(())
     }
 

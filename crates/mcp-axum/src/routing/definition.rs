@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use crate::config::{Kind, Reads, Spec};
+use crate::config::{Kind, Spec};
 use crate::handler::{Erased, Handler, with_state};
 use crate::operation::Layered;
 
@@ -14,7 +14,6 @@ pub(crate) struct Definition<S> {
     pub(crate) completers: Vec<(String, Erased<S>)>,
     /// Innermost first.
     pub(crate) layers: Vec<Layered>,
-    pub(crate) reads: Reads,
 }
 
 impl<S> Definition<S> {
@@ -28,7 +27,6 @@ impl<S> Definition<S> {
             handler,
             completers: Vec::new(),
             layers: Vec::new(),
-            reads: crate::handler::reads(H::EXTRACTORS),
         }
     }
 
@@ -46,7 +44,6 @@ impl<S> Definition<S> {
             handler: with_state(self.handler, state.clone()),
             completers,
             layers: self.layers,
-            reads: self.reads,
         }
     }
 }

@@ -23,7 +23,7 @@ impl<S: Clone + Send + Sync + 'static> Prompt<S> {
         T: 'static,
     {
         let handler = erase(handler, |_, result: PromptResult| {
-            Outcome::complete(&result)
+            Ok(Outcome::prompt(result))
         });
         let mut definition = Definition::new::<H, T>(Kind::Prompt, name.into(), handler);
         definition.spec.listing["description"] = description.into().into();

@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use mcp_axum_protocol::{Annotations, ResourceContents};
-use serde::Serialize;
+
 use serde_json::json;
 
 use super::completion::completer;
@@ -105,13 +105,6 @@ impl<S: Clone + Send + Sync + 'static> Resource<S> {
 }
 
 fn read_result(call: &Call, mut contents: Vec<ResourceContents>) -> Result<Outcome, Error> {
-    #[derive(Serialize)]
-    struct Read {
-        contents: Vec<ResourceContents>,
-        #[serde(flatten)]
-        cache: CacheHint,
-    }
-
     let spec = call.spec.as_deref();
     let mime_type = spec.and_then(|spec| spec.listing["mimeType"].as_str());
     // Some hosts look for a view's policy only in what they read.
@@ -129,5 +122,5 @@ fn read_result(call: &Call, mut contents: Vec<ResourceContents>) -> Result<Outco
         Some(spec) if !answered => CacheHint::new(spec.cache_for, spec.cache_shared),
         _ => CacheHint::new(Duration::ZERO, false),
     };
-    Outcome::complete(&Read { contents, cache })
+    Ok(Outcome::contents(contents, cache))
 }

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::Entry;
 use super::definition::{Definition, entry_settings};
-use crate::config::{Arguments, Kind, Reads, TaskSupport};
+use crate::config::{Arguments, Kind, TaskSupport};
 use crate::error::BuildError;
 use crate::handler::{Erased, Handler, IntoReply, erase, request_extractor, url_extractor};
 
@@ -64,12 +64,12 @@ impl<S: Clone + Send + Sync + 'static> Tool<S> {
     /// A tool with this input schema and handler, or one that `build` refuses with the problem.
     pub(crate) fn composed(
         name: String,
-        reads: Reads,
+
         reads_request: Option<&'static str>,
         composed: Result<(Value, Erased<S>), String>,
     ) -> Self {
         let mut tool = Self::new(name, "", async || StatusCode::NOT_IMPLEMENTED);
-        tool.0.reads = reads;
+
         tool.0.spec.reads_request = reads_request;
         tool.0.spec.arguments = Arguments::Composed(composed.map(|(schema, handler)| {
             tool.0.handler = handler;

@@ -18,7 +18,7 @@ pub(crate) use derive::{
 };
 pub(crate) use form::form;
 use mcp_axum_protocol::portability::{Nesting, nesting};
-pub(crate) use parse::{PRIVATE_KEY, StrictValue, parse_object};
+pub(crate) use parse::{StrictValue, parse_object};
 pub(crate) use reading::{Manner, Origin, Reader, Spelling, Trial, trial};
 use serde_json::{Map, Value};
 pub(crate) use spelling::fold;

@@ -38,7 +38,7 @@ struct Strict;
 
 /// serde_json gives keys with this prefix a meaning, so that a checked object could turn into
 /// any other value on its way to the handler.
-pub(crate) const PRIVATE_KEY: &str = "$serde_json::private::";
+const PRIVATE_KEY: &str = "$serde_json::private::";
 
 /// How serde_json passes a float on, when another crate has turned on `arbitrary_precision`.
 const NUMBER_KEY: &str = "$serde_json::private::Number";

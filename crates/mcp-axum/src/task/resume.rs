@@ -26,7 +26,7 @@ use crate::task::record::job::{CLAIMS, Claim, JobCall};
 use crate::task::run::{JobRun, TaskRun};
 use crate::task::{finish_job, run_job};
 use crate::util::clock;
-use crate::wire::{Envelope, SERVED};
+use crate::wire::Envelope;
 
 /// With the 15 s in which a lease lapses, how soon after a crash its work goes on.
 const POLL: Duration = Duration::from_secs(1);
@@ -193,10 +193,7 @@ fn operation(
     let runtime = &server.runtime;
     let params = json!({"name": job.tool, "arguments": job.arguments, "_meta": {meta::CLIENT_CAPABILITIES: job.capabilities}});
     let message = json!({"jsonrpc": "2.0", "id": 0, "method": "tools/call", "params": params});
-    let (envelope, cancellation) = (
-        Envelope::of_message(&message, SERVED)?,
-        CancellationToken::new(),
-    );
+    let (envelope, cancellation) = (Envelope::of_message(&message)?, CancellationToken::new());
     let mut parts = bare_parts(&envelope, who.as_ref());
     parts.extensions.insert(Cancellation(cancellation.clone()));
     let call = Arc::new(Call {
@@ -220,6 +217,5 @@ fn operation(
         arguments: job.arguments,
         chain: entry.chain.clone(),
         depth: 0,
-        is_for_route: false,
     })
 }

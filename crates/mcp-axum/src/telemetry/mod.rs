@@ -10,8 +10,8 @@ mod trace_context;
 pub(crate) use meters::Meters;
 use metrics::counter;
 pub(crate) use observation::{Ending, Observation, task_ended};
-pub(crate) use refusals::Unserved;
-pub use refusals::{Caller, refuse};
+pub use refusals::refuse;
+pub(crate) use refusals::{Caller, Unserved};
 pub(crate) use stream::StreamObservation;
 
 use crate::config::Spec;
@@ -30,6 +30,6 @@ pub(crate) fn timed_out(reason: &'static str) {
     tracing::debug!(reason, "client dropped");
 }
 
-fn count_refusal(reason: &'static str) {
+pub(crate) fn count_refusal(reason: &'static str) {
     counter!("mcp.server.refusals", "reason" => reason).increment(1);
 }

@@ -116,7 +116,7 @@ impl Observation {
         if !span.is_disabled() {
             super::trace_context::join(&span, envelope);
         }
-        // An adapter counts the requests of its own revisions, not all of which come here.
+        // A transport counts the requests of its own revisions, not all of which come here.
         if revision == SERVED {
             meters.requests().increment(1);
         }
@@ -138,6 +138,14 @@ impl Observation {
 
     pub(crate) fn started(&self) -> Instant {
         self.started
+    }
+
+    pub(crate) fn principal(&self) -> Option<&Principal> {
+        self.principal.as_ref()
+    }
+
+    pub(crate) fn entry(&self) -> Option<&Spec> {
+        self.entry.as_deref()
     }
 
     pub(crate) fn span(&self) -> &Span {

@@ -27,7 +27,8 @@ struct Refusal {
     code: i32,
 }
 
-/// Counts a request that was turned away, and makes its reply. `id` is JSON text.
+/// The HTTP response for a request that is turned away before dispatch. It has the error's own
+/// status, and is counted, audited and charged to its caller's rate limit. `id` is JSON text.
 pub fn refuse(error: &Error, id: Option<&str>) -> Response {
     let (reason, code) = (error.reason().unwrap_or("other"), error.code());
     super::count_refusal(reason);
@@ -46,22 +47,21 @@ pub(crate) struct Unserved;
 
 /// What is known of who sent a request.
 #[derive(Debug)]
-pub struct Caller {
+pub(crate) struct Caller {
     principal: Option<Principal>,
     address: Option<IpAddr>,
 }
 
 impl Caller {
-    /// From a request's extensions.
-    pub fn of(extensions: &Extensions) -> Self {
-        Self::known_as(extensions.get(), extensions)
-    }
-
-    pub(crate) fn known_as(who: Option<&Principal>, extensions: &Extensions) -> Self {
+    pub(crate) fn of(extensions: &Extensions) -> Self {
         Self {
-            principal: who.cloned(),
+            principal: extensions.get().cloned(),
             address: ClientAddress::find(extensions).map(|address| address.0),
         }
+    }
+
+    pub(crate) fn principal(&self) -> Option<&Principal> {
+        self.principal.as_ref()
     }
 
     pub(crate) fn refuse(&self, error: &Error, id: Option<&str>) -> Response {
@@ -69,7 +69,7 @@ impl Caller {
     }
 
     /// Writes the audit event of a reply that [`refuse`] made. Any other passes untouched.
-    pub fn audit(&self, mut response: Response) -> Response {
+    pub(crate) fn audit(&self, mut response: Response) -> Response {
         let Some(Refusal { reason, code }) = response.extensions_mut().remove() else {
             return response;
         };

@@ -24,25 +24,23 @@ impl StreamObservation {
         }
     }
 
-    pub(crate) fn wrote(
-        &mut self,
-        span: &Span,
-        now: Instant,
-        bytes: usize,
-        keep_alive: bool,
-        last: bool,
-    ) {
+    /// Notes that the stream has given a chunk to be written.
+    pub(crate) fn gave(&mut self, now: Instant, keep_alive: bool, last: bool) {
         // The silence that the server really left, which a busy runtime or a stalled reader
         // makes longer than the setting.
         if let Some(last_write) = self.last_write.replace(now).filter(|_| keep_alive) {
             histogram!("mcp.server.stream.keep_alive_gap").record(now - last_write);
         }
-        let elapsed_ms = crate::util::clock::millis(now - self.opened);
-        tracing::trace!(target: "mcp_axum::stream", parent: span, bytes, elapsed_ms, keep_alive, last, "stream write");
         self.finished = last;
     }
 
-    pub(crate) fn has_written(&self) -> bool {
+    pub(crate) fn log_write(&self, span: &Span, bytes: usize, keep_alive: bool) {
+        let elapsed = self.last_write.unwrap_or(self.opened) - self.opened;
+        let (elapsed_ms, last) = (crate::util::clock::millis(elapsed), self.finished);
+        tracing::trace!(target: "mcp_axum::stream", parent: span, bytes, elapsed_ms, keep_alive, last, "stream write");
+    }
+
+    pub(crate) fn has_begun(&self) -> bool {
         self.last_write.is_some()
     }
 

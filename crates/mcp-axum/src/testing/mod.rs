@@ -27,10 +27,11 @@ use http::{Extensions, Request};
 use mcp_axum_protocol::{TASKS_EXTENSION, header, meta};
 pub use reply::{TestReply, TestStream};
 use serde_json::{Map, Value, json};
-use tower::ServiceExt;
+use tower::{Layer, ServiceExt};
 
 use crate::auth::Principal;
 use crate::endpoint::Mcp;
+use crate::layers::CancelLayer;
 use crate::wire::SERVED;
 
 /// A client for tests. It sends what a real one would, headers and `_meta` included.
@@ -166,7 +167,8 @@ impl TestClient {
         let Ok(response) = match &self.principal {
             Some(who) => {
                 request.extensions_mut().insert(who.clone());
-                self.mcp.service().pinned().oneshot(request).await
+                let layers = (self.mcp.version_layer(), CancelLayer::new());
+                layers.layer(self.mcp.service()).oneshot(request).await
             }
             None => {
                 let app = self.app.clone().unwrap_or_else(|| self.mcp.router());

@@ -3,7 +3,7 @@
 pub(crate) mod clock;
 pub(crate) mod digest;
 pub(crate) mod extensions;
-pub(crate) mod headers;
+
 pub(crate) mod hex;
 pub(crate) mod race;
 pub(crate) mod response;

@@ -5,22 +5,14 @@ use axum::response::Response;
 use http::header::{CACHE_CONTROL, CONTENT_TYPE};
 use http::{HeaderMap, HeaderName, HeaderValue};
 
-use super::headers::set_header;
-
 pub(crate) fn json_response(body: Body) -> Response {
-    json_response_in(HeaderMap::new(), body)
-}
-
-/// The same, in a map that is empty and may have room.
-pub(crate) fn json_response_in(headers: HeaderMap, body: Body) -> Response {
     let mut response = Response::new(body);
-    *response.headers_mut() = headers;
     let json = const { HeaderValue::from_static("application/json") };
-    set_header(response.headers_mut(), CONTENT_TYPE, json);
+    response.headers_mut().insert(CONTENT_TYPE, json);
     response
 }
 
-/// A reply that proxies pass on as it comes.
+/// An HTTP response of server-sent events, with the headers that make proxies pass it on as it comes.
 pub fn stream_response(body: Body) -> Response {
     let mut response = Response::new(body);
     let headers = response.headers_mut();

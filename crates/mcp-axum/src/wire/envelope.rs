@@ -1,17 +1,18 @@
 use std::borrow::Cow;
 use std::fmt;
-use std::ops::Range;
+
 use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
-use mcp_axum_protocol::{LogLevel, Message, Revision, header, meta};
+use mcp_axum_protocol::{LogLevel, Revision, header, meta};
 use parking_lot::Mutex;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use serde_json::value::RawValue;
 
-use super::Members;
+use super::codec::Current;
+use super::message::{Span, span_in};
+use super::{Codec, Message};
 use crate::error::Error;
 
 /// The request, parsed once from its body. It is an extractor, and is in the extensions of every
@@ -22,31 +23,12 @@ use crate::error::Error;
 pub struct Envelope(Arc<Contents>);
 
 struct Contents {
-    parsed: Parsed,
+    message: Message,
+    name: Option<String>,
     /// The arguments, if the first pass read them, until the router takes them.
     arguments: Mutex<Option<Value>>,
-}
-
-/// Where a member's JSON text lies in the body.
-type Span = Option<Range<usize>>;
-
-#[derive(Clone)]
-struct Parsed {
-    body: Bytes,
-    revision: Revision,
-    method: Cow<'static, str>,
-    name: Option<String>,
-    log_level: Option<LogLevel>,
-    id: Span,
     /// Found when first asked for, since a call seldom needs the text.
-    arguments: OnceLock<Span>,
-    cursor: Span,
-    request_state: Span,
-    input_responses: Span,
-    capabilities: Span,
-    progress_token: Span,
-    traceparent: Span,
-    tracestate: Span,
+    raw_arguments: OnceLock<Span>,
 }
 
 /// The methods of the specification. Only these become metric labels.
@@ -80,70 +62,45 @@ pub(crate) fn string(json: &str) -> Option<Cow<'_, str>> {
     }
 }
 
-fn span_in(body: &Bytes, text: Option<&str>) -> Span {
-    let text = text?;
-    let start = text.as_ptr().addr() - body.as_ptr().addr();
-    Some(start..start + text.len())
-}
-
 impl Envelope {
-    /// `members` must have been read from `body`. `arguments` are its own, if they have been read.
-    pub(crate) fn new(
-        body: &Bytes,
-        members: &Members<'_>,
-        arguments: Option<Value>,
-        revision: Revision,
-    ) -> Result<Self, Error> {
-        let span = |text| span_in(body, text);
-        let name = header::name_param(&members.method).map(|member| {
-            let text = match member {
-                "name" => members.name,
-                "uri" => members.uri,
-                _ => members.task_id,
-            };
-            let name = text.and_then(string).map(Cow::into_owned);
-            name.ok_or_else(|| Error::bad_params(format!("`params.{member}` must be a string")))
+    /// Refuses a message whose name or progress token is of the wrong type.
+    pub(crate) fn new(mut message: Message) -> Result<Self, Error> {
+        let is_token = |json: &str| json.starts_with(|c| matches!(c, '"' | '-' | '0'..='9'));
+        let token = message.id().and(message.text(&message.progress_token));
+        if !token.is_none_or(is_token) {
+            return Err(Error::bad_params(
+                "`progressToken` must be a string or a number",
+            ));
+        }
+        let name = header::name_param(&message.method).map(|member| {
+            let name = message.text(&message.name).and_then(string);
+            name.map(Cow::into_owned)
+                .ok_or_else(|| Error::bad_params(format!("`params.{member}` must be a string")))
         });
-        let parsed = Parsed {
-            body: body.clone(),
-            revision,
-            method: standard_method(&members.method)
-                .map_or_else(|| members.method.to_string().into(), Cow::Borrowed),
+        Ok(Self(Arc::new(Contents {
             name: name.transpose()?,
-            log_level: members.log_level,
-            id: span(members.id),
-            arguments: OnceLock::new(),
-            cursor: span(members.cursor),
-            request_state: span(members.request_state),
-            input_responses: span(members.input_responses),
-            capabilities: span(members.capabilities),
-            progress_token: span(members.progress_token),
-            traceparent: span(members.traceparent),
-            tracestate: span(members.tracestate),
-        };
-        Ok(Self::of(parsed, arguments))
-    }
-
-    fn of(parsed: Parsed, arguments: Option<Value>) -> Self {
-        Self(Arc::new(Contents {
-            parsed,
-            arguments: Mutex::new(arguments),
-        }))
+            arguments: Mutex::new(message.arguments.take()),
+            raw_arguments: OnceLock::new(),
+            message,
+        })))
     }
 
     /// The same caller's `resources/read` of `uri`, which sends no notifications.
     pub(crate) fn as_read_of(&self, uri: &str) -> Self {
-        let parsed = Parsed {
+        let message = Message {
             method: Cow::Borrowed("resources/read"),
-            name: Some(uri.to_owned()),
             log_level: None,
-            arguments: OnceLock::from(None),
-            request_state: None,
-            input_responses: None,
-            progress_token: None,
-            ..self.0.parsed.clone()
+            request_state: 0..0,
+            input_responses: 0..0,
+            progress_token: 0..0,
+            ..self.0.message.clone()
         };
-        Self::of(parsed, None)
+        Self(Arc::new(Contents {
+            message,
+            name: Some(uri.to_owned()),
+            arguments: Mutex::default(),
+            raw_arguments: OnceLock::from(0..0),
+        }))
     }
 
     /// The same caller's `tools/call` of another tool.
@@ -155,58 +112,52 @@ impl Envelope {
         let id = self.id().unwrap_or("null");
         let text =
             format!(r#"{{"jsonrpc":"2.0","id":{id},"method":"tools/call","params":{params}}}"#);
-        Self::of_text(text, self.revision())
+        Self::new(Message {
+            client: self.0.message.client.clone(),
+            answers: self.0.message.answers.clone(),
+            ..own_message(text)?
+        })
     }
 
-    /// A request that the library itself has written.
-    pub(crate) fn of_message(message: &Value, revision: Revision) -> Result<Self, Error> {
-        Self::of_text(message.to_string(), revision)
-    }
-
-    fn of_text(message: String, revision: Revision) -> Result<Self, Error> {
-        let body = Bytes::from(message);
-        let message = Message::parse(&body).map_err(|fault| Error::internal(fault.message))?;
-        Self::new(&body, &Members::of(message).0, None, revision)
+    /// A request of 2026-07-28 that the library itself has written.
+    pub(crate) fn of_message(message: &Value) -> Result<Self, Error> {
+        Self::new(own_message(message.to_string())?)
     }
 
     /// The method, such as `tools/call`.
     pub fn method(&self) -> &str {
-        &self.0.parsed.method
+        &self.0.message.method
     }
 
     /// The tool name, prompt name, resource URI or task id, for the methods that have one.
     pub fn name(&self) -> Option<&str> {
-        self.0.parsed.name.as_deref()
+        self.0.name.as_deref()
     }
 
     /// The request's id as JSON text. A notification has none. Clients reuse ids, so one
     /// identifies nothing outside its own exchange.
     pub fn id(&self) -> Option<&str> {
-        self.text(&self.0.parsed.id)
+        self.0.message.id()
     }
 
     /// The revision whose rules the request follows.
     pub fn revision(&self) -> Revision {
-        self.0.parsed.revision
+        self.codec().revision()
+    }
+
+    pub(crate) fn codec(&self) -> &'static dyn Codec {
+        (self.0.message.client.as_ref()).map_or(&Current, |client| client.codec)
     }
 
     /// `params.arguments` as JSON text, before any repair. An operation layer has them as the
     /// handler gets them.
     pub fn raw_arguments(&self) -> &str {
-        let Parsed {
-            body, arguments, ..
-        } = &self.0.parsed;
-        let span = arguments.get_or_init(|| {
-            span_in(
-                body,
-                Message::parse(body)
-                    .ok()?
-                    .params
-                    .arguments
-                    .map(RawValue::get),
-            )
+        let body = &self.0.message.body;
+        let span = self.0.raw_arguments.get_or_init(|| {
+            let parsed = mcp_axum_protocol::Message::parse(body).ok();
+            span_in(body, parsed.and_then(|parsed| parsed.params.arguments))
         });
-        self.text(span).unwrap_or("{}")
+        self.0.message.text(span).unwrap_or("{}")
     }
 
     /// All of `params` as your own type. This reads the body again.
@@ -215,43 +166,46 @@ impl Envelope {
             .map_err(|error| Error::bad_params(format!("`params` is malformed: {error}")))
     }
 
-    /// One entry of `params._meta`, as the client sent it. This reads the body again.
+    /// One entry of `params._meta`, as the client sent it. This reads the body again. For an older
+    /// client, the entries that describe it come from its handshake.
     pub fn meta(&self, key: &str) -> Option<Value> {
         #[derive(Deserialize)]
         struct Params {
             _meta: serde_json::Map<String, Value>,
         }
-        serde_json::from_slice::<Body<Params>>(&self.0.parsed.body)
-            .ok()?
-            .params
-            ._meta
-            .remove(key)
+        match (&self.0.message.client, key) {
+            (Some(_), meta::PROTOCOL_VERSION) => Some(self.revision().as_str().into()),
+            (Some(_), meta::CLIENT_CAPABILITIES) => Some(self.client_capabilities()),
+            (Some(client), meta::CLIENT_INFO) => serde_json::from_str(client.info.as_ref()?).ok(),
+            (Some(client), meta::LOG_LEVEL) => serde_json::to_value(client.log_level).ok(),
+            _ => {
+                let params = serde_json::from_str::<Params>(self.0.message.raw_params());
+                params.ok()?._meta.remove(key)
+            }
+        }
     }
 
     /// The name that the client gives itself. Nothing vouches for it.
     pub fn client_name(&self) -> Option<String> {
-        Some(
-            self.meta(meta::CLIENT_INFO)?
-                .get("name")?
-                .as_str()?
-                .to_owned(),
-        )
+        let info = self.meta(meta::CLIENT_INFO)?;
+        Some(info.get("name")?.as_str()?.to_owned())
     }
 
     /// The capabilities that the client declared for this request.
     pub fn client_capabilities(&self) -> Value {
-        self.text(&self.0.parsed.capabilities)
-            .and_then(|json| serde_json::from_str(json).ok())
-            .unwrap_or_default()
+        let parsed = self.raw_capabilities().map(serde_json::from_str);
+        parsed.and_then(Result::ok).unwrap_or_default()
+    }
+
+    pub(crate) fn raw_capabilities(&self) -> Option<&str> {
+        match &self.0.message.client {
+            Some(client) => Some(&client.capabilities),
+            None => self.text(|message| &message.capabilities),
+        }
     }
 
     pub(crate) fn params_value(&self) -> Result<Value, Error> {
-        match serde_json::from_slice::<Body<Option<&RawValue>>>(&self.0.parsed.body) {
-            Ok(Body { params }) => {
-                crate::schema::parse_object("params", params.map_or("{}", RawValue::get))
-            }
-            Err(error) => Err(Error::bad_params(format!("`params` is malformed: {error}"))),
-        }
+        crate::schema::parse_object("params", self.0.message.raw_params())
     }
 
     /// `params.arguments`, as every check and the handler read them.
@@ -264,47 +218,55 @@ impl Envelope {
     }
 
     pub(crate) fn body_size(&self) -> usize {
-        self.0.parsed.body.len()
+        self.0.message.body.len()
     }
 
     pub(crate) fn cursor(&self) -> Option<&str> {
-        self.text(&self.0.parsed.cursor)
+        self.text(|message| &message.cursor)
     }
 
     pub(crate) fn request_state(&self) -> Option<&str> {
-        self.text(&self.0.parsed.request_state)
+        match self.0.message.client {
+            Some(_) => self.0.message.answers.as_ref()?.1.as_deref(),
+            None => self.text(|message| &message.request_state),
+        }
     }
 
     pub(crate) fn input_responses(&self) -> Option<&str> {
-        self.text(&self.0.parsed.input_responses)
+        match self.0.message.client {
+            Some(_) => Some(&self.0.message.answers.as_ref()?.0),
+            None => self.text(|message| &message.input_responses),
+        }
     }
 
     pub(crate) fn progress_token(&self) -> Option<&str> {
-        self.text(&self.0.parsed.progress_token)
+        self.text(|message| &message.progress_token)
     }
 
     pub(crate) fn log_level(&self) -> Option<LogLevel> {
-        self.0.parsed.log_level
+        let Message {
+            client, log_level, ..
+        } = &self.0.message;
+        client
+            .as_ref()
+            .map(|client| client.log_level)
+            .or(*log_level)
     }
 
     /// `traceparent` and `tracestate`.
     pub(crate) fn trace_context(&self) -> Option<(Cow<'_, str>, Cow<'_, str>)> {
-        let parent = string(self.text(&self.0.parsed.traceparent)?)?;
-        let state = self
-            .text(&self.0.parsed.tracestate)
-            .and_then(string)
-            .unwrap_or_default();
-        Some((parent, state))
+        let parent = string(self.text(|message| &message.traceparent)?)?;
+        let state = self.text(|message| &message.tracestate).and_then(string);
+        Some((parent, state.unwrap_or_default()))
     }
 
-    fn text(&self, span: &Span) -> Option<&str> {
-        str::from_utf8(&self.0.parsed.body[span.clone()?]).ok()
+    fn text(&self, member: impl Fn(&Message) -> &Span) -> Option<&str> {
+        self.0.message.text(member(&self.0.message))
     }
 }
 
-#[derive(Deserialize)]
-struct Body<P> {
-    params: P,
+fn own_message(text: String) -> Result<Message, Error> {
+    Message::parse(&Bytes::from(text)).map_err(|fault| Error::internal(fault.error))
 }
 
 impl fmt::Debug for Envelope {

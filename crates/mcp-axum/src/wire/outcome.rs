@@ -1,29 +1,31 @@
 use std::time::Duration;
 
 use bytes::Bytes;
-use mcp_axum_protocol::{ToolResult, escape_line_breaks};
+use mcp_axum_protocol::{Content, PromptResult, ResourceContents, ToolResult, escape_line_breaks};
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-use super::{Envelope, JsonReply};
+use super::Envelope;
+use super::frame::SHARED_FROM;
 use crate::error::Error;
 
 /// The result of an operation. A layer can make one from a [`ToolResult`], to answer a tool call
 /// itself.
 #[derive(Debug, Clone)]
-pub struct Outcome(pub(crate) Payload);
+pub struct Outcome(pub(super) Payload);
 
 #[derive(Debug, Clone)]
-pub(crate) enum Payload {
+pub(super) enum Payload {
     Tool(ToolResult),
-    /// The result of a tool too.
-    Json(JsonReply),
-    /// Any other result, as the text of an object without `resultType` and `_meta`. Its line
-    /// breaks are escaped already.
+    Prompt(PromptResult),
+    Contents(Vec<ResourceContents>, CacheHint),
+    /// Any other result, as the text of an object without `resultType`, `_meta` and the cache
+    /// hint. Its line breaks are escaped already.
     Object {
         result_type: &'static str,
         json: Bytes,
         meta: Map<String, Value>,
+        cache: Option<CacheHint>,
     },
 }
 
@@ -32,19 +34,56 @@ impl Outcome {
     pub fn tool_result(&self) -> Option<&ToolResult> {
         match &self.0 {
             Payload::Tool(result) => Some(result),
-            Payload::Json(json) => Some(json.result()),
-            Payload::Object { .. } => None,
+            _ => None,
         }
     }
 
     /// The result, to change, if this is that of a finished tool call.
     pub fn tool_result_mut(&mut self) -> Option<&mut ToolResult> {
-        if let Payload::Json(json) = &mut self.0 {
-            self.0 = Payload::Tool(json.take_result());
-        }
         match &mut self.0 {
             Payload::Tool(result) => Some(result),
-            Payload::Json(_) | Payload::Object { .. } => None,
+            _ => None,
+        }
+    }
+
+    /// The content blocks of a tool's result or of a prompt's messages, to change.
+    pub fn content_mut(&mut self) -> impl Iterator<Item = &mut Content> {
+        let (blocks, messages): (&mut [_], &mut [_]) = match &mut self.0 {
+            Payload::Tool(result) => (&mut result.content, &mut []),
+            Payload::Prompt(result) => (&mut [], &mut result.messages),
+            _ => (&mut [], &mut []),
+        };
+        let in_messages = messages.iter_mut().map(|message| &mut message.content);
+        blocks.iter_mut().chain(in_messages)
+    }
+
+    /// What a resource's handler gave, to change.
+    pub fn resource_contents_mut(&mut self) -> &mut [ResourceContents] {
+        match &mut self.0 {
+            Payload::Contents(contents, _) => contents,
+            _ => &mut [],
+        }
+    }
+
+    pub(super) fn cache_hint(&self) -> Option<CacheHint> {
+        match self.0 {
+            Payload::Contents(_, cache) => Some(cache),
+            Payload::Object { cache, .. } => cache,
+            _ => None,
+        }
+    }
+
+    /// About how many bytes of a response's own buffer it takes.
+    pub(super) fn expected_size(&self) -> usize {
+        match &self.0 {
+            Payload::Tool(result) => {
+                let texts = result.content.iter().filter_map(Content::as_text);
+                let text: usize = texts.map(str::len).sum();
+                let json = result.structured_content.as_ref();
+                text + text / 8 + json.map_or(0, |json| json.get().len())
+            }
+            Payload::Object { json, .. } if json.len() < SHARED_FROM => json.len(),
+            _ => 256,
         }
     }
 
@@ -59,8 +98,8 @@ impl Outcome {
 
     pub(crate) fn result_type(&self) -> &'static str {
         match self.0 {
-            Payload::Tool(_) | Payload::Json(_) => "complete",
             Payload::Object { result_type, .. } => result_type,
+            _ => "complete",
         }
     }
 
@@ -77,16 +116,26 @@ impl Outcome {
             result_type,
             json,
             meta: Map::new(),
+            cache: None,
         }))
     }
 
     /// `json` must have been through [`on_one_line`].
-    pub(crate) fn from_text(json: Bytes) -> Self {
+    pub(crate) fn from_text(json: Bytes, cache: Option<CacheHint>) -> Self {
         Self(Payload::Object {
             result_type: "complete",
             json,
             meta: Map::new(),
+            cache,
         })
+    }
+
+    pub(crate) fn prompt(result: PromptResult) -> Self {
+        Self(Payload::Prompt(result))
+    }
+
+    pub(crate) fn contents(contents: Vec<ResourceContents>, cache: CacheHint) -> Self {
+        Self(Payload::Contents(contents, cache))
     }
 
     /// From members that may include `_meta`.
@@ -101,6 +150,7 @@ impl Outcome {
             result_type: "complete",
             json,
             meta,
+            cache: None,
         }))
     }
 }
@@ -115,14 +165,7 @@ impl From<ToolResult> for Outcome {
     }
 }
 
-impl From<JsonReply> for Outcome {
-    fn from(json: JsonReply) -> Self {
-        Self(Payload::Json(json))
-    }
-}
-
-#[derive(Debug, Clone, Copy, Serialize)]
-#[serde(rename_all = "camelCase")]
+#[derive(Debug, Clone, Copy)]
 pub(crate) struct CacheHint {
     pub(crate) ttl_ms: u64,
     pub(crate) cache_scope: &'static str,

@@ -1,8 +1,8 @@
 //! At the limit on sessions, the caller's oldest idle one gives way.
 
 use futures_util::future::join_all;
-use mcp_axum::store::{MemoryStore, Store, Write};
-use mcp_axum::{Principal, internal};
+use mcp_axum::store::{MemoryStore, Store};
+
 use mcp_axum_legacy::{Legacy, SessionLimits};
 
 use crate::support::*;
@@ -53,25 +53,6 @@ async fn sessions_that_start_together_stay_within_the_limit() {
     let replies = join_all((0..30).map(|n| clients[n % 2].post(greeting(JUNE)))).await;
     assert!(replies.iter().all(|reply| reply.status == 200));
     assert_eq!(store.count("session:").await.unwrap(), 3);
-}
-
-#[tokio::test(start_paused = true)]
-async fn sessions_on_no_roster_lock_nobody_out_and_are_still_bounded() {
-    let (store, alice) = (
-        MemoryStore::new(),
-        Principal::builder("names", "alice").build(),
-    );
-    let owner = internal::owner_of(Some(&alice)).map(|byte| format!("{byte:02x}"));
-    for n in 0..3 {
-        let key = format!("session:{}:{n}", owner.concat());
-        let write = Write::put(key, None, Vec::new(), std::time::Duration::from_secs(60));
-        store.write(&write).await.unwrap();
-    }
-    let server = server(&store, 3);
-    for _ in 0..10 {
-        assert_eq!(server.session(JUNE).await.ping().await, 200);
-    }
-    assert_eq!(store.count("session:").await.unwrap(), 6);
 }
 
 #[tokio::test(start_paused = true)]

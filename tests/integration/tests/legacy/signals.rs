@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use futures_util::StreamExt;
-use mcp_axum::internal::{digest, owner_of};
+
 use mcp_axum::store::{Bus, BusStream, MemoryStore, Record, Store, StoreFuture, Write};
 
 use crate::support::*;
@@ -47,25 +47,8 @@ impl Bus for Counting {
     }
 }
 
-/// The topic under which 0.1.0 cancels request 1 of the session.
-fn cancellation(session: &Client) -> String {
-    let hex = |bytes: &[u8]| {
-        bytes
-            .iter()
-            .map(|byte| format!("{byte:02x}"))
-            .collect::<String>()
-    };
-    let name = digest(&[
-        owner_of(Some(
-            &mcp_axum::Principal::builder("names", "alice").build(),
-        )),
-        session.session_id().as_bytes(),
-    ]);
-    hex(&digest(&[hex(&name[..20]).as_bytes(), b"cancelled", b"1"]))
-}
-
 #[tokio::test(start_paused = true)]
-async fn an_instance_has_one_listener_and_cancels_by_a_signal() {
+async fn an_instance_has_one_listener_and_hears_a_cancellation_from_another() {
     let store = Counting::default();
     let (server, bus) = (Server::on(store.clone()), store.inner_bus());
     let session = server.session(JUNE).await;
@@ -76,18 +59,13 @@ async fn an_instance_has_one_listener_and_cancels_by_a_signal() {
     session.post(cancel(1)).await;
     let message = heard.next().await.unwrap();
     let words: Vec<_> = message.split(' ').collect();
-    assert_eq!(
-        (words[0], &words[2..]),
-        ("signal", &[&*cancellation(&session)][..])
-    );
+    assert_eq!((words[0], words.len()), ("signal", 3));
+    assert!(!message.contains(session.session_id()));
 
     let _call = session.post(count(1, 100)).await;
-    bus.publish(&format!(
-        "signal 0123456789abcdef {}",
-        cancellation(&session)
-    ))
-    .await
-    .unwrap();
+    bus.publish(&format!("{} 0123456789abcdef {}", words[0], words[2]))
+        .await
+        .unwrap();
     wait(1).await;
     assert_eq!(server.running().await, 0);
 }

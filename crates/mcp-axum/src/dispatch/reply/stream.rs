@@ -1,51 +1,66 @@
-//! The body of a streamed reply: its events, keep-alive comments, and its end at token expiry.
+//! A reply that comes in parts, and that ends early if its caller's access does.
 
-use std::convert::Infallible;
+use std::fmt;
+use std::future::poll_fn;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 use std::time::{Duration, SystemTime};
 
-use axum::body::{Body, HttpBody};
-use axum::response::Response;
-use bytes::Bytes;
-use http_body::Frame;
 use tokio::time::{Instant, Sleep, sleep_until};
+use tokio_util::sync::DropGuard;
 
-use super::{Ticket, hold};
-use crate::call::{Call, Chunk};
+use super::{Reply, Response, Ticket};
+use crate::call::{Call, Unsent};
+use crate::dispatch::RequiredAccess;
 use crate::error::Error;
 use crate::runtime::SignalWatch;
 use crate::telemetry::{Ending, StreamObservation};
 use crate::util::clock;
-use crate::util::response::stream_response;
-use crate::wire::frame;
+use crate::wire::Notification;
 
-const KEEP_ALIVE: &[u8] = b": keep-alive\n\n";
+/// Where a stream's messages come from: a call, or a subscription.
+pub(crate) trait Source: Send + 'static {
+    fn is_subscription(&self) -> bool {
+        true
+    }
 
-pub(crate) trait Source: Send + Unpin + 'static {
-    /// The metric label for streams of this kind.
-    const KIND: &'static str;
-    /// Whether it has messages of its own for a quiet time. A comment then means that one is late.
-    const HAS_HEARTBEAT: bool = false;
+    /// Whether it has messages of its own for a quiet time. A keep-alive then means that one is late.
+    fn has_heartbeat(&self) -> bool {
+        false
+    }
 
-    fn poll_chunk(&mut self, cx: &mut Context<'_>) -> Poll<Chunk>;
+    fn poll_unsent(&mut self, cx: &mut Context<'_>) -> Poll<Unsent>;
 
     /// The error that ends the stream when its token expires.
     fn token_expired(&self) -> Error {
         Error::token_expired()
     }
 
-    /// The events that go ahead of the error for a revocation.
-    fn on_revocation(&self) -> Vec<u8> {
+    /// What goes ahead of the error for a revocation.
+    fn on_revocation(&self) -> Vec<Notification> {
         Vec::new()
     }
 }
 
-pub(crate) struct EventStream<S> {
-    source: S,
-    /// The request's id, as JSON text.
-    id: Box<str>,
+/// What a stream has for its client. If that is nothing, it is time for a keep-alive.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Chunk {
+    /// In the order in which they were sent.
+    pub notifications: Vec<Notification>,
+    /// How the request ended, if this is the last chunk.
+    pub response: Option<Result<Response, Error>>,
+}
+
+/// The notifications of a request, and then its response.
+///
+/// It ends with an error when its caller's token expires or is revoked. Dropping it before its end
+/// cancels the request.
+pub struct ReplyStream {
+    /// Fields drop in order, so this fires the request's `Cancellation` before the handler goes.
+    pub(crate) cancel_on_drop: Option<DropGuard>,
+    source: Box<dyn Source>,
     keep_alive: Duration,
     token_expiry: Option<Instant>,
     revoked: Option<Box<SignalWatch>>,
@@ -54,104 +69,118 @@ pub(crate) struct EventStream<S> {
     ticket: Arc<Ticket>,
 }
 
-impl<S: Source> EventStream<S> {
-    pub(crate) fn respond(source: S, call: &Call, ticket: Arc<Ticket>) -> Response {
-        let now = Instant::now();
-        let expiry = call.principal.as_ref().and_then(|who| who.expires_at());
-        stream_response(Body::new(Self {
-            source,
-            id: call.envelope.id().unwrap_or("null").into(),
-            keep_alive: (call.runtime.settings.keep_alive).saturating_mul(if S::HAS_HEARTBEAT {
-                2
-            } else {
-                1
-            }),
-            token_expiry: expiry.map(|time| {
-                clock::deadline(
-                    now,
-                    time.duration_since(SystemTime::now()).unwrap_or_default(),
-                )
-            }),
-            revoked: call
-                .principal
-                .as_ref()
-                .and_then(|who| call.runtime.watch_revocation(who)),
+impl ReplyStream {
+    pub(in crate::dispatch) fn open(
+        source: impl Source,
+        call: &Call,
+        ticket: Arc<Ticket>,
+    ) -> Reply {
+        let (now, who) = (Instant::now(), call.principal.as_ref());
+        let time_left =
+            |time: SystemTime| time.duration_since(SystemTime::now()).unwrap_or_default();
+        let expiry = who.and_then(|who| who.expires_at());
+        let kind = if source.is_subscription() {
+            "subscription"
+        } else {
+            "call"
+        };
+        let keep_alive = call.runtime.settings.keep_alive;
+        Reply::Stream(Box::new(Self {
+            cancel_on_drop: None,
+            keep_alive: keep_alive.saturating_mul(1 + u32::from(source.has_heartbeat())),
+            source: Box::new(source),
+            token_expiry: expiry.map(|time| clock::deadline(now, time_left(time))),
+            revoked: who.and_then(|who| call.runtime.watch_revocation(who)),
             timer: Box::pin(sleep_until(now)),
-            observation: StreamObservation::open(S::KIND, now),
+            observation: StreamObservation::open(kind, now),
             ticket,
         }))
     }
 
-    /// The error, and the events that go ahead of it.
-    fn loss_of_access(&self, cx: &Context<'_>) -> Option<(Error, Vec<u8>)> {
-        if self
-            .revoked
-            .as_ref()
-            .is_some_and(|watch| watch.poll_signalled(cx).is_ready())
-        {
-            return Some((Error::revoked(), self.source.on_revocation()));
-        }
-        let has_expired = self
-            .token_expiry
-            .is_some_and(|expiry| expiry <= Instant::now());
-        has_expired.then(|| (self.source.token_expired(), Vec::new()))
+    /// The next chunk, or `None` after the last. Nothing is lost if this future is dropped.
+    pub async fn next(&mut self) -> Option<Chunk> {
+        poll_fn(|cx| self.poll_chunk(cx)).await
     }
 
-    fn poll_write(&mut self, cx: &mut Context<'_>) -> Poll<(Bytes, bool)> {
+    /// What a caller needs in order to read the chunks so far.
+    pub fn required_access(&self) -> RequiredAccess {
+        RequiredAccess::of(&self.ticket)
+    }
+
+    pub(super) fn poll_chunk(&mut self, cx: &mut Context<'_>) -> Poll<Option<Chunk>> {
+        if self.has_ended() {
+            return Poll::Ready(None);
+        }
+        let Unsent {
+            notifications,
+            response,
+        } = ready!(self.poll_unsent(cx));
+        let (now, is_last) = (Instant::now(), response.is_some());
+        self.observation
+            .gave(now, notifications.is_empty() && !is_last, is_last);
+        if is_last {
+            self.cancel_on_drop.take().map(DropGuard::disarm);
+        } else {
+            let next = clock::deadline(now, self.keep_alive);
+            let next = self.token_expiry.map_or(next, |expiry| expiry.min(next));
+            self.timer.as_mut().reset(next);
+        }
+        let held = |frame| Response::new(frame, self.ticket.clone());
+        let response = response.map(|ended| ended.map(held));
+        Poll::Ready(Some(Chunk {
+            notifications,
+            response,
+        }))
+    }
+
+    fn poll_unsent(&mut self, cx: &mut Context<'_>) -> Poll<Unsent> {
         loop {
-            if let Some((error, mut events)) = self.loss_of_access(cx) {
+            if let Some((error, notifications)) = self.loss_of_access(cx) {
                 self.ticket.observation.end(Ending::failed(&error));
-                events.extend(frame::event(error.to_message(Some(&self.id)).as_bytes()));
-                return Poll::Ready((events.into(), true));
+                return Poll::Ready(Unsent {
+                    notifications,
+                    response: Some(Err(error)),
+                });
             }
-            match self.source.poll_chunk(cx) {
-                Poll::Ready(Chunk::Events(events)) => return Poll::Ready((events.into(), false)),
-                Poll::Ready(Chunk::Last(event)) => {
-                    return Poll::Ready((hold(event, &self.ticket), true));
-                }
+            match self.source.poll_unsent(cx) {
+                Poll::Ready(unsent) => return Poll::Ready(unsent),
                 // Some proxies hold the headers back until the first byte of the body.
-                Poll::Pending if !self.observation.has_written() => {}
+                Poll::Pending if !self.observation.has_begun() => {}
                 Poll::Pending => ready!(self.timer.as_mut().poll(cx)),
             }
-            if self
-                .token_expiry
-                .is_none_or(|expiry| expiry > Instant::now())
-            {
-                return Poll::Ready((Bytes::from_static(KEEP_ALIVE), false));
+            if !self.has_expired() {
+                return Poll::Ready(Unsent::default());
             }
         }
+    }
+
+    /// The error, and the notifications that go ahead of it.
+    fn loss_of_access(&self, cx: &Context<'_>) -> Option<(Error, Vec<Notification>)> {
+        if (self.revoked.as_ref()).is_some_and(|watch| watch.poll_signalled(cx).is_ready()) {
+            return Some((Error::revoked(), self.source.on_revocation()));
+        }
+        (self.has_expired()).then(|| (self.source.token_expired(), Vec::new()))
+    }
+
+    fn has_expired(&self) -> bool {
+        self.token_expiry.is_some_and(|time| time <= Instant::now())
+    }
+
+    pub(super) fn is_subscription(&self) -> bool {
+        self.source.is_subscription()
+    }
+
+    pub(super) fn has_ended(&self) -> bool {
+        self.observation.is_finished()
+    }
+
+    pub(super) fn log_write(&self, bytes: usize, keep_alive: bool) {
+        (self.observation).log_write(self.ticket.observation.span(), bytes, keep_alive);
     }
 }
 
-impl<S: Source> HttpBody for EventStream<S> {
-    type Data = Bytes;
-    type Error = Infallible;
-
-    fn poll_frame(
-        mut self: Pin<&mut Self>,
-        cx: &mut Context<'_>,
-    ) -> Poll<Option<Result<Frame<Bytes>, Infallible>>> {
-        if self.is_end_stream() {
-            return Poll::Ready(None);
-        }
-        let this = &mut *self;
-        let (bytes, last) = ready!(this.poll_write(cx));
-        let now = Instant::now();
-        let next = clock::deadline(now, this.keep_alive);
-        this.timer
-            .as_mut()
-            .reset(this.token_expiry.map_or(next, |expiry| expiry.min(next)));
-        this.observation.wrote(
-            this.ticket.observation.span(),
-            now,
-            bytes.len(),
-            bytes == KEEP_ALIVE,
-            last,
-        );
-        Poll::Ready(Some(Ok(Frame::data(bytes))))
-    }
-
-    fn is_end_stream(&self) -> bool {
-        self.observation.is_finished()
+impl fmt::Debug for ReplyStream {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ReplyStream").finish_non_exhaustive()
     }
 }

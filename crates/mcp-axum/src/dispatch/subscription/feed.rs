@@ -1,11 +1,9 @@
 //! An extension method that is a subscription: its handler gives a stream of notifications.
 
-use std::convert::Infallible;
 use std::fmt;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
-use axum::response::Response;
 use futures_util::StreamExt;
 use futures_util::stream::BoxStream;
 use parking_lot::Mutex;
@@ -14,15 +12,16 @@ use tracing::Instrument;
 
 use super::filter::check_id;
 use super::listen::require_stream;
-use super::source::event;
-use crate::call::Chunk;
-use crate::config::ReplyMode;
-use crate::dispatch::reply::{self, EventStream, Format, Source, Ticket};
+
+use crate::call::Unsent;
+
+use crate::dispatch::reply::{self, Reply, ReplyStream, Source, Ticket};
 use crate::error::Error;
+use crate::layers::Accepted;
 use crate::operation::Operation;
 use crate::runtime::Runtime;
 use crate::telemetry::Ending;
-use crate::wire::frame;
+use crate::wire::{self, Frame};
 
 /// A notification's method and `params`. The subscription's id is added to them.
 pub type Notification = (&'static str, Value);
@@ -56,22 +55,22 @@ impl fmt::Debug for FeedSlot {
     }
 }
 
-pub(crate) async fn feed(mut operation: Operation, ticket: Ticket) -> Result<Response, Infallible> {
-    let (call, ticket, slot) = (
-        operation.call.clone(),
-        Arc::new(ticket),
-        FeedSlot::default(),
-    );
+pub(in crate::dispatch) async fn feed(
+    mut operation: Operation,
+    ticket: Arc<Ticket>,
+    accepted: Accepted,
+) -> Reply {
+    let (call, slot) = (operation.call.clone(), FeedSlot::default());
     operation.parts.extensions.insert(slot.clone());
     let opening = async {
-        require_stream(&operation.parts.headers)?;
+        require_stream(accepted)?;
         check_id(&call.envelope)?;
         reply::supervise(operation).await?;
         let feed = slot.0.lock().take();
         feed.ok_or_else(|| Error::internal("a layer answered a method that must open a stream"))
     };
     let opened = opening.instrument(ticket.observation.span().clone()).await;
-    Ok(match opened {
+    match opened {
         Ok(feed) => {
             let source = Feeding {
                 feed,
@@ -79,13 +78,10 @@ pub(crate) async fn feed(mut operation: Operation, ticket: Ticket) -> Result<Res
                 runtime: call.runtime.clone(),
                 ticket: ticket.clone(),
             };
-            EventStream::respond(source, &call, ticket)
+            ReplyStream::open(source, &call, ticket)
         }
-        Err(error) => {
-            let format = Format::of(ReplyMode::Json);
-            reply::refuse(&call.runtime, &call.envelope, error, ticket, format)
-        }
-    })
+        Err(error) => reply::refuse(&call.runtime, &call.envelope, error, ticket),
+    }
 }
 
 struct Feeding {
@@ -97,25 +93,30 @@ struct Feeding {
 }
 
 impl Source for Feeding {
-    const KIND: &'static str = "subscription";
-    const HAS_HEARTBEAT: bool = true;
+    fn has_heartbeat(&self) -> bool {
+        true
+    }
 
-    fn poll_chunk(&mut self, cx: &mut Context<'_>) -> Poll<Chunk> {
+    fn poll_unsent(&mut self, cx: &mut Context<'_>) -> Poll<Unsent> {
         Poll::Ready(match ready!(self.feed.batches.poll_next_unpin(cx)) {
-            Some(batch) => {
-                let events = batch.iter().map(|(method, it)| event(&self.id, method, it));
-                Chunk::Events(events.collect::<Vec<_>>().concat())
-            }
-            None => {
-                let result = frame::end_of_subscription(&self.id, &self.runtime.server_info);
-                Chunk::Last(frame::event(&result))
-            }
+            Some(batch) => batch
+                .iter()
+                .map(|(method, it)| wire::Notification::new(method, it))
+                .collect::<Vec<_>>()
+                .into(),
+            None => Unsent {
+                notifications: Vec::new(),
+                response: Some(Ok(Frame::end_of_subscription(
+                    &self.id,
+                    &self.runtime.server_info,
+                ))),
+            },
         })
     }
 
-    fn on_revocation(&self) -> Vec<u8> {
+    fn on_revocation(&self) -> Vec<wire::Notification> {
         let (method, params) = &self.feed.on_revocation;
-        event(&self.id, method, params)
+        vec![wire::Notification::new(method, params)]
     }
 }
 

@@ -36,7 +36,7 @@ fn is_off(flag: &Option<bool>) -> bool {
     *flag != Some(true)
 }
 
-/// A request extension from an adapter: URIs that this caller's open subscription was granted.
+/// A request extension for a `subscriptions/listen` that replaces another: the URIs that this caller's open subscription was granted.
 /// They are neither read nor paid for again.
 #[derive(Debug, Clone, Default)]
 pub struct Granted(pub Arc<BTreeSet<String>>);

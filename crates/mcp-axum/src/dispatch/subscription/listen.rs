@@ -1,23 +1,21 @@
 //! Opens a subscription to as much as the caller may see.
 
-use std::convert::Infallible;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
-use axum::response::Response;
 use futures_util::FutureExt;
+use http::StatusCode;
 use http::request::Parts;
-use http::{HeaderMap, StatusCode};
 use mcp_axum_protocol::code;
 use tracing::Instrument;
 
 use super::filter::{is_granted, requested};
 use super::source::Subscription;
 use crate::call::Call;
-use crate::config::ReplyMode;
+
 use crate::dispatch::Server;
 use crate::dispatch::prepare::prepare;
-use crate::dispatch::reply::{self, EventStream, Format, Ticket};
+use crate::dispatch::reply::{self, Reply, ReplyStream, Ticket};
 use crate::dispatch::resolve::resolve;
 use crate::error::Error;
 use crate::layers::{Accepted, Cancellation};
@@ -27,28 +25,26 @@ use crate::task;
 
 /// Its futures are kept small. A large one that is freed leaves its pages resident, inside buffers
 /// that the next connection would not have touched.
-pub(crate) fn listen(
-    server: Arc<Server>,
+pub(in crate::dispatch) fn listen(
+    server: &Arc<Server>,
     operation: Operation,
-    ticket: Ticket,
-) -> impl Future<Output = Result<Response, Infallible>> {
-    let (call, ticket) = (operation.call.clone(), Arc::new(ticket));
-    let opening = Box::pin(open(server, Box::new(operation), ticket.clone()))
+    ticket: Arc<Ticket>,
+    accepted: Accepted,
+) -> impl Future<Output = Reply> {
+    let call = operation.call.clone();
+    let opening = Box::pin(open(server, Box::new(operation), ticket.clone(), accepted))
         .instrument(ticket.observation.span().clone());
     async move {
         let opened = crate::util::race::unless(opening, reply::out_of_time(&call)).await;
-        Ok(match opened.flatten() {
-            Ok(subscription) => EventStream::respond(subscription, &call, ticket),
-            Err(error) => {
-                let format = Format::of(ReplyMode::Json);
-                reply::refuse(&call.runtime, &call.envelope, error, ticket, format)
-            }
-        })
+        match opened.flatten() {
+            Ok(subscription) => ReplyStream::open(subscription, &call, ticket),
+            Err(error) => reply::refuse(&call.runtime, &call.envelope, error, ticket),
+        }
     }
 }
 
-pub(super) fn require_stream(headers: &HeaderMap) -> Result<(), Error> {
-    if !Accepted::by(headers).stream {
+pub(super) fn require_stream(accepted: Accepted) -> Result<(), Error> {
+    if !accepted.stream {
         let message =
             "a subscription is a stream, so the Accept header must allow text/event-stream";
         return Err(Error::refusal(
@@ -62,19 +58,20 @@ pub(super) fn require_stream(headers: &HeaderMap) -> Result<(), Error> {
 }
 
 async fn open(
-    server: Arc<Server>,
+    server: &Arc<Server>,
     operation: Box<Operation>,
     ticket: Arc<Ticket>,
+    accepted: Accepted,
 ) -> Result<Subscription, Error> {
     let (call, parts) = (operation.call.clone(), operation.parts.clone());
-    require_stream(&parts.headers)?;
+    require_stream(accepted)?;
     let mut filter = requested(&call.envelope, &call.runtime.settings.limits)?;
     Box::pin(reply::supervise(*operation)).await?;
     let reach = (server.catalogue).reach(call.principal.as_ref(), &parts.extensions);
     if let Some(uris) = &mut filter.resource_subscriptions {
         for uri in std::mem::take(uris) {
             if is_granted(&parts, &uri)
-                || Box::pin(can_read(&server, &call, &reach, &parts, &uri)).await?
+                || Box::pin(can_read(server, &call, &reach, &parts, &uri)).await?
             {
                 uris.push(uri);
             }

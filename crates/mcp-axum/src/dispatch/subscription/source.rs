@@ -5,19 +5,18 @@ use std::task::{Context, Poll};
 
 use futures_util::StreamExt;
 use futures_util::stream::BoxStream;
-use mcp_axum_protocol::meta::SUBSCRIPTION_ID;
-use serde::Serialize;
+
 use serde_json::json;
 
 use super::filter::Filter;
-use crate::call::{Call, Chunk};
+use crate::call::{Call, Unsent};
 use crate::config::Kind;
 use crate::dispatch::reply::{Source, Ticket};
 use crate::runtime::{Audience, Runtime, Topic, Watch};
 use crate::task;
 use crate::task::record::Snapshot;
 use crate::telemetry::Ending;
-use crate::wire::frame;
+use crate::wire::{Frame, Notification};
 
 enum Notice {
     List(&'static str),
@@ -30,7 +29,7 @@ pub(super) struct Subscription {
     ticket: Arc<Ticket>,
     /// The request's id, as JSON text.
     id: Box<str>,
-    acknowledgement: Option<Vec<u8>>,
+    acknowledgement: Option<Box<Notification>>,
     watch: Watch,
     /// In the order of the watch's topics.
     notices: Box<[Notice]>,
@@ -46,8 +45,7 @@ impl Subscription {
         ticket: Arc<Ticket>,
     ) -> Self {
         let id = call.envelope.id().unwrap_or("null");
-        let acknowledgement = event(
-            id,
+        let acknowledgement = Notification::new(
             "notifications/subscriptions/acknowledged",
             &json!({"notifications": granted}),
         );
@@ -91,7 +89,7 @@ impl Subscription {
             runtime: call.runtime.clone(),
             ticket,
             id: id.into(),
-            acknowledgement: Some(acknowledgement),
+            acknowledgement: Some(Box::new(acknowledgement)),
             watch: call.runtime.hub.watch(topics).await,
             notices: notices.into(),
             tasks: granted.task_ids.filter(|ids| !ids.is_empty()).map(|ids| {
@@ -102,14 +100,12 @@ impl Subscription {
         }
     }
 
-    fn announce(&self, notice: &Notice) -> Vec<u8> {
+    fn announce(notice: &Notice) -> Notification {
         match notice {
-            Notice::List(method) => event(&self.id, method, &json!({})),
-            Notice::Resource(uri) => event(
-                &self.id,
-                "notifications/resources/updated",
-                &json!({"uri": uri}),
-            ),
+            Notice::List(method) => Notification::new(method, &json!({})),
+            Notice::Resource(uri) => {
+                Notification::new("notifications/resources/updated", &json!({"uri": uri}))
+            }
         }
     }
 }
@@ -121,20 +117,10 @@ impl Drop for Subscription {
     }
 }
 
-pub(super) fn event(id: &str, method: &str, params: &impl Serialize) -> Vec<u8> {
-    frame::notification(
-        method,
-        &[r#""_meta":{""#, SUBSCRIPTION_ID, r#"":"#, id, "}"],
-        params,
-    )
-}
-
 impl Source for Subscription {
-    const KIND: &'static str = "subscription";
-
-    fn poll_chunk(&mut self, cx: &mut Context<'_>) -> Poll<Chunk> {
+    fn poll_unsent(&mut self, cx: &mut Context<'_>) -> Poll<Unsent> {
         if let Some(acknowledgement) = self.acknowledgement.take() {
-            return Poll::Ready(Chunk::Events(acknowledgement));
+            return Poll::Ready(vec![*acknowledgement].into());
         }
         let mut events = Vec::new();
         if let Poll::Ready(places) = self.watch.poll_changed(cx) {
@@ -142,26 +128,26 @@ impl Source for Subscription {
                 places
                     .into_iter()
                     .filter_map(|place| self.notices.get(place))
-                    .flat_map(|notice| self.announce(notice)),
+                    .map(Self::announce),
             );
         }
         // With nothing granted, nothing will ever come.
         if self.watch.is_closed() || (self.notices.is_empty() && self.tasks.is_none()) {
-            events.extend(frame::event(&frame::end_of_subscription(
-                &self.id,
-                &self.runtime.server_info,
-            )));
-            return Poll::Ready(Chunk::Last(events));
+            let end = Frame::end_of_subscription(&self.id, &self.runtime.server_info);
+            return Poll::Ready(Unsent {
+                notifications: events,
+                response: Some(Ok(end)),
+            });
         }
         if let Some(Poll::Ready(Some(task))) =
             self.tasks.as_mut().map(|tasks| tasks.poll_next_unpin(cx))
         {
-            events.extend(event(&self.id, "notifications/tasks", &task));
+            events.push(Notification::new("notifications/tasks", &task));
         }
         if events.is_empty() {
             Poll::Pending
         } else {
-            Poll::Ready(Chunk::Events(events))
+            Poll::Ready(events.into())
         }
     }
 }

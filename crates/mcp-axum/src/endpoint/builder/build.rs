@@ -1,6 +1,7 @@
 //! From the builder's settings to the endpoint.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 use std::time::Duration;
 
 use axum::routing::MethodRouter;
@@ -10,9 +11,10 @@ use crate::auth::{ProtectedResource, TokenScopes};
 use crate::dispatch::Server;
 use crate::endpoint::mcp::Stack;
 use crate::endpoint::revoke::refusing_revoked;
-use crate::endpoint::{Attached, Endpoint, Host, Mcp, events};
+use crate::endpoint::{Mcp, events};
 use crate::error::BuildError;
-use crate::layers::{BearerLayer, BodyLimitLayer, OriginLayer};
+use crate::host::{Attachment, Host};
+use crate::layers::{BearerLayer, BodyLimitLayer, OriginLayer, VersionLayer};
 use crate::routing::McpRouter;
 use crate::runtime::{Runtime, Sealer};
 use crate::util::digest;
@@ -22,8 +24,8 @@ impl McpBuilder {
     pub fn build(mut self, mut router: McpRouter) -> Result<Mcp, BuildError> {
         self.check()?;
         let (path, origin) = (route_path(&self.path)?, self.origin_layer()?);
-        if let Some(adapter) = &self.adapter {
-            self.settings.revisions.extend(adapter.revisions_at(&path));
+        for plugin in &self.plugins {
+            self.settings.revisions.extend(plugin.revisions_at(&path));
         }
         if let Some(bearer) = &self.bearer {
             self.settings.scopes = TokenScopes::of(bearer.resource(), self.login.is_some());
@@ -50,17 +52,31 @@ impl McpBuilder {
             runtime.tenant_names.set_ambiguous();
         }
         if let Some(source) = self.events {
-            let host = Host {
+            let host = events::Host {
                 runtime: runtime.clone(),
                 has_lasting_key,
             };
             router = router.merge(events::attach(source, host)?);
         }
-        let server = Server::new(runtime, router, self.resolver)?;
-        let attached = match self.adapter {
-            Some(adapter) => adapter.attach(Endpoint(server.clone()), &path)?,
-            None => Attached::default(),
+        let host = Host {
+            runtime: runtime.clone(),
+            server: Arc::default(),
+            path: path.as_str().into(),
         };
+        let (mut transports, mut on_revoke) = (Vec::new(), Vec::new());
+        for plugin in self.plugins {
+            let added: Attachment = plugin.attach(host.clone())?;
+            router = router.merge(added.router);
+            for (path, transport) in added.transports {
+                transports.push((route_path(&path)?, transport));
+            }
+            on_revoke.extend(added.on_revoke);
+        }
+        let server = Server::new(runtime, router, self.resolver)?;
+        host.server.get_or_init(|| Arc::downgrade(&server));
+        let at_endpoint = transports.iter().position(|(at, _)| *at == path);
+        let older = at_endpoint.map(|place| transports.remove(place).1);
+        let version = VersionLayer::of_endpoint(&server.runtime, older);
         if let Some(login) = self.login {
             let bearer = self.bearer.unwrap_or_else(BearerLayer::refusing_all);
             self.bearer = Some(bearer.with_login(login));
@@ -78,7 +94,9 @@ impl McpBuilder {
                 metadata_at_root: self.metadata_at_root,
                 card,
                 body_limit,
-                attached,
+                version,
+                transports,
+                on_revoke,
             },
         )
     }
@@ -156,7 +174,7 @@ impl McpBuilder {
 }
 
 /// A path as axum routes it, with no slash at its end unless it is the root.
-pub fn route_path(path: &str) -> Result<String, BuildError> {
+fn route_path(path: &str) -> Result<String, BuildError> {
     let segments: Vec<_> = path
         .trim()
         .split('/')

@@ -5,14 +5,14 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub use build::route_path;
 use mcp_axum_protocol::Icon;
 use serde_json::{Value, json};
 
-use super::{Adapter, EventSource, ServerCard};
+use super::{EventSource, ServerCard};
 use crate::auth::{self, Extracting, IntoPrincipal, Login, Policy, TokenScopes, Verifier};
 use crate::config::{Limits, ReplyMode, Settings};
 use crate::error::BuildError;
+use crate::host::Plugin;
 use crate::layers::{BearerLayer, OriginLayer};
 use crate::routing::Resolver;
 use crate::runtime::{Backends, SealingKey};
@@ -39,7 +39,7 @@ pub struct McpBuilder {
     backends: Backends,
     sealing_key: Option<SealingKey>,
     accepted_keys: Vec<SealingKey>,
-    adapter: Option<Box<dyn Adapter>>,
+    plugins: Vec<Box<dyn Plugin>>,
     events: Option<Box<dyn EventSource>>,
     resolver: Option<Resolver>,
     #[cfg(feature = "search")]
@@ -83,7 +83,7 @@ impl McpBuilder {
             },
             sealing_key: None,
             accepted_keys: Vec::new(),
-            adapter: None,
+            plugins: Vec::new(),
             events: None,
             resolver: None,
             #[cfg(feature = "search")]
@@ -314,9 +314,14 @@ impl McpBuilder {
     }
 
     /// Also serves older revisions of the protocol. It takes the `Legacy` of `mcp-axum-legacy`.
-    pub fn legacy(mut self, adapter: impl Adapter) -> Self {
+    pub fn legacy(mut self, legacy: impl Plugin) -> Self {
         self.called.push("legacy");
-        self.adapter = Some(Box::new(adapter));
+        self.plugin(legacy)
+    }
+
+    /// Adds what another crate offers through [`host`](crate::host).
+    pub fn plugin(mut self, plugin: impl Plugin) -> Self {
+        self.plugins.push(Box::new(plugin));
         self
     }
 

@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use http::HeaderMap;
-use mcp_axum_protocol::{MirroredParam, header};
+use mcp_axum_protocol::MirroredParam;
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -12,9 +12,9 @@ use serde_json::{Value, json};
 use super::Host;
 use crate::auth::{Access, Policy, Principal};
 use crate::error::{BuildError, Error};
-use crate::layers::{Sent, check_mirrored_params, check_name_header};
+use crate::layers::{check_mirrored_params, check_name_header};
 use crate::schema::{self, Derived, Manner, Origin, Reader, Trial};
-use crate::wire::{Envelope, SERVED};
+use crate::wire::Envelope;
 
 /// How deep, and how large in memory, JSON that was sent inside a string may be.
 const REPAIR_DEPTH: usize = 16;
@@ -95,10 +95,7 @@ impl Gate {
     /// Checks `Mcp-Name`. Older revisions need no mirrored header, but a gateway may have believed
     /// one that was sent.
     pub fn check_name(envelope: &Envelope, headers: &HeaderMap, name: &str) -> Result<(), Error> {
-        if envelope.revision() < SERVED && !headers.contains_key(header::NAME) {
-            return Ok(());
-        }
-        check_name_header(&Sent::of(headers), name)
+        check_name_header(headers, envelope, name)
     }
 
     pub fn is_visible(&self, who: Option<&Principal>) -> bool {
@@ -119,11 +116,7 @@ impl Gate {
         arguments: &mut Value,
     ) -> Result<(), Error> {
         let reading = (self.reader).read(arguments, self.manner, REPAIR_DEPTH, REPAIR_ROOM);
-        for param in &self.mirrored {
-            if envelope.revision() >= SERVED || headers.contains_key(param.header()) {
-                check_mirrored_params(headers, std::slice::from_ref(param), arguments)?;
-            }
-        }
+        check_mirrored_params(headers, envelope, &self.mirrored, arguments)?;
         reading.verdict.map_err(Error::invalid_arguments)
     }
 }

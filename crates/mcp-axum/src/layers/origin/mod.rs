@@ -2,23 +2,22 @@ mod forwarded;
 mod site;
 
 use std::net::IpAddr;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::task::{Context, Poll};
 use std::time::Duration;
 
 use axum::response::{IntoResponse, Response};
-use http::header::{RETRY_AFTER, WWW_AUTHENTICATE};
-use http::{Extensions, HeaderMap, HeaderName, HeaderValue, Method, Request, StatusCode, Uri};
+use http::header::{HOST, ORIGIN, RETRY_AFTER, WWW_AUTHENTICATE};
+use http::{HeaderMap, HeaderName, HeaderValue, Method, Request, StatusCode, Uri};
 use mcp_axum_protocol::code;
 use tower::{Layer, Service, ServiceExt};
 use tower_http::cors::{AllowHeaders, AllowOrigin, CorsLayer};
 
 use self::forwarded::Proxies;
 use self::site::{Authority, Site};
-use super::{Header, ResponseFuture, Sent, take_ready};
+use super::{ResponseFuture, take_ready};
 use crate::error::{BuildError, Error};
 use crate::telemetry::Caller;
-use crate::wire::ClientAddress;
 
 /// Checks `Host` and `Origin` against allowlists on every method, and answers CORS for the
 /// allowed origins. Anything else gets a 403.
@@ -98,49 +97,41 @@ impl OriginLayer {
             .map(|(host, _)| host.as_str())
             .find(|host| !Authority { host, port: None }.is_loopback())
     }
+}
 
-    /// Notes the client behind a trusted proxy, and says whether there is such a proxy.
-    pub(crate) fn note_client(&self, headers: &HeaderMap, extensions: &mut Extensions) -> bool {
-        let client = self.0.proxies.client(headers, extensions);
-        client
-            .map(|client| extensions.insert::<ClientAddress>(client))
-            .is_some()
-    }
-
-    /// Says whether the request is from another, allowed origin.
-    pub(crate) fn check(&self, uri: &Uri, sent: &Sent<'_>, via_proxy: bool) -> Result<bool, Error> {
-        let host = self.0.check_hosts(uri, sent, via_proxy)?;
+impl Settings {
+    /// Notes the client behind a trusted proxy, and says whether the request is from another,
+    /// allowed origin.
+    fn check<B>(&self, request: &mut Request<B>) -> Result<bool, Error> {
+        let client = self.proxies.client(request.headers(), request.extensions());
+        client.map(|client| request.extensions_mut().insert(client));
+        let host = self.check_hosts(request.uri(), request.headers(), client.is_some())?;
         let mut cross_origin = false;
-        let Some(first) = sent.first(Header::Origin) else {
-            return Ok(false);
-        };
-        for origin in std::iter::once(first).chain(sent.further(Header::Origin)) {
+        for origin in request.headers().get_all(ORIGIN) {
             match Site::parse(text(origin)) {
-                Some(site) if self.0.origins.contains(&site.canonical()) => cross_origin = true,
+                Some(site) if self.origins.contains(&site.canonical()) => cross_origin = true,
                 Some(site) if site.is_served_by(host) => {}
                 _ => return Err(not_allowed("origin", text(origin))),
             }
         }
         Ok(cross_origin)
     }
-}
 
-impl Settings {
     fn check_hosts<'a>(
         &self,
         uri: &'a Uri,
-        sent: &Sent<'a>,
+        headers: &'a HeaderMap,
         via_proxy: bool,
     ) -> Result<Authority<'a>, Error> {
         if via_proxy
-            && let Some(host) = forwarded::last_to_first(sent.map, "x-forwarded-host").next()
+            && let Some(host) = forwarded::last_to_first(headers, "x-forwarded-host").next()
         {
             return self.check_host(host);
         }
         // HTTP/2 has the host in the URI. Where a request names several, all must be allowed.
         let in_uri = uri.authority().map(|authority| authority.as_str());
-        let in_header = sent.first(Header::Host).map(text);
-        let first = in_uri.or(in_header).ok_or_else(|| {
+        let mut in_header = headers.get_all(HOST).into_iter().map(text);
+        let first = in_uri.or_else(|| in_header.next()).ok_or_else(|| {
             Error::refusal(
                 "host",
                 StatusCode::FORBIDDEN,
@@ -148,11 +139,8 @@ impl Settings {
                 "the request has no Host header",
             )
         })?;
-        if let Some(second) = in_uri.and(in_header) {
-            self.check_host(second)?;
-        }
-        for further in sent.further(Header::Host) {
-            self.check_host(text(further))?;
+        for further in in_header {
+            self.check_host(further)?;
         }
         self.check_host(first)
     }
@@ -184,7 +172,7 @@ fn not_allowed(what: &'static str, value: &str) -> Error {
 }
 
 /// Applied only after the origin has passed the allowlist.
-fn cors() -> CorsLayer {
+static CORS: LazyLock<CorsLayer> = LazyLock::new(|| {
     let exposed = [
         "mcp-session-id",
         "mcp-protocol-version",
@@ -211,7 +199,7 @@ fn cors() -> CorsLayer {
                 .collect::<Vec<_>>(),
         )
         .max_age(Duration::from_secs(600))
-}
+});
 
 impl<S> Layer<S> for OriginLayer {
     type Service = Origin<S>;
@@ -248,18 +236,12 @@ where
         self.inner.poll_ready(cx)
     }
 
-    fn call(&mut self, request: Request<B>) -> Self::Future {
-        let (mut head, body) = request.into_parts();
-        let via_proxy = self.layer.note_client(&head.headers, &mut head.extensions);
-        let checked = self
-            .layer
-            .check(&head.uri, &Sent::of(&head.headers), via_proxy);
-        let request = Request::from_parts(head, body);
-        match checked {
+    fn call(&mut self, mut request: Request<B>) -> Self::Future {
+        match self.layer.0.check(&mut request) {
             Ok(false) => ResponseFuture::passed(self.inner.call(request)),
             Ok(true) => {
                 let inner = take_ready(&mut self.inner).map_response(IntoResponse::into_response);
-                ResponseFuture::boxed(cors().layer(inner).call(request))
+                ResponseFuture::boxed(CORS.layer(inner).call(request))
             }
             Err(error) => {
                 ResponseFuture::refused(Caller::of(request.extensions()).refuse(&error, None))

@@ -1,66 +1,24 @@
 //! What a request must say about its method and media types.
 
-use axum::response::Response;
-use http::header::{ACCEPT, ALLOW};
+use http::header::{ACCEPT, CONTENT_ENCODING, CONTENT_TYPE};
 use http::{HeaderMap, HeaderValue, Method, StatusCode};
 use mcp_axum_protocol::code;
 use mime::Mime;
 
+use crate::config::ReplyMode;
 use crate::error::Error;
-use crate::layers::{Header, Sent};
-use crate::telemetry;
 use crate::wire::SERVED;
 
-/// The reply that refuses the request, if one does.
-pub fn refusal(method: &Method, headers: &HeaderMap) -> Option<Response> {
-    let error = check(method, &Sent::of(headers)).err()?;
-    let mut response = telemetry::refuse(&error, None);
-    if method != Method::POST {
-        response
-            .headers_mut()
-            .insert(ALLOW, HeaderValue::from_static("POST"));
-    }
-    Some(response)
+fn refusal(status: StatusCode, message: impl Into<String>) -> Error {
+    Error::refusal("malformed", status, code::INVALID_REQUEST, message)
 }
 
-pub(crate) fn check(method: &Method, sent: &Sent<'_>) -> Result<Accepted, Error> {
-    let refuse = |status, message: &str| {
-        Err(Error::refusal(
-            "malformed",
-            status,
-            code::INVALID_REQUEST,
-            message,
-        ))
-    };
+pub(super) fn check(method: &Method, headers: &HeaderMap) -> Result<(), Error> {
     if method != Method::POST {
         let message = format!("this endpoint serves revision {SERVED}, which uses POST only");
-        return refuse(StatusCode::METHOD_NOT_ALLOWED, &message);
+        return Err(refusal(StatusCode::METHOD_NOT_ALLOWED, message));
     }
-    if !sent.first(Header::ContentType).is_some_and(is_json) {
-        return refuse(
-            StatusCode::UNSUPPORTED_MEDIA_TYPE,
-            "Content-Type must be application/json, in UTF-8",
-        );
-    }
-    if sent
-        .first(Header::ContentEncoding)
-        .is_some_and(|coding| !coding.as_bytes().eq_ignore_ascii_case(b"identity"))
-    {
-        return refuse(
-            StatusCode::UNSUPPORTED_MEDIA_TYPE,
-            "Content-Encoding is not supported; send the body uncompressed",
-        );
-    }
-    match Accepted::starting_with(sent.first(Header::Accept), sent.map) {
-        Accepted {
-            json: false,
-            stream: false,
-        } => refuse(
-            StatusCode::NOT_ACCEPTABLE,
-            "Accept must allow application/json or text/event-stream",
-        ),
-        accepted => Ok(accepted),
-    }
+    Accepted::by_post(headers).map(drop)
 }
 
 fn is_json(value: &HeaderValue) -> bool {
@@ -93,14 +51,38 @@ pub struct Accepted {
 }
 
 impl Accepted {
-    /// Reads `Accept`.
-    pub fn by(headers: &HeaderMap) -> Self {
-        Self::starting_with(headers.get(ACCEPT), headers)
+    /// Reads the `Accept` of a POST. It refuses one whose body is not plain JSON, or that accepts
+    /// neither format.
+    pub fn by_post(headers: &HeaderMap) -> Result<Self, Error> {
+        let unsupported = |message| Err(refusal(StatusCode::UNSUPPORTED_MEDIA_TYPE, message));
+        if !headers.get(CONTENT_TYPE).is_some_and(is_json) {
+            return unsupported("Content-Type must be application/json, in UTF-8");
+        }
+        let is_plain = |coding: &HeaderValue| coding.as_bytes().eq_ignore_ascii_case(b"identity");
+        if !headers.get(CONTENT_ENCODING).is_none_or(is_plain) {
+            return unsupported("Content-Encoding is not supported; send the body uncompressed");
+        }
+        let accepted = Self::by(headers);
+        if !accepted.json && !accepted.stream {
+            let message = "Accept must allow application/json or text/event-stream";
+            return Err(refusal(StatusCode::NOT_ACCEPTABLE, message));
+        }
+        Ok(accepted)
     }
 
-    fn starting_with(first: Option<&HeaderValue>, headers: &HeaderMap) -> Self {
+    /// The endpoint's `mode`, unless the client accepts only one format.
+    pub fn choose(self, mode: ReplyMode) -> ReplyMode {
+        match (self.json, self.stream) {
+            (_, false) => ReplyMode::Json,
+            (false, true) => ReplyMode::Stream,
+            (true, true) => mode,
+        }
+    }
+
+    /// Reads `Accept`.
+    pub fn by(headers: &HeaderMap) -> Self {
         // What nearly every client sends. No further line can take these two back.
-        if first.is_none_or(|line| {
+        if headers.get(ACCEPT).is_none_or(|line| {
             line == "application/json, text/event-stream"
                 || line == "text/event-stream, application/json"
         }) {

@@ -2,33 +2,33 @@
 
 use std::borrow::Cow;
 
-use http::{HeaderMap, HeaderValue, StatusCode};
-use mcp_axum_protocol::{MirroredParam, Revision, code, header, meta};
+use http::header::AsHeaderName;
+use http::{HeaderMap, HeaderName};
+use mcp_axum_protocol::{MirroredParam, Revision, header, meta};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::error::Error;
-use crate::layers::{Header, Sent};
-use crate::wire::{Envelope, Members, SERVED, envelope};
+use crate::wire::{Envelope, Message, SERVED};
 
+pub(super) const VERSION: HeaderName = HeaderName::from_static(header::PROTOCOL_VERSION);
+const METHOD: HeaderName = HeaderName::from_static(header::METHOD);
+const NAME: HeaderName = HeaderName::from_static(header::NAME);
 const VERSION_LABEL: &str = "MCP-Protocol-Version";
 
 /// A header's one value. With two, a proxy and this server could each believe a different one.
-fn only<'a>(
-    first: Option<&'a HeaderValue>,
-    is_repeated: bool,
+fn single<'a>(
+    headers: &'a HeaderMap,
+    name: impl AsHeaderName,
     label: &str,
 ) -> Result<Option<&'a [u8]>, Error> {
-    match is_repeated {
-        false => Ok(first.map(|value| value.as_bytes().trim_ascii())),
-        true => Err(Error::header_mismatch(format!(
+    let mut lines = headers.get_all(name).into_iter();
+    match (lines.next(), lines.next()) {
+        (first, None) => Ok(first.map(|value| value.as_bytes().trim_ascii())),
+        _ => Err(Error::header_mismatch(format!(
             "the {label} header appears more than once"
         ))),
     }
-}
-
-fn single<'a>(sent: &Sent<'a>, header: Header, label: &str) -> Result<Option<&'a [u8]>, Error> {
-    only(sent.first(header), sent.is_repeated(header), label)
 }
 
 fn decoded<'a>(value: Option<&'a [u8]>, label: &str) -> Result<Option<Cow<'a, str>>, Error> {
@@ -50,37 +50,8 @@ fn mismatch(label: &str, sent: Option<&[u8]>, body: &str) -> Error {
     })
 }
 
-/// The error for a revision that is not among those `served`.
-/// `otherwise` says where the request has another revision than its header.
-pub fn unsupported(requested: &str, served: &[Revision], otherwise: Option<&str>) -> Error {
-    let requested: String = requested.chars().take(64).collect();
-    let served: Vec<_> = served.iter().map(|revision| revision.as_str()).collect();
-    let cause = match otherwise {
-        Some(other) => format!("the {VERSION_LABEL} header says `{requested}`, but {other}"),
-        None => format!("revision `{requested}` is not supported"),
-    };
-    let message = format!("{cause}; this server speaks {}", served.join(", "));
-    match served.contains(&&*requested) {
-        // Such a request lacks the `_meta` of that revision.
-        true => Error::bad_params(message),
-        false => Error::refusal(
-            "unsupported_revision",
-            StatusCode::BAD_REQUEST,
-            code::UNSUPPORTED_REVISION,
-            message,
-        ),
-    }
-    .with_data(json!({"supported": served, "requested": requested}))
-}
-
-fn sent_revision<'a>(headers: &Sent<'a>) -> Result<Option<&'a [u8]>, Error> {
-    let is_served = |line: &HeaderValue| line == SERVED.as_str();
-    if headers.first(Header::Version).is_some_and(is_served)
-        && !headers.is_repeated(Header::Version)
-    {
-        return Ok(Some(SERVED.as_str().as_bytes()));
-    }
-    let mut values = header::values(headers.all(Header::Version));
+fn sent_revision(headers: &HeaderMap) -> Result<Option<&[u8]>, Error> {
+    let mut values = header::values(headers.get_all(VERSION));
     let first = values.next();
     let Some(both) = first.zip(values.find(|other| Some(*other) != first)) else {
         return Ok(first);
@@ -107,9 +78,8 @@ fn other_revision_asked(body: &[u8], sent: &[u8]) -> Option<String> {
 }
 
 pub(super) fn check_revision(
-    headers: &Sent<'_>,
-    body: &[u8],
-    message: &Members<'_>,
+    headers: &HeaderMap,
+    message: &Message,
     served: &[Revision],
 ) -> Result<(), Error> {
     let missing = |key: &str, kind: &str| {
@@ -118,7 +88,7 @@ pub(super) fn check_revision(
         ))
     };
     let sent = sent_revision(headers)?;
-    let in_body = message.protocol_version.and_then(envelope::string);
+    let in_body = message.named_revision();
     if let Some(in_body) = &in_body
         && sent != Some(in_body.as_bytes())
     {
@@ -132,51 +102,46 @@ pub(super) fn check_revision(
         );
         return Err(Error::header_mismatch(message).with_data(json!({"supported": served})));
     };
-    let is_handshake = in_body.is_none() && message.method == "initialize";
+    let is_handshake = in_body.is_none() && message.method() == "initialize";
     let other = is_handshake
-        .then(|| other_revision_asked(body, sent))
+        .then(|| other_revision_asked(message.bytes(), sent))
         .flatten();
     if sent != SERVED.as_str().as_bytes() || other.is_some() {
         let sent = String::from_utf8_lossy(sent);
-        return Err(unsupported(&sent, served, other.as_deref()));
+        return Err(Error::unsupported_revision(&sent, served, other.as_deref()));
     }
-    if message.id.is_none() {
+    if message.id().is_none() {
         return Ok(());
     }
     if in_body.is_none() {
         return Err(missing(meta::PROTOCOL_VERSION, "a string"));
     }
-    if !message
-        .capabilities
-        .is_some_and(|json| json.starts_with('{'))
-    {
+    if !message.declares_capabilities() {
         return Err(missing(meta::CLIENT_CAPABILITIES, "an object"));
-    }
-    if message
-        .progress_token
-        .is_some_and(|json| !json.starts_with(|c: char| c == '"' || c == '-' || c.is_ascii_digit()))
-    {
-        return Err(Error::bad_params(
-            "`progressToken` must be a string or a number",
-        ));
     }
     Ok(())
 }
 
-pub(super) fn check_target(headers: &Sent<'_>, envelope: &Envelope) -> Result<(), Error> {
-    let method = single(headers, Header::Method, "Mcp-Method")?;
+/// Checks `Mcp-Method` and `Mcp-Name`. An older revision needs no mirrored header, but a gateway
+/// may have believed one that was sent.
+pub(crate) fn check_mirrored_target(headers: &HeaderMap, envelope: &Envelope) -> Result<(), Error> {
+    let method = single(headers, METHOD, "Mcp-Method")?;
     // The specification asks for this header on requests only.
-    if method != Some(envelope.method().as_bytes()) && (method.is_some() || envelope.id().is_some())
-    {
+    let is_needed = envelope.revision() >= SERVED && envelope.id().is_some();
+    if method != Some(envelope.method().as_bytes()) && (method.is_some() || is_needed) {
         return Err(mismatch("Mcp-Method", method, envelope.method()));
     }
     let name = envelope.name();
-    name.map_or(Ok(()), |name| check_name_header(headers, name))
+    name.map_or(Ok(()), |name| check_name_header(headers, envelope, name))
 }
 
-pub(crate) fn check_name_header(headers: &Sent<'_>, name: &str) -> Result<(), Error> {
-    let sent = decoded(single(headers, Header::Name, "Mcp-Name")?, "Mcp-Name")?;
-    if sent.as_deref() != Some(name) {
+pub(crate) fn check_name_header(
+    headers: &HeaderMap,
+    envelope: &Envelope,
+    name: &str,
+) -> Result<(), Error> {
+    let sent = decoded(single(headers, NAME, "Mcp-Name")?, "Mcp-Name")?;
+    if sent.as_deref() != Some(name) && (sent.is_some() || envelope.revision() >= SERVED) {
         return Err(mismatch(
             "Mcp-Name",
             sent.as_deref().map(str::as_bytes),
@@ -188,12 +153,16 @@ pub(crate) fn check_name_header(headers: &Sent<'_>, name: &str) -> Result<(), Er
 
 pub(crate) fn check_mirrored_params(
     headers: &HeaderMap,
+    envelope: &Envelope,
     params: &[MirroredParam],
     arguments: &Value,
 ) -> Result<(), Error> {
     params.iter().try_for_each(|param| {
-        let (label, mut lines) = (param.header(), headers.get_all(param.header()).into_iter());
-        let sent = decoded(only(lines.next(), lines.next().is_some(), label)?, label)?;
+        let label = param.header();
+        let sent = decoded(single(headers, label, label)?, label)?;
+        if sent.is_none() && envelope.revision() < SERVED {
+            return Ok(());
+        }
         param
             .check(arguments, sent.as_deref())
             .map_err(Error::header_mismatch)

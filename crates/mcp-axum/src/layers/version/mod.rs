@@ -1,8 +1,10 @@
 mod media;
 mod mirror;
+mod parse_charge;
+mod transport;
 
-use std::borrow::Cow;
 use std::collections::HashMap;
+use std::fmt;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
@@ -10,25 +12,26 @@ use axum::BoxError;
 use axum::body::{Body, HttpBody};
 use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
+use futures_util::FutureExt;
+use http::header::ALLOW;
 use http::request::Parts;
-use http::{Extensions, Request, StatusCode};
+use http::{HeaderValue, Request, StatusCode};
 use http_body_util::{BodyExt, LengthLimitError, Limited};
-use mcp_axum_protocol::{Message, MirroredParam, Revision, nests_deeper_than, outweighs};
+use mcp_axum_protocol::{MirroredParam, Revision};
 use serde_json::Value;
-use serde_json::value::RawValue;
 use tower::{Layer, Service};
 
-pub(crate) use self::media::check as check_media;
-pub use self::media::{Accepted, refusal as media_refusal};
-pub use self::mirror::unsupported as unsupported_revision;
-pub(crate) use self::mirror::{check_mirrored_params, check_name_header};
+pub use self::media::Accepted;
+pub(crate) use self::mirror::{check_mirrored_params, check_mirrored_target, check_name_header};
+use self::parse_charge::ParseCharge;
+pub use self::transport::Transport;
 use super::arrived::arrived;
-use super::{ResponseFuture, Sent, body_limit, take_ready};
-use crate::config::Limits;
+use super::{ResponseFuture, body_limit, take_ready};
+use crate::config::{JsonLimits, Limits};
 use crate::error::{BuildError, Error};
-use crate::schema::StrictValue;
-use crate::telemetry::Caller;
-use crate::wire::{Envelope, Members, SERVED, Translated, skim};
+use crate::runtime::Runtime;
+use crate::telemetry::{Caller, refuse};
+use crate::wire::{Envelope, Malformed, Message, SERVED};
 
 /// Pins the protocol revision, and parses the body once into an [`Envelope`].
 ///
@@ -36,20 +39,22 @@ use crate::wire::{Envelope, Members, SERVED, Translated, skim};
 /// `MCP-Protocol-Version`, `Mcp-Method` and `Mcp-Name` agree with its body. The inner service
 /// still gets the body.
 ///
-/// The router checks `Mcp-Param-*` against its own tools. In front of another MCP service, name
-/// that service's tools with [`tool`](Self::tool).
+/// In front of an endpoint, take [`Mcp::version_layer`](crate::Mcp::version_layer). In front of
+/// another MCP service, name that service's tools with [`tool`](Self::tool).
 #[derive(Debug, Clone)]
 pub struct VersionLayer(Arc<Settings>);
 
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 struct Settings {
     body_size: usize,
-    json_depth: usize,
-    json_memory: usize,
+    json: JsonLimits,
     mirrored: HashMap<String, Vec<MirroredParam>>,
     /// What a refusal names as supported.
-    revisions: Cow<'static, [Revision]>,
-    reads_arguments: bool,
+    revisions: Vec<Revision>,
+    charge: ParseCharge,
+    older: Option<Arc<dyn Transport>>,
+    /// Whether this URL is for `older` alone.
+    is_older_only: bool,
 }
 
 impl VersionLayer {
@@ -60,20 +65,30 @@ impl VersionLayer {
     pub fn v2026_07_28(limits: &Limits) -> Self {
         Self(Arc::new(Settings {
             body_size: limits.body_size,
-            json_depth: limits.json_depth,
-            json_memory: limits.most_json_memory(),
+            json: limits.json(),
             mirrored: HashMap::new(),
-            revisions: Cow::Borrowed(&[SERVED]),
-            reads_arguments: false,
+            revisions: vec![SERVED],
+            charge: ParseCharge::default(),
+            older: None,
+            is_older_only: false,
         }))
     }
 
-    /// For the builder's stack, whose URL may serve other revisions too. The router there takes
-    /// the arguments at once, so they are read in the same pass and never wait in memory.
-    pub(crate) fn before_router(mut self, revisions: &[Revision]) -> Self {
-        let settings = Arc::make_mut(&mut self.0);
-        (settings.revisions, settings.reads_arguments) = (revisions.to_vec().into(), true);
-        self
+    /// The layer at an endpoint's own path, where `older` serves any other revisions.
+    pub(crate) fn of_endpoint(runtime: &Runtime, older: Option<Arc<dyn Transport>>) -> Self {
+        let mut layer = Self::v2026_07_28(&runtime.settings.limits);
+        let settings = Arc::make_mut(&mut layer.0);
+        settings.revisions.clone_from(&runtime.settings.revisions);
+        settings.charge = ParseCharge(Some(runtime.quotas.clone()));
+        settings.older = older;
+        layer
+    }
+
+    /// The layer at a path that only `older` serves.
+    pub(crate) fn of_transport(runtime: &Runtime, older: Arc<dyn Transport>) -> Self {
+        let mut layer = Self::of_endpoint(runtime, Some(older));
+        Arc::make_mut(&mut layer.0).is_older_only = true;
+        layer
     }
 
     /// Checks the `Mcp-Param-*` headers of calls to a tool with this input schema.
@@ -85,23 +100,10 @@ impl VersionLayer {
             .insert(name.to_owned(), params);
         Ok(self)
     }
-
-    /// The envelope, or else the error with the id that it answers.
-    pub(crate) fn envelope<'a>(
-        &self,
-        headers: &Sent<'_>,
-        extensions: &Extensions,
-        body: &'a Bytes,
-    ) -> Result<Envelope, (Option<&'a str>, Error)> {
-        self.0.envelope(headers, extensions, body)
-    }
 }
 
 impl Settings {
-    async fn read(
-        &self,
-        body: impl HttpBody<Data = Bytes, Error: Into<BoxError>>,
-    ) -> Result<Bytes, Error> {
+    async fn read(&self, body: Body) -> Result<Bytes, Error> {
         match Limited::new(body, self.body_size).collect().await {
             Ok(body) => Ok(body.to_bytes()),
             Err(error) if error.is::<LengthLimitError>() => {
@@ -111,91 +113,77 @@ impl Settings {
         }
     }
 
-    /// The request with its envelope, or the reply that refuses it.
-    fn open(&self, mut head: Parts, body: Bytes) -> Result<Request<Body>, Box<Response>> {
-        let envelope = self
-            .envelope(&Sent::of(&head.headers), &head.extensions, &body)
-            .map_err(|(id, error)| Caller::of(&head.extensions).refuse(&error, id))?;
-        head.extensions.insert(envelope);
-        // The router reads only the envelope.
-        let body = match self.reads_arguments {
-            true => Body::empty(),
-            false => body.into(),
-        };
-        Ok(Request::from_parts(head, body))
-    }
-
-    fn envelope<'a>(
+    /// Passes a request to `inner` with its envelope, or to the transport of its revision.
+    fn serve<S>(
         &self,
-        headers: &Sent<'_>,
-        extensions: &Extensions,
-        body: &'a Bytes,
-    ) -> Result<Envelope, (Option<&'a str>, Error)> {
-        let revision = extensions
-            .get()
-            .map_or(SERVED, |Translated(revision)| *revision);
-        if outweighs(body, self.json_memory) {
-            // Finding its id would take a pass over the whole body.
-            return Err((None, Error::too_heavy(self.json_memory)));
+        mut head: Parts,
+        body: Bytes,
+        inner: &mut S,
+    ) -> ResponseFuture<S::Future, S::Error>
+    where
+        S: Service<Request<Body>>,
+    {
+        let size = body.len();
+        if let Err(error) = self.charge.check(&head, size) {
+            return ResponseFuture::refused(Caller::of(&head.extensions).refuse(&error, None));
         }
-        let mut members = Members::default();
-        let skimmed = self.reads_arguments.then(|| skim(body, &mut members));
-        let arguments = match skimmed.flatten() {
-            Some(arguments) => arguments,
-            None => self.parse(body, &mut members)?,
-        };
-        let is_used = matches!(&*members.method, "tools/call" | "prompts/get");
-        let arguments = arguments.filter(|read| is_used && read.is_object());
-        self.check(headers, revision, body, &members, arguments)
-            .map_err(|error| (members.id, error))
-    }
-
-    /// Fills `members`, and gives the arguments if it has read them.
-    fn parse<'a>(
-        &self,
-        body: &'a [u8],
-        members: &mut Members<'a>,
-    ) -> Result<Option<Value>, (Option<&'a str>, Error)> {
-        // Arguments that are malformed are left raw, for the router to refuse in its turn.
-        if self.reads_arguments
-            && let Ok(message) = Message::<StrictValue>::parse_with_arguments(body)
+        if let Some(older) = &self.older
+            && (self.is_older_only || !transport::is_current(&head.method, &head.headers))
         {
-            let arguments;
-            (*members, arguments) = Members::of(message);
-            return Ok(arguments.map(|read| read.0));
+            let (caller, charge) = (Caller::of(&head.extensions), self.charge.clone());
+            match older.clone().serve(head, body.clone()) {
+                Ok(serving) => {
+                    let settled = move |response| Ok(charge.settle(&caller, size, response));
+                    return ResponseFuture::boxed(serving.map(settled));
+                }
+                Err(given_back) => head = *given_back,
+            }
         }
-        let message = Message::parse(body).map_err(|fault| {
-            let error = Error::malformed(fault.code, fault.message);
-            (fault.id.map(RawValue::get), error)
-        })?;
-        *members = Members::of(message).0;
-        Ok(None)
+        match self.envelope(&head, &body) {
+            Ok(envelope) => {
+                head.extensions.insert(envelope);
+                ResponseFuture::passed(inner.call(Request::from_parts(head, body.into())))
+            }
+            Err(fault) => ResponseFuture::refused(self.refuse(&head, size, &fault)),
+        }
     }
 
-    fn check(
-        &self,
-        headers: &Sent<'_>,
-        revision: Revision,
-        body: &Bytes,
-        message: &Members<'_>,
-        arguments: Option<Value>,
-    ) -> Result<Envelope, Error> {
-        if nests_deeper_than(body, self.json_depth) {
-            return Err(Error::over_limit(
-                StatusCode::BAD_REQUEST,
-                "json_depth",
-                self.json_depth,
-            ));
+    fn envelope(&self, head: &Parts, body: &Bytes) -> Result<Envelope, Malformed> {
+        media::check(&head.method, &head.headers).map_err(|error| Malformed::new(None, error))?;
+        let message = Message::read(body, self.json)?;
+        let id = message.id_span();
+        let checked = mirror::check_revision(&head.headers, &message, &self.revisions)
+            .and_then(|()| Envelope::new(message))
+            .and_then(|envelope| self.check_mirrors(head, &envelope).map(|()| envelope));
+        checked.map_err(|error| {
+            let id = str::from_utf8(&body[id]).ok().filter(|id| !id.is_empty());
+            Malformed::new(id, error)
+        })
+    }
+
+    fn check_mirrors(&self, head: &Parts, envelope: &Envelope) -> Result<(), Error> {
+        check_mirrored_target(&head.headers, envelope)?;
+        match envelope.name().and_then(|name| self.mirrored.get(name)) {
+            Some(params) if envelope.method() == "tools/call" => {
+                check_mirrored_params(&head.headers, envelope, params, &envelope.arguments()?)
+            }
+            _ => Ok(()),
         }
-        mirror::check_revision(headers, body, message, &self.revisions)?;
-        let envelope = Envelope::new(body, message, arguments, revision)?;
-        mirror::check_target(headers, &envelope)?;
-        if let Some(params) = envelope.name().and_then(|name| self.mirrored.get(name))
-            && envelope.method() == "tools/call"
-        {
-            check_mirrored_params(headers.map, params, &envelope.arguments()?)?;
+    }
+
+    fn refuse(&self, head: &Parts, size: usize, fault: &Malformed) -> Response {
+        let mut response = refuse(&fault.error, fault.id.as_deref());
+        if response.status() == StatusCode::METHOD_NOT_ALLOWED {
+            let allowed = HeaderValue::from_static("POST");
+            response.headers_mut().insert(ALLOW, allowed);
         }
-        Ok(envelope)
+        (self.charge).settle(&Caller::of(&head.extensions), size, response)
+    }
+}
+
+impl fmt::Debug for Settings {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.revisions.fmt(f)
     }
 }
 
@@ -231,17 +219,9 @@ where
     }
 
     fn call(&mut self, request: Request<B>) -> Self::Future {
-        if let Some(refusal) = media::refusal(request.method(), request.headers()) {
-            return ResponseFuture::refused(Caller::of(request.extensions()).audit(refusal));
-        }
         let (head, body) = request.into_parts();
         let body = match arrived(Body::new(body), self.settings.body_size) {
-            Ok(body) => {
-                return match self.settings.open(head, body) {
-                    Ok(request) => ResponseFuture::passed(self.inner.call(request)),
-                    Err(refusal) => ResponseFuture::refused(*refusal),
-                };
-            }
+            Ok(body) => return self.settings.serve(head, body, &mut self.inner),
             Err(body) => body,
         };
         let Self {
@@ -249,13 +229,18 @@ where
             settings,
         } = take_ready(self);
         ResponseFuture::boxed(async move {
-            let opened = match settings.read(body).await {
-                Ok(body) => settings.open(head, body),
-                Err(error) => return Ok(Caller::of(&head.extensions).refuse(&error, None)),
+            // A request that its headers rule out is not worth waiting for.
+            let allowed = match settings.older {
+                Some(_) => Ok(()),
+                None => media::check(&head.method, &head.headers),
             };
-            match opened {
-                Ok(request) => Ok(inner.call(request).await?.into_response()),
-                Err(refusal) => Ok(*refusal),
+            let read = match allowed {
+                Ok(()) => settings.read(body).await,
+                Err(error) => Err(error),
+            };
+            match read {
+                Ok(body) => settings.serve(head, body, &mut inner).await,
+                Err(error) => Ok(settings.refuse(&head, 0, &Malformed::new(None, error))),
             }
         })
     }

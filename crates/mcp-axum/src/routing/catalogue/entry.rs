@@ -7,9 +7,10 @@ use serde_json::{Value, json};
 
 use super::apps::is_app_only;
 use super::input;
+use super::listed::Listed;
 
 use crate::call::add_key_argument;
-use crate::config::{Kind, Reads, Role, Settings, Spec};
+use crate::config::{Kind, Role, Settings, Spec};
 use crate::error::{BuildError, name_a_store};
 use crate::handler::{Erased, use_a_route};
 use crate::operation::{Chain, Layered};
@@ -21,11 +22,9 @@ use crate::wire::envelope;
 
 pub(crate) struct Entry {
     pub(crate) spec: Arc<Spec>,
-    /// Its entry in a list, as JSON text.
-    pub(crate) listed: String,
+    pub(crate) listed: Listed,
     pub(crate) chain: Arc<Chain>,
-    /// Whether the handler takes extractors.
-    pub(crate) reads: Reads,
+
     pub(crate) input_schema: Value,
     pub(crate) mirrored: Vec<MirroredParam>,
     pub(crate) template: Option<Arc<UriTemplate>>,
@@ -61,7 +60,6 @@ impl Entry {
             mut handler,
             completers,
             layers,
-            reads,
         } = definition;
         check_name(&spec)?;
         check_settings(&spec, settings)?;
@@ -101,7 +99,7 @@ impl Entry {
             input::warn_of_breaches(&spec.name, &listing);
         }
         Ok(Self {
-            listed: listing.to_string(),
+            listed: Listed::new(listing.to_string()),
             read_only: listing["annotations"]["readOnlyHint"] == true,
             has_view: listing["_meta"]["ui"].is_object(),
             app_only: spec.kind == Kind::Tool && is_app_only(&listing),
@@ -112,7 +110,6 @@ impl Entry {
             },
             spec: Arc::new(spec),
             chain: Chain::new(layers, handler),
-            reads,
             completers,
             input_schema,
             template,

@@ -4,6 +4,7 @@ mod apps;
 mod entries;
 mod entry;
 mod input;
+mod listed;
 mod listing;
 mod names;
 mod pages;

@@ -1,8 +1,9 @@
-//! The first page of a list, serialized once for each view of it.
+//! The first page of a list, serialized once for each revision and view of it.
 
 use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
+use mcp_axum_protocol::Revision;
 
 use super::{Entry, View};
 use crate::error::Error;
@@ -14,8 +15,8 @@ pub(crate) struct FirstPages {
     /// One entry for each distinct set of scopes, unless there are too many or an entry has a
     /// predicate, which may answer differently each time.
     rules: Option<Vec<Arc<Entry>>>,
-    /// By view: a bit for each rule that the caller passes.
-    pages: [OnceLock<(u64, Bytes)>; MOST_VIEWS],
+    /// By revision and view: a bit for each rule that the caller passes.
+    pages: [OnceLock<((Revision, u64), Bytes)>; MOST_VIEWS],
 }
 
 impl FirstPages {
@@ -28,6 +29,7 @@ impl FirstPages {
 
     pub(crate) fn get_or_make(
         &self,
+        revision: Revision,
         view: View<'_, '_>,
         make: impl FnOnce() -> Result<Bytes, Error>,
     ) -> Result<Bytes, Error> {
@@ -37,6 +39,7 @@ impl FirstPages {
         let view = rules
             .iter()
             .fold(0, |bits, rule| bits << 1 | u64::from(view.sees(rule)));
+        let view = (revision, view);
         if let Some((_, page)) = self
             .pages
             .iter()

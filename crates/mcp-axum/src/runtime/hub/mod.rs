@@ -86,6 +86,10 @@ impl Hub {
         }
     }
 
+    pub(crate) fn has_bus(&self) -> bool {
+        self.relay.is_some()
+    }
+
     pub(crate) fn publish_locally(&self, topic: Topic) {
         self.watchers.deliver(topic);
     }

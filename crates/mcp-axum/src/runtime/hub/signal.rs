@@ -57,6 +57,11 @@ impl SignalWatch {
         poll_fn(|cx| self.poll_signalled(cx)).await;
     }
 
+    /// Whether a signal has come, or may have been missed, since it was last waited for.
+    pub fn is_stale(&self) -> bool {
+        self.0.has_changed()
+    }
+
     /// Signals this watch alone.
     pub(crate) fn raise(&self) {
         self.0.flags.raise(0);

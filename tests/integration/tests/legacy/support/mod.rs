@@ -21,12 +21,13 @@ pub(crate) const JUNE: &str = "2025-06-18";
 pub(crate) const MARCH: &str = "2025-03-26";
 pub(crate) const OLDEST: &str = "2024-11-05";
 
-/// A token is its subject. That of `root` has the scope `admin`, and that of `brief` lasts 30 s.
+/// A token is its subject, and after a `+` a scope. That of `root` has the scope `admin`, and that of `brief` lasts 30 s.
 struct Names;
 
 impl Verifier for Names {
     async fn verify(&self, token: &str) -> Result<Principal, VerifyError> {
-        let who = Principal::builder("names", token);
+        let mut words = token.split('+');
+        let who = Principal::builder("names", words.next().unwrap()).scopes(words);
         Ok(match token {
             "root" => who.scopes(["admin"]).build(),
             "brief" => who

@@ -1,9 +1,9 @@
 //! Properties of the parsers, on generated input. The seed is fixed, so every run tries the same
 //! cases. `PROPTEST_RNG_SEED` and `PROPTEST_CASES` choose others.
 
+mod by_hand;
 mod checks;
 mod dispatch;
-mod fused;
 mod json;
 mod repair;
 mod sealed;

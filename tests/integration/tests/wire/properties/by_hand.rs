@@ -1,4 +1,4 @@
-//! The builder's fused service answers as the public layers do when they are stacked by hand.
+//! The builder's router answers as the public layers do when they are stacked by hand.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -23,17 +23,28 @@ use crate::support::{Ask, OneToken, TOKEN, builder, call, rpc, tools};
 
 const FRIEND: &str = "https://app.example";
 
-/// Counts the tokens that it was asked to wait for, which only the stacked layers do.
+/// Counts the tokens that it was asked to wait for.
 #[derive(Default)]
-struct Tokens(AtomicUsize);
+struct Tokens(AtomicUsize, AtomicUsize);
 
 impl Verifier for Tokens {
     async fn verify(&self, token: &str) -> Result<Principal, VerifyError> {
         self.0.fetch_add(1, Relaxed);
-        (self.cached(token)).ok_or_else(|| VerifyError::invalid("unknown token"))
+        Self::find(token).ok_or_else(|| VerifyError::invalid("unknown token"))
     }
 
+    /// It knows two tokens in three.
     fn cached(&self, token: &str) -> Option<Principal> {
+        Self::find(token).filter(|_| !self.1.fetch_add(1, Relaxed).is_multiple_of(3))
+    }
+
+    fn protected_resource(&self) -> Option<ProtectedResource> {
+        OneToken("http://localhost:3000/mcp").protected_resource()
+    }
+}
+
+impl Tokens {
+    fn find(token: &str) -> Option<Principal> {
         let ada = Principal::builder("tests", "ada");
         match token {
             TOKEN => Some(ada.build()),
@@ -42,17 +53,13 @@ impl Verifier for Tokens {
             _ => None,
         }
     }
-
-    fn protected_resource(&self) -> Option<ProtectedResource> {
-        OneToken("http://localhost:3000/mcp").protected_resource()
-    }
 }
 
 fn limits() -> Limits {
     Limits::default().without_quotas().body_size(2048)
 }
 
-/// The fused form, and the stacked one.
+/// The builder's stack, and one made by hand.
 fn forms(tokens: Arc<Tokens>) -> (Router, Router) {
     async fn request(headers: HeaderMap, envelope: axum::Extension<Envelope>) -> String {
         format!("{headers:?} {:?}", envelope.name())
@@ -125,14 +132,14 @@ fn request() -> impl Strategy<Value = Ask> {
 }
 
 #[test]
-fn the_fused_service_answers_as_the_stacked_layers_do() {
+fn the_builders_router_answers_as_the_layers_do_by_hand() {
     let tokens = Arc::<Tokens>::default();
-    let (fused, stacked) = forms(tokens.clone());
+    let (built, stacked) = forms(tokens.clone());
     let (served, passed_on) = (Reach::default(), Reach::default());
     for_all(vec(request(), 16), async |requests| {
         for ask in requests {
             let waits = tokens.0.load(Relaxed);
-            let one = send(&fused, &ask).await;
+            let one = send(&built, &ask).await;
             passed_on.note(tokens.0.load(Relaxed) > waits);
             served.note(one.status == 200);
             let other = send(&stacked, &ask).await;

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{content, remove_newer};
+use super::remove_newer;
 use crate::Revision::{self, V2025_03_26, V2025_06_18, V2025_11_25};
 use crate::json::Object;
 
@@ -61,5 +61,7 @@ pub(super) fn prompt(prompt: &mut Object, revision: Revision) {
 
 pub(super) fn resource(resource: &mut Object, revision: Revision) {
     remove_newer(resource, revision, &DESCRIPTIVE);
-    content::annotations(resource, revision);
+    resource.edit("annotations", |annotations| {
+        remove_newer(annotations, revision, &[("lastModified", V2025_06_18)]);
+    });
 }

@@ -1,0 +1,53 @@
+//! Decides whether a request may go ahead: its entry, its scopes, and then the quotas.
+
+use std::sync::Arc;
+
+use super::methods::LISTEN;
+use super::path::Request;
+use super::prepare::prepare;
+use super::reply::Ticket;
+use super::request_catalogue::RequestCatalogue;
+use super::{Server, subscription};
+use crate::config::Work;
+use crate::error::Error;
+use crate::operation::Operation;
+
+/// A request that is refused before the quotas is still charged to its caller's rate limit.
+pub(super) fn admit(
+    server: &Arc<Server>,
+    catalogue: Result<&RequestCatalogue, Error>,
+    Request {
+        parts,
+        envelope,
+        who,
+    }: Request,
+    ticket: &mut Ticket,
+) -> Result<Operation, Error> {
+    let (settings, quotas) = (&server.runtime.settings, &server.runtime.quotas);
+    let shared = server.catalogue.entries();
+    server.resume(&shared);
+
+    let target = catalogue.and_then(|catalogue| {
+        let target = catalogue.resolve(server, &shared, &envelope, who.as_ref())?;
+        if let Some(entry) = target.entry {
+            ticket.observation.name(&envelope, &entry.spec);
+        }
+        target.authorize(who.as_ref(), settings.policy)?;
+        Ok(target)
+    });
+    let target = target.or_else(|refusal| {
+        let charged = quotas.pay_for_nothing(who.as_ref(), envelope.body_size());
+        charged.and(Err(refusal))
+    })?;
+
+    let (work, cost) = match envelope.method() {
+        LISTEN => (
+            Work::Subscription,
+            subscription::cost(&envelope, &parts, &settings.limits),
+        ),
+        _ if target.entry.is_some_and(|entry| entry.spec.feeds) => (Work::Subscription, 1),
+        _ => (Work::Call, 1),
+    };
+    ticket.permit = Some(quotas.admit_at(cost, work, who.as_ref())?);
+    prepare(server, parts, &envelope, who, target)
+}

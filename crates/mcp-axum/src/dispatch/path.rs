@@ -1,0 +1,81 @@
+//! The steps that every request takes, whatever its revision.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+
+use http::request::Parts;
+
+use super::admit::admit;
+use super::methods::LISTEN;
+use super::reply::{self, Reply, Ticket};
+use super::request_catalogue::RequestCatalogue;
+use super::{Server, subscription};
+use crate::auth::Principal;
+use crate::config::ReplyMode;
+use crate::error::Error;
+use crate::layers::Accepted;
+use crate::telemetry::Observation;
+use crate::wire::Envelope;
+
+/// A request that has passed the HTTP layers and has been read.
+pub(super) struct Request {
+    pub(super) parts: Parts,
+    pub(super) envelope: Envelope,
+    pub(super) who: Option<Principal>,
+}
+
+/// `parts` must have the envelope, a `Cancellation` and any principal among its extensions.
+pub(crate) fn dispatch(
+    server: Arc<Server>,
+    parts: Parts,
+    envelope: Envelope,
+    accepted: Accepted,
+) -> impl Future<Output = Reply> + Send {
+    let who = parts.extensions.get().cloned();
+    let mut request = Request {
+        parts,
+        envelope,
+        who,
+    };
+    async move {
+        // The tools that it can use. A call by name becomes a call of its target here.
+        let mut catalogue = RequestCatalogue::default();
+        let picked = catalogue.pick(&server, &mut request).await;
+
+        let (runtime, envelope) = (&server.runtime, request.envelope.clone());
+        let (who, extensions) = (request.who.clone(), &request.parts.extensions);
+        let mut ticket = Ticket {
+            observation: Observation::start(&envelope, who, extensions, &runtime.quotas.meters),
+            permit: None,
+        };
+
+        // Its entry, its scopes, its quotas and its arguments.
+        let catalogue = picked.map(|()| &catalogue);
+        let mut admitted = guarded(|| admit(&server, catalogue, request, &mut ticket));
+        if let Some(permit) = ticket.permit.as_mut().filter(|it| it.needs_confirming()) {
+            admitted = Box::pin(permit.confirm()).await.and(admitted);
+        }
+
+        // Its layers and its handler.
+        let ticket = Arc::new(ticket);
+        let running = match admitted {
+            Err(error) => return reply::refuse(runtime, &envelope, error, ticket),
+            Ok(operation) if envelope.method() == LISTEN => {
+                return Box::pin(subscription::listen(&server, operation, ticket, accepted)).await;
+            }
+            Ok(operation) if operation.call.spec.as_ref().is_some_and(|it| it.feeds) => {
+                return Box::pin(subscription::feed(operation, ticket, accepted)).await;
+            }
+            Ok(operation) => {
+                let mode = accepted.choose(runtime.settings.reply_mode);
+                reply::run(operation, ticket, mode != ReplyMode::Json)
+            }
+        };
+        running.await
+    }
+}
+
+/// Runs a step that calls the user's code, such as a `visible_if` predicate.
+pub(super) fn guarded<T>(step: impl FnOnce() -> Result<T, Error>) -> Result<T, Error> {
+    catch_unwind(AssertUnwindSafe(step)).unwrap_or_else(|_| Err(Error::panicked()))
+}

@@ -1,0 +1,240 @@
+//! A client's JSON-RPC message, read once from its bytes.
+
+use std::borrow::Cow;
+use std::fmt;
+use std::ops::Range;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use mcp_axum_protocol::{LogLevel, Message as Parsed, header, nests_deeper_than, outweighs};
+use serde::Deserialize;
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use super::Codec;
+use super::envelope::{standard_method, string};
+use crate::config::JsonLimits;
+use crate::error::Error;
+use crate::schema::StrictValue;
+
+/// Where a member's JSON text lies in the body. It is empty if the member is absent.
+pub(super) type Span = Range<usize>;
+
+/// A request or a notification that has been read and not yet dispatched. Get one from
+/// [`Host::read`](crate::host::Host::read).
+#[derive(Clone)]
+pub struct Message {
+    pub(super) body: Bytes,
+    pub(super) method: Cow<'static, str>,
+    pub(super) id: Span,
+    /// The tool name, prompt name, resource URI or task id.
+    pub(super) name: Span,
+    /// The arguments, if the first pass could read them.
+    pub(super) arguments: Option<Value>,
+    pub(super) cursor: Span,
+    pub(super) request_state: Span,
+    pub(super) input_responses: Span,
+    pub(super) revision: Span,
+    pub(super) capabilities: Span,
+    pub(super) log_level: Option<LogLevel>,
+    pub(super) progress_token: Span,
+    pub(super) traceparent: Span,
+    pub(super) tracestate: Span,
+    /// Takes the place of what `_meta` says about the client.
+    pub(super) client: Option<Arc<Client>>,
+    /// With a `client`, these take the place of `inputResponses` and `requestState`.
+    pub(super) answers: Option<Arc<(String, Option<String>)>>,
+}
+
+/// What is known of a client that does not describe itself in each request, as from its handshake.
+pub struct Client {
+    pub(super) codec: &'static dyn Codec,
+    pub(super) capabilities: String,
+    pub(super) info: Option<String>,
+    pub(super) log_level: LogLevel,
+}
+
+impl Client {
+    /// A client whose results `codec` writes. `capabilities` and `info` are JSON objects, in the
+    /// form of 2026-07-28.
+    pub fn new(
+        codec: &'static dyn Codec,
+        capabilities: String,
+        info: Option<String>,
+        log_level: LogLevel,
+    ) -> Self {
+        Self {
+            codec,
+            capabilities,
+            info,
+            log_level,
+        }
+    }
+}
+
+/// Why bytes are not a [`Message`].
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Malformed {
+    /// The request's id as JSON text, if it could be read.
+    pub id: Option<String>,
+    /// What to answer.
+    pub error: Error,
+}
+
+impl Malformed {
+    pub(crate) fn new(id: Option<&str>, error: Error) -> Self {
+        Self {
+            id: id.map(str::to_owned),
+            error,
+        }
+    }
+}
+
+impl JsonLimits {
+    pub(crate) fn check_weight(self, json: &[u8]) -> Result<(), Error> {
+        match outweighs(json, self.memory) {
+            true => Err(Error::too_heavy(self.memory)),
+            false => Ok(()),
+        }
+    }
+
+    pub(crate) fn check_depth(self, json: &[u8]) -> Result<(), Error> {
+        let status = http::StatusCode::BAD_REQUEST;
+        match nests_deeper_than(json, self.depth) {
+            true => Err(Error::over_limit(status, "json_depth", self.depth)),
+            false => Ok(()),
+        }
+    }
+}
+
+pub(super) fn span_in(body: &[u8], member: Option<&RawValue>) -> Span {
+    member.map_or(0..0, |member| {
+        let start = member.get().as_ptr().addr() - body.as_ptr().addr();
+        start..start + member.get().len()
+    })
+}
+
+impl Message {
+    pub(crate) fn read(body: &Bytes, limits: JsonLimits) -> Result<Self, Malformed> {
+        // Finding the id of a heavy body would take a pass over all of it.
+        (limits.check_weight(body)).map_err(|error| Malformed::new(None, error))?;
+        let message = Self::parse(body)?;
+        (limits.check_depth(body)).map_err(|error| Malformed::new(message.id(), error))?;
+        Ok(message)
+    }
+
+    pub(super) fn parse(body: &Bytes) -> Result<Self, Malformed> {
+        if let Ok(mut parsed) = Parsed::<StrictValue>::parse_with_arguments(body) {
+            let arguments = parsed.params.arguments.take().map(|read| read.0);
+            return Ok(Self::of(body, parsed, arguments));
+        }
+        // Malformed arguments are left as text, to be refused after the caller's scopes are checked.
+        let parsed = Parsed::parse(body).map_err(|fault| {
+            let error = Error::malformed(fault.code, fault.message);
+            Malformed::new(fault.id.map(RawValue::get), error)
+        })?;
+        Ok(Self::of(body, parsed, None))
+    }
+
+    fn of<A>(body: &Bytes, parsed: Parsed<'_, A>, arguments: Option<Value>) -> Self {
+        let (span, params) = (|member| span_in(body, member), &parsed.params);
+        let name = match header::name_param(&parsed.method) {
+            Some("name") => params.name,
+            Some("uri") => params.uri,
+            _ => params.task_id,
+        };
+        let has_arguments = matches!(&*parsed.method, "tools/call" | "prompts/get");
+        Self {
+            body: body.clone(),
+            id: span(parsed.id),
+            name: span(name),
+            arguments: arguments.filter(|read| has_arguments && read.is_object()),
+            cursor: span(params.cursor),
+            request_state: span(params.request_state),
+            input_responses: span(params.input_responses),
+            revision: span(params.meta.protocol_version),
+            capabilities: span(params.meta.client_capabilities),
+            log_level: params.meta.log_level,
+            progress_token: span(params.meta.progress_token),
+            traceparent: span(params.meta.traceparent),
+            tracestate: span(params.meta.tracestate),
+            client: None,
+            answers: None,
+            method: match standard_method(&parsed.method) {
+                Some(method) => method.into(),
+                None => parsed.method.into_owned().into(),
+            },
+        }
+    }
+
+    /// The bytes that it was read from.
+    pub fn bytes(&self) -> &Bytes {
+        &self.body
+    }
+
+    /// Its id as JSON text. A notification has none.
+    pub fn id(&self) -> Option<&str> {
+        self.text(&self.id)
+    }
+
+    /// Its method.
+    pub fn method(&self) -> &str {
+        &self.method
+    }
+
+    /// The revision that its `_meta` names, as only 2026-07-28 and later do.
+    pub fn named_revision(&self) -> Option<Cow<'_, str>> {
+        string(self.text(&self.revision)?)
+    }
+
+    /// Its `params` as JSON text. This reads the body again.
+    pub fn raw_params(&self) -> &str {
+        #[derive(Deserialize)]
+        struct Body<'a> {
+            #[serde(borrow)]
+            params: Option<&'a RawValue>,
+        }
+        let params = serde_json::from_slice(&self.body).map(|Body { params }| params);
+        params.ok().flatten().map_or("{}", RawValue::get)
+    }
+
+    /// Says who sent it. The message's own word on its client, and any answers in it, then count
+    /// for nothing.
+    pub fn set_client(&mut self, client: Arc<Client>) {
+        self.client = Some(client);
+    }
+
+    /// For a message with a [client](Self::set_client): the `inputResponses` and `requestState`,
+    /// as JSON text, that answer an `input_required` result.
+    pub fn set_answers(&mut self, responses: String, state: Option<String>) {
+        self.answers = Some(Arc::new((responses, state)));
+    }
+
+    pub(crate) fn id_span(&self) -> Span {
+        self.id.clone()
+    }
+
+    pub(crate) fn declares_capabilities(&self) -> bool {
+        self.body[self.capabilities.clone()].starts_with(b"{")
+    }
+
+    pub(super) fn text(&self, span: &Span) -> Option<&str> {
+        let member = (!span.is_empty()).then(|| &self.body[span.clone()]);
+        str::from_utf8(member?).ok()
+    }
+}
+
+impl fmt::Debug for Message {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        (f.debug_struct("Message").field("method", &self.method)).finish_non_exhaustive()
+    }
+}
+
+impl fmt::Debug for Client {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        (f.debug_struct("Client")
+            .field("revision", &self.codec.revision()))
+        .finish_non_exhaustive()
+    }
+}
