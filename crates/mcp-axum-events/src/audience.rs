@@ -2,7 +2,7 @@
 //! backlog. Stored events hold these streams' names, so they never change.
 
 use mcp_axum::Principal;
-use mcp_axum::internal::{digest, owner_of};
+use mcp_axum::store::record::{digest, owner_of};
 
 /// Who gets the events of a type.
 #[derive(Clone, Copy, Default, PartialEq)]

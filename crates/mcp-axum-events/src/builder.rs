@@ -1,9 +1,8 @@
 use std::fmt;
 use std::sync::Arc;
 
-use mcp_axum::internal::bad_setting;
-use mcp_axum::internal::events::{EventSource, GateSpec, Host, bad_event_type};
-use mcp_axum::{BuildError, McpRouter};
+use mcp_axum::BuildError;
+use mcp_axum::host::{Attachment, ChecksBuilder, Host, Plugin};
 use mcp_axum_outbound::Reach;
 
 use crate::audience::EventAudience;
@@ -18,7 +17,7 @@ use crate::subscriber::{CompiledType, EventTypes, Rules};
 #[derive(Default)]
 #[must_use]
 pub struct Events {
-    types: Vec<(GateSpec, Rules)>,
+    types: Vec<(ChecksBuilder, Rules)>,
     limits: EventLimits,
     allows_loopback: bool,
     refuses_webhooks: bool,
@@ -32,7 +31,7 @@ impl Events {
 
     /// Adds an event type.
     pub fn event<E, A>(mut self, event: EventType<E, A>) -> Self {
-        self.types.push((event.gate, event.rules));
+        self.types.push((event.checks, event.rules));
         self
     }
 
@@ -56,29 +55,32 @@ impl Events {
     }
 }
 
-#[doc(hidden)]
-impl EventSource for Events {
-    fn attach(self: Box<Self>, host: Host) -> Result<McpRouter, BuildError> {
+impl Plugin for Events {
+    fn attach(self: Box<Self>, host: Host) -> Result<Attachment, BuildError> {
         let limits = self.limits.checked()?;
         let journal = host.store().journal().ok_or_else(|| {
             let problem = "events need a `MemoryStore`, a `SqliteStore` or a `PgStore`, not wrapped in another store";
-            bad_setting("store", problem)
+            BuildError::setting("store", problem)
         })?;
         let mut event_types = EventTypes::new();
-        for (gate, rules) in self.types {
+        for (checks, rules) in self.types {
             let name = rules.name;
             check_name(name)?;
-            let is_public = gate.is_public();
-            let gate = gate.compile(name, &host)?;
+            let is_public = checks.is_public();
+            let checks = checks.build("event type", name, &host)?;
             if is_public && host.authenticates() && rules.audience != EventAudience::Everyone {
                 let problem = "anonymous callers get only events that are for everyone; add `.to_everyone()`, or remove `.public()`";
-                return Err(bad_event_type(name, problem));
+                return Err(BuildError::entry("event type", name, problem));
             }
             if event_types
-                .insert(name, Arc::new(CompiledType { gate, rules }))
+                .insert(name, Arc::new(CompiledType { checks, rules }))
                 .is_some()
             {
-                return Err(bad_event_type(name, "it is defined twice; rename one"));
+                return Err(BuildError::entry(
+                    "event type",
+                    name,
+                    "it is defined twice; rename one",
+                ));
             }
         }
         let reach = match self.allows_loopback {
@@ -87,7 +89,7 @@ impl EventSource for Events {
         };
         let reach = (!self.refuses_webhooks).then_some(reach);
         let service = EventService::new(host, journal, event_types, limits, reach);
-        Ok(methods::router(service))
+        Ok(Attachment::new().router(methods::router(service)))
     }
 }
 
@@ -97,7 +99,7 @@ fn check_name(name: &str) -> Result<(), BuildError> {
         return Ok(());
     }
     let problem = "its name must be 1 to 128 characters of A-Z, a-z, 0-9, `_`, `-` and `.`";
-    Err(bad_event_type(name, problem))
+    Err(BuildError::entry("event type", name, problem))
 }
 
 impl fmt::Debug for Events {

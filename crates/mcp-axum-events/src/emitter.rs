@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use axum::extract::FromRequestParts;
 use http::request::Parts;
-use mcp_axum::internal::events::{CommitStep, Entry, Host, UnitOfWork};
-use mcp_axum::internal::{now_ms, random};
+use mcp_axum::host::{CommitStep, Host, UnitOfWork};
+use mcp_axum::store::journal::Entry;
+use mcp_axum::store::record::{now_ms, random};
 use mcp_axum::store::{StoreFuture, Transaction};
 use mcp_axum::{Error, Mcp, Principal};
 
@@ -67,7 +68,7 @@ impl Emitter {
     /// or [`for_tenant`](Self::for_tenant).
     pub fn new(mcp: &Mcp) -> Self {
         Self {
-            work: UnitOfWork::outside(mcp),
+            work: mcp.unit_of_work(),
             about: About::Nobody,
         }
     }
@@ -124,7 +125,7 @@ impl Emitter {
     }
 
     fn prepare<E: Event>(&self, event: &E) -> Result<Emission, Error> {
-        let (name, service) = (E::NAME, self.work.events::<EventService>());
+        let (name, service) = (E::NAME, self.work.plugin_state::<EventService>());
         let declared = service.as_ref().and_then(|service| {
             let rules = &service.event_types.get(name)?.rules;
             (rules.payload == TypeId::of::<E>()).then_some((service, rules))

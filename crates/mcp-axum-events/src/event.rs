@@ -3,7 +3,7 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-use mcp_axum::internal::events::GateSpec;
+use mcp_axum::host::ChecksBuilder;
 use mcp_axum::{Error, Principal};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
@@ -38,7 +38,7 @@ pub struct NoArguments {}
 /// [`to_tenant`](Self::to_tenant) or [`to_everyone`](Self::to_everyone).
 #[must_use]
 pub struct EventType<E, A = NoArguments> {
-    pub(crate) gate: GateSpec,
+    pub(crate) checks: ChecksBuilder,
     pub(crate) rules: Rules,
     types: PhantomData<fn(E, A)>,
 }
@@ -53,7 +53,7 @@ impl<E: Event> EventType<E> {
 impl<E: Event, A: DeserializeOwned + JsonSchema + Send + Sync + 'static> EventType<E, A> {
     fn of(description: String) -> Self {
         Self {
-            gate: GateSpec::new::<A, E>(),
+            checks: ChecksBuilder::new::<A, E>(),
             rules: Rules {
                 name: E::NAME,
                 payload: TypeId::of::<E>(),
@@ -97,7 +97,7 @@ impl<E: Event, A: DeserializeOwned + JsonSchema + Send + Sync + 'static> EventTy
     /// Requires a scope, on top of any others. A caller without it gets the 403 that lets a client
     /// step up, and still sees the event type listed.
     pub fn scope(mut self, scope: impl Into<String>) -> Self {
-        self.gate.scope(scope.into());
+        self.checks.scope(scope.into());
         self
     }
 
@@ -106,14 +106,14 @@ impl<E: Event, A: DeserializeOwned + JsonSchema + Send + Sync + 'static> EventTy
         mut self,
         predicate: impl Fn(&Principal) -> bool + Send + Sync + 'static,
     ) -> Self {
-        self.gate.visible_if(predicate);
+        self.checks.visible_if(predicate);
         self
     }
 
     /// Opens it to callers with no token, on an endpoint that has both `auth` and `anonymous`.
     /// It needs [`to_everyone`](Self::to_everyone).
     pub fn public(mut self) -> Self {
-        self.gate.public();
+        self.checks.public();
         self
     }
 

@@ -1,12 +1,12 @@
 use std::time::Duration;
 
 use mcp_axum::BuildError;
-use mcp_axum::internal::{bad_setting, bounded};
+use mcp_axum::store::record::bounded;
 
 /// With this much payload, a webhook's body stays within the 256 KiB that receivers take.
 const LARGEST_PAYLOAD: usize = 254 << 10;
 
-mcp_axum::__limits! {
+mcp_axum::host::limits! {
     /// The limits of events, on top of the endpoint's own [`Limits`](mcp_axum::Limits).
     ///
     /// ```
@@ -39,11 +39,11 @@ mcp_axum::__limits! {
 impl EventLimits {
     pub(crate) fn checked(mut self) -> Result<Self, BuildError> {
         if let Some(name) = self.first_zero() {
-            return Err(bad_setting(name, "it must be more than zero"));
+            return Err(BuildError::setting(name, "it must be more than zero"));
         }
         if self.payload_size > LARGEST_PAYLOAD {
             let problem = "receivers may refuse more than 254 KiB; emit an id, and let clients fetch the rest";
-            return Err(bad_setting("payload_size", problem));
+            return Err(BuildError::setting("payload_size", problem));
         }
         for time in [
             &mut self.webhook_time,

@@ -2,7 +2,8 @@
 
 use std::sync::{Arc, Once};
 
-use mcp_axum::internal::events::{Host, Journal};
+use mcp_axum::host::Host;
+use mcp_axum::store::journal::Journal;
 use mcp_axum_outbound::Reach;
 use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;

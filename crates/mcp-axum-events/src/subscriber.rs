@@ -8,7 +8,8 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
-use mcp_axum::internal::events::{Entry, Gate};
+use mcp_axum::host::Checks;
+use mcp_axum::store::journal::Entry;
 use mcp_axum::{Error, Principal};
 use serde_json::Value;
 
@@ -38,7 +39,7 @@ pub(crate) struct Rules {
 }
 
 pub(crate) struct CompiledType {
-    pub(crate) gate: Gate,
+    pub(crate) checks: Checks,
     pub(crate) rules: Rules,
 }
 
@@ -79,9 +80,9 @@ impl Subscriber {
 
     /// Runs the access checks that do not depend on a particular event.
     pub(crate) async fn is_allowed(&self) -> Result<bool, Error> {
-        let (CompiledType { gate, rules }, who) = (&*self.kind, self.who.as_ref());
+        let (CompiledType { checks, rules }, who) = (&*self.kind, self.who.as_ref());
         with_timeout_and_panic_guard(async {
-            if !gate.is_visible(who) || gate.authorize(who, wire::FORBIDDEN).is_err() {
+            if !checks.is_visible(who) || checks.authorize(who, wire::FORBIDDEN).is_err() {
                 return Ok(false);
             }
             let Some(who) = who else {

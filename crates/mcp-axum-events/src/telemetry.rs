@@ -1,7 +1,7 @@
 //! The metrics. Every label comes from the library or from an event type's name.
 
-use mcp_axum::internal::events::Entry;
-use mcp_axum::internal::now_ms;
+use mcp_axum::store::journal::Entry;
+use mcp_axum::store::record::now_ms;
 use metrics::{counter, gauge, histogram};
 
 use crate::wire::Mode;

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use mcp_axum::Error;
-use mcp_axum::internal::events::Entry;
+use mcp_axum::store::journal::Entry;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 

@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use mcp_axum::BuildError;
 
-mcp_axum::__limits! {
+mcp_axum::host::limits! {
     /// The limits of sessions, on top of the endpoint's own [`Limits`](mcp_axum::Limits).
     ///
     /// An error for passing a limit has its setter's name in `data.limit`.

@@ -7,8 +7,8 @@ use axum::response::Response;
 use http::StatusCode;
 use mcp_axum::Error;
 use mcp_axum::host::Host;
-use mcp_axum::internal::bounded;
 use mcp_axum::store::Store;
+use mcp_axum::store::record::bounded;
 
 use crate::refusal::over_quota;
 use crate::replay::Budget;

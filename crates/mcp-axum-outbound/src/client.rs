@@ -32,15 +32,18 @@ impl Client {
         }
     }
 
+    /// Where it may connect.
     pub fn reach(&self) -> Reach {
         self.reach
     }
 
+    /// Sends a GET, and reads the whole reply.
     pub async fn get(&self, url: &str, headers: HeaderMap) -> Result<Response<Vec<u8>>, Error> {
         self.send(self.request(Method::GET, url)?.headers(headers))
             .await
     }
 
+    /// Sends a POST, and reads the whole reply.
     pub async fn post(
         &self,
         url: &str,

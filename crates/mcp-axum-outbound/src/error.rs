@@ -6,8 +6,10 @@ pub enum Error {
     /// The URL or its address is not allowed. Nothing was sent.
     #[error("{0}")]
     Refused(&'static str),
+    /// The reply passed this many bytes.
     #[error("the reply is longer than {0} bytes")]
     TooLarge(usize),
+    /// The reply did not end in time.
     #[error("the reply took too long")]
     TimedOut,
     /// The handshake failed, or the certificate was refused.

@@ -12,6 +12,7 @@ pub(crate) const NOT_PUBLIC: Error = Error::Refused("the host's address is not p
 /// Where a client may connect. Plain HTTP goes only to loopback.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Reach {
+    /// For URLs that a stranger supplied.
     Public,
     /// For development and tests.
     PublicAndLoopback,

@@ -122,7 +122,6 @@ impl Content {
     }
 
     /// The text of a text block that has no annotations and no `_meta`.
-    #[doc(hidden)]
     pub fn as_bare_text(&self) -> Option<&str> {
         self.as_text()
             .filter(|_| self.annotations.is_none() && self.meta.is_empty())
@@ -196,7 +195,6 @@ impl ResourceContents {
     }
 
     /// Fills in the URI and the media type where they are not set.
-    #[doc(hidden)]
     pub fn fill_in(&mut self, uri: &str, mime_type: Option<&str>) {
         if self.uri.is_empty() {
             uri.clone_into(&mut self.uri);
@@ -207,7 +205,6 @@ impl ResourceContents {
     }
 
     /// Adds an entry to `_meta` unless it has that key.
-    #[doc(hidden)]
     pub fn fill_in_meta(&mut self, key: &str, value: &Value) {
         self.meta.entry(key).or_insert_with(|| value.clone());
     }

@@ -38,7 +38,7 @@ fn has_few_brackets(json: &[u8], most: usize) -> bool {
 }
 
 /// The place after the quote that ends the string whose text begins at `start`.
-pub fn end_of_string(json: &[u8], start: usize) -> usize {
+pub(crate) fn end_of_string(json: &[u8], start: usize) -> usize {
     let text = &json[start..];
     let is_escaped = |quote: usize| {
         let before = text[..quote].iter().rev();

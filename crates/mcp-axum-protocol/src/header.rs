@@ -26,7 +26,6 @@ pub fn name_param(method: &str) -> Option<&'static str> {
 
 /// The values in the lines of one header. Clients that merge their own headers with the user's can
 /// repeat a value, on two lines or on one.
-#[doc(hidden)]
 pub fn values<'a, L: AsRef<[u8]> + 'a>(
     lines: impl IntoIterator<Item = &'a L>,
 ) -> impl Iterator<Item = &'a [u8]> {

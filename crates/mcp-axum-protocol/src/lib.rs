@@ -1,7 +1,6 @@
 //! Wire types and header rules of the Model Context Protocol. There is no I/O here.
 //!
-//! Servers use these through `mcp-axum`, which re-exports the ones that handlers need. What
-//! these docs do not show is for the other `mcp-axum` crates, and changes in any release.
+//! Servers use these through `mcp-axum`, which re-exports the ones that handlers need.
 #![warn(missing_docs)]
 
 pub mod code;
@@ -13,26 +12,22 @@ mod log_level;
 mod message;
 pub mod meta;
 mod mirrored;
-#[doc(hidden)]
 pub mod portability;
 mod results;
 mod revision;
 mod weight;
 
 pub use content::{Annotations, Content, Icon, ResourceContents, Role};
-#[doc(hidden)]
-pub use depth::{end_of_string, nests_deeper_than};
-#[doc(hidden)]
+pub use depth::nests_deeper_than;
 pub use line_breaks::{escape_line_breaks, on_one_line};
 pub use log_level::LogLevel;
-#[doc(hidden)]
 pub use message::{Malformed, Message, Params, RawMeta};
-#[doc(hidden)]
 pub use mirrored::MirroredParam;
 pub use results::{PromptMessage, PromptResult, ToolResult};
 pub use revision::Revision;
+pub use weight::{outweighs, weigh};
 
-#[doc(hidden)]
+/// The identifier of the Tasks extension.
 pub const TASKS_EXTENSION: &str = "io.modelcontextprotocol/tasks";
 
 /// Keeps a JSON `null` apart from an absent member.
@@ -43,5 +38,3 @@ where
 {
     T::deserialize(deserializer).map(Some)
 }
-#[doc(hidden)]
-pub use weight::{outweighs, weigh};

@@ -2,8 +2,8 @@
 
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use mcp_axum::internal::millis;
-pub(crate) use mcp_axum::internal::now_ms as now;
+use mcp_axum::store::record::millis;
+pub(crate) use mcp_axum::store::record::now_ms as now;
 
 pub(crate) fn after(start: u64, duration: Duration) -> u64 {
     start.saturating_add(millis(duration))

@@ -11,8 +11,9 @@ use serde::de::DeserializeOwned;
 use crate::auth::{Principal, refuse_credentials};
 use crate::call::{Call, Handles, Log, Notifier, Progress, Unit};
 use crate::dispatch::{Server, Serving};
-use crate::endpoint::{Mcp, UnitOfWork};
+use crate::endpoint::Mcp;
 use crate::error::Error;
+use crate::host::UnitOfWork;
 use crate::input::Input;
 use crate::layers::Cancellation;
 use crate::routing::{Catalogue, Reach, Toolsets};
@@ -76,24 +77,7 @@ macro_rules! extractor {
     };
 }
 
-impl<S: Sync> FromRequestParts<S> for Principal {
-    type Rejection = Error;
-
-    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Error> {
-        let principal = parts.extensions.get().cloned();
-        principal.ok_or_else(|| Error::unauthenticated(&[]))
-    }
-}
-
-// Not by the macro: the check of the released API compares signatures as they are spelled.
-impl<S: Sync> OptionalFromRequestParts<S> for Principal {
-    type Rejection = Infallible;
-
-    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Option<Self>, Infallible> {
-        Ok(parts.extensions.get().cloned())
-    }
-}
-
+extractor!(Principal, |parts| parts.extensions.get().cloned(), else Error::unauthenticated(&[]));
 extractor!(
     Envelope,
     |parts| parts.extensions.get().cloned(),

@@ -56,8 +56,7 @@ mod extract;
 mod handler;
 pub mod host;
 pub mod input;
-#[doc(hidden)]
-pub mod internal;
+
 mod layers;
 pub mod operation;
 #[cfg(feature = "search")]

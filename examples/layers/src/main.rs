@@ -10,7 +10,7 @@ use axum::extract::Request;
 use axum::middleware::{Next, from_fn};
 use axum::response::Response;
 use mcp_axum::auth::{Verifier, VerifyError};
-use mcp_axum::layer::{BodyLimitLayer, CancelLayer, OriginLayer, VersionLayer};
+use mcp_axum::layer::{BodyLimitLayer, CancelLayer, OriginLayer};
 use mcp_axum::{BuildError, Envelope, Limits, Mcp, McpRouter, Principal, Tool};
 use sha2::{Digest, Sha256};
 use tower::ServiceBuilder;
@@ -50,7 +50,7 @@ fn app(key: &str) -> Result<Router, BuildError> {
         // Before the body, so that no memory is spent on a stranger.
         .layer(mcp.bearer_layer())
         .layer(BodyLimitLayer::new(&limits))
-        .layer(VersionLayer::v2026_07_28(&limits))
+        .layer(mcp.version_layer())
         .layer(from_fn(audit))
         .layer(CancelLayer::new())
         .service(mcp.service());

@@ -4,9 +4,9 @@ use std::sync::atomic::Ordering;
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
-use mcp_axum::internal::events::Query;
-use mcp_axum::internal::{digest, millis, now_ms};
 use mcp_axum::store::StoreError;
+use mcp_axum::store::journal::Query;
+use mcp_axum::store::record::{digest, millis, now_ms};
 use tokio::time::{Instant, sleep, timeout};
 
 use super::EventLog;

@@ -18,7 +18,8 @@ pub(crate) struct Cursors(hmac::Key);
 
 impl Cursors {
     pub(super) fn new(secret: &str, stream: &str) -> Self {
-        let key = mcp_axum::internal::digest(&[b"cursor", secret.as_bytes(), stream.as_bytes()]);
+        let key =
+            mcp_axum::store::record::digest(&[b"cursor", secret.as_bytes(), stream.as_bytes()]);
         Self(hmac::Key::new(hmac::HMAC_SHA256, &key))
     }
 

@@ -10,9 +10,10 @@ use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use mcp_axum::Error;
-use mcp_axum::internal::events::{Host, Journal, Page, Query};
-use mcp_axum::internal::{millis, now_ms};
+use mcp_axum::host::Host;
 use mcp_axum::store::StoreError;
+use mcp_axum::store::journal::{Journal, Page, Query};
+use mcp_axum::store::record::{millis, now_ms};
 use tokio::sync::{Notify, Semaphore, watch};
 
 pub(crate) use self::cursor::Cursors;

@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
-use mcp_axum::internal::events::Entry;
 use mcp_axum::store::StoreError;
+use mcp_axum::store::journal::Entry;
 use tokio::sync::watch;
 
 use super::EventLog;

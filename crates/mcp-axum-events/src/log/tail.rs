@@ -4,7 +4,7 @@
 use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 
-use mcp_axum::internal::events::{Entry, Page};
+use mcp_axum::store::journal::{Entry, Page};
 use parking_lot::Mutex;
 use tokio::sync::watch;
 

@@ -11,7 +11,7 @@ use axum::Json;
 use axum::extract::FromRequestParts;
 use http::HeaderMap;
 use http::request::Parts;
-use mcp_axum::internal::events::Gate;
+use mcp_axum::host::Checks;
 use mcp_axum::{Envelope, Error, McpExtension, McpRouter, Principal, Revision};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
@@ -25,9 +25,14 @@ pub(crate) fn router(service: Arc<EventService>) -> McpRouter {
     let extension = McpExtension::new(wire::EXTENSION)
         .method("events/list", list)
         .method("events/poll", poll::poll)
-        .feed("events/stream", stream::open)
+        .subscription("events/stream", stream::open)
         .method("events/subscribe", subscribe::subscribe)
         .method("events/unsubscribe", subscribe::unsubscribe);
+    // Each event type says who may have it.
+    let extension = match service.host.allows_anonymous() {
+        true => extension.public(),
+        false => extension.any_signed_in_caller(),
+    };
     McpRouter::new().extension(extension).with_state(service)
 }
 
@@ -98,11 +103,11 @@ impl EventsRequest {
     /// Checks the name, headers, scopes, mode and arguments.
     fn identify(&self, params: &Value, mode: Mode) -> Result<Subscriber, Error> {
         let (EventParams { name, arguments }, who) = (wire::parse(params)?, self.who.as_ref());
-        Gate::check_name(&self.envelope, &self.headers, &name)?;
+        Checks::check_name(&self.envelope, &self.headers, &name)?;
         let kind = self.service.event_types.get(name.as_str());
-        let kind = kind.filter(|kind| kind.gate.is_visible(who));
+        let kind = kind.filter(|kind| kind.checks.is_visible(who));
         let kind = kind.ok_or_else(|| EventsError::unknown_event(&name))?;
-        kind.gate.authorize(who, wire::FORBIDDEN)?;
+        kind.checks.authorize(who, wire::FORBIDDEN)?;
         if mode == Mode::Webhook && who.is_none() {
             return Err(EventsError::forbidden("a webhook needs an authenticated caller").into());
         }
@@ -124,7 +129,7 @@ impl EventsRequest {
             let advice = "send shorter arguments";
             return Err(EventsError::over_limit("arguments_size", most as u64, advice).into());
         }
-        (kind.gate).read(&self.envelope, &self.headers, &mut arguments)?;
+        (kind.checks).read(&self.envelope, &self.headers, &mut arguments)?;
         Subscriber::new(kind.clone(), self.who.clone(), arguments)
             .map_err(|error| Error::invalid(format!("Invalid arguments: {error}")))
     }
@@ -157,14 +162,14 @@ async fn list(request: EventsRequest, Json(params): Json<Value>) -> Result<Json<
     let modes = modes.filter(|mode| request.offers(*mode));
     let delivery: Vec<_> = modes.map(Mode::name).collect();
     let event_types = request.service.event_types.values();
-    let visible = event_types.filter(|kind| kind.gate.is_visible(request.who.as_ref()));
+    let visible = event_types.filter(|kind| kind.checks.is_visible(request.who.as_ref()));
     let describe = |kind: &Arc<CompiledType>| {
         json!({
             "name": kind.rules.name,
             "description": kind.rules.description,
             "delivery": delivery,
-            "inputSchema": kind.gate.input_schema,
-            "payloadSchema": kind.gate.payload_schema,
+            "inputSchema": kind.checks.input_schema,
+            "payloadSchema": kind.checks.payload_schema,
         })
     };
     Ok(Json(

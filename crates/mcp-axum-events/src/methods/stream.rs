@@ -9,8 +9,8 @@ use std::time::Duration;
 use axum::{Extension, Json};
 use futures_util::{StreamExt, stream};
 use mcp_axum::Error;
-use mcp_axum::internal::events::{FeedSlot, Notification};
-use mcp_axum::internal::millis;
+use mcp_axum::host::{Notification, SubscriptionSlot};
+use mcp_axum::store::record::millis;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
@@ -40,7 +40,7 @@ type Update = (Vec<Notification>, u64);
 
 pub(super) async fn open(
     request: EventsRequest,
-    Extension(slot): Extension<FeedSlot>,
+    Extension(slot): Extension<SubscriptionSlot>,
     Json(params): Json<Value>,
 ) -> Result<(), Error> {
     let (subscriber, start) = request.admit(&params, Mode::Push).await?;
@@ -89,13 +89,16 @@ async fn next_batch(
     });
     notifications.await.unwrap_or_else(|_| {
         let params = json!({"cursor": cursors.at(*position)});
-        Some(vec![("notifications/events/heartbeat", params)])
+        Some(vec![Notification::new(
+            "notifications/events/heartbeat",
+            &params,
+        )])
     })
 }
 
 fn terminated(why: &EventsError) -> Notification {
     let params = json!({"error": why.to_json()});
-    ("notifications/events/terminated", params)
+    Notification::new("notifications/events/terminated", &params)
 }
 
 struct StreamTask {
@@ -120,7 +123,10 @@ impl StreamTask {
                     Err(error) => {
                         tracing::warn!(?error, "a stream of events is held up; trying again");
                         let error = json!({"code": error.code(), "message": error.message()});
-                        notifications.push(("notifications/events/error", json!({"error": error})));
+                        notifications.push(Notification::new(
+                            "notifications/events/error",
+                            &json!({"error": error}),
+                        ));
                     }
                 }
                 let sent = updates
@@ -170,7 +176,7 @@ impl StreamTask {
                     telemetry::delivered(name, Mode::Push, &entry);
                     let cursor = Some(self.cursors.at(entry.position));
                     let event = wire::occurrence(name, &entry, cursor);
-                    notifications.push(("notifications/events/event", event));
+                    notifications.push(Notification::new("notifications/events/event", &event));
                     bytes += entry.data.len();
                 }
                 Decision::Skip => {}
@@ -192,6 +198,6 @@ impl StreamTask {
             "truncated": truncated,
             "heartbeatMs": millis(self.heartbeat),
         });
-        ("notifications/events/active", params)
+        Notification::new("notifications/events/active", &params)
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use axum::Json;
 use mcp_axum::Error;
-use mcp_axum::internal::events::Gate;
+use mcp_axum::host::Checks;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -105,7 +105,7 @@ pub(super) async fn unsubscribe(
     };
     // A caller who has lost its access can still end what it began, and learns nothing else.
     let EventParams { name, arguments } = wire::parse(&params)?;
-    Gate::check_name(&request.envelope, &request.headers, &name)?;
+    Checks::check_name(&request.envelope, &request.headers, &name)?;
     let kind = request.service.event_types.get(name.as_str());
     let own = kind.and_then(|kind| request.subscriber(kind, arguments).ok());
     match end(own.ok_or_else(|| refusal.clone())?).await {

@@ -6,7 +6,7 @@ use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use mcp_axum::Error;
-use mcp_axum::internal::{decode, digest};
+use mcp_axum::store::record::{decode, digest};
 use tokio::time::{Instant, timeout};
 
 use super::Webhooks;

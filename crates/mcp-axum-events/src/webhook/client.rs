@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 use aws_lc_rs::constant_time::verify_slices_are_equal;
 use http::header::{CONTENT_TYPE, DATE, RETRY_AFTER};
 use http::{HeaderMap, HeaderValue, StatusCode};
-use mcp_axum::internal::{now_ms, random};
+use mcp_axum::store::record::{now_ms, random};
 use mcp_axum_outbound::{Client, Error, Reach};
 use serde_json::{Value, json};
 

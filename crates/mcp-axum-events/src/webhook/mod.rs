@@ -13,9 +13,9 @@ use std::sync::{Arc, Once};
 use std::time::Duration;
 
 use mcp_axum::Error;
-use mcp_axum::internal::events::Host;
-use mcp_axum::internal::{Format, millis, now_ms, random};
+use mcp_axum::host::Host;
 use mcp_axum::store::Write;
+use mcp_axum::store::record::{Format, millis, now_ms, random};
 use mcp_axum_outbound::Reach;
 use moka::future::Cache;
 use parking_lot::Mutex;
@@ -110,7 +110,7 @@ impl Webhooks {
 
     fn longest_lifetime(&self) -> Duration {
         let longest = self.limits.webhook_time;
-        match (self.log.journal.is_durable(), self.host.has_lasting_key) {
+        match (self.log.journal.is_durable(), self.host.has_lasting_key()) {
             (true, true) => return longest,
             (true, false) => self.warned_of_key.call_once(|| {
                 tracing::warn!("a restart loses webhook subscriptions, so they are granted for 5 minutes; give the builder a `sealing_key`");

@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
-use mcp_axum::internal::events::{Host, digest_of_json};
-use mcp_axum::internal::{Format, decode, digest, now_ms, owner_of};
+use mcp_axum::host::Host;
 use mcp_axum::store::Write;
+use mcp_axum::store::record::digest_of_json;
+use mcp_axum::store::record::{Format, decode, digest, now_ms, owner_of};
 use mcp_axum::{Error, Principal};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;

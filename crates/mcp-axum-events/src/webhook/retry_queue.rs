@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use mcp_axum::internal::events::Entry;
+use mcp_axum::store::journal::Entry;
 use tokio::time::Instant;
 
 /// With this many messages queued, no more are read from the log.

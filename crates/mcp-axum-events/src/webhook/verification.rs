@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
-use mcp_axum::internal::{digest, owner_of};
+use mcp_axum::store::record::{digest, owner_of};
 use mcp_axum::{Error, Principal};
 use moka::future::Cache;
 

@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use http::StatusCode;
 use mcp_axum::Error;
-use mcp_axum::internal::{Format, decode};
 use mcp_axum::store::Write;
+use mcp_axum::store::record::{Format, decode};
 use mcp_axum_protocol::code;
 use serde::{Deserialize, Serialize};
 use serde_json::json;

@@ -14,7 +14,7 @@ use futures_util::future::BoxFuture;
 use http::request::Parts;
 use http::{Method, StatusCode};
 use mcp_axum::host::{Accepted, Transport};
-use mcp_axum::internal::owner_of;
+use mcp_axum::store::record::owner_of;
 use mcp_axum::{Error, Principal};
 use tokio::sync::oneshot;
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use http::StatusCode;
 use mcp_axum::Error;
-use mcp_axum::internal::{Format, decode};
+use mcp_axum::store::record::{Format, decode};
 use mcp_axum::store::{Record, Write};
 use serde::{Deserialize, Serialize};
 use tokio::time::Instant;

@@ -12,7 +12,7 @@ use std::collections::VecDeque;
 
 pub(crate) use budget::Budget;
 use mcp_axum::host::RequiredAccess;
-use mcp_axum::internal::Format;
+use mcp_axum::store::record::Format;
 pub(crate) use reader::{resume, unknown_event};
 use serde::{Deserialize, Serialize};
 pub(crate) use writer::respond;

@@ -8,7 +8,7 @@ use http::StatusCode;
 use http::request::Parts;
 use mcp_axum::Error;
 use mcp_axum::host::{Permit, SignalWatch};
-use mcp_axum::internal::decode;
+use mcp_axum::store::record::decode;
 use mcp_axum_protocol::code;
 use tokio::sync::mpsc;
 

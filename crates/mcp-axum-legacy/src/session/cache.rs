@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use mcp_axum::Principal;
 use mcp_axum::host::{Host, SignalWatch};
-use mcp_axum::internal::owner_of;
+use mcp_axum::store::record::owner_of;
 use parking_lot::RwLock;
 use tokio::time::Instant;
 

@@ -6,8 +6,8 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use mcp_axum::Error;
-use mcp_axum::internal::{Format, decode, owner_of};
 use mcp_axum::store::Write;
+use mcp_axum::store::record::{Format, decode, owner_of};
 use serde::{Deserialize, Serialize};
 use tokio::sync::{Mutex, MutexGuard};
 

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use mcp_axum::host::SignalWatch;
-use mcp_axum::internal::digest;
 use mcp_axum::store::StoreError;
+use mcp_axum::store::record::digest;
 
 use super::Session;
 

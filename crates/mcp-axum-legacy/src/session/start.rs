@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use http::StatusCode;
 use mcp_axum::Error;
-use mcp_axum::internal::decode;
+use mcp_axum::store::record::decode;
 
 use mcp_axum::store::Write;
 

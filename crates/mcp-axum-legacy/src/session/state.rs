@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use mcp_axum::internal::Format;
+use mcp_axum::store::record::Format;
 use mcp_axum::{LogLevel, host};
 use serde::{Deserialize, Serialize};
 

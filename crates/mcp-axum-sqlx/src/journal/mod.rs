@@ -5,7 +5,7 @@ mod statements;
 
 use std::any::{Any, type_name};
 
-use mcp_axum::internal::events::{Entry, Head, Journal, Page, Query};
+use mcp_axum::store::journal::{Entry, Head, Journal, Page, Query};
 use mcp_axum::store::{StoreError, StoreFuture};
 use tokio::sync::{Mutex, OnceCell};
 

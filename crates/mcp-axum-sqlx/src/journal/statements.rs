@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use mcp_axum::internal::events::{Entry, Head, Page, Query};
+use mcp_axum::store::journal::{Entry, Head, Page, Query};
 use sqlx::database::HasStatementCache;
 use sqlx::{
     AssertSqlSafe, ColumnIndex, Decode, Encode, Executor, IntoArguments, Row, Type, query,

@@ -8,7 +8,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use mcp_axum::internal::events::Journal;
+use mcp_axum::store::journal::Journal;
 use mcp_axum::store::{Bus, Capacity, Record, Store, StoreFuture, Transaction, Write};
 use sqlx::postgres::PgConnectOptions;
 use sqlx::{PgPool, Postgres};

@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use mcp_axum::internal::events::Journal;
+use mcp_axum::store::journal::Journal;
 use mcp_axum::store::{Bus, Capacity, MemoryBus, Record, Store, StoreFuture, Transaction, Write};
 use sqlx::{Executor, Sqlite, SqlitePool};
 

@@ -1,6 +1,19 @@
 //! The one way in which all crates declare their limits.
 
-/// Makes a struct with a default and a setter for each limit.
+/// Declares limits as [`Limits`](crate::Limits) has them: a struct with a default and a setter for
+/// each, and a private `first_zero` that names a limit which is zero.
+///
+/// ```
+/// mcp_axum::host::limits! {
+///     /// The limits of a plugin.
+///     pub struct QueueLimits;
+///
+///     /// The messages that wait. 100.
+///     length: usize = 100,
+/// }
+///
+/// assert_eq!(QueueLimits::default().length(0).first_zero(), Some("length"));
+/// ```
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __limits {

@@ -90,7 +90,7 @@ pub(crate) struct Spec {
     pub(crate) hands_off: bool,
     pub(crate) resumable: bool,
     /// Whether it is a method that opens a subscription.
-    pub(crate) feeds: bool,
+    pub(crate) opens_subscription: bool,
     /// An extractor of its handler that reads the HTTP request.
     pub(crate) reads_request: Option<&'static str>,
     /// A `Path` or `Query` in a tool's handler, unless the app has said that it is meant.
@@ -136,7 +136,7 @@ impl Spec {
             task_starts_in_handler: false,
             hands_off: false,
             resumable: false,
-            feeds: false,
+            opens_subscription: false,
             reads_request: None,
             stray_url_extractor: None,
             passed_headers: Vec::new(),

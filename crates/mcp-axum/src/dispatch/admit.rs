@@ -45,7 +45,12 @@ pub(super) fn admit(
             Work::Subscription,
             subscription::cost(&envelope, &parts, &settings.limits),
         ),
-        _ if target.entry.is_some_and(|entry| entry.spec.feeds) => (Work::Subscription, 1),
+        _ if target
+            .entry
+            .is_some_and(|entry| entry.spec.opens_subscription) =>
+        {
+            (Work::Subscription, 1)
+        }
         _ => (Work::Call, 1),
     };
     ticket.permit = Some(quotas.admit_at(cost, work, who.as_ref())?);

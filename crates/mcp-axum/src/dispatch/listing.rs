@@ -44,7 +44,7 @@ pub(super) fn discover(runtime: &Runtime, catalogue: &Catalogue) -> Result<Outco
         result["capabilities"]["extensions"] = extensions.clone().into();
     }
     // Where the drafts of the Events extension had it. Older revisions have no `extensions`.
-    if runtime.events.get().is_some() {
+    if extensions.contains_key("io.modelcontextprotocol/events") {
         result["capabilities"]["events"] = json!({});
     }
     if let Some(instructions) = &runtime.settings.instructions {

@@ -26,7 +26,7 @@ pub use reply::{Chunk, Reply, ReplyStream, Response};
 pub use required_access::RequiredAccess;
 pub use service::McpService;
 pub(crate) use subscription::check_size as check_subscription;
-pub use subscription::{FeedSlot, Granted, Notification};
+pub use subscription::{Granted, SubscriptionSlot};
 
 use crate::call::Call;
 use crate::error::BuildError;

@@ -63,8 +63,14 @@ pub(crate) fn dispatch(
             Ok(operation) if envelope.method() == LISTEN => {
                 return Box::pin(subscription::listen(&server, operation, ticket, accepted)).await;
             }
-            Ok(operation) if operation.call.spec.as_ref().is_some_and(|it| it.feeds) => {
-                return Box::pin(subscription::feed(operation, ticket, accepted)).await;
+            Ok(operation)
+                if operation
+                    .call
+                    .spec
+                    .as_ref()
+                    .is_some_and(|it| it.opens_subscription) =>
+            {
+                return Box::pin(subscription::open_extension(operation, ticket, accepted)).await;
             }
             Ok(operation) => {
                 let mode = accepted.choose(runtime.settings.reply_mode);

@@ -14,7 +14,7 @@ use crate::auth::{Principal, ProtectedResource};
 use crate::call::{Handles, Notifier, Unit};
 use crate::dispatch::{McpService, Server};
 use crate::error::BuildError;
-use crate::host::OnRevoke;
+use crate::host::{OnRevoke, UnitOfWork};
 use crate::layers::{
     BearerLayer, BodyLimitLayer, CancelLayer, OriginLayer, Transport, VersionLayer,
 };
@@ -232,6 +232,11 @@ impl Mcp {
     /// [`Notifier::for_tenant`] or [`Notifier::for_all_tenants`].
     pub fn notifier(&self) -> Notifier {
         Notifier::new(Unit::new(self.server.runtime.clone(), None, None), None)
+    }
+
+    /// For a [plugin](crate::host): a unit of work that belongs to no request.
+    pub fn unit_of_work(&self) -> UnitOfWork {
+        UnitOfWork(Unit::new(self.server.runtime.clone(), None, None))
     }
 
     /// The handles of `who`, from outside a request.

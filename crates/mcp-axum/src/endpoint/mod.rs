@@ -2,7 +2,6 @@
 
 mod builder;
 mod card;
-mod events;
 
 mod idempotency;
 mod mcp;
@@ -10,6 +9,6 @@ mod revoke;
 
 pub use builder::McpBuilder;
 pub use card::ServerCard;
-pub use events::{EventSource, Gate, GateSpec, Host, UnitOfWork};
+
 pub use idempotency::{Idempotency, IdempotencyLayer};
 pub use mcp::Mcp;

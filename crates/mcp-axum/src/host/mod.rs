@@ -6,20 +6,58 @@
 //!
 //! | To | Use |
 //! |---|---|
-//! | Keep records, and secrets in them | [`Host::store`], [`Host::seal`] |
+//! | Keep records, and secrets in them | [`Host::store`], [`store::record`](crate::store::record), [`Host::seal`] |
 //! | Tell slow work from work whose instance has died | [`Host::lease`] |
 //! | Wake other instances | [`Host::signal`], [`Host::watch`] |
 //! | Count work against a caller's limits | [`Host::admit_call`] |
+//! | Write with a call's transaction | [`UnitOfWork`] |
+//! | Offer entries of a new kind, checked as tools are | [`Checks`] |
 //! | Serve another revision | A [`Transport`] for its HTTP, a [`Codec`] for its results, and [`Host::send`] |
+//!
+//! ```
+//! use axum::Json;
+//! use mcp_axum::host::{Attachment, Host, Plugin};
+//! use mcp_axum::{BuildError, Error, Mcp, McpExtension, McpRouter};
+//! use serde_json::json;
+//!
+//! /// Tells how many records the store has under `note:`.
+//! struct NoteCount;
+//!
+//! impl Plugin for NoteCount {
+//!     fn attach(self: Box<Self>, host: Host) -> Result<Attachment, BuildError> {
+//!         let count = move || async move {
+//!             let notes = host.store().count("note:").await?;
+//!             Ok::<_, Error>(Json(json!({"notes": notes})))
+//!         };
+//!         let extension = McpExtension::new("com.example/notes").method("notes/count", count);
+//!         Ok(Attachment::new().router(McpRouter::new().extension(extension)))
+//!     }
+//! }
+//!
+//! let mcp = Mcp::builder("app", "1.0.0").plugin(NoteCount).build(McpRouter::new())?;
+//! # Ok::<(), BuildError>(())
+//! ```
 
+mod callers;
+mod checks;
 mod handle;
+mod messages;
 mod plugin;
+mod state;
+mod unit_of_work;
 
+pub use checks::{Checks, ChecksBuilder};
 pub use handle::Host;
 pub(crate) use plugin::OnRevoke;
 pub use plugin::{Attachment, Plugin};
+pub use unit_of_work::UnitOfWork;
 
-pub use crate::dispatch::{Chunk, Granted, Reply, ReplyStream, RequiredAccess, Response};
+#[doc(inline)]
+pub use crate::__limits as limits;
+pub use crate::call::CommitStep;
+pub use crate::dispatch::{
+    Chunk, Granted, Reply, ReplyStream, RequiredAccess, Response, SubscriptionSlot,
+};
 pub use crate::layers::{Accepted, Transport};
 pub use crate::runtime::{Lease, Permit, SignalWatch};
 pub use crate::telemetry::refuse;

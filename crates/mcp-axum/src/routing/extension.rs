@@ -86,16 +86,16 @@ impl<S: Clone + Send + Sync + 'static> McpExtension<S> {
         self
     }
 
-    /// Adds a method that opens a subscription. Its handler fills the request's `FeedSlot`.
-    #[doc(hidden)]
-    pub fn feed<H, T>(mut self, method: &str, handler: H) -> Self
+    /// Adds a method that opens a subscription. Its handler takes an `Extension` of a
+    /// [`SubscriptionSlot`](crate::host::SubscriptionSlot), and fills it.
+    pub fn subscription<H, T>(mut self, method: &str, handler: H) -> Self
     where
         H: Handler<T, S, Output = Result<(), Error>>,
         T: 'static,
     {
         self = self.method(method, handler);
         if let Some(added) = self.methods.last_mut() {
-            added.spec.feeds = true;
+            added.spec.opens_subscription = true;
         }
         self
     }

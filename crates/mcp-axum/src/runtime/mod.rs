@@ -15,12 +15,13 @@ mod usage;
 
 use std::any::Any;
 use std::fmt;
-use std::sync::{Arc, OnceLock, Weak};
+use std::sync::{Arc, Weak};
 
 use grants::Grants;
 pub use hub::SignalWatch;
 pub(crate) use hub::{Audience, Hub, Topic, Watch};
 use issuers::Issuers;
+use parking_lot::RwLock;
 pub use presence::Lease;
 use presence::Presence;
 use queue::Queue;
@@ -70,8 +71,8 @@ pub(crate) struct Runtime {
     pub(crate) queue: Option<Arc<Queue>>,
     pub(crate) usage: Arc<Usage>,
     pub(crate) pace: Pace,
-    /// The state of `mcp-axum-events`, which its methods own.
-    pub(crate) events: OnceLock<Weak<dyn Any + Send + Sync>>,
+    /// What plugins have registered. Their own handlers keep it alive.
+    pub(crate) plugin_states: RwLock<Vec<Weak<dyn Any + Send + Sync>>>,
     /// Background work that has something to save at a shutdown holds a receiver.
     pub(crate) winding_up: watch::Sender<()>,
 }
@@ -90,7 +91,7 @@ impl Runtime {
             queue: (store.capacity().transactions).map(|seats| Queue::new(seats, settings.policy)),
             usage: Usage::new(&settings, store.clone()),
             pace: Pace::default(),
-            events: OnceLock::new(),
+            plugin_states: RwLock::default(),
             winding_up: watch::Sender::new(()),
             settings,
             server_info,

@@ -8,10 +8,10 @@ mod bus;
 mod capacity;
 pub mod contract;
 mod error;
-pub(crate) mod format;
-pub(crate) mod journal;
+pub mod journal;
 mod memory;
 mod quotas;
+pub mod record;
 mod transaction;
 
 use std::sync::Arc;
@@ -21,9 +21,9 @@ pub use bus::{Bus, BusStream, MemoryBus};
 pub use capacity::Capacity;
 pub(crate) use error::Failure;
 pub use error::StoreError;
-pub(crate) use format::{Format, decode};
 pub use memory::MemoryStore;
 pub use quotas::{Admission, Demand, Place, Rate, SharedQuotas};
+pub(crate) use record::{Format, decode};
 pub use transaction::{LostFuture, OpenTransaction, Transaction};
 
 /// The future of a [`Store`], [`Bus`] or [`Transaction`] method.
@@ -79,8 +79,7 @@ pub trait Store: Send + Sync + 'static {
         Capacity::default()
     }
 
-    /// The log of events, which only the library's own stores have.
-    #[doc(hidden)]
+    /// The log that `mcp-axum-events` needs, if this store has one.
     fn journal(&self) -> Option<Arc<dyn journal::Journal>> {
         None
     }

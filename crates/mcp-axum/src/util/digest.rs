@@ -5,7 +5,7 @@ use sha2::{Digest as _, Sha256};
 
 pub(crate) type Digest = [u8; 32];
 
-/// Hashes a list of parts. Each has its length in front, so no two lists hash alike.
+/// The SHA-256 of a list of parts. Each has its length in front, so no two lists hash alike.
 pub fn of(parts: &[&[u8]]) -> Digest {
     let mut hash = Sha256::new();
     for part in parts {
@@ -23,7 +23,7 @@ pub(crate) fn of_json(value: &Value) -> Digest {
     hash.finalize().into()
 }
 
-/// As `of_json` of `without_nulls`, with no copy.
+/// Hashes JSON by its meaning. The order of members, spacing, escapes and null members do not count.
 pub fn of_json_without_nulls(value: &Value) -> Digest {
     let mut hash = Sha256::new();
     add_json(&mut hash, value, |member| !member.is_null());

@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use mcp_axum::Principal;
-use mcp_axum::internal::{digest, owner_of};
+use mcp_axum::store::record::{digest, owner_of};
 use mcp_axum::store::{MemoryStore, Store, Write};
 use mcp_axum_legacy::{Legacy, SessionLimits};
 use serde_json::json;

@@ -8,8 +8,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use mcp_axum::Error;
-use mcp_axum::internal::events::Host;
-use mcp_axum::internal::{SignalWatch, owner_of};
+use mcp_axum::host::Host;
+use mcp_axum::host::SignalWatch;
+use mcp_axum::store::record::owner_of;
 use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, sleep_until, timeout};

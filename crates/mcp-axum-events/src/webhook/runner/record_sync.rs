@@ -3,9 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use mcp_axum::internal::events::Host;
-use mcp_axum::internal::now_ms;
+use mcp_axum::host::Host;
 use mcp_axum::store::Write;
+use mcp_axum::store::record::now_ms;
 use serde_json::json;
 use tokio::time::{Instant, sleep};
 

@@ -1,7 +1,7 @@
 //! Queues events from the log, sends those that are due, and records the results.
 
 use mcp_axum::Error;
-use mcp_axum::internal::{digest, now_ms};
+use mcp_axum::store::record::{digest, now_ms};
 use serde_json::json;
 
 use super::Runner;

@@ -9,9 +9,9 @@ use axum::routing::MethodRouter;
 use super::McpBuilder;
 use crate::auth::{ProtectedResource, TokenScopes};
 use crate::dispatch::Server;
+use crate::endpoint::Mcp;
 use crate::endpoint::mcp::Stack;
 use crate::endpoint::revoke::refusing_revoked;
-use crate::endpoint::{Mcp, events};
 use crate::error::BuildError;
 use crate::host::{Attachment, Host};
 use crate::layers::{BearerLayer, BodyLimitLayer, OriginLayer, VersionLayer};
@@ -36,7 +36,7 @@ impl McpBuilder {
             router = search.install(&mut self.settings, router)?;
         }
         let body_limit = BodyLimitLayer::new(&self.settings.limits);
-        let has_lasting_key = self.settings.has_lasting_key;
+
         let sealing_key = self.sealing_key.unwrap_or_else(|| digest::random().into());
         let sealer = Sealer::new(sealing_key, self.accepted_keys);
         let runtime = Runtime::new(
@@ -51,13 +51,7 @@ impl McpBuilder {
         if issuers + usize::from(self.login.is_some()) > 1 {
             runtime.tenant_names.set_ambiguous();
         }
-        if let Some(source) = self.events {
-            let host = events::Host {
-                runtime: runtime.clone(),
-                has_lasting_key,
-            };
-            router = router.merge(events::attach(source, host)?);
-        }
+
         let host = Host {
             runtime: runtime.clone(),
             server: Arc::default(),

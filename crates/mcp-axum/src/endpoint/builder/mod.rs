@@ -8,7 +8,7 @@ use std::time::Duration;
 use mcp_axum_protocol::Icon;
 use serde_json::{Value, json};
 
-use super::{EventSource, ServerCard};
+use super::ServerCard;
 use crate::auth::{self, Extracting, IntoPrincipal, Login, Policy, TokenScopes, Verifier};
 use crate::config::{Limits, ReplyMode, Settings};
 use crate::error::BuildError;
@@ -40,7 +40,7 @@ pub struct McpBuilder {
     sealing_key: Option<SealingKey>,
     accepted_keys: Vec<SealingKey>,
     plugins: Vec<Box<dyn Plugin>>,
-    events: Option<Box<dyn EventSource>>,
+
     resolver: Option<Resolver>,
     #[cfg(feature = "search")]
     search: Option<crate::search::Search>,
@@ -84,7 +84,7 @@ impl McpBuilder {
             sealing_key: None,
             accepted_keys: Vec::new(),
             plugins: Vec::new(),
-            events: None,
+
             resolver: None,
             #[cfg(feature = "search")]
             search: None,
@@ -326,10 +326,9 @@ impl McpBuilder {
     }
 
     /// Offers events, as in `.events(Events::new()…)` from the `mcp-axum-events` crate.
-    pub fn events(mut self, events: impl EventSource) -> Self {
+    pub fn events(mut self, events: impl Plugin) -> Self {
         self.called.push("events");
-        self.events = Some(Box::new(events));
-        self
+        self.plugin(events)
     }
 }
 

@@ -1,5 +1,4 @@
 //! The log of events that a store keeps for `mcp-axum-events`.
-#![allow(missing_docs, reason = "only `internal` exports these")]
 
 mod memory;
 
@@ -21,6 +20,7 @@ pub trait Journal: Send + Sync + 'static {
     /// Makes the log if there is none, and gives the random text that it was made with.
     fn open(&self) -> StoreFuture<'_, &str>;
 
+    /// Stores an entry in a transaction of its own.
     fn append<'a>(&'a self, entry: &'a Entry) -> StoreFuture<'a, ()>;
 
     /// Appends in a transaction of the store's, or on a connection of its database driver.
@@ -40,28 +40,35 @@ pub trait Journal: Send + Sync + 'static {
     fn prune(&self, before_ms: u64, most: u64) -> StoreFuture<'_, ()>;
 }
 
+/// One event.
 #[derive(Debug, Clone)]
 pub struct Entry {
     /// Zero until it is stored.
     pub position: u64,
     /// Names an event type and an audience.
     pub stream: String,
+    /// What a subscriber tells repeats by.
     pub id: String,
+    /// When it was emitted, in milliseconds since 1970.
     pub at_ms: u64,
     /// JSON text.
     pub data: String,
 }
 
+/// Which entries to read.
 #[derive(Debug, Clone, Copy)]
 pub struct Query<'a> {
     /// Two different streams, which are read as one. `None` reads all streams.
     pub streams: Option<[&'a str; 2]>,
+    /// Passes over the entries up to this position.
     pub after: u64,
     /// Passes over older entries.
     pub since_ms: u64,
+    /// The most entries to give.
     pub limit: usize,
 }
 
+/// The end of the log.
 #[derive(Debug, Clone, Copy)]
 pub struct Head {
     /// The last position that has been given out.
@@ -70,10 +77,13 @@ pub struct Head {
     pub is_behind: bool,
 }
 
+/// What a read gives.
 #[derive(Debug)]
 pub struct Page {
+    /// The end of the log, in the same snapshot.
     pub head: Head,
     /// The last position that any of the streams read has lost to pruning.
     pub dropped: u64,
+    /// In the order of their positions.
     pub entries: Vec<Entry>,
 }

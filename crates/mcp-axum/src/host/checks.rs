@@ -1,5 +1,3 @@
-//! A tool's rules of access, headers and arguments, for an event type.
-
 use std::fmt;
 use std::sync::Arc;
 
@@ -20,14 +18,16 @@ use crate::wire::Envelope;
 const REPAIR_DEPTH: usize = 16;
 const REPAIR_ROOM: usize = 1 << 20;
 
-pub struct GateSpec {
+/// Collects the [`Checks`] of one entry, before there is an endpoint.
+pub struct ChecksBuilder {
     access: Access,
     arguments: Derived,
     trial: Trial,
     payload: fn() -> Option<Value>,
 }
 
-impl GateSpec {
+impl ChecksBuilder {
+    /// For an entry that takes `Arguments`, and gives a `Payload`.
     pub fn new<Arguments: DeserializeOwned + JsonSchema, Payload: JsonSchema>() -> Self {
         Self {
             access: Access::default(),
@@ -37,28 +37,33 @@ impl GateSpec {
         }
     }
 
+    /// As [`Tool::scope`](crate::Tool::scope).
     pub fn scope(&mut self, scope: String) {
         self.access.scopes.push(scope);
     }
 
+    /// As [`Tool::visible_if`](crate::Tool::visible_if).
     pub fn visible_if(&mut self, predicate: impl Fn(&Principal) -> bool + Send + Sync + 'static) {
         self.access.predicates.push(Arc::new(predicate));
     }
 
+    /// As [`Tool::public`](crate::Tool::public).
     pub fn public(&mut self) {
         self.access.public = true;
     }
 
+    /// Whether [`public`](Self::public) was called.
     pub fn is_public(&self) -> bool {
         self.access.public
     }
 
-    pub fn compile(self, name: &str, host: &Host) -> Result<Gate, BuildError> {
-        self.try_compile(host)
-            .map_err(|problem| BuildError::entry("event type", name, problem))
+    /// Checks the declaration of the entry of this `kind` and `name`.
+    pub fn build(self, kind: &'static str, name: &str, host: &Host) -> Result<Checks, BuildError> {
+        self.try_build(host)
+            .map_err(|problem| BuildError::entry(kind, name, problem))
     }
 
-    fn try_compile(self, host: &Host) -> Result<Gate, String> {
+    fn try_build(self, host: &Host) -> Result<Checks, String> {
         let settings = &host.runtime.settings;
         self.access.check(settings.policy)?;
         settings.scopes.check_grantable(&self.access)?;
@@ -68,7 +73,7 @@ impl GateSpec {
             enforced["properties"] = json!({});
         }
         let input_schema = schema::without_optional_nulls(&enforced);
-        Ok(Gate {
+        Ok(Checks {
             payload_schema: (self.payload)()
                 .ok_or("its payload must be a JSON object; use a struct with named fields")?,
             mirrored: MirroredParam::find_all(&input_schema)?,
@@ -81,8 +86,13 @@ impl GateSpec {
     }
 }
 
-pub struct Gate {
+/// A tool's checks of access, headers and arguments, for an entry of another kind, such as an event
+/// type. The endpoint's settings apply to them.
+#[non_exhaustive]
+pub struct Checks {
+    /// The schema of its arguments, as it is listed.
     pub input_schema: Value,
+    /// The schema of what it gives.
     pub payload_schema: Value,
     access: Access,
     policy: Policy,
@@ -91,13 +101,14 @@ pub struct Gate {
     mirrored: Vec<MirroredParam>,
 }
 
-impl Gate {
+impl Checks {
     /// Checks `Mcp-Name`. Older revisions need no mirrored header, but a gateway may have believed
     /// one that was sent.
     pub fn check_name(envelope: &Envelope, headers: &HeaderMap, name: &str) -> Result<(), Error> {
         check_name_header(headers, envelope, name)
     }
 
+    /// Whether the caller may know that the entry exists.
     pub fn is_visible(&self, who: Option<&Principal>) -> bool {
         self.access.is_visible(who, self.policy)
     }
@@ -121,14 +132,14 @@ impl Gate {
     }
 }
 
-impl fmt::Debug for GateSpec {
+impl fmt::Debug for ChecksBuilder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("GateSpec").finish_non_exhaustive()
+        f.debug_struct("ChecksBuilder").finish_non_exhaustive()
     }
 }
 
-impl fmt::Debug for Gate {
+impl fmt::Debug for Checks {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Gate").finish_non_exhaustive()
+        f.debug_struct("Checks").finish_non_exhaustive()
     }
 }

@@ -1,6 +1,12 @@
-//! The library's own records, which are JSON with a format version.
+//! What the library's records are made with, for a [plugin](crate::host) that keeps its own.
+//!
+//! A record is JSON with a [`Format`]. Its key is a prefix and a [`digest`], so that it holds no
+//! id that a reader of the store could use. Times in it are milliseconds since 1970.
 
 use super::Record;
+pub use crate::auth::principal::owner_of;
+pub use crate::util::clock::{bounded, millis, now_ms};
+pub use crate::util::digest::{of as digest, of_json_without_nulls as digest_of_json, random};
 
 /// The format version of a record that the library writes as JSON. Any other version fails to
 /// decode, so an older release never misreads what a newer one wrote.

@@ -7,7 +7,7 @@ use std::task::{Context, Poll, ready};
 use futures_util::StreamExt;
 use futures_util::stream::BoxStream;
 use parking_lot::Mutex;
-use serde_json::Value;
+
 use tracing::Instrument;
 
 use super::filter::check_id;
@@ -21,59 +21,60 @@ use crate::layers::Accepted;
 use crate::operation::Operation;
 use crate::runtime::Runtime;
 use crate::telemetry::Ending;
-use crate::wire::{self, Frame};
+use crate::wire::{Frame, Notification};
 
-/// A notification's method and `params`. The subscription's id is added to them.
-pub type Notification = (&'static str, Value);
-
-/// The request extension to which such a handler gives its stream.
+/// The request extension to which the handler of a
+/// [`subscription`](crate::McpExtension::subscription) method gives its notifications.
 #[derive(Clone, Default)]
-pub struct FeedSlot(Arc<Mutex<Option<Feed>>>);
+pub struct SubscriptionSlot(Arc<Mutex<Option<Notifications>>>);
 
-struct Feed {
+struct Notifications {
     batches: BoxStream<'static, Vec<Notification>>,
     on_revocation: Notification,
 }
 
-impl FeedSlot {
+impl SubscriptionSlot {
+    /// `on_revocation` is sent if the caller's access ends. The subscription's id is added to each.
+    ///
     /// No batch may be empty, and one must come at least as often as the endpoint's keep-alive.
     pub fn fill(
         &self,
         batches: BoxStream<'static, Vec<Notification>>,
         on_revocation: Notification,
     ) {
-        *self.0.lock() = Some(Feed {
+        *self.0.lock() = Some(Notifications {
             batches,
             on_revocation,
         });
     }
 }
 
-impl fmt::Debug for FeedSlot {
+impl fmt::Debug for SubscriptionSlot {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("FeedSlot").finish_non_exhaustive()
+        f.debug_struct("SubscriptionSlot").finish_non_exhaustive()
     }
 }
 
-pub(in crate::dispatch) async fn feed(
+pub(in crate::dispatch) async fn open_extension(
     mut operation: Operation,
     ticket: Arc<Ticket>,
     accepted: Accepted,
 ) -> Reply {
-    let (call, slot) = (operation.call.clone(), FeedSlot::default());
+    let (call, slot) = (operation.call.clone(), SubscriptionSlot::default());
     operation.parts.extensions.insert(slot.clone());
     let opening = async {
         require_stream(accepted)?;
         check_id(&call.envelope)?;
         reply::supervise(operation).await?;
-        let feed = slot.0.lock().take();
-        feed.ok_or_else(|| Error::internal("a layer answered a method that must open a stream"))
+        let notifications = slot.0.lock().take();
+        notifications
+            .ok_or_else(|| Error::internal("a layer answered a method that must open a stream"))
     };
     let opened = opening.instrument(ticket.observation.span().clone()).await;
     match opened {
-        Ok(feed) => {
-            let source = Feeding {
-                feed,
+        Ok(notifications) => {
+            let source = OpenSubscription {
+                notifications,
                 id: call.envelope.id().unwrap_or("null").into(),
                 runtime: call.runtime.clone(),
                 ticket: ticket.clone(),
@@ -84,43 +85,40 @@ pub(in crate::dispatch) async fn feed(
     }
 }
 
-struct Feeding {
-    feed: Feed,
+struct OpenSubscription {
+    notifications: Notifications,
     /// The request's id, as JSON text.
     id: Box<str>,
     runtime: Arc<Runtime>,
     ticket: Arc<Ticket>,
 }
 
-impl Source for Feeding {
+impl Source for OpenSubscription {
     fn has_heartbeat(&self) -> bool {
         true
     }
 
     fn poll_unsent(&mut self, cx: &mut Context<'_>) -> Poll<Unsent> {
-        Poll::Ready(match ready!(self.feed.batches.poll_next_unpin(cx)) {
-            Some(batch) => batch
-                .iter()
-                .map(|(method, it)| wire::Notification::new(method, it))
-                .collect::<Vec<_>>()
-                .into(),
-            None => Unsent {
-                notifications: Vec::new(),
-                response: Some(Ok(Frame::end_of_subscription(
-                    &self.id,
-                    &self.runtime.server_info,
-                ))),
+        Poll::Ready(
+            match ready!(self.notifications.batches.poll_next_unpin(cx)) {
+                Some(batch) => batch.into(),
+                None => Unsent {
+                    notifications: Vec::new(),
+                    response: Some(Ok(Frame::end_of_subscription(
+                        &self.id,
+                        &self.runtime.server_info,
+                    ))),
+                },
             },
-        })
+        )
     }
 
-    fn on_revocation(&self) -> Vec<wire::Notification> {
-        let (method, params) = &self.feed.on_revocation;
-        vec![wire::Notification::new(method, params)]
+    fn on_revocation(&self) -> Vec<Notification> {
+        vec![self.notifications.on_revocation.clone()]
     }
 }
 
-impl Drop for Feeding {
+impl Drop for OpenSubscription {
     /// Closing the stream is how a client ends a subscription. An earlier error stands.
     fn drop(&mut self) {
         self.ticket.observation.end(Ending::OK);

@@ -3,7 +3,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use crate::call::{CommitStep, Unit};
-use crate::endpoint::Mcp;
+
 use crate::error::Error;
 
 /// A request's unit of work, which may have a transaction. It is an extractor.
@@ -11,14 +11,12 @@ use crate::error::Error;
 pub struct UnitOfWork(pub(crate) Arc<Unit>);
 
 impl UnitOfWork {
-    /// One that belongs to no request.
-    pub fn outside(mcp: &Mcp) -> Self {
-        Self(Unit::new(mcp.runtime().clone(), None, None))
-    }
-
-    /// What [`Host::register`](super::Host::register) was given.
-    pub fn events<T: Any + Send + Sync>(&self) -> Option<Arc<T>> {
-        self.0.runtime().events.get()?.upgrade()?.downcast().ok()
+    /// The state of this type that a plugin has [registered](super::Host::register).
+    pub fn plugin_state<T: Any + Send + Sync>(&self) -> Option<Arc<T>> {
+        let states = self.0.runtime().plugin_states.read();
+        states
+            .iter()
+            .find_map(|state| state.upgrade()?.downcast().ok())
     }
 
     /// Makes the step part of the commit, or gives it back if the request has no transaction.

@@ -1,0 +1,82 @@
+use std::sync::{Arc, Weak};
+
+use bytes::Bytes;
+use http::request::Parts;
+use tokio_util::sync::CancellationToken;
+
+use super::{Accepted, Host, Malformed, Message, Reply, RequiredAccess};
+use crate::auth::Principal;
+use crate::dispatch::{Server, dispatch};
+use crate::error::Error;
+use crate::layers::{Cancellation, check_mirrored_target};
+use crate::wire::Envelope;
+
+/// Messages.
+impl Host {
+    /// Reads one JSON-RPC request or notification, within the endpoint's limits.
+    pub fn read(&self, json: &Bytes) -> Result<Message, Malformed> {
+        Message::read(json, self.runtime.settings.limits.json())
+    }
+
+    /// Holds JSON that is not one message, such as a batch, to `json_memory` and `json_depth`.
+    pub fn check_json(&self, json: &[u8]) -> Result<(), Error> {
+        let limits = self.runtime.settings.limits.json();
+        limits
+            .check_weight(json)
+            .and_then(|()| limits.check_depth(json))
+    }
+
+    /// Serves a request as the endpoint serves its own: with its scopes, quotas, argument checks,
+    /// layers and audit event.
+    ///
+    /// The caller is the principal among the extensions of `head`, and handlers' extractors read
+    /// `head`. Dropping the future cancels the request.
+    pub fn send(
+        &self,
+        mut head: Parts,
+        message: Message,
+        accepted: Accepted,
+    ) -> impl Future<Output = Reply> + Send + use<> {
+        let started = self.server().and_then(|server| {
+            let envelope = Envelope::new(message)?;
+            check_mirrored_target(&head.headers, &envelope)?;
+            let token = CancellationToken::new();
+            head.extensions.insert(Cancellation(token.clone()));
+            head.extensions.insert(envelope.clone());
+            if let Some(who) = head.extensions.get_mut::<Principal>() {
+                who.note_demands();
+            }
+            Ok((token, Box::pin(dispatch(server, head, envelope, accepted))))
+        });
+        let started = started.map_err(|error| {
+            error
+                .reason()
+                .inspect(|reason| crate::telemetry::count_refusal(reason));
+            Reply::Whole(Err(error))
+        });
+        async move {
+            let (token, mut replying) = match started {
+                Ok(started) => started,
+                Err(refusal) => return refusal,
+            };
+            // Made last, so that it fires before the handler is dropped.
+            let guard = token.drop_guard();
+            let mut reply = (&mut replying).await;
+            match &mut reply {
+                Reply::Whole(_) => drop(guard.disarm()),
+                Reply::Stream(stream) => stream.cancel_on_drop = Some(guard),
+            }
+            reply
+        }
+    }
+
+    /// Refuses the caller of `head` if it could not now make the request that took `access`.
+    pub async fn authorize(&self, head: &Parts, access: &RequiredAccess) -> Result<(), Error> {
+        access.check(&*self.server()?, head).await
+    }
+
+    fn server(&self) -> Result<Arc<Server>, Error> {
+        let server = self.server.get().and_then(Weak::upgrade);
+        server.ok_or_else(Error::shutting_down)
+    }
+}
