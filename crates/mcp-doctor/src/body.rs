@@ -1,4 +1,4 @@
-//! Decodes a reply's body by what it holds, since its `Content-Type` is under suspicion.
+//! Decodes a reply's body by its bytes, since a proxy may have changed its `Content-Type`.
 
 use std::io::{self, Write};
 
@@ -19,7 +19,7 @@ pub(crate) enum Shape {
 }
 
 /// Where decoded bytes go. Its limits apply after decompression.
-pub(crate) struct Content {
+pub(crate) struct DecodedBody {
     pub(crate) shape: Shape,
     /// The body, unless it is a stream of events.
     pub(crate) text: Vec<u8>,
@@ -29,7 +29,7 @@ pub(crate) struct Content {
     length: usize,
 }
 
-impl Write for Content {
+impl Write for DecodedBody {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let too_large = || io::Error::from(io::ErrorKind::FileTooLarge);
         self.length += bytes.len();
@@ -61,15 +61,15 @@ impl Write for Content {
     }
 }
 
-pub(crate) enum Body {
-    Plain(Content),
-    Gzip(Box<MultiGzDecoder<Content>>),
+pub(crate) enum BodyDecoder {
+    Plain(DecodedBody),
+    Gzip(Box<MultiGzDecoder<DecodedBody>>),
 }
 
-impl Body {
+impl BodyDecoder {
     /// `None` for an encoding that was not offered.
     pub(crate) fn new(encoding: Option<&str>) -> Option<Self> {
-        let content = Content {
+        let content = DecodedBody {
             shape: Shape::Empty,
             text: Vec::new(),
             items: Vec::new(),
@@ -91,7 +91,7 @@ impl Body {
         }
     }
 
-    pub(crate) fn content(&mut self) -> &mut Content {
+    pub(crate) fn content(&mut self) -> &mut DecodedBody {
         match self {
             Self::Plain(content) => content,
             Self::Gzip(decoder) => decoder.get_mut(),

@@ -13,9 +13,9 @@ use reqwest::{
 use serde_json::{Value, json};
 
 use crate::{
-    access::{Credentials, Transport},
-    mirror,
+    mirrored_headers,
     observe::{Observation, observe},
+    request_options::{CredentialOptions, TransportOptions},
 };
 
 pub(crate) const STATELESS_REVISION: &str = "2026-07-28";
@@ -41,8 +41,8 @@ pub(crate) struct Session {
 impl Client {
     pub(crate) fn new(
         url: &Url,
-        credentials: &Credentials,
-        transport: &Transport,
+        credentials: &CredentialOptions,
+        transport: &TransportOptions,
     ) -> Result<Self, String> {
         let mut http = reqwest::Client::builder()
             .user_agent(concat!("mcp-doctor/", env!("CARGO_PKG_VERSION")))
@@ -164,7 +164,7 @@ impl Client {
     ) -> Observation {
         let Some(session) = session else {
             let name = params["name"].as_str().unwrap_or_default();
-            let mirrored = mirror::tool_headers(name, schema, &params["arguments"]);
+            let mirrored = mirrored_headers::tool_headers(name, schema, &params["arguments"]);
             return observe(
                 self.stateless("tools/call", params).headers(mirrored),
                 limit,
@@ -216,6 +216,6 @@ fn client_info() -> Value {
 }
 
 /// A URL without the parts that may hold credentials.
-pub(crate) fn shown(url: &Url) -> String {
+pub(crate) fn without_credentials(url: &Url) -> String {
     format!("{}{}", url.origin().ascii_serialization(), url.path())
 }

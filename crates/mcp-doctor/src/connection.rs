@@ -25,7 +25,7 @@ pub(crate) fn revisions() -> impl Iterator<Item = &'static str> {
 }
 
 /// Why a reply says nothing about what was asked: it never came, or the caller was turned away.
-pub(crate) fn obstacle(seen: &Observation) -> Option<String> {
+pub(crate) fn no_answer_reason(seen: &Observation) -> Option<String> {
     let advice = match seen.status() {
         Some(401) => "the server wants a valid token (set MCP_DOCTOR_TOKEN, or pass --token)",
         Some(403 | 429) => "the server turned the request away",
@@ -60,7 +60,7 @@ impl<'a> Connection<'a> {
             STATELESS_REVISION => (client.discover().await, None),
             _ => client.initialize(revision).await,
         };
-        obstacle(&seen).map_or(Ok(()), Err)?;
+        no_answer_reason(&seen).map_or(Ok(()), Err)?;
         let Some(result) = seen.result() else {
             return Ok(Err(seen.describe()));
         };
@@ -106,7 +106,7 @@ impl<'a> Connection<'a> {
                 .result()
                 .and_then(|it| Some((it, it[member].as_array()?)));
             let (result, entries) = listed.ok_or_else(|| {
-                obstacle(&seen)
+                no_answer_reason(&seen)
                     .unwrap_or_else(|| format!("`{method}` gave no list: {}", seen.describe()))
             })?;
             all.extend_from_slice(entries);

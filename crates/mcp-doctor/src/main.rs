@@ -1,6 +1,5 @@
 //! Finds why an MCP server's results do not arrive, and inspects what it offers.
 
-mod access;
 mod body;
 mod catalogue;
 mod cause;
@@ -9,13 +8,14 @@ mod checks;
 mod client;
 mod commands;
 mod connection;
-mod mirror;
+mod mirrored_headers;
 mod observe;
 mod options;
 mod output;
+mod redact;
 mod render;
 mod report;
-mod scrub;
+mod request_options;
 mod sse;
 mod timeline;
 
@@ -27,8 +27,8 @@ use crate::{
     client::Client,
     commands::Command,
     options::Options,
-    output::{Failure, Output},
-    scrub::{SHORTEST_KEY, Scrubber},
+    output::{CommandError, Output},
+    redact::{Redactor, SHORTEST_KEY},
 };
 
 #[tokio::main(flavor = "current_thread")]
@@ -48,9 +48,9 @@ async fn main() -> ExitCode {
     output::print(outcome, json)
 }
 
-async fn diagnose(options: &Options) -> Result<Output, Failure> {
+async fn diagnose(options: &Options) -> Result<Output, CommandError> {
     let client = Client::new(&options.url, &options.credentials, &options.transport);
-    let report = checks::run(&client.map_err(Failure::Usage)?, options).await;
+    let report = checks::run(&client.map_err(CommandError::Usage)?, options).await;
     let secrets = options.credentials.secrets(&options.url, SHORTEST_KEY);
-    Ok(report.scrubbed(&Scrubber::new(secrets)).into())
+    Ok(report.redacted(&Redactor::new(secrets)).into())
 }

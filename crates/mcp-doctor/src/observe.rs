@@ -8,7 +8,7 @@ use serde_json::Value;
 use tokio::time::{Instant, timeout};
 
 use crate::{
-    body::{Body, Shape},
+    body::{BodyDecoder, Shape},
     sse::Item,
 };
 
@@ -20,7 +20,7 @@ const PIECE: usize = 512;
 /// Times are in seconds since the request began.
 #[derive(Default)]
 pub(crate) struct Observation {
-    pub(crate) head: Option<Head>,
+    pub(crate) head: Option<ResponseHead>,
     pub(crate) arrivals: Vec<Arrival>,
     pub(crate) shape: Shape,
     /// The body, unless it is a stream of events.
@@ -35,7 +35,7 @@ pub(crate) struct Observation {
     pub(crate) ended_at: f64,
 }
 
-pub(crate) struct Head {
+pub(crate) struct ResponseHead {
     pub(crate) at: f64,
     pub(crate) status: StatusCode,
     pub(crate) version: Version,
@@ -97,13 +97,13 @@ impl Observation {
         began: Instant,
         enough: fn(&Self) -> bool,
     ) -> End {
-        self.head = Some(Head {
+        self.head = Some(ResponseHead {
             at: since(began),
             status: reply.status(),
             version: reply.version(),
             headers: reply.headers().clone(),
         });
-        let Some(mut body) = Body::new(self.encoding().as_deref()) else {
+        let Some(mut body) = BodyDecoder::new(self.encoding().as_deref()) else {
             return End::Undecodable("that encoding was not offered".to_owned());
         };
         let end = loop {
@@ -129,7 +129,7 @@ impl Observation {
         }
     }
 
-    fn record(&mut self, chunk: &[u8], at: f64, body: &mut Body) -> io::Result<()> {
+    fn record(&mut self, chunk: &[u8], at: f64, body: &mut BodyDecoder) -> io::Result<()> {
         if self.arrivals.last().is_none_or(|last| at - last.at > BURST) {
             self.arrivals.push(Arrival {
                 at,

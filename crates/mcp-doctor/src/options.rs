@@ -7,8 +7,8 @@ use reqwest::Url;
 use serde_json::{Map, Value};
 
 use crate::{
-    access::{Credentials, Transport, seconds},
     client::{HANDSHAKE_REVISIONS, STATELESS_REVISION},
+    request_options::{CredentialOptions, TransportOptions, seconds},
 };
 
 const EXIT_CODES: &str = "Exit codes:
@@ -29,7 +29,7 @@ pub(crate) struct Options {
     pub(crate) url: Url,
 
     #[command(flatten)]
-    pub(crate) credentials: Credentials,
+    pub(crate) credentials: CredentialOptions,
 
     /// Call this slow tool once and watch its reply, instead of a subscription
     #[arg(long, value_name = "NAME")]
@@ -56,7 +56,7 @@ pub(crate) struct Options {
     watch: Option<Duration>,
 
     #[command(flatten)]
-    pub(crate) transport: Transport,
+    pub(crate) transport: TransportOptions,
 
     /// Print the report as JSON
     #[arg(long)]

@@ -9,9 +9,9 @@ use serde::Serialize;
 use serde_json::json;
 
 use crate::{
+    redact::escape_controls,
     render,
     report::{Report, Verdict},
-    scrub::inert,
 };
 
 const USAGE_ERROR: u8 = 2;
@@ -22,7 +22,7 @@ pub(crate) struct Output {
     verdict: Verdict,
 }
 
-pub(crate) enum Failure {
+pub(crate) enum CommandError {
     /// The command line is wrong, or a file that it names.
     Usage(String),
     /// The server gave no answer to judge.
@@ -57,19 +57,21 @@ pub(crate) fn pretty(json: &impl Serialize) -> String {
     serde_json::to_string_pretty(json).expect("it has only string keys") + "\n"
 }
 
-pub(crate) fn print(outcome: Result<Output, Failure>, json: bool) -> ExitCode {
+pub(crate) fn print(outcome: Result<Output, CommandError>, json: bool) -> ExitCode {
     let no_answer = Verdict::Inconclusive.exit_code();
     let (out, error, code) = match outcome {
         Ok(output) if json => (output.json, None, output.verdict.exit_code()),
         Ok(output) => (output.text, None, output.verdict.exit_code()),
-        Err(Failure::NoAnswer(why)) if json => (pretty(&json!({"error": why})), None, no_answer),
-        Err(Failure::NoAnswer(why)) => (String::new(), Some(why), no_answer),
-        Err(Failure::Usage(why)) => (String::new(), Some(why), USAGE_ERROR),
+        Err(CommandError::NoAnswer(why)) if json => {
+            (pretty(&json!({"error": why})), None, no_answer)
+        }
+        Err(CommandError::NoAnswer(why)) => (String::new(), Some(why), no_answer),
+        Err(CommandError::Usage(why)) => (String::new(), Some(why), USAGE_ERROR),
     };
     if let Some(error) = error {
-        eprintln!("error: {}", inert(&error));
+        eprintln!("error: {}", escape_controls(&error));
     }
     // A closed pipe, as after `| head`, does not change the verdict.
-    _ = io::stdout().write_all(inert(&out).as_bytes());
+    _ = io::stdout().write_all(escape_controls(&out).as_bytes());
     ExitCode::from(code)
 }

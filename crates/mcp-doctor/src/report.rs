@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::{cause::Cause, scrub::Scrubber, timeline::Timeline};
+use crate::{cause::Cause, redact::Redactor, timeline::Timeline};
 
 #[derive(Serialize)]
 pub(crate) struct Report {
@@ -108,13 +108,13 @@ impl Report {
     }
 
     /// Cleans every string that the server or the user had a hand in.
-    pub(crate) fn scrubbed(mut self, scrubber: &Scrubber) -> Self {
+    pub(crate) fn redacted(mut self, redactor: &Redactor) -> Self {
         let summaries = self
             .checks
             .iter_mut()
             .map(|check| &mut check.finding.summary);
         for text in summaries.chain(&mut self.revisions).chain([&mut self.url]) {
-            *text = scrubber.clean(text);
+            *text = redactor.clean(text);
         }
         self
     }

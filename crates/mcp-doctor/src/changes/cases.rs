@@ -8,13 +8,13 @@ const TYPES: [&str; 6] = ["object", "array", "string", "number", "boolean", "nul
 const MOST_DEPTH: usize = 32;
 
 /// The work allowed for one pair of schemas is used up.
-pub(super) struct TooIntricate;
+pub(super) struct TooComplex;
 
-pub(super) struct Budget(pub(super) usize);
+pub(super) struct StepBudget(pub(super) usize);
 
-impl Budget {
-    pub(super) fn spend(&mut self, steps: usize) -> Result<(), TooIntricate> {
-        self.0 = self.0.checked_sub(steps).ok_or(TooIntricate)?;
+impl StepBudget {
+    pub(super) fn spend(&mut self, steps: usize) -> Result<(), TooComplex> {
+        self.0 = self.0.checked_sub(steps).ok_or(TooComplex)?;
         Ok(())
     }
 }
@@ -118,8 +118,8 @@ fn items(part: &Map<String, Value>) -> (&[Value], Option<&Value>) {
 pub(super) fn of<'a>(
     schemas: &[&'a Value],
     root: &'a Value,
-    budget: &mut Budget,
-) -> Result<Vec<Case<'a>>, TooIntricate> {
+    budget: &mut StepBudget,
+) -> Result<Vec<Case<'a>>, TooComplex> {
     let anything = TYPES.map(|kind| Case {
         kind,
         value: None,
@@ -134,9 +134,9 @@ fn narrow<'a>(
     mut cases: Vec<Case<'a>>,
     schema: &'a Value,
     root: &'a Value,
-    budget: &mut Budget,
+    budget: &mut StepBudget,
     depth: usize,
-) -> Result<Vec<Case<'a>>, TooIntricate> {
+) -> Result<Vec<Case<'a>>, TooComplex> {
     budget.spend(if depth > MOST_DEPTH {
         usize::MAX
     } else {
@@ -188,7 +188,7 @@ pub(super) fn resolve<'a>(reference: &Value, root: &'a Value) -> Option<&'a Valu
 
 /// What a bare reference stands for, so that a shared definition is compared once.
 pub(super) fn target<'a>(schema: &'a Value, root: &'a Value) -> &'a Value {
-    const IDLE: [&str; 6] = [
+    const NON_VALIDATING: [&str; 6] = [
         "$ref",
         "$defs",
         "$schema",
@@ -197,7 +197,7 @@ pub(super) fn target<'a>(schema: &'a Value, root: &'a Value) -> &'a Value {
         "title",
     ];
     let mut keywords = schema.as_object().into_iter().flat_map(Map::keys);
-    let is_bare = keywords.all(|keyword| IDLE.contains(&keyword.as_str()));
+    let is_bare = keywords.all(|keyword| NON_VALIDATING.contains(&keyword.as_str()));
     resolve(&schema["$ref"], root)
         .filter(|_| is_bare)
         .unwrap_or(schema)

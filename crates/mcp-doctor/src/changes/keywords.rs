@@ -42,13 +42,17 @@ const OPAQUE: [(Option<&str>, &[&str]); 5] = [
 ];
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Flow {
+pub(super) enum Direction {
     Input,
     Output,
 }
 
-impl Flow {
-    pub(super) fn say(self, of_input: impl Into<String>, of_output: impl Into<String>) -> String {
+impl Direction {
+    pub(super) fn choose_wording(
+        self,
+        of_input: impl Into<String>,
+        of_output: impl Into<String>,
+    ) -> String {
         match self {
             Self::Input => of_input.into(),
             Self::Output => of_output.into(),
@@ -58,7 +62,7 @@ impl Flow {
 
 /// The rules of `accepted`, in the document `root`, that do not follow from those of `sent`.
 pub(super) fn stricter(
-    flow: Flow,
+    direction: Direction,
     sent: &Case<'_>,
     accepted: &Case<'_>,
     root: &Value,
@@ -69,7 +73,8 @@ pub(super) fn stricter(
         for rule in accepted.all(keyword) {
             if !implies(None, rule) && !own.iter().any(|own| implies(Some(own), rule)) {
                 let own = own.first().map_or("none".to_owned(), ToString::to_string);
-                let change = flow.say(format!("{own} to {rule}"), format!("{rule} to {own}"));
+                let change = direction
+                    .choose_wording(format!("{own} to {rule}"), format!("{rule} to {own}"));
                 changes.push(format!("changed its `{keyword}` from {change}"));
             }
         }
@@ -109,7 +114,7 @@ pub(super) fn stricter(
     check("$ref", &|own, rule| own == Some(rule) || is_followed(rule));
     // A call that lacks the header is refused.
     check("x-mcp-header", &|own, rule| {
-        own == Some(rule) || flow == Flow::Output
+        own == Some(rule) || direction == Direction::Output
     });
     changes
 }

@@ -10,7 +10,7 @@ use mcp_axum_protocol::portability;
 use serde::Serialize;
 use serde_json::Value;
 
-use self::keywords::Flow;
+use self::keywords::Direction;
 use crate::catalogue::Catalogue;
 
 #[derive(Serialize)]
@@ -79,20 +79,20 @@ fn named<'a>(entries: &'a [Value], key: &'a str) -> impl Iterator<Item = (&'a st
 }
 
 fn tool(old: &Value, new: &Value) -> Vec<String> {
-    let mut changes = schema::breaks(Flow::Input, &old["inputSchema"], &new["inputSchema"]);
+    let mut changes = schema::breaks(Direction::Input, &old["inputSchema"], &new["inputSchema"]);
     match (&old["outputSchema"], &new["outputSchema"]) {
         (Value::Null, _) => {}
         (_, Value::Null) => changes.push("its output schema was removed".to_owned()),
-        (old, new) => changes.extend(schema::breaks(Flow::Output, old, new)),
+        (old, new) => changes.extend(schema::breaks(Direction::Output, old, new)),
     }
-    let (before, after) = (promises(old), promises(new));
+    let (before, after) = (guarantees(old), guarantees(new));
     let broken = before.iter().zip(after).filter(|(was, is)| was.1 && !is.1);
     changes.extend(broken.map(|((promise, _), _)| format!("it is no longer {promise}")));
     changes
 }
 
 /// What a client may rely on when it approves, retries or shows a call.
-fn promises(tool: &Value) -> [(&'static str, bool); 7] {
+fn guarantees(tool: &Value) -> [(&'static str, bool); 7] {
     let hints = &tool["annotations"];
     let reads = hints["readOnlyHint"] == true;
     let audience = tool["_meta"]["ui"]["visibility"].as_array();

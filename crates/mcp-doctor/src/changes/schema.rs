@@ -8,8 +8,8 @@ use std::collections::{BTreeSet, HashMap};
 use serde_json::Value;
 
 use super::{
-    cases::{self, Budget, Case, TooIntricate},
-    keywords::{self, Flow},
+    cases::{self, Case, StepBudget, TooComplex},
+    keywords::{self, Direction},
 };
 
 const MOST_STEPS: usize = 2_000_000;
@@ -21,26 +21,26 @@ const MOST_BREAKS: usize = 100;
 type Breaks = BTreeSet<(String, String)>;
 
 struct Comparison<'a> {
-    flow: Flow,
+    direction: Direction,
     sent_root: &'a Value,
     accepted_root: &'a Value,
-    budget: Budget,
+    budget: StepBudget,
     depth: usize,
     /// A pair that is still being compared has no breaks yet, which ends a recursive schema.
     seen: HashMap<[Vec<*const Value>; 2], Breaks>,
 }
 
-pub(super) fn breaks(flow: Flow, old: &Value, new: &Value) -> Vec<String> {
-    let (root, sent, accepted) = match flow {
+pub(super) fn breaks(direction: Direction, old: &Value, new: &Value) -> Vec<String> {
+    let (root, sent, accepted) = match direction {
         _ if old == new => return Vec::new(),
-        Flow::Input => ("arguments", old, new),
-        Flow::Output => ("result", new, old),
+        Direction::Input => ("arguments", old, new),
+        Direction::Output => ("result", new, old),
     };
     let mut comparison = Comparison {
-        flow,
+        direction,
         sent_root: sent,
         accepted_root: accepted,
-        budget: Budget(MOST_STEPS),
+        budget: StepBudget(MOST_STEPS),
         depth: 0,
         seen: HashMap::new(),
     };
@@ -49,7 +49,7 @@ pub(super) fn breaks(flow: Flow, old: &Value, new: &Value) -> Vec<String> {
             .iter()
             .map(|(path, what)| format!("`{root}{path}` {what}"))
             .collect(),
-        Err(TooIntricate) => vec![format!("`{root}` changed, and is too intricate to compare")],
+        Err(TooComplex) => vec![format!("`{root}` changed, and is too intricate to compare")],
     }
 }
 
@@ -59,7 +59,7 @@ impl<'a> Comparison<'a> {
         &mut self,
         sent: &[&'a Value],
         accepted: &[&'a Value],
-    ) -> Result<Breaks, TooIntricate> {
+    ) -> Result<Breaks, TooComplex> {
         if accepted.is_empty() {
             return Ok(Breaks::new());
         }
@@ -91,7 +91,7 @@ impl<'a> Comparison<'a> {
     }
 
     /// The breaks against the accepted case that fits best.
-    fn nearest(&mut self, sent: &Case<'a>, accepted: &[Case<'a>]) -> Result<Breaks, TooIntricate> {
+    fn nearest(&mut self, sent: &Case<'a>, accepted: &[Case<'a>]) -> Result<Breaks, TooComplex> {
         self.budget.spend(accepted.len() / 64)?;
         let of_type = || accepted.iter().filter(|it| sent.is_within(it.kind));
         let mut best: Option<Breaks> = None;
@@ -111,7 +111,7 @@ impl<'a> Comparison<'a> {
                 None if of_type().next().is_some() => format!("any {}", sent.kind),
                 None => format!("of type {}", sent.kind),
             };
-            let what = self.flow.say(
+            let what = self.direction.choose_wording(
                 format!("can no longer be {what}"),
                 format!("can now be {what}"),
             );
@@ -119,10 +119,11 @@ impl<'a> Comparison<'a> {
         }))
     }
 
-    fn case(&mut self, sent: &Case<'a>, accepted: &Case<'a>) -> Result<Breaks, TooIntricate> {
+    fn case(&mut self, sent: &Case<'a>, accepted: &Case<'a>) -> Result<Breaks, TooComplex> {
         self.budget
             .spend(1 + sent.parts.len() + accepted.parts.len())?;
-        let own = keywords::stricter(self.flow, sent, accepted, self.accepted_root).into_iter();
+        let own =
+            keywords::stricter(self.direction, sent, accepted, self.accepted_root).into_iter();
         let mut breaks: Breaks = own.map(|what| (String::new(), what)).collect();
         match sent.kind {
             "object" => self.object(sent, accepted, &mut breaks)?,
@@ -137,11 +138,11 @@ impl<'a> Comparison<'a> {
         sent: &Case<'a>,
         accepted: &Case<'a>,
         breaks: &mut Breaks,
-    ) -> Result<(), TooIntricate> {
+    ) -> Result<(), TooComplex> {
         let (sent_names, accepted_names) = (sent.properties(), accepted.properties());
-        let (old, new) = match self.flow {
-            Flow::Input => (&sent_names, &accepted_names),
-            Flow::Output => (&accepted_names, &sent_names),
+        let (old, new) = match self.direction {
+            Direction::Input => (&sent_names, &accepted_names),
+            Direction::Output => (&accepted_names, &sent_names),
         };
         let (promised, needed) = (sent.required(), accepted.required());
         self.budget
@@ -155,7 +156,8 @@ impl<'a> Comparison<'a> {
             if needed.contains(name) && !promised.contains(name) {
                 breaks.insert((
                     path.clone(),
-                    self.flow.say("is now required", "can now be missing"),
+                    self.direction
+                        .choose_wording("is now required", "can now be missing"),
                 ));
             }
             if sent_names.contains(name) {
@@ -173,7 +175,7 @@ impl<'a> Comparison<'a> {
         sent: &Case<'a>,
         accepted: &Case<'a>,
         breaks: &mut Breaks,
-    ) -> Result<(), TooIntricate> {
+    ) -> Result<(), TooComplex> {
         let fixed = sent.fixed_items().max(accepted.fixed_items());
         let longest = sent
             .all("maxItems")

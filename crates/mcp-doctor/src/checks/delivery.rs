@@ -1,6 +1,6 @@
 //! Do events arrive as they are written, and does anything arrive at all?
 
-use super::probe::Kind;
+use super::probe::StreamKind;
 use crate::{
     body::Shape,
     cause::{BUFFERING, COMPRESSION, Cause, SILENT_SERVER},
@@ -12,7 +12,7 @@ use crate::{
 pub(super) const NOTICEABLE: f64 = 1.0;
 
 pub(super) struct Evidence<'a> {
-    pub(super) kind: Kind,
+    pub(super) kind: StreamKind,
     pub(super) seen: &'a Observation,
     pub(super) offered_gzip: bool,
     /// The same subscription, without the offer of gzip.
@@ -22,7 +22,7 @@ pub(super) struct Evidence<'a> {
 }
 
 /// Items that arrived together after a wait.
-struct Bunch {
+struct Batch {
     items: usize,
     wait: f64,
     /// The server cannot have written them together.
@@ -39,9 +39,9 @@ pub(super) fn timing(evidence: &Evidence) -> Option<Finding> {
     if !seen.succeeded() || seen.shape != Shape::Events {
         return None;
     }
-    Some(match (bunch(seen), seen.encoding()) {
+    Some(match (find_batch(seen), seen.encoding()) {
         (
-            Some(Bunch {
+            Some(Batch {
                 items,
                 wait,
                 proven,
@@ -55,7 +55,7 @@ pub(super) fn timing(evidence: &Evidence) -> Option<Finding> {
             };
             let summary =
                 format!("{items} writes arrived together{how} after {wait:.1} s of silence");
-            blame(evidence, Status::Failed, summary, proven)
+            likely_causes(evidence, Status::Failed, summary, proven)
         }
         (None, _) if came_with_the_response(seen) => Finding::unknown(
             "the only event came together with the response, by buffering or by chance",
@@ -95,16 +95,21 @@ pub(super) fn output(evidence: &Evidence) -> Option<Finding> {
     let upstream_wrote = evidence.upstream.is_some_and(has_content);
     let plain_wrote = evidence.uncompressed.is_some_and(has_content);
     let status = match evidence.kind {
-        Kind::Standalone if seen.head.is_some() && !upstream_wrote && !plain_wrote => {
+        StreamKind::Standalone if seen.head.is_some() && !upstream_wrote && !plain_wrote => {
             Status::Unknown
         }
         _ => Status::Failed,
     };
-    Some(blame(evidence, status, summary, false))
+    Some(likely_causes(evidence, status, summary, false))
 }
 
-/// Names what can be holding events back, less whatever a comparison rules out.
-fn blame(evidence: &Evidence, status: Status, summary: String, was_written: bool) -> Finding {
+/// The possible causes of delayed events, without those that the comparison streams rule out.
+fn likely_causes(
+    evidence: &Evidence,
+    status: Status,
+    summary: String,
+    was_written: bool,
+) -> Finding {
     let finding =
         |note: &str, causes: &[Cause]| Finding::new(status, summary.clone() + note, causes);
     let seen = evidence.seen;
@@ -138,7 +143,9 @@ fn blame(evidence: &Evidence, status: Status, summary: String, was_written: bool
         _ if causes.contains(&COMPRESSION) && evidence.offered_gzip => {
             "Run again with --no-compression."
         }
-        Kind::Call => "Run the same command against the server's own address, without the proxy.",
+        StreamKind::Call => {
+            "Run the same command against the server's own address, without the proxy."
+        }
         _ => "Give the server's own address with --upstream, or name a slow tool with --tool.",
     };
     finding(note, &causes).next(next_step)
@@ -149,7 +156,7 @@ fn has_content(seen: &Observation) -> bool {
 }
 
 fn is_timely(seen: &Observation) -> bool {
-    has_content(seen) && bunch(seen).is_none()
+    has_content(seen) && find_batch(seen).is_none()
 }
 
 fn came_with_the_response(seen: &Observation) -> bool {
@@ -157,7 +164,7 @@ fn came_with_the_response(seen: &Observation) -> bool {
         && seen.end == End::Answered
 }
 
-fn bunch(seen: &Observation) -> Option<Bunch> {
+fn find_batch(seen: &Observation) -> Option<Batch> {
     let arrivals = seen.arrivals.iter();
     let mut previous = None;
     for arrival in arrivals.filter(|each| each.events + each.keep_alives > 0) {
@@ -170,7 +177,7 @@ fn bunch(seen: &Observation) -> Option<Bunch> {
         // burst in mid-stream is an ordinary tool's doing.
         let held_progress = first && arrival.progress >= 2;
         if wait >= NOTICEABLE && (held_keep_alives || held_progress) {
-            return Some(Bunch {
+            return Some(Batch {
                 items: arrival.events + arrival.keep_alives,
                 wait,
                 // A length is known only to something that has collected the whole reply.

@@ -8,12 +8,12 @@ use serde_json::Value;
 use super::metadata::issuer_document;
 use crate::{
     cause,
-    client::{Client, shown},
+    client::{Client, without_credentials},
     report::{Finding, Report, Status},
 };
 
 /// A value that one of the metadata's lists must have.
-struct Need {
+struct Requirement {
     check: &'static str,
     member: &'static str,
     value: &'static str,
@@ -23,8 +23,8 @@ struct Need {
     consequence: &'static str,
 }
 
-const NEEDS: [Need; 5] = [
-    Need {
+const REQUIREMENTS: [Requirement; 5] = [
+    Requirement {
         check: "response-type",
         member: "response_types_supported",
         value: "code",
@@ -32,7 +32,7 @@ const NEEDS: [Need; 5] = [
         if_missing: Status::Failed,
         consequence: "clients have no way to sign a user in",
     },
-    Need {
+    Requirement {
         check: "code-grant",
         member: "grant_types_supported",
         value: "authorization_code",
@@ -40,7 +40,7 @@ const NEEDS: [Need; 5] = [
         if_missing: Status::Failed,
         consequence: "clients have no way to sign a user in",
     },
-    Need {
+    Requirement {
         check: "pkce",
         member: "code_challenge_methods_supported",
         value: "S256",
@@ -48,7 +48,7 @@ const NEEDS: [Need; 5] = [
         if_missing: Status::Failed,
         consequence: "clients must refuse to go on",
     },
-    Need {
+    Requirement {
         check: "refresh",
         member: "grant_types_supported",
         value: "refresh_token",
@@ -56,7 +56,7 @@ const NEEDS: [Need; 5] = [
         if_missing: Status::Warning,
         consequence: "users may have to sign in again whenever a token expires",
     },
-    Need {
+    Requirement {
         check: "public-clients",
         member: "token_endpoint_auth_methods_supported",
         value: "none",
@@ -68,7 +68,7 @@ const NEEDS: [Need; 5] = [
 
 /// `issuer` is the text as given, since clients compare it with the metadata's exactly.
 pub(crate) async fn check(client: &Client, issuer: &str) -> Report {
-    let mut report = Report::new(shown(&client.url));
+    let mut report = Report::new(without_credentials(&client.url));
     let document = match issuer_document(client, issuer).await {
         Ok(document) => document,
         Err(problem) => {
@@ -78,8 +78,8 @@ pub(crate) async fn check(client: &Client, issuer: &str) -> Report {
     };
     report.add("metadata", Finding::ok("found, and it names this issuer"));
     report.add("endpoints", endpoints(&document));
-    for need in NEEDS {
-        report.add(need.check, need.judge(&document));
+    for requirement in REQUIREMENTS {
+        report.add(requirement.check, requirement.judge(&document));
     }
     report.add("registration", registration(&document));
     let member = "authorization_response_iss_parameter_supported";
@@ -94,7 +94,7 @@ pub(crate) async fn check(client: &Client, issuer: &str) -> Report {
     report
 }
 
-impl Need {
+impl Requirement {
     fn judge(&self, document: &Value) -> Finding {
         let Self {
             member,

@@ -5,14 +5,14 @@ use serde_json::Value;
 
 use crate::{
     cause,
-    client::{Client, shown},
+    client::{Client, without_credentials},
     report::{Finding, Status},
 };
 
 /// `named` is the URL in the challenge. `no_oauth` is how bad it is to have no metadata at all.
 pub(super) async fn check(client: &Client, named: Option<String>, no_oauth: Status) -> Finding {
     let (candidates, if_missing) = match named {
-        Some(named) => match followable(client, &named) {
+        Some(named) => match parse_secure_url(client, &named) {
             Some(url) => (vec![url], Status::Failed),
             None => {
                 let summary = format!("`resource_metadata` is not an absolute HTTPS URL: {named}");
@@ -56,7 +56,7 @@ pub(super) async fn check(client: &Client, named: Option<String>, no_oauth: Stat
 }
 
 pub(super) async fn issuer_document(client: &Client, issuer: &str) -> Result<Value, String> {
-    let url = followable(client, issuer)
+    let url = parse_secure_url(client, issuer)
         .ok_or_else(|| format!("the issuer is not an absolute HTTPS URL: {issuer}"))?;
     let path = path(&url);
     let paths = [
@@ -75,7 +75,7 @@ pub(super) async fn issuer_document(client: &Client, issuer: &str) -> Result<Val
 async fn first_document(client: &Client, urls: Vec<Url>, member: &str) -> Result<Value, String> {
     let mut problem = None;
     for url in urls {
-        let place = shown(&url);
+        let place = without_credentials(&url);
         let seen = client.fetch(url).await;
         let document: Value = serde_json::from_str(&seen.text).unwrap_or_default();
         if seen.succeeded() && document[member].is_string() {
@@ -87,7 +87,7 @@ async fn first_document(client: &Client, urls: Vec<Url>, member: &str) -> Result
 }
 
 /// An HTTPS server does not get to point at plain HTTP.
-fn followable(client: &Client, text: &str) -> Option<Url> {
+fn parse_secure_url(client: &Client, text: &str) -> Option<Url> {
     let url = Url::parse(text).ok()?;
     (url.scheme() == "https" || url.scheme() == client.url.scheme()).then_some(url)
 }

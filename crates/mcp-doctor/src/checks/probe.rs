@@ -10,7 +10,7 @@ use crate::{
 };
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Kind {
+pub(super) enum StreamKind {
     /// A tool call, which ends with its response.
     Call,
     /// A stream that must begin with an event.
@@ -27,13 +27,13 @@ pub(super) struct Probe<'a> {
 }
 
 impl Probe<'_> {
-    pub(super) fn kind(&self) -> Kind {
+    pub(super) fn kind(&self) -> StreamKind {
         if self.options.tool.is_some() {
-            Kind::Call
+            StreamKind::Call
         } else if self.has_sessions() {
-            Kind::Standalone
+            StreamKind::Standalone
         } else {
-            Kind::Subscription
+            StreamKind::Subscription
         }
     }
 

@@ -22,7 +22,7 @@ pub(super) async fn check<'a>(
     discovery: &Observation,
     report: &mut Report,
 ) -> Option<Probe<'a>> {
-    // Only what was seen to work can be watched. The rest is the server's word.
+    // `usable` has the revisions that answered a request. `offered` adds those only advertised.
     let mut usable = Vec::new();
     let mut offered = advertised(discovery);
     if discovery.result().is_some() && offered.iter().any(|each| each == STATELESS_REVISION) {

@@ -5,9 +5,9 @@ use std::io::{IsTerminal, stderr};
 use super::{
     auth, content_type,
     delivery::{self, Evidence},
-    ending,
-    probe::{Kind, Probe},
+    probe::{Probe, StreamKind},
     revisions::HEADER_MISMATCH,
+    stream_end,
 };
 use crate::{
     body::Shape,
@@ -27,7 +27,7 @@ pub(super) async fn check(client: &Client, probe: &Probe<'_>, report: &mut Repor
         options, revision, ..
     } = probe;
     let kind = probe.kind();
-    if probe.two_endpoints && kind == Kind::Call {
+    if probe.two_endpoints && kind == StreamKind::Call {
         let summary = "tools are not called over the 2024-11-05 transport";
         return report.require("stream", Finding::unknown(summary, "Leave --tool out."));
     }
@@ -36,7 +36,8 @@ pub(super) async fn check(client: &Client, probe: &Probe<'_>, report: &mut Repor
     }
 
     // A subscription changes nothing, so it can be opened again with one difference.
-    let uncompressed = (client.gzip && kind != Kind::Call).then(|| client.with(|c| c.gzip = false));
+    let uncompressed =
+        (client.gzip && kind != StreamKind::Call).then(|| client.with(|c| c.gzip = false));
     let upstream = options
         .upstream
         .clone()
@@ -52,9 +53,9 @@ pub(super) async fn check(client: &Client, probe: &Probe<'_>, report: &mut Repor
         return report.require("stream", finding);
     }
     let what = match kind {
-        Kind::Call => "a tool call",
-        Kind::Subscription => "a subscription",
-        Kind::Standalone => "the GET stream",
+        StreamKind::Call => "a tool call",
+        StreamKind::Subscription => "a subscription",
+        StreamKind::Standalone => "the GET stream",
     };
     let summary = format!(
         "watched {what} for {:.1} s, under {revision}",
@@ -79,7 +80,7 @@ pub(super) async fn check(client: &Client, probe: &Probe<'_>, report: &mut Repor
     let findings = [
         ("content-type", content_type::check(&seen)),
         ("delivery", delivery::timing(&evidence)),
-        ("ending", ending::check(&evidence, probe.has_sessions())),
+        ("ending", stream_end::check(&evidence, probe.has_sessions())),
         ("output", delivery::output(&evidence)),
     ];
     for (name, finding) in findings {
@@ -101,7 +102,7 @@ fn no_stream(client: &Client, probe: &Probe, seen: &Observation) -> Option<Findi
         _ if seen.error_code() == Some(HEADER_MISMATCH) => {
             Finding::failed(outcome, &[cause::HEADERS_DROPPED])
         }
-        405 if probe.kind() == Kind::Standalone => Finding::unknown(
+        405 if probe.kind() == StreamKind::Standalone => Finding::unknown(
             "the server has no GET stream, which is allowed",
             NAME_A_TOOL,
         ),

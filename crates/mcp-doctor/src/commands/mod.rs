@@ -11,14 +11,14 @@ use clap_complete::Shell;
 use reqwest::Url;
 use serde_json::{Map, Value};
 
-use self::server::{Server, Source};
+use self::server::{CatalogueSource, ServerOptions};
 use crate::{
-    access::{Credentials, Transport, seconds},
     checks,
     client::Client,
     options::{Options, object, url},
-    output::{Failure, Output},
-    scrub::Scrubber,
+    output::{CommandError, Output},
+    redact::Redactor,
+    request_options::{CredentialOptions, TransportOptions, seconds},
 };
 
 #[derive(Subcommand)]
@@ -29,7 +29,7 @@ pub(crate) enum Command {
         #[arg(value_parser = url)]
         url: Url,
         #[command(flatten)]
-        server: Server,
+        server: ServerOptions,
     },
     /// Call a tool once, and print its result
     Call {
@@ -45,15 +45,15 @@ pub(crate) enum Command {
         #[arg(long, value_name = "SECONDS", value_parser = seconds, default_value = "330")]
         wait: Duration,
         #[command(flatten)]
-        server: Server,
+        server: ServerOptions,
     },
     /// Name whatever model APIs are known to refuse in the tools
     Schemas {
         /// The MCP endpoint, or a saved catalogue
-        #[arg(value_name = "URL|FILE", value_parser = Source::parse)]
-        source: Source,
+        #[arg(value_name = "URL|FILE", value_parser = CatalogueSource::parse)]
+        source: CatalogueSource,
         #[command(flatten)]
-        server: Server,
+        server: ServerOptions,
     },
     /// Save all that a server lists, to compare later
     Save {
@@ -63,24 +63,24 @@ pub(crate) enum Command {
         /// Where to write it [default: standard output]
         file: Option<PathBuf>,
         #[command(flatten)]
-        server: Server,
+        server: ServerOptions,
     },
     /// Name each change since a saved catalogue that would break a client
     Compare {
         /// What `save` wrote
         saved: PathBuf,
         /// The MCP endpoint, or a later catalogue
-        #[arg(value_name = "URL|FILE", value_parser = Source::parse)]
-        source: Source,
+        #[arg(value_name = "URL|FILE", value_parser = CatalogueSource::parse)]
+        source: CatalogueSource,
         #[command(flatten)]
-        server: Server,
+        server: ServerOptions,
     },
     /// Check an authorization server's metadata for what MCP clients need
     Issuer {
         /// Its URL, exactly as the resource's metadata names it
         issuer: String,
         #[command(flatten)]
-        transport: Transport,
+        transport: TransportOptions,
         /// Print the report as JSON
         #[arg(long)]
         json: bool,
@@ -100,7 +100,7 @@ impl Command {
             .subcommand_negates_reqs(true)
     }
 
-    pub(crate) async fn run(self) -> Result<Output, Failure> {
+    pub(crate) async fn run(self) -> Result<Output, CommandError> {
         match self {
             Self::List { url, server } => tools::list(&server.at(&url)?).await,
             Self::Call {
@@ -135,13 +135,14 @@ impl Command {
     }
 }
 
-async fn check_issuer(issuer: &str, transport: &Transport) -> Result<Output, Failure> {
-    let usage = |problem: &str| Failure::Usage(format!("the issuer: {problem}"));
+async fn check_issuer(issuer: &str, transport: &TransportOptions) -> Result<Output, CommandError> {
+    let usage = |problem: &str| CommandError::Usage(format!("the issuer: {problem}"));
     let url = url(issuer).map_err(|problem| usage(&problem))?;
     if issuer.contains(['?', '#']) || url.authority().contains('@') {
         return Err(usage("it must have no user, query or fragment"));
     }
-    let client = Client::new(&url, &Credentials::default(), transport).map_err(Failure::Usage)?;
+    let client =
+        Client::new(&url, &CredentialOptions::default(), transport).map_err(CommandError::Usage)?;
     let report = checks::issuer(&client, issuer).await;
-    Ok(report.scrubbed(&Scrubber::new(Vec::new())).into())
+    Ok(report.redacted(&Redactor::new(Vec::new())).into())
 }

@@ -4,20 +4,20 @@ use std::{fs, path::Path};
 
 use serde_json::json;
 
-use super::server::{Remote, Server, Source};
+use super::server::{CatalogueSource, Remote, ServerOptions};
 use crate::{
     catalogue::Catalogue,
     changes::{self, Change},
-    output::{Failure, Output, pretty},
+    output::{CommandError, Output, pretty},
 };
 
-pub(super) async fn save(remote: &Remote, file: Option<&Path>) -> Result<Output, Failure> {
+pub(super) async fn save(remote: &Remote, file: Option<&Path>) -> Result<Output, CommandError> {
     let catalogue = remote.catalogue(None).await?;
     let Some(file) = file else {
         return Ok(Output::new(pretty(&catalogue), &catalogue, false));
     };
     let written = fs::write(file, pretty(&catalogue));
-    written.map_err(|error| Failure::Usage(format!("{}: {error}", file.display())))?;
+    written.map_err(|error| CommandError::Usage(format!("{}: {error}", file.display())))?;
     let (tools, prompts) = (catalogue.tools.len(), catalogue.prompts.len());
     let resources = catalogue.resources.len() + catalogue.resource_templates.len();
     let line = format!("Saved. Tools: {tools}. Prompts: {prompts}. Resources: {resources}.\n");
@@ -26,14 +26,14 @@ pub(super) async fn save(remote: &Remote, file: Option<&Path>) -> Result<Output,
 }
 
 pub(super) async fn compare(
-    server: &Server,
+    server: &ServerOptions,
     saved: &Path,
-    source: &Source,
-) -> Result<Output, Failure> {
-    let old = Catalogue::read(saved).map_err(Failure::Usage)?;
+    source: &CatalogueSource,
+) -> Result<Output, CommandError> {
+    let old = Catalogue::read(saved).map_err(CommandError::Usage)?;
     let new = match source {
-        Source::Url(url) => server.at(url)?.catalogue(Some(&old)).await?,
-        Source::File(path) => Catalogue::read(path).map_err(Failure::Usage)?,
+        CatalogueSource::Url(url) => server.at(url)?.catalogue(Some(&old)).await?,
+        CatalogueSource::File(path) => Catalogue::read(path).map_err(CommandError::Usage)?,
     };
     let breaking = changes::breaking(&old, &new);
     let line = |Change { kind, name, change }: &Change| format!("{kind} `{name}`: {change}\n");

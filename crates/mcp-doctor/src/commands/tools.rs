@@ -5,20 +5,20 @@ use std::time::Duration;
 use mcp_axum_protocol::portability;
 use serde_json::{Map, Value, json};
 
-use super::server::{Remote, Server, Source};
+use super::server::{CatalogueSource, Remote, ServerOptions};
 use crate::{
     catalogue::Catalogue,
     checks::input_schema,
-    connection::obstacle,
+    connection::no_answer_reason,
     observe::End,
-    output::{Failure, Output, pretty},
+    output::{CommandError, Output, pretty},
 };
 
 fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
 }
 
-pub(super) async fn list(remote: &Remote) -> Result<Output, Failure> {
+pub(super) async fn list(remote: &Remote) -> Result<Output, CommandError> {
     let tools = remote.tools().await?;
     let lines = tools.iter().map(|tool| {
         let summary = text(&tool["description"]).trim().lines().next();
@@ -52,7 +52,7 @@ pub(super) async fn call(
     tool: &str,
     arguments: Map<String, Value>,
     wait: Duration,
-) -> Result<Output, Failure> {
+) -> Result<Output, CommandError> {
     let connection = remote.connect().await?;
     let (client, session) = (&remote.client, connection.session.as_ref());
     let schema = match session {
@@ -70,12 +70,12 @@ pub(super) async fn call(
         ))
     };
     let is_refused = matches!(seen.status(), Some(400..500));
-    let response = match (&seen.response, obstacle(&seen)) {
+    let response = match (&seen.response, no_answer_reason(&seen)) {
         (None, _) if seen.end == End::Open => return Err(unknown("no result came within --wait")),
         (None, _) if !is_refused => return Err(unknown("no result came")),
         (_, Some(why)) => return Err(remote.failure(why)),
         (None, None) => return Err(remote.failure(seen.describe())),
-        (Some(response), None) => remote.of_data.data(response.clone()),
+        (Some(response), None) => remote.data_redactor.data(response.clone()),
     };
     let Some(result) = response.get("result") else {
         let error = &response["error"];
@@ -114,10 +114,13 @@ fn content(result: &Value) -> String {
     }
 }
 
-pub(super) async fn schemas(server: &Server, source: &Source) -> Result<Output, Failure> {
+pub(super) async fn schemas(
+    server: &ServerOptions,
+    source: &CatalogueSource,
+) -> Result<Output, CommandError> {
     let tools = match source {
-        Source::Url(url) => server.at(url)?.tools().await?,
-        Source::File(path) => Catalogue::read(path).map_err(Failure::Usage)?.tools,
+        CatalogueSource::Url(url) => server.at(url)?.tools().await?,
+        CatalogueSource::File(path) => Catalogue::read(path).map_err(CommandError::Usage)?.tools,
     };
     let (mut lines, mut breaches) = (String::new(), Vec::new());
     for tool in &tools {

@@ -9,7 +9,7 @@ use reqwest::{
 };
 
 #[derive(Args, Default)]
-pub(crate) struct Credentials {
+pub(crate) struct CredentialOptions {
     /// A bearer token. The variable keeps it out of the process list
     #[arg(
         long,
@@ -25,7 +25,7 @@ pub(crate) struct Credentials {
 }
 
 #[derive(Args)]
-pub(crate) struct Transport {
+pub(crate) struct TransportOptions {
     /// How long to wait for each request but a watch or a call
     #[arg(long, value_name = "SECONDS", value_parser = seconds, default_value = "10")]
     pub(crate) timeout: Duration,
@@ -39,7 +39,7 @@ pub(crate) struct Transport {
     pub(crate) cacert: Option<PathBuf>,
 }
 
-impl Credentials {
+impl CredentialOptions {
     /// Accepts a token as people paste it: with its scheme, or with a newline after it.
     pub(crate) fn token(&self) -> Option<&str> {
         let token = self.token.as_deref()?.trim();

@@ -7,11 +7,11 @@ const MAX_CHARACTERS: usize = 400;
 /// Shorter words are not keys, and hiding them would garble the report.
 pub(crate) const SHORTEST_KEY: usize = 8;
 
-pub(crate) struct Scrubber {
+pub(crate) struct Redactor {
     secrets: Vec<String>,
 }
 
-impl Scrubber {
+impl Redactor {
     pub(crate) fn new(mut secrets: Vec<String>) -> Self {
         // One secret may contain another.
         secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
@@ -58,16 +58,17 @@ impl Scrubber {
     }
 }
 
-/// Escapes what a terminal would obey, as JSON does, so that JSON text keeps its meaning.
-pub(crate) fn inert(text: &str) -> String {
-    let mut inert = String::new();
+/// Escapes control characters and direction overrides as JSON does, so JSON text stays valid.
+pub(crate) fn escape_controls(text: &str) -> String {
+    let mut escaped = String::new();
     for character in text.replace("\r\n", "\n").chars() {
-        let turns_text = matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-        if turns_text || (character.is_control() && !matches!(character, '\n' | '\t')) {
-            inert += &format!("\\u{:04x}", u32::from(character));
+        let is_bidi_override =
+            matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+        if is_bidi_override || (character.is_control() && !matches!(character, '\n' | '\t')) {
+            escaped += &format!("\\u{:04x}", u32::from(character));
         } else {
-            inert.push(character);
+            escaped.push(character);
         }
     }
-    inert
+    escaped
 }

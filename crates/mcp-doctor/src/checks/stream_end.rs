@@ -2,7 +2,7 @@
 
 use super::{
     delivery::{Evidence, NOTICEABLE},
-    probe::Kind,
+    probe::StreamKind,
 };
 use crate::{
     cause::{DURATION_LIMIT, IDLE_TIMEOUT, SERVER_STOPPED, SILENT_SERVER},
@@ -35,12 +35,14 @@ pub(super) fn check(evidence: &Evidence, may_resume: bool) -> Option<Finding> {
         _ if seen.head.is_some() && !seen.succeeded() => error_status(seen),
         End::Answered => survived(format!("the response came after {at:.1} s")),
         End::Open if seen.arrivals.is_empty() => return None,
-        End::Open if evidence.kind == Kind::Call => Finding::unknown(
+        End::Open if evidence.kind == StreamKind::Call => Finding::unknown(
             format!("the stream was still open after {at:.1} s, with no result"),
             "Raise --watch. If the server has logged the result by then, it was lost on the way.",
         ),
         End::Open => survived(format!("still open after {at:.1} s")),
-        End::Closed if may_resume && (seen.resumable || evidence.kind == Kind::Standalone) => {
+        End::Closed
+            if may_resume && (seen.resumable || evidence.kind == StreamKind::Standalone) =>
+        {
             Finding::unknown(
                 format!("closed in good order after {at:.1} s, which this revision allows"),
                 "Clients must reconnect to get the rest. If the server does not close streams on \
