@@ -8,9 +8,9 @@ use mcp_axum::auth::ProtectedResource;
 use crate::cache::TokenCache;
 use crate::introspection::Introspector;
 use crate::issuer::strings;
-use crate::keys::{self, Key, Keys, RemoteKeys, USABLE};
-use crate::oauth::Trusted;
-use crate::outbound::Location;
+use crate::issuer_http::EndpointSource;
+use crate::keys::{self, IssuerKeys, RemoteKeys, USABLE, VerifyingKey};
+use crate::oauth::TrustedIssuer;
 use crate::scopes::{self, Implications};
 use crate::{Issuer, OAuth, SetupError, audience};
 
@@ -150,7 +150,7 @@ impl OAuthBuilder {
     }
 }
 
-fn trust(issuer: Issuer) -> Result<Trusted, SetupError> {
+fn trust(issuer: Issuer) -> Result<TrustedIssuer, SetupError> {
     for (position, setter) in issuer.given.iter().enumerate() {
         refuse(
             issuer.given[..position].contains(setter),
@@ -204,7 +204,7 @@ fn trust(issuer: Issuer) -> Result<Trusted, SetupError> {
         .introspection
         .map(|settings| Introspector::new(&claims.issuer, settings, issuer.timeout))
         .transpose()?;
-    Ok(Trusted {
+    Ok(TrustedIssuer {
         claims: issuer.claims,
         header: issuer.header,
         keys,
@@ -212,7 +212,7 @@ fn trust(issuer: Issuer) -> Result<Trusted, SetupError> {
     })
 }
 
-fn key_source(issuer: &Issuer) -> Result<Option<Keys>, SetupError> {
+fn key_source(issuer: &Issuer) -> Result<Option<IssuerKeys>, SetupError> {
     let fixed = fixed_keys(issuer)?;
     if issuer
         .introspection
@@ -232,19 +232,22 @@ fn key_source(issuer: &Issuer) -> Result<Option<Keys>, SetupError> {
             "jwks_url",
             "give either a URL or fixed keys",
         )?;
-        return Ok(Some(Keys::Fixed(fixed)));
+        return Ok(Some(IssuerKeys::Fixed(fixed)));
     }
-    let location = Location::new(
+    let location = EndpointSource::new(
         &issuer.claims.issuer,
         "jwks_uri",
         "jwks_url",
         issuer.jwks_url.as_deref(),
         issuer.timeout,
     )?;
-    Ok(Some(Keys::Remote(RemoteKeys::new(location, issuer.timing))))
+    Ok(Some(IssuerKeys::Remote(RemoteKeys::new(
+        location,
+        issuer.timing,
+    ))))
 }
 
-fn fixed_keys(issuer: &Issuer) -> Result<Vec<Arc<Key>>, SetupError> {
+fn fixed_keys(issuer: &Issuer) -> Result<Vec<Arc<VerifyingKey>>, SetupError> {
     let mut fixed = Vec::new();
     for json in &issuer.key_sets {
         let keys = serde_json::from_str(json)
@@ -269,7 +272,7 @@ fn fixed_keys(issuer: &Issuer) -> Result<Vec<Arc<Key>>, SetupError> {
             "public_key_pem",
             "give one key in each call",
         )?;
-        let key = Key::from_pem(pem).ok_or_else(|| {
+        let key = VerifyingKey::from_pem(pem).ok_or_else(|| {
             SetupError::setting(
                 "public_key_pem",
                 format_args!("it must be the PEM of {USABLE}"),

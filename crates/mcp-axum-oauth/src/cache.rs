@@ -11,9 +11,9 @@ use arc_swap::ArcSwapOption;
 use mcp_axum::auth::Principal;
 use tokio::time::Instant;
 
-use crate::keys::Key;
+use crate::keys::VerifyingKey;
 
-/// How many slots a token can be in.
+/// A token is in one of this many consecutive slots, starting at its hash.
 const WAYS: usize = 8;
 /// How much of a token's end is hashed. A JWT's signature is there.
 const HASHED_BYTES: usize = 64;
@@ -24,16 +24,16 @@ pub(crate) fn from_now(duration: Duration) -> Instant {
     Instant::now() + duration.min(LONGEST)
 }
 
-/// A principal, and what its verification rests on.
+/// A verified principal, with the key and the time that limit how long it is cached.
 #[derive(Clone)]
 pub(crate) struct Verified {
     pub(crate) principal: Principal,
-    pub(crate) key: Option<Arc<Key>>,
+    pub(crate) key: Option<Arc<VerifyingKey>>,
     pub(crate) recheck_at: Option<Instant>,
 }
 
 impl Verified {
-    fn holds(&self) -> bool {
+    fn is_valid(&self) -> bool {
         self.principal
             .expires_at()
             .is_none_or(|end| SystemTime::now() < end)
@@ -42,24 +42,24 @@ impl Verified {
     }
 }
 
-struct Entry {
+struct CacheEntry {
     hash: u64,
     token: Box<str>,
     verified: Verified,
     added: Instant,
 }
 
-type Slot = ArcSwapOption<Entry>;
+type CacheSlot = ArcSwapOption<CacheEntry>;
 
 pub(crate) struct TokenCache {
-    slots: Box<[Slot]>,
+    slots: Box<[CacheSlot]>,
     hasher: RandomState,
 }
 
 impl TokenCache {
     pub(crate) fn new(capacity: usize) -> Self {
         Self {
-            slots: (0..capacity).map(|_| Slot::empty()).collect(),
+            slots: (0..capacity).map(|_| CacheSlot::empty()).collect(),
             hasher: RandomState::new(),
         }
     }
@@ -74,7 +74,7 @@ impl TokenCache {
                 .filter(|entry| entry.hash == hash && *entry.token == *token)?;
             entry
                 .verified
-                .holds()
+                .is_valid()
                 .then(|| entry.verified.principal.clone())
         })
     }
@@ -82,20 +82,20 @@ impl TokenCache {
     /// Takes the token's own slot, or else a free one, or else the oldest.
     pub(crate) fn insert(&self, token: &str, verified: Verified) {
         let hash = self.hash(token);
-        let worth = |slot: &&Slot| match &*slot.load() {
+        let eviction_order = |slot: &&CacheSlot| match &*slot.load() {
             Some(entry) if entry.hash == hash => (false, None),
             entry => (
                 true,
                 entry
                     .as_ref()
-                    .filter(|entry| entry.verified.holds())
+                    .filter(|entry| entry.verified.is_valid())
                     .map(|entry| entry.added),
             ),
         };
-        if verified.holds()
-            && let Some(slot) = self.slots_for(hash).min_by_key(worth)
+        if verified.is_valid()
+            && let Some(slot) = self.slots_for(hash).min_by_key(eviction_order)
         {
-            slot.store(Some(Arc::new(Entry {
+            slot.store(Some(Arc::new(CacheEntry {
                 hash,
                 token: token.into(),
                 verified,
@@ -109,7 +109,7 @@ impl TokenCache {
             .hash_one(&token.as_bytes()[token.len().saturating_sub(HASHED_BYTES)..])
     }
 
-    fn slots_for(&self, hash: u64) -> impl Iterator<Item = &Slot> {
+    fn slots_for(&self, hash: u64) -> impl Iterator<Item = &CacheSlot> {
         let first = (hash as usize)
             .checked_rem(self.slots.len())
             .unwrap_or_default();

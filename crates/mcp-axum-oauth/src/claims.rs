@@ -6,7 +6,7 @@ use mcp_axum::auth::{Principal, VerifyError};
 use serde_json::Value;
 
 use crate::audience;
-use crate::outbound::Object;
+use crate::issuer_http::Object;
 use crate::scopes::Implications;
 
 /// A token is used right after it is made, so the issuer's clock may run a little ahead.
@@ -37,7 +37,7 @@ pub(crate) struct ClaimRules {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Source {
+pub(crate) enum ClaimSource {
     Jwt,
     /// RFC 7662 makes `iss`, `exp` and `sub` optional, since the issuer has just vouched.
     Introspection,
@@ -66,9 +66,11 @@ impl ClaimRules {
     pub(crate) fn principal(
         &self,
         claims: Object,
-        source: Source,
+        source: ClaimSource,
     ) -> Result<Principal, VerifyError> {
-        if claim(&claims, "iss").map_or(source == Source::Jwt, |issuer| *issuer != *self.issuer) {
+        if claim(&claims, "iss")
+            .map_or(source == ClaimSource::Jwt, |issuer| *issuer != *self.issuer)
+        {
             return Err(VerifyError::invalid("the token's issuer is not trusted"));
         }
         let expires_at = check_times(&claims, source)?;
@@ -145,13 +147,13 @@ impl ClaimRules {
         &self,
         claims: &Object,
         client: Option<&str>,
-        source: Source,
+        source: ClaimSource,
     ) -> Result<String, VerifyError> {
         let subject = match &self.subject_claims {
             Some(names) => first_identifier(claims, names)?,
             None => {
                 // With any sign of a user, the client's id would make all its users one principal.
-                let acts_for_itself = source == Source::Introspection
+                let acts_for_itself = source == ClaimSource::Introspection
                     && claim(claims, "sub").or(claim(claims, "username")).is_none();
                 first_identifier(claims, &["sub"])?
                     .or_else(|| client.filter(|_| acts_for_itself).map(str::to_owned))
@@ -179,13 +181,15 @@ impl ClaimRules {
 }
 
 /// Gives the time of expiry.
-fn check_times(claims: &Object, source: Source) -> Result<Option<SystemTime>, VerifyError> {
+fn check_times(claims: &Object, source: ClaimSource) -> Result<Option<SystemTime>, VerifyError> {
     let now = SystemTime::now();
     if time(claims, "nbf")?.is_some_and(|start| start > now + NOT_BEFORE_LEEWAY) {
         return Err(VerifyError::invalid("the token is not valid yet"));
     }
     match time(claims, "exp")? {
-        None if source == Source::Jwt => Err(VerifyError::invalid("the token has no expiry (exp)")),
+        None if source == ClaimSource::Jwt => {
+            Err(VerifyError::invalid("the token has no expiry (exp)"))
+        }
         Some(end) if end <= now => Err(VerifyError::invalid("the token has expired")),
         end => Ok(end),
     }

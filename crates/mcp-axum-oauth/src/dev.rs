@@ -10,7 +10,7 @@ use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use serde_json::{Value, json};
 
 use crate::issuer::strings;
-use crate::outbound::Object;
+use crate::issuer_http::Object;
 use crate::{Issuer, OAuth, SetupError};
 
 /// A name that no server can have (RFC 2606).

@@ -11,7 +11,7 @@ use moka::future::Cache;
 use serde_json::Value;
 
 use crate::issuer::strings;
-use crate::outbound::{DEFAULT_TIMEOUT, Location, Object, Reply};
+use crate::issuer_http::{DEFAULT_TIMEOUT, EndpointSource, IssuerReply, Object};
 use crate::{ClientCredentials, SetupError, SubjectToken, scopes};
 
 const GRANT_TYPE: &str = "urn:ietf:params:oauth:grant-type:token-exchange";
@@ -50,12 +50,12 @@ const SETUP_ERRORS: [&str; 5] = [
 /// # Ok(()) }
 /// ```
 #[derive(Clone)]
-pub struct TokenExchange(Arc<Shared>);
+pub struct TokenExchange(Arc<ExchangeState>);
 
-struct Shared {
+struct ExchangeState {
     settings: TokenExchangeBuilder,
-    location: Location,
-    tokens: Cache<Caller, DownstreamToken>,
+    location: EndpointSource,
+    tokens: Cache<CacheKey, DownstreamToken>,
 }
 
 /// The settings of a [`TokenExchange`].
@@ -79,7 +79,7 @@ pub struct DownstreamToken {
 
 /// Client and scopes count too, or a weak token would get what a strong one was given.
 #[derive(PartialEq, Eq, Hash)]
-struct Caller {
+struct CacheKey {
     subject: String,
     tenant: Option<String>,
     client: Option<String>,
@@ -105,7 +105,7 @@ impl TokenExchange {
     /// The issuer's refusal of this caller is a tool error, and an outage is one that says to
     /// retry. A caller of another issuer is refused, and that caller's token is sent nowhere.
     pub async fn token(&self, caller: &SubjectToken) -> Result<DownstreamToken, Error> {
-        let Shared {
+        let ExchangeState {
             settings, tokens, ..
         } = &*self.0;
         let who = &caller.principal;
@@ -114,7 +114,7 @@ impl TokenExchange {
                 "this operation is not available with a token from your issuer",
             ));
         }
-        let key = Caller {
+        let key = CacheKey {
             subject: who.subject().to_owned(),
             tenant: who.tenant().map(str::to_owned),
             client: who.client().map(str::to_owned),
@@ -131,7 +131,7 @@ impl TokenExchange {
         who: &Principal,
         subject_token: &str,
     ) -> Result<DownstreamToken, Error> {
-        let Shared {
+        let ExchangeState {
             settings, location, ..
         } = &*self.0;
         let scope = settings.scopes.join(" ");
@@ -178,7 +178,7 @@ impl TokenExchange {
 }
 
 /// Quotes only known codes, since the rest of the reply could echo a token.
-fn refusal(reply: &Reply) -> Error {
+fn refusal(reply: &IssuerReply) -> Error {
     match reply
         .object
         .as_ref()
@@ -241,7 +241,7 @@ impl TokenExchangeBuilder {
             ));
         }
         scopes::check_names("scopes", &self.scopes)?;
-        let location = Location::new(
+        let location = EndpointSource::new(
             &self.issuer,
             "token_endpoint",
             "TokenExchangeBuilder::url",
@@ -252,7 +252,7 @@ impl TokenExchangeBuilder {
             .max_capacity(CACHE_SIZE)
             .expire_after(OwnLifetime)
             .build();
-        Ok(TokenExchange(Arc::new(Shared {
+        Ok(TokenExchange(Arc::new(ExchangeState {
             settings: self,
             location,
             tokens,
@@ -311,10 +311,10 @@ impl DownstreamToken {
 
 struct OwnLifetime;
 
-impl moka::Expiry<Caller, DownstreamToken> for OwnLifetime {
+impl moka::Expiry<CacheKey, DownstreamToken> for OwnLifetime {
     fn expire_after_create(
         &self,
-        _: &Caller,
+        _: &CacheKey,
         token: &DownstreamToken,
         _: Instant,
     ) -> Option<Duration> {
@@ -323,7 +323,7 @@ impl moka::Expiry<Caller, DownstreamToken> for OwnLifetime {
 
     fn expire_after_update(
         &self,
-        _: &Caller,
+        _: &CacheKey,
         token: &DownstreamToken,
         _: Instant,
         _: Option<Duration>,

@@ -9,8 +9,8 @@ use sha2::{Digest, Sha256};
 use tokio::sync::Semaphore;
 
 use crate::cache::{Verified, from_now};
-use crate::claims::{ClaimRules, Source};
-use crate::outbound::{Failure, Location, Object};
+use crate::claims::{ClaimRules, ClaimSource};
+use crate::issuer_http::{EndpointSource, IssuerError, Object};
 use crate::{ClientCredentials, SetupError};
 
 /// Anyone can send made-up tokens, and each costs the issuer a request.
@@ -49,7 +49,7 @@ impl Introspection {
         self
     }
 
-    /// How long an active token is believed, and so how long a revoked one can still work. The
+    /// How long an active token is cached, and so how long a revoked one can still work. The
     /// default is 30 seconds. With zero, every request asks the issuer.
     pub fn cache_for(mut self, time: Duration) -> Self {
         self.cache_time = time;
@@ -65,16 +65,16 @@ impl Introspection {
 
 pub(crate) struct Introspector {
     settings: Introspection,
-    pub(crate) location: Location,
+    pub(crate) location: EndpointSource,
     timeout: Duration,
     in_flight: Semaphore,
     /// Shares one request among concurrent callers, and remembers refusals for a moment.
     recent: Cache<[u8; 32], Result<Verified, VerifyError>>,
 }
 
-struct OnlyRefusals;
+struct KeepOnlyRefusals;
 
-impl<K> moka::Expiry<K, Result<Verified, VerifyError>> for OnlyRefusals {
+impl<K> moka::Expiry<K, Result<Verified, VerifyError>> for KeepOnlyRefusals {
     fn expire_after_create(
         &self,
         _: &K,
@@ -107,7 +107,7 @@ impl Introspector {
         settings: Introspection,
         timeout: Duration,
     ) -> Result<Self, SetupError> {
-        let location = Location::new(
+        let location = EndpointSource::new(
             issuer,
             "introspection_endpoint",
             "Introspection::url",
@@ -116,7 +116,7 @@ impl Introspector {
         )?;
         let recent = Cache::builder()
             .max_capacity(REFUSALS_KEPT)
-            .expire_after(OnlyRefusals)
+            .expire_after(KeepOnlyRefusals)
             .build();
         Ok(Self {
             settings,
@@ -146,7 +146,7 @@ impl Introspector {
             match reply.get("active").and_then(Value::as_bool) {
                 Some(true) => Ok(Verified {
                     principal: rules
-                        .principal(without_token(reply, token), Source::Introspection)?,
+                        .principal(without_token(reply, token), ClaimSource::Introspection)?,
                     key: None,
                     recheck_at,
                 }),
@@ -164,7 +164,7 @@ impl Introspector {
             .await
     }
 
-    async fn ask(&self, token: &str) -> Result<Object, Failure> {
+    async fn ask(&self, token: &str) -> Result<Object, IssuerError> {
         let _turn = self.in_flight.acquire().await;
         let form = vec![("token", token), ("token_type_hint", "access_token")];
         self.location

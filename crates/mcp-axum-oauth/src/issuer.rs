@@ -5,9 +5,9 @@ use std::time::Duration;
 use serde_json::Value;
 
 use crate::claims::ClaimRules;
+use crate::issuer_http::DEFAULT_TIMEOUT;
 use crate::jwt::HeaderRules;
-use crate::keys::Timing;
-use crate::outbound::DEFAULT_TIMEOUT;
+use crate::keys::RefreshTiming;
 use crate::{Algorithm, Introspection, audience};
 
 /// An authorization server whose tokens are accepted, and how to read them.
@@ -28,7 +28,7 @@ pub struct Issuer {
     pub(crate) jwks_url: Option<String>,
     pub(crate) key_sets: Vec<String>,
     pub(crate) pem_keys: Vec<String>,
-    pub(crate) timing: Timing,
+    pub(crate) timing: RefreshTiming,
     pub(crate) timeout: Duration,
     pub(crate) introspection: Option<Introspection>,
     /// The calls of setters whose second call would undo the first.
@@ -55,7 +55,7 @@ impl Issuer {
             jwks_url: None,
             key_sets: Vec::new(),
             pem_keys: Vec::new(),
-            timing: Timing::default(),
+            timing: RefreshTiming::default(),
             timeout: DEFAULT_TIMEOUT,
             introspection: None,
             given: Vec::new(),

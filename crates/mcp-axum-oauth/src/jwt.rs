@@ -1,4 +1,4 @@
-//! A signed JWT, taken apart but not yet believed.
+//! A signed JWT, parsed but not yet verified.
 
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
@@ -10,7 +10,7 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::Value;
 
 use crate::Algorithm;
-use crate::outbound::Object;
+use crate::issuer_http::Object;
 
 pub(crate) struct Jwt<'a> {
     header: Header,

@@ -9,11 +9,11 @@ use mcp_axum::auth::{GrantCheck, Principal, ProtectedResource, Verifier, VerifyE
 use sha2::{Digest, Sha256};
 
 use crate::cache::{TokenCache, Verified};
-use crate::claims::{ClaimRules, Source};
+use crate::claims::{ClaimRules, ClaimSource};
 use crate::introspection::Introspector;
+use crate::issuer_http::IssuerError;
 use crate::jwt::{HeaderRules, Jwt};
-use crate::keys::Keys;
-use crate::outbound::Failure;
+use crate::keys::IssuerKeys;
 use crate::{Issuer, OAuthBuilder, SetupError};
 
 const MAX_TOKEN_BYTES: usize = 16 * 1024;
@@ -23,20 +23,20 @@ const MAX_TOKEN_BYTES: usize = 16 * 1024;
 /// A JWT needs a trusted issuer's signature, this server as its audience, a subject, and an expiry
 /// that has not passed. A bad token gets 401. One that cannot be checked now gets 503.
 #[derive(Clone)]
-pub struct OAuth(Arc<Shared>);
+pub struct OAuth(Arc<OAuthState>);
 
-struct Shared {
+struct OAuthState {
     metadata: ProtectedResource,
-    issuers: Vec<Trusted>,
+    issuers: Vec<TrustedIssuer>,
     cache: TokenCache,
 }
 
 /// An issuer, ready for use.
-pub(crate) struct Trusted {
+pub(crate) struct TrustedIssuer {
     pub(crate) claims: ClaimRules,
     pub(crate) header: HeaderRules,
     /// Absent when its JWTs are introspected.
-    pub(crate) keys: Option<Keys>,
+    pub(crate) keys: Option<IssuerKeys>,
     pub(crate) introspector: Option<Introspector>,
 }
 
@@ -61,17 +61,17 @@ impl OAuth {
 
     pub(crate) fn new(
         metadata: ProtectedResource,
-        issuers: Vec<Trusted>,
+        issuers: Vec<TrustedIssuer>,
         cache: TokenCache,
     ) -> Self {
-        Self(Arc::new(Shared {
+        Self(Arc::new(OAuthState {
             metadata,
             issuers,
             cache,
         }))
     }
 
-    pub(crate) fn trusted(&self) -> &[Trusted] {
+    pub(crate) fn trusted(&self) -> &[TrustedIssuer] {
         &self.0.issuers
     }
 
@@ -98,8 +98,8 @@ impl OAuth {
         let Some(keys) = &issuer.keys else {
             return self.introspect(std::slice::from_ref(issuer), token).await;
         };
-        let signer = keys.signer_of(&jwt, algorithm).await?;
-        let principal = issuer.claims.principal(jwt.claims, Source::Jwt)?;
+        let signer = keys.signing_key_of(&jwt, algorithm).await?;
+        let principal = issuer.claims.principal(jwt.claims, ClaimSource::Jwt)?;
         Ok(Verified {
             principal,
             key: Some(signer.key),
@@ -107,7 +107,11 @@ impl OAuth {
         })
     }
 
-    async fn introspect(&self, issuers: &[Trusted], token: &str) -> Result<Verified, VerifyError> {
+    async fn introspect(
+        &self,
+        issuers: &[TrustedIssuer],
+        token: &str,
+    ) -> Result<Verified, VerifyError> {
         let found = issuers
             .iter()
             .find_map(|issuer| Some((issuer.introspector.as_ref()?, &issuer.claims)));
@@ -138,9 +142,9 @@ impl OAuth {
     }
 }
 
-impl Trusted {
-    pub(crate) async fn connect(&self) -> Result<(), Failure> {
-        if let Some(Keys::Remote(keys)) = &self.keys {
+impl TrustedIssuer {
+    pub(crate) async fn connect(&self) -> Result<(), IssuerError> {
+        if let Some(IssuerKeys::Remote(keys)) = &self.keys {
             keys.refresh().await?;
         }
         if let Some(introspector) = &self.introspector {

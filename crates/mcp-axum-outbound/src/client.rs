@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use http::{HeaderMap, Method, Response, StatusCode};
 
-use crate::resolver::{self, Checked, Lookup};
+use crate::resolver::{self, CheckingResolver, Lookup};
 use crate::{Error, Reach};
 
 /// Gives any reply that arrives whole, a redirect too. Callers bound how many requests they make.
@@ -82,7 +82,7 @@ impl Client {
 
     fn build(&self, is_plain: bool) -> reqwest::Result<reqwest::Client> {
         let reach = self.reach;
-        let resolver = Checked {
+        let resolver = CheckingResolver {
             lookup: self.lookup.clone(),
             permits: move |address: IpAddr| {
                 reach.permits(address) && (address.is_loopback() || !is_plain)

@@ -10,19 +10,19 @@ use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 
 use crate::reach::NOT_PUBLIC;
 
-type Found = Pin<Box<dyn Future<Output = io::Result<Vec<SocketAddr>>> + Send>>;
-pub(crate) type Lookup = Arc<dyn Fn(String) -> Found + Send + Sync>;
+type LookupFuture = Pin<Box<dyn Future<Output = io::Result<Vec<SocketAddr>>> + Send>>;
+pub(crate) type Lookup = Arc<dyn Fn(String) -> LookupFuture + Send + Sync>;
 
 pub(crate) fn system() -> Lookup {
     Arc::new(|name| Box::pin(async { Ok(tokio::net::lookup_host((name, 0)).await?.collect()) }))
 }
 
-pub(crate) struct Checked<F> {
+pub(crate) struct CheckingResolver<F> {
     pub(crate) lookup: Lookup,
     pub(crate) permits: F,
 }
 
-impl<F: Fn(IpAddr) -> bool + Copy + Send + Sync + 'static> Resolve for Checked<F> {
+impl<F: Fn(IpAddr) -> bool + Copy + Send + Sync + 'static> Resolve for CheckingResolver<F> {
     fn resolve(&self, name: Name) -> Resolving {
         let (found, permits) = ((self.lookup)(name.as_str().to_owned()), self.permits);
         Box::pin(async move {

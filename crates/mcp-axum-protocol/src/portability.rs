@@ -105,7 +105,7 @@ impl fmt::Display for Breach {
 
 /// The rules that an entry of `tools/list` breaks, each once.
 pub fn check(tool: &Value) -> Vec<Breach> {
-    let mut found = Found::default();
+    let mut found = Breaches::default();
     let name = tool["name"].as_str().unwrap_or_default();
     found.note(!is_name(name, b"_-"), &TOOL_NAME, &["name"]);
     if let Some(output) = tool.get("outputSchema") {
@@ -174,9 +174,9 @@ fn is_name(name: &str, punctuation: &[u8]) -> bool {
 }
 
 #[derive(Default)]
-struct Found(Vec<Breach>);
+struct Breaches(Vec<Breach>);
 
-impl Found {
+impl Breaches {
     fn note(&mut self, is_broken: bool, rule: &'static Rule, place: &[&str]) {
         if is_broken && self.0.iter().all(|breach| breach.rule != rule) {
             let place = place.join("/");

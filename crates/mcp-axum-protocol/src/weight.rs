@@ -1,4 +1,4 @@
-//! What JSON text would take in memory, found without parsing it.
+//! Estimates the memory that JSON text would take as a `serde_json::Value`, without parsing it.
 
 use crate::depth::end_of_string;
 

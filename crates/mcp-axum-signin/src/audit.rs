@@ -1,7 +1,7 @@
 //! Logs the start and the end of each grant.
 
 use crate::state::Grant;
-use crate::user::Person;
+use crate::user::Identity;
 
 pub(crate) const USER_IS_GONE: &str = "the app no longer knows the user";
 
@@ -14,7 +14,7 @@ pub(crate) fn ended(id: &str, grant: &Grant, cause: &str) {
 }
 
 fn log(id: &str, grant: &Grant, cause: &str, message: &str) {
-    let Person {
+    let Identity {
         subject, tenant, ..
     } = &grant.person;
     let (client, scopes) = (&grant.client.id, grant.access.granted.join(" "));

@@ -11,14 +11,14 @@ use serde_json::json;
 use crate::Unavailable;
 
 #[derive(Debug, Clone)]
-pub(crate) struct Refusal {
+pub(crate) struct OAuthError {
     pub(crate) status: StatusCode,
     pub(crate) code: &'static str,
     /// Never quotes the request, so that nobody can put words on our page.
     pub(crate) description: Cow<'static, str>,
 }
 
-impl Refusal {
+impl OAuthError {
     pub(crate) fn new(code: &'static str, description: impl Into<Cow<'static, str>>) -> Self {
         Self {
             status: StatusCode::BAD_REQUEST,
@@ -47,8 +47,8 @@ impl Refusal {
         Self::new("access_denied", description).with_status(StatusCode::FORBIDDEN)
     }
 
-    /// A client keeps its tokens after this one.
-    pub(crate) fn not_now(description: impl Into<Cow<'static, str>>) -> Self {
+    /// A 503, after which a client keeps its tokens and tries again.
+    pub(crate) fn temporary(description: impl Into<Cow<'static, str>>) -> Self {
         Self::new("temporarily_unavailable", description)
             .with_status(StatusCode::SERVICE_UNAVAILABLE)
     }
@@ -58,14 +58,14 @@ impl Refusal {
     }
 }
 
-impl From<Unavailable> for Refusal {
+impl From<Unavailable> for OAuthError {
     fn from(cause: Unavailable) -> Self {
         cause.log();
-        Self::not_now("Signing in is not possible now. Try again in a moment.")
+        Self::temporary("Signing in is not possible now. Try again in a moment.")
     }
 }
 
-impl IntoResponse for Refusal {
+impl IntoResponse for OAuthError {
     fn into_response(self) -> Response {
         tracing::debug!(self.code, %self.description, "refused a client");
         let body = json!({"error": self.code, "error_description": self.description});

@@ -6,23 +6,23 @@ use std::time::Duration;
 use axum::body::{Body, Bytes};
 use http::StatusCode;
 
-use crate::refusal::Refusal;
+use crate::oauth_error::OAuthError;
 
 const MAX_BODY_BYTES: usize = 32 * 1024;
 const UPLOAD_TIME: Duration = Duration::from_secs(10);
 
-pub(crate) struct Params(Vec<(String, String)>);
+pub(crate) struct OAuthParams(Vec<(String, String)>);
 
-impl Params {
+impl OAuthParams {
     pub(crate) fn parse(encoded: impl AsRef<[u8]>) -> Self {
         let pairs = form_urlencoded::parse(encoded.as_ref()).into_owned();
         Self(pairs.filter(|(_, value)| !value.is_empty()).collect())
     }
 
-    pub(crate) async fn from_form(body: Body) -> Result<Self, Refusal> {
+    pub(crate) async fn from_form(body: Body) -> Result<Self, OAuthError> {
         let bytes = read_body(body).await?;
         if bytes.trim_ascii_start().starts_with(b"{") {
-            return Err(Refusal::request(
+            return Err(OAuthError::request(
                 "The body must be application/x-www-form-urlencoded, not JSON.",
             ));
         }
@@ -34,29 +34,29 @@ impl Params {
         named.map(|(_, value)| value.as_str())
     }
 
-    pub(crate) fn get(&self, name: &'static str) -> Result<Option<&str>, Refusal> {
+    pub(crate) fn get(&self, name: &'static str) -> Result<Option<&str>, OAuthError> {
         if self.all(name).count() > 1 {
             let description = format!("The request has more than one {name}.");
-            return Err(Refusal::request(description));
+            return Err(OAuthError::request(description));
         }
         Ok(self.all(name).next())
     }
 
-    pub(crate) fn required(&self, name: &'static str) -> Result<&str, Refusal> {
+    pub(crate) fn required(&self, name: &'static str) -> Result<&str, OAuthError> {
         self.get(name)?
-            .ok_or_else(|| Refusal::request(format!("The request has no {name}.")))
+            .ok_or_else(|| OAuthError::request(format!("The request has no {name}.")))
     }
 }
 
-pub(crate) async fn read_body(body: Body) -> Result<Bytes, Refusal> {
+pub(crate) async fn read_body(body: Body) -> Result<Bytes, OAuthError> {
     let read = axum::body::to_bytes(body, MAX_BODY_BYTES);
     match tokio::time::timeout(UPLOAD_TIME, read).await {
         Ok(Ok(bytes)) => Ok(bytes),
         Ok(Err(_)) => Err(
-            Refusal::request("The body is cut off, or longer than 32 KiB.")
+            OAuthError::request("The body is cut off, or longer than 32 KiB.")
                 .with_status(StatusCode::PAYLOAD_TOO_LARGE),
         ),
-        Err(_) => Err(Refusal::request("The body took longer than 10 s.")
+        Err(_) => Err(OAuthError::request("The body took longer than 10 s.")
             .with_status(StatusCode::REQUEST_TIMEOUT)),
     }
 }

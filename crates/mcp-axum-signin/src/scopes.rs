@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::refusal::Refusal;
+use crate::oauth_error::OAuthError;
 use crate::{SetupError, User};
 
 /// A scope that the app declared.
@@ -23,7 +23,7 @@ pub(crate) struct Scopes {
 
 /// The outcome of a request for scopes.
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Access {
+pub(crate) struct GrantedScopes {
     pub(crate) granted: Vec<String>,
     /// Asked for, but not the user's to grant.
     pub(crate) withheld: Vec<String>,
@@ -72,11 +72,11 @@ impl Scopes {
     }
 
     /// What a request asks for, on top of what the client has already.
-    pub(crate) fn request(&self, parameter: Option<&str>, earlier: &[String]) -> Access {
+    pub(crate) fn request(&self, parameter: Option<&str>, earlier: &[String]) -> GrantedScopes {
         let named = self.named_in(parameter);
         let asked = named.as_ref().unwrap_or(&self.defaults);
         let is_wanted = |name: &&String| asked.contains(name) || earlier.contains(name);
-        Access {
+        GrantedScopes {
             granted: self.names().filter(is_wanted).cloned().collect(),
             withheld: Vec::new(),
             was_named: parameter.is_some(),
@@ -84,13 +84,17 @@ impl Scopes {
     }
 
     /// What a refresh asks for. Some clients repeat their first request, withheld scopes and all.
-    pub(crate) fn narrow(&self, held: &Access, parameter: Option<&str>) -> Result<Access, Refusal> {
+    pub(crate) fn narrow(
+        &self,
+        held: &GrantedScopes,
+        parameter: Option<&str>,
+    ) -> Result<GrantedScopes, OAuthError> {
         let mut access = held.clone();
         if let Some(named) = self.named_in(parameter) {
             let is_new = |name| !held.granted.contains(name) && !held.withheld.contains(name);
             if named.iter().any(is_new) {
                 let description = "A refresh cannot add a scope. Ask the user for it.";
-                return Err(Refusal::new("invalid_scope", description));
+                return Err(OAuthError::new("invalid_scope", description));
             }
             access.granted.retain(|name| named.contains(name));
         }
@@ -101,7 +105,7 @@ impl Scopes {
     }
 }
 
-impl Access {
+impl GrantedScopes {
     pub(crate) fn limit_to(&mut self, user: &User) {
         let beyond = self.granted.extract_if(.., |name| !user.may_grant(name));
         self.withheld.extend(beyond);

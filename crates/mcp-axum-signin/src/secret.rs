@@ -5,7 +5,7 @@ use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 
 /// 132 bits.
-const NAME_LENGTH: usize = 22;
+const SHORT_DIGEST_LENGTH: usize = 22;
 
 pub(crate) fn encode(bytes: impl AsRef<[u8]>) -> String {
     URL_SAFE_NO_PAD.encode(bytes)
@@ -40,15 +40,15 @@ pub(crate) fn same(one: &str, other: &str) -> bool {
     constant_time::verify_slices_are_equal(one.as_bytes(), other.as_bytes()).is_ok()
 }
 
-/// A short name for these parts, fit for a store's key.
-pub(crate) fn name(parts: &[&str]) -> String {
+/// A truncated SHA-256 of these parts, for use in a store key.
+pub(crate) fn short_digest(parts: &[&str]) -> String {
     let mut name = digest(&serde_json::Value::from(parts).to_string());
-    name.truncate(NAME_LENGTH);
+    name.truncate(SHORT_DIGEST_LENGTH);
     name
 }
 
-pub(crate) fn is_name(text: &str) -> bool {
-    text.len() == NAME_LENGTH && is_encoded(text)
+pub(crate) fn is_short_digest(text: &str) -> bool {
+    text.len() == SHORT_DIGEST_LENGTH && is_encoded(text)
 }
 
 pub(crate) fn is_encoded(text: &str) -> bool {

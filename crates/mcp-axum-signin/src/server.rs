@@ -1,4 +1,4 @@
-//! All that the endpoints share.
+//! The settings and stores that every route uses.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -8,27 +8,27 @@ use http::request::Parts;
 use crate::clients::Clients;
 use crate::pages::ConsentPage;
 use crate::scopes::Scopes;
-use crate::site::Site;
-use crate::state::{Grant, Grants, Records, Tickets};
-use crate::tokens::Keys;
+use crate::site::PublicSite;
+use crate::state::{Grant, GrantStore, RecordStore, TicketStore};
+use crate::tokens::SigningKeys;
 use crate::upstream::Provider;
-use crate::user::{Ask, OnRefresh};
+use crate::user::{OnRefresh, UserFn};
 use crate::{Account, SignInVerifier, Unavailable, audit};
 
-pub(crate) enum Login {
+pub(crate) enum LoginMethod {
     Own {
-        user: Ask<Parts>,
+        user: UserFn<Parts>,
         page: String,
         return_parameter: String,
     },
     Upstream {
         provider: Box<Provider>,
-        user: Ask<Account>,
+        user: UserFn<Account>,
     },
 }
 
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct Times {
+pub(crate) struct Lifetimes {
     pub(crate) token: Duration,
     pub(crate) grant: Duration,
     pub(crate) idle: Duration,
@@ -36,22 +36,22 @@ pub(crate) struct Times {
     pub(crate) key: Duration,
 }
 
-pub(crate) struct Server {
-    pub(crate) site: Site,
+pub(crate) struct AuthServer {
+    pub(crate) site: PublicSite,
     pub(crate) scopes: Scopes,
-    pub(crate) times: Times,
-    pub(crate) login: Login,
+    pub(crate) times: Lifetimes,
+    pub(crate) login: LoginMethod,
     pub(crate) on_refresh: OnRefresh,
     pub(crate) consent_page: ConsentPage,
     pub(crate) clients: Clients,
-    pub(crate) records: Records,
-    pub(crate) tickets: Tickets,
-    pub(crate) grants: Grants,
-    pub(crate) keys: Arc<Keys>,
+    pub(crate) records: RecordStore,
+    pub(crate) tickets: TicketStore,
+    pub(crate) grants: GrantStore,
+    pub(crate) keys: Arc<SigningKeys>,
     pub(crate) verifier: SignInVerifier,
 }
 
-impl Server {
+impl AuthServer {
     pub(crate) async fn end_grant(
         &self,
         id: &str,

@@ -4,13 +4,13 @@ use std::sync::Arc;
 use axum::Router;
 use mcp_axum::{Error, Mcp, Principal};
 
-use crate::server::Server;
-use crate::state::Label;
+use crate::server::AuthServer;
+use crate::state::ClientLabel;
 use crate::{ConnectedApp, SignInVerifier, Unavailable, User, connected, routes};
 
 /// The authorization server. Its clones are the same server.
 #[derive(Clone)]
-pub struct SignIn(pub(crate) Arc<Server>);
+pub struct SignIn(pub(crate) Arc<AuthServer>);
 
 impl SignIn {
     /// The server's routes. Merge them at the app's root: inside the layers that the
@@ -61,8 +61,8 @@ impl SignIn {
     }
 
     async fn end_grants(&self, user: &User, app: Option<&str>) -> Result<bool, Unavailable> {
-        let is_chosen = |client: &Label| app.is_none_or(|app| app == client.app_id());
-        // First, or a code that was held back would become a grant afterwards.
+        let is_chosen = |client: &ClientLabel| app.is_none_or(|app| app == client.app_id());
+        // Unused codes go first, or one could be redeemed after the grants have been listed.
         self.0.tickets.close_all(&user.person, is_chosen).await?;
         let mut grants = self.0.grants.of(&user.person).await?;
         grants.retain(|(_, grant)| is_chosen(&grant.client));

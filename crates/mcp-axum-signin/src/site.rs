@@ -4,11 +4,11 @@ use mcp_axum_outbound::Reach;
 use url::Url;
 
 use crate::SetupError;
-use crate::params::Params;
-use crate::refusal::Refusal;
+use crate::oauth_error::OAuthError;
+use crate::params::OAuthParams;
 
 #[derive(Debug)]
-pub(crate) struct Site {
+pub(crate) struct PublicSite {
     /// An origin, with no slash at its end.
     pub(crate) issuer: String,
     pub(crate) resource: String,
@@ -17,7 +17,7 @@ pub(crate) struct Site {
     prefix: String,
 }
 
-impl Site {
+impl PublicSite {
     pub(crate) fn new(
         origin: &str,
         resource: Option<String>,
@@ -59,7 +59,7 @@ impl Site {
     }
 
     /// Refuses a request for a token for any other server (RFC 8707).
-    pub(crate) fn check_resource(&self, params: &Params) -> Result<(), Refusal> {
+    pub(crate) fn check_resource(&self, params: &OAuthParams) -> Result<(), OAuthError> {
         let canonical = |text: &str| {
             let url = Url::parse(text).ok()?;
             Some(url.as_str().trim_end_matches('/').to_owned())
@@ -69,7 +69,7 @@ impl Site {
             return Ok(());
         }
         let description = format!("The resource must be {}.", self.resource);
-        Err(Refusal::new("invalid_target", description))
+        Err(OAuthError::new("invalid_target", description))
     }
 }
 

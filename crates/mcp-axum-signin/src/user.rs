@@ -6,24 +6,24 @@ use axum::response::{IntoResponse, Response};
 use futures_util::future::BoxFuture;
 use serde::{Deserialize, Serialize};
 
-pub(crate) use self::sealed::Answer;
 use self::sealed::Sealed;
+pub(crate) use self::sealed::UserResult;
 use crate::{Unavailable, secret};
 
 /// One of the app's functions that say who the user is.
-pub(crate) type Ask<T> = Box<dyn Fn(T) -> BoxFuture<'static, Answer> + Send + Sync>;
+pub(crate) type UserFn<T> = Box<dyn Fn(T) -> BoxFuture<'static, UserResult> + Send + Sync>;
 
 /// The app's `on_refresh` function.
 #[derive(Clone)]
-pub(crate) struct OnRefresh(pub(crate) Arc<Ask<User>>);
+pub(crate) struct OnRefresh(pub(crate) Arc<UserFn<User>>);
 
 impl OnRefresh {
     /// The user as the app knows them now, or `None` if they may not go on.
-    pub(crate) async fn ask(&self, person: &Person) -> Result<Option<User>, Unavailable> {
+    pub(crate) async fn ask(&self, person: &Identity) -> Result<Option<User>, Unavailable> {
         match (self.0)(User::from_stored(person.clone())).await {
-            Answer::User(user) => Ok(Some(user).filter(|user| user.person.id() == person.id())),
-            Answer::Nobody => Ok(None),
-            Answer::Failed(reply) => Err(Unavailable::new(format_args!(
+            UserResult::User(user) => Ok(Some(user).filter(|user| user.person.id() == person.id())),
+            UserResult::Nobody => Ok(None),
+            UserResult::Failed(reply) => Err(Unavailable::new(format_args!(
                 "`on_refresh` failed with {}",
                 reply.status()
             ))),
@@ -36,13 +36,13 @@ impl OnRefresh {
 #[derive(Debug, Clone)]
 #[must_use]
 pub struct User {
-    pub(crate) person: Person,
+    pub(crate) person: Identity,
     scopes: Option<Vec<String>>,
 }
 
 /// The part of a [`User`] that is stored.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub(crate) struct Person {
+pub(crate) struct Identity {
     pub(crate) subject: String,
     pub(crate) tenant: Option<String>,
     pub(crate) name: Option<String>,
@@ -52,7 +52,7 @@ impl User {
     /// A user who may grant every scope. Clients can read `subject`. It must never pass to another
     /// person, so prefer an id to an email address. An empty one is nobody.
     pub fn new(subject: impl Into<String>) -> Self {
-        Self::from_stored(Person {
+        Self::from_stored(Identity {
             subject: subject.into(),
             tenant: None,
             name: None,
@@ -87,7 +87,7 @@ impl User {
         self.person.tenant.as_deref()
     }
 
-    fn from_stored(person: Person) -> Self {
+    fn from_stored(person: Identity) -> Self {
         Self {
             person,
             scopes: None,
@@ -101,10 +101,10 @@ impl User {
     }
 }
 
-impl Person {
-    /// Stands for the identity, in keys and comparisons.
+impl Identity {
+    /// A digest of the subject and tenant, for store keys and comparisons.
     pub(crate) fn id(&self) -> String {
-        secret::name(&[&self.subject, self.tenant.as_deref().unwrap_or_default()])
+        secret::short_digest(&[&self.subject, self.tenant.as_deref().unwrap_or_default()])
     }
 }
 
@@ -120,49 +120,49 @@ pub trait IntoUser: Sealed {}
 
 impl<T: Sealed> IntoUser for T {}
 
-pub(crate) fn answer(output: impl IntoUser) -> Answer {
+pub(crate) fn answer(output: impl IntoUser) -> UserResult {
     output.answer()
 }
 
 mod sealed {
     #[derive(Debug)]
-    pub enum Answer {
+    pub enum UserResult {
         User(super::User),
         Nobody,
         Failed(super::Response),
     }
 
     pub trait Sealed {
-        fn answer(self) -> Answer;
+        fn answer(self) -> UserResult;
     }
 }
 
 impl Sealed for User {
-    fn answer(self) -> Answer {
+    fn answer(self) -> UserResult {
         if self.subject().is_empty() {
-            Answer::Nobody
+            UserResult::Nobody
         } else {
-            Answer::User(self)
+            UserResult::User(self)
         }
     }
 }
 
 impl<T: Sealed> Sealed for Option<T> {
-    fn answer(self) -> Answer {
-        self.map_or(Answer::Nobody, T::answer)
+    fn answer(self) -> UserResult {
+        self.map_or(UserResult::Nobody, T::answer)
     }
 }
 
 impl<T: Sealed, E: IntoResponse> Sealed for Result<T, E> {
-    fn answer(self) -> Answer {
-        self.map_or_else(|error| Answer::Failed(error.into_response()), T::answer)
+    fn answer(self) -> UserResult {
+        self.map_or_else(|error| UserResult::Failed(error.into_response()), T::answer)
     }
 }
 
 macro_rules! subjects {
     ($($subject:ty),*) => {$(
         impl Sealed for $subject {
-            fn answer(self) -> Answer {
+            fn answer(self) -> UserResult {
                 User::new(self.to_string()).answer()
             }
         }

@@ -6,24 +6,24 @@ use serde_json::Value;
 use tokio::sync::OnceCell;
 use url::Url;
 
-use super::{Endpoint, Failure, Object, is_loopback};
+use super::{IssuerEndpoint, IssuerError, Object, is_loopback};
 use crate::SetupError;
 
 /// An endpoint that a setting gives, or that is looked up until the lookup has succeeded once.
-pub(crate) enum Location {
-    Given(Endpoint),
-    Discovered(Box<Lookup>, OnceCell<Endpoint>),
+pub(crate) enum EndpointSource {
+    Given(IssuerEndpoint),
+    Discovered(Box<Discovery>, OnceCell<IssuerEndpoint>),
 }
 
-pub(crate) struct Lookup {
+pub(crate) struct Discovery {
     issuer: String,
-    base: Endpoint,
+    base: IssuerEndpoint,
     field: &'static str,
     setting: &'static str,
     timeout: Duration,
 }
 
-impl Location {
+impl EndpointSource {
     /// `given` is the value of `setting`, which replaces `field` of the metadata.
     pub(crate) fn new(
         issuer: &str,
@@ -33,11 +33,11 @@ impl Location {
         timeout: Duration,
     ) -> Result<Self, SetupError> {
         if let Some(url) = given {
-            return Endpoint::new(url, timeout)
+            return IssuerEndpoint::new(url, timeout)
                 .map(Self::Given)
                 .map_err(|problem| SetupError::setting(setting, problem));
         }
-        let base = Endpoint::new(issuer, timeout)
+        let base = IssuerEndpoint::new(issuer, timeout)
             .map_err(|problem| SetupError::setting("issuer", problem))?;
         if base.url.query().is_some() || base.url.fragment().is_some() {
             return Err(SetupError::setting(
@@ -45,7 +45,7 @@ impl Location {
                 format_args!("{issuer:?} must have no query or fragment"),
             ));
         }
-        let lookup = Lookup {
+        let lookup = Discovery {
             issuer: issuer.to_owned(),
             base,
             field,
@@ -55,7 +55,7 @@ impl Location {
         Ok(Self::Discovered(Box::new(lookup), OnceCell::new()))
     }
 
-    pub(crate) async fn endpoint(&self) -> Result<&Endpoint, Failure> {
+    pub(crate) async fn endpoint(&self) -> Result<&IssuerEndpoint, IssuerError> {
         match self {
             Self::Given(endpoint) => Ok(endpoint),
             Self::Discovered(lookup, found) => found.get_or_try_init(|| lookup.run()).await,
@@ -63,11 +63,11 @@ impl Location {
     }
 }
 
-impl Lookup {
-    async fn run(&self) -> Result<Endpoint, Failure> {
+impl Discovery {
+    async fn run(&self) -> Result<IssuerEndpoint, IssuerError> {
         let mut problems = Vec::new();
         for url in metadata_urls(&self.base.url) {
-            let candidate = Endpoint {
+            let candidate = IssuerEndpoint {
                 url,
                 client: self.base.client.clone(),
             };
@@ -78,7 +78,7 @@ impl Lookup {
                 .and_then(|metadata| self.read(&candidate.url, &metadata))
             {
                 Ok(endpoint) => return Ok(endpoint),
-                Err(Failure(problem)) => problems.push(problem),
+                Err(IssuerError(problem)) => problems.push(problem),
             }
         }
         let Self {
@@ -87,28 +87,28 @@ impl Lookup {
             setting,
             ..
         } = self;
-        Err(Failure(format!(
+        Err(IssuerError(format!(
             "found no `{field}` for {issuer}: {}. Correct the issuer, or set `{setting}`",
             problems.join("; ")
         )))
     }
 
-    fn read(&self, source: &Url, metadata: &Object) -> Result<Endpoint, Failure> {
+    fn read(&self, source: &Url, metadata: &Object) -> Result<IssuerEndpoint, IssuerError> {
         let text = |name| {
             metadata
                 .get(name)
                 .and_then(Value::as_str)
-                .ok_or_else(|| Failure(format!("{source} has no `{name}`")))
+                .ok_or_else(|| IssuerError(format!("{source} has no `{name}`")))
         };
         let issuer = text("issuer")?;
         if issuer != self.issuer {
-            return Err(Failure(format!(
+            return Err(IssuerError(format!(
                 "{source} names the issuer {issuer:?}, and issuers must match exactly"
             )));
         }
-        let endpoint = Endpoint::new(text(self.field)?, self.timeout)?;
+        let endpoint = IssuerEndpoint::new(text(self.field)?, self.timeout)?;
         if is_loopback(&endpoint.url) && !is_loopback(source) {
-            return Err(Failure(format!("{source} points at this machine")));
+            return Err(IssuerError(format!("{source} points at this machine")));
         }
         Ok(endpoint)
     }
@@ -136,13 +136,13 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::outbound::DEFAULT_TIMEOUT;
+    use crate::issuer_http::DEFAULT_TIMEOUT;
 
     #[test]
     fn a_remote_issuer_cannot_point_at_this_machine() {
         let issuer = "https://auth.example";
-        let Ok(Location::Discovered(lookup, _)) =
-            Location::new(issuer, "jwks_uri", "jwks_url", None, DEFAULT_TIMEOUT)
+        let Ok(EndpointSource::Discovered(lookup, _)) =
+            EndpointSource::new(issuer, "jwks_uri", "jwks_url", None, DEFAULT_TIMEOUT)
         else {
             panic!("the issuer is a valid URL");
         };

@@ -12,7 +12,7 @@ use serde_json::{Map, Value};
 use url::{Host, Url};
 
 pub use credentials::ClientCredentials;
-pub(crate) use discovery::Location;
+pub(crate) use discovery::EndpointSource;
 
 pub(crate) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(5);
 const MAX_REPLY_BYTES: usize = 1024 * 1024;
@@ -22,16 +22,16 @@ pub(crate) type Object = Map<String, Value>;
 /// Why an issuer gave no usable answer. It never quotes a reply, which could echo a token.
 #[derive(Debug, Clone, thiserror::Error)]
 #[error("{0}")]
-pub(crate) struct Failure(pub(crate) String);
+pub(crate) struct IssuerError(pub(crate) String);
 
 /// A URL that is safe to call, with a client that is set up for it.
 #[derive(Clone)]
-pub(crate) struct Endpoint {
+pub(crate) struct IssuerEndpoint {
     url: Url,
     client: reqwest::Client,
 }
 
-pub(crate) struct Reply {
+pub(crate) struct IssuerReply {
     pub(crate) status: StatusCode,
     pub(crate) headers: HeaderMap,
     /// The body, if it is a JSON object. Issuers label JSON with many content types.
@@ -39,12 +39,12 @@ pub(crate) struct Reply {
     url: Url,
 }
 
-impl Endpoint {
-    pub(crate) fn new(text: &str, timeout: Duration) -> Result<Self, Failure> {
-        let url =
-            Url::parse(text).map_err(|error| Failure(format!("{text:?} is not a URL: {error}")))?;
+impl IssuerEndpoint {
+    pub(crate) fn new(text: &str, timeout: Duration) -> Result<Self, IssuerError> {
+        let url = Url::parse(text)
+            .map_err(|error| IssuerError(format!("{text:?} is not a URL: {error}")))?;
         if !url.username().is_empty() || url.password().is_some() {
-            return Err(Failure(
+            return Err(IssuerError(
                 "the URL must not hold a user name or password".to_owned(),
             ));
         }
@@ -57,7 +57,7 @@ impl Endpoint {
             // Plain HTTP has to work on a machine with no root certificates.
             "http" if is_loopback(&url) => client = client.tls_certs_only([]),
             _ => {
-                return Err(Failure(format!(
+                return Err(IssuerError(format!(
                     "{text:?} must use https, or http on loopback"
                 )));
             }
@@ -69,7 +69,7 @@ impl Endpoint {
         Ok(Self { url, client })
     }
 
-    pub(crate) async fn get(&self) -> Result<Reply, Failure> {
+    pub(crate) async fn get(&self) -> Result<IssuerReply, IssuerError> {
         self.send(self.client.get(self.url.clone())).await
     }
 
@@ -77,12 +77,12 @@ impl Endpoint {
         &self,
         client: &ClientCredentials,
         form: Vec<(&str, &str)>,
-    ) -> Result<Reply, Failure> {
+    ) -> Result<IssuerReply, IssuerError> {
         self.send(client.submit(self.client.post(self.url.clone()), form))
             .await
     }
 
-    async fn send(&self, request: reqwest::RequestBuilder) -> Result<Reply, Failure> {
+    async fn send(&self, request: reqwest::RequestBuilder) -> Result<IssuerReply, IssuerError> {
         let request = request.header(ACCEPT, "application/json, application/jwk-set+json");
         let mut response = request
             .send()
@@ -95,14 +95,14 @@ impl Endpoint {
             .map_err(|error| failure(&self.url, error))?
         {
             if body.len() + chunk.len() > MAX_REPLY_BYTES {
-                return Err(Failure(format!(
+                return Err(IssuerError(format!(
                     "{} sent more than {MAX_REPLY_BYTES} bytes",
                     self.url
                 )));
             }
             body.extend_from_slice(&chunk);
         }
-        Ok(Reply {
+        Ok(IssuerReply {
             status: response.status(),
             headers: std::mem::take(response.headers_mut()),
             object: serde_json::from_slice(&body).ok(),
@@ -111,20 +111,20 @@ impl Endpoint {
     }
 }
 
-impl Reply {
+impl IssuerReply {
     /// The body of a successful reply.
-    pub(crate) fn success(self) -> Result<Object, Failure> {
+    pub(crate) fn success(self) -> Result<Object, IssuerError> {
         let Self { url, status, .. } = self;
         if status.is_redirection() {
-            return Err(Failure(format!(
+            return Err(IssuerError(format!(
                 "{url} answered {status}, and redirects are not followed"
             )));
         }
         if !status.is_success() {
-            return Err(Failure(format!("{url} answered {status}")));
+            return Err(IssuerError(format!("{url} answered {status}")));
         }
         self.object
-            .ok_or_else(|| Failure(format!("{url} did not answer with a JSON object")))
+            .ok_or_else(|| IssuerError(format!("{url} did not answer with a JSON object")))
     }
 }
 
@@ -138,8 +138,8 @@ fn is_loopback(url: &Url) -> bool {
 }
 
 /// reqwest's own message leaves out the cause, such as a refused connection or a bad certificate.
-fn failure(url: &Url, error: reqwest::Error) -> Failure {
+fn failure(url: &Url, error: reqwest::Error) -> IssuerError {
     let outermost: &dyn Error = &error;
     let cause = std::iter::successors(Some(outermost), |&error| error.source()).last();
-    Failure(format!("{url}: {}", cause.unwrap_or(outermost)))
+    IssuerError(format!("{url}: {}", cause.unwrap_or(outermost)))
 }

@@ -14,7 +14,7 @@ use super::Algorithm;
 
 const RSA_MODULUS_BYTES: std::ops::RangeInclusive<usize> = 256..=1024;
 
-pub(crate) struct Key {
+pub(crate) struct VerifyingKey {
     id: Option<String>,
     algorithms: Vec<Algorithm>,
     material: Material,
@@ -46,7 +46,7 @@ struct Jwk {
     y: Option<String>,
 }
 
-impl Key {
+impl VerifyingKey {
     /// `None` for a key that is malformed, weak, symmetric or not meant for signatures.
     pub(crate) fn from_jwk(jwk: &Value) -> Option<Self> {
         let jwk = Jwk::deserialize(jwk).ok()?;

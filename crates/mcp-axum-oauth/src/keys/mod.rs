@@ -11,64 +11,64 @@ use serde_json::Value;
 use tokio::time::Instant;
 
 pub use algorithm::Algorithm;
-pub(crate) use key::Key;
-pub(crate) use remote::{RemoteKeys, Timing};
+pub(crate) use key::VerifyingKey;
+pub(crate) use remote::{RefreshTiming, RemoteKeys};
 
+use crate::issuer_http::Object;
 use crate::jwt::Jwt;
-use crate::outbound::Object;
 
 pub(crate) const USABLE: &str =
     "a public signing key: RSA of 2048 bits or more, P-256, P-384 or Ed25519";
 
-pub(crate) enum Keys {
-    Fixed(Vec<Arc<Key>>),
+pub(crate) enum IssuerKeys {
+    Fixed(Vec<Arc<VerifyingKey>>),
     Remote(Arc<RemoteKeys>),
 }
 
 /// The key that signed a token.
-pub(crate) struct Signer {
-    pub(crate) key: Arc<Key>,
+pub(crate) struct MatchedKey {
+    pub(crate) key: Arc<VerifyingKey>,
     pub(crate) trusted_until: Option<Instant>,
 }
 
-enum Mismatch {
+enum KeyMismatch {
     /// The token names a known key, so fetching the keys again would not help.
     BadSignature,
     UnknownKey,
 }
 
-impl Keys {
-    pub(crate) async fn signer_of(
+impl IssuerKeys {
+    pub(crate) async fn signing_key_of(
         &self,
         jwt: &Jwt<'_>,
         algorithm: Algorithm,
-    ) -> Result<Signer, VerifyError> {
+    ) -> Result<MatchedKey, VerifyError> {
         match self {
-            Self::Fixed(keys) => Ok(Signer {
-                key: find_signer(keys, jwt, algorithm)?,
+            Self::Fixed(keys) => Ok(MatchedKey {
+                key: find_signing_key(keys, jwt, algorithm)?,
                 trusted_until: None,
             }),
-            Self::Remote(remote) => remote.signer_of(jwt, algorithm).await,
+            Self::Remote(remote) => remote.signing_key_of(jwt, algorithm).await,
         }
     }
 }
 
 /// The usable keys of a key set. One key that cannot be used does not spoil the others.
-pub(crate) fn parse_set(set: &Object) -> Option<Vec<Arc<Key>>> {
+pub(crate) fn parse_set(set: &Object) -> Option<Vec<Arc<VerifyingKey>>> {
     let keys = set.get("keys").and_then(Value::as_array)?;
     Some(
         keys.iter()
-            .filter_map(Key::from_jwk)
+            .filter_map(VerifyingKey::from_jwk)
             .map(Arc::new)
             .collect(),
     )
 }
 
-fn find_signer(
-    keys: &[Arc<Key>],
+fn find_signing_key(
+    keys: &[Arc<VerifyingKey>],
     jwt: &Jwt<'_>,
     algorithm: Algorithm,
-) -> Result<Arc<Key>, Mismatch> {
+) -> Result<Arc<VerifyingKey>, KeyMismatch> {
     let named = jwt.key_id();
     let mut candidates = keys
         .iter()
@@ -76,17 +76,17 @@ fn find_signer(
     match candidates.find(|key| key.verifies(algorithm, jwt.signed, &jwt.signature)) {
         Some(key) => Ok(key.clone()),
         None if named.is_some() && keys.iter().any(|key| key.id() == named) => {
-            Err(Mismatch::BadSignature)
+            Err(KeyMismatch::BadSignature)
         }
-        None => Err(Mismatch::UnknownKey),
+        None => Err(KeyMismatch::UnknownKey),
     }
 }
 
-impl From<Mismatch> for VerifyError {
-    fn from(mismatch: Mismatch) -> Self {
+impl From<KeyMismatch> for VerifyError {
+    fn from(mismatch: KeyMismatch) -> Self {
         Self::invalid(match mismatch {
-            Mismatch::BadSignature => "the token's signature is wrong",
-            Mismatch::UnknownKey => "the token is not signed by a key of its issuer",
+            KeyMismatch::BadSignature => "the token's signature is wrong",
+            KeyMismatch::UnknownKey => "the token is not signed by a key of its issuer",
         })
     }
 }

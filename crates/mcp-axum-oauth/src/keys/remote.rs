@@ -8,25 +8,28 @@ use mcp_axum::auth::VerifyError;
 use tokio::sync::Mutex;
 use tokio::time::Instant;
 
-use super::{Algorithm, Key, Mismatch, Signer, USABLE, find_signer, parse_set};
+use super::{
+    Algorithm, KeyMismatch, MatchedKey, USABLE, VerifyingKey, find_signing_key, parse_set,
+};
 use crate::cache::from_now;
+use crate::issuer_http::{EndpointSource, IssuerError};
 use crate::jwt::Jwt;
-use crate::outbound::{Failure, Location};
 
 /// The longest wait of the background task after a failed fetch.
 const RETRY: Duration = Duration::from_secs(30);
 
-/// A key that had signed this long before a fetch was surely in it, whatever the clocks and caches.
+/// How long an issuer may take to publish a new key, with clock skew and HTTP caches. An older
+/// token's unknown key cannot be a new one.
 const PUBLISHING_TIME: Duration = Duration::from_secs(10 * 60);
 
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct Timing {
+pub(crate) struct RefreshTiming {
     pub(crate) interval: Duration,
     pub(crate) cooldown: Duration,
     pub(crate) outage_grace: Duration,
 }
 
-impl Default for Timing {
+impl Default for RefreshTiming {
     fn default() -> Self {
         Self {
             interval: Duration::from_secs(5 * 60),
@@ -37,45 +40,50 @@ impl Default for Timing {
 }
 
 pub(crate) struct RemoteKeys {
-    location: Location,
-    timing: Timing,
-    known: ArcSwap<Known>,
+    location: EndpointSource,
+    timing: RefreshTiming,
+    known: ArcSwap<KeySnapshot>,
     /// Held during a fetch. Holds the time before which no token can cause another.
-    quiet_until: Arc<Mutex<Instant>>,
-    /// The signature of the last token whose key a fetch did not find. Its verdict stands.
-    looked_for: ArcSwap<Vec<u8>>,
+    cooldown_until: Arc<Mutex<Instant>>,
+    /// The signature of the last token whose key a fetch did not find. During the cooldown it gets
+    /// 401 again, and not 503.
+    last_unmatched: ArcSwap<Vec<u8>>,
     background: Once,
 }
 
 /// The outcome of the latest fetch, with the keys of the latest good one.
-struct Known {
-    keys: Vec<Arc<Key>>,
+struct KeySnapshot {
+    keys: Vec<Arc<VerifyingKey>>,
     trusted_until: Instant,
-    failure: Option<Failure>,
+    failure: Option<IssuerError>,
 }
 
-impl Known {
+impl KeySnapshot {
     fn is_stale(&self) -> bool {
         Instant::now() >= self.trusted_until
     }
 
-    fn signer_of(&self, jwt: &Jwt<'_>, algorithm: Algorithm) -> Result<Signer, Mismatch> {
+    fn signing_key_of(
+        &self,
+        jwt: &Jwt<'_>,
+        algorithm: Algorithm,
+    ) -> Result<MatchedKey, KeyMismatch> {
         if self.is_stale() {
-            return Err(Mismatch::UnknownKey);
+            return Err(KeyMismatch::UnknownKey);
         }
-        Ok(Signer {
-            key: find_signer(&self.keys, jwt, algorithm)?,
+        Ok(MatchedKey {
+            key: find_signing_key(&self.keys, jwt, algorithm)?,
             trusted_until: Some(self.trusted_until),
         })
     }
 }
 
 impl RemoteKeys {
-    pub(crate) fn new(location: Location, timing: Timing) -> Arc<Self> {
-        let failure = Some(Failure(
+    pub(crate) fn new(location: EndpointSource, timing: RefreshTiming) -> Arc<Self> {
+        let failure = Some(IssuerError(
             "the issuer's keys have not been fetched".to_owned(),
         ));
-        let known = Known {
+        let known = KeySnapshot {
             keys: Vec::new(),
             trusted_until: Instant::now(),
             failure,
@@ -84,74 +92,74 @@ impl RemoteKeys {
             location,
             timing,
             known: ArcSwap::from_pointee(known),
-            quiet_until: Arc::new(Mutex::new(Instant::now())),
-            looked_for: ArcSwap::default(),
+            cooldown_until: Arc::new(Mutex::new(Instant::now())),
+            last_unmatched: ArcSwap::default(),
             background: Once::new(),
         })
     }
 
-    pub(super) async fn signer_of(
+    pub(super) async fn signing_key_of(
         self: &Arc<Self>,
         jwt: &Jwt<'_>,
         algorithm: Algorithm,
-    ) -> Result<Signer, VerifyError> {
+    ) -> Result<MatchedKey, VerifyError> {
         let before = self.known.load_full();
-        match before.signer_of(jwt, algorithm) {
-            Err(Mismatch::UnknownKey) => self.refresh_on_demand(&before).await,
+        match before.signing_key_of(jwt, algorithm) {
+            Err(KeyMismatch::UnknownKey) => self.refresh_on_demand(&before).await,
             decided => return Ok(decided?),
         }
         let after = self.known.load_full();
         let is_unchecked = Arc::ptr_eq(&before, &after);
         let age = self.timing.cooldown.saturating_add(PUBLISHING_TIME);
-        let could_be_new = !jwt.is_older_than(age) && **self.looked_for.load() != jwt.signature;
+        let could_be_new = !jwt.is_older_than(age) && **self.last_unmatched.load() != jwt.signature;
         let found = if is_unchecked {
-            Err(Mismatch::UnknownKey)
+            Err(KeyMismatch::UnknownKey)
         } else {
-            after.signer_of(jwt, algorithm)
+            after.signing_key_of(jwt, algorithm)
         };
         match (found, &after.failure) {
             // The key may be a new one that could not be fetched, so the client keeps its token.
-            (Err(Mismatch::UnknownKey), Some(failure)) => Err(VerifyError::unavailable(failure)),
-            (Err(Mismatch::UnknownKey), None) if after.is_stale() => Err(VerifyError::unavailable(
-                "the issuer's keys are overdue for a refresh",
-            )),
+            (Err(KeyMismatch::UnknownKey), Some(failure)) => Err(VerifyError::unavailable(failure)),
+            (Err(KeyMismatch::UnknownKey), None) if after.is_stale() => Err(
+                VerifyError::unavailable("the issuer's keys are overdue for a refresh"),
+            ),
             // Any stranger can cause this during a cooldown, so there is nothing to log.
-            (Err(Mismatch::UnknownKey), None) if is_unchecked && could_be_new => {
+            (Err(KeyMismatch::UnknownKey), None) if is_unchecked && could_be_new => {
                 Err(VerifyError::unavailable(""))
             }
-            (Err(Mismatch::UnknownKey), None) if !is_unchecked => {
-                self.looked_for.store(Arc::new(jwt.signature.clone()));
-                Err(Mismatch::UnknownKey.into())
+            (Err(KeyMismatch::UnknownKey), None) if !is_unchecked => {
+                self.last_unmatched.store(Arc::new(jwt.signature.clone()));
+                Err(KeyMismatch::UnknownKey.into())
             }
             (found, _) => Ok(found?),
         }
     }
 
     /// Fetches now, without starting the cooldown: a key can be new right after any fetch.
-    pub(crate) async fn refresh(self: &Arc<Self>) -> Result<(), Failure> {
-        let _fetching = self.quiet_until.lock().await;
+    pub(crate) async fn refresh(self: &Arc<Self>) -> Result<(), IssuerError> {
+        let _fetching = self.cooldown_until.lock().await;
         self.update().await
     }
 
-    async fn refresh_on_demand(self: &Arc<Self>, seen: &Arc<Known>) {
-        let mut quiet_until = self.quiet_until.clone().lock_owned().await;
-        if Instant::now() < *quiet_until || !Arc::ptr_eq(seen, &self.known.load()) {
+    async fn refresh_on_demand(self: &Arc<Self>, seen: &Arc<KeySnapshot>) {
+        let mut cooldown_until = self.cooldown_until.clone().lock_owned().await;
+        if Instant::now() < *cooldown_until || !Arc::ptr_eq(seen, &self.known.load()) {
             return;
         }
         let this = self.clone();
         // In a task, so that a caller who disconnects cannot end the fetch that others wait for.
         let fetch = tokio::spawn(async move {
             this.update().await.ok();
-            *quiet_until = from_now(this.timing.cooldown);
+            *cooldown_until = from_now(this.timing.cooldown);
         });
         fetch.await.ok();
     }
 
-    async fn update(self: &Arc<Self>) -> Result<(), Failure> {
+    async fn update(self: &Arc<Self>) -> Result<(), IssuerError> {
         let old = self.known.load_full();
         let new = match self.fetch().await {
             Ok(fetched) => {
-                let keep = |key: Arc<Key>| {
+                let keep = |key: Arc<VerifyingKey>| {
                     old.keys
                         .iter()
                         .find(|known| known.is_same(&key))
@@ -165,8 +173,8 @@ impl RemoteKeys {
                     .for_each(|gone| gone.withdraw());
                 let failure = keys
                     .is_empty()
-                    .then(|| Failure(format!("no key in the issuer's key set is {USABLE}")));
-                Known {
+                    .then(|| IssuerError(format!("no key in the issuer's key set is {USABLE}")));
+                KeySnapshot {
                     keys,
                     trusted_until: from_now(
                         self.timing
@@ -176,7 +184,7 @@ impl RemoteKeys {
                     failure,
                 }
             }
-            Err(failure) => Known {
+            Err(failure) => KeySnapshot {
                 keys: old.keys.clone(),
                 trusted_until: old.trusted_until,
                 failure: Some(failure),
@@ -191,10 +199,10 @@ impl RemoteKeys {
         })
     }
 
-    async fn fetch(&self) -> Result<Vec<Arc<Key>>, Failure> {
+    async fn fetch(&self) -> Result<Vec<Arc<VerifyingKey>>, IssuerError> {
         let set = self.location.endpoint().await?.get().await?.success()?;
         parse_set(&set)
-            .ok_or_else(|| Failure("the issuer's key set has no list named `keys`".to_owned()))
+            .ok_or_else(|| IssuerError("the issuer's key set has no list named `keys`".to_owned()))
     }
 
     fn start_background(self: &Arc<Self>) {

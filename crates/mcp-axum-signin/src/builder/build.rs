@@ -9,10 +9,10 @@ use mcp_axum_oauth::{Issuer, OAuth, OAuthBuilder};
 
 use super::{DAY, SignInBuilder};
 use crate::clients::{Clients, Fetcher};
-use crate::server::{Login, Server, Times};
-use crate::site::{Site, secure_url};
-use crate::state::{Grants, Records, Tickets};
-use crate::tokens::{GrantChecker, Keys};
+use crate::server::{AuthServer, Lifetimes, LoginMethod};
+use crate::site::{PublicSite, secure_url};
+use crate::state::{GrantStore, RecordStore, TicketStore};
+use crate::tokens::{GrantChecker, SigningKeys};
 use crate::upstream::Provider;
 use crate::user::OnRefresh;
 use crate::{SetupError, SignIn, SignInVerifier};
@@ -23,7 +23,7 @@ impl SignInBuilder {
         if let Some(setter) = self.repeated {
             return Err(SetupError::given_twice(setter));
         }
-        let site = Site::new(
+        let site = PublicSite::new(
             &self.origin,
             self.resource.take(),
             self.name.take(),
@@ -55,12 +55,12 @@ impl SignInBuilder {
         let on_refresh = OnRefresh(Arc::new(on_refresh));
         let login = self.login(&site).await?;
 
-        let records = Records::new(store, &site);
-        let keys = Arc::new(Keys::new(records.clone(), times.key, times.token));
+        let records = RecordStore::new(store, &site);
+        let keys = Arc::new(SigningKeys::new(records.clone(), times.key, times.token));
         keys.published()
             .await
             .map_err(|problem| SetupError::new("store", problem))?;
-        let grants = Grants {
+        let grants = GrantStore {
             records: records.clone(),
             idle_time: times.idle,
         };
@@ -75,7 +75,7 @@ impl SignInBuilder {
                 token_lifetime: times.token,
             },
         );
-        Ok(SignIn(Arc::new(Server {
+        Ok(SignIn(Arc::new(AuthServer {
             site,
             scopes: self.scopes,
             times,
@@ -83,7 +83,7 @@ impl SignInBuilder {
             on_refresh,
             consent_page: self.consent_page,
             clients,
-            tickets: Tickets(records.clone()),
+            tickets: TicketStore(records.clone()),
             records,
             grants,
             keys,
@@ -91,7 +91,7 @@ impl SignInBuilder {
         })))
     }
 
-    fn token_rules(&self, site: &Site) -> Result<OAuthBuilder, SetupError> {
+    fn token_rules(&self, site: &PublicSite) -> Result<OAuthBuilder, SetupError> {
         self.scopes.check()?;
         let mut rules = OAuth::builder(&site.resource)
             .cache_size(0)
@@ -139,7 +139,7 @@ impl SignInBuilder {
         Ok(clients)
     }
 
-    async fn login(&mut self, site: &Site) -> Result<Login, SetupError> {
+    async fn login(&mut self, site: &PublicSite) -> Result<LoginMethod, SetupError> {
         match (
             self.user.take(),
             self.login_page.take(),
@@ -154,7 +154,7 @@ impl SignInBuilder {
                     "it must be a path such as /login, or an https URL, with no fragment",
                 )?;
                 let return_parameter = self.return_parameter.clone();
-                Ok(Login::Own {
+                Ok(LoginMethod::Own {
                     user,
                     page,
                     return_parameter,
@@ -162,7 +162,7 @@ impl SignInBuilder {
             }
             (None, None, Some((settings, user))) => {
                 let provider = Box::new(Provider::connect(settings, site.url("callback")).await?);
-                Ok(Login::Upstream { provider, user })
+                Ok(LoginMethod::Upstream { provider, user })
             }
             (Some(_), None, None) => Err(SetupError::new(
                 "login_page",
@@ -176,7 +176,7 @@ impl SignInBuilder {
     }
 }
 
-fn check_times(times: Times) -> Result<Times, SetupError> {
+fn check_times(times: Lifetimes) -> Result<Lifetimes, SetupError> {
     SetupError::unless(
         (Duration::from_secs(1)..=DAY).contains(&times.token),
         "token_lifetime",

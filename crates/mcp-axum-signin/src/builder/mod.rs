@@ -14,8 +14,8 @@ use mcp_axum_outbound::Reach;
 
 use crate::pages::ConsentPage;
 use crate::scopes::Scopes;
-use crate::server::Times;
-use crate::user::{Ask, answer};
+use crate::server::Lifetimes;
+use crate::user::{UserFn, answer};
 use crate::{Account, Client, Consent, IntoUser, SignIn, Upstream, User};
 
 const MINUTE: Duration = Duration::from_secs(60);
@@ -31,11 +31,11 @@ pub struct SignInBuilder {
     name: Option<String>,
     path: String,
     store: Option<Arc<dyn Store>>,
-    user: Option<Ask<Parts>>,
+    user: Option<UserFn<Parts>>,
     login_page: Option<String>,
     return_parameter: String,
-    upstream: Option<(Upstream, Ask<Account>)>,
-    on_refresh: Option<Ask<User>>,
+    upstream: Option<(Upstream, UserFn<Account>)>,
+    on_refresh: Option<UserFn<User>>,
     consent_page: ConsentPage,
     scopes: Scopes,
     implications: Vec<(String, Vec<String>)>,
@@ -43,7 +43,7 @@ pub struct SignInBuilder {
     registers: bool,
     document_hosts: Option<Vec<String>>,
     reach: Reach,
-    times: Times,
+    times: Lifetimes,
     /// A setter whose second call has undone its first.
     repeated: Option<&'static str>,
 }
@@ -71,7 +71,7 @@ impl SignIn {
             document_hosts: None,
             reach: Reach::Public,
             repeated: None,
-            times: Times {
+            times: Lifetimes {
                 token: 15 * MINUTE,
                 grant: 90 * DAY,
                 idle: 30 * DAY,
@@ -82,7 +82,7 @@ impl SignIn {
     }
 }
 
-fn ask<T, F>(function: impl Fn(T) -> F + Send + Sync + 'static) -> Ask<T>
+fn ask<T, F>(function: impl Fn(T) -> F + Send + Sync + 'static) -> UserFn<T>
 where
     F: Future<Output: IntoUser> + Send + 'static,
 {

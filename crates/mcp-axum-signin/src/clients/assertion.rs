@@ -9,10 +9,10 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::profile::KeySource;
-use super::{Fetcher, Lane};
-use crate::refusal::Refusal;
+use super::{FetchQueue, Fetcher};
+use crate::oauth_error::OAuthError;
 use crate::secret;
-use crate::site::Site;
+use crate::site::PublicSite;
 
 const OWN_TYPE: &str = "client-authentication+jwt";
 /// An hour, and some difference between clocks.
@@ -23,11 +23,11 @@ const REFETCH_AGE: Duration = Duration::from_secs(10);
 pub(super) struct Assertion<'a> {
     pub(super) text: &'a str,
     pub(super) client_id: &'a str,
-    pub(super) site: &'a Site,
+    pub(super) site: &'a PublicSite,
 }
 
 /// An assertion that has passed its checks.
-pub(super) struct Accepted {
+pub(super) struct CheckedAssertion {
     /// The name under which to remember it as used, and for how long.
     pub(super) name: String,
     pub(super) lifetime: Duration,
@@ -36,7 +36,7 @@ pub(super) struct Accepted {
 }
 
 #[derive(Deserialize)]
-struct Claims {
+struct AssertionClaims {
     jti: String,
 }
 
@@ -51,47 +51,47 @@ impl Assertion<'_> {
         &self,
         keys: &KeySource,
         fetcher: &Fetcher,
-        lane: Lane,
-    ) -> Result<Accepted, Refusal> {
+        queue: FetchQueue,
+    ) -> Result<CheckedAssertion, OAuthError> {
         let url = match keys {
             KeySource::Inline(set) => return self.verify_with(set.as_bytes()).await,
             KeySource::Url(url) => url,
         };
-        let set = fetcher.get(url, lane).await?;
+        let set = fetcher.get(url, queue).await?;
         // As for a document: it may be the host's maintenance page.
         if serde_json::from_slice::<IgnoredAny>(&set.body).is_err() {
             fetcher.forget(url).await;
-            return Err(Refusal::not_now("The client's key set is not JSON."));
+            return Err(OAuthError::temporary("The client's key set is not JSON."));
         }
         match self.verify_with(&set.body).await {
             Err(_) if set.at.elapsed() > REFETCH_AGE => {
                 fetcher.forget(url).await;
-                self.verify_with(&fetcher.get(url, lane).await?.body).await
+                self.verify_with(&fetcher.get(url, queue).await?.body).await
             }
             outcome => outcome,
         }
     }
 
-    pub(super) async fn verify_with(&self, key_set: &[u8]) -> Result<Accepted, Refusal> {
+    pub(super) async fn verify_with(&self, key_set: &[u8]) -> Result<CheckedAssertion, OAuthError> {
         let signer = self.signer(key_set).await?;
         let left = |end: SystemTime| end.duration_since(SystemTime::now()).ok();
         match (signer.claims(), signer.expires_at().and_then(left)) {
-            (Ok(Claims { jti }), Some(lifetime))
+            (Ok(AssertionClaims { jti }), Some(lifetime))
                 if signer.subject() == self.client_id && lifetime <= MAX_LIFETIME =>
             {
-                Ok(Accepted {
-                    name: secret::name(&[self.client_id, &jti]),
+                Ok(CheckedAssertion {
+                    name: secret::short_digest(&[self.client_id, &jti]),
                     lifetime: lifetime + Duration::from_secs(60),
                     keys: String::from_utf8_lossy(key_set).into_owned(),
                 })
             }
-            _ => Err(Refusal::client(
+            _ => Err(OAuthError::client(
                 "A client assertion needs the client_id as its sub, a jti, and an exp within an hour.",
             )),
         }
     }
 
-    async fn signer(&self, key_set: &[u8]) -> Result<Principal, Refusal> {
+    async fn signer(&self, key_set: &[u8]) -> Result<Principal, OAuthError> {
         let mut issuer = Issuer::new(self.client_id)
             .jwks(String::from_utf8_lossy(key_set))
             .audiences([self.site.url("token"), self.site.url("revoke")]);
@@ -104,9 +104,9 @@ impl Assertion<'_> {
             .cache_size(0);
         let verifier = rules
             .build_lazy()
-            .map_err(|_| Refusal::client("The client has published no usable key."))?;
+            .map_err(|_| OAuthError::client("The client has published no usable key."))?;
         verifier.verify(self.text).await.map_err(|problem| {
-            Refusal::client(format!("The client assertion is refused: {problem}."))
+            OAuthError::client(format!("The client assertion is refused: {problem}."))
         })
     }
 }

@@ -6,34 +6,34 @@ use http::HeaderMap;
 use http::header::AUTHORIZATION;
 use percent_encoding::percent_decode_str;
 
-use super::assertion::{Accepted, Assertion, claimed_client};
-use super::profile::{Profile, Proof};
-use super::{Clients, Lane};
-use crate::params::Params;
-use crate::refusal::Refusal;
+use super::assertion::{Assertion, CheckedAssertion, claimed_client};
+use super::profile::{AuthMethod, ClientProfile};
+use super::{Clients, FetchQueue};
+use crate::oauth_error::OAuthError;
+use crate::params::OAuthParams;
 use crate::secret;
-use crate::site::Site;
-use crate::state::{Approval, Grant, Records, spend_assertion};
-use crate::user::Person;
+use crate::site::PublicSite;
+use crate::state::{Approval, Grant, RecordStore, spend_assertion};
+use crate::user::Identity;
 
-pub(crate) struct Credentials<'a> {
+pub(crate) struct PresentedCredentials<'a> {
     clients: &'a Clients,
-    site: &'a Site,
+    site: &'a PublicSite,
     pub(crate) id: Option<String>,
     /// Each reading of the secret. Clients should form-encode it for Basic, and many do not.
     secrets: Vec<String>,
     assertion: Option<&'a str>,
 }
 
-impl<'a> Credentials<'a> {
+impl<'a> PresentedCredentials<'a> {
     /// Reads the credentials, and checks what needs no request to another host. Such a request is
     /// made only for a caller who holds a code or a token.
     pub(crate) async fn read(
         clients: &'a Clients,
-        site: &'a Site,
+        site: &'a PublicSite,
         headers: &HeaderMap,
-        params: &'a Params,
-    ) -> Result<Self, Refusal> {
+        params: &'a OAuthParams,
+    ) -> Result<Self, OAuthError> {
         let assertion = params.get("client_assertion")?;
         let mut id = params.get("client_id")?.map(str::to_owned);
         let mut secrets = Vec::from_iter(params.get("client_secret")?.map(str::to_owned));
@@ -44,7 +44,7 @@ impl<'a> Credentials<'a> {
                 .is_some_and(|id| ![&user, &form_decode(&user)].contains(&id))
                 || secrets.iter().any(|secret| !readings.contains(secret));
             if disagrees {
-                return Err(Refusal::client(
+                return Err(OAuthError::client(
                     "The Authorization header and the body have different credentials.",
                 ));
             }
@@ -60,7 +60,7 @@ impl<'a> Credentials<'a> {
             assertion,
         };
         if let Some(id) = credentials.id.as_ref().filter(|id| !clients.is_remote(id)) {
-            credentials.check_secret(&clients.find(site, id, Lane::STRANGERS).await?)?;
+            credentials.check_secret(&clients.find(site, id, FetchQueue::STRANGERS).await?)?;
         }
         Ok(credentials)
     }
@@ -70,8 +70,8 @@ impl<'a> Credentials<'a> {
     pub(crate) async fn prove_for_code(
         &self,
         approval: &Approval,
-        records: &Records,
-    ) -> Result<Option<String>, Refusal> {
+        records: &RecordStore,
+    ) -> Result<Option<String>, OAuthError> {
         let Approval { client, person, .. } = approval;
         let signed = self.authenticate(&client.id, person, false).await?;
         spend(signed, person, records).await
@@ -82,8 +82,8 @@ impl<'a> Credentials<'a> {
     pub(crate) async fn prove_for_grant(
         &self,
         grant: &Grant,
-        records: &Records,
-    ) -> Result<Option<String>, Refusal> {
+        records: &RecordStore,
+    ) -> Result<Option<String>, OAuthError> {
         let Grant { client, person, .. } = grant;
         let signed = match self.authenticate(&client.id, person, grant.is_signed).await {
             Err(outage) if outage.is_temporary() && grant.is_signed => {
@@ -103,21 +103,21 @@ impl<'a> Credentials<'a> {
     async fn authenticate(
         &self,
         client_id: &str,
-        person: &Person,
+        person: &Identity,
         signed_before: bool,
-    ) -> Result<Option<Accepted>, Refusal> {
+    ) -> Result<Option<CheckedAssertion>, OAuthError> {
         if self.id.as_ref().is_some_and(|id| id != client_id) {
-            return Err(Refusal::grant("That was issued to another client."));
+            return Err(OAuthError::grant("That was issued to another client."));
         }
-        let lane = Lane::of(person);
-        let profile = self.clients.find(self.site, client_id, lane).await?;
+        let queue = FetchQueue::of(person);
+        let profile = self.clients.find(self.site, client_id, queue).await?;
         self.check_secret(&profile)?;
         match (&profile.proof, self.assertion_of(client_id)) {
-            (Proof::Signature { keys, .. }, Some(assertion)) => {
+            (AuthMethod::Signature { keys, .. }, Some(assertion)) => {
                 let fetcher = &self.clients.fetcher;
-                assertion.verify(keys, fetcher, lane).await.map(Some)
+                assertion.verify(keys, fetcher, queue).await.map(Some)
             }
-            (Proof::Signature { is_required, .. }, None) if *is_required => Err(must_sign()),
+            (AuthMethod::Signature { is_required, .. }, None) if *is_required => Err(must_sign()),
             _ if signed_before => Err(must_sign()),
             _ => Ok(None),
         }
@@ -131,29 +131,31 @@ impl<'a> Credentials<'a> {
         })
     }
 
-    fn check_secret(&self, profile: &Profile) -> Result<(), Refusal> {
-        let Proof::SecretDigest(digest) = &profile.proof else {
+    fn check_secret(&self, profile: &ClientProfile) -> Result<(), OAuthError> {
+        let AuthMethod::SecretDigest(digest) = &profile.proof else {
             return Ok(());
         };
         let is_right = |given: &String| secret::same(&secret::digest(given), digest);
         if self.secrets.iter().any(is_right) {
             Ok(())
         } else {
-            Err(Refusal::client("The client's secret is missing or wrong."))
+            Err(OAuthError::client(
+                "The client's secret is missing or wrong.",
+            ))
         }
     }
 }
 
-fn must_sign() -> Refusal {
-    Refusal::client("This client must authenticate with private_key_jwt.")
+fn must_sign() -> OAuthError {
+    OAuthError::client("This client must authenticate with private_key_jwt.")
 }
 
 /// Marks the assertion as used, if there is one, and gives the key set that verified it.
 async fn spend(
-    assertion: Option<Accepted>,
-    person: &Person,
-    records: &Records,
-) -> Result<Option<String>, Refusal> {
+    assertion: Option<CheckedAssertion>,
+    person: &Identity,
+    records: &RecordStore,
+) -> Result<Option<String>, OAuthError> {
     let Some(accepted) = assertion else {
         return Ok(None);
     };
@@ -161,7 +163,7 @@ async fn spend(
     Ok(Some(accepted.keys))
 }
 
-fn basic(headers: &HeaderMap) -> Result<Option<(String, String)>, Refusal> {
+fn basic(headers: &HeaderMap) -> Result<Option<(String, String)>, OAuthError> {
     let header = headers
         .get(AUTHORIZATION)
         .and_then(|value| value.to_str().ok());
@@ -175,7 +177,7 @@ fn basic(headers: &HeaderMap) -> Result<Option<(String, String)>, Refusal> {
         .unwrap_or_default();
     match String::from_utf8_lossy(&decoded).split_once(':') {
         Some((user, password)) => Ok(Some((user.to_owned(), password.to_owned()))),
-        None => Err(Refusal::client("The Basic credentials are malformed.")),
+        None => Err(OAuthError::client("The Basic credentials are malformed.")),
     }
 }
 

@@ -1,4 +1,4 @@
-//! Fetches clients' documents and key sets through the guard, and keeps them for a while.
+//! Fetches clients' documents and key sets from public addresses only, and caches them.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -11,8 +11,8 @@ use moka::future::Cache;
 use tokio::sync::Semaphore;
 use tokio::time::{Instant, timeout};
 
-use crate::refusal::Refusal;
-use crate::user::Person;
+use crate::oauth_error::OAuthError;
+use crate::user::Identity;
 
 const TIMEOUT: Duration = Duration::from_secs(5);
 const MAX_BYTES: usize = 32 * 1024;
@@ -21,18 +21,19 @@ const USUAL_AGE: Duration = Duration::from_secs(5 * 60);
 const MAX_AGE: Duration = Duration::from_secs(3600);
 const FETCHES: usize = 64;
 const FETCHES_PER_USER: usize = 4;
-/// Users share these by a hash, so that the table has a fixed size.
-const USER_LANES: usize = 64;
+/// Users are hashed onto this many queues, so that memory does not grow with them.
+const USER_QUEUES: usize = 64;
 
-/// On whose behalf a fetch is made. Slow hosts hold up only the lane of whoever named them.
+/// The concurrency limit that a fetch counts against: its user's, or that of all who have not logged
+/// in. So a slow host delays only those who named it.
 #[derive(Clone, Copy)]
-pub(crate) struct Lane(usize);
+pub(crate) struct FetchQueue(usize);
 
-impl Lane {
-    pub(crate) const STRANGERS: Self = Self(USER_LANES);
+impl FetchQueue {
+    pub(crate) const STRANGERS: Self = Self(USER_QUEUES);
 
-    pub(crate) fn of(person: &Person) -> Self {
-        Self(person.id().bytes().map(usize::from).sum::<usize>() % USER_LANES)
+    pub(crate) fn of(person: &Identity) -> Self {
+        Self(person.id().bytes().map(usize::from).sum::<usize>() % USER_QUEUES)
     }
 }
 
@@ -46,14 +47,14 @@ pub(super) struct Fetched {
 pub(crate) struct Fetcher {
     client: mcp_axum_outbound::Client,
     cache: Cache<String, Fetched>,
-    lanes: Vec<Semaphore>,
+    queues: Vec<Semaphore>,
 }
 
 impl Fetcher {
     pub(crate) fn new(reach: Reach) -> Self {
         let weight =
             |url: &String, fetched: &Fetched| (256 + url.len() + fetched.body.len()) as u32;
-        let sizes = [FETCHES_PER_USER; USER_LANES].into_iter().chain([FETCHES]);
+        let sizes = [FETCHES_PER_USER; USER_QUEUES].into_iter().chain([FETCHES]);
         Self {
             client: mcp_axum_outbound::Client::new(reach, TIMEOUT, MAX_BYTES),
             cache: Cache::builder()
@@ -61,18 +62,18 @@ impl Fetcher {
                 .weigher(weight)
                 .time_to_live(MAX_AGE)
                 .build(),
-            lanes: sizes.map(Semaphore::new).collect(),
+            queues: sizes.map(Semaphore::new).collect(),
         }
     }
 
-    pub(super) async fn get(&self, url: &str, lane: Lane) -> Result<Fetched, Refusal> {
+    pub(super) async fn get(&self, url: &str, queue: FetchQueue) -> Result<Fetched, OAuthError> {
         match self.cache.get(url).await {
             Some(kept) if kept.at.elapsed() < kept.max_age => return Ok(kept),
             Some(_) => self.forget(url).await,
             None => {}
         }
-        let Ok(Ok(_turn)) = timeout(TIMEOUT, self.lanes[lane.0].acquire()).await else {
-            return Err(Refusal::not_now(
+        let Ok(Ok(_turn)) = timeout(TIMEOUT, self.queues[queue.0].acquire()).await else {
+            return Err(OAuthError::temporary(
                 "Too many clients are being looked up. Try again in a moment.",
             ));
         };
@@ -85,10 +86,10 @@ impl Fetcher {
         self.cache.invalidate(url).await;
     }
 
-    async fn fetch(&self, url: &str) -> Result<Fetched, Refusal> {
+    async fn fetch(&self, url: &str) -> Result<Fetched, OAuthError> {
         if let Err(problem) = self.client.reach().check(url) {
             let description = format!("The client's metadata is not fetched: {problem}.");
-            return Err(Refusal::client(description));
+            return Err(OAuthError::client(description));
         }
         let accept = HeaderMap::from_iter([(ACCEPT, HeaderValue::from_static("application/json"))]);
         let cause = match self.client.get(url, accept).await {
@@ -106,12 +107,12 @@ impl Fetcher {
                 );
                 // A temporary redirect often leads to a maintenance page.
                 return Err(match status {
-                    302 | 303 | 307 => Refusal::not_now(description),
-                    _ => Refusal::client(description),
+                    302 | 303 | 307 => OAuthError::temporary(description),
+                    _ => OAuthError::client(description),
                 });
             }
             Err(Error::TooLarge(_)) => {
-                return Err(Refusal::client(
+                return Err(OAuthError::client(
                     "The client's metadata is longer than 32 KiB.",
                 ));
             }
@@ -120,7 +121,7 @@ impl Fetcher {
         };
         // One answer for all of these, or it would tell which names exist on the private network.
         tracing::info!(url, cause, "could not fetch a client's metadata");
-        Err(Refusal::not_now(
+        Err(OAuthError::temporary(
             "The client's metadata could not be fetched.",
         ))
     }

@@ -1,8 +1,8 @@
 use std::fmt;
 
-use super::profile::{Profile, Proof};
+use super::profile::{AuthMethod, ClientProfile};
 use super::redirect;
-use crate::state::Label;
+use crate::state::ClientLabel;
 use crate::{SetupError, secret};
 
 /// A client that is fixed in code, for one whose user types in an id. It still needs PKCE and the
@@ -10,7 +10,7 @@ use crate::{SetupError, secret};
 #[derive(Clone)]
 #[must_use]
 pub struct Client {
-    profile: Profile,
+    profile: ClientProfile,
     secrets_given: usize,
 }
 
@@ -21,14 +21,14 @@ impl Client {
         name: impl Into<String>,
         redirect_uris: impl IntoIterator<Item = impl Into<String>>,
     ) -> Self {
-        let profile = Profile {
-            label: Label {
+        let profile = ClientProfile {
+            label: ClientLabel {
                 id: id.into(),
                 name: name.into(),
                 publisher: None,
             },
             redirect_uris: redirect_uris.into_iter().map(Into::into).collect(),
-            proof: Proof::None,
+            proof: AuthMethod::None,
             is_fixed: true,
         };
         Self {
@@ -40,12 +40,12 @@ impl Client {
     /// Requires this secret, as Basic or in the body. It should be long and random.
     pub fn secret(mut self, secret: impl AsRef<str>) -> Self {
         self.secrets_given += 1;
-        self.profile.proof = Proof::SecretDigest(secret::digest(secret.as_ref()));
+        self.profile.proof = AuthMethod::SecretDigest(secret::digest(secret.as_ref()));
         self
     }
 
-    pub(crate) fn check(self) -> Result<Profile, SetupError> {
-        let Profile {
+    pub(crate) fn check(self) -> Result<ClientProfile, SetupError> {
+        let ClientProfile {
             label,
             redirect_uris,
             proof,
@@ -56,7 +56,8 @@ impl Client {
         };
         let is_named = !label.id.is_empty() && !label.name.is_empty();
         require(is_named, "give an id and a name")?;
-        let is_blank = matches!(proof, Proof::SecretDigest(found) if *found == secret::digest(""));
+        let is_blank =
+            matches!(proof, AuthMethod::SecretDigest(found) if *found == secret::digest(""));
         require(
             self.secrets_given < 2,
             "`secret` is given twice, and a client has only one",

@@ -11,16 +11,16 @@ pub(crate) mod registered;
 
 use std::collections::HashMap;
 
-pub(crate) use credentials::Credentials;
-pub(crate) use fetcher::{Fetcher, Lane};
+pub(crate) use credentials::PresentedCredentials;
+pub(crate) use fetcher::{FetchQueue, Fetcher};
 pub use fixed::Client;
-pub(crate) use profile::Profile;
+pub(crate) use profile::ClientProfile;
 
-use crate::refusal::Refusal;
-use crate::site::Site;
+use crate::oauth_error::OAuthError;
+use crate::site::PublicSite;
 
 pub(crate) struct Clients {
-    pub(crate) fixed: HashMap<String, Profile>,
+    pub(crate) fixed: HashMap<String, ClientProfile>,
     pub(crate) registers: bool,
     /// Without a list, any host may serve a document.
     pub(crate) document_hosts: Option<Vec<String>>,
@@ -39,10 +39,15 @@ impl Clients {
         document::is_url(id) && !self.fixed.contains_key(id)
     }
 
-    pub(crate) async fn find(&self, site: &Site, id: &str, lane: Lane) -> Result<Profile, Refusal> {
+    pub(crate) async fn find(
+        &self,
+        site: &PublicSite,
+        id: &str,
+        queue: FetchQueue,
+    ) -> Result<ClientProfile, OAuthError> {
         if self.is_remote(id) {
             let url = document::check_url(id, self.document_hosts.as_deref())?;
-            let profile = document::read(&url, &self.fetcher.get(id, lane).await?.body);
+            let profile = document::read(&url, &self.fetcher.get(id, queue).await?.body);
             if profile.is_err() {
                 self.fetcher.forget(id).await;
             }
@@ -51,6 +56,6 @@ impl Clients {
         let fixed = self.fixed.get(id).cloned();
         fixed
             .or_else(|| registered::read(site, id).filter(|_| self.registers))
-            .ok_or_else(|| Refusal::client("The client is not registered here."))
+            .ok_or_else(|| OAuthError::client("The client is not registered here."))
     }
 }

@@ -2,21 +2,21 @@
 
 use serde_json::Value;
 
-use crate::state::Label;
+use crate::state::ClientLabel;
 
 const MAX_NAME_CHARS: usize = 80;
 
 #[derive(Clone)]
-pub(crate) struct Profile {
-    pub(crate) label: Label,
+pub(crate) struct ClientProfile {
+    pub(crate) label: ClientLabel,
     pub(crate) redirect_uris: Vec<String>,
-    pub(crate) proof: Proof,
+    pub(crate) proof: AuthMethod,
     pub(crate) is_fixed: bool,
 }
 
 /// How a client shows who it is at the token endpoint, besides PKCE.
 #[derive(Clone)]
-pub(crate) enum Proof {
+pub(crate) enum AuthMethod {
     None,
     SecretDigest(String),
     Signature { keys: KeySource, is_required: bool },

@@ -6,11 +6,11 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::profile::{Profile, Proof, display_name, strings};
+use super::profile::{AuthMethod, ClientProfile, display_name, strings};
 use super::redirect;
-use crate::refusal::Refusal;
-use crate::site::Site;
-use crate::state::Label;
+use crate::oauth_error::OAuthError;
+use crate::site::PublicSite;
+use crate::state::ClientLabel;
 use crate::{clock, secret};
 
 /// The format of an id, which goes on with `.REGISTRATION.CHECKSUM`.
@@ -23,8 +23,8 @@ const CHECKSUM_LENGTH: usize = 8;
 struct Registration(String, Option<String>, Vec<String>, Option<String>);
 
 /// Registers what we have in common with the client, and says what that is.
-pub(crate) fn register(site: &Site, body: &[u8]) -> Result<Value, Refusal> {
-    let invalid = |description| Refusal::new("invalid_client_metadata", description);
+pub(crate) fn register(site: &PublicSite, body: &[u8]) -> Result<Value, OAuthError> {
+    let invalid = |description| OAuthError::new("invalid_client_metadata", description);
     let asked = serde_json::from_slice(body).ok().filter(Value::is_object);
     let asked = asked.ok_or_else(|| invalid("The body must be a JSON object."))?;
     let grants: Vec<_> = strings(&asked["grant_types"]).collect();
@@ -34,7 +34,7 @@ pub(crate) fn register(site: &Site, body: &[u8]) -> Result<Value, Refusal> {
     let redirect_uris = redirect::allowed(strings(&asked["redirect_uris"]));
     if redirect_uris.is_empty() {
         let description = format!("None of the redirect_uris can be used. {}", redirect::RULE);
-        return Err(Refusal::new("invalid_redirect_uri", description));
+        return Err(OAuthError::new("invalid_redirect_uri", description));
     }
     let method = ["client_secret_basic", "client_secret_post"]
         .into_iter()
@@ -71,27 +71,27 @@ pub(crate) fn register(site: &Site, body: &[u8]) -> Result<Value, Refusal> {
 }
 
 /// The checksum tells a mistyped id, or another server's, from one of ours.
-fn id_of(site: &Site, encoded: &str) -> String {
-    let checksum = secret::name(&[&site.issuer, encoded]);
+fn id_of(site: &PublicSite, encoded: &str) -> String {
+    let checksum = secret::short_digest(&[&site.issuer, encoded]);
     format!("{FORMAT}.{encoded}.{}", &checksum[..CHECKSUM_LENGTH])
 }
 
 /// Applies the rules again, since a stranger can write an id without registering.
-pub(super) fn read(site: &Site, id: &str) -> Option<Profile> {
+pub(super) fn read(site: &PublicSite, id: &str) -> Option<ClientProfile> {
     let encoded = id.split('.').nth(1)?;
     if id.len() > MAX_ID_BYTES || id != id_of(site, encoded) {
         return None;
     }
     let Registration(_, name, uris, digest) =
         serde_json::from_slice(&secret::decode(encoded)?).ok()?;
-    Some(Profile {
-        label: Label {
+    Some(ClientProfile {
+        label: ClientLabel {
             id: id.to_owned(),
             name: display_name(name.as_deref()).unwrap_or_else(|| "An unnamed app".to_owned()),
             publisher: None,
         },
         redirect_uris: redirect::allowed(uris.iter().map(String::as_str)),
-        proof: digest.map_or(Proof::None, Proof::SecretDigest),
+        proof: digest.map_or(AuthMethod::None, AuthMethod::SecretDigest),
         is_fixed: false,
     })
 }

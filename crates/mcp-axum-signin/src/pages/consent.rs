@@ -55,14 +55,14 @@ pub struct Consent {
 
 #[derive(Template)]
 #[template(path = "consent.html")]
-struct Page<'a> {
+struct StandardPage<'a> {
     app_name: &'a str,
     consent: &'a Consent,
 }
 
 impl Consent {
     pub(crate) fn standard_page(&self) -> Response {
-        super::render(&Page {
+        super::render(&StandardPage {
             app_name: &self.app_name,
             consent: self,
         })

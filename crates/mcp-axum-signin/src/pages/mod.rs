@@ -14,7 +14,7 @@ pub(crate) use consent::ConsentPage;
 use http::StatusCode;
 use http::header::CONTENT_SECURITY_POLICY;
 
-use crate::refusal::Refusal;
+use crate::oauth_error::OAuthError;
 
 const STYLE: &str = include_str!("../../templates/style.css");
 
@@ -35,7 +35,7 @@ fn render(page: &impl Template) -> Response {
 }
 
 /// A link that takes an error to the client, for the user to follow or not.
-pub(crate) struct WayBack {
+pub(crate) struct ReturnLink {
     pub(crate) url: String,
     pub(crate) destination: String,
 }
@@ -44,11 +44,15 @@ pub(crate) struct WayBack {
 #[template(path = "problem.html")]
 struct Problem<'a> {
     app_name: &'a str,
-    refusal: &'a Refusal,
-    way_back: Option<WayBack>,
+    refusal: &'a OAuthError,
+    way_back: Option<ReturnLink>,
 }
 
-pub(crate) fn problem(app_name: &str, refusal: &Refusal, way_back: Option<WayBack>) -> Response {
+pub(crate) fn problem(
+    app_name: &str,
+    refusal: &OAuthError,
+    way_back: Option<ReturnLink>,
+) -> Response {
     tracing::debug!(refusal.code, %refusal.description, "refused a browser");
     // A 401 would have to offer the browser a way to authenticate.
     let status = match refusal.status {

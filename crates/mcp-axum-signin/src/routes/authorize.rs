@@ -1,38 +1,39 @@
-//! The authorization endpoint, which leads to the consent page. Nothing is ever approved without
-//! that page, so no login that a browser remembers can be borrowed by a client.
+//! The authorization endpoint, which leads to the consent page. That page is never skipped, so a
+//! client cannot get a code just because the browser is logged in.
 
 use axum::extract::State;
 use axum::response::Response;
 use http::request::Parts;
 
-use super::Shared;
-use super::browser::{Stop, error_url, logged_in, see_other, show};
-use super::request::Addressed;
-use crate::clients::{Lane, redirect};
-use crate::scopes::Access;
-use crate::server::{Login, Server};
+use super::ServerState;
+use super::browser::{PageError, error_url, into_page, logged_in, see_other};
+use super::request::AuthorizationRequest;
+use crate::clients::{FetchQueue, redirect};
+use crate::scopes::GrantedScopes;
+use crate::server::{AuthServer, LoginMethod};
 use crate::state::Approval;
 use crate::{Consent, User, pages, params};
 
 /// Ends the query of a request that our own page has repeated, so that it is repeated only once.
 const RELOADED: &str = "&reloaded=1";
 
-pub(super) async fn authorize(State(server): Shared, parts: Parts) -> Response {
-    show(&server, start(&server, &parts).await)
+pub(super) async fn authorize(State(server): ServerState, parts: Parts) -> Response {
+    into_page(&server, start(&server, &parts).await)
 }
 
-async fn start(server: &Server, parts: &Parts) -> Result<Response, Stop> {
+async fn start(server: &AuthServer, parts: &Parts) -> Result<Response, PageError> {
     let query = parts.uri.query().unwrap_or_default();
     let first_query = query.strip_suffix(RELOADED);
     let is_from_outside =
         (parts.headers.get("sec-fetch-site")).is_some_and(|it| it == "cross-site");
     let may_lack_cookies = is_from_outside && first_query.is_none();
     let query = first_query.unwrap_or(query);
-    if let Login::Own { user, .. } = &server.login {
+    if let LoginMethod::Own { user, .. } = &server.login {
         match logged_in(user, parts).await {
             Ok(Some(user)) => {
-                let request = Addressed::read(server, query, Lane::of(&user.person)).await?;
-                return ask(server, &request, user).await;
+                let request =
+                    AuthorizationRequest::read(server, query, FetchQueue::of(&user.person)).await?;
+                return show_consent(server, &request, user).await;
             }
             // A browser that comes from another site sends no `SameSite=Strict` cookie, not even
             // after a redirect. It does when one of our own pages sends it on.
@@ -44,12 +45,12 @@ async fn start(server: &Server, parts: &Parts) -> Result<Response, Stop> {
             Err(stop) => return Err(stop),
         }
     }
-    let request = Addressed::read(server, query, Lane::STRANGERS).await?;
+    let request = AuthorizationRequest::read(server, query, FetchQueue::STRANGERS).await?;
     let terms = request
         .terms(&server.site)
         .map_err(|why| request.stop(why))?;
     Ok(match &server.login {
-        Login::Own {
+        LoginMethod::Own {
             page,
             return_parameter,
             ..
@@ -66,7 +67,7 @@ async fn start(server: &Server, parts: &Parts) -> Result<Response, Stop> {
             ))
         }
         // MCP requires consent for the client before the user is sent to the provider.
-        Login::Upstream { .. } => {
+        LoginMethod::Upstream { .. } => {
             let access = server.scopes.request(terms.scope, &[]);
             let page = consent(server, &request, &access, "upstream", query.to_owned());
             (server.consent_page)(&page)
@@ -75,12 +76,12 @@ async fn start(server: &Server, parts: &Parts) -> Result<Response, Stop> {
 }
 
 /// Shows the consent page to a user who has logged in.
-pub(super) async fn ask(
-    server: &Server,
-    request: &Addressed,
+pub(super) async fn show_consent(
+    server: &AuthServer,
+    request: &AuthorizationRequest,
     user: User,
-) -> Result<Response, Stop> {
-    let Addressed {
+) -> Result<Response, PageError> {
+    let AuthorizationRequest {
         client, reply_to, ..
     } = request;
     let earlier = server.grants.latest(&user.person, &client.label).await?;
@@ -121,13 +122,13 @@ pub(super) async fn ask(
 }
 
 fn consent(
-    server: &Server,
-    request: &Addressed,
-    access: &Access,
+    server: &AuthServer,
+    request: &AuthorizationRequest,
+    access: &GrantedScopes,
     endpoint: &str,
     ticket: String,
 ) -> Consent {
-    let Addressed {
+    let AuthorizationRequest {
         client, reply_to, ..
     } = request;
     Consent {
@@ -140,8 +141,8 @@ fn consent(
         account: None,
         tenant: None,
         provider: match &server.login {
-            Login::Own { .. } => None,
-            Login::Upstream { provider, .. } => Some(provider.name.clone()),
+            LoginMethod::Own { .. } => None,
+            LoginMethod::Upstream { provider, .. } => Some(provider.name.clone()),
         },
         scopes: server.scopes.describe(&access.granted),
         withheld: server.scopes.describe(&access.withheld),

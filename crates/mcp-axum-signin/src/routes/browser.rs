@@ -7,40 +7,40 @@ use http::request::Parts;
 use http::{HeaderMap, StatusCode};
 
 use crate::clients::redirect;
-use crate::pages::{self, WayBack};
-use crate::params::{self, Params};
-use crate::refusal::Refusal;
-use crate::server::Server;
-use crate::state::ReplyTo;
-use crate::user::{Answer, Ask};
+use crate::oauth_error::OAuthError;
+use crate::pages::{self, ReturnLink};
+use crate::params::{self, OAuthParams};
+use crate::server::AuthServer;
+use crate::state::RedirectTarget;
+use crate::user::{UserFn, UserResult};
 use crate::{Unavailable, User};
 
-/// Why a browser gets no further.
-pub(super) enum Stop {
+/// Why a browser's request failed, and what to show it.
+pub(super) enum PageError {
     /// An error page, with a link to the client if its redirect URI is known to be its own.
-    Page(Refusal, Option<ReplyTo>),
+    Page(OAuthError, Option<RedirectTarget>),
     /// The app's own reply.
     App(Box<Response>),
 }
 
-impl From<Refusal> for Stop {
-    fn from(refusal: Refusal) -> Self {
+impl From<OAuthError> for PageError {
+    fn from(refusal: OAuthError) -> Self {
         Self::Page(refusal, None)
     }
 }
 
-impl From<Unavailable> for Stop {
+impl From<Unavailable> for PageError {
     fn from(cause: Unavailable) -> Self {
-        Refusal::from(cause).into()
+        OAuthError::from(cause).into()
     }
 }
 
-pub(super) fn show(server: &Server, outcome: Result<Response, Stop>) -> Response {
+pub(super) fn into_page(server: &AuthServer, outcome: Result<Response, PageError>) -> Response {
     match outcome {
         Ok(response) => response,
-        Err(Stop::App(response)) => *response,
-        Err(Stop::Page(refusal, reply_to)) => {
-            let way_back = reply_to.map(|reply_to| WayBack {
+        Err(PageError::App(response)) => *response,
+        Err(PageError::Page(refusal, reply_to)) => {
+            let way_back = reply_to.map(|reply_to| ReturnLink {
                 url: error_url(server, &reply_to, &refusal),
                 destination: redirect::destination(&reply_to.uri),
             });
@@ -55,13 +55,17 @@ pub(super) fn see_other(url: &str) -> Response {
 }
 
 /// The authorization response, which names its issuer (RFC 9207).
-pub(super) fn reply_url(server: &Server, to: &ReplyTo, result: &[(&str, &str)]) -> String {
+pub(super) fn reply_url(
+    server: &AuthServer,
+    to: &RedirectTarget,
+    result: &[(&str, &str)],
+) -> String {
     let state = to.state.as_deref().map(|state| ("state", state));
     let pairs = result.iter().copied().chain(state);
     params::append(&to.uri, pairs.chain([("iss", &*server.site.issuer)]))
 }
 
-pub(super) fn error_url(server: &Server, to: &ReplyTo, refusal: &Refusal) -> String {
+pub(super) fn error_url(server: &AuthServer, to: &RedirectTarget, refusal: &OAuthError) -> String {
     let error = [
         ("error", refusal.code),
         ("error_description", &refusal.description),
@@ -69,39 +73,42 @@ pub(super) fn error_url(server: &Server, to: &ReplyTo, refusal: &Refusal) -> Str
     reply_url(server, to, &error)
 }
 
-pub(super) fn declined(server: &Server, to: &ReplyTo) -> Response {
+pub(super) fn declined(server: &AuthServer, to: &RedirectTarget) -> Response {
     see_other(&error_url(
         server,
         to,
-        &Refusal::denied("The user declined."),
+        &OAuthError::denied("The user declined."),
     ))
 }
 
 /// Apps' extractors say "not logged in" with a 401, or with a redirect that would not come back.
-pub(super) async fn logged_in(user: &Ask<Parts>, parts: &Parts) -> Result<Option<User>, Stop> {
+pub(super) async fn logged_in(
+    user: &UserFn<Parts>,
+    parts: &Parts,
+) -> Result<Option<User>, PageError> {
     match user(parts.clone()).await {
-        Answer::User(user) => Ok(Some(user)),
-        Answer::Failed(reply)
+        UserResult::User(user) => Ok(Some(user)),
+        UserResult::Failed(reply)
             if reply.status() != StatusCode::UNAUTHORIZED && !reply.status().is_redirection() =>
         {
-            Err(Stop::App(Box::new(reply)))
+            Err(PageError::App(Box::new(reply)))
         }
         _ => Ok(None),
     }
 }
 
 /// A consent form that was posted from our own page.
-pub(super) struct Form {
+pub(super) struct ConsentForm {
     pub(super) ticket: String,
     pub(super) allows: bool,
 }
 
-impl Form {
+impl ConsentForm {
     pub(super) async fn read(
-        server: &Server,
+        server: &AuthServer,
         headers: &HeaderMap,
         body: Body,
-    ) -> Result<Self, Refusal> {
+    ) -> Result<Self, OAuthError> {
         let is_from_here = match headers.get("sec-fetch-site") {
             Some(site) => site == "same-origin",
             None => headers
@@ -109,9 +116,9 @@ impl Form {
                 .is_none_or(|origin| *origin == *server.site.issuer),
         };
         if !is_from_here {
-            return Err(Refusal::denied("The form was sent from another site."));
+            return Err(OAuthError::denied("The form was sent from another site."));
         }
-        let params = Params::from_form(body).await?;
+        let params = OAuthParams::from_form(body).await?;
         Ok(Self {
             ticket: params.required("ticket")?.to_owned(),
             allows: params.required("decision")? == "allow",

@@ -1,28 +1,28 @@
-//! The code grant. A grant is named after its code, so a second use finds it however late it comes.
+//! The code grant. A grant's id is a digest of its code, so a replayed code finds the grant to end.
 
 use serde_json::Value;
 
-use super::issue;
-use crate::clients::{Credentials, redirect};
-use crate::params::Params;
-use crate::refusal::Refusal;
-use crate::server::Server;
-use crate::state::{Chain, Grant};
+use super::token_response;
+use crate::clients::{PresentedCredentials, redirect};
+use crate::oauth_error::OAuthError;
+use crate::params::OAuthParams;
+use crate::server::AuthServer;
+use crate::state::{Grant, RefreshTokens};
 use crate::{audit, clock, secret};
 
 const REPLAYED: &str = "its code was used twice";
 
 pub(super) async fn redeem(
-    server: &Server,
-    caller: &Credentials<'_>,
-    params: &Params,
-) -> Result<Value, Refusal> {
-    let spent = || Refusal::grant("The code is unknown, has expired, or was used before.");
+    server: &AuthServer,
+    caller: &PresentedCredentials<'_>,
+    params: &OAuthParams,
+) -> Result<Value, OAuthError> {
+    let spent = || OAuthError::grant("The code is unknown, has expired, or was used before.");
     let (code, verifier) = (params.required("code")?, params.required("code_verifier")?);
     if caller.id.is_none() {
-        return Err(Refusal::client("The request has no client_id."));
+        return Err(OAuthError::client("The request has no client_id."));
     }
-    let id = secret::name(&["grant", code]);
+    let id = secret::short_digest(&["grant", code]);
 
     let Some(ticket) = server.tickets.by_code(code).await? else {
         // Only a request that would have been good ends the grant (OAuth 2.1, section 4.1.3).
@@ -38,7 +38,7 @@ pub(super) async fn redeem(
         .get("redirect_uri")?
         .is_some_and(|uri| uri != approval.reply_to.uri)
     {
-        return Err(Refusal::grant(
+        return Err(OAuthError::grant(
             "The redirect_uri is not the one that the code was sent to.",
         ));
     }
@@ -52,7 +52,7 @@ pub(super) async fn redeem(
 
     let signer = server.keys.signer().await?;
 
-    let (now, (chain, refresh_token)) = (clock::now(), Chain::start(&id));
+    let (now, (chain, refresh_token)) = (clock::now(), RefreshTokens::start(&id));
     let grant = Grant {
         person: approval.person,
         client: approval.client,
@@ -66,7 +66,7 @@ pub(super) async fn redeem(
         used_at: now,
         ends_at: clock::after(now, server.times.grant),
     };
-    // The grant comes first, so that a replay or a revocation that finds the ticket gone finds it.
+    // Save the grant before deleting the ticket, so that a concurrent replay or disconnect finds one.
     let is_new = server.grants.save(&id, None, &grant).await?;
     if is_new {
         for (id, evicted) in server.grants.index(&id, &grant).await? {
@@ -80,7 +80,7 @@ pub(super) async fn redeem(
         return Err(spent());
     }
     audit::began(&id, &grant);
-    Ok(issue::tokens(
+    Ok(token_response::tokens(
         server,
         &signer,
         (&id, &grant),
@@ -89,14 +89,14 @@ pub(super) async fn redeem(
     )?)
 }
 
-fn check_verifier(verifier: &str, challenge: &str) -> Result<(), Refusal> {
+fn check_verifier(verifier: &str, challenge: &str) -> Result<(), OAuthError> {
     if !(43..=128).contains(&verifier.len()) {
-        return Err(Refusal::grant(
+        return Err(OAuthError::grant(
             "The code_verifier must have 43 to 128 characters.",
         ));
     }
     if !secret::same(&secret::digest(verifier), challenge) {
-        return Err(Refusal::grant(
+        return Err(OAuthError::grant(
             "The code_verifier does not match the code_challenge.",
         ));
     }

@@ -6,34 +6,36 @@ use axum::extract::State;
 use axum::response::Response;
 use http::request::Parts;
 
-use super::Shared;
-use super::browser::{Form, Stop, declined, logged_in, reply_url, see_other, show};
-use crate::refusal::Refusal;
-use crate::server::{Login, Server};
+use super::ServerState;
+use super::browser::{
+    ConsentForm, PageError, declined, into_page, logged_in, reply_url, see_other,
+};
+use crate::oauth_error::OAuthError;
+use crate::server::{AuthServer, LoginMethod};
 
-pub(super) async fn decide(State(server): Shared, parts: Parts, body: Body) -> Response {
-    show(&server, answer(&server, &parts, body).await)
+pub(super) async fn decide(State(server): ServerState, parts: Parts, body: Body) -> Response {
+    into_page(&server, answer(&server, &parts, body).await)
 }
 
-async fn answer(server: &Server, parts: &Parts, body: Body) -> Result<Response, Stop> {
+async fn answer(server: &AuthServer, parts: &Parts, body: Body) -> Result<Response, PageError> {
     let gone = || {
-        Refusal::request(
+        OAuthError::request(
             "This page has expired, or was answered already. Start again from the app.",
         )
     };
-    let form = Form::read(server, &parts.headers, body).await?;
+    let form = ConsentForm::read(server, &parts.headers, body).await?;
     let found = server
         .tickets
         .by_form(&form.ticket)
         .await?
         .ok_or_else(gone)?;
     let mut approval = found.approval().clone();
-    if let Login::Own { user, .. } = &server.login {
+    if let LoginMethod::Own { user, .. } = &server.login {
         let user = logged_in(user, parts).await?;
         let Some(user) = user.filter(|user| user.person.id() == approval.person.id()) else {
             let description =
                 "You are no longer logged in to that account. Start again from the app.";
-            return Err(Refusal::denied(description).into());
+            return Err(OAuthError::denied(description).into());
         };
         approval.access.limit_to(&user);
     }

@@ -4,10 +4,10 @@ use axum::Json;
 use axum::extract::State;
 use serde_json::{Value, json};
 
-use super::Shared;
-use crate::refusal::Refusal;
+use super::ServerState;
+use crate::oauth_error::OAuthError;
 
-pub(super) async fn metadata(State(server): Shared) -> Json<Value> {
+pub(super) async fn metadata(State(server): ServerState) -> Json<Value> {
     let (site, reads_documents) = (&server.site, server.clients.reads_documents());
     let mut metadata = json!({
         "issuer": site.issuer,
@@ -41,7 +41,7 @@ pub(super) async fn metadata(State(server): Shared) -> Json<Value> {
     Json(metadata)
 }
 
-pub(super) async fn key_set(State(server): Shared) -> Result<Json<Value>, Refusal> {
+pub(super) async fn key_set(State(server): ServerState) -> Result<Json<Value>, OAuthError> {
     let keys = server.keys.published().await?;
     let keys: Vec<_> = keys.iter().map(|key| key.jwk()).collect();
     Ok(Json(json!({"keys": keys})))

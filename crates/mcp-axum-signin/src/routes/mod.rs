@@ -2,14 +2,14 @@
 
 mod authorize;
 mod browser;
-mod decide;
-mod issue;
+mod code_grant;
+mod consent;
 mod metadata;
-mod redeem;
-mod refresh;
+mod refresh_grant;
 mod request;
 mod revoke;
 mod token;
+mod token_response;
 mod upstream;
 
 use std::sync::Arc;
@@ -28,22 +28,24 @@ use serde_json::Value;
 use tower_http::cors::{AllowHeaders, Any, CorsLayer};
 
 use crate::clients::registered;
+use crate::oauth_error::OAuthError;
 use crate::params::read_body;
-use crate::refusal::Refusal;
-use crate::server::{Login, Server};
+use crate::server::{AuthServer, LoginMethod};
 
-type Shared = State<Arc<Server>>;
+type ServerState = State<Arc<AuthServer>>;
 
-pub(crate) fn router<S>(server: Arc<Server>) -> Router<S> {
+pub(crate) fn router<S>(server: Arc<AuthServer>) -> Router<S> {
     let path = |endpoint| server.site.path(endpoint);
     let mut pages = Router::new()
         .route(&path("authorize"), get(authorize::authorize))
-        .route(&path("consent"), post(decide::decide));
-    if matches!(server.login, Login::Upstream { .. }) {
-        pages = pages.route(&path("upstream"), post(upstream::leave)).route(
-            &path("callback"),
-            get(upstream::come_back).post(upstream::come_back),
-        );
+        .route(&path("consent"), post(consent::decide));
+    if matches!(server.login, LoginMethod::Upstream { .. }) {
+        pages = pages
+            .route(&path("upstream"), post(upstream::start_login))
+            .route(
+                &path("callback"),
+                get(upstream::callback).post(upstream::callback),
+            );
     }
     let mut api = Router::new()
         .route(
@@ -64,17 +66,20 @@ pub(crate) fn router<S>(server: Arc<Server>) -> Router<S> {
         .max_age(Duration::from_secs(3600));
     pages
         .merge(api.route_layer(cors))
-        .route_layer(map_response(protect))
+        .route_layer(map_response(add_security_headers))
         .with_state(server)
 }
 
-async fn register(State(server): Shared, body: Body) -> Result<(StatusCode, Json<Value>), Refusal> {
+async fn register(
+    State(server): ServerState,
+    body: Body,
+) -> Result<(StatusCode, Json<Value>), OAuthError> {
     let client = registered::register(&server.site, &read_body(body).await?)?;
     Ok((StatusCode::CREATED, Json(client)))
 }
 
 /// For every reply, the app's own consent page too.
-async fn protect(mut response: Response) -> Response {
+async fn add_security_headers(mut response: Response) -> Response {
     let headers = response.headers_mut();
     for (name, value) in [
         (CACHE_CONTROL, "no-store"),

@@ -2,23 +2,23 @@
 
 use serde_json::Value;
 
-use super::issue;
-use crate::clients::Credentials;
-use crate::params::Params;
-use crate::refusal::Refusal;
-use crate::server::Server;
-use crate::state::{ATTEMPTS, Grant, RefreshToken, Stored, Turn, contended};
+use super::token_response;
+use crate::clients::PresentedCredentials;
+use crate::oauth_error::OAuthError;
+use crate::params::OAuthParams;
+use crate::server::AuthServer;
+use crate::state::{ATTEMPTS, Grant, RefreshOutcome, RefreshToken, Versioned, contended};
 use crate::{Unavailable, audit, clock};
 
-fn unknown() -> Refusal {
-    Refusal::grant("The refresh token is unknown, has expired, or was revoked.")
+fn unknown() -> OAuthError {
+    OAuthError::grant("The refresh token is unknown, has expired, or was revoked.")
 }
 
 pub(super) async fn refresh(
-    server: &Server,
-    caller: &Credentials<'_>,
-    params: &Params,
-) -> Result<Value, Refusal> {
+    server: &AuthServer,
+    caller: &PresentedCredentials<'_>,
+    params: &OAuthParams,
+) -> Result<Value, OAuthError> {
     let token = RefreshToken::parse(params.required("refresh_token")?).ok_or_else(unknown)?;
     let id = token.grant;
     let mut stored = grant_of(server, &token).await?.ok_or_else(unknown)?;
@@ -33,13 +33,13 @@ pub(super) async fn refresh(
     let signer = server.keys.signer().await?;
 
     for _ in 0..ATTEMPTS {
-        let Stored {
+        let Versioned {
             value: mut grant,
             version,
         } = stored;
-        let next = match grant.chain.turn(&token, server.times.grace) {
-            Turn::Repeated(current) => Some(current),
-            Turn::Rotated(next) => {
+        let next = match grant.chain.spend(&token, server.times.grace) {
+            RefreshOutcome::Repeated(current) => Some(current),
+            RefreshOutcome::Rotated(next) => {
                 grant.used_at = clock::now();
                 if grant.is_signed {
                     grant.client_keys.clone_from(&client_keys);
@@ -50,17 +50,17 @@ pub(super) async fn refresh(
                     .await?
                     .then_some(next)
             }
-            Turn::Reused => {
+            RefreshOutcome::Reused => {
                 server
                     .end_grant(id, &grant, "a refresh token was used twice")
                     .await?;
-                return Err(Refusal::grant(
+                return Err(OAuthError::grant(
                     "The refresh token was used before, so its grant has ended.",
                 ));
             }
         };
         if let Some(next) = next {
-            return Ok(issue::tokens(
+            return Ok(token_response::tokens(
                 server,
                 &signer,
                 (id, &grant),
@@ -75,9 +75,9 @@ pub(super) async fn refresh(
 
 /// The grant that issued this token, whether or not the token is spent.
 pub(super) async fn grant_of(
-    server: &Server,
+    server: &AuthServer,
     token: &RefreshToken<'_>,
-) -> Result<Option<Stored<Grant>>, Unavailable> {
+) -> Result<Option<Versioned<Grant>>, Unavailable> {
     let stored = server.grants.get(token.grant).await?;
     Ok(stored.filter(|stored| stored.value.chain.issued(token)))
 }

@@ -4,22 +4,23 @@ use axum::body::Body;
 use axum::extract::State;
 use http::HeaderMap;
 
-use super::Shared;
-use super::refresh::grant_of;
+use super::ServerState;
+use super::refresh_grant::grant_of;
 use crate::Unavailable;
-use crate::clients::Credentials;
-use crate::params::Params;
-use crate::refusal::Refusal;
-use crate::server::Server;
+use crate::clients::PresentedCredentials;
+use crate::oauth_error::OAuthError;
+use crate::params::OAuthParams;
+use crate::server::AuthServer;
 use crate::state::{Grant, RefreshToken};
 
 pub(super) async fn revoke(
-    State(server): Shared,
+    State(server): ServerState,
     headers: HeaderMap,
     body: Body,
-) -> Result<(), Refusal> {
-    let params = Params::from_form(body).await?;
-    let caller = Credentials::read(&server.clients, &server.site, &headers, &params).await?;
+) -> Result<(), OAuthError> {
+    let params = OAuthParams::from_form(body).await?;
+    let caller =
+        PresentedCredentials::read(&server.clients, &server.site, &headers, &params).await?;
     if let Some((id, grant)) = find(&server, params.required("token")?).await? {
         caller.prove_for_grant(&grant, &server.records).await?;
         server
@@ -29,7 +30,7 @@ pub(super) async fn revoke(
     Ok(())
 }
 
-async fn find(server: &Server, token: &str) -> Result<Option<(String, Grant)>, Unavailable> {
+async fn find(server: &AuthServer, token: &str) -> Result<Option<(String, Grant)>, Unavailable> {
     if let Some(token) = RefreshToken::parse(token) {
         let stored = grant_of(server, &token).await?;
         return Ok(stored.map(|stored| (token.grant.to_owned(), stored.value)));

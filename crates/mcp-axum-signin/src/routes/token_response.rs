@@ -2,18 +2,18 @@
 
 use serde_json::{Value, json};
 
-use crate::scopes::Access;
-use crate::server::Server;
+use crate::scopes::GrantedScopes;
+use crate::server::AuthServer;
 use crate::state::Grant;
-use crate::tokens::Signer;
+use crate::tokens::SigningKey;
 use crate::{Unavailable, clock, secret};
 
-/// Takes a signer that was got before the store changed, so that nothing is spent and then fails.
+/// Get `signer` before spending the code or refresh token, since getting it can fail.
 pub(super) fn tokens(
-    server: &Server,
-    signer: &Signer,
+    server: &AuthServer,
+    signer: &SigningKey,
     (id, grant): (&str, &Grant),
-    access: &Access,
+    access: &GrantedScopes,
     refresh_token: &str,
 ) -> Result<Value, Unavailable> {
     let now = clock::now();

@@ -2,28 +2,28 @@
 
 use std::time::Duration;
 
-use super::Records;
-use crate::refusal::Refusal;
-use crate::user::Person;
+use super::RecordStore;
+use crate::oauth_error::OAuthError;
+use crate::user::Identity;
 
 const MAX_PER_USER: u64 = 1000;
 
 /// `name` stands for the client and the assertion's `jti`.
 pub(crate) async fn spend_assertion(
-    records: &Records,
-    person: &Person,
+    records: &RecordStore,
+    person: &Identity,
     name: &str,
     lifetime: Duration,
-) -> Result<(), Refusal> {
+) -> Result<(), OAuthError> {
     let tally = format!("asserted:{}:", person.id());
     if records.count(&tally).await? >= MAX_PER_USER {
-        return Err(Refusal::not_now(
+        return Err(OAuthError::temporary(
             "The user has too many unexpired client assertions.",
         ));
     }
     let key = format!("assertion:{name}");
     if !records.put(&key, None, &(), lifetime).await? {
-        return Err(Refusal::client("The client assertion was used before."));
+        return Err(OAuthError::client("The client assertion was used before."));
     }
     records.put(&(tally + name), None, &(), lifetime).await?;
     Ok(())

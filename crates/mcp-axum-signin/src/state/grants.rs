@@ -8,67 +8,67 @@ use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
 use super::records::{ATTEMPTS, contended};
-use super::{Chain, Records, Stored};
-use crate::scopes::Access;
-use crate::user::Person;
+use super::{RecordStore, RefreshTokens, Versioned};
+use crate::scopes::GrantedScopes;
+use crate::user::Identity;
 use crate::{Unavailable, clock, secret};
 
 const MAX_PER_USER: usize = 100;
 const LATEST: usize = 8;
 
-/// A client, as people see it.
+/// A client's id, and what the pages show of it.
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Label {
+pub(crate) struct ClientLabel {
     pub(crate) id: String,
     pub(crate) name: String,
     /// The host of its metadata document.
     pub(crate) publisher: Option<String>,
 }
 
-impl Label {
-    /// A short name for the client.
+impl ClientLabel {
+    /// A digest of the client's id, short enough for a URL.
     pub(crate) fn app_id(&self) -> String {
-        secret::name(&[&self.id])
+        secret::short_digest(&[&self.id])
     }
 }
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Grant {
-    pub(crate) person: Person,
-    pub(crate) client: Label,
+    pub(crate) person: Identity,
+    pub(crate) client: ClientLabel,
     pub(crate) destination: String,
-    pub(crate) access: Access,
-    /// By which a second use of the code shows that it is more than a look at the browser's history.
+    pub(crate) access: GrantedScopes,
+    /// The PKCE challenge. A replayed code ends the grant only with the matching verifier.
     pub(crate) challenge: String,
     /// Whether the client signed for the code, and so must sign for each refresh.
     pub(crate) is_signed: bool,
     /// The key set that the client last signed with, for when its host is down.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) client_keys: Option<String>,
-    pub(crate) chain: Chain,
+    pub(crate) chain: RefreshTokens,
     pub(crate) made_at: u64,
     pub(crate) used_at: u64,
     pub(crate) ends_at: u64,
 }
 
-/// In a user's index, which may still name a grant that has ended.
+/// One grant in a user's list of grants. The grant itself may have ended.
 #[derive(Serialize, Deserialize)]
-struct Entry {
+struct IndexEntry {
     grant: String,
     app: String,
     ends_at: u64,
 }
 
 #[derive(Default)]
-struct Room {
+struct Cleanup {
     /// The entries to drop, which include the evicted.
     ended: HashSet<String>,
     evicted: Vec<(String, Grant)>,
 }
 
 #[derive(Clone)]
-pub(crate) struct Grants {
-    pub(crate) records: Records,
+pub(crate) struct GrantStore {
+    pub(crate) records: RecordStore,
     pub(crate) idle_time: Duration,
 }
 
@@ -76,12 +76,12 @@ fn key(id: &str) -> String {
     format!("grant:{id}")
 }
 
-fn index_key(person: &Person) -> String {
+fn index_key(person: &Identity) -> String {
     format!("user:{}", person.id())
 }
 
-impl Grants {
-    pub(crate) async fn get(&self, id: &str) -> Result<Option<Stored<Grant>>, Unavailable> {
+impl GrantStore {
+    pub(crate) async fn get(&self, id: &str) -> Result<Option<Versioned<Grant>>, Unavailable> {
         self.records.get(&key(id)).await
     }
 
@@ -101,7 +101,7 @@ impl Grants {
             .await
     }
 
-    pub(crate) async fn of(&self, person: &Person) -> Result<Vec<(String, Grant)>, Unavailable> {
+    pub(crate) async fn of(&self, person: &Identity) -> Result<Vec<(String, Grant)>, Unavailable> {
         let (entries, _) = self.records.list(&index_key(person)).await?;
         self.live(entries.iter(), usize::MAX).await
     }
@@ -109,10 +109,10 @@ impl Grants {
     /// The user's last few grants to a client. Each took over the scopes of those before it.
     pub(crate) async fn latest(
         &self,
-        person: &Person,
-        client: &Label,
+        person: &Identity,
+        client: &ClientLabel,
     ) -> Result<Vec<(String, Grant)>, Unavailable> {
-        let (mut entries, _) = self.records.list::<Entry>(&index_key(person)).await?;
+        let (mut entries, _) = self.records.list::<IndexEntry>(&index_key(person)).await?;
         let app = client.app_id();
         entries.retain(|entry| entry.app == app);
         self.live(entries.iter().rev(), LATEST).await
@@ -120,11 +120,11 @@ impl Grants {
 
     async fn live(
         &self,
-        entries: impl Iterator<Item = &Entry>,
+        entries: impl Iterator<Item = &IndexEntry>,
         most: usize,
     ) -> Result<Vec<(String, Grant)>, Unavailable> {
         let mut live = Vec::new();
-        for Entry { grant, .. } in entries {
+        for IndexEntry { grant, .. } in entries {
             let found = self.get(grant).await?;
             live.extend(found.map(|stored| (grant.clone(), stored.value)));
             if live.len() == most {
@@ -143,13 +143,13 @@ impl Grants {
     ) -> Result<Vec<(String, Grant)>, Unavailable> {
         let key = index_key(&grant.person);
         // Not in each attempt, since it reads every grant. A race can pass the limit until the next.
-        let Room { ended, evicted } = self.make_room(&key).await?;
+        let Cleanup { ended, evicted } = self.make_room(&key).await?;
         for _ in 0..ATTEMPTS {
-            let (mut entries, version) = self.records.list::<Entry>(&key).await?;
+            let (mut entries, version) = self.records.list::<IndexEntry>(&key).await?;
             entries.retain(|entry| {
                 entry.ends_at > clock::now() && entry.grant != id && !ended.contains(&entry.grant)
             });
-            entries.push(Entry {
+            entries.push(IndexEntry {
                 grant: id.to_owned(),
                 app: grant.client.app_id(),
                 ends_at: grant.ends_at,
@@ -165,10 +165,10 @@ impl Grants {
 
     /// Gives the grants of a full index that have ended. If there are too few, the client with the
     /// most grants loses the one that it used longest ago.
-    async fn make_room(&self, key: &str) -> Result<Room, Unavailable> {
-        let (entries, _) = self.records.list::<Entry>(key).await?;
+    async fn make_room(&self, key: &str) -> Result<Cleanup, Unavailable> {
+        let (entries, _) = self.records.list::<IndexEntry>(key).await?;
         if entries.len() < MAX_PER_USER {
-            return Ok(Room::default());
+            return Ok(Cleanup::default());
         }
         let mut live = self.live(entries.iter(), usize::MAX).await?;
         let mut evicted = Vec::new();
@@ -181,7 +181,7 @@ impl Grants {
         for (id, _) in &live {
             ended.remove(id);
         }
-        Ok(Room { ended, evicted })
+        Ok(Cleanup { ended, evicted })
     }
 }
 

@@ -2,13 +2,13 @@
 //! are public. A request from someone who has not logged in writes nothing.
 
 mod assertions;
-mod chain;
 mod grants;
 mod records;
+mod refresh_tokens;
 mod tickets;
 
 pub(crate) use assertions::spend_assertion;
-pub(crate) use chain::{Chain, RefreshToken, Turn};
-pub(crate) use grants::{Grant, Grants, Label};
-pub(crate) use records::{ATTEMPTS, Records, Stored, contended};
-pub(crate) use tickets::{Approval, ReplyTo, Tickets};
+pub(crate) use grants::{ClientLabel, Grant, GrantStore};
+pub(crate) use records::{ATTEMPTS, RecordStore, Versioned, contended};
+pub(crate) use refresh_tokens::{RefreshOutcome, RefreshToken, RefreshTokens};
+pub(crate) use tickets::{Approval, RedirectTarget, TicketStore};

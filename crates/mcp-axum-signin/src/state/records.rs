@@ -8,11 +8,11 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use crate::site::Site;
+use crate::site::PublicSite;
 use crate::{Unavailable, secret};
 
 const FORMAT: u32 = 1;
-/// A write loses only to one that succeeded, so this many can race and all get through.
+/// How often a compare-and-set is tried. Each round has a winner, so this many writers can race.
 pub(crate) const ATTEMPTS: usize = 256;
 
 pub(crate) fn contended() -> Unavailable {
@@ -20,26 +20,26 @@ pub(crate) fn contended() -> Unavailable {
 }
 
 #[derive(Clone)]
-pub(crate) struct Records {
+pub(crate) struct RecordStore {
     store: Arc<dyn Store>,
     prefix: Arc<str>,
 }
 
-pub(crate) struct Stored<T> {
+pub(crate) struct Versioned<T> {
     pub(crate) value: T,
     pub(crate) version: i64,
 }
 
 #[derive(Serialize, Deserialize)]
-struct Envelope<T> {
+struct FormattedValue<T> {
     format: u32,
     value: T,
 }
 
-impl Records {
+impl RecordStore {
     /// Servers for different resources can share a store, and see nothing of each other.
-    pub(crate) fn new(store: Arc<dyn Store>, site: &Site) -> Self {
-        let server = secret::name(&[&site.issuer, &site.resource]);
+    pub(crate) fn new(store: Arc<dyn Store>, site: &PublicSite) -> Self {
+        let server = secret::short_digest(&[&site.issuer, &site.resource]);
         let prefix = format!("signin:{server}:").into();
         Self { store, prefix }
     }
@@ -47,20 +47,20 @@ impl Records {
     pub(crate) async fn get<T: DeserializeOwned>(
         &self,
         key: &str,
-    ) -> Result<Option<Stored<T>>, Unavailable> {
+    ) -> Result<Option<Versioned<T>>, Unavailable> {
         let key = self.key(key);
         let Some(record) = self.store.get(&key).await.map_err(Unavailable::new)? else {
             return Ok(None);
         };
         let unreadable = |_| Unavailable::new(format_args!("{key} is unreadable"));
-        let Envelope::<&RawValue> { format, value } =
+        let FormattedValue::<&RawValue> { format, value } =
             serde_json::from_slice(&record.value).map_err(unreadable)?;
         if format != FORMAT {
             return Err(Unavailable::new(format_args!(
                 "{key} has format {format}, and this release reads format {FORMAT}"
             )));
         }
-        Ok(Some(Stored {
+        Ok(Some(Versioned {
             value: serde_json::from_str(value.get()).map_err(unreadable)?,
             version: record.version,
         }))
@@ -83,7 +83,8 @@ impl Records {
         lifetime: Duration,
     ) -> Result<bool, Unavailable> {
         let format = FORMAT;
-        let bytes = serde_json::to_vec(&Envelope { format, value }).map_err(Unavailable::new)?;
+        let bytes =
+            serde_json::to_vec(&FormattedValue { format, value }).map_err(Unavailable::new)?;
         let write = Write::put(self.key(key), expected, bytes, lifetime);
         self.store.write(&write).await.map_err(Unavailable::new)
     }

@@ -13,7 +13,7 @@ use crate::{clock, secret};
 const MAX_RECENT: usize = 32;
 
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Chain {
+pub(crate) struct RefreshTokens {
     /// Tags the tokens, so that a made-up one is not taken for an old one and cannot end the grant.
     tag_key: String,
     current_digest: String,
@@ -36,7 +36,7 @@ pub(crate) struct RefreshToken<'a> {
 }
 
 /// What a token that the chain once issued leads to.
-pub(crate) enum Turn {
+pub(crate) enum RefreshOutcome {
     /// The next token. The chain has changed, and must be saved.
     Rotated(String),
     /// The current token, for one that was spent within the grace period.
@@ -48,11 +48,11 @@ impl<'a> RefreshToken<'a> {
     pub(crate) fn parse(text: &'a str) -> Option<Self> {
         let (grant, rest) = text.split_once('.')?;
         let (secret, tag) = rest.split_once('.')?;
-        secret::is_name(grant).then_some(Self { grant, secret, tag })
+        secret::is_short_digest(grant).then_some(Self { grant, secret, tag })
     }
 }
 
-impl Chain {
+impl RefreshTokens {
     /// A chain, and its first token.
     pub(crate) fn start(grant: &str) -> (Self, String) {
         let first = secret::random();
@@ -69,7 +69,7 @@ impl Chain {
         secret::same(token.tag, &secret::derive(&self.tag_key, token.secret))
     }
 
-    pub(crate) fn turn(&mut self, token: &RefreshToken<'_>, grace: Duration) -> Turn {
+    pub(crate) fn spend(&mut self, token: &RefreshToken<'_>, grace: Duration) -> RefreshOutcome {
         let (now, digest) = (clock::now(), secret::digest(token.secret));
         let is_over = |rotation: &Rotation| clock::after(rotation.at, grace) <= now;
         // Only from the front: the instances' clocks differ, and a gap would break the walk below.
@@ -88,15 +88,17 @@ impl Chain {
                 salt,
                 at: now,
             });
-            return Turn::Rotated(self.token(token.grant, &next));
+            return RefreshOutcome::Rotated(self.token(token.grant, &next));
         }
         let spent = |rotation: &Rotation| secret::same(&rotation.spent_digest, &digest);
         let Some(position) = self.recent.iter().position(spent) else {
-            return Turn::Reused;
+            return RefreshOutcome::Reused;
         };
         let next = |before: String, rotation: &Rotation| secret::derive(&before, &rotation.salt);
         let since = self.recent[position..].iter();
-        Turn::Repeated(self.token(token.grant, &since.fold(token.secret.to_owned(), next)))
+        RefreshOutcome::Repeated(
+            self.token(token.grant, &since.fold(token.secret.to_owned(), next)),
+        )
     }
 
     fn token(&self, grant: &str, secret: &str) -> String {

@@ -13,22 +13,22 @@ const CAPACITY: usize = 16_384;
 const IDLE: Duration = Duration::from_secs(60);
 
 #[derive(Clone)]
-pub(crate) struct Verified {
+pub(crate) struct VerifiedToken {
     pub(crate) principal: Principal,
     pub(crate) grant: String,
 }
 
-struct Entry {
+struct CachedToken {
     token: Box<str>,
-    verified: Verified,
+    verified: VerifiedToken,
     recheck_at: Instant,
 }
 
-/// By the last bytes of the signature. Only the token's holder knows them, so the time that the
+/// Keyed by the end of the signature. Only the token's holder knows them, so the time that the
 /// comparison of the rest takes tells a guesser nothing.
 #[derive(Default)]
-pub(super) struct Cache {
-    entries: DashMap<u128, Entry>,
+pub(super) struct VerifiedTokens {
+    entries: DashMap<u128, CachedToken>,
     revocations: AtomicU64,
     swept_at: Mutex<Option<Instant>>,
 }
@@ -38,7 +38,7 @@ fn key(token: &str) -> u128 {
     u128::from_ne_bytes(end.unwrap_or_default())
 }
 
-impl Cache {
+impl VerifiedTokens {
     pub(super) fn fresh(&self, token: &str) -> Option<Principal> {
         let entry = self.entries.get(&key(token))?;
         let holds = *entry.token == *token && Instant::now() < entry.recheck_at;
@@ -46,7 +46,7 @@ impl Cache {
     }
 
     /// A token whose signature was checked, however long ago.
-    pub(super) fn known(&self, token: &str) -> Option<Verified> {
+    pub(super) fn known(&self, token: &str) -> Option<VerifiedToken> {
         let entry = self.entries.get(&key(token))?;
         (*entry.token == *token).then(|| entry.verified.clone())
     }
@@ -55,11 +55,12 @@ impl Cache {
         self.revocations.load(SeqCst)
     }
 
-    /// `revocations` is the count from before the grant was read. One since then may be this grant's.
+    /// `revocations` is the count from before the grant was read. If it has changed, this grant may
+    /// have just ended, so the token is not kept.
     pub(super) fn insert(
         &self,
         token: &str,
-        verified: Verified,
+        verified: VerifiedToken,
         recheck_at: Instant,
         revocations: u64,
     ) {
@@ -68,7 +69,7 @@ impl Cache {
         if self.entries.len() >= CAPACITY {
             self.entries.clear();
         }
-        let entry = Entry {
+        let entry = CachedToken {
             token: token.into(),
             verified,
             recheck_at,
@@ -103,9 +104,9 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn replaced_tokens_leave_and_one_in_use_stays() {
-        let cache = Cache::default();
+        let cache = VerifiedTokens::default();
         let present = |token: &str| {
-            let verified = Verified {
+            let verified = VerifiedToken {
                 principal: Principal::builder("issuer", "ada").build(),
                 grant: "grant".into(),
             };

@@ -6,13 +6,13 @@ use std::time::Duration;
 
 use mcp_axum::auth::{GrantCheck, VerifyError};
 
-use crate::state::Grants;
+use crate::state::GrantStore;
 use crate::user::OnRefresh;
 use crate::{Unavailable, audit, clock};
 
 #[derive(Clone)]
 pub(crate) struct GrantChecker {
-    pub(crate) grants: Grants,
+    pub(crate) grants: GrantStore,
     pub(crate) on_refresh: OnRefresh,
     pub(crate) token_lifetime: Duration,
 }

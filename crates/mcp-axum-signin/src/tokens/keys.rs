@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::state::{ATTEMPTS, Records, contended};
+use crate::state::{ATTEMPTS, RecordStore, contended};
 use crate::{Unavailable, clock, secret};
 
 const KEY: &str = "keys";
@@ -33,13 +33,13 @@ impl PublicKey {
     }
 }
 
-pub(crate) struct Signer {
+pub(crate) struct SigningKey {
     pair: EcdsaKeyPair,
     public: PublicKey,
     retires_at: u64,
 }
 
-impl Signer {
+impl SigningKey {
     pub(crate) fn sign(&self, claims: &Value) -> Result<String, Unavailable> {
         let header = json!({"alg": "ES256", "typ": "at+jwt", "kid": self.public.id});
         let signed = [&header, claims]
@@ -51,15 +51,19 @@ impl Signer {
     }
 }
 
-pub(crate) struct Keys {
-    records: Records,
+pub(crate) struct SigningKeys {
+    records: RecordStore,
     key_lifetime: Duration,
     token_lifetime: Duration,
-    own: Mutex<Option<Arc<Signer>>>,
+    own: Mutex<Option<Arc<SigningKey>>>,
 }
 
-impl Keys {
-    pub(crate) fn new(records: Records, key_lifetime: Duration, token_lifetime: Duration) -> Self {
+impl SigningKeys {
+    pub(crate) fn new(
+        records: RecordStore,
+        key_lifetime: Duration,
+        token_lifetime: Duration,
+    ) -> Self {
         let own = Mutex::default();
         Self {
             records,
@@ -82,7 +86,7 @@ impl Keys {
 
     /// This instance's key, once it is in the store. That is checked each time, since the store may
     /// have been restored from a backup.
-    pub(crate) async fn signer(&self) -> Result<Arc<Signer>, Unavailable> {
+    pub(crate) async fn signer(&self) -> Result<Arc<SigningKey>, Unavailable> {
         let signer = self.current()?;
         for _ in 0..ATTEMPTS {
             let (mut keys, version) = self.read().await?;
@@ -99,7 +103,7 @@ impl Keys {
         Err(contended())
     }
 
-    fn current(&self) -> Result<Arc<Signer>, Unavailable> {
+    fn current(&self) -> Result<Arc<SigningKey>, Unavailable> {
         let (mut own, now) = (self.own.lock(), clock::now());
         if let Some(signer) = own.as_ref().filter(|signer| now < signer.retires_at) {
             return Ok(signer.clone());
@@ -116,7 +120,7 @@ impl Keys {
             ends_at: clock::after(retires_at, self.token_lifetime + MARGIN),
         };
         Ok(own
-            .insert(Arc::new(Signer {
+            .insert(Arc::new(SigningKey {
                 pair,
                 public,
                 retires_at,

@@ -6,5 +6,5 @@ mod keys;
 mod verifier;
 
 pub(crate) use grant_check::GrantChecker;
-pub(crate) use keys::{Keys, Signer};
+pub(crate) use keys::{SigningKey, SigningKeys};
 pub use verifier::SignInVerifier;

@@ -10,12 +10,12 @@ use serde_json::{Value, json};
 use tokio::sync::Mutex;
 use tokio::time::Instant;
 
-use super::cache::{Cache, Verified};
+use super::cache::{VerifiedToken, VerifiedTokens};
 use super::keys::PublicKey;
-use super::{GrantChecker, Keys};
+use super::{GrantChecker, SigningKeys};
 use crate::{Unavailable, clock};
 
-/// How long a token is believed before its grant is read again.
+/// How long a token is cached before its grant is read again.
 const RECHECK: Duration = Duration::from_secs(5);
 
 /// Verifies the access tokens of a [`SignIn`](crate::SignIn). Clones share their cache.
@@ -23,23 +23,23 @@ const RECHECK: Duration = Duration::from_secs(5);
 /// A revoked token is refused at once by the instance that revoked it, and within 5 seconds by the
 /// others. While the store is down, tokens get 503.
 #[derive(Clone)]
-pub struct SignInVerifier(Arc<Shared>);
+pub struct SignInVerifier(Arc<VerifierState>);
 
-struct Shared {
+struct VerifierState {
     issuer: String,
     /// The checks of a JWT, which lack only the key.
     rules: OAuthBuilder,
     metadata: ProtectedResource,
-    keys: Arc<Keys>,
+    keys: Arc<SigningKeys>,
     checker: GrantChecker,
-    cache: Cache,
+    cache: VerifiedTokens,
     known_keys: RwLock<Vec<PublicKey>>,
     /// When the last reading of the keys began, and how it went.
     last_reading: Mutex<(Instant, Result<(), Unavailable>)>,
 }
 
 #[derive(Deserialize)]
-struct Claims {
+struct GrantClaim {
     sid: String,
 }
 
@@ -48,16 +48,16 @@ impl SignInVerifier {
         issuer: String,
         rules: OAuthBuilder,
         metadata: ProtectedResource,
-        keys: Arc<Keys>,
+        keys: Arc<SigningKeys>,
         checker: GrantChecker,
     ) -> Self {
-        Self(Arc::new(Shared {
+        Self(Arc::new(VerifierState {
             issuer,
             rules,
             metadata,
             keys,
             checker,
-            cache: Cache::default(),
+            cache: VerifiedTokens::default(),
             known_keys: RwLock::default(),
             last_reading: Mutex::new((Instant::now(), Ok(()))),
         }))
@@ -92,7 +92,7 @@ impl SignInVerifier {
         Ok(principal)
     }
 
-    pub(crate) async fn check_signature(&self, token: &str) -> Result<Verified, VerifyError> {
+    pub(crate) async fn check_signature(&self, token: &str) -> Result<VerifiedToken, VerifyError> {
         let foreign = || VerifyError::invalid("the token was not issued here, or has expired");
         let header = jsonwebtoken::decode_header(token).ok();
         let id = header.and_then(|header| header.kid).ok_or_else(foreign)?;
@@ -104,13 +104,13 @@ impl SignInVerifier {
         let rules = self.0.rules.clone().issuer(issuer).build_lazy();
         let rules = rules.map_err(VerifyError::unavailable)?;
         let principal = rules.verify(token).await?;
-        let Claims { sid: grant } = principal.claims().map_err(|_| foreign())?;
+        let GrantClaim { sid: grant } = principal.claims().map_err(|_| foreign())?;
         let principal = principal.with_grant(self.0.checker.check_of(&grant));
-        Ok(Verified { principal, grant })
+        Ok(VerifiedToken { principal, grant })
     }
 
-    /// A key is in the store before it signs, so one reading that began after the token came is
-    /// enough. Made-up tokens therefore share their readings, one at a time.
+    /// Finds a public key, and reads the store if it is unknown. A key is stored before it signs, so
+    /// any read that began after this call will do, and tokens with made-up key ids share one read.
     async fn key(&self, id: &str) -> Result<Option<Value>, Unavailable> {
         let find = || {
             let is_live = |key: &&PublicKey| key.id == id && key.ends_at > clock::now();

@@ -4,7 +4,7 @@ use mcp_axum_outbound::Client;
 use serde_json::Value;
 
 use super::reply::{accept_json, object, text};
-use super::settings::Location;
+use super::settings::ProviderLocation;
 use crate::SetupError;
 use crate::site::secure_url;
 
@@ -20,12 +20,15 @@ pub(super) struct Endpoints {
 }
 
 impl Endpoints {
-    pub(super) async fn find(location: &Location, http: &Client) -> Result<Self, SetupError> {
+    pub(super) async fn find(
+        location: &ProviderLocation,
+        http: &Client,
+    ) -> Result<Self, SetupError> {
         let found = match location.clone() {
-            Location::Issuer(issuer) => Self::discover(issuer, http)
+            ProviderLocation::Issuer(issuer) => Self::discover(issuer, http)
                 .await
                 .map_err(|problem| SetupError::new("upstream", problem))?,
-            Location::Urls {
+            ProviderLocation::Urls {
                 authorize,
                 token,
                 user,

@@ -2,12 +2,12 @@
 
 mod account;
 mod endpoints;
+mod pending_login;
 mod provider;
 mod reply;
 mod settings;
-mod visit;
 
 pub use account::Account;
+pub(crate) use pending_login::PendingLogin;
 pub(crate) use provider::Provider;
 pub use settings::Upstream;
-pub(crate) use visit::Visit;

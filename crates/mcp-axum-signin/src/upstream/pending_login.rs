@@ -1,27 +1,29 @@
-//! One browser's trip to the provider. It is kept in a cookie, so that a stranger costs no storage
-//! and no other browser can finish it.
+//! A login that is under way at the provider. It is kept in a cookie, so that a stranger costs
+//! no storage and no other browser can finish it.
 
 use http::HeaderMap;
 use http::header::COOKIE;
 
-use crate::refusal::Refusal;
+use crate::oauth_error::OAuthError;
 use crate::secret;
-use crate::site::Site;
+use crate::site::PublicSite;
 
 const SECONDS: u32 = 15 * 60;
 /// Browsers drop a cookie of more than 4,096 bytes.
 const MAX_QUERY_BYTES: usize = 2900;
 
-pub(crate) struct Visit {
+pub(crate) struct PendingLogin {
     secret: String,
     /// The client's authorization request, which is checked again on the way back.
     pub(crate) query: String,
 }
 
-impl Visit {
-    pub(crate) fn start(query: &str) -> Result<Self, Refusal> {
+impl PendingLogin {
+    pub(crate) fn start(query: &str) -> Result<Self, OAuthError> {
         if query.len() > MAX_QUERY_BYTES {
-            return Err(Refusal::request("The request is longer than 2,900 bytes."));
+            return Err(OAuthError::request(
+                "The request is longer than 2,900 bytes.",
+            ));
         }
         Ok(Self {
             secret: secret::random(),
@@ -30,7 +32,7 @@ impl Visit {
     }
 
     /// The visit that this browser began with `state`.
-    pub(crate) fn resume(site: &Site, headers: &HeaderMap, state: &str) -> Option<Self> {
+    pub(crate) fn resume(site: &PublicSite, headers: &HeaderMap, state: &str) -> Option<Self> {
         let name = cookie_name(site, state);
         let lines = headers.get_all(COOKIE).iter();
         let pairs = lines.flat_map(|line| line.as_bytes().split(|byte| *byte == b';'));
@@ -56,28 +58,31 @@ impl Visit {
         secret::derive(&self.secret, "nonce")
     }
 
-    pub(crate) fn cookie(&self, site: &Site) -> String {
+    pub(crate) fn cookie(&self, site: &PublicSite) -> String {
         let value = format!("{}.{}", self.secret, secret::encode(&self.query));
         self.set_cookie(site, &value, SECONDS)
     }
 
-    pub(crate) fn spent_cookie(&self, site: &Site) -> String {
+    pub(crate) fn spent_cookie(&self, site: &PublicSite) -> String {
         self.set_cookie(site, "", 0)
     }
 
-    fn set_cookie(&self, site: &Site, value: &str, seconds: u32) -> String {
+    fn set_cookie(&self, site: &PublicSite, value: &str, seconds: u32) -> String {
         let name = cookie_name(site, &self.state());
         let secure = if is_secure(site) { "; Secure" } else { "" };
         format!("{name}={value}; Max-Age={seconds}; Path=/; HttpOnly; SameSite=Lax{secure}")
     }
 }
 
-fn is_secure(site: &Site) -> bool {
+fn is_secure(site: &PublicSite) -> bool {
     site.issuer.starts_with("https:")
 }
 
 /// One for each visit, so that two tabs work. `__Host-` keeps a sibling domain from setting it.
-fn cookie_name(site: &Site, state: &str) -> String {
+fn cookie_name(site: &PublicSite, state: &str) -> String {
     let prefix = if is_secure(site) { "__Host-" } else { "" };
-    format!("{prefix}mcp-sign-in-{}", &secret::name(&[state])[..8])
+    format!(
+        "{prefix}mcp-sign-in-{}",
+        &secret::short_digest(&[state])[..8]
+    )
 }

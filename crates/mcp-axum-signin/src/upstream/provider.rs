@@ -12,9 +12,9 @@ use tokio::sync::Semaphore;
 
 use super::endpoints::Endpoints;
 use super::reply::{Object, accept_json, authorized, object, text};
-use super::{Account, Upstream, Visit};
-use crate::params::{self, Params};
-use crate::refusal::Refusal;
+use super::{Account, PendingLogin, Upstream};
+use crate::oauth_error::OAuthError;
+use crate::params::{self, OAuthParams};
 use crate::site::secure_url;
 use crate::{SetupError, clock, secret};
 
@@ -63,7 +63,7 @@ impl Provider {
         })
     }
 
-    pub(crate) fn login_url(&self, visit: &Visit) -> String {
+    pub(crate) fn login_url(&self, visit: &PendingLogin) -> String {
         let (state, challenge) = (visit.state(), secret::digest(&visit.verifier()));
         let nonce = self.endpoints.issuer.as_ref().map(|_| visit.nonce());
         let scope = self.settings.scopes.join(" ");
@@ -88,19 +88,23 @@ impl Provider {
     }
 
     /// Takes the provider's authorization response.
-    pub(crate) async fn finish(&self, visit: &Visit, reply: &Params) -> Result<Account, Refusal> {
+    pub(crate) async fn finish(
+        &self,
+        visit: &PendingLogin,
+        reply: &OAuthParams,
+    ) -> Result<Account, OAuthError> {
         let is_from_provider = match (&self.endpoints.issuer, reply.get("iss")?) {
             (Some(issuer), Some(named)) => issuer == named,
             _ => !self.endpoints.names_itself,
         };
         if !is_from_provider {
-            return Err(Refusal::request(
+            return Err(OAuthError::request(
                 "The reply is not from the login provider.",
             ));
         }
         if let Some(error) = reply.get("error")? {
             tracing::info!(error, "the upstream provider logged nobody in");
-            return Err(Refusal::denied("The login was cancelled or refused."));
+            return Err(OAuthError::denied("The login was cancelled or refused."));
         }
         let code = reply.required("code")?;
         let login = async {
@@ -111,11 +115,11 @@ impl Provider {
         let outcome = outcome.unwrap_or_else(|_| Err("it took too long".to_owned()));
         outcome.map_err(|cause| {
             tracing::warn!(cause, "a login at the upstream provider failed");
-            Refusal::not_now("The login could not be completed. Start again from the app.")
+            OAuthError::temporary("The login could not be completed. Start again from the app.")
         })
     }
 
-    async fn account(&self, visit: &Visit, code: &str) -> Result<Account, String> {
+    async fn account(&self, visit: &PendingLogin, code: &str) -> Result<Account, String> {
         let tokens = self.redeem(visit, code).await?;
         let token = |name| text(&tokens, name).ok_or(format!("the token reply has no {name}"));
         let access_token = token("access_token")?.to_owned();
@@ -146,7 +150,7 @@ impl Provider {
         })
     }
 
-    async fn redeem(&self, visit: &Visit, code: &str) -> Result<Object, String> {
+    async fn redeem(&self, visit: &PendingLogin, code: &str) -> Result<Object, String> {
         let Upstream {
             client_id,
             client_secret,
@@ -180,7 +184,12 @@ impl Provider {
 
     /// The token came straight from the provider over TLS, which stands in for its signature
     /// (OpenID Connect Core, section 3.1.3.7).
-    fn check_id_token(&self, token: &str, issuer: &str, visit: &Visit) -> Result<Object, String> {
+    fn check_id_token(
+        &self,
+        token: &str,
+        issuer: &str,
+        visit: &PendingLogin,
+    ) -> Result<Object, String> {
         let claims: Value = jsonwebtoken::dangerous::insecure_decode_claims(token)
             .map_err(|_| "the ID token is not a JWT")?;
         let client = Value::from(&*self.settings.client_id);

@@ -11,7 +11,7 @@ use std::fmt;
 #[derive(Clone)]
 #[must_use]
 pub struct Upstream {
-    pub(super) location: Location,
+    pub(super) location: ProviderLocation,
     pub(super) client_id: String,
     pub(super) client_secret: String,
     pub(super) secret_in_body: Option<bool>,
@@ -23,7 +23,7 @@ pub struct Upstream {
 }
 
 #[derive(Debug, Clone)]
-pub(super) enum Location {
+pub(super) enum ProviderLocation {
     Issuer(String),
     Urls {
         authorize: String,
@@ -37,7 +37,7 @@ impl Upstream {
     pub fn openid(issuer: impl Into<String>) -> Self {
         Self {
             scopes: vec!["email".to_owned(), "profile".to_owned()],
-            ..Self::at(Location::Issuer(issuer.into()))
+            ..Self::at(ProviderLocation::Issuer(issuer.into()))
         }
     }
 
@@ -48,14 +48,14 @@ impl Upstream {
         token_url: impl Into<String>,
         user_url: impl Into<String>,
     ) -> Self {
-        Self::at(Location::Urls {
+        Self::at(ProviderLocation::Urls {
             authorize: authorize_url.into(),
             token: token_url.into(),
             user: user_url.into(),
         })
     }
 
-    fn at(location: Location) -> Self {
+    fn at(location: ProviderLocation) -> Self {
         Self {
             location,
             client_id: String::new(),

@@ -7,7 +7,7 @@ use futures_util::future::BoxFuture;
 
 use super::VerifyError;
 
-type Check = dyn Fn() -> BoxFuture<'static, Result<bool, VerifyError>> + Send + Sync;
+type CheckFn = dyn Fn() -> BoxFuture<'static, Result<bool, VerifyError>> + Send + Sync;
 
 /// Tells whether the access behind a token still exists, so that streams and webhooks end with it.
 ///
@@ -23,7 +23,7 @@ type Check = dyn Fn() -> BoxFuture<'static, Result<bool, VerifyError>> + Send + 
 /// let who = Principal::builder("api-keys", "ann").build().with_grant(check);
 /// ```
 #[derive(Clone)]
-pub struct GrantCheck(Arc<(String, AssertUnwindSafe<Box<Check>>)>);
+pub struct GrantCheck(Arc<(String, AssertUnwindSafe<Box<CheckFn>>)>);
 
 impl GrantCheck {
     /// `id` tells this grant from the others of the same principal.
@@ -31,7 +31,7 @@ impl GrantCheck {
     where
         F: Future<Output = Result<bool, VerifyError>> + Send + 'static,
     {
-        let check: Box<Check> = Box::new(move || is_active().boxed());
+        let check: Box<CheckFn> = Box::new(move || is_active().boxed());
         Self(Arc::new((id.into(), AssertUnwindSafe(check))))
     }
 

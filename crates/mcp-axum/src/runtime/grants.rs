@@ -22,7 +22,7 @@ const POLL: Duration = Duration::from_secs(3);
 const CHECK_TIME: Duration = Duration::from_secs(30);
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Status {
+pub(super) enum GrantStatus {
     Unchecked,
     Active,
     /// The last check failed.
@@ -31,7 +31,7 @@ pub(super) enum Status {
 }
 
 /// The latest status of each grant that is being polled, by its signal.
-pub(super) type Grants = Mutex<HashMap<Digest, watch::Receiver<Status>>>;
+pub(super) type PolledGrants = Mutex<HashMap<Digest, watch::Receiver<GrantStatus>>>;
 
 impl Runtime {
     /// The caller's grant, and the signal that is sent when it has ended.
@@ -47,9 +47,9 @@ impl Runtime {
     pub(super) fn poll_grant(
         self: &Arc<Self>,
         (grant, signal): (GrantCheck, Digest),
-    ) -> watch::Receiver<Status> {
+    ) -> watch::Receiver<GrantStatus> {
         let start = || {
-            let (sender, status) = watch::channel(Status::Unchecked);
+            let (sender, status) = watch::channel(GrantStatus::Unchecked);
             tokio::spawn(poll(Arc::downgrade(self), grant, signal, sender));
             status
         };
@@ -66,10 +66,10 @@ impl Runtime {
             return Ok(false);
         };
         let mut status = self.poll_grant(grant);
-        let checked = status.wait_for(|now| *now != Status::Unchecked).await;
+        let checked = status.wait_for(|now| *now != GrantStatus::Unchecked).await;
         match checked.as_deref() {
-            Ok(Status::Active) => Ok(false),
-            Ok(Status::Ended) => Ok(true),
+            Ok(GrantStatus::Active) => Ok(false),
+            Ok(GrantStatus::Ended) => Ok(true),
             _ => Err(StoreError::new("the caller's grant cannot be checked")),
         }
     }
@@ -79,21 +79,21 @@ async fn poll(
     runtime: Weak<Runtime>,
     grant: GrantCheck,
     signal: Digest,
-    sender: watch::Sender<Status>,
+    sender: watch::Sender<GrantStatus>,
 ) {
-    let mut status = Status::Unchecked;
+    let mut status = GrantStatus::Unchecked;
     loop {
         let next = Instant::now() + POLL;
-        if status != Status::Ended {
+        if status != GrantStatus::Ended {
             status = check(&grant).await.unwrap_or_else(|cause| {
-                if status != Status::Unknown {
+                if status != GrantStatus::Unknown {
                     tracing::warn!(cause, "a grant cannot be checked; trying again");
                 }
-                Status::Unknown
+                GrantStatus::Unknown
             });
             sender.send_replace(status);
         }
-        if let Some(runtime) = runtime.upgrade().filter(|_| status == Status::Ended) {
+        if let Some(runtime) = runtime.upgrade().filter(|_| status == GrantStatus::Ended) {
             runtime.hub.signal_locally(&signal);
         }
         sleep_until(next).await;
@@ -109,11 +109,11 @@ async fn poll(
     }
 }
 
-async fn check(grant: &GrantCheck) -> Result<Status, String> {
+async fn check(grant: &GrantCheck) -> Result<GrantStatus, String> {
     let answer = AssertUnwindSafe(grant.is_active()).catch_unwind();
     match timeout(CHECK_TIME, answer).await {
-        Ok(Ok(Ok(true))) => Ok(Status::Active),
-        Ok(Ok(Ok(false))) => Ok(Status::Ended),
+        Ok(Ok(Ok(true))) => Ok(GrantStatus::Active),
+        Ok(Ok(Ok(false))) => Ok(GrantStatus::Ended),
         Ok(Ok(Err(error))) => Err(error.to_string()),
         Ok(Err(_)) => Err("the check panicked".to_owned()),
         Err(_) => Err("the check timed out".to_owned()),

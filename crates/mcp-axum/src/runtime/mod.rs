@@ -17,7 +17,7 @@ use std::any::Any;
 use std::fmt;
 use std::sync::{Arc, Weak};
 
-use grants::Grants;
+use grants::PolledGrants;
 pub use hub::SignalWatch;
 pub(crate) use hub::{Audience, Hub, Topic, Watch};
 use issuers::Issuers;
@@ -63,7 +63,7 @@ pub(crate) struct Runtime {
     pub(crate) presence: Presence,
     pub(crate) transacting: Transacting,
     revocations: Revocations,
-    grants: Grants,
+    grants: PolledGrants,
     issuers: Issuers,
     verifier: Option<Arc<dyn AnyVerifier>>,
     pub(crate) tenant_names: TenantNames,
@@ -100,7 +100,7 @@ impl Runtime {
             presence: Presence::default(),
             transacting: Transacting::default(),
             revocations: Revocations::default(),
-            grants: Grants::default(),
+            grants: PolledGrants::default(),
             issuers: Issuers::new(verifier.iter().flat_map(|it| it.issuers()).collect()),
             verifier,
             tenant_names: TenantNames::default(),

@@ -11,7 +11,7 @@ use parking_lot::RwLock;
 use tokio::sync::OnceCell;
 use tokio::time::timeout;
 
-use super::grants::Status;
+use super::grants::GrantStatus;
 use super::{Runtime, SignalWatch, Topic, Watch};
 use crate::auth::Principal;
 use crate::store::{StoreError, Write};
@@ -19,7 +19,7 @@ use crate::util::digest::{self, Digest};
 use crate::util::{clock, hex};
 
 const PREFIX: &str = "revoked:";
-/// The store is also read this often, in case word on the bus was lost.
+/// The store is also read this often, in case a message on the bus was lost.
 const POLL: Duration = Duration::from_secs(3);
 /// How far the instances' clocks may differ, in seconds.
 const SKEW: u64 = 120;
@@ -60,8 +60,8 @@ impl Runtime {
         self.revocations.following.initialized()
     }
 
-    /// A token that does not say when it was issued counts as an earlier one. A principal that
-    /// has no token's times at all comes from a key or a login that the app can end by itself.
+    /// Whether the token was issued before its owner's revocation. One with an expiry and no `iat`
+    /// counts as issued before. With neither it is an API key or a login, which the app itself ends.
     pub(crate) fn is_revoked(&self, who: &Principal) -> bool {
         let latest = self.revocations.latest.read();
         latest
@@ -95,7 +95,7 @@ impl Runtime {
             return None;
         }
         let watch = self.hub.watch_signals(signals.into_iter().flatten());
-        let has_ended = grant.is_some_and(|it| *self.poll_grant(it).borrow() == Status::Ended);
+        let has_ended = grant.is_some_and(|it| *self.poll_grant(it).borrow() == GrantStatus::Ended);
         if has_ended || self.is_revoked(who) {
             watch.raise();
         }
