@@ -24,6 +24,8 @@ CORES = [str(core) for core in sorted(os.sched_getaffinity(0))]
 SERVER_CORE, LOAD_CORE = CORES[:2]
 RESOURCE = "http://localhost/mcp"
 CONNECTIONS = 32
+#: Counted work is repeated until the server has run about this many instructions.
+BUDGET = 30_000_000
 OURS = "mcp-axum"
 PEERS = ("rmcp", "tower-mcp")
 
@@ -181,12 +183,8 @@ class Lab:
         *,
         label: str = "",
         connections: int = 4,
-        budget: float = 1e8,
     ) -> float:
-        """The user-space instructions of the work done once, on a server started `counted`.
-
-        It is repeated until the server has run about `budget` instructions.
-        """
+        """The user-space instructions of the work done once, on a server started `counted`."""
         with ExitStack() as stack:
             opened = [stack.enter_context(Connection(server.port)) for _ in range(connections)]
             pool = stack.enter_context(ThreadPoolExecutor(connections))
@@ -198,7 +196,7 @@ class Lab:
 
             # The first round fills caches and grows buffers. The second shows roughly the cost.
             repeat(2)
-            times = max(6, round(budget / repeat(2)[0] / connections))
+            times = max(6, round(BUDGET / repeat(2)[0] / connections))
             cost, file = repeat(times)
         if label:
             print(f"{label}: {cost:,.0f}", file=sys.stderr)

@@ -41,7 +41,7 @@ def matrix(lab: Lab) -> Table:
             else:
                 caller = caller.initialized(session=column == SESSION)
             work = partial(use, caller)
-            cost = lab.count(server, work, label=f"{row} {column}", connections=1, budget=2e7)
+            cost = lab.count(server, work, label=f"{row} {column}", connections=1)
             table.add(row, column, cost / 1000)
         for column, title in (SESSION, "session / 2026"), (SESSIONLESS, "no session / 2026"):
             table.note(row, title, f"{table.ratio(row, column, NEW):.2f}×")
