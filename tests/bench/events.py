@@ -18,10 +18,11 @@ ACCOUNTS = 100
 #: Adds events to the stream of the first, until there are `{count}`. Both databases take it.
 FILL = """WITH RECURSIVE more(seq) AS (
         SELECT max(seq) + 1 FROM mcp_axum_events
-        UNION ALL SELECT seq + 1 FROM more WHERE seq < {count})
+        UNION ALL SELECT seq + 1 FROM more
+        WHERE seq + 1 < {count} + (SELECT min(seq) FROM mcp_axum_events))
     INSERT INTO mcp_axum_events SELECT more.seq, stream, id, at_ms, data
-    FROM more, mcp_axum_events AS first WHERE first.seq = 1;
-    UPDATE mcp_axum_event_log SET head = {count}"""
+    FROM more, (SELECT * FROM mcp_axum_events ORDER BY seq LIMIT 1) AS first;
+    UPDATE mcp_axum_event_log SET head = (SELECT max(seq) FROM mcp_axum_events)"""
 
 
 def events(lab: Lab) -> Table:

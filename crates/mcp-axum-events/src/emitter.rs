@@ -32,8 +32,13 @@ pub struct Emitter {
 #[derive(Debug, Clone)]
 enum About {
     Nobody,
+    /// A caller who sent credentials and has no principal.
+    UnnamedUser,
     Principal(Principal),
-    Tenant { issuer: String, name: String },
+    Tenant {
+        issuer: String,
+        name: String,
+    },
     TenantNamed(String),
 }
 
@@ -42,13 +47,15 @@ impl About {
         let (event, audience) = (rules.name, rules.audience);
         match self {
             Self::Principal(who) => Ok(audience.stream(event, Some(who))),
-            // With no authentication, all callers are one.
-            Self::Nobody if audience == EventAudience::Everyone || !host.authenticates() => {
+            Self::Nobody | Self::UnnamedUser if audience == EventAudience::Everyone => {
                 Ok(audience.stream(event, None))
             }
-            Self::Nobody => Err(Error::internal(format_args!(
+            // With no authentication, all callers are one.
+            Self::Nobody if !host.authenticates() => Ok(audience.stream(event, None)),
+            Self::Nobody | Self::UnnamedUser => Err(Error::internal(format_args!(
                 "the event `{event}` has no audience, since there is no principal here; \
-                 name one with `about(&principal)` or `for_tenant(…)`, or add `.to_everyone()` to its type"
+                 name one with the builder's `login`, `about(&principal)` or `for_tenant(…)`, \
+                 or add `.to_everyone()` to its type"
             ))),
             _ if audience != EventAudience::Tenant => Err(Error::internal(format_args!(
                 "the event `{event}` was emitted for a tenant, which is not its type's audience; \
@@ -190,11 +197,13 @@ impl<S: Sync> FromRequestParts<S> for Emitter {
     type Rejection = Error;
 
     async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Error> {
-        let caller = parts.extensions.get().cloned();
-        Ok(Self {
-            about: caller.map_or(About::Nobody, About::Principal),
-            work: UnitOfWork::from_request_parts(parts, state).await?,
-        })
+        let work = UnitOfWork::from_request_parts(parts, state).await?;
+        let about = match parts.extensions.get().cloned() {
+            Some(who) => About::Principal(who),
+            None if work.has_unnamed_user(parts) => About::UnnamedUser,
+            None => About::Nobody,
+        };
+        Ok(Self { work, about })
     }
 }
 

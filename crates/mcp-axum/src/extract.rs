@@ -136,7 +136,10 @@ extractor!(
 
 extractor!(
     Notifier,
-    |parts| unit_or_new(parts).map(|unit| Notifier::new(unit, parts.extensions.get())),
+    |parts| unit_or_new(parts).map(|unit| {
+        let is_unnamed = refuse_unnamed_user(parts, &unit).is_err();
+        Notifier::new(unit, parts.extensions.get(), is_unnamed)
+    }),
     ADD_ENDPOINT
 );
 extractor!(UnitOfWork, |parts| unit_or_new(parts).map(UnitOfWork), else Error::missing_layer("`Emitter`", ADD_ENDPOINT));
@@ -148,6 +151,23 @@ extractor!(
     "call `idempotent` on the tool, or add `mcp.idempotency_layer().required()` to the route"
 );
 
+/// Refuses a request that has credentials and no principal: it is some user's, and not anonymous.
+fn refuse_unnamed_user(parts: &Parts, unit: &Unit) -> Result<(), Error> {
+    let has_principal = parts.extensions.get::<Principal>().is_some();
+    if has_principal || unit.runtime().settings.policy.ignores_credentials() {
+        return Ok(());
+    }
+    let spec = call(parts).and_then(|call| call.spec.as_ref());
+    refuse_credentials(parts, spec.map_or(&[], |spec| &spec.passed_headers))
+}
+
+impl UnitOfWork {
+    /// Whether the request has credentials and no principal.
+    pub fn has_unnamed_user(&self, parts: &Parts) -> bool {
+        refuse_unnamed_user(parts, &self.0).is_err()
+    }
+}
+
 impl<S: Sync> OptionalFromRequestParts<S> for Handles {
     type Rejection = Error;
 
@@ -155,10 +175,7 @@ impl<S: Sync> OptionalFromRequestParts<S> for Handles {
         let (Some(unit), who) = (unit_or_new(parts), parts.extensions.get()) else {
             return Ok(None);
         };
-        if who.is_none() && !unit.runtime().settings.policy.ignores_credentials() {
-            let spec = call(parts).and_then(|call| call.spec.as_ref());
-            refuse_credentials(parts, spec.map_or(&[], |spec| &spec.passed_headers))?;
-        }
+        refuse_unnamed_user(parts, &unit)?;
         Ok(Some(Self::new(unit, who)))
     }
 }

@@ -18,12 +18,14 @@ pub struct Notifier {
 }
 
 impl Notifier {
-    pub(crate) fn new(unit: Arc<Unit>, who: Option<&Principal>) -> Self {
-        let audience = match who.is_none() && unit.runtime().settings.policy.authenticates {
+    /// `is_unnamed` says that the request has credentials, though it has no principal.
+    pub(crate) fn new(unit: Arc<Unit>, who: Option<&Principal>, is_unnamed: bool) -> Self {
+        let tells_users_apart = is_unnamed || unit.runtime().settings.policy.authenticates;
+        let audience = match who.is_none() && tells_users_apart {
             false => Ok(Audience::of(who)),
             true => Err(Error::internal(
                 "a resource update has no audience, since there is no principal here; \
-                 name one with `about(&principal)`, `for_tenant(…)` or `for_all_tenants()`",
+                 name one with the builder's `login`, `about(&principal)`, `for_tenant(…)` or `for_all_tenants()`",
             )),
         };
         Self { unit, audience }

@@ -231,7 +231,11 @@ impl Mcp {
     /// Tells subscribers of changes, from outside a request. Choose whom it reaches with
     /// [`Notifier::for_tenant`] or [`Notifier::for_all_tenants`].
     pub fn notifier(&self) -> Notifier {
-        Notifier::new(Unit::new(self.server.runtime.clone(), None, None), None)
+        Notifier::new(
+            Unit::new(self.server.runtime.clone(), None, None),
+            None,
+            false,
+        )
     }
 
     /// For a [plugin](crate::host): a unit of work that belongs to no request.

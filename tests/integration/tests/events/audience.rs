@@ -239,3 +239,19 @@ async fn stored_events_keep_their_audience_when_their_type_now_has_the_default()
         assert_eq!(amounts, expected, "{token}");
     }
 }
+
+#[tokio::test]
+async fn a_user_who_has_a_cookie_and_no_principal_is_no_audience() {
+    let touch = async |notifier: mcp_axum::Notifier| notifier.resource_updated("note://1");
+    let open = || Mcp::builder("open", "1");
+    for (builder, is_refused) in [(open(), true), (open().anonymous(), false)] {
+        let router = McpRouter::new().tool(Tool::new("add", "", add));
+        let router = router.tool(Tool::new("touch", "", touch));
+        let mcp = builder.events(personal()).build(router).unwrap();
+        let user = TestClient::new(&mcp).header("cookie", "session=alice");
+        for (tool, arguments) in [("add", json!(note(1))), ("touch", json!({}))] {
+            let reply = user.call(tool, arguments).await;
+            assert_eq!(reply.message()["error"]["code"] == -32603, is_refused);
+        }
+    }
+}
