@@ -23,6 +23,7 @@ mod app;
 mod arguments;
 mod body;
 mod declaration;
+mod empty_lists;
 mod given;
 mod guarded;
 mod multipart;

@@ -24,7 +24,7 @@ pub struct Parameter {
     pub(super) hidden: bool,
     style: Style,
     explode: Option<bool>,
-    as_json: bool,
+    pub(super) as_json: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]

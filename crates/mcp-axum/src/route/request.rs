@@ -29,6 +29,9 @@ impl Plan {
         who: Option<&Principal>,
     ) -> Result<(), Error> {
         let mut given = Given { arguments, who };
+        if !self.method.is_safe() {
+            self.refuse_empty_lists(&given)?;
+        }
         *request.uri_mut() = self.uri.uri(&given)?;
         *request.method_mut() = self.method.clone();
         let headers = request.headers_mut();

@@ -97,7 +97,11 @@ async fn only_a_call_that_writes_nothing_is_told_to_be_sent_again() {
         ("write", "may or may not have taken effect", unknown.clone()),
         ("keyed", "the same idempotency key", unknown),
     ] {
-        let reply = client.call(name, json!({"idempotency_key": "k"})).await;
+        let arguments = match name {
+            "keyed" => json!({"idempotency_key": "k"}),
+            _ => json!({}),
+        };
+        let reply = client.call(name, arguments).await;
         let error = reply.error();
         assert!(
             error["message"].as_str().unwrap().contains(words),

@@ -70,7 +70,10 @@ async fn anothers_resource_is_answered_as_a_uri_that_matches_nothing() {
 #[tokio::test]
 async fn only_the_token_says_who_is_calling() {
     let client = client(&invoices(), alice()).header("x-tenant", "globex");
-    let arguments = json!({"id": "2", "tenant": "globex"});
+    let posing = json!({"id": "2", "tenant": "globex"});
+    let refusal = client.call("invoice", posing).await.tool_error();
+    assert!(refusal.contains("unknown argument 'tenant'"), "{refusal}");
+    let arguments = json!({"id": "2"});
     let params = json!({"name": "invoice", "arguments": arguments, "_meta": {"tenant": "globex"}});
     assert_eq!(
         client.request("tools/call", params).await.tool_error(),

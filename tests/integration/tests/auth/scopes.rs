@@ -170,13 +170,14 @@ async fn a_weaker_token_of_the_same_user_cannot_fetch_an_earlier_result() {
         .tool(Tool::idempotency_status("status"));
     let mcp = protected().build(tools).unwrap();
     let strong = client(&mcp, alice().scopes(["admin"])).with_tasks();
-    let key = json!({"tool": "export", "idempotency_key": "k"});
+    let key = json!({"idempotency_key": "k"});
+    let asked = json!({"tool": "export", "idempotency_key": "k"});
     let started = strong.call("export", key.clone()).await;
 
     let weak = client(&mcp, alice()).with_tasks();
     for (method, params) in [
         ("tools/call", json!({"name": "export", "arguments": key})),
-        ("tools/call", json!({"name": "status", "arguments": key})),
+        ("tools/call", json!({"name": "status", "arguments": asked})),
         ("tasks/get", json!({"taskId": started.result()["taskId"]})),
     ] {
         let refused = weak.request(method, params.clone()).await;

@@ -275,7 +275,10 @@ async fn a_fixed_value_comes_from_the_caller_alone() {
     let anonymous = client(mirror(), route);
     let client = anonymous.clone().principal(member_of("acme"));
     assert_eq!(argument_names(&client).await, ["body", "filter"]);
-    let arguments = json!({"body": {"b": 1, "tenant": "other"}});
+    let posing = json!({"body": {"b": 1, "tenant": "other"}});
+    let refusal = client.call("t", posing).await.tool_error();
+    assert!(refusal.contains("unknown argument 'body.tenant'"));
+    let arguments = json!({"body": {"b": 1}});
     let request = sent(&client, arguments.clone()).await;
     assert_eq!(request["uri"], "/acme?tenant=acme");
     assert_eq!(request["body"], r#"{"b":1,"tenant":"acme"}"#);
@@ -371,5 +374,38 @@ fn a_mistake_in_a_declaration_is_named() {
         let built =
             mcp_axum::Mcp::builder("tests", "1").build(mcp_axum::McpRouter::new().tool(tool));
         assert_eq!(built.unwrap_err(), error);
+    }
+}
+
+#[tokio::test]
+async fn a_write_refuses_an_empty_list_that_would_arrive_as_no_value() {
+    let ids = || Parameter::query("ids", json!({}));
+    let form = |media_type| {
+        let schema = json!({"type": "object", "properties": {"ids": {}}});
+        Route::post("/").body(Body::new(media_type, schema))
+    };
+    let deep = Route::delete("/").parameter(ids().style(Style::DeepObject));
+    for (route, value) in [
+        (Route::delete("/").parameter(ids()), json!([])),
+        (Route::delete("/").parameter(ids()), json!([null])),
+        (deep, json!({"state": "old", "in": []})),
+        (form("application/x-www-form-urlencoded"), json!([])),
+        (form("multipart/form-data"), json!([])),
+    ] {
+        let reply = client(mirror(), route)
+            .call("t", json!({"ids": value}))
+            .await;
+        assert!(reply.tool_error().contains("empty list"), "{reply:?}");
+    }
+    for (route, uri) in [
+        (Route::get("/").parameter(ids()), "/"),
+        (
+            Route::delete("/").parameter(ids().as_json()),
+            "/?ids=%5B%5D",
+        ),
+        (form("application/json"), "/"),
+    ] {
+        let request = sent(&client(mirror(), route), json!({"ids": []})).await;
+        assert_eq!(request["uri"], uri);
     }
 }

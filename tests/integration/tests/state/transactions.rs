@@ -270,8 +270,11 @@ async fn a_handler_that_needs_a_transaction_never_runs_without_one() {
 async fn a_task_can_hold_a_transaction_but_not_while_it_asks() {
     let database = Database::new().await;
     let client = client(&database.mcp).with_tasks();
-    for (tool, status) in [("asks", "failed"), ("task", "completed")] {
-        let id = task_id(&client.call(tool, json!({"idempotency_key": "k"})).await);
+    for (tool, arguments, status) in [
+        ("asks", json!({}), "failed"),
+        ("task", json!({"idempotency_key": "k"}), "completed"),
+    ] {
+        let id = task_id(&client.call(tool, arguments).await);
         let mut stream = client
             .open(
                 "subscriptions/listen",

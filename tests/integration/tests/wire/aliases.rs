@@ -62,7 +62,7 @@ fn clients() -> [TestClient; 3] {
     let settings = [
         std::convert::identity,
         McpBuilder::strict_arguments,
-        McpBuilder::refuse_unknown_arguments,
+        McpBuilder::ignore_unknown_arguments,
     ];
     settings.map(|set| {
         let tool = Tool::new("t", "Return it.", async |all: Json<Everywhere>| all);
@@ -96,7 +96,7 @@ async fn a_value_under_an_alias_arrives_and_keeps_its_bounds() {
 
 #[tokio::test]
 async fn an_alias_is_found_among_many_unknown_keys_and_beside_a_repair() {
-    let [client, ..] = clients();
+    let [.., client] = clients();
     let mut sent: Value = (0..5000).map(|n| (format!("{n:x}_"), json!(n))).collect();
     (sent["count"], sent["M"]) = (json!(11), json!("1"));
     assert!(

@@ -252,7 +252,7 @@ async fn a_question_that_the_client_cannot_answer_names_the_capability() {
 
 #[tokio::test]
 async fn json_may_nest_up_to_the_limit() {
-    let server = Server::of(builder(), tools()).await;
+    let server = Server::of(builder().ignore_unknown_arguments(), tools()).await;
     // The message, `params` and `arguments` are three levels themselves.
     let nested = |depth: usize| {
         let value = "[".repeat(depth - 3) + &"]".repeat(depth - 3);

@@ -24,3 +24,4 @@ mod schemas;
 mod support;
 mod transport;
 mod types;
+mod unknown_arguments;

@@ -60,7 +60,7 @@ fn with(builder: McpBuilder, tool: Tool) -> TestClient {
 
 #[tokio::test]
 async fn what_has_one_meaning_gives_the_result_of_the_clean_form() {
-    let client = with(builder(), typed());
+    let client = with(builder(), typed().read_only());
     let square = json!({"shape": {"kind": "square", "side": 2, "line_width": 1}});
     let mut cases = vec![
         (
@@ -118,6 +118,29 @@ async fn what_has_one_meaning_gives_the_result_of_the_clean_form() {
             "{sent}"
         );
     }
+}
+
+#[tokio::test]
+async fn on_a_tool_that_writes_only_null_means_absent() {
+    let client = with(builder(), typed());
+    let clean = client.call("t", json!({})).await;
+    let words = ["", " ", "null", "NULL", "nil", "undefined", "n/a"].map(Value::from);
+    for field in ["n", "flag", "limit", "shape", "state", "address", "point"] {
+        let null = client.call("t", json!({field: null})).await;
+        assert_eq!(null.structured(), clean.structured());
+        for void in words.iter().chain(&[json!([]), json!({}), json!("[]")]) {
+            for sent in [json!({field: void}), json!({"inner": [{field: void}]})] {
+                let text = client.call("t", sent).await.tool_error();
+                assert!(text.contains(field), "{void}: {text}");
+            }
+        }
+    }
+    let repaired = client.call("t", json!({"N": "5", "state": "None"})).await;
+    let repaired = repaired.structured();
+    assert_eq!(
+        json!([repaired["n"], repaired["state"]]),
+        json!([5, "none"])
+    );
 }
 
 #[tokio::test]
@@ -239,15 +262,11 @@ async fn strict_arguments_are_refused_where_they_would_be_repaired() {
     ] {
         assert!(client.call("t", sent).await.tool_error().contains(word));
     }
-    assert_eq!(
-        client.call("t", json!({"other": 1})).await.structured()["limit"],
-        10
-    );
 }
 
 #[tokio::test]
-async fn unknown_arguments_are_refused_by_a_setting_with_the_nearest_name() {
-    let client = with(builder().refuse_unknown_arguments(), typed());
+async fn unknown_arguments_are_refused_with_the_nearest_name() {
+    let client = with(builder(), typed());
     let sent = json!({"limt": 1, "zzz": 1, "shape": {"kind": "circle", "radius": 1, "radios": 1}});
     let text = client.call("t", sent).await.tool_error();
     for words in [
@@ -263,7 +282,7 @@ async fn unknown_arguments_are_refused_by_a_setting_with_the_nearest_name() {
     );
 
     let bare = Tool::new("t", "Take nothing.", async || ());
-    let client = with(builder().refuse_unknown_arguments(), bare);
+    let client = with(builder(), bare);
     assert!(
         client
             .call("t", json!({"a": 1}))
@@ -283,7 +302,7 @@ async fn layers_and_the_idempotency_key_see_the_repaired_value() {
         builder().store(MemoryStore::new()),
         typed().idempotent().layer(from_fn(check)),
     );
-    let sloppy = json!({"idempotencyKey": "k", "n": "5", "userId": "u", "limit": ""});
+    let sloppy = json!({"idempotencyKey": "k", "n": "5", "userId": "u", "limit": null});
     assert!(!client.call("t", sloppy).await.is_replay());
     let clean = json!({"idempotency_key": "k", "n": 5, "user_id": "u"});
     assert!(client.call("t", clean).await.is_replay());
@@ -298,7 +317,7 @@ async fn layers_and_the_idempotency_key_see_the_repaired_value() {
 #[tokio::test]
 async fn a_record_that_was_made_before_repair_still_replays() {
     let store = MemoryStore::new();
-    // With no schema to repair by, the fingerprint is of the call as sent, as in release 0.1.0.
+    // With no schema to repair by, the fingerprint is of the call as sent.
     let before = Tool::new("t", "Take anything.", async |all: Json<Value>| all);
     let sent = json!({"idempotency_key": "k", "userId": "u"});
     let first = with(builder().store(store.clone()), before.idempotent());

@@ -1,5 +1,5 @@
 //! For many Rust types: what the advertised schema accepts reaches the handler, and what it
-//! forbids does not, with repair off. The exceptions are `null` for an optional field, and a number
+//! forbids does not, with repair off and unknown names ignored. The exceptions are `null` for an optional field, and a number
 //! that its type cannot hold.
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -134,7 +134,8 @@ where
     A: Serialize + DeserializeOwned + JsonSchema + Send + 'static,
 {
     let router = McpRouter::new().tool(Tool::new("t", "Take it.", async |_: Json<A>| "reached"));
-    let client = TestClient::new(&builder().strict_arguments().build(router).unwrap());
+    let builder = builder().strict_arguments().ignore_unknown_arguments();
+    let client = TestClient::new(&builder.build(router).unwrap());
     let schema =
         client.request("tools/list", json!({})).await.result()["tools"][0]["inputSchema"].clone();
     let name = std::any::type_name::<A>();

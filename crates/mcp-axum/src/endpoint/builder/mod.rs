@@ -202,10 +202,10 @@ impl McpBuilder {
         self
     }
 
-    /// Refuses an argument that a tool or prompt does not have, at any depth, and names the
-    /// nearest that it has. By default such an argument is ignored.
-    pub fn refuse_unknown_arguments(mut self) -> Self {
-        self.settings.arguments.refuses_unknown = true;
+    /// Ignores an argument that a tool or prompt does not have, which by default is an error.
+    /// A call with a misspelt filter, or a `dry_run` that the tool lacks, then runs without it.
+    pub fn ignore_unknown_arguments(mut self) -> Self {
+        self.settings.arguments.ignores_unknown = true;
         self
     }
 

@@ -8,9 +8,13 @@ use crate::schema::{self, Origin, Reader, Validator};
 
 /// The advertised schema, and what enforces it.
 pub(super) fn compile(spec: &Spec) -> Result<(Value, Reader), String> {
-    let reader = |enforced: &Value, origin| match spec.vetted_parts {
-        0 => Reader::new(enforced, origin, spec.trial),
-        _ => Validator::vetted(enforced).map(|it| Reader::with(it, enforced, origin, spec.trial)),
+    let writes = spec.kind == Kind::Tool && spec.listing["annotations"]["readOnlyHint"] != true;
+    let reader = |enforced: &Value, origin| {
+        let reader = match spec.vetted_parts {
+            0 => Reader::new(enforced, origin, spec.trial)?,
+            _ => Reader::with(Validator::vetted(enforced)?, enforced, origin, spec.trial),
+        };
+        Ok::<_, String>(reader.for_writes(writes))
     };
     match &spec.arguments {
         Arguments::None => {

@@ -139,6 +139,9 @@ impl<'a> Compiler<'a> {
             for name in required.filter_map(Value::as_str) {
                 found.entry(name).or_default().1 = true;
             }
+            for name in conditional_names(part).into_iter().flatten() {
+                found.entry(name).or_default();
+            }
         }
         let property = |(name, (parts, required)): (&str, _)| {
             let property = Property {
@@ -153,15 +156,7 @@ impl<'a> Compiler<'a> {
 
     fn others(&mut self, parts: &[&'a Value]) -> Others {
         /// Each can give a meaning to names that `properties` does not list.
-        const OPENING: [&str; 7] = [
-            "patternProperties",
-            "then",
-            "else",
-            "dependentSchemas",
-            "dependencies",
-            "discriminator",
-            "$dynamicRef",
-        ];
+        const OPENING: [&str; 3] = ["patternProperties", "discriminator", "$dynamicRef"];
         let has = |keyword: &str| parts.iter().any(|part| part.get(keyword).is_some());
         let said: Parts<'a> = parts
             .iter()
@@ -169,16 +164,56 @@ impl<'a> Compiler<'a> {
                 (part.get("additionalProperties")).or(part.get("unevaluatedProperties"))
             })
             .collect();
-        if OPENING.into_iter().any(has) {
+        // Empty `properties` mean no arguments at the root, and any object below it.
+        let lists_names = |part: &&Value| match part["properties"].as_object() {
+            Some(names) => !names.is_empty() || std::ptr::eq(*part, self.root),
+            None => false,
+        };
+        let has_unknown_condition = parts.iter().any(|part| conditional_names(part).is_none());
+        if has_unknown_condition || OPENING.into_iter().any(has) {
             Others::Taken(ANYTHING)
         } else if said.iter().any(|schema| **schema == false) {
             Others::Refused
-        } else if said.is_empty() && has("properties") {
+        } else if said.is_empty() && parts.iter().any(lists_names) {
             Others::Ignored
         } else {
             Others::Taken(self.place(said))
         }
     }
+}
+
+/// The names that `schema` has only under a condition, such as `then`. `None` if a condition can
+/// allow names that it does not list.
+fn conditional_names(schema: &Value) -> Option<Vec<&str>> {
+    const OPENING: [&str; 5] = [
+        "$ref",
+        "$dynamicRef",
+        "patternProperties",
+        "additionalProperties",
+        "unevaluatedProperties",
+    ];
+    fn conditions(schema: &Value) -> impl Iterator<Item = &Value> {
+        let by_name = ["dependentSchemas", "dependentRequired", "dependencies"]
+            .into_iter()
+            .filter_map(|keyword| schema[keyword].as_object());
+        (["if", "then", "else"].into_iter())
+            .filter_map(|keyword| schema.get(keyword))
+            .chain(by_name.flat_map(|all| all.values()))
+    }
+    let (mut pending, mut names): (Vec<_>, _) = (conditions(schema).collect(), Vec::new());
+    while let Some(part) = pending.pop() {
+        let opens = |keyword: &&str| part.get(keyword).is_some_and(|value| *value != false);
+        if OPENING.iter().any(opens) {
+            return None;
+        }
+        // A dependency can be a bare list of names.
+        let required = part.as_array().or(part["required"].as_array());
+        names.extend(required.into_iter().flatten().filter_map(Value::as_str));
+        names.extend(crate::schema::properties(part).map(|(name, _)| name.as_str()));
+        let unions = ["allOf", "anyOf", "oneOf"].map(|keyword| part[keyword].as_array());
+        pending.extend(conditions(part).chain(unions.into_iter().flatten().flatten()));
+    }
+    Some(names)
 }
 
 fn type_bits(named: &Value) -> u8 {

@@ -115,6 +115,10 @@ impl Form {
         self.properties.iter().filter(|(_, each)| each.required)
     }
 
+    pub(super) fn has_no_members(&self) -> bool {
+        self.properties.is_empty() && !matches!(self.others, Others::Taken(_))
+    }
+
     pub(super) fn item(&self, index: usize) -> Place {
         self.prefix.get(index).copied().unwrap_or(self.items)
     }
@@ -137,6 +141,13 @@ impl Outline {
     /// The forms of the member `key` of an object that has one of `forms`.
     pub(super) fn of_member(&self, forms: &[usize], key: &str) -> Forms {
         self.at(self.each(forms).filter_map(|form| form.member(key)))
+    }
+
+    /// As `of_member`, but only by the forms that give the member a meaning.
+    pub(super) fn of_known_member(&self, forms: &[usize], key: &str) -> Forms {
+        let knowing = (self.each(forms))
+            .filter(|form| form.others != Others::Ignored || form.properties.contains_key(key));
+        self.at(knowing.filter_map(|form| form.member(key)))
     }
 
     pub(super) fn of_item(&self, forms: &[usize], index: usize) -> Forms {

@@ -68,7 +68,10 @@ impl Reader {
         };
         let mut strays = Vec::new();
         self.survey(arguments, &mut |forms, object, _| {
-            if (self.outline.each(forms)).any(|form| self.may_have_alias(form, object)) {
+            // A type can also have a field that its schema hides.
+            let may_know =
+                |form: &Form| form.others == Others::Ignored || self.may_have_alias(form, object);
+            if self.outline.each(forms).any(may_know) {
                 let forms = Rc::<[usize]>::from(forms);
                 let members = object.iter().filter(|(key, _)| !self.declares(&forms, key));
                 strays.extend(members.map(|(key, value)| Stray {

@@ -76,6 +76,7 @@ impl<'a> Mender<'a> {
         let mut alike =
             choices.filter(|choice| choice.is_string() && choice.as_str().map(fold) == folded);
         let decoded = decode(text.trim(), depth, self.room);
+        let decoded = decoded.filter(|value| !(self.reader.is_for_writes && value.is_null()));
         let decoded = decoded.filter(|value| forms.clone().any(|form| form.allows(value)));
         match (alike.next(), decoded) {
             (Some(choice), None) => alike.all(|other| other == choice).then(|| choice.clone()),
@@ -116,12 +117,16 @@ impl<'a> Mender<'a> {
         depth: usize,
     ) -> bool {
         let Reader {
-            outline, origin, ..
+            outline,
+            origin,
+            is_for_writes,
+            ..
         } = self.reader;
         let (forms, is_derived) = (outline.of_member(parent, key), *origin == Origin::Derived);
         let is_void = |value: &Value| {
             let mut forms = outline.each(&forms);
-            is_stand_in(value) && !forms.any(|form| form.allows_stand_in(value, is_derived))
+            (value.is_null() || (!is_for_writes && is_stand_in(value)))
+                && !forms.any(|form| form.allows_stand_in(value, is_derived))
         };
         let mut properties = outline
             .each(parent)

@@ -1,6 +1,7 @@
 //! Reads arguments as models write them: repairs what has one meaning, and names what has not.
 
 mod alias;
+mod extras;
 mod mend;
 mod survey;
 
@@ -42,13 +43,13 @@ pub(crate) enum Spelling {
 #[derive(Debug, Clone, Copy, Default)]
 pub(crate) struct Manner {
     pub(crate) spelling: Spelling,
-    pub(crate) refuses_unknown: bool,
+    pub(crate) ignores_unknown: bool,
 }
 
 impl Manner {
     pub(crate) const EXACT: Self = Self {
         spelling: Spelling::Unchecked,
-        refuses_unknown: false,
+        ignores_unknown: true,
     };
 }
 
@@ -71,6 +72,8 @@ pub(crate) struct Reader {
     outline: Outline,
     origin: Origin,
     trial: Option<Trial>,
+    /// Whether only `null` may stand for an absent argument.
+    is_for_writes: bool,
 }
 
 impl Reader {
@@ -99,7 +102,14 @@ impl Reader {
             outline: Outline::of(schema),
             origin,
             trial,
+            is_for_writes: false,
         }
+    }
+
+    /// For a tool that may write. To drop its filter `"none"` would be to write to everything.
+    pub(crate) fn for_writes(mut self, is_for_writes: bool) -> Self {
+        self.is_for_writes = is_for_writes;
+        self
     }
 
     /// Repairs `arguments` and checks the result. JSON inside a string may nest only so far that
@@ -111,9 +121,10 @@ impl Reader {
         depth: usize,
         room: usize,
     ) -> Reading {
+        let had_extras = manner.spelling != Spelling::Unchecked && self.leave_out_extras(arguments);
         let mut reading = Reading {
-            changed: false,
-            repaired: false,
+            changed: had_extras,
+            repaired: had_extras,
             verdict: Ok(()),
         };
         if self.validator.is_valid(arguments)

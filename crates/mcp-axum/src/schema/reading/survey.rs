@@ -91,7 +91,12 @@ impl Reader {
                 }
                 for (key, member) in object.iter().filter(|(_, it)| has_inside(it)) {
                     path.push(Step::Key(key));
-                    self.walk(&self.outline.of_member(&forms, key), member, path, visit);
+                    self.walk(
+                        &self.outline.of_known_member(&forms, key),
+                        member,
+                        path,
+                        visit,
+                    );
                     path.pop();
                 }
             }
@@ -108,8 +113,8 @@ impl Reader {
         let mut faults = Vec::new();
         self.survey(arguments, &mut |forms, object, path| {
             let room = (MOST_FAULTS + 1).saturating_sub(faults.len());
-            let refuses_unknown =
-                manner.refuses_unknown || (self.origin == Origin::Composed && path.is_empty());
+            let of_tag = std::iter::once_with(|| self.missing_tag(forms, object, path)).flatten();
+            let forms = self.variant_that_is_read(forms, object);
             let strays = object.keys().filter(|key| !self.declares(forms, key));
             let of_strays = strays.filter_map(|key| {
                 let names = match (aliases.find(forms, key), manner.spelling) {
@@ -119,15 +124,27 @@ impl Reader {
                 };
                 let is_refused = self.outline.each(forms).all(|form| {
                     form.others == Others::Refused
-                        || (form.others == Others::Ignored && refuses_unknown)
+                        || (form.others == Others::Ignored && !manner.ignores_unknown)
                 });
                 (is_refused || !names.is_empty())
                     .then(|| self.stray(forms, object, field(path, key), key, &names))
             });
-            let of_tag = std::iter::once_with(|| self.missing_tag(forms, object, path)).flatten();
             faults.extend(of_strays.chain(of_tag).take(room));
         });
         faults
+    }
+
+    /// Of an object that mixes the fields of several variants, serde reads the first variant and
+    /// drops the other fields.
+    fn variant_that_is_read<'f>(&self, forms: &'f [usize], object: &Node) -> &'f [usize] {
+        let has_all = |form: &Form| {
+            matches!(form.others, Others::Taken(_))
+                || object.keys().all(|key| form.properties.contains_key(key))
+        };
+        let is_mixed = self.origin == Origin::Derived
+            && !self.outline.each(forms).any(has_all)
+            && object.keys().all(|key| self.declares(forms, key));
+        if is_mixed { &forms[..1] } else { forms }
     }
 
     /// `names` are those that `key` is another way to write.

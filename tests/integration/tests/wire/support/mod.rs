@@ -95,7 +95,7 @@ pub(crate) fn tools() -> McpRouter {
     }
     McpRouter::new()
         .tool(Tool::new("echo", "Return the text.", echo))
-        .tool(Tool::new("routed", "Take mirrored arguments.", routed))
+        .tool(Tool::new("routed", "Take mirrored arguments.", routed).read_only())
         .tool(Tool::new("count", "Report progress twice.", count))
         .tool(Tool::new("confirm", "Ask first.", confirm))
         .tool(Tool::new("whoami", "Name the caller.", whoami))

@@ -3,10 +3,10 @@
 
 use axum::Json;
 use mcp_axum::testing::TestClient;
-use mcp_axum::{McpRouter, Tool};
+use mcp_axum::{McpBuilder, McpRouter, Tool};
 use serde_json::{Value, json};
 
-use crate::support::client;
+use crate::support::builder;
 
 /// Each name, and another way to write it.
 const NAMES: [[&str; 2]; 4] = [
@@ -126,15 +126,22 @@ impl Dice<'_> {
 
 /// A tool with a given schema, which returns what reached it.
 pub(crate) struct Mirror {
+    /// Its endpoint ignores unknown names, as the validator does.
     client: TestClient,
+    by_default: TestClient,
     validator: jsonschema::Validator,
 }
 
 impl Mirror {
     pub(crate) fn new(schema: &Value) -> Self {
-        let tool = Tool::new("t", "Return it.", async |all: Json<Value>| all);
+        let client = |builder: McpBuilder| {
+            let tool = Tool::new("t", "Return it.", async |all: Json<Value>| all).read_only();
+            let router = McpRouter::new().tool(tool.input_schema(schema.clone()));
+            TestClient::new(&builder.build(router).unwrap())
+        };
         Self {
-            client: client(McpRouter::new().tool(tool.input_schema(schema.clone()))),
+            client: client(builder().ignore_unknown_arguments()),
+            by_default: client(builder()),
             validator: jsonschema::validator_for(schema).unwrap(),
         }
     }
@@ -154,6 +161,11 @@ impl Mirror {
         if let Some(once) = &reached {
             assert!(self.validator.is_valid(once), "{sent} arrived as {once}");
             assert_eq!(self.reached(once).await, reached, "{sent}, a second time");
+            let reply = self.by_default.call("t", sent.clone()).await;
+            match reply.result().get("structuredContent") {
+                Some(by_default) => assert_eq!(by_default, once),
+                None => assert!(reply.tool_error().contains("unknown argument")),
+            }
         }
         reached
     }
