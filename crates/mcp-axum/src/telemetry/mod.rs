@@ -4,6 +4,7 @@
 mod meters;
 mod observation;
 mod refusals;
+mod span;
 mod stream;
 mod trace_context;
 

@@ -2,12 +2,12 @@
 
 use std::sync::{Arc, OnceLock};
 
-use http::Extensions;
+use http::request::Parts;
 use mcp_axum_protocol::{Revision, code};
 use metrics::{Histogram, Label, SharedString, histogram};
 use tokio::time::Instant;
 use tracing::Span;
-use tracing::field::Empty;
+use tracing::field::display;
 
 use super::Meters;
 use crate::auth::Principal;
@@ -93,35 +93,20 @@ impl Observation {
     pub(crate) fn start(
         envelope: &Envelope,
         principal: Option<Principal>,
-        extensions: &Extensions,
+        parts: &Parts,
         meters: &Arc<Meters>,
     ) -> Self {
         let (method, revision) = (
             envelope::standard_method(envelope.method()),
             envelope.revision(),
         );
-        let span = tracing::info_span!(
-            "mcp",
-            otel.name = method.unwrap_or("_OTHER"),
-            otel.kind = "server",
-            otel.status_code = Empty,
-            mcp.method.name = shortened(envelope.method()),
-            mcp.protocol.version = revision.as_str(),
-            jsonrpc.request.id = envelope.id().map(|id| shortened(id.trim_matches('"'))),
-            gen_ai.tool.name = Empty,
-            gen_ai.prompt.name = Empty,
-            "error.type" = Empty,
-            trace_id = Empty,
-        );
-        if !span.is_disabled() {
-            super::trace_context::join(&span, envelope);
-        }
+        let span = super::span::open(method, envelope, parts);
         // A transport counts the requests of its own revisions, not all of which come here.
         if revision == SERVED {
             meters.requests().increment(1);
         }
         let address = tracing::enabled!(target: "mcp_axum::audit", tracing::Level::INFO)
-            .then(|| ClientAddress::find(extensions))
+            .then(|| ClientAddress::find(&parts.extensions))
             .flatten();
         Self {
             span,
@@ -213,10 +198,6 @@ pub(crate) fn task_ended(who: Option<&Principal>, tool: Option<&str>, ending: En
     );
 }
 
-fn shortened(text: &str) -> &str {
-    &text[..text.floor_char_boundary(128)]
-}
-
 pub(super) fn name_attribute(kind: Kind) -> Option<&'static str> {
     match kind {
         Kind::Tool => Some("gen_ai.tool.name"),
@@ -237,6 +218,9 @@ impl Drop for Observation {
             super::count_refusal(reason);
         }
 
+        if let Some(code) = ending.code {
+            self.span.record("rpc.response.status_code", display(code));
+        }
         if let Some(error_type) = &error_type {
             self.span
                 .record("error.type", &**error_type)

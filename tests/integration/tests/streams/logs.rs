@@ -49,7 +49,38 @@ async fn a_calls_span_follows_the_conventions_and_joins_the_traceparent() {
         ("gen_ai.tool.name", Some("work")),
         ("mcp.protocol.version", Some("2026-07-28")),
         ("jsonrpc.request.id", Some("7")),
+        ("gen_ai.operation.name", Some("execute_tool")),
         ("error.type", None),
+        ("rpc.response.status_code", None),
+        ("mcp.resource.uri", None),
+        ("mcp.session.id", None),
+    ] {
+        assert_eq!(attribute(span, key).as_deref(), value, "{key}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_span_has_the_resource_the_client_and_the_transport() {
+    const TRACE: &str = "4bf92f3577b34da6a3ce929d0e0e4740";
+    let uri = "absent://ann:secret@notes/1?token=secret";
+    let read = rpc("resources/read", json!({"uri": uri})).header("mcp-name", uri);
+    let mut request = traced(read, TRACE).request();
+    let peer = std::net::SocketAddr::from(([127, 0, 0, 9], 4711));
+    request
+        .extensions_mut()
+        .insert(axum::extract::ConnectInfo(peer));
+    Server::new().send(request).await.finish().await;
+
+    let span = &spans_of_trace(TRACE)[0];
+    for (key, value) in [
+        ("mcp.resource.uri", Some("absent://notes/1")),
+        ("rpc.response.status_code", Some("-32602")),
+        ("client.address", Some("127.0.0.9")),
+        ("client.port", Some("4711")),
+        ("network.transport", Some("tcp")),
+        ("network.protocol.name", Some("http")),
+        ("network.protocol.version", Some("1.1")),
+        ("gen_ai.operation.name", None),
     ] {
         assert_eq!(attribute(span, key).as_deref(), value, "{key}");
     }
