@@ -108,6 +108,13 @@ impl Activity {
 /// One request, from its headers to the end of its reply.
 pub(super) struct InFlight(pub(super) Arc<Activity>);
 
+impl Clone for InFlight {
+    fn clone(&self) -> Self {
+        self.0.in_flight.fetch_add(1, Relaxed);
+        Self(self.0.clone())
+    }
+}
+
 impl Drop for InFlight {
     fn drop(&mut self) {
         // An HTTP/2 request ends in a task of its own.

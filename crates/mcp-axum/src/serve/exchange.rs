@@ -14,7 +14,7 @@ use axum::extract::ConnectInfo;
 use axum::routing::future::RouteFuture;
 use bytes::Bytes;
 use http::header::CONNECTION;
-use http::{HeaderValue, Request, Response, StatusCode, Version};
+use http::{HeaderValue, Method, Request, Response, StatusCode, Version};
 use http_body::{Frame, SizeHint};
 use hyper::body::Incoming;
 use pin_project_lite::pin_project;
@@ -45,6 +45,7 @@ impl hyper::service::Service<Request<Incoming>> for Exchanges {
         extensions.insert(ConnectInfo(self.peer));
         Exchange {
             in_flight: Some(self.activity.begin(request.version() == Version::HTTP_2)),
+            is_connect: request.method() == Method::CONNECT,
             response: self.app.borrow_mut().call(request),
         }
     }
@@ -55,6 +56,7 @@ pin_project! {
         #[pin]
         response: RouteFuture<Infallible>,
         in_flight: Option<InFlight>,
+        is_connect: bool,
     }
 }
 
@@ -73,6 +75,9 @@ impl Future for Exchange {
         {
             let close = HeaderValue::from_static("close");
             response.headers_mut().insert(CONNECTION, close);
+        }
+        if *this.is_connect && activity.is_http2() && status.is_success() {
+            http2::count_tunnel(in_flight.clone());
         }
         Poll::Ready(Ok(response.map(|body| Reply {
             body,

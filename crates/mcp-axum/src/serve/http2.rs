@@ -11,9 +11,11 @@ use std::time::Duration;
 
 use axum::body::{Body, HttpBody};
 use bytes::Bytes;
+use futures_util::FutureExt;
 use http_body::Frame;
 use tokio::time::{Instant, sleep};
 
+use super::activity::InFlight;
 use crate::telemetry;
 use crate::util::clock;
 use crate::util::race::unless;
@@ -22,8 +24,20 @@ use crate::util::race::unless;
 const PIECE: usize = 16 * 1024;
 
 tokio::task_local! {
+    static STREAM: StreamState;
+}
+
+#[derive(Default)]
+struct StreamState {
     /// When hyper took the frame that it still holds.
-    static TAKEN: Cell<Option<Instant>>;
+    taken: Cell<Option<Instant>>,
+    /// A CONNECT that was accepted, until hyper spawns the task of its tunnel.
+    tunnel: Cell<Option<InFlight>>,
+}
+
+/// Counts a request until its tunnel closes, so that a quiet WebSocket's connection is not idle.
+pub(super) fn count_tunnel(request: InFlight) {
+    STREAM.with(|stream| stream.tunnel.set(Some(request)));
 }
 
 /// Spawns each stream's task, with its stall timeout.
@@ -32,7 +46,13 @@ pub(super) struct Streams(pub(super) Duration);
 
 impl<F: Future<Output = ()> + Send + 'static> hyper::rt::Executor<F> for Streams {
     fn execute(&self, stream: F) {
-        tokio::spawn(TAKEN.scope(Cell::new(None), unless(stream, stalled(self.0))));
+        // hyper spawns a tunnel's task from that of its request.
+        if let Ok(Some(request)) = STREAM.try_with(|state| state.tunnel.take()) {
+            tokio::spawn(stream.map(|()| drop(request)));
+            return;
+        }
+        let state = StreamState::default();
+        tokio::spawn(STREAM.scope(state, unless(stream, stalled(self.0))));
     }
 }
 
@@ -40,7 +60,7 @@ async fn stalled(timeout: Duration) {
     let mut timer = pin!(sleep(clock::bounded(timeout)));
     poll_fn(|cx| {
         // Only the stream sets this, and it is polled just before.
-        let Some(taken) = TAKEN.with(Cell::get) else {
+        let Some(taken) = STREAM.with(|stream| stream.taken.get()) else {
             return Poll::Pending;
         };
         timer.as_mut().reset(clock::deadline(taken, timeout));
@@ -56,7 +76,7 @@ pub(super) fn poll_piece(
     cx: &mut Context<'_>,
 ) -> Poll<Option<Result<Frame<Bytes>, axum::Error>>> {
     let piece = poll_split(body, rest, cx);
-    TAKEN.with(|taken| taken.set(piece.is_ready().then(Instant::now)));
+    STREAM.with(|stream| stream.taken.set(piece.is_ready().then(Instant::now)));
     piece
 }
 

@@ -32,7 +32,9 @@ impl Protocols {
         one.header_read_timeout(None)
             .max_buf_size(HEAD_SIZE as usize);
         let mut two = http2::Builder::new(Streams(stall_timeout));
-        two.max_header_list_size(HEAD_SIZE);
+        // WebSockets over HTTP/2 open with an extended CONNECT.
+        two.max_header_list_size(HEAD_SIZE)
+            .enable_connect_protocol();
         Self { one, two }
     }
 

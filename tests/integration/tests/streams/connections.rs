@@ -12,7 +12,7 @@ use mcp_axum::Limits;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::time::Instant;
 
-use crate::support::socket::{VERSIONS, in_time, read_to_close, until, wire};
+use crate::support::socket::{VERSIONS, Version, in_time, read_to_close, until, wire};
 use crate::support::*;
 
 #[tokio::test]
@@ -230,6 +230,34 @@ async fn an_upgraded_connection_has_no_timeouts_and_does_not_hold_the_shutdown()
 
     stream.write_u8(42).await.unwrap();
     assert_eq!(in_time(stream.read_u8()).await.unwrap(), 42);
+}
+
+#[tokio::test]
+async fn a_websocket_over_http2_keeps_its_connection_from_being_idle() {
+    async fn websocket(request: Request) {
+        let protocol = request.extensions().get::<hyper::ext::Protocol>();
+        assert_eq!(protocol.unwrap().as_str(), "websocket");
+        tokio::spawn(async {
+            let upgraded = TokioIo::new(hyper::upgrade::on(request).await.unwrap());
+            let (mut input, mut output) = tokio::io::split(upgraded);
+            tokio::io::copy(&mut input, &mut output).await
+        });
+    }
+    let mut server = Server::new();
+    server.app = server.app.route("/echo", axum::routing::any(websocket));
+    let listening = server
+        .serve(|serve| serve.idle_timeout(millis(300)).stall_timeout(millis(300)))
+        .await;
+    let mut client = listening.client(Version::Http2).await;
+    let mut socket = client.websocket("/echo").await;
+
+    tokio::time::sleep(millis(1500)).await;
+    socket.write_u8(42).await.unwrap();
+    assert_eq!(in_time(socket.read_u8()).await.unwrap(), 42);
+    client.ask(echo("a")).await.assert_result();
+
+    drop(socket);
+    in_time(&mut client.closed).await.unwrap().unwrap();
 }
 
 #[tokio::test]

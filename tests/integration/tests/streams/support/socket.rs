@@ -137,6 +137,20 @@ enum Sender {
 }
 
 impl Client {
+    /// Opens a WebSocket on an HTTP/2 connection, as RFC 8441 has it.
+    pub(crate) async fn websocket(&mut self, path: &str) -> TokioIo<hyper::upgrade::Upgraded> {
+        let Sender::Http2(sender) = &mut self.sender else {
+            panic!("this needs HTTP/2")
+        };
+        let request = Request::connect(format!("http://localhost{path}"))
+            .extension(hyper::ext::Protocol::from_static("websocket"))
+            .header("sec-websocket-version", "13");
+        let sending = sender.send_request(request.body(Body::empty()).unwrap());
+        let response = in_time(sending).await.unwrap();
+        assert_eq!(response.status(), 200);
+        TokioIo::new(hyper::upgrade::on(response).await.unwrap())
+    }
+
     pub(crate) async fn send(&mut self, mut request: Request<Body>) -> Reply {
         let sent = Instant::now();
         let response = match &mut self.sender {
