@@ -59,6 +59,14 @@ pub(crate) enum Role {
     Calls,
 }
 
+/// What a request does with a task that it names.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum TaskUse {
+    /// It reads or answers it.
+    Read,
+    Cancel,
+}
+
 pub(crate) enum Arguments {
     None,
     Derived(Derived),
@@ -84,6 +92,8 @@ pub(crate) struct Spec {
     pub(crate) idempotent: bool,
     /// Whether it is the tool that looks up idempotency keys.
     pub(crate) looks_up_keys: bool,
+    /// Set for the tools that read and cancel tasks.
+    pub(crate) task_use: Option<TaskUse>,
     pub(crate) task: Option<TaskSupport>,
     pub(crate) task_starts_in_handler: bool,
     /// Whether its handler returns `HandedOff`.
@@ -132,6 +142,7 @@ impl Spec {
             finish_regardless: false,
             idempotent: false,
             looks_up_keys: false,
+            task_use: None,
             task: None,
             task_starts_in_handler: false,
             hands_off: false,

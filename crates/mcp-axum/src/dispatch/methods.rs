@@ -6,7 +6,7 @@ use std::sync::Arc;
 use mcp_axum_protocol::TASKS_EXTENSION;
 
 use super::listing::{self, LISTS};
-use crate::config::Kind;
+use crate::config::{Kind, TaskUse};
 use crate::handler::{Invocation, Running};
 use crate::operation::Chain;
 use crate::routing::{Catalogue, Entries, Selection};
@@ -17,7 +17,7 @@ pub(super) const LISTEN: &str = "subscriptions/listen";
 
 type Answer = fn(Invocation, &Catalogue) -> Running;
 
-const ANSWERS: [(&str, Answer); 5] = [
+const ANSWERS: [(&str, Answer); 2] = [
     ("server/discover", |it, all| {
         Box::pin(ready(listing::discover(&it.call.runtime, all)))
     }),
@@ -25,13 +25,12 @@ const ANSWERS: [(&str, Answer); 5] = [
     (LISTEN, |_, _| {
         Box::pin(ready(Ok(Outcome::from_text("{}".into(), None))))
     }),
-    ("tasks/get", |it, all| task(it, all, task::Method::Get)),
-    ("tasks/update", |it, all| {
-        task(it, all, task::Method::Update)
-    }),
-    ("tasks/cancel", |it, all| {
-        task(it, all, task::Method::Cancel)
-    }),
+];
+
+const OF_TASKS: [(&str, task::Method, TaskUse); 3] = [
+    ("tasks/get", task::Method::Get, TaskUse::Read),
+    ("tasks/update", task::Method::Update, TaskUse::Read),
+    ("tasks/cancel", task::Method::Cancel, TaskUse::Cancel),
 ];
 
 fn list(Invocation { call, parts, .. }: Invocation, catalogue: &Catalogue, kind: Kind) -> Running {
@@ -51,15 +50,6 @@ fn list(Invocation { call, parts, .. }: Invocation, catalogue: &Catalogue, kind:
     })
 }
 
-fn task(
-    Invocation { call, parts, .. }: Invocation,
-    catalogue: &Catalogue,
-    method: task::Method,
-) -> Running {
-    let reach = catalogue.reach(call.principal.as_ref(), &parts.extensions);
-    Box::pin(task::serve(call, method, reach))
-}
-
 fn chain(
     catalogue: &Catalogue,
     answer: impl Fn(Invocation, &Catalogue) -> Running + Send + Sync + 'static,
@@ -75,7 +65,11 @@ impl Methods {
         let lists = LISTS
             .map(|(method, kind)| (method, chain(catalogue, move |it, all| list(it, all, kind))));
         let others = ANSWERS.map(|(method, answer)| (method, chain(catalogue, answer)));
-        Self(lists.into_iter().chain(others).collect())
+        let of_tasks = OF_TASKS.map(|(name, method, purpose)| {
+            let serve = chain(catalogue, move |it, _| Box::pin(task::serve(it, method)));
+            (name, task::loading_first(catalogue, purpose, &serve))
+        });
+        Self(lists.into_iter().chain(others).chain(of_tasks).collect())
     }
 
     pub(super) fn get(&self, method: &str, entries: &Entries) -> Option<&Arc<Chain>> {

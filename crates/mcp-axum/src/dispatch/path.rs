@@ -43,9 +43,9 @@ pub(crate) fn dispatch(
         let picked = catalogue.pick(&server, &mut request).await;
 
         let (runtime, envelope) = (&server.runtime, request.envelope.clone());
-        let (who, extensions) = (request.who.clone(), &request.parts.extensions);
+        let (who, parts) = (request.who.clone(), &request.parts);
         let mut ticket = Ticket {
-            observation: Observation::start(&envelope, who, extensions, &runtime.quotas.meters),
+            observation: Observation::start(&envelope, who, parts, &runtime.quotas.meters),
             permit: None,
         };
 

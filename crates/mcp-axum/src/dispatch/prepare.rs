@@ -14,13 +14,11 @@ use crate::call::{Call, Questions, Unit};
 use crate::error::Error;
 use crate::layers::Cancellation;
 use crate::operation::Operation;
-use crate::task::resume;
+use crate::state::arguments_to_keep;
 use crate::task::run::{JobRun, TaskRun};
+use crate::task::{loading_first, resume};
 use crate::util::extensions::copy;
 use crate::wire::{ClientAddress, Envelope};
-
-/// The largest request whose arguments are kept with its result, for its tool's layers.
-const LARGEST_KEPT: usize = 16 << 10;
 
 pub(super) fn prepare(
     server: &Arc<Server>,
@@ -69,9 +67,11 @@ pub(super) fn prepare(
         }
         if let Some(key) = &mut key
             && chain.has_layers()
-            && envelope.body_size() <= LARGEST_KEPT
         {
             key.keep_arguments(runtime, &arguments)?;
+        }
+        if let Some(run) = task.as_mut().filter(|_| chain.has_layers()) {
+            run.arguments = Some(arguments_to_keep(&arguments));
         }
         if let Some(run) = task.as_mut().filter(|_| entry.spec.resumable) {
             run.job = Some(JobRun::first(
@@ -90,6 +90,9 @@ pub(super) fn prepare(
         }
         if entry.spec.looks_up_keys {
             chain = status::after_looking_up(server.clone(), chain);
+        }
+        if let Some(purpose) = entry.spec.task_use {
+            chain = loading_first(&server.catalogue, purpose, &chain);
         }
     }
 

@@ -1,23 +1,19 @@
 //! The tool that looks up a key.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use axum::{Extension, Json};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::prepare::prepare;
-use super::resolve::Target;
-use super::{Server, reply};
+use super::Server;
 use crate::call::{REPLAYED, replay};
 use crate::error::Error;
 use crate::handler::{Invocation, Running};
 use crate::operation::{Chain, Operation};
-use crate::routing::{Entry, Tool};
+use crate::routing::Tool;
 use crate::state::{Key, Standing};
-use crate::wire::Outcome;
 
 #[derive(Deserialize, JsonSchema)]
 struct Question {
@@ -129,48 +125,12 @@ async fn look_up(server: &Arc<Server>, invocation: &Invocation) -> Result<Answer
             let arguments = key
                 .arguments_in(runtime, stored)
                 .unwrap_or_else(|| json!({}));
-            let result = through_layers(server, invocation, &entry, arguments, replay(result)?);
-            (Status::Done, Some(result.await?))
+            let (request, tool) = ((&*invocation.call, &invocation.parts), &entry.spec.name);
+            let outcome = (entry.chain).recheck(request, tool, arguments, replay(result)?);
+            let mut result = outcome.await?.tool_result().cloned().unwrap_or_default();
+            result.meta.remove(REPLAYED);
+            (Status::Done, Some(json!(result)))
         }
     };
     Ok(Answer { status, result })
-}
-
-/// Shows the tool's layers a replay of the first call, for them to refuse or to change.
-async fn through_layers(
-    server: &Arc<Server>,
-    Invocation { call, parts, .. }: &Invocation,
-    entry: &Entry,
-    arguments: Value,
-    replayed: Outcome,
-) -> Result<Value, Error> {
-    let envelope = call.envelope.as_call_of(&entry.spec.name, &arguments)?;
-    let was_reached = Arc::new(AtomicBool::new(false));
-    let reached = was_reached.clone();
-    let target = Target {
-        chain: entry.chain.around(Arc::new(move |_, ()| {
-            reached.store(true, Ordering::Relaxed);
-            Box::pin(std::future::ready(Ok(replayed.clone())))
-        })),
-        entry: None,
-        completes: false,
-        found: Some(arguments),
-    };
-    let mut operation = prepare(
-        server,
-        parts.clone(),
-        &envelope,
-        call.principal.clone(),
-        target,
-    )?;
-    operation.parts.extensions.insert(envelope);
-    let outcome = reply::supervise(operation).await?;
-    let result = outcome
-        .tool_result()
-        .filter(|result| was_reached.load(Ordering::Relaxed) || !result.is_error);
-    let mut result = result.cloned().ok_or_else(|| {
-        Error::refused_input("The tool would refuse that call now, so its result is withheld.")
-    })?;
-    result.meta.remove(REPLAYED);
-    serde_json::to_value(result).map_err(Error::internal)
 }

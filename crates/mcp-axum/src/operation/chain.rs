@@ -3,12 +3,15 @@
 //! Each layer is built once, around [`Next`], and the operation carries the rest of its
 //! chain. So one layer can wrap many entries and still have one semaphore.
 
+use std::any::TypeId;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
 use axum::BoxError;
+use futures_util::FutureExt;
+use tower::limit::ConcurrencyLimit;
 use tower::util::BoxCloneSyncService;
-use tower::{Layer, Service, ServiceExt};
+use tower::{Layer, Service, ServiceExt, service_fn};
 
 use super::{Operation, Outcome};
 use crate::error::Error;
@@ -57,11 +60,19 @@ impl<L> OperationLayer for L where
 
 pub(crate) fn layered<L: OperationLayer>(layer: L) -> Layered {
     let service = layer.layer(Next(()));
-    Layered::new(
-        service.map_err(|error: <L::Service as Service<Operation>>::Error| {
-            Error::from_layer(error.into())
-        }),
-    )
+    let service = Layered::new(service.map_err(
+        |error: <L::Service as Service<Operation>>::Error| Error::from_layer(error.into()),
+    ));
+    if TypeId::of::<L::Service>() != TypeId::of::<ConcurrencyLimit<Next>>() {
+        return service;
+    }
+    // A running task holds a place in the limit, so a request to cancel it must not wait for one.
+    Layered::new(service_fn(move |operation: Operation| -> Running {
+        match operation.is_recheck() {
+            true => operation.advance(),
+            false => Box::pin(service.clone().oneshot(operation)),
+        }
+    }))
 }
 
 /// The rest of the way: the inner layers, and then the handler.
@@ -94,11 +105,16 @@ pub(crate) struct Chain {
     /// Outermost first.
     layers: Arc<[Layered]>,
     handler: Erased<()>,
+    pub(super) is_recheck: bool,
 }
 
 impl Chain {
     pub(crate) fn new(layers: Arc<[Layered]>, handler: Erased<()>) -> Arc<Self> {
-        Arc::new(Self { layers, handler })
+        Arc::new(Self {
+            layers,
+            handler,
+            is_recheck: false,
+        })
     }
 
     pub(crate) fn has_layers(&self) -> bool {
@@ -108,6 +124,21 @@ impl Chain {
     /// The same layers around another handler.
     pub(crate) fn around(&self, handler: Erased<()>) -> Arc<Self> {
         Self::new(self.layers.clone(), handler)
+    }
+
+    /// The same layers around a `handler` that gives a stored outcome.
+    pub(super) fn around_stored(&self, handler: Erased<()>) -> Arc<Self> {
+        Arc::new(Self {
+            layers: self.layers.clone(),
+            handler,
+            is_recheck: true,
+        })
+    }
+
+    /// The same chain inside one more layer.
+    pub(crate) fn inside(&self, outer: Layered) -> Arc<Self> {
+        let layers = std::iter::once(outer).chain(self.layers.iter().cloned());
+        Self::new(layers.collect(), self.handler.clone())
     }
 }
 
@@ -121,11 +152,22 @@ impl Operation {
         if self.call.task.as_ref().is_some_and(|run| run.job.is_some()) {
             self.parts.headers.clear();
         }
+        let task_call = (self.call.task.as_ref())
+            .filter(|run| run.job.is_none() && self.chain.has_layers())
+            .map(|_| self.call.clone());
         let invocation = Invocation {
             call: self.call,
             parts: self.parts,
             arguments: self.arguments,
         };
-        (self.chain.handler)(invocation, &())
+        let running = (self.chain.handler)(invocation, &());
+        match task_call {
+            Some(call) => Box::pin(running.inspect(move |result| {
+                if let (Some(run), Ok(outcome)) = (&call.task, result) {
+                    run.note_handler_result(outcome);
+                }
+            })),
+            None => running,
+        }
     }
 }

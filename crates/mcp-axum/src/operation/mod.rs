@@ -21,9 +21,13 @@
 //!
 //! `subscriptions/listen` passes through the layers before its stream opens, and then once more
 //! as a `resources/read` for each URI. The open stream is outside them.
+//!
+//! A tool's layers also see its call again whenever its task or its stored result is used. See
+//! [`Operation::is_recheck`].
 
 mod chain;
 mod from_fn;
+mod recheck;
 
 use std::fmt;
 use std::sync::Arc;
@@ -70,6 +74,13 @@ impl Operation {
     /// The arguments or URI variables that the handler will get, already repaired and validated.
     pub fn arguments(&self) -> &Value {
         &self.arguments
+    }
+
+    /// Whether this repeats an earlier call, for a caller who reads its stored result, or reads,
+    /// answers or cancels its task. No handler runs. A layer that refuses or redacts should do so
+    /// as in any call, and one that counts or queues calls should let this pass.
+    pub fn is_recheck(&self) -> bool {
+        self.chain.is_recheck
     }
 
     /// The whole request, with its raw arguments and `_meta`.

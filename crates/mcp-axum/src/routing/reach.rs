@@ -6,9 +6,8 @@ use http::Extensions;
 
 use super::{Catalogue, Entries, Entry, Lookup, Owner, Selection, Version, View};
 use crate::auth::Principal;
-use crate::config::{Kind, Spec};
+use crate::config::Kind;
 use crate::error::Error;
-use crate::task::Tools;
 
 #[derive(Clone)]
 pub(crate) struct Reach {
@@ -88,15 +87,5 @@ impl Reach {
         let shared = self.catalogue.entries();
         let view = self.view(&shared, None)?;
         Ok(tool.filter(|tool| view.sees(tool)))
-    }
-}
-
-impl Tools for Reach {
-    async fn spec(&self, name: &str) -> Result<Option<Arc<Spec>>, Error> {
-        Ok(self.tool(name).await?.map(|tool| tool.spec.clone()))
-    }
-
-    fn are_narrowed(&self) -> bool {
-        self.selection.narrows()
     }
 }

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::Entry;
 use super::definition::{Definition, entry_settings};
-use crate::config::{Arguments, Kind, TaskSupport};
+use crate::config::{Arguments, Kind, TaskSupport, TaskUse};
 use crate::error::BuildError;
 use crate::handler::{Erased, Handler, IntoReply, erase, request_extractor, url_extractor};
 
@@ -185,6 +185,11 @@ impl<S: Clone + Send + Sync + 'static> Tool<S> {
 
     pub(crate) fn looking_up_keys(mut self) -> Self {
         self.0.spec.looks_up_keys = true;
+        self
+    }
+
+    pub(crate) fn using_tasks(mut self, purpose: TaskUse) -> Self {
+        self.0.spec.task_use = Some(purpose);
         self
     }
 

@@ -26,7 +26,7 @@ struct Stored<T> {
     format: Format<1>,
     resource: String,
     value: T,
-    /// Until when it counts in its owner's share. Release 0.1.0 counted none.
+    /// Until when it counts in its owner's share. An older record may lack it.
     #[serde(default)]
     counted_until: Option<u64>,
 }

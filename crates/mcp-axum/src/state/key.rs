@@ -38,7 +38,7 @@ pub(crate) struct Key {
     pub(crate) id: String,
     /// The fingerprint of the arguments.
     pub(crate) request: String,
-    /// That from before a repair, which is what release 0.1.0 recorded.
+    /// The fingerprint from before a repair, which a record from an earlier deploy may have.
     pub(crate) request_as_sent: Option<String>,
     sealed_arguments: Option<String>,
 }
@@ -102,7 +102,7 @@ impl Key {
         runtime: &Runtime,
         arguments: &Value,
     ) -> Result<(), Error> {
-        let json = arguments.to_string();
+        let json = super::arguments_to_keep(arguments).to_string();
         let sealed = runtime
             .sealer
             .seal(&self.context(), Duration::MAX, json.as_bytes())?;

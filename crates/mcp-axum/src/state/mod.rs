@@ -1,8 +1,10 @@
 //! The library's records, as plain operations on a store.
 
+mod arguments;
 mod handle;
 mod key;
 
+pub(crate) use arguments::arguments_to_keep;
 pub use handle::Handle;
 pub(crate) use handle::{Binding, refused};
 pub use key::IdempotencyKey;

@@ -4,48 +4,62 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::{Stream, stream};
+use futures_util::stream::{self, BoxStream, StreamExt};
+use http::request::Parts;
 use tokio::time::{Instant, sleep_until};
 
-use super::methods::{self, Tools};
-use crate::auth::{Principal, require_all};
+use super::access::TaskRequest;
+use super::record::{self, Snapshot, Updated};
+use super::run::require_tasks;
 use crate::call::Call;
+use crate::config::TaskUse;
 use crate::error::Error;
-use crate::runtime::{Runtime, Topic, Watch};
-use crate::task::record::{self, Snapshot};
-use crate::task::run::require_tasks;
+use crate::routing::Catalogue;
+use crate::runtime::{Topic, Watch};
 use crate::util::race::unless;
 
 /// A dead instance publishes nothing, so unfinished tasks are also read this often.
 const RECHECK: Duration = Duration::from_secs(5);
 
-/// Those of `ids` that the caller could get.
-pub(crate) async fn visible(
-    call: &Call,
-    ids: Vec<String>,
-    tools: &impl Tools,
-) -> Result<Vec<String>, Error> {
-    if !ids.is_empty() {
-        require_tasks(&call.envelope)?;
-    }
-    let mut granted = Vec::new();
-    for id in ids {
-        let Some(task) = methods::find(call, &id).await? else {
-            continue;
-        };
-        match methods::authorize(call, &task, tools).await {
-            Ok(()) => granted.push(id),
-            // A toolset that cannot be loaded is no refusal.
-            Err(error) if error.status().is_server_error() => return Err(error),
-            Err(_) => {}
+/// The request that opened a subscription. Each state of a task is checked against it.
+struct Subscriber {
+    catalogue: Catalogue,
+    call: Arc<Call>,
+    parts: Parts,
+}
+
+impl Subscriber {
+    fn request(&self) -> TaskRequest<'_> {
+        TaskRequest {
+            catalogue: &self.catalogue,
+            call: &self.call,
+            parts: &self.parts,
         }
     }
-    Ok(granted)
+
+    /// `None` if the task is gone. Unless its version is `sent`, it is as the subscriber may see it.
+    async fn read(&self, id: &str, sent: Option<i64>) -> Result<Option<Updated>, Error> {
+        let turn = self.call.runtime.pace.turn().await;
+        let found = record::load(&self.call.runtime, id).await?;
+        drop(turn);
+        match found {
+            Some(found) if sent != Some(found.version) => {
+                let task = self.request().authorize(id, found.task, TaskUse::Read);
+                let task = task.await?;
+                Ok(Some(Updated { task, ..found }))
+            }
+            found => Ok(found),
+        }
+    }
+}
+
+/// An outage or a rate limit is no refusal.
+fn is_passing(error: &Error) -> bool {
+    error.status().is_server_error() || error.retry_after().is_some()
 }
 
 struct Follower {
-    runtime: Arc<Runtime>,
-    who: Option<Principal>,
+    subscriber: Arc<Subscriber>,
     ids: Vec<String>,
     watch: Option<Watch>,
     /// By place in `ids`, the version last sent of each task that has not ended.
@@ -54,32 +68,48 @@ struct Follower {
     next_recheck: Instant,
 }
 
-/// Each task's present state, and then each later one. States in quick succession coalesce.
-pub(crate) fn follow(
-    runtime: Arc<Runtime>,
-    who: Option<Principal>,
-    ids: Vec<String>,
-) -> impl Stream<Item = Snapshot> + Send {
-    let unfinished = (0..ids.len()).map(|place| (place, None)).collect();
+/// Keeps those of `ids` that the caller could get. The stream has each one's present state, and
+/// then each later one. States in quick succession coalesce.
+pub(crate) async fn follow(
+    catalogue: &Catalogue,
+    call: &Arc<Call>,
+    parts: &Parts,
+    ids: &mut Vec<String>,
+) -> Result<BoxStream<'static, Snapshot>, Error> {
+    require_tasks(&call.envelope)?;
+    let subscriber = Arc::new(Subscriber {
+        catalogue: catalogue.clone(),
+        call: call.clone(),
+        parts: parts.clone(),
+    });
+    for id in std::mem::take(ids) {
+        match subscriber.request().load(&id, TaskUse::Read).await {
+            Ok(Some(_)) => ids.push(id),
+            Err(error) if is_passing(&error) => return Err(error),
+            Ok(None) | Err(_) => {}
+        }
+    }
     let follower = Follower {
-        runtime,
-        who,
-        to_read: (0..ids.len()).collect(),
-        ids,
+        subscriber,
+        ids: ids.clone(),
         watch: None,
-        unfinished,
+        unfinished: (0..ids.len()).map(|place| (place, None)).collect(),
+        to_read: (0..ids.len()).collect(),
         next_recheck: Instant::now() + RECHECK,
     };
-    stream::unfold(follower, |mut follower| async move {
+    let states = stream::unfold(follower, |mut follower| async move {
         Some((follower.next().await?, follower))
-    })
+    });
+    Ok(states.fuse().boxed())
 }
 
 impl Follower {
     async fn next(&mut self) -> Option<Snapshot> {
         if self.watch.is_none() {
             self.watch = Some(
-                self.runtime
+                self.subscriber
+                    .call
+                    .runtime
                     .hub
                     .watch(self.ids.iter().map(|id| Topic::task(id)).collect())
                     .await,
@@ -109,16 +139,14 @@ impl Follower {
     async fn read(&mut self, place: usize) -> Option<Snapshot> {
         let (id, sent) = (&self.ids[place], *self.unfinished.get(&place)?);
         // A stalled reader stops this future, which must not then hold the store's connection.
-        let (runtime, task) = (self.runtime.clone(), id.clone());
-        let loading = tokio::spawn(async move {
-            let _turn = runtime.pace.turn().await;
-            record::load(&runtime, &task).await
-        });
-        let found = loading.await.ok()?.ok()?;
+        let (subscriber, task) = (self.subscriber.clone(), id.clone());
+        let reading = tokio::spawn(async move { subscriber.read(&task, sent).await });
+        let found = reading.await.ok()?;
+        if found.as_ref().is_err_and(is_passing) {
+            return None;
+        }
         self.unfinished.remove(&place);
-        let found = found?;
-        // Its handler may have required a scope since the subscription began.
-        require_all(self.who.as_ref(), &found.task.scopes).ok()?;
+        let found = found.ok()??;
         if !found.task.has_ended() {
             self.unfinished.insert(place, Some(found.version));
         }

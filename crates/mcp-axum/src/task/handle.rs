@@ -62,10 +62,9 @@ impl IntoReply<ToolResult> for HandedOff {
             return Err(Error::internal("a resumable task cannot be handed off"));
         }
         if !run.hands_off {
-            tracing::warn!(
-                tool = self.0.envelope.name(),
-                "a crash can lose this hand-off; set `HANDS_OFF` in the reply type's `IntoReply`"
-            );
+            return Err(Error::internal(
+                "a crash could lose this hand-off; set `HANDS_OFF` in the reply type's `IntoReply`",
+            ));
         }
         run.handed_off.store(true, Ordering::Relaxed);
         // What an idempotent retry gets once the task itself has expired.

@@ -78,13 +78,13 @@ pub(crate) async fn finish_job(
     result: &Result<ToolResult, Error>,
 ) -> Result<(), Error> {
     let (state, _) = claim.read(runtime).await?;
-    if let Some((key, done)) = key.zip(state.result) {
+    if let Some((key, done)) = key.zip(state.result.as_ref()) {
         let running = runtime.store.get(&key.store_key()).await?;
         let write = key.write(
             runtime,
             who,
             running.as_ref().map(|record| record.version),
-            Standing::Done(done),
+            Standing::Done(done.clone()),
         );
         let until = runtime
             .usage
@@ -101,7 +101,7 @@ pub(crate) async fn finish_job(
     }
     let end = |task: &mut Stored| {
         task.require(&demanded_of(who));
-        task.conclude(result);
+        task.conclude_run(result, state.result.as_deref());
         Ok(true)
     };
     record::update(runtime, claim.id(), end).await?;

@@ -82,7 +82,7 @@ impl TaskFilter {
     }
 }
 
-/// A task. Its tool and principal are missing if release 0.1.0 wrote it last.
+/// A task. Its tool and principal are missing in the oldest records.
 #[derive(Debug, Clone, Serialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
@@ -214,7 +214,7 @@ impl Tasks {
         Ok(found.map(|found| TaskInfo::of(id, &found.task)))
     }
 
-    /// Cancels every task of `who`, those that release 0.1.0 started too.
+    /// Cancels every task of `who`.
     pub(crate) async fn cancel_all(&self, who: &Principal) -> Result<(), Error> {
         let mut filter = TaskFilter::default().principal(who).limit(MOST);
         loop {

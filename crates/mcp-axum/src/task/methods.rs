@@ -1,17 +1,15 @@
 //! `tasks/get`, `tasks/update` and `tasks/cancel`.
 
-use std::sync::Arc;
-
 use serde_json::{Map, Value, json};
 
-use crate::auth::require_all;
+use super::access::{Loaded, not_found};
 use crate::call::Call;
-use crate::config::Spec;
 use crate::error::Error;
+use crate::handler::Invocation;
 use crate::input::check_answer;
 use crate::runtime::Runtime;
 use crate::schema;
-use crate::task::record::{self, Snapshot, Stored, owner_prefix};
+use crate::task::record::{self, Snapshot, Stored};
 use crate::task::run::require_tasks;
 use crate::wire::Outcome;
 
@@ -22,64 +20,13 @@ pub(crate) enum Method {
     Cancel,
 }
 
-/// The caller's own task. Anyone else's does not exist.
-pub(crate) async fn find(call: &Call, id: &str) -> Result<Option<Stored>, Error> {
-    if !id.starts_with(&owner_prefix(call.principal.as_ref())) {
-        return Ok(None);
-    }
-    Ok(record::load(&call.runtime, id)
-        .await?
-        .map(|found| found.task))
-}
-
-/// The tools that a caller sees now.
-pub(crate) trait Tools: Send + Sync {
-    fn spec(&self, name: &str) -> impl Future<Output = Result<Option<Arc<Spec>>, Error>> + Send;
-
-    /// Whether the caller has asked for only some.
-    fn are_narrowed(&self) -> bool;
-}
-
-pub(super) fn not_found() -> Error {
-    Error::unknown("task not found; it may have expired")
-}
-
-/// Refuses a caller whose call to the task's tool would now be refused.
-pub(crate) async fn authorize(call: &Call, task: &Stored, tools: &impl Tools) -> Result<(), Error> {
-    let (who, policy) = (call.principal.as_ref(), call.runtime.settings.policy);
-    require_all(who, &task.scopes)?;
-    let Some(name) = &task.tool else {
-        return Ok(());
-    };
-    let tool = tools.spec(name).await?;
-    tool.ok_or_else(not_found)?.access.authorize(who, policy)
-}
-
-/// Cancelling shows nothing, so one who has lost the tool can still stop its work.
-pub(crate) async fn authorize_cancel(
-    call: &Call,
-    task: &Stored,
-    tools: &impl Tools,
-) -> Result<(), Error> {
-    match tools.are_narrowed() {
-        true => authorize(call, task, tools).await,
-        false => require_all(call.principal.as_ref(), &task.scopes),
-    }
-}
-
-pub(crate) async fn serve(
-    call: Arc<Call>,
-    method: Method,
-    tools: impl Tools,
-) -> Result<Outcome, Error> {
-    let call = &*call;
+/// It must run inside [`loading_first`](super::loading_first).
+pub(crate) async fn serve(mut invocation: Invocation, method: Method) -> Result<Outcome, Error> {
+    let call = &*invocation.call;
     require_tasks(&call.envelope)?;
     let id = call.envelope.name().unwrap_or_default();
-    let task = find(call, id).await?.ok_or_else(not_found)?;
-    match method {
-        Method::Cancel => authorize_cancel(call, &task, &tools).await?,
-        Method::Get | Method::Update => authorize(call, &task, &tools).await?,
-    }
+    let Loaded(loaded) = (invocation.parts.extensions.remove()).ok_or_else(not_found)?;
+    let task = loaded?.ok_or_else(not_found)?;
     match method {
         Method::Get => return Outcome::complete(&Snapshot::of(id, task)),
         Method::Update => answer(call, id).await?,

@@ -19,6 +19,7 @@
 //! [`resumable`](crate::Tool::resumable) and save a [`Checkpoint`], or put a job in the app's own
 //! queue with [`Task::hand_off`] and end the task from the worker with [`Tasks`].
 
+mod access;
 mod attend;
 mod checkpoint;
 mod follow;
@@ -33,12 +34,13 @@ mod runner;
 mod tools;
 mod wait;
 
+pub(crate) use access::loading_first;
 pub use checkpoint::{Checkpoint, Step};
-pub(crate) use follow::{follow, visible};
+pub(crate) use follow::follow;
 pub use handle::{HandedOff, Task, Tasks};
 pub(crate) use job::{finish_job, run_job};
 pub use listing::{TaskFilter, TaskInfo, TaskPage};
-pub(crate) use methods::{Method, Tools, authorize, authorize_cancel, cancel, find, serve};
+pub(crate) use methods::{Method, cancel, serve};
 pub(crate) use runner::launch;
 pub(crate) use wait::wait;
 

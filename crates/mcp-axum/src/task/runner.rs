@@ -46,6 +46,7 @@ pub(crate) fn launch(call: Arc<Call>, promotion: Promotion, work: Running) -> Ou
         );
         let result = unless(to_result(work), interrupted).await.flatten();
         duty.demanded = demanded_of(call.principal.as_ref());
+        duty.handler_result = run.handler_result.lock().take();
         duty.ending = match result {
             Ok(result) if !result.is_error && run.handed_off.load(Ordering::Relaxed) => {
                 let (who, tool) = (call.principal.as_ref(), call.envelope.name());

@@ -6,10 +6,11 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
+use super::access::Loaded;
+use crate::config::TaskUse;
 use crate::dispatch::Serving;
 use crate::error::Error;
 use crate::routing::{Reach, Tool};
-use crate::task::record::Stored;
 use crate::task::{self, TaskFilter, TaskInfo, Tasks};
 
 const LISTED: usize = 20;
@@ -32,6 +33,7 @@ impl<S: Clone + Send + Sync + 'static> Tool<S> {
         let description = "Find out what became of long work whose call was cut short. Gives a task's status, and its result once it is `completed`.";
         // The result has already passed its own tool's limit.
         Self::new(name, description, status)
+            .using_tasks(TaskUse::Read)
             .read_only()
             .open_world(false)
             .result_size(usize::MAX)
@@ -44,19 +46,15 @@ impl<S: Clone + Send + Sync + 'static> Tool<S> {
         // Cancelling takes the scopes of the task's own tool.
         Self::new(name, description, cancel)
             .any_signed_in_caller()
+            .using_tasks(TaskUse::Cancel)
             .idempotent_hint()
             .open_world(false)
     }
 }
 
-async fn own(serving: &Serving, id: &str) -> Result<Stored, Error> {
-    task::find(&serving.call, id)
-        .await?
-        .ok_or_else(|| Error::not_found("task"))
-}
-
 async fn status(
     Extension(serving): Extension<Serving>,
+    Extension(Loaded(loaded)): Extension<Loaded>,
     reach: Reach,
     Json(asked): Json<AnyTask>,
 ) -> Result<ToolResult, Error> {
@@ -79,18 +77,17 @@ async fn status(
         }
         return ToolResult::json(&json!({"tasks": tasks})).map_err(Error::internal);
     };
-    let task = own(&serving, id).await?;
-    task::authorize(call, &task, &reach).await?;
+    let task = loaded?.ok_or_else(|| Error::not_found("task"))?;
     ToolResult::json(&TaskInfo::with_result(id, &task)?).map_err(Error::internal)
 }
 
 async fn cancel(
     Extension(serving): Extension<Serving>,
-    reach: Reach,
+    Extension(Loaded(loaded)): Extension<Loaded>,
     Json(asked): Json<OneTask>,
 ) -> Result<&'static str, Error> {
     let (call, id) = (&serving.call, asked.task_id.trim());
-    task::authorize_cancel(call, &own(&serving, id).await?, &reach).await?;
+    loaded?.ok_or_else(|| Error::not_found("task"))?;
     Ok(match task::cancel(&call.runtime, id).await? {
         true => "Cancelled.",
         false => "The task had already ended.",

@@ -7,7 +7,7 @@ use http::StatusCode;
 use mcp_axum_protocol::ToolResult;
 use tokio::time::timeout;
 
-use super::methods;
+use super::{access, methods};
 use crate::auth::require_all;
 use crate::call::{Call, REPLAYED, ask_for_task};
 use crate::error::Error;
@@ -61,7 +61,7 @@ async fn follow(call: &Call, run: &TaskRun, id: &str) -> Result<Outcome, Error> 
     }
     loop {
         let found = patiently(|| record::load(&call.runtime, id)).await?;
-        let task = found.ok_or_else(methods::not_found)?.task;
+        let task = found.ok_or_else(access::not_found)?.task;
         // An id would only hide from the client that it should send the call again.
         let never_began =
             (task.error.as_ref()).is_some_and(|it| it["data"]["retry"]["safe"] == true);

@@ -78,3 +78,23 @@ async fn finishing_a_task_stops_its_handler_and_a_large_result_can_be_fetched() 
         text
     );
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_reply_type_that_hides_its_hand_off_fails_its_task() {
+    use mcp_axum::{Error, IntoReply, ToolResult};
+
+    struct Wrapped(HandedOff);
+
+    impl IntoReply<ToolResult> for Wrapped {
+        fn into_reply(self) -> Result<ToolResult, Error> {
+            self.0.into_reply()
+        }
+    }
+
+    let tool = Tool::new("job", "", async |task: Task| Wrapped(task.hand_off()));
+    let router = McpRouter::new().tool(tool.task(TaskSupport::Required));
+    let client = client(&builder().build(router).unwrap()).with_tasks();
+    let id = task_id(&client.call("job", json!({})).await);
+    wait(1.0).await;
+    assert_eq!(get_task(&client, &id).await["status"], "failed");
+}

@@ -20,6 +20,7 @@ mod store_shares;
 mod subscriptions;
 mod support;
 mod task_input;
+mod task_layers;
 mod tasks;
 mod transactions;
 mod waiting;

@@ -79,8 +79,10 @@ async fn open(
             tokio::task::yield_now().await;
         }
     }
-    if let Some(ids) = &mut filter.task_ids {
-        *ids = Box::pin(task::visible(&call, std::mem::take(ids), &reach)).await?;
+    let mut tasks = None;
+    if let Some(ids) = filter.task_ids.as_mut().filter(|ids| !ids.is_empty()) {
+        let states = Box::pin(task::follow(&server.catalogue, &call, &parts, ids)).await?;
+        tasks = (!ids.is_empty()).then_some(states);
     }
     let owner =
         (server.catalogue.loader().zip(call.principal.as_ref())).and_then(|(loader, who)| {
@@ -88,7 +90,7 @@ async fn open(
             catch_unwind(AssertUnwindSafe(|| loader.owner_of(who))).ok()?
         });
     let toolset = owner.map(|it| it.topic());
-    Ok(Box::pin(Subscription::open(&call, filter, toolset, ticket)).await)
+    Ok(Box::pin(Subscription::open(&call, filter, toolset, tasks, ticket)).await)
 }
 
 /// Only the resource's handler knows whose object a URI names, so this reads it.

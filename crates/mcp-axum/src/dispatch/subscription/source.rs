@@ -13,7 +13,6 @@ use crate::call::{Call, Unsent};
 use crate::config::Kind;
 use crate::dispatch::reply::{Source, Ticket};
 use crate::runtime::{Audience, Runtime, Topic, Watch};
-use crate::task;
 use crate::task::record::Snapshot;
 use crate::telemetry::Ending;
 use crate::wire::{Frame, Notification};
@@ -42,6 +41,7 @@ impl Subscription {
         call: &Call,
         granted: Filter,
         toolset: Option<Topic>,
+        tasks: Option<BoxStream<'static, Snapshot>>,
         ticket: Arc<Ticket>,
     ) -> Self {
         let id = call.envelope.id().unwrap_or("null");
@@ -92,11 +92,7 @@ impl Subscription {
             acknowledgement: Some(Box::new(acknowledgement)),
             watch: call.runtime.hub.watch(topics).await,
             notices: notices.into(),
-            tasks: granted.task_ids.filter(|ids| !ids.is_empty()).map(|ids| {
-                task::follow(call.runtime.clone(), call.principal.clone(), ids)
-                    .fuse()
-                    .boxed()
-            }),
+            tasks,
         }
     }
 

@@ -1,5 +1,5 @@
-//! What lets another instance run a task again. It lies beside the task's own record, which
-//! release 0.1.0 takes for one that was handed off, and so leaves alone.
+//! What lets another instance run a task again. It is apart from the task's own record, so
+//! that a step's commit does not conflict with a progress message.
 //!
 //! | Key | Holds |
 //! |---|---|

@@ -46,12 +46,26 @@ impl Status {
     }
 }
 
+/// Who is to end a task.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Runner {
+    /// Whichever instance holds the claim on its job.
+    Job,
+    /// The instance that has this lease.
+    #[serde(untagged)]
+    Instance(String),
+    /// A worker of the app's own queue.
+    #[serde(untagged)]
+    HandedOff,
+}
+
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Stored {
     pub(crate) format: Format<1>,
     /// The tool's scopes and those that its handler has required, which reading its result also takes.
     pub(crate) scopes: Vec<String>,
-    /// Release 0.1.0 neither writes nor keeps these four.
+    /// An older record may lack these four.
     #[serde(default)]
     pub(crate) owner: Option<StoredPrincipal>,
     /// How far it has come and its total, for a call that waits on it.
@@ -67,8 +81,8 @@ pub(crate) struct Stored {
     pub(crate) updated_ms: u64,
     pub(crate) deadline_ms: u64,
     pub(crate) expires_ms: u64,
-    /// That of the instance which runs it, or none if it outlives its instance.
-    pub(crate) lease: Option<String>,
+    #[serde(alias = "lease")]
+    pub(crate) runner: Runner,
     pub(crate) status: Status,
     pub(crate) message: Option<String>,
     pub(crate) requests: Map<String, Value>,
@@ -76,6 +90,12 @@ pub(crate) struct Stored {
     pub(crate) answers: BTreeMap<String, (Value, Value)>,
     pub(crate) result: Option<Box<RawValue>>,
     pub(crate) error: Option<Value>,
+    /// For its tool's layers to judge a reader by: sealed text, or an object.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) arguments: Option<Value>,
+    /// The handler's result, if the layers made another of it. Each reader's layers start from it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) handler_result: Option<Box<RawValue>>,
     /// Set by the change that ends it, for the audit event.
     #[serde(skip)]
     pub(crate) ending: Option<Ending>,
@@ -106,7 +126,83 @@ pub(crate) fn shortened(message: &str) -> String {
     message[..message.floor_char_boundary(LONGEST_MESSAGE)].to_owned()
 }
 
+/// A result as a task has it.
+pub(crate) fn complete(result: &ToolResult) -> Result<Box<RawValue>, Error> {
+    #[derive(Serialize)]
+    struct Complete<'a> {
+        #[serde(rename = "resultType")]
+        result_type: &'static str,
+        #[serde(flatten)]
+        result: &'a ToolResult,
+    }
+
+    let result_type = "complete";
+    to_raw_value(&Complete {
+        result_type,
+        result,
+    })
+    .map_err(Error::internal)
+}
+
+fn sealing_context(id: &str) -> digest::Digest {
+    digest::of(&[b"task arguments", id.as_bytes()])
+}
+
 impl Stored {
+    /// A job's arguments are in the store unsealed anyway, and must outlast a restart even where
+    /// the sealing key does not.
+    pub(crate) fn keep_arguments(
+        &mut self,
+        runtime: &Runtime,
+        id: &str,
+        arguments: &Value,
+    ) -> Result<(), Error> {
+        self.arguments = Some(match self.runner {
+            Runner::Job => arguments.clone(),
+            Runner::Instance(_) | Runner::HandedOff => {
+                let (context, json) = (sealing_context(id), arguments.to_string());
+                (runtime
+                    .sealer
+                    .seal(&context, Duration::MAX, json.as_bytes())?)
+                .into()
+            }
+        });
+        Ok(())
+    }
+
+    /// An empty object if none were kept, or they no longer open.
+    pub(crate) fn open_arguments(&self, runtime: &Runtime, id: &str) -> Value {
+        let opened = match &self.arguments {
+            Some(Value::String(sealed)) => (runtime.sealer.open(&sealing_context(id), sealed))
+                .and_then(|json| serde_json::from_slice(&json).ok()),
+            plain => plain.clone(),
+        };
+        opened.unwrap_or_else(|| Map::new().into())
+    }
+
+    pub(crate) fn result_before_layers(&self) -> Result<Option<ToolResult>, Error> {
+        let json = self.handler_result.as_ref().or(self.result.as_ref());
+        json.map(|json| serde_json::from_str(json.get()).map_err(Error::internal))
+            .transpose()
+    }
+
+    /// As [`conclude`](Self::conclude), with the result that the layers were given.
+    pub(crate) fn conclude_run(
+        &mut self,
+        result: &Result<ToolResult, Error>,
+        handler_result: Option<&RawValue>,
+    ) {
+        self.conclude(result);
+        if let (Ok(result), Some(before)) = (result, handler_result)
+            && self.status == Status::Completed
+            && self.arguments.is_some()
+            && before.get().len() <= self.result_size
+            && serde_json::to_string(result).is_ok_and(|after| after != before.get())
+        {
+            self.handler_result = Some(before.to_owned());
+        }
+    }
+
     pub(crate) fn has_ended(&self) -> bool {
         self.status.is_final()
     }
@@ -114,7 +210,7 @@ impl Stored {
     /// For a tool that hands off: whether the task no longer hangs on its first instance, or
     /// needs its client before it can go on.
     pub(crate) fn is_acknowledged(&self) -> bool {
-        self.lease.is_none() || self.status != Status::Working
+        self.runner == Runner::HandedOff || self.status != Status::Working
     }
 
     /// Adds scopes, and says whether any was new.
@@ -158,23 +254,11 @@ impl Stored {
 
     /// A tool error completes a task, as it does a call. Only a JSON-RPC error fails one.
     pub(crate) fn conclude(&mut self, result: &Result<ToolResult, Error>) {
-        #[derive(Serialize)]
-        struct Complete<'a> {
-            #[serde(rename = "resultType")]
-            result_type: &'static str,
-            #[serde(flatten)]
-            result: &'a ToolResult,
-        }
-
         let json = result
             .clone()
             .or_else(Error::into_tool_result)
             .and_then(|result| {
-                let json = to_raw_value(&Complete {
-                    result_type: "complete",
-                    result: &result,
-                })
-                .map_err(Error::internal)?;
+                let json = complete(&result)?;
                 frame::check_size(json.get().len(), self.result_size).map(|()| json)
             });
         match json {
@@ -208,11 +292,15 @@ impl Stored {
 
     /// Why nothing will ever end this task, if that is so.
     async fn lost(&self, runtime: &Runtime) -> Result<Option<Error>, Error> {
-        match &self.lease {
-            Some(lease) if runtime.presence.is_alive(&*runtime.store, lease).await? => Ok(None),
-            Some(_) => Ok(Some(Error::task_lost())),
-            None if clock::now_ms() < self.deadline_ms => Ok(None),
-            None => Ok(Some(Error::cut_off(
+        match &self.runner {
+            Runner::Instance(lease)
+                if runtime.presence.is_alive(&*runtime.store, lease).await? =>
+            {
+                Ok(None)
+            }
+            Runner::Instance(_) => Ok(Some(Error::task_lost())),
+            _ if clock::now_ms() < self.deadline_ms => Ok(None),
+            Runner::Job | Runner::HandedOff => Ok(Some(Error::cut_off(
                 "task_time",
                 format_args!(
                     "{:?}",

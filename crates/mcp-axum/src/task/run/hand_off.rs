@@ -7,7 +7,7 @@ use crate::call::{Call, Unit};
 use crate::error::Error;
 use crate::runtime::Topic;
 use crate::store::StoreError;
-use crate::task::record::{self, Status, Stored};
+use crate::task::record::{self, Runner, Status, Stored};
 
 /// For a handler that has succeeded. In a transaction, an error must roll it back.
 pub(crate) async fn store_hand_off(call: &Call, unit: &Unit) -> Result<(), Error> {
@@ -20,7 +20,7 @@ pub(crate) async fn store_hand_off(call: &Call, unit: &Unit) -> Result<(), Error
     };
     let hand_off = |task: &mut Stored| {
         task.require(&demanded_of(call.principal.as_ref()));
-        task.lease = None;
+        task.runner = Runner::HandedOff;
         Ok(true)
     };
     if !unit.is_transactional() {

@@ -155,7 +155,7 @@ fn may_pass(error: &Error) -> bool {
             && !error.is_custom())
 }
 
-/// Gives the key's result if another call has used it meanwhile, as one on release 0.1.0 can.
+/// Gives the key's result if another call has used it meanwhile, as on a deploy where the tool is no task.
 ///
 /// A job whose first instance died before it had linked the key was never acknowledged, and a
 /// retry may have started another. It must not run.

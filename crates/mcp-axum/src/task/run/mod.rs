@@ -12,9 +12,11 @@ use std::sync::atomic::AtomicBool;
 pub(crate) use hand_off::store_hand_off;
 pub(crate) use job::JobRun;
 use mcp_axum_protocol::TASKS_EXTENSION;
+use parking_lot::Mutex;
 pub(crate) use promotion::{Promotion, TaskEnd};
 pub(crate) use retry::retried;
-use serde_json::json;
+use serde_json::value::{RawValue, to_raw_value};
+use serde_json::{Value, json};
 pub(crate) use start::start_task;
 use tokio::sync::watch;
 
@@ -60,6 +62,10 @@ pub(crate) struct TaskRun {
     pub(crate) hands_off: bool,
     pub(crate) handed_off: AtomicBool,
     pub(crate) job: Option<JobRun>,
+    /// The arguments to store with the task, if its tool has layers.
+    pub(crate) arguments: Option<Value>,
+    /// The handler's result before those layers. A job has it in its own record.
+    pub(crate) handler_result: Mutex<Option<Box<RawValue>>>,
     pub(crate) report: watch::Sender<Report>,
     pub(crate) reader_left: Latch<()>,
 }
@@ -104,6 +110,11 @@ impl TaskRun {
         self.id.get().map(String::as_str)
     }
 
+    pub(crate) fn note_handler_result(&self, outcome: &Outcome) {
+        let result = outcome.tool_result().filter(|_| self.id().is_some());
+        *self.handler_result.lock() = result.and_then(|result| to_raw_value(result).ok());
+    }
+
     fn attach(&self, id: &str) {
         self.attached.get_or_init(|| id.to_owned());
     }
@@ -133,9 +144,7 @@ pub(crate) async fn enter(call: &Call) -> Result<Option<Outcome>, Error> {
     let Some(run) = call.task.as_ref().filter(|run| run.id().is_none()) else {
         return Ok(None);
     };
-    if let Some(serde_json::Value::String(id)) =
-        call.questions.recall(WAITED_ON).filter(|_| run.waits)
-    {
+    if let Some(Value::String(id)) = call.questions.recall(WAITED_ON).filter(|_| run.waits) {
         run.attach(&id);
         return Outcome::of_type("task", &json!({"taskId": id})).map(Some);
     }

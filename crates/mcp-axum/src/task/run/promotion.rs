@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use mcp_axum_protocol::ToolResult;
+use serde_json::value::RawValue;
 
 use crate::error::Error;
 use crate::runtime::{LastWrite, Lease, Permit, Runtime, WORTH_KEEPING, keep_trying};
 use crate::task::record::job::Claim;
-use crate::task::record::{self, Stored};
+use crate::task::record::{self, Runner, Stored};
 use crate::wire::Outcome;
 
 /// A stored task that waits for its runner.
@@ -27,6 +28,7 @@ pub(crate) struct Duty {
     pub(crate) ending: TaskEnd,
     /// The scopes that the handler has required.
     pub(crate) demanded: Vec<String>,
+    pub(crate) handler_result: Option<Box<RawValue>>,
 }
 
 #[derive(Clone)]
@@ -56,6 +58,7 @@ impl Promotion {
                 permit: Some(permit),
                 ending: TaskEnd::Cancelled,
                 demanded: Vec::new(),
+                handler_result: None,
             },
         }
     }
@@ -74,6 +77,7 @@ impl Drop for Duty {
             id: std::mem::take(&mut self.id),
             ending: std::mem::replace(&mut self.ending, TaskEnd::Cancelled),
             demanded: std::mem::take(&mut self.demanded),
+            handler_result: self.handler_result.take(),
             permit: self.permit.take(),
         };
         keep_trying(self.runtime.clone(), self.lease.clone(), write);
@@ -84,6 +88,7 @@ struct EndWrite {
     id: String,
     ending: TaskEnd,
     demanded: Vec<String>,
+    handler_result: Option<Box<RawValue>>,
     /// It goes along, so that a shutdown waits for the write.
     permit: Option<Permit>,
 }
@@ -93,8 +98,10 @@ impl EndWrite {
         let end = |task: &mut Stored| {
             task.require(&self.demanded);
             match ending {
-                TaskEnd::Result(result) => task.conclude(result),
-                TaskEnd::HandedOff => task.lease = None,
+                TaskEnd::Result(result) => {
+                    task.conclude_run(result, self.handler_result.as_deref())
+                }
+                TaskEnd::HandedOff => task.runner = Runner::HandedOff,
                 TaskEnd::Cancelled => task.cancel(),
                 TaskEnd::ByItsJob => {}
             }
@@ -121,6 +128,7 @@ impl LastWrite for EndWrite {
 
     fn lighten(&mut self) {
         self.permit = None;
+        (self.handler_result).take_if(|json| json.get().len() > WORTH_KEEPING);
         if let TaskEnd::Result(Ok(result)) = &self.ending
             && !serde_json::to_vec(result).is_ok_and(|json| json.len() <= WORTH_KEEPING)
         {

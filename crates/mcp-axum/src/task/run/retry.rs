@@ -7,7 +7,7 @@ use crate::call::{Call, replay};
 use crate::error::Error;
 use crate::state::{Key, Standing, in_progress};
 use crate::store::{self, Format};
-use crate::task::record::{self, Snapshot, Status, Stored};
+use crate::task::record::{self, Runner, Snapshot, Status, Stored};
 use crate::wire::Outcome;
 
 /// Says which task an idempotency key has started.
@@ -63,7 +63,9 @@ pub(super) async fn earlier(call: &Call, holds_key: bool) -> Result<Earlier, Err
         // It did nothing, so the retry goes ahead.
         None => false,
         // Its instance can die, or it can be cancelled, just after its work was recorded.
-        Some(Standing::Done(_)) => task.status == Status::Completed || task.lease.is_none(),
+        Some(Standing::Done(_)) => {
+            task.status == Status::Completed || task.runner == Runner::HandedOff
+        }
         Some(_) => true,
     };
     match (task.filter(|(_, task)| speaks_for_key(task)), standing) {

@@ -12,8 +12,8 @@ use crate::config::Work;
 use crate::error::{Error, Retry};
 use crate::runtime::{Account, Charge};
 use crate::store::{Format, Write};
-use crate::task::record::job::{CLAIMS, Claim};
-use crate::task::record::{self, Snapshot, Status, Stored, index, owner_prefix};
+use crate::task::record::job::Claim;
+use crate::task::record::{self, Runner, Snapshot, Status, Stored, index, owner_prefix};
 use crate::util::clock;
 use crate::wire::Outcome;
 
@@ -95,10 +95,6 @@ async fn create(
         let wait = record::time_until_room(runtime, &prefix, most).await?;
         return Err(refusal.with_retry(Retry::after(wait)));
     }
-    if run.job.is_some() {
-        // In a store that cannot list, no instance would find the job again.
-        runtime.store.keys(CLAIMS, "", 1).await?;
-    }
     let (lease, now) = (
         runtime.presence.lease(&runtime.store).await?,
         clock::now_ms(),
@@ -121,16 +117,24 @@ async fn create(
         updated_ms: now,
         deadline_ms: now + clock::millis(clock::bounded(call.limits.task_time)),
         expires_ms: now + clock::millis(lifetime(call)),
-        lease: run.job.is_none().then(|| lease.id.clone()),
+        runner: match run.job {
+            Some(_) => Runner::Job,
+            None => Runner::Instance(lease.id.clone()),
+        },
         status: Status::Working,
         message: None,
         requests: Default::default(),
         answers: Default::default(),
         result: None,
         error: None,
+        arguments: None,
+        handler_result: None,
     };
     task.require(&demanded_of(who));
     let id = record::new_id(who);
+    if let Some(arguments) = &run.arguments {
+        task.keep_arguments(runtime, &id, arguments)?;
+    }
     index::add(runtime, &id, &task).await?;
     let claim = run.job.as_ref().map(|_| Claim::new(&lease.id, &id));
     if let Some((job, claim)) = run.job.as_ref().zip(claim.as_ref()) {
