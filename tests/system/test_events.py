@@ -30,11 +30,9 @@ LATE_COMMITS = """
 def start(servers, issuer):
     """Starts a testbed, and gives it with a client."""
 
-    def start(store=None, release=None, **settings):
+    def start(store=None, **settings):
         shared = {"issuer": issuer.url, "resource": RESOURCE, "state_key": "5a" * 32}
         testbed = Testbed(servers.folder(), store=store, allow_loopback=True, **shared, **settings)
-        if release:
-            testbed.command = [program(f"testbed-{release}")]
         return servers.start(testbed), Client(testbed.url, issuer.token(RESOURCE))
 
     return start
@@ -144,21 +142,21 @@ def test_the_apps_own_transaction_decides_and_a_crash_of_postgres_loses_nothing(
         assert amounts([next_event(stream), next_event(stream)]) == [2, 3]
 
 
-def test_release_0_1_0_hears_an_update_whose_instance_was_killed_during_the_commit(
+def test_another_instance_hears_an_update_whose_instance_was_killed_during_the_commit(
     start, postgres, database
 ):
-    new, on_new = start(database)
-    on_new.call("deposit", deposit(2))
-    _, on_old = start(database, "0.1.0")
+    (writer, on_writer), (_, on_other) = (start(database) for _ in "ab")
+    on_writer.call("deposit", deposit(2))
     undone, done = (f"test://notes/{unique()}" for _ in "ab")
     wanted = {"notifications": {"resourceSubscriptions": [undone, done]}}
-    with ThreadPoolExecutor() as pool, on_old.open("subscriptions/listen", wanted) as stream:
+    with ThreadPoolExecutor() as pool, on_other.open("subscriptions/listen", wanted) as stream:
         stream.next_message()
-        assert on_new.call("touch_with_write", {"uri": undone, "fail": True}).result["isError"]
+        failed = on_writer.call("touch_with_write", {"uri": undone, "fail": True})
+        assert failed.result["isError"]
         with held_commits(postgres, database) as wait_for_commit:
-            pool.submit(on_new.call, "touch_with_write", {"uri": done})
+            pool.submit(on_writer.call, "touch_with_write", {"uri": done})
             wait_for_commit()
-            new.kill()
+            writer.kill()
         assert stream.next_message()["params"]["uri"] == done
 
 

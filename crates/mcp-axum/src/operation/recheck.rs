@@ -41,7 +41,6 @@ impl Chain {
             arguments,
             chain,
             depth: 0,
-            is_for_route: false,
         };
         let layers = AssertUnwindSafe(async { operation.advance().await }).catch_unwind();
         let out_of_time = (call.runtime.quotas).out_of_time("call_time", call.limits.call_time);

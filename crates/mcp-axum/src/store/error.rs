@@ -35,14 +35,6 @@ impl StoreError {
         Self::of_kind(Failure::Rejected, cause)
     }
 
-    pub(crate) fn unsupported(method: &'static str) -> Self {
-        Self::new(Unsupported(method))
-    }
-
-    pub(crate) fn is_unsupported(&self) -> bool {
-        self.0.is::<Unsupported>()
-    }
-
     fn of_kind(kind: Failure, cause: impl Into<BoxError>) -> Self {
         Self(cause.into(), kind)
     }
@@ -51,17 +43,6 @@ impl StoreError {
         self.1
     }
 }
-
-#[derive(Debug)]
-struct Unsupported(&'static str);
-
-impl fmt::Display for Unsupported {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "the store does not implement `Store::{}`", self.0)
-    }
-}
-
-impl std::error::Error for Unsupported {}
 
 impl fmt::Display for StoreError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -78,7 +59,6 @@ impl std::error::Error for StoreError {
 impl From<StoreError> for Error {
     fn from(error: StoreError) -> Self {
         match error.kind() {
-            _ if error.is_unsupported() => Self::internal(error),
             Failure::Outage => {
                 Self::not_now("store_unavailable", "the server's store is unavailable")
                     .with_detail(error)

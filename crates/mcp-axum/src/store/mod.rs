@@ -46,17 +46,12 @@ pub trait Store: Send + Sync + 'static {
     fn count<'a>(&'a self, prefix: &'a str) -> StoreFuture<'a, u64>;
 
     /// The first `limit` keys, in byte order, that start with `prefix` and sort after `after`.
-    ///
-    /// Tasks that resume, lists of tasks and revocation need it. The default fails.
     fn keys<'a>(
         &'a self,
         prefix: &'a str,
         after: &'a str,
         limit: usize,
-    ) -> StoreFuture<'a, Vec<String>> {
-        let _ = (prefix, after, limit);
-        Box::pin(async { Err(StoreError::unsupported("keys")) })
-    }
+    ) -> StoreFuture<'a, Vec<String>>;
 
     /// Whether several instances use this store. They must then share a sealing key.
     fn is_shared(&self) -> bool {

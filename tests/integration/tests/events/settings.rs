@@ -34,6 +34,15 @@ impl Store for Foreign {
     fn count<'a>(&'a self, prefix: &'a str) -> StoreFuture<'a, u64> {
         self.0.count(prefix)
     }
+
+    fn keys<'a>(
+        &'a self,
+        prefix: &'a str,
+        after: &'a str,
+        limit: usize,
+    ) -> StoreFuture<'a, Vec<String>> {
+        self.0.keys(prefix, after, limit)
+    }
 }
 
 #[test]

@@ -31,6 +31,15 @@ impl Store for Counting {
         self.0.count(prefix)
     }
 
+    fn keys<'a>(
+        &'a self,
+        prefix: &'a str,
+        after: &'a str,
+        limit: usize,
+    ) -> StoreFuture<'a, Vec<String>> {
+        self.0.keys(prefix, after, limit)
+    }
+
     fn bus(&self) -> Option<Arc<dyn Bus>> {
         Some(Arc::new(self.clone()))
     }

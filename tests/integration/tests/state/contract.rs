@@ -57,6 +57,15 @@ impl Store for Fragile {
     fn count<'a>(&'a self, prefix: &'a str) -> StoreFuture<'a, u64> {
         self.pass(self.hangs, self.store.count(prefix))
     }
+
+    fn keys<'a>(
+        &'a self,
+        prefix: &'a str,
+        after: &'a str,
+        limit: usize,
+    ) -> StoreFuture<'a, Vec<String>> {
+        self.pass(self.hangs, self.store.keys(prefix, after, limit))
+    }
 }
 
 #[tokio::test(start_paused = true)]

@@ -28,6 +28,15 @@ impl Store for Seats {
         self.0.count(prefix)
     }
 
+    fn keys<'a>(
+        &'a self,
+        prefix: &'a str,
+        after: &'a str,
+        limit: usize,
+    ) -> StoreFuture<'a, Vec<String>> {
+        self.0.keys(prefix, after, limit)
+    }
+
     fn begin(&self) -> StoreFuture<'_, Option<Box<dyn Transaction>>> {
         Box::pin(async { Ok(Some(Box::new(self.clone()) as Box<dyn Transaction>)) })
     }

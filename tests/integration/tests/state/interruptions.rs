@@ -38,6 +38,15 @@ impl Store for Slow {
         self.records.count(prefix)
     }
 
+    fn keys<'a>(
+        &'a self,
+        prefix: &'a str,
+        after: &'a str,
+        limit: usize,
+    ) -> StoreFuture<'a, Vec<String>> {
+        self.records.keys(prefix, after, limit)
+    }
+
     fn begin(&self) -> StoreFuture<'_, Option<Box<dyn Transaction>>> {
         Box::pin(async { Ok(Some(Box::new(self.clone()) as Box<dyn Transaction>)) })
     }

@@ -44,6 +44,15 @@ impl Store for Disk {
     fn count<'a>(&'a self, prefix: &'a str) -> StoreFuture<'a, u64> {
         self.records.count(prefix)
     }
+
+    fn keys<'a>(
+        &'a self,
+        prefix: &'a str,
+        after: &'a str,
+        limit: usize,
+    ) -> StoreFuture<'a, Vec<String>> {
+        self.records.keys(prefix, after, limit)
+    }
 }
 
 fn client_of(disk: &Disk, result_size: usize) -> TestClient {

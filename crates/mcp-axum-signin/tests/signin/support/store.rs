@@ -51,4 +51,13 @@ impl Store for Watched {
     fn count<'a>(&'a self, prefix: &'a str) -> StoreFuture<'a, u64> {
         self.inner.count(prefix)
     }
+
+    fn keys<'a>(
+        &'a self,
+        prefix: &'a str,
+        after: &'a str,
+        limit: usize,
+    ) -> StoreFuture<'a, Vec<String>> {
+        self.inner.keys(prefix, after, limit)
+    }
 }

@@ -67,6 +67,7 @@ pub async fn check_outage(store: &dyn Store, sever: impl AsyncFnOnce()) {
         fails("`get`", store.get(&key)),
         fails("`write`", store.write(&write)),
         fails("`count`", store.count(&key)),
+        fails("`keys`", store.keys(&key, "", 1)),
         of_bus,
         of_transaction,
     );

@@ -144,7 +144,7 @@ async fn forgets_expired_records(probe: Probe<'_>) {
     );
     let keys = probe.store.keys(&probe.key, "", 1).await;
     assert_eq!(
-        keys.unwrap_or_default().len(),
+        keys.expect("keys").len(),
         0,
         "an expired record is not listed"
     );
@@ -179,10 +179,7 @@ async fn counts_by_literal_prefix(probe: Probe<'_>) {
     assert_eq!(count, 2, "a prefix has no wildcards, and its case matters");
 
     let (key, store) = (&probe.key, probe.store);
-    let all = match store.keys(key, "", 10).await {
-        Err(error) if error.is_unsupported() => return,
-        all => all.expect("keys"),
-    };
+    let all = store.keys(key, "", 10).await.expect("keys");
     let in_order = ["A_%5", "a_%1", "a_%2", "a_x4", "ab%3"].map(|suffix| format!("{key}{suffix}"));
     assert_eq!(all, in_order, "keys are in the order of their bytes");
     let page = store.keys(key, &in_order[1], 2).await.expect("keys");

@@ -43,6 +43,15 @@ impl Store for Severable {
         self.pass(self.store.count(prefix))
     }
 
+    fn keys<'a>(
+        &'a self,
+        prefix: &'a str,
+        after: &'a str,
+        limit: usize,
+    ) -> StoreFuture<'a, Vec<String>> {
+        self.pass(self.store.keys(prefix, after, limit))
+    }
+
     fn bus(&self) -> Option<Arc<dyn Bus>> {
         self.store.bus()
     }
