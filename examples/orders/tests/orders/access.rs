@@ -34,14 +34,21 @@ async fn a_tenant_lists_only_its_own_orders() {
 async fn another_tenants_order_is_answered_as_a_missing_one() {
     let shop = Shop::open().await;
     let acme = shop.client("acme");
-    for tool in [
-        "get_order",
-        "change_order",
-        "cancel_order",
-        "quote_shipping",
-        "ship_order",
+    for (tool, others) in [
+        ("get_order", json!({})),
+        (
+            "change_order",
+            json!({"quantity": 1, "idempotency_key": "k"}),
+        ),
+        ("cancel_order", json!({"idempotency_key": "k"})),
+        ("quote_shipping", json!({})),
+        ("ship_order", json!({"quote": "q", "idempotency_key": "k"})),
     ] {
-        let arguments = |id| json!({"id": id, "quantity": 1, "quote": "q", "idempotency_key": "k"});
+        let arguments = |id: u32| {
+            let mut arguments = others.clone();
+            arguments["id"] = id.into();
+            arguments
+        };
         let theirs = acme.call(tool, arguments(3)).await;
         assert_eq!(theirs.tool_error(), "order not found", "{tool}");
         assert_eq!(

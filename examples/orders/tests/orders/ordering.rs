@@ -65,7 +65,10 @@ async fn a_bad_order_is_refused_with_the_name_of_its_field() {
 #[tokio::test]
 async fn only_the_users_confirmation_cancels_an_order() {
     let shop = Shop::open().await;
-    let arguments = json!({"id": 1, "approved": true, "idempotency_key": "k"});
+    let claiming = json!({"id": 1, "approved": true, "idempotency_key": "k"});
+    let refusal = shop.client("acme").call("cancel_order", claiming).await;
+    assert!(refusal.tool_error().contains("unknown argument 'approved'"));
+    let arguments = json!({"id": 1, "idempotency_key": "k"});
     let answering = |ok| shop.client("acme").accept("cancel", json!({"ok": ok}));
 
     let asked = shop
