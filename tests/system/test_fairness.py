@@ -18,7 +18,6 @@ from harness.ledger import (
     key_status,
     start_task,
     text_of,
-    unique,
 )
 from harness.raw import connect, read_reply, start_call
 from harness.testbed import Testbed
@@ -115,7 +114,7 @@ def test_after_sqlite_could_not_grow_all_work_reaches_its_end(crowd, servers):
     testbed.command = ["sh", "-c", 'trap "" XFSZ; exec "$0"', *testbed.command]
     testbed.env["RUST_LOG"] = "off"
     client = crowd.client(servers.start(testbed))
-    holds_the_lease = start_task(client, "ask_name", {"idempotency_key": unique()})
+    holds_the_lease = start_task(client, "ask_name")
     await_task(client, holds_the_lease)
     task, call = start_task(client, "slow_compute", {"seconds": 4}), deposit(delay_ms=4000)
 

@@ -104,7 +104,8 @@ def test_a_confirmation_holds_only_for_its_caller_and_arguments(site):
         (client, call | {"amount": 7000}),
     ]:
         assert sender.call("deposit_confirmed", arguments, **confirmed).error["code"] == -32602
-    unasked = client.call("deposit_confirmed", call | {"approved": True}, inputResponses=YES)
+    assert client.call("deposit_confirmed", call | {"approved": True}).result["isError"]
+    unasked = client.call("deposit_confirmed", call, inputResponses=YES)
     assert unasked.result["resultType"] == "input_required"
     assert site.balance(call["account"]) == 0
     assert balance_in(client.call("deposit_confirmed", call, **confirmed).result) == 7
