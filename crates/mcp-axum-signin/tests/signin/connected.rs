@@ -4,6 +4,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
 use futures_util::future::join_all;
+use mcp_axum::store::MemoryStore;
 use mcp_axum::testing::TestClient;
 use mcp_axum::{Mcp, McpRouter, TaskSupport, Tool};
 use mcp_axum_signin::User;
@@ -150,6 +151,7 @@ async fn revoking_a_user_also_ends_their_tasks_and_lets_them_sign_in_again() {
     let builder = Mcp::builder("app", "1.0.0").auth(app.sign_in.verifier());
     let mcp = builder
         .revocable()
+        .store(MemoryStore::new())
         .build(McpRouter::new().tool(endless.any_signed_in_caller()))
         .unwrap();
     let client = |tokens: &Reply| {

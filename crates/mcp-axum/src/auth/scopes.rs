@@ -1,5 +1,7 @@
 //! What the endpoint's verifier says about the scopes that its tokens can have.
 
+use std::sync::OnceLock;
+
 use super::{Access, ProtectedResource};
 
 /// The `build` error for a tool or method that a token of any scope could write through.
@@ -10,6 +12,8 @@ pub(crate) const NEEDS_A_SCOPE: &str = "it may write and has no scope, so a toke
 pub(crate) struct TokenScopes {
     takes_tokens: bool,
     is_any_declared: bool,
+    /// Set once an event type needs a scope. Event types are not in the catalogue.
+    on_event_type: OnceLock<()>,
     /// Every scope that a caller can have, where that is known.
     grantable: Option<Vec<String>>,
 }
@@ -19,6 +23,7 @@ impl TokenScopes {
     pub(crate) fn of(resource: Option<&ProtectedResource>, has_login: bool) -> Self {
         Self {
             takes_tokens: true,
+            on_event_type: OnceLock::new(),
             is_any_declared: resource.is_some_and(ProtectedResource::declares_scopes),
             grantable: resource
                 .and_then(ProtectedResource::grantable)
@@ -30,7 +35,14 @@ impl TokenScopes {
     /// Whether a token can be limited by its scopes. An entry's scope counts even if the verifier
     /// does not declare it, because the entry's 403 tells clients to ask for it.
     pub(crate) fn are_offered(&self, any_entry_has_one: bool) -> bool {
-        self.is_any_declared || (self.takes_tokens && any_entry_has_one)
+        let is_needed = any_entry_has_one || self.on_event_type.get().is_some();
+        self.is_any_declared || (self.takes_tokens && is_needed)
+    }
+
+    pub(crate) fn note_event_type(&self, access: &Access) {
+        if !access.scopes.is_empty() {
+            self.on_event_type.get_or_init(|| ());
+        }
     }
 
     pub(crate) fn check_grantable(&self, access: &Access) -> Result<(), String> {

@@ -67,6 +67,7 @@ impl ChecksBuilder {
         let settings = &host.runtime.settings;
         self.access.check(settings.policy)?;
         settings.scopes.check_grantable(&self.access)?;
+        settings.scopes.note_event_type(&self.access);
         let mut enforced = (self.arguments)();
         schema::require_object(&enforced)?;
         if enforced["type"] == "object" && enforced.get("properties").is_none() {

@@ -3,6 +3,7 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::Duration;
 
 use axum::body::{Body, to_bytes};
+use mcp_axum::store::MemoryStore;
 use mcp_axum::testing::TestClient;
 use mcp_axum::{Error, Mcp};
 use mcp_axum_events::Emitter;
@@ -126,7 +127,9 @@ async fn each_event_is_authorized_for_each_subscriber_and_a_failed_check_loses_n
 
 #[tokio::test]
 async fn a_revoked_principals_subscriptions_end_and_no_others() {
-    let (mcp, hers, his) = (endpoint(), Receiver::start().await, Receiver::start().await);
+    let revocable = builder().revocable().store(MemoryStore::new());
+    let mcp = serve(revocable, events(notes()));
+    let (hers, his) = (Receiver::start().await, Receiver::start().await);
     let alice = client(&mcp, ALICE);
     let (mut stream, _) = stream(&alice, json!({})).await;
     hers.subscribe(&alice, json!({})).await;

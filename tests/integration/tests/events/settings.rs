@@ -106,3 +106,14 @@ fn an_endpoint_can_be_built_before_there_is_a_runtime() {
         assert_eq!(next(&mut stream, "event").await["data"]["n"], 1);
     });
 }
+
+#[test]
+fn an_event_types_scope_is_one_that_the_endpoint_offers() {
+    let write = mcp_axum::Tool::new("wipe", "", async || ());
+    let builder = builder().events(events(notes().scope("read")));
+    let error = builder.build(McpRouter::new().tool(write)).unwrap_err();
+    assert!(
+        error.to_string().contains("any_signed_in_caller"),
+        "{error}"
+    );
+}

@@ -77,7 +77,7 @@ pub(crate) fn events(notes: EventType<Note, Which>) -> Events {
 }
 
 pub(crate) fn keyless() -> McpBuilder {
-    Mcp::builder("events", "1.0.0").auth(Tokens).revocable()
+    Mcp::builder("events", "1.0.0").auth(Tokens)
 }
 
 pub(crate) fn builder() -> McpBuilder {

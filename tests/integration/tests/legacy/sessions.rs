@@ -163,7 +163,7 @@ async fn a_record_of_the_first_format_is_read_and_a_later_one_is_not() {
 
 #[tokio::test(start_paused = true)]
 async fn revoking_a_principal_ends_its_sessions_and_their_calls() {
-    let server = Server::with(|builder| builder.revocable());
+    let server = Server::with(|builder| builder.revocable().store(MemoryStore::new()));
     let (session, other) = (
         server.session(JUNE).await,
         server.client().named("bob").initialize(JUNE).await,

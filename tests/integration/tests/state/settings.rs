@@ -107,3 +107,9 @@ fn a_second_call_of_a_setter_does_not_replace_the_first_in_silence() {
         }
     }
 }
+
+#[test]
+fn so_does_revocation() {
+    let error = builder().revocable().build(McpRouter::new()).unwrap_err();
+    assert!(error.to_string().contains(FIX), "{error}");
+}

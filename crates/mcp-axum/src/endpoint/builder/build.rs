@@ -12,7 +12,7 @@ use crate::dispatch::Server;
 use crate::endpoint::Mcp;
 use crate::endpoint::mcp::Stack;
 use crate::endpoint::revoke::refusing_revoked;
-use crate::error::BuildError;
+use crate::error::{BuildError, name_a_store};
 use crate::host::{Attachment, Host};
 use crate::layers::{BearerLayer, BodyLimitLayer, OriginLayer, VersionLayer};
 use crate::routing::McpRouter;
@@ -113,6 +113,9 @@ impl McpBuilder {
         if self.resolver.is_some() && !self.settings.policy.authenticates {
             let problem = "a toolset belongs to a principal, and the endpoint has none; add `.auth(…)` or `.login(…)`";
             return Err(BuildError::setting("toolsets", problem));
+        }
+        if self.settings.revocable && !self.settings.has_named_store {
+            return Err(BuildError::setting("store", name_a_store("revocable")));
         }
         if self.sealing_key.is_none() && self.backends.store.is_shared() {
             let problem = "instances that share a store must share a key, or one cannot open what another sealed; set it";

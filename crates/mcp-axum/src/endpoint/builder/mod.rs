@@ -158,7 +158,8 @@ impl McpBuilder {
         self
     }
 
-    /// Lets [`Mcp::revoke`](crate::Mcp::revoke) work. Every instance needs it, and then reads the store every 3 s.
+    /// Lets [`Mcp::revoke`](crate::Mcp::revoke) work. Every instance needs it and a
+    /// [`store`](Self::store), which it then reads every 3 s.
     pub fn revocable(mut self) -> Self {
         self.settings.revocable = true;
         self
