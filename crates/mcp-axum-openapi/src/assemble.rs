@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use mcp_axum::route::{App, Parameter, Route};
+use mcp_axum::route::{App, Route};
 use mcp_axum::{BuildError, Principal, Tool};
 use serde_json::Value;
 
@@ -10,7 +10,7 @@ use crate::choice::{Choice, Chosen};
 use crate::error::Fault;
 use crate::operation::{self, Operation};
 use crate::plan::{Plan, Planner};
-use crate::{Error, Skipped};
+use crate::{Error, Skipped, security};
 
 pub(crate) type Fixed = Arc<dyn Fn(Option<&Principal>) -> Option<Value> + Send + Sync>;
 
@@ -42,8 +42,10 @@ impl Source {
 
         // Planning is cheap beside compiling, so a broken document is refused before any of that.
         let mut plans = Vec::new();
-        for Chosen { operation, .. } in &chosen {
-            plans.push(match planner.plan(operation) {
+        let operations: Vec<_> = chosen.iter().map(|it| it.operation).collect();
+        let secrets = security::secret_fields(&self.document, &operations);
+        for (operation, secrets) in operations.into_iter().zip(secrets) {
+            plans.push(match planner.plan(operation, secrets) {
                 Ok(plan) => Ok(plan),
                 Err(Fault::Unfit(reason)) => Err(reason),
                 Err(Fault::Broken { place, problem }) => {
@@ -110,18 +112,13 @@ impl Source {
             }
         }
         for ((name, value), is_taken) in self.fixed.iter().zip(is_taken) {
-            if route.takes(name) {
-                let value = value.clone();
-                route = route.fix(name.as_str(), move |who| value(who));
-                *is_taken = true;
-            } else {
-                // Or the member of an exploded object could send it.
-                route =
-                    route.parameter(Parameter::query(name.as_str(), Value::Bool(true)).hidden());
-            }
+            *is_taken |= route.takes(name);
+            let value = value.clone();
+            route = route.fix_if_present(name.as_str(), move |who| value(who));
         }
         let name = chosen.operation.name();
-        let tool = Tool::route(name, plan.description.as_str(), app, route);
+        let tool = Tool::route(name, plan.description.as_str(), app, route)
+            .default_scopes(plan.scopes.clone());
         match &plan.output {
             Some(schema) => tool.output_schema(schema.clone().into()),
             None => tool,

@@ -48,6 +48,7 @@ mod plan;
 mod read;
 mod routes;
 mod schema;
+mod security;
 mod server;
 mod yaml;
 

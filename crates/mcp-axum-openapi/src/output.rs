@@ -15,6 +15,9 @@ pub(crate) fn schema<'d>(
 ) -> Result<Option<Schema>, Fault> {
     let mut shapes = Vec::new();
     for (status, response) in operation.node.members("responses")? {
+        if status == "303" {
+            return Ok(None);
+        }
         if !status.starts_with('2') {
             continue;
         }

@@ -39,10 +39,19 @@ impl<'d> Credentials<'d> {
         Ok(Self(keys))
     }
 
-    /// Every route declares these, so that no member of an exploded object can pose as one.
-    pub(crate) fn in_query(&self) -> impl Iterator<Item = Parameter> {
-        let keys = self.0.iter().filter(|(location, _)| *location == "query");
-        keys.map(|(_, name)| Parameter::query(name, Schema::new().into()).hidden())
+    /// Every route declares these, so that no argument can pose as one, and a reply cannot show one.
+    pub(crate) fn hidden(&self) -> impl Iterator<Item = Parameter> {
+        let parameters = self
+            .0
+            .iter()
+            .filter_map(|(location, name)| match *location {
+                "query" => Some(Parameter::query(name, Schema::new().into())),
+                "header" if name.parse::<http::HeaderName>().is_ok() => {
+                    Some(Parameter::header(name, Schema::new().into()))
+                }
+                _ => None,
+            });
+        parameters.map(Parameter::hidden)
     }
 }
 

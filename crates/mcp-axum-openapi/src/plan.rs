@@ -1,7 +1,7 @@
 //! All that the document says of one operation's tool.
 
 use http::Method;
-use mcp_axum::route::{Parameter, Route};
+use mcp_axum::route::{Parameter, Route, SecretFields};
 use serde_json::Value;
 
 use crate::error::Fault;
@@ -9,7 +9,7 @@ use crate::node::Node;
 use crate::operation::Operation;
 use crate::parameters::Credentials;
 use crate::schema::{Budget, Direction, Schema, Schemas, remove_patterns};
-use crate::{body, output, parameters, server};
+use crate::{body, output, parameters, security, server};
 
 pub(crate) struct Plan<'d> {
     method: Method,
@@ -20,6 +20,8 @@ pub(crate) struct Plan<'d> {
     definitions: Schema,
     pub(crate) description: String,
     pub(crate) output: Option<Schema>,
+    pub(crate) scopes: Vec<Vec<String>>,
+    secrets: Vec<SecretFields>,
 }
 
 impl Plan<'_> {
@@ -31,6 +33,11 @@ impl Plan<'_> {
         if let Some(declared) = &self.body {
             route = route.body(declared.body());
         }
+        route = self
+            .secrets
+            .iter()
+            .cloned()
+            .fold(route, Route::secret_fields);
         route.definitions(self.definitions.clone())
     }
 
@@ -78,11 +85,15 @@ impl<'d> Planner<'d> {
         path.split('?').next().map(str::to_owned)
     }
 
-    pub(crate) fn plan(&mut self, operation: &Operation<'d>) -> Result<Plan<'d>, Fault> {
+    pub(crate) fn plan(
+        &mut self,
+        operation: &Operation<'d>,
+        secrets: Vec<SecretFields>,
+    ) -> Result<Plan<'d>, Fault> {
         let schemas = &mut self.requests;
         let path = server::full_path(&self.root, operation, self.base_path)?;
         let description = operation.description();
-        let credentials: Vec<_> = self.credentials.in_query().collect();
+        let credentials: Vec<_> = self.credentials.hidden().collect();
         let size = path.len() + description.len() + size_of_val(&credentials[..]);
         schemas.budget.spend(size, &operation.node)?;
         let parameters = parameters::declared(operation, &path, &self.credentials, schemas)?;
@@ -103,6 +114,8 @@ impl<'d> Planner<'d> {
             definitions,
             description,
             output,
+            scopes: security::scopes(&self.root, operation)?,
+            secrets,
         })
     }
 }

@@ -122,8 +122,8 @@ impl Routes {
         self
     }
 
-    /// Hides a parameter or top-level body field in every chosen operation that has it, and takes
-    /// its value from the caller's principal, as [`Route::fix`] does. `None` refuses the call. It
+    /// Hides a parameter or field in every chosen operation, in any spelling and at any depth, and
+    /// takes its value from the caller's principal, as [`Route::fix`] does. `None` refuses the call. It
     /// is an error if no chosen operation has it.
     pub fn fix(
         mut self,

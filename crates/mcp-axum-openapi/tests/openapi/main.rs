@@ -9,4 +9,5 @@ mod names;
 mod parameters;
 mod replies;
 mod schemas;
+mod security;
 mod support;

@@ -246,6 +246,7 @@ async fn an_api_key_can_be_fixed() {
     let api = Api::serving(
         routes(document)
             .all()
+            .route("it", |route| route.reveal("desk-pass"))
             .fix("desk-pass", |_| Some("open".into())),
     );
     assert_eq!(api.sent(json!({})).await["headers"]["desk-pass"], "open");

@@ -10,6 +10,8 @@ type Predicate = Arc<dyn Fn(&Principal) -> bool + Send + Sync>;
 #[derive(Default)]
 pub(crate) struct Access {
     pub(crate) scopes: Vec<String>,
+    /// Further sets of scopes, each of which will do in place of `scopes`.
+    pub(crate) alternatives: Vec<Vec<String>>,
     pub(crate) predicates: Vec<Predicate>,
     pub(crate) public: bool,
     /// Whether the app has said that it needs no scope, although it may write.
@@ -50,9 +52,23 @@ impl Access {
             && (!policy.hides_unauthorized || self.permits(who, policy))
     }
 
+    fn scope_sets(&self) -> impl Iterator<Item = &Vec<String>> {
+        [&self.scopes].into_iter().chain(&self.alternatives)
+    }
+
+    /// The first set of scopes that lets `who` in.
+    pub(crate) fn scopes_held_by(&self, who: &Principal) -> Option<&Vec<String>> {
+        self.scope_sets()
+            .find(|set| set.iter().all(|scope| who.has_scope(scope)))
+    }
+
+    pub(crate) fn always_needs(&self, scope: &String) -> bool {
+        self.scope_sets().all(|set| set.contains(scope))
+    }
+
     fn permits(&self, who: Option<&Principal>, policy: Policy) -> bool {
         match who {
-            Some(who) => self.scopes.iter().all(|scope| who.has_scope(scope)),
+            Some(who) => self.scopes_held_by(who).is_some(),
             None => self.public || !policy.authenticates,
         }
     }

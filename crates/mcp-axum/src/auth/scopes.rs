@@ -45,6 +45,24 @@ impl TokenScopes {
         }
     }
 
+    pub(crate) fn takes_tokens(&self) -> bool {
+        self.takes_tokens
+    }
+
+    /// Makes `access` require one of these sets of scopes, unless the app has said who may call.
+    pub(crate) fn apply_defaults(&self, mut sets: Vec<Vec<String>>, access: &mut Access) {
+        let is_decided = !access.scopes.is_empty() || access.public || access.any_signed_in_caller;
+        if !self.takes_tokens || is_decided || sets.is_empty() {
+            return;
+        }
+        // A challenge asks for the first set, so that should be one which a client can get.
+        if let Some(grantable) = &self.grantable {
+            sets.sort_by_key(|set| set.iter().any(|scope| !grantable.contains(scope)));
+        }
+        access.scopes = sets.remove(0);
+        access.alternatives = sets;
+    }
+
     pub(crate) fn check_grantable(&self, access: &Access) -> Result<(), String> {
         let Some(grantable) = &self.grantable else {
             return Ok(());

@@ -86,6 +86,8 @@ pub(crate) struct Spec {
     /// Reads JSON as the handler's type, to find its aliases.
     pub(crate) trial: Option<Trial>,
     pub(crate) access: Access,
+    /// The sets of scopes that `access` defaults to, at an endpoint that takes tokens.
+    pub(crate) default_scopes: Vec<Vec<String>>,
     pub(crate) limits: Overrides,
     pub(crate) output_schema: Option<Value>,
     pub(crate) finish_regardless: bool,
@@ -137,6 +139,7 @@ impl Spec {
             arguments: arguments.map_or(Arguments::None, Arguments::Derived),
             trial: None,
             access: Access::default(),
+            default_scopes: Vec::new(),
             limits: Overrides::default(),
             output_schema: None,
             finish_regardless: false,

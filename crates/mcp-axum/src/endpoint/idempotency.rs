@@ -25,6 +25,7 @@ use crate::config::Work;
 use crate::dispatch::Serving;
 use crate::error::Error;
 use crate::layers::{ResponseFuture, take_ready};
+use crate::route::EarlyCommit;
 use crate::schema;
 use crate::state::Key;
 use crate::util::digest;
@@ -299,7 +300,14 @@ where
         }
         if request.method().is_safe() || has_key.is_some() {
             request.extensions_mut().insert(self.layer.mcp.clone());
-            return ResponseFuture::passed(self.inner.call(request));
+            let Some(commit) = EarlyCommit::of(&request) else {
+                return ResponseFuture::passed(self.inner.call(request));
+            };
+            let handling = self.inner.call(request);
+            return ResponseFuture::boxed(async move {
+                let response = handling.await?.into_response();
+                Ok(commit.after(response).await)
+            });
         }
         let Self { inner, layer } = take_ready(self);
         ResponseFuture::boxed(

@@ -92,7 +92,7 @@ impl Error {
         }
     }
 
-    pub(super) fn maybe_done(status: StatusCode, cause: &str, after: Option<Duration>) -> Self {
+    pub(crate) fn maybe_done(status: StatusCode, cause: &str, after: Option<Duration>) -> Self {
         let when = after.map(|delay| format!(" in {} s", whole_seconds(delay)));
         let message = format!(
             "{cause}, and may or may not have done the work. \

@@ -39,6 +39,8 @@ struct Inner {
     message: String,
     data: Option<Value>,
     challenge: Option<HeaderValue>,
+    /// Whether it is a 401 of the app's own, which says nothing of the endpoint's token.
+    is_apps_401: bool,
     retry: Option<Retry>,
     /// The label under which a refusal is counted.
     reason: Option<&'static str>,
@@ -80,6 +82,7 @@ impl Error {
             message,
             data: None,
             challenge: None,
+            is_apps_401: false,
             retry: None,
             reason: None,
             detail: None,

@@ -16,9 +16,9 @@ const MAX_ERROR_BODY: usize = 1024 * 1024;
 impl Error {
     /// Reads the meaning of any axum error response.
     ///
-    /// A 401, or a 403 with an `insufficient_scope` challenge, stays an HTTP challenge. A 5xx
-    /// becomes an internal error whose text goes only to the log. The text of any other status
-    /// becomes a tool error.
+    /// A 403 with an `insufficient_scope` challenge stays an HTTP challenge, and so does a 401 for
+    /// a caller who has not signed in. A 5xx becomes an internal error whose text goes only to the
+    /// log. The text of any other status becomes a tool error.
     pub fn from_response(response: impl IntoResponse) -> Self {
         let (mut head, body) = response.into_response().into_parts();
         if let Some(error) = head.extensions.remove::<Self>() {
@@ -42,8 +42,12 @@ impl Error {
         };
         match (status, challenge) {
             (StatusCode::UNAUTHORIZED, challenge) => {
-                Self::refusal("unauthenticated", status, code::UNAUTHORIZED, text)
-                    .with_challenge(challenge.unwrap_or(HeaderValue::from_static("Bearer")))
+                let challenge = challenge.unwrap_or(HeaderValue::from_static("Bearer"));
+                let mut error = Self::refusal("unauthenticated", status, code::UNAUTHORIZED, text);
+                // RFC 9470 asks for a stronger sign-in, which a client can do.
+                error.0.is_apps_401 = !(challenge.to_str())
+                    .is_ok_and(|it| it.contains("insufficient_user_authentication"));
+                error.with_challenge(challenge)
             }
             (StatusCode::FORBIDDEN, Some(challenge)) if asks_for_scope(&challenge) => {
                 Self::refusal("insufficient_scope", status, code::FORBIDDEN, text)
@@ -61,6 +65,32 @@ impl Error {
             _ if status.is_server_error() => Self::internal(format_args!("{status}: {text}")),
             _ => Self::readable(status, text),
         }
+    }
+
+    /// For a caller who has signed in. To challenge them for the app's own 401 would send their
+    /// client round sign-in for ever.
+    pub(crate) fn for_known_caller(self) -> Self {
+        match self.0.is_apps_401 {
+            true => self.without_challenge(),
+            false => self,
+        }
+    }
+
+    /// The same refusal as a tool error, which starts no sign-in.
+    pub(crate) fn without_challenge(self) -> Self {
+        if self.0.challenge.is_none() {
+            return self;
+        }
+        let text = format!("The app refused this call, and signing in again will not help: {self}");
+        Self::readable(self.0.status, text)
+    }
+
+    /// Changes all that a client reads: the message, and `data` as JSON text.
+    pub(crate) fn map_text(mut self, change: impl Fn(&str) -> String) -> Self {
+        self.0.message = change(&self.0.message);
+        let data = self.0.data.take().map(|data| change(&data.to_string()));
+        self.0.data = data.and_then(|data| serde_json::from_str(&data).ok());
+        self
     }
 
     /// Reads the response with which the app's own login turned a request away.

@@ -77,6 +77,9 @@ async fn to_the_end(mut handling: Handling) -> Result<Outcome, Error> {
     if let Some(unit) = call.unit.get() {
         result = Box::pin(settle(call, unit, result)).await;
     }
+    if call.principal.is_some() {
+        result = result.map_err(Error::for_known_caller);
+    }
     let is_read = call.envelope.method() == "resources/read";
     match result {
         Err(error) if is_read && error.status() == StatusCode::NOT_FOUND => Err(

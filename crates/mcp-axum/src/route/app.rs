@@ -15,22 +15,20 @@ use super::paths::Paths;
 use super::service::AppService;
 use super::template;
 use crate::auth::Principal;
-
 use crate::dispatch::Serving;
 use crate::error::Error;
 use crate::handler::Invocation;
 use crate::layers::{Cancellation, hide_token};
 use crate::util::extensions::copy;
-
-use crate::wire::{Envelope, addresses_only};
+use crate::wire::{ClientAddress, Envelope, addresses_only};
 
 type Hook = Arc<dyn Fn(Principal, Parts) -> BoxFuture<'static, Result<Parts, Error>> + Send + Sync>;
 
 /// The service that route tools call, and what it is told of the caller. Clones are cheap.
 ///
-/// A request to it has the client's `Host`, the trace context and the peer's address, and the
-/// library's own extractors work in it. Nothing else of the MCP request is passed on unless it is
-/// named here.
+/// A request to it has the client's `Host`, the trace context, `ConnectInfo` and the client's
+/// address in `X-Forwarded-For`, and the library's own extractors work in it. Nothing else of the
+/// MCP request is passed on unless it is named here.
 #[derive(Clone)]
 #[must_use]
 pub struct App(Arc<Settings>);
@@ -42,6 +40,7 @@ struct Settings {
     extensions: Vec<fn(&Extensions, &mut Extensions)>,
     act_as: Option<Hook>,
     paths: Paths,
+    login_pages: Vec<String>,
     problem: Option<String>,
 }
 
@@ -69,6 +68,7 @@ impl App {
             extensions: Vec::new(),
             act_as: None,
             paths: Paths::default(),
+            login_pages: Vec::new(),
             problem: None,
         }))
     }
@@ -116,6 +116,22 @@ impl App {
         self
     }
 
+    /// Names a page that the app sends strangers to, so that a redirect there is not taken for a
+    /// form's success. Pages such as `/login`, and any that are told where to return to, need no naming.
+    pub fn login_page(mut self, path: impl Into<String>) -> Self {
+        Arc::make_mut(&mut self.0).login_pages.push(path.into());
+        self
+    }
+
+    pub(super) fn login_pages(&self) -> &[String] {
+        &self.0.login_pages
+    }
+
+    /// Whether it can put a credential into a request.
+    pub(super) fn adds_credentials(&self) -> bool {
+        !self.0.headers.is_empty() || self.acts_as_caller()
+    }
+
     pub(super) fn check(&self, path: &str) -> Result<(), String> {
         self.0
             .problem
@@ -153,6 +169,12 @@ impl App {
         add_context(outer, &invocation.call.envelope, request.headers_mut());
         for name in &self.0.headers {
             pass(name, &outer.headers, request.headers_mut());
+        }
+        const FORWARDED_FOR: HeaderName = HeaderName::from_static("x-forwarded-for");
+        if let Some(ClientAddress(address)) = ClientAddress::find(request.extensions())
+            && !request.headers().contains_key(FORWARDED_FOR)
+        {
+            set_text(request.headers_mut(), FORWARDED_FOR, &address.to_string());
         }
     }
 

@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use http::{HeaderName, HeaderValue, Method};
 use serde_json::{Map, Value, json};
 
+use super::fixed::NestedFields;
 use super::given::Source;
 use super::guarded::{is_offered, warn_if_unsent};
 use super::parameter::Place;
@@ -32,6 +33,9 @@ pub(super) struct Plan {
     pub(super) fields: Vec<Field>,
     /// Each multipart field that is a file, and the key of its file's name.
     pub(super) file_names: Vec<(String, String)>,
+    pub(super) nested: NestedFields,
+    /// The names of the parameters that are declared as credentials.
+    pub(super) hidden: Vec<String>,
 }
 
 /// A top-level field of the body.
@@ -54,7 +58,22 @@ impl Field {
 }
 
 impl Plan {
+    /// Whether an argument sets this header.
+    pub(super) fn offers_header(&self, name: &str) -> bool {
+        let mut offered = self
+            .headers
+            .iter()
+            .filter(|it| matches!(it.1, Source::Argument(_)));
+        offered.any(|(parameter, _)| parameter.name.eq_ignore_ascii_case(name))
+    }
+
     fn add(&mut self, parameter: Parameter, source: Source) {
+        if let (Place::Query, Source::Argument(key)) = (parameter.place, &source) {
+            self.nested.in_query.push(key.clone());
+            self.nested
+                .spread
+                .extend(parameter.spreads_members().then(|| key.clone()));
+        }
         match parameter.place {
             Place::Path => self.uri.bind(&parameter, &source),
             Place::Query => self.uri.query.push((parameter, source)),
@@ -109,11 +128,6 @@ fn key_for(name: &str) -> String {
     }
 }
 
-pub(super) fn is_called(parameter: &Parameter, name: &str) -> bool {
-    parameter.name == name
-        || (parameter.place == Place::Header && parameter.name.eq_ignore_ascii_case(name))
-}
-
 /// Whether all that the schema says is said by its named fields.
 pub(super) fn is_plain_object(schema: &Value) -> bool {
     const WHOLE: [&str; 12] = [
@@ -140,53 +154,6 @@ pub(super) fn is_plain_object(schema: &Value) -> bool {
         && WHOLE.iter().all(|keyword| schema.get(keyword).is_none())
 }
 
-/// Takes a top-level field out of a body's schema and all its variants, and says if it had one.
-pub(super) fn hide(schema: &mut Value, field: &str, definitions: &Map<String, Value>) -> bool {
-    hide_within(schema, field, definitions, &mut 1000)
-}
-
-/// `budget` bounds the references that are followed, since they can form a circle.
-fn hide_within(
-    schema: &mut Value,
-    field: &str,
-    definitions: &Map<String, Value>,
-    budget: &mut u32,
-) -> bool {
-    let target = schema["$ref"]
-        .as_str()
-        .and_then(|target| definitions.get(target.strip_prefix("#/$defs/")?));
-    if let Some(target) = target {
-        // Where it cannot be told, the field counts as there, and so is fixed.
-        let Some(left) = budget.checked_sub(10) else {
-            return true;
-        };
-        *budget = left;
-        let mut copy = target.clone();
-        let found = hide_within(&mut copy, field, definitions, budget);
-        if found {
-            *schema = copy;
-        }
-        return found;
-    }
-    let Value::Object(node) = schema else {
-        return false;
-    };
-    let mut found = false;
-    for (keyword, value) in node {
-        match (keyword.as_str(), value) {
-            ("properties", Value::Object(fields)) => found |= fields.remove(field).is_some(),
-            ("required", Value::Array(names)) => names.retain(|name| name != field),
-            ("allOf" | "anyOf" | "oneOf", Value::Array(variants)) => {
-                for variant in variants {
-                    found |= hide_within(variant, field, definitions, budget);
-                }
-            }
-            _ => {}
-        }
-    }
-    found
-}
-
 fn check(route: &Route, app: &App) -> Result<(), String> {
     route
         .problem
@@ -207,7 +174,12 @@ fn check(route: &Route, app: &App) -> Result<(), String> {
             _ => {}
         }
     }
-    if let Some((name, _)) = route.fixed.iter().find(|(name, _)| !route.takes(name)) {
+    let mut needed = route
+        .fixed
+        .iter()
+        .filter(|it| it.must_exist)
+        .map(|it| &it.name);
+    if let Some(name) = needed.find(|name| !route.takes(name)) {
         return Err(format!(
             "it fixes `{name}`, which is not a parameter or body field of its route"
         ));
@@ -227,7 +199,14 @@ pub(super) fn plan(route: Route, app: &App) -> Result<(Plan, Value), String> {
     let constants: Vec<_> = constants.filter_map(|it| it.split('=').next()).collect();
     let names = in_query.map(|parameter| parameter.name.as_str());
     let names = names.chain(constants.clone()).map(str::to_owned).collect();
+    let hidden = route.parameters.iter().filter(|it| it.hidden);
     let mut plan = Plan {
+        hidden: hidden.map(|it| it.name.clone()).collect(),
+        nested: NestedFields {
+            fixed: route.fixed.clone(),
+            adds_objects: !matches!(route.method, Method::PUT | Method::PATCH),
+            ..NestedFields::default()
+        },
         method: route.method,
         redirects_when_done: route.redirects_when_done,
         path: Meant(path.into()),
@@ -247,9 +226,9 @@ pub(super) fn plan(route: Route, app: &App) -> Result<(Plan, Value), String> {
         match route
             .fixed
             .iter()
-            .find(|(name, _)| is_called(&parameter, name))
+            .find(|it| it.matches_parameter(&parameter))
         {
-            Some((_, fix)) => plan.add(parameter, Source::Fixed(fix.clone())),
+            Some(fixed) => plan.add(parameter, Source::Fixed(fixed.value.clone())),
             None if is_offered(&parameter, app) => offered.push(parameter),
             None => warn_if_unsent(&parameter, path, app),
         }
@@ -264,9 +243,11 @@ pub(super) fn plan(route: Route, app: &App) -> Result<(Plan, Value), String> {
     };
     if let Some(body) = plan.body.take() {
         let mut schema = body.schema.clone();
-        for (name, fix) in route.fixed {
-            if hide(&mut schema, &name, &route.definitions) {
-                plan.fields.push(Field::new(name, Source::Fixed(fix)));
+        for fixed in &route.fixed {
+            for name in fixed.hide(&mut schema, &route.definitions) {
+                plan.nested.replaced.push(name.clone());
+                plan.fields
+                    .push(Field::new(name, Source::Fixed(fixed.value.clone())));
             }
         }
         offer_body(&mut plan, &mut offer, &body, schema);
@@ -290,6 +271,7 @@ pub(super) fn plan(route: Route, app: &App) -> Result<(Plan, Value), String> {
     if !route.definitions.is_empty() {
         schema["$defs"] = route.definitions.into();
     }
+    plan.nested.hide(&mut schema);
     Ok((plan, schema))
 }
 
@@ -303,7 +285,8 @@ fn offer_body(plan: &mut Plan, offer: &mut Offer, body: &Body, schema: Value) {
         || fields().any(|(name, _)| offer.reserved.contains(name))
     {
         plan.whole_body = Some(BODY);
-        offer.add(BODY, BODY, schema, body.required);
+        let key = offer.add(BODY, BODY, schema, body.required);
+        plan.nested.spread.push(key);
         return;
     }
     offer

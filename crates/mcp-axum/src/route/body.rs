@@ -6,9 +6,10 @@ use data_encoding::BASE64_NOPAD;
 use http::HeaderValue;
 use serde_json::Value;
 
-use super::multipart;
 use super::parameter::{self, Parameter, Style};
+use super::{arguments, multipart};
 use crate::error::Error;
+use crate::schema;
 
 const JSON: &str = "application/json";
 
@@ -138,6 +139,33 @@ impl Body {
             essence if essence.contains('*') && !has_type(&self.schema, "string") => Encoding::Json,
             _ => Encoding::Text,
         }
+    }
+
+    pub(super) fn is_form(&self) -> bool {
+        self.encoding() == Encoding::Form
+    }
+
+    /// A form as query parameters: one for each field, or else one object that holds them all.
+    pub(super) fn into_query(self) -> Vec<Parameter> {
+        if !arguments::is_plain_object(&self.schema) {
+            let mut whole = Parameter::query("body", self.schema);
+            whole.required = self.required;
+            return vec![whole];
+        }
+        let parameter = |(name, field): (&String, &Value)| {
+            let styled = self.styled_fields.iter().find(|it| it.name == *name);
+            let mut parameter = styled
+                .cloned()
+                .unwrap_or_else(|| Parameter::query(name, Value::Null));
+            let is_object = |it: &Value| has_type(it, "object") || it.get("properties").is_some();
+            if parameter.explodes() && (is_object(field) || is_object(&field["items"])) {
+                parameter = parameter.style(Style::DeepObject);
+            }
+            parameter.schema = field.clone();
+            parameter.required = self.required && schema::is_required(&self.schema, name);
+            parameter
+        };
+        schema::properties(&self.schema).map(parameter).collect()
     }
 
     pub(super) fn is_multipart(&self) -> bool {

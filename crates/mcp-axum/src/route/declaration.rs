@@ -5,11 +5,10 @@ use http::Method;
 use schemars::JsonSchema;
 use serde_json::{Map, Value, json};
 
-use super::{Body, Parameter, arguments, template};
+use super::fixed::{Fixed, FromCaller, is_same_name};
+use super::{Body, Parameter, SecretFields, arguments, template, withhold};
 use crate::auth::Principal;
 use crate::schema;
-
-pub(super) type Fix = Arc<dyn Fn(Option<&Principal>) -> Option<Value> + Send + Sync>;
 
 /// What one of the app's routes takes. Give it to [`Tool::route`](crate::Tool::route).
 ///
@@ -23,7 +22,10 @@ pub struct Route {
     pub(super) parameters: Vec<Parameter>,
     pub(super) body: Option<Body>,
     pub(super) definitions: Map<String, Value>,
-    pub(super) fixed: Vec<(String, Fix)>,
+    pub(super) fixed: Vec<Fixed>,
+    /// The fixed names whose nested fields stay arguments.
+    offered_nested: Vec<String>,
+    pub(super) secrets: withhold::Declared,
     pub(super) transactional: bool,
     pub(super) redirects_when_done: bool,
     pub(super) problem: Option<String>,
@@ -51,6 +53,8 @@ impl Route {
             body: None,
             definitions: Map::new(),
             fixed: Vec::new(),
+            offered_nested: Vec::new(),
+            secrets: withhold::Declared::default(),
             transactional: false,
             redirects_when_done: false,
             problem: None,
@@ -113,14 +117,21 @@ impl Route {
 
     /// Declares a parameter, in place of any of that name in that place.
     pub fn parameter(mut self, parameter: Parameter) -> Self {
-        self.parameters
-            .retain(|other| other.place != parameter.place || other.name != parameter.name);
+        self.parameters.retain(|other| !other.is_same(&parameter));
         self.parameters.push(parameter);
         self
     }
 
-    /// Declares the body.
+    /// Declares the body. The form of a `GET` is sent as its query, where axum's `Form` reads it.
     pub fn body(mut self, body: Body) -> Self {
+        if self.method == Method::GET && body.is_form() {
+            for field in body.into_query() {
+                if !self.parameters.iter().any(|known| known.is_same(&field)) {
+                    self.parameters.push(field);
+                }
+            }
+            return self;
+        }
         self.body = Some(body);
         self
     }
@@ -131,42 +142,118 @@ impl Route {
         self
     }
 
-    /// Hides the parameters and top-level body fields called `name`, and fills them in from the
-    /// caller. If `value` gives `None` or null, the call is refused.
+    /// Hides every parameter and field called `name`, and fills them in from the caller. If
+    /// `value` gives `None` or null, the call is refused.
+    ///
+    /// Case and separators do not count, so `tenant_id` covers `tenantId` and the header
+    /// `X-Tenant-Id`. Fields inside others are covered too, unless the name is just `id`.
     pub fn fix(
-        mut self,
+        self,
         name: impl Into<String>,
         value: impl Fn(Option<&Principal>) -> Option<Value> + Send + Sync + 'static,
     ) -> Self {
+        let fixed = self.new_fixed(name.into(), Arc::new(value));
+        self.with_fixed(fixed)
+    }
+
+    /// As [`fix`](Self::fix), but it is no mistake if the route has no such field. An argument
+    /// that takes any members still cannot carry it.
+    pub fn fix_if_present(
+        self,
+        name: impl Into<String>,
+        value: impl Fn(Option<&Principal>) -> Option<Value> + Send + Sync + 'static,
+    ) -> Self {
+        let mut fixed = self.new_fixed(name.into(), Arc::new(value));
+        fixed.must_exist = false;
+        self.with_fixed(fixed)
+    }
+
+    /// Leaves the fields called `name` that lie inside others to the caller, although that name is
+    /// fixed. Use it where they mean something else, such as the `user_id` of each assignee.
+    pub fn offer_nested(mut self, name: impl Into<String>) -> Self {
         let name = name.into();
-        self.fixed.retain(|(other, _)| *other != name);
-        self.fixed.push((name, Arc::new(value)));
+        for fixed in &mut self.fixed {
+            fixed.covers_nested &= !is_same_name(&fixed.name, &name);
+        }
+        self.offered_nested.push(name);
         self
     }
 
-    /// Declares that the handler takes the call's transaction, such as `Tx`. An idempotency key is
-    /// then claimed in that transaction alone. Otherwise it is also claimed while the middleware
-    /// runs, and a crash in that moment leaves the outcome unknown.
+    fn new_fixed(&self, name: String, value: FromCaller) -> Fixed {
+        let mut offered = self.offered_nested.iter().map(String::as_str).chain(["id"]);
+        Fixed {
+            covers_nested: !offered.any(|it| is_same_name(it, &name)),
+            must_exist: true,
+            name,
+            value,
+        }
+    }
+
+    fn with_fixed(mut self, fixed: Fixed) -> Self {
+        self.fixed
+            .retain(|other| !is_same_name(&other.name, &fixed.name));
+        self.fixed.push(fixed);
+        self
+    }
+
+    /// Whether it has a parameter or field that [`fix`](Self::fix) would fill in for `name`.
+    pub fn takes(&self, name: &str) -> bool {
+        let fixed = self.new_fixed(name.to_owned(), Arc::new(|_| None));
+        let body = || self.body.iter().map(|body| &body.schema);
+        let parameters = self.parameters.iter().map(|it| &it.schema);
+        let mut schemas = body().chain(parameters).chain(self.definitions.values());
+        self.parameters.iter().any(|it| fixed.matches_parameter(it))
+            || body().any(|it| !fixed.hide(&mut it.clone(), &self.definitions).is_empty())
+            || schemas.any(|it| fixed.hide_nested(&mut it.clone()))
+    }
+
+    /// Declares the `T` of the `Json<T>` that the handler returns, so that the fields which its
+    /// schema marks `writeOnly` or `format: password` are withheld.
+    pub fn returns<T: JsonSchema>(self) -> Self {
+        self.secret_fields(SecretFields::of(&schema::derive::<T>()))
+    }
+
+    /// As [`returns`](Self::returns), for a schema that is known only at run time.
+    pub fn secret_fields(mut self, fields: SecretFields) -> Self {
+        if !fields.is_empty() {
+            self.secrets.fields.push(fields);
+        }
+        self
+    }
+
+    /// Withholds the reply's fields of this name, at any depth. Use it for a secret that is no JWT
+    /// and that no schema marks.
+    pub fn withhold(mut self, field: impl Into<String>) -> Self {
+        self.secrets.withheld.push(field.into());
+        self
+    }
+
+    /// Shows the model the reply's fields of this name, even if they hold a credential. Whoever
+    /// reads the conversation can then use it, whatever the scopes of their own token.
+    pub fn reveal(mut self, field: impl Into<String>) -> Self {
+        self.secrets.revealed.push(field.into());
+        self
+    }
+
+    /// As [`reveal`](Self::reveal), for the whole reply, also one that is not JSON.
+    pub fn reveal_all(mut self) -> Self {
+        self.secrets.reveals_all = true;
+        self
+    }
+
+    /// Declares that the handler takes the call's transaction, such as `Tx`. Once a call has shown
+    /// that it does, an idempotency key is claimed in that transaction alone. Otherwise it is also
+    /// claimed while the middleware runs, and a crash in that moment leaves the outcome unknown.
     pub fn transactional(mut self) -> Self {
         self.transactional = true;
         self
     }
 
-    /// Declares that a 303 means success, as after a form. Otherwise it is an error unless the
-    /// handler took the transaction, since login middleware refuses with the same status.
+    /// Declares that a 302 means success, and so does a 303 after a `GET`. A 303 after any other
+    /// method needs no declaration. A redirect to a login page is never a success.
     pub fn redirects_when_done(mut self) -> Self {
         self.redirects_when_done = true;
         self
-    }
-
-    /// Whether it has a parameter or a top-level body field called `name`.
-    #[doc(hidden)]
-    pub fn takes(&self, name: &str) -> bool {
-        let mut body = self.body.iter().map(|body| body.schema.clone());
-        self.parameters
-            .iter()
-            .any(|parameter| arguments::is_called(parameter, name))
-            || body.any(|mut schema| arguments::hide(&mut schema, name, &self.definitions))
     }
 
     /// The schema of `T`. What it refers to moves to the route's definitions, itself as `name`.

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use http::StatusCode;
 use serde_json::Value;
 
-use super::declaration::Fix;
+use super::fixed::FromCaller;
 use crate::auth::Principal;
 use crate::error::Error;
 
@@ -14,7 +14,7 @@ use crate::error::Error;
 pub(super) enum Source {
     /// The argument with this key.
     Argument(String),
-    Fixed(Fix),
+    Fixed(FromCaller),
 }
 
 pub(super) struct Given<'a> {
@@ -31,7 +31,7 @@ impl Given<'_> {
     ) -> Result<Option<Cow<'_, Value>>, Error> {
         match source {
             Source::Argument(key) => Ok(self.arguments.get(key).map(Cow::Borrowed)),
-            Source::Fixed(fix) => Ok(Some(Cow::Owned(self.fixed(name, fix)?))),
+            Source::Fixed(fix) => Ok(Some(Cow::Owned(fixed_value(name, fix, self.who)?))),
         }
     }
 
@@ -47,20 +47,24 @@ impl Given<'_> {
     pub(super) fn take(&mut self, name: &str, source: &Source) -> Result<Option<Value>, Error> {
         match source {
             Source::Argument(key) => Ok(self.arguments.get_mut(key).map(Value::take)),
-            Source::Fixed(fix) => self.fixed(name, fix).map(Some),
+            Source::Fixed(fix) => fixed_value(name, fix, self.who).map(Some),
         }
     }
+}
 
-    #[inline(never)]
-    fn fixed(&self, name: &str, fix: &Fix) -> Result<Value, Error> {
-        match (fix(self.who).filter(|value| !value.is_null()), self.who) {
-            (Some(value), _) => Ok(value),
-            (None, None) => Err(Error::unauthenticated(&[])),
-            (None, Some(_)) => Err(Error::readable(
-                StatusCode::FORBIDDEN,
-                format!("This tool needs a caller who has a `{name}`."),
-            )),
-        }
+#[inline(never)]
+pub(super) fn fixed_value(
+    name: &str,
+    fix: &FromCaller,
+    who: Option<&Principal>,
+) -> Result<Value, Error> {
+    match (fix(who).filter(|value| !value.is_null()), who) {
+        (Some(value), _) => Ok(value),
+        (None, None) => Err(Error::unauthenticated(&[])),
+        (None, Some(_)) => Err(Error::readable(
+            StatusCode::FORBIDDEN,
+            format!("This tool needs a caller who has a `{name}`."),
+        )),
     }
 }
 

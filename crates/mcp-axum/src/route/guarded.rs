@@ -22,7 +22,7 @@ pub(super) fn is_offered(parameter: &Parameter, app: &App) -> bool {
 }
 
 /// A header that frames or routes a request, or in which a proxy says who sent it.
-fn is_reserved(name: &str) -> bool {
+pub(super) fn is_reserved(name: &str) -> bool {
     const NAMES: [&str; 18] = [
         "accept",
         "accept-encoding",

@@ -22,21 +22,28 @@
 mod app;
 mod arguments;
 mod body;
+mod commit;
 mod declaration;
 mod empty_lists;
+mod fixed;
 mod given;
 mod guarded;
 mod multipart;
 mod parameter;
 mod paths;
+mod redirect;
 mod reply;
 mod request;
 mod service;
 mod template;
 mod tool;
 mod uri;
+mod withhold;
 
 pub use app::App;
 pub use body::Body;
+pub(crate) use commit::EarlyCommit;
+pub use commit::commit;
 pub use declaration::Route;
 pub use parameter::{Parameter, Style};
+pub use withhold::SecretFields;

@@ -143,6 +143,19 @@ impl Parameter {
         self
     }
 
+    pub(super) fn is_same(&self, other: &Self) -> bool {
+        self.place == other.place
+            && match self.place {
+                Place::Header => self.name.eq_ignore_ascii_case(&other.name),
+                Place::Path | Place::Query => self.name == other.name,
+            }
+    }
+
+    /// Whether the members of an object become query parameters under their own names.
+    pub(super) fn spreads_members(&self) -> bool {
+        self.explodes() && self.style != Style::DeepObject && !self.as_json
+    }
+
     pub(super) fn explodes(&self) -> bool {
         self.explode.unwrap_or(self.style == Style::Form)
     }

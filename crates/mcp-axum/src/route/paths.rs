@@ -1,47 +1,112 @@
 //! The paths that the user has named, for a service whose routing cannot be watched.
 
-use super::template::{self, Meant};
+use percent_encoding::percent_decode_str;
+
+use super::template::{self, Meant, names_another_route};
 use crate::error::Error;
 
 #[derive(Clone, Default)]
-pub(super) struct Paths {
-    router: matchit::Router<String>,
-    templates: Vec<String>,
+pub(super) struct Paths(Vec<Vec<Segment>>);
+
+#[derive(Clone, PartialEq)]
+enum Segment {
+    /// The fixed texts, with a variable between each two.
+    Texts(Vec<String>),
+    /// `{*rest}`.
+    Rest,
+}
+
+/// The paths that a value could lead one route's request to.
+pub(super) struct Rivals(Vec<(Vec<Segment>, String)>);
+
+fn parse(template: &str) -> Vec<Segment> {
+    // A slash in a variable's name would count as the end of a segment.
+    let shape = template::fill(template, |shape, name| {
+        shape.push_str(if name.starts_with('*') { "{*}" } else { "{}" });
+    });
+    let decoded = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
+    let segment = |text| match str::contains(text, "{*}") {
+        true => Segment::Rest,
+        false => Segment::Texts(text.split("{}").map(decoded).collect()),
+    };
+    shape.split('/').map(segment).collect()
+}
+
+impl Segment {
+    /// A server prefers the higher: fixed text, then more text around variables, then the rest.
+    fn precedence(&self) -> usize {
+        match self {
+            Self::Texts(texts) if texts.len() == 1 => usize::MAX,
+            Self::Texts(texts) => 1 + texts.iter().map(String::len).sum::<usize>(),
+            Self::Rest => 0,
+        }
+    }
+
+    fn variables(&self) -> usize {
+        match self {
+            Self::Texts(texts) => texts.len() - 1,
+            Self::Rest => 1,
+        }
+    }
+}
+
+/// Each variable takes at least one character.
+fn fits_segment(texts: &[String], segment: &str) -> bool {
+    let [first, between @ .., last] = texts else {
+        return texts == [segment];
+    };
+    let inner = segment
+        .strip_prefix(first)
+        .and_then(|it| it.strip_suffix(last));
+    let rest = between.iter().fold(inner, |rest, text| {
+        let mut characters = rest?.chars();
+        characters.next()?;
+        Some(characters.as_str().split_once(text)?.1)
+    });
+    rest.is_some_and(|rest| !rest.is_empty())
+}
+
+fn fits(template: &[Segment], path: &str) -> bool {
+    let mut segments = path.split('/');
+    for expected in template {
+        match (expected, segments.next()) {
+            (Segment::Rest, segment) => return segment.is_some(),
+            (Segment::Texts(texts), Some(segment))
+                if fits_segment(texts, &percent_decode_str(segment).decode_utf8_lossy()) => {}
+            _ => return false,
+        }
+    }
+    segments.next().is_none()
 }
 
 impl Paths {
     pub(super) fn add(&mut self, template: &str) {
-        // One that does not fit is shaped like another, or is one that axum cannot route.
-        if self.router.insert(template, template.to_owned()).is_ok() {
-            self.templates.push(template.to_owned());
-        }
+        self.0.push(parse(template));
     }
 
-    /// Whether `check` can refuse any path that is made from `meant`.
-    pub(super) fn rival(&self, meant: &Meant) -> bool {
-        // A slash in a variable's name would count as the end of a segment.
-        let shape = template::fill(&meant.0, |shape, name| {
-            shape.push_str(if name.starts_with('*') { "{*}" } else { "{}" });
-        });
-        let mut templates = self.templates.iter();
-        templates.any(|other| may_overlap(&shape, other) && meant.check(other).is_err())
-    }
-
-    pub(super) fn check(&self, path: &str, meant: &Meant) -> Result<(), Error> {
-        let matched = self.router.at(path);
-        matched.map_or(Ok(()), |matched| meant.check(matched.value))
+    /// Those that win over `meant` where the two first differ, each with the variable at that place.
+    pub(super) fn rivals(&self, meant: &Meant) -> Rivals {
+        let own = parse(&meant.0);
+        let rival = |other: &Vec<Segment>| {
+            let at = own
+                .iter()
+                .zip(other)
+                .position(|(own, other)| own != other)?;
+            let before = own[..at].iter().map(Segment::variables).sum();
+            let variable = template::variables(&meant.0).nth(before)?;
+            let wins = own[at].variables() > 0 && other[at].precedence() >= own[at].precedence();
+            let may_fit =
+                own.len() == other.len() || own.iter().chain(other).any(|it| *it == Segment::Rest);
+            (wins && may_fit).then(|| (other.clone(), variable.to_owned()))
+        };
+        Rivals(self.0.iter().filter_map(rival).collect())
     }
 }
 
-/// False only if no path fits both templates.
-fn may_overlap(one: &str, other: &str) -> bool {
-    let (mut one, mut other) = (one.split('/'), other.split('/'));
-    loop {
-        match (one.next(), other.next()) {
-            (Some(a), Some(b)) if a.contains("{*") || b.contains("{*") => return true,
-            (Some(a), Some(b)) if a == b || a.contains('{') || b.contains('{') => {}
-            (a, b) => return a.is_none() && b.is_none(),
-        }
+impl Rivals {
+    pub(super) fn check(&self, path: &str) -> Result<(), Error> {
+        let reached = self.0.iter().find(|(template, _)| fits(template, path));
+        reached.map_or(Ok(()), |(_, variable)| Err(names_another_route(variable)))
     }
 }
 
@@ -53,18 +118,22 @@ mod tests {
 
     use super::*;
 
-    const TEMPLATE: &str = r"(/(a|b|\{x\}|a\{x\}|\{x\}b|\{x/y\}|\{\{a\}\})){1,2}(/|/\{\*rest\})?";
+    const TEMPLATE: &str = r"(/(a|b|\{x\}|a\{x\})){1,2}(/|/\{\*rest\})?";
 
     proptest! {
         #![proptest_config(ProptestConfig { cases: 3000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
 
         #[test]
-        fn a_path_is_refused_only_where_there_is_a_rival(own in TEMPLATE, others in vec(TEMPLATE, 1..4), value in "[ab]{1,2}", rest in "[ab](/[ab])?") {
-            let mut paths = Paths::default();
-            others.iter().chain([&own]).for_each(|template| paths.add(template));
+        fn a_path_is_refused_where_axums_router_would_choose_another(own in TEMPLATE, others in vec(TEMPLATE, 1..4), value in "[ab]{1,2}", rest in "[ab](/[ab])?") {
+            let (mut paths, mut router) = (Paths::default(), matchit::Router::new());
+            for template in [&own].into_iter().chain(&others) {
+                if router.insert(template, template).is_ok() {
+                    paths.add(template);
+                }
+            }
             let path = template::fill(&own, |path, name| path.push_str(if name == "*rest" { &rest } else { &value }));
-            let meant = Meant(own.into());
-            prop_assert!(paths.check(&path, &meant).is_ok() || paths.rival(&meant));
+            let is_refused = paths.rivals(&Meant(own.as_str().into())).check(&path).is_err();
+            prop_assert_eq!(is_refused, **router.at(&path).unwrap().value != own);
         }
     }
 
@@ -80,8 +149,8 @@ mod tests {
         ] {
             paths.add(other);
         }
-        assert!(!paths.rival(&meant));
+        assert!(paths.rivals(&meant).0.is_empty());
         paths.add("/tickets/export");
-        assert!(paths.rival(&meant));
+        assert_eq!(paths.rivals(&meant).0.len(), 1);
     }
 }

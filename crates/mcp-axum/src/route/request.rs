@@ -28,6 +28,7 @@ impl Plan {
         arguments: &mut Value,
         who: Option<&Principal>,
     ) -> Result<(), Error> {
+        self.nested.apply(arguments, who)?;
         let mut given = Given { arguments, who };
         if !self.method.is_safe() {
             self.refuse_empty_lists(&given)?;

@@ -3,6 +3,7 @@
 use std::any::Any;
 use std::convert::Infallible;
 use std::future::{Ready, ready};
+use std::sync::Arc;
 use std::task::{Context, Poll};
 
 use axum::extract::{MatchedPath, Request};
@@ -16,7 +17,7 @@ use tower::layer::layer_fn;
 use tower::util::BoxCloneSyncService;
 use tower::{Service, ServiceExt};
 
-use super::template::Meant;
+use super::reply::Exchange;
 use crate::error::Error;
 
 #[derive(Clone)]
@@ -73,9 +74,9 @@ impl Service<Request> for Guard {
     fn call(&mut self, request: Request) -> Self::Future {
         let extensions = request.extensions();
         let routed = extensions
-            .get::<Meant>()
+            .get::<Arc<Exchange>>()
             .zip(extensions.get::<MatchedPath>());
-        match routed.map(|(meant, matched)| meant.check(matched.as_str())) {
+        match routed.map(|(exchange, matched)| exchange.target.plan.path.check(matched.as_str())) {
             Some(Err(error)) => Either::Left(ready(Ok(error.into_response()))),
             _ => Either::Right(self.0.call(request)),
         }

@@ -43,7 +43,7 @@ pub(super) fn check(template: &str) -> Result<(), String> {
     ))
 }
 
-/// A request extension: the route that the request is meant for.
+/// The path of the route that a tool is meant to call.
 #[derive(Clone)]
 pub(super) struct Meant(pub(super) Arc<str>);
 
@@ -60,14 +60,18 @@ impl Meant {
             if let Some(variable) = variables(meant).next()
                 && (variable.starts_with('*') || is_narrower(matched, meant))
             {
-                let name = variable.trim_start_matches('*');
-                let message =
-                    format!("Invalid arguments: this value of `{name}` names another route");
-                return Err(Error::refused_input(message));
+                return Err(names_another_route(variable));
             }
         }
         Ok(())
     }
+}
+
+pub(super) fn names_another_route(variable: &str) -> Error {
+    let name = variable.trim_start_matches('*');
+    Error::refused_input(format!(
+        "Invalid arguments: this value of `{name}` names another route"
+    ))
 }
 
 /// Whether a segment has fixed text that the other lacks, as `export` and `v{n}` have beside `{id}`.

@@ -1,10 +1,15 @@
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use axum::extract::Request;
 use http::Method;
 
 use super::arguments::{self, Plan};
-use super::{App, Route, reply};
+use super::paths::Rivals;
+use super::reply::{self, Exchange};
+use super::withhold::{self, Rules};
+use super::{App, Route, SecretFields, commit};
+use crate::call::Call;
 use crate::error::Error;
 use crate::handler::{self, Invocation, Running};
 use crate::routing::Tool;
@@ -20,12 +25,16 @@ impl<S: Clone + Send + Sync + 'static> Tool<S> {
         route: Route,
     ) -> Self {
         let (method, transactional) = (route.method.clone(), route.transactional);
+        let mut secrets = route.secrets.clone();
         let composed = arguments::plan(route, app).map(|(plan, schema)| {
+            secrets.fields.push(SecretFields::of(&schema).by_name());
             let target = Arc::new(Target {
                 app: app.clone(),
                 plan,
-                transactional,
-                has_rival: OnceLock::new(),
+                transactional: transactional.then(Transactional::default),
+                secrets,
+                rules: OnceLock::new(),
+                rivals: OnceLock::new(),
             });
             let handler: handler::Erased<S> = Arc::new(move |invocation, _| {
                 handler::run(invocation.call.clone(), target.clone().send(invocation))
@@ -45,28 +54,68 @@ impl<S: Clone + Send + Sync + 'static> Tool<S> {
     }
 }
 
-struct Target {
-    app: App,
-    plan: Plan,
-    transactional: bool,
-    /// Found at the first call, so that building many tools stays linear.
-    has_rival: OnceLock<bool>,
+/// The route that a tool calls.
+pub(super) struct Target {
+    pub(super) app: App,
+    pub(super) plan: Plan,
+    transactional: Option<Transactional>,
+    secrets: withhold::Declared,
+    /// This and the next are made at the first call, so that building many tools stays linear.
+    rules: OnceLock<Rules>,
+    rivals: OnceLock<Rivals>,
+}
+
+/// What calls have shown of a route that is declared `transactional`. Believing a wrong
+/// declaration would leave its key unclaimed, and every retry would write again.
+#[derive(Default)]
+struct Transactional {
+    has_taken: AtomicBool,
+    has_done_without: AtomicBool,
+}
+
+impl Transactional {
+    fn is_proven(&self) -> bool {
+        self.has_taken.load(Ordering::Relaxed) && !self.has_done_without.load(Ordering::Relaxed)
+    }
+
+    async fn learn_from(&self, call: &Call, succeeded: bool) {
+        if call.unit().has_transacted() {
+            self.has_taken.store(true, Ordering::Relaxed);
+        } else if succeeded {
+            if !self.has_done_without.swap(true, Ordering::Relaxed) {
+                let tool = call.envelope.name();
+                tracing::warn!(
+                    tool,
+                    "a route that is declared `transactional` did not take the transaction"
+                );
+            }
+            // Claims the key if nothing has yet, so that the result is recorded.
+            call.enter().await;
+        }
+    }
 }
 
 impl Target {
+    pub(super) fn rules(&self, call: &Call) -> &Rules {
+        let output = || call.spec.as_ref()?.output_schema.as_ref();
+        self.rules
+            .get_or_init(|| Rules::new(&self.secrets, output()))
+    }
+
     /// Takes from the MCP request all that the route needs.
     #[inline(never)]
     fn fill(&self, request: &mut Request, invocation: &mut Invocation) -> Result<(), Error> {
-        let (who, meant) = (invocation.call.principal.as_ref(), &self.plan.path);
+        if !self.plan.method.is_safe() && !self.secrets.reveals_all {
+            withhold::refuse_marks(&invocation.arguments)?;
+        }
+        let who = invocation.call.principal.as_ref();
         self.plan
             .fill(request, &mut invocation.arguments.take(), who)?;
-        let paths = self.app.named_paths();
-        if *self.has_rival.get_or_init(|| paths.rival(meant)) {
-            paths.check(request.uri().path(), meant)?;
-        }
+        let rivals = || self.app.named_paths().rivals(&self.plan.path);
+        self.rivals
+            .get_or_init(rivals)
+            .check(request.uri().path())?;
         self.app.address(request, invocation);
-        request.extensions_mut().insert(meant.clone());
-
         Ok(())
     }
 
@@ -80,26 +129,27 @@ impl Target {
             if let Some(acting) = self.app.acting_as(call.principal.as_ref(), &mut request) {
                 acting.await?;
             }
-            if !self.transactional {
+            let exchange = Arc::new(Exchange::new(self, &request));
+            request.extensions_mut().insert(exchange.clone());
+            let Self {
+                app, transactional, ..
+            } = &*exchange.target;
+            if !transactional.as_ref().is_some_and(Transactional::is_proven) {
                 call.enter().await;
             }
-            let mut response = self.app.send(request).await?;
-            if self.transactional
-                && response.status().is_success()
-                && !call.unit().is_transactional()
-            {
-                return Err(Error::internal(
-                    "a route that is declared `transactional` did not take the transaction",
-                ));
+            let mut outcome = async {
+                let (head, mut body) = app.send(request).await?.into_parts();
+                let bytes = reply::read_body(head.status, &mut body, call).await?;
+                exchange.outcome(&head, bytes, call)
             }
-            let mut outcome =
-                reply::outcome(&mut response, self.plan.redirects_when_done, call).await?;
-            if let Some(spec) = call.spec.as_ref().filter(|spec| spec.describes_output())
-                && let Some(result) = outcome.tool_result_mut()
-            {
-                spec.check_output(result)?;
+            .await;
+            if let Some(committed) = exchange.committed.get() {
+                outcome = Box::pin(commit::reconcile(committed.clone()?, outcome, call)).await;
             }
-            Ok(outcome)
+            if let Some(transactional) = transactional {
+                Box::pin(transactional.learn_from(call, outcome.is_ok())).await;
+            }
+            outcome
         })
     }
 }

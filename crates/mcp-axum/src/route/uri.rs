@@ -16,7 +16,7 @@ pub(super) struct UriPlan {
     variables: Vec<Variable>,
     /// What follows the last variable, with the query that the template has.
     end: String,
-    has_query: bool,
+    pub(super) has_query: bool,
     pub(super) query: Vec<(Parameter, Source)>,
     /// The names of all query parameters, those that are no arguments too.
     query_names: Vec<String>,

@@ -97,6 +97,14 @@ impl<S: Clone + Send + Sync + 'static> Tool<S> {
 
     entry_settings!();
 
+    /// At an endpoint that takes tokens, requires all the scopes of any one of these sets, as an
+    /// OpenAPI document's `security` does. [`scope`](Self::scope), [`public`](Self::public) and
+    /// [`any_signed_in_caller`](Self::any_signed_in_caller) replace them.
+    pub fn default_scopes(mut self, sets: Vec<Vec<String>>) -> Self {
+        self.0.spec.default_scopes = sets;
+        self
+    }
+
     /// Lets any signed-in caller use a tool that may write, whatever its token's scopes. Where the
     /// endpoint offers scopes, such a tool needs either this or a [`scope`](Self::scope).
     pub fn any_signed_in_caller(mut self) -> Self {
@@ -125,7 +133,10 @@ impl<S: Clone + Send + Sync + 'static> Tool<S> {
     }
 
     /// Replaces the derived output schema. A result that does not fit it is an internal error.
-    pub fn output_schema(mut self, schema: Value) -> Self {
+    pub fn output_schema(mut self, mut schema: Value) -> Self {
+        if matches!(self.0.spec.arguments, Arguments::Composed(_)) {
+            crate::schema::allow_withheld(&mut schema);
+        }
         self.0.spec.output_schema = Some(schema);
         self
     }

@@ -11,6 +11,7 @@ mod reading;
 mod spelling;
 mod validate;
 mod vet;
+mod withheld;
 
 pub(crate) use coerce::coerce_text;
 pub(crate) use derive::{
@@ -24,12 +25,13 @@ use serde_json::{Map, Value};
 pub(crate) use spelling::fold;
 pub(crate) use validate::{Validator, deserialize};
 pub(crate) use vet::{memory_of, vet};
+pub(crate) use withheld::{WITHHELD, allow_withheld, is_secret};
 
 type Node = Map<String, Value>;
 
 /// Calls `change` on every object schema inside `schema`, children first. A `true` where older
 /// revisions need an object becomes `{}`.
-fn rewrite(schema: &mut Value, change: &mut impl FnMut(&mut Node)) {
+pub(crate) fn rewrite(schema: &mut Value, change: &mut impl FnMut(&mut Node)) {
     if *schema == Value::Bool(true) {
         *schema = Value::Object(Node::new());
     }

@@ -104,7 +104,7 @@ async fn a_route_fails_closed_without_its_layer_or_its_verifier() {
 }
 
 #[tokio::test]
-async fn the_apps_own_401_stays_a_challenge_and_its_plain_403_does_not() {
+async fn the_apps_own_401_and_plain_403_are_no_challenge_for_a_signed_in_caller() {
     let tools = McpRouter::new()
         .tool(Tool::new("gone", "Refuse.", async || {
             StatusCode::UNAUTHORIZED
@@ -115,8 +115,8 @@ async fn the_apps_own_401_stays_a_challenge_and_its_plain_403_does_not() {
     let client = client(&protected().build(tools).unwrap(), alice());
 
     let gone = client.call("gone", json!({})).await;
-    assert_eq!(gone.status(), 401);
-    assert_eq!(challenge(gone.headers()), format!("Bearer {METADATA}"));
+    assert!(gone.tool_error().contains("401 Unauthorized"));
+    assert!(!gone.headers().contains_key("www-authenticate"));
     assert_eq!(
         client.call("no", json!({})).await.tool_error(),
         "Not on Sundays."

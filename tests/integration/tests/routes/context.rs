@@ -34,7 +34,7 @@ async fn only_named_headers_and_the_trace_context_are_passed_on() {
             json!({"name": "t", "_meta": {"traceparent": parent}}),
         )
         .await;
-    let expected = json!({"accept": "application/json, */*;q=0.8", "host": "localhost", "traceparent": parent, "x-api-key": "k"});
+    let expected = json!({"accept": "application/json, */*;q=0.8", "host": "localhost", "traceparent": parent, "x-api-key": "[credential withheld]"});
     assert_eq!(reply.structured()["headers"], expected);
 }
 
@@ -273,4 +273,60 @@ async fn a_handler_written_for_a_route_is_pointed_to_routes() {
     }
     let client = TestClient::new(&endpoint(by_query().reads_endpoint_url())).path("/mcp?text=a");
     assert_eq!(client.call("t", json!({})).await.text(), "a");
+}
+
+#[tokio::test]
+async fn the_route_is_told_the_address_that_the_endpoint_believes() {
+    let mcp = Mcp::builder("tests", "1").trust_proxy("127.0.0.1");
+    let mcp = mcp.build(McpRouter::new().tool(tool(mirror(), Route::get("/"))));
+    let client = TestClient::new(&mcp.unwrap()).header("x-forwarded-for", "10.0.0.1, 192.0.2.1");
+    for (peer, expected) in [
+        ("127.0.0.1:9", "192.0.2.1"),
+        ("[2001:db8::1]:9", "2001:db8::1"),
+    ] {
+        let peer = ConnectInfo(peer.parse::<SocketAddr>().unwrap());
+        let seen = sent(&client.clone().extension(peer), json!({})).await;
+        assert_eq!(seen["headers"]["x-forwarded-for"], expected);
+    }
+}
+
+#[tokio::test]
+async fn the_apps_refusal_of_a_signed_in_caller_is_no_challenge() {
+    let issuer = DevIssuer::new("http://localhost/mcp").unwrap();
+    let stricter = r#"Bearer error="insufficient_scope", scope="staff""#;
+    let elsewhere = DevIssuer::new("http://localhost/api").unwrap();
+    let api = Router::new()
+        .route(
+            "/bearer",
+            get("").layer(mcp_axum::layer::BearerLayer::new(elsewhere.oauth())),
+        )
+        .route("/own", get((StatusCode::UNAUTHORIZED, "Log in.")))
+        .route(
+            "/scope",
+            get((StatusCode::FORBIDDEN, [("www-authenticate", stricter)])),
+        )
+        .route(
+            "/step_up",
+            get(async |who: Principal| who.require_scope("more")),
+        );
+    let mcp = Mcp::builder("tests", "1").auth(issuer.oauth()).anonymous();
+    let tools = ["bearer", "own", "scope", "step_up"].map(|name| {
+        tool(api.clone(), Route::get(format!("/{name}")))
+            .name(name)
+            .public()
+    });
+    let tools = tools.into_iter().fold(McpRouter::new(), McpRouter::tool);
+    let stranger = TestClient::new(&mcp.build(tools).unwrap());
+    let member = stranger.clone().token(&issuer.token("ada").sign());
+    for (client, path, status) in [
+        (&member, "own", 200),
+        (&member, "bearer", 200),
+        (&member, "scope", 200),
+        (&member, "step_up", 403),
+        (&stranger, "own", 401),
+    ] {
+        let reply = client.call(path, json!({})).await;
+        assert_eq!(reply.status(), status, "{path}");
+        assert!(status != 200 || reply.tool_error().contains("The app refused"));
+    }
 }

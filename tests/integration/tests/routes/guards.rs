@@ -122,3 +122,27 @@ fn a_required_parameter_that_nothing_sends_is_logged() {
     ));
     assert!(log.lines_with("X-Upload-Session")[0].contains("pass_header"));
 }
+
+#[tokio::test]
+async fn a_value_cannot_reach_a_route_with_a_suffix() {
+    let paths = [
+        "/reports/{id}.pdf",
+        "/reports/{id}:cancel",
+        "/reports/{id}.tar.gz",
+        "/reports/{id}.gz",
+        "/{any}/all",
+    ];
+    for (path, id, is_refused) in [
+        ("/reports/{id}", "7.pdf", true),
+        ("/reports/{id}", "7:cancel", true),
+        ("/reports/{id}", "7.csv", false),
+        ("/reports/{id}", "all", false),
+        ("/reports/{id}.pdf", "7", false),
+        ("/reports/{id}.gz", "7.tar", true),
+        ("/reports/{id}.tar.gz", "7", false),
+    ] {
+        let client = client(App::new(mirror()).paths(paths), Route::get(path));
+        let reply = client.call("t", json!({"id": id})).await;
+        assert_eq!(reply.result()["isError"] == true, is_refused, "{path} {id}");
+    }
+}

@@ -2,8 +2,11 @@
 
 mod arguments;
 mod context;
+mod credentials;
+mod fixed;
 mod guards;
 mod login;
+mod redirects;
 mod replies;
 mod support;
 mod transactions;

@@ -3,12 +3,15 @@ use std::sync::Arc;
 
 use axum::Router;
 use axum::body::Body;
-use axum::http::{Method, StatusCode};
+use axum::http::{Method, Request, StatusCode};
 use axum::response::{IntoResponse, Redirect};
 use mcp_axum::operation::{self, Next, Operation};
 use mcp_axum::route::Route;
 use mcp_axum::testing::{TestClient, TestReply};
-use serde_json::json;
+use mcp_axum::{Mcp, McpRouter};
+use mcp_axum_legacy::Legacy;
+use serde_json::{Value, json};
+use tower::ServiceExt;
 
 use crate::support::*;
 
@@ -31,7 +34,7 @@ async fn a_success_is_content_of_its_media_type() {
     let object = typed("Application/Problem+JSON; charset=utf-8", b"{\n\"a\": 1}").await;
     assert_eq!(
         (object.structured(), &*object.text()),
-        (&json!({"a": 1}), "{\n\"a\": 1}")
+        (&json!({"a": 1}), r#"{"a":1}"#)
     );
     let broken = typed("application/json", b"{oops").await;
     assert_eq!(
@@ -67,7 +70,10 @@ async fn unusual_json_is_structured_too() {
         let body = ([("content-type", "application/json")], text.to_owned());
         let reply = reply_to(Method::GET, body).await;
         let expected = serde_json::from_str(text).unwrap();
-        assert_eq!((reply.structured(), &*reply.text()), (&expected, text));
+        assert_eq!(
+            (reply.structured(), &*reply.text()),
+            (&expected, text.trim())
+        );
     }
 }
 
@@ -115,12 +121,8 @@ async fn a_failure_means_what_a_handlers_does() {
             .tool_error(),
         "closed"
     );
-    assert_eq!(
-        reply_to(Method::GET, StatusCode::UNAUTHORIZED)
-            .await
-            .status(),
-        401
-    );
+    let refused = reply_to(Method::GET, StatusCode::UNAUTHORIZED).await;
+    assert!(refused.tool_error().contains("401 Unauthorized"));
     let broken = reply_to(Method::GET, (StatusCode::BAD_GATEWAY, "password")).await;
     assert!(!broken.error().to_string().contains("password"));
 }
@@ -140,11 +142,11 @@ async fn a_redirect_is_reported() {
             .contains("to /new")
     );
     let form = Router::new().fallback(async || Redirect::to("/tickets/1"));
-    let unclear = client(form.clone(), Route::post("/"))
+    let unclear = client(form.clone(), Route::get("/"))
         .call("t", json!({}))
         .await;
     assert!(unclear.tool_error().contains("to /tickets/1"));
-    let done = client(form, Route::post("/").redirects_when_done())
+    let done = client(form, Route::get("/").redirects_when_done())
         .call("t", json!({}))
         .await;
     assert!(done.text().contains("to /tickets/1"));
@@ -161,4 +163,48 @@ async fn an_endless_body_is_cut_off() {
     assert_eq!(success.error()["data"]["limit"], "result_size");
     let failure = endless(StatusCode::NOT_FOUND).call("t", json!({})).await;
     assert!(failure.tool_error().starts_with("0123456789"));
+}
+
+#[tokio::test]
+async fn json_reaches_an_older_client_once_however_it_is_laid_out() {
+    for text in [
+        "[1]\n",
+        " [1]",
+        "\u{feff}[1]",
+        "[\r\n  \"a b\",\n\t{\"c\": \"\\\" \"}\n]\n",
+        "[\"\u{2028}\"]",
+    ] {
+        let api =
+            Router::new().fallback(async move || ([("content-type", "application/json")], text));
+        let mcp = Mcp::builder("tests", "1").legacy(Legacy::v2025());
+        let mcp = mcp
+            .build(McpRouter::new().tool(tool(api, Route::get("/"))))
+            .unwrap();
+        let call =
+            json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "t"}});
+        let hello = json!({"jsonrpc": "2.0", "id": 0, "method": "initialize",
+            "params": {"protocolVersion": "2025-06-18", "capabilities": {}}});
+        let post = async |session: Option<&str>, message: Value| {
+            let mut request = Request::post("/mcp")
+                .header("host", "localhost")
+                .header("content-type", "application/json");
+            if let Some(session) = session {
+                request = request.header("mcp-session-id", session);
+            }
+            let request = request.body(Body::from(message.to_string())).unwrap();
+            mcp.router::<()>().oneshot(request).await.unwrap()
+        };
+        let greeted = post(None, hello).await;
+        let reply = post(greeted.headers()["mcp-session-id"].to_str().ok(), call).await;
+        let reply = axum::body::to_bytes(reply.into_body(), 4096).await.unwrap();
+        let reply: Value = serde_json::from_slice(&reply).unwrap();
+        let [block] = &reply["result"]["content"].as_array().unwrap()[..] else {
+            panic!("{reply}");
+        };
+        let read = |text: &str| serde_json::from_str::<Value>(text).unwrap();
+        assert_eq!(
+            read(block["text"].as_str().unwrap()),
+            read(text.trim_start_matches('\u{feff}'))
+        );
+    }
 }

@@ -3,6 +3,8 @@
 use axum::Router;
 use axum::extract::Path;
 use axum::http::StatusCode;
+use axum::middleware::{from_fn, map_response};
+use axum::response::Response;
 use axum::routing::post;
 use mcp_axum::route::Route;
 use mcp_axum::testing::TestClient;
@@ -28,23 +30,7 @@ async fn insert(Path(status): Path<u16>, mut tx: Tx<Sqlite>) -> (StatusCode, Str
 #[tokio::test]
 async fn it_writes_once_and_a_failure_frees_its_key() {
     for (declared, layered) in [(false, false), (false, true), (true, false), (true, true)] {
-        let folder = tempfile::tempdir().unwrap();
-        let options = SqliteConnectOptions::new()
-            .filename(folder.path().join("db"))
-            .create_if_missing(true);
-        let pool = SqlitePool::connect_with(options.journal_mode(SqliteJournalMode::Wal))
-            .await
-            .unwrap();
-        sqlx::query("CREATE TABLE rows (id INTEGER PRIMARY KEY)")
-            .execute(&pool)
-            .await
-            .unwrap();
-        let store = SqliteStore::new(pool.clone()).await.unwrap();
-        let mcp = Mcp::builder("tests", "1")
-            .store(store)
-            .build(McpRouter::new())
-            .unwrap();
-
+        let (mcp, pool, _folder) = database().await;
         let mut api = Router::new().route("/{status}", post(insert));
         let mut route = Route::post("/{status}").path::<u16>();
         if layered {
@@ -80,5 +66,122 @@ async fn it_writes_once_and_a_failure_frees_its_key() {
             .await
             .unwrap();
         assert_eq!(rows, 1);
+    }
+}
+
+/// An endpoint with no tools yet, whose store shares a SQLite file with the table `rows`.
+async fn database() -> (Mcp, SqlitePool, tempfile::TempDir) {
+    let folder = tempfile::tempdir().unwrap();
+    let options = SqliteConnectOptions::new()
+        .filename(folder.path().join("db"))
+        .journal_mode(SqliteJournalMode::Wal)
+        .create_if_missing(true);
+    let pool = SqlitePool::connect_with(options).await.unwrap();
+    let tables = "CREATE TABLE rows (id INTEGER PRIMARY KEY); CREATE TABLE sessions (id INTEGER PRIMARY KEY)";
+    sqlx::raw_sql(tables).execute(&pool).await.unwrap();
+    let store = SqliteStore::new(pool.clone()).await.unwrap();
+    let mcp = Mcp::builder("tests", "1")
+        .store(store)
+        .build(McpRouter::new());
+    (mcp.unwrap(), pool, folder)
+}
+
+async fn rows(pool: &SqlitePool) -> i64 {
+    let count = sqlx::query_scalar("SELECT count(*) FROM rows");
+    count.fetch_one(pool).await.unwrap()
+}
+
+fn serve(mcp: &Mcp, api: Router, route: Route) -> TestClient {
+    let tools = McpRouter::new().tool(tool(api, route).idempotent());
+    mcp.catalogue().add(tools).unwrap();
+    TestClient::new(mcp)
+}
+
+#[tokio::test]
+async fn a_route_that_is_wrongly_declared_transactional_writes_once() {
+    for status in [200, 303, 409, 500] {
+        let (mcp, pool, _folder) = database().await;
+        let own = pool.clone();
+        let api = Router::new().fallback(async move || {
+            sqlx::query("INSERT INTO rows DEFAULT VALUES")
+                .execute(&own)
+                .await
+                .unwrap();
+            (
+                StatusCode::from_u16(status).unwrap(),
+                [("location", "/rows/1")],
+            )
+        });
+        let client = serve(&mcp, api, Route::post("/").transactional());
+        let call = || client.call("t", json!({"idempotency_key": "k"}));
+        futures_util::future::join_all((0..3).map(|_| call())).await;
+        let retry = call().await;
+        assert_eq!(rows(&pool).await, 1, "{status}");
+        assert_eq!(retry.is_replay(), status != 500, "{status}");
+    }
+}
+
+/// As a session layer does, it writes to the database after the handler has returned.
+fn saving_a_session(api: Router, pool: SqlitePool) -> Router {
+    api.layer(map_response(move |response: Response| {
+        let pool = pool.clone();
+        async move {
+            let save = sqlx::query("INSERT INTO sessions DEFAULT VALUES");
+            let saved = save.execute(&pool).await;
+            saved
+                .map(|_| response)
+                .map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)
+        }
+    }))
+}
+
+#[tokio::test]
+async fn it_commits_before_a_session_layer_writes_to_the_same_file() {
+    for (declared, serves_rest) in [(false, true), (true, true), (false, false), (true, false)] {
+        let (mcp, pool, _folder) = database().await;
+        let handler = match serves_rest {
+            true => post(insert).layer(mcp.idempotency_layer().transactional()),
+            false => post(insert).layer(from_fn(mcp_axum::route::commit)),
+        };
+        let api = saving_a_session(Router::new().route("/{status}", handler), pool.clone());
+        let route = Route::post("/{status}").path::<u16>();
+        let client = serve(
+            &mcp,
+            api,
+            if declared {
+                route.transactional()
+            } else {
+                route
+            },
+        );
+        let call =
+            |status: u16| client.call("t", json!({"status": status, "idempotency_key": "k"}));
+        assert_eq!(call(409).await.tool_error(), "row 1");
+        assert_eq!(call(200).await.text(), "row 1");
+        assert!(call(200).await.is_replay());
+        assert_eq!(rows(&pool).await, 1);
+    }
+}
+
+#[tokio::test]
+async fn a_replay_is_the_reply_as_the_apps_middleware_left_it() {
+    for (status, expected) in [
+        (StatusCode::OK, "censored"),
+        (StatusCode::FORBIDDEN, "The work was done"),
+    ] {
+        let (mcp, pool, _folder) = database().await;
+        let handler = post(insert).layer(mcp.idempotency_layer().transactional());
+        let censor = map_response(move |_: Response| async move { (status, "censored") });
+        let client = serve(
+            &mcp,
+            Router::new().route("/{status}", handler).layer(censor),
+            Route::post("/200"),
+        );
+        for _ in 0..2 {
+            let reply = client.call("t", json!({"idempotency_key": "k"})).await;
+            let text = reply.result()["content"][0]["text"].as_str().unwrap();
+            assert!(text.starts_with(expected), "{text}");
+        }
+        assert_eq!(rows(&pool).await, 1);
     }
 }

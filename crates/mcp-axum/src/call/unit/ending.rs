@@ -77,6 +77,7 @@ impl Unit {
             .filter(|_| open.claimed.is_some())
             .map(|key| {
                 let write = self.key_write(key, open.claimed, Standing::Done(result));
+                *self.result_version.lock() = write.version();
                 let charge = self.runtime.usage.charge_for(&write);
                 (write, charge, in_progress())
             });
@@ -127,6 +128,21 @@ impl Unit {
                 error.into()
             }
         })
+    }
+
+    /// Changes the result that a committed transaction has recorded under the key.
+    pub(crate) async fn replace_result(&self, result: Box<RawValue>) -> Result<(), Error> {
+        let version = *self.result_version.lock();
+        if let Some(key) = self.key.as_ref().filter(|_| version.is_some()) {
+            let (usage, write) = (
+                &self.runtime.usage,
+                self.key_write(key, version, Standing::Done(result)),
+            );
+            usage
+                .write(self.account(), &write, usage.charge_for(&write))
+                .await?;
+        }
+        Ok(())
     }
 
     fn roll_back(&self) {

@@ -35,6 +35,8 @@ pub(crate) struct Unit {
     transaction: Arc<tokio::sync::Mutex<Slot>>,
     /// Whether it has ever had a transaction.
     transacted: AtomicBool,
+    /// The version of the key's record, once a transaction has written its result.
+    result_version: Mutex<Option<i64>>,
     state: Mutex<State>,
 }
 
@@ -80,6 +82,7 @@ impl Unit {
             key,
             transaction: Arc::default(),
             transacted: AtomicBool::new(false),
+            result_version: Mutex::default(),
             state: Mutex::default(),
         })
     }
@@ -115,6 +118,11 @@ impl Unit {
 
     pub(crate) fn is_transactional(&self) -> bool {
         self.state.lock().open.is_some()
+    }
+
+    /// Whether it has a transaction, or has had one.
+    pub(crate) fn has_transacted(&self) -> bool {
+        self.transacted.load(Ordering::Relaxed)
     }
 
     /// Whether it holds a key with no transaction, so that nothing can undo its work.

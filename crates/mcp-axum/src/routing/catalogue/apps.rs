@@ -173,7 +173,7 @@ fn access(tools: Vec<Arc<Spec>>, policy: Policy) -> Access {
         .next()
         .map(|first| first.scopes.clone())
         .unwrap_or_default();
-    scopes.retain(|scope| rules().all(|rule| rule.scopes.contains(scope)));
+    scopes.retain(|scope| rules().all(|rule| rule.always_needs(scope)));
     let mut access = Access {
         scopes,
         public: rules().any(|rule| rule.public),

@@ -61,6 +61,8 @@ impl Entry {
             completers,
             layers,
         } = definition;
+        let defaults = std::mem::take(&mut spec.default_scopes);
+        settings.scopes.apply_defaults(defaults, &mut spec.access);
         check_name(&spec)?;
         check_settings(&spec, settings)?;
         check_toolsets(&spec, settings)?;

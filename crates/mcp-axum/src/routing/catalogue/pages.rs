@@ -62,6 +62,7 @@ fn rules(entries: &[Arc<Entry>]) -> Option<Vec<Arc<Entry>>> {
         let access = &entry.spec.access;
         let is_same = |rule: &Arc<Entry>| {
             rule.spec.access.scopes == access.scopes
+                && rule.spec.access.alternatives == access.alternatives
                 && rule.spec.access.public == access.public
                 && rule.app_only == entry.app_only
         };

@@ -105,7 +105,9 @@ async fn create(
         scopes: call
             .spec
             .iter()
-            .flat_map(|spec| spec.access.scopes.clone())
+            .filter_map(|spec| spec.access.scopes_held_by(who?))
+            .flatten()
+            .cloned()
             .collect(),
         tool: call.spec.as_ref().map(|spec| spec.name.to_string()),
         counted_until: Some(until),

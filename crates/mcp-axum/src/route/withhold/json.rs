@@ -1,0 +1,142 @@
+//! Finds what to withhold in JSON, so that the rest stays as it was written and is still JSON.
+
+use std::fmt;
+use std::ops::Range;
+
+use serde::Deserializer as _;
+use serde::de::{MapAccess, Visitor};
+use serde_json::Deserializer;
+use serde_json::value::RawValue;
+
+use super::fields::Position;
+use super::names::is_paging;
+use super::{Edit, Filter};
+
+/// Each level reads its values again. One that lies deeper is withheld whole, if it needs a look.
+const DEEPEST: usize = 64;
+
+pub(super) struct Search<'a> {
+    pub(super) filter: &'a Filter<'a>,
+    pub(super) whole: &'a str,
+    pub(super) edits: &'a mut Vec<Edit>,
+}
+
+impl Search<'_> {
+    /// Searches one value or several in a row, and gives the end of the last whole one.
+    pub(super) fn run(mut self, root: &Position<'_>) -> usize {
+        let mut end = 0;
+        let values = Deserializer::from_str(self.whole).into_iter::<&RawValue>();
+        for value in values.map_while(Result::ok) {
+            self.value(value.get(), "", root, 0);
+            end = self.place(value.get()).end;
+        }
+        end
+    }
+
+    fn place(&self, part: &str) -> Range<usize> {
+        let start = part.as_ptr().addr() - self.whole.as_ptr().addr();
+        start..start + part.len()
+    }
+
+    fn withhold(&mut self, json: &str) {
+        if json != "null" {
+            self.edits.push(Edit::Value(self.place(json)));
+        }
+    }
+
+    /// `name` is that of the member that holds the value.
+    fn value(&mut self, json: &str, name: &str, at: &Position<'_>, depth: usize) {
+        let rules = self.filter.rules;
+        if at.is_secret() && depth > 0 {
+            return self.withhold(json);
+        }
+        let first = json.as_bytes()[0];
+        if first == b'"' {
+            return self.string(json, name);
+        }
+        if !matches!(first, b'{' | b'[') {
+            if self.filter.is_credential(json.as_bytes()) {
+                self.withhold(json);
+            }
+            return;
+        }
+        if !((rules.has_unnamed_fields && at.leads_to_a_mark())
+            || self.filter.suspects(json.as_bytes()))
+        {
+            return;
+        }
+        match first {
+            _ if depth == DEEPEST => self.withhold(json),
+            b'[' => match serde_json::from_str::<Vec<&RawValue>>(json) {
+                Ok(items) => {
+                    for (index, item) in items.into_iter().enumerate() {
+                        self.value(item.get(), name, &at.item(index), depth + 1);
+                    }
+                }
+                Err(_) => self.withhold(json),
+            },
+            _ => match Deserializer::from_str(json).deserialize_map(Members) {
+                Ok(members) => {
+                    for (key, value) in members {
+                        self.member(key.get(), value.get(), at, depth + 1);
+                    }
+                }
+                Err(_) => self.withhold(json),
+            },
+        }
+    }
+
+    fn member(&mut self, key: &str, json: &str, parent: &Position<'_>, depth: usize) {
+        let (rules, name) = (
+            self.filter.rules,
+            serde_json::from_str::<String>(key).unwrap_or_default(),
+        );
+        if rules.revealed.contains(&name) {
+            return;
+        }
+        self.inside_string(key, true);
+        if rules.withheld.contains(&name)
+            || (json.starts_with('"') && rules.repeated.contains(&name))
+        {
+            return self.withhold(json);
+        }
+        self.value(json, &name, &parent.member(&name), depth);
+    }
+
+    fn string(&mut self, json: &str, name: &str) {
+        let content = &json[1..json.len() - 1];
+        if self.filter.is_credential(content.as_bytes()) {
+            return self.withhold(json);
+        }
+        // A paging token may be a JWT. A link to the next page may also hold one that is not.
+        let is_paging_token = is_paging(name) && !content.contains(['/', '?', ' ']);
+        self.inside_string(json, !is_paging_token);
+    }
+
+    fn inside_string(&mut self, json: &str, with_jwts: bool) {
+        let content = &json[1..json.len() - 1];
+        let start = self.place(content).start;
+        let found = self
+            .filter
+            .find_in_json_string(content.as_bytes(), with_jwts);
+        let edits = found
+            .into_iter()
+            .map(|it| Edit::Text(start + it.start..start + it.end));
+        self.edits.extend(edits);
+    }
+}
+
+/// Reads an object's members in order, and keeps a name that comes twice.
+struct Members;
+
+impl<'de> Visitor<'de> for Members {
+    type Value = Vec<(&'de RawValue, &'de RawValue)>;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
+        std::iter::from_fn(|| map.next_entry().transpose()).collect()
+    }
+}
