@@ -1,5 +1,6 @@
 """The testbed with a document of its own, and with an app's own authentication."""
 
+import base64
 import json
 import os
 import subprocess
@@ -24,6 +25,12 @@ paths:
     get:
       operationId: answer
       parameters: [{name: code, in: path, schema: {type: integer}}]
+  /reply:
+    post:
+      operationId: reply
+      requestBody: {content: {application/json: {schema: {type: object}}}}
+      responses:
+        200: {content: {application/json: {schema: {properties: {pin: {writeOnly: true}}}}}}
   /split:
     get:
       operationId: split
@@ -48,7 +55,7 @@ def text(reply):
 
 def test_the_operations_are_the_only_tools_and_the_rest_is_logged(testbed):
     tools = caller(testbed, "ada").request("tools/list").result["tools"]
-    assert {tool["name"] for tool in tools} == {"put_note", "purge", "answer"}
+    assert {tool["name"] for tool in tools} == {"put_note", "purge", "answer", "reply"}
     [warning] = [line for line in testbed.log().splitlines() if "cannot be a tool" in line]
     assert "GET /split" in warning
     assert "common.yaml" in warning
@@ -59,8 +66,21 @@ def test_the_mirror_gets_the_request_and_only_the_named_header(testbed):
     seen = reply.result["structuredContent"]
     assert (seen["method"], seen["uri"]) == ("PUT", "/notes/a%2Fb")
     assert json.loads(seen["body"]) == {"text": "hello"}
-    assert seen["headers"]["x-api-key"] == "ada"
+    assert seen["headers"]["x-api-key"] == "[credential withheld]"
     assert "x-other" not in seen["headers"]
+
+
+def test_the_mirror_gives_the_reply_that_it_is_asked_for(testbed):
+    def reply(content, **more):
+        asked = {"base64": base64.b64encode(content).decode(), **more}
+        return caller(testbed, "ada").call("reply", {"body": asked})
+
+    secret = reply(b'{"pin": 1234, "id": 7}\n').result["structuredContent"]
+    assert secret == {"pin": "[credential withheld]", "id": 7}
+    assert reply(b"\xff", type="image/png").result["content"][0]["mimeType"] == "image/png"
+    assert text(reply(b"", status=303, headers={"Location": "/notes/1"})).startswith("Done.")
+    assert reply(b"", status=303, headers={"Location": "/login"}).result["isError"]
+    assert reply(b"Log in.", status=401).result["isError"]
 
 
 def test_the_middleware_decides(testbed):

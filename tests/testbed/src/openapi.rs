@@ -5,9 +5,11 @@ use std::collections::BTreeMap;
 use axum::body::to_bytes;
 use axum::extract::Request;
 use axum::http::StatusCode;
+use axum::http::header::CONTENT_TYPE;
 use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Response};
 use axum::{Json, Router};
+use data_encoding::BASE64;
 use mcp_axum::McpRouter;
 use mcp_axum::route::App;
 use mcp_axum_openapi::Routes;
@@ -48,6 +50,10 @@ async fn mirror(request: Request) -> Result<Response, StatusCode> {
     }
     let body = to_bytes(body, usize::MAX).await;
     let body = body.map_err(|_| StatusCode::BAD_REQUEST)?;
+    if head.uri.path().ends_with("/reply") {
+        let asked = serde_json::from_slice(&body).ok().and_then(Reply::response);
+        return asked.ok_or(StatusCode::BAD_REQUEST);
+    }
     let line = |name| {
         let values = head.headers.get_all(name).iter();
         let texts = values.map(|value| String::from_utf8_lossy(value.as_bytes()));
@@ -62,4 +68,26 @@ async fn mirror(request: Request) -> Result<Response, StatusCode> {
         "body": String::from_utf8_lossy(&body),
     });
     Ok(Json(seen).into_response())
+}
+
+/// The response that a request to `/reply` asks for.
+#[derive(serde::Deserialize)]
+struct Reply {
+    base64: String,
+    r#type: Option<String>,
+    status: Option<u16>,
+    headers: Option<BTreeMap<String, String>>,
+}
+
+impl Reply {
+    fn response(self) -> Option<Response> {
+        let mut response = Response::builder().status(self.status.unwrap_or(200));
+        let media_type = self.r#type.unwrap_or_else(|| "application/json".to_owned());
+        response = response.header(CONTENT_TYPE, media_type);
+        for (name, value) in self.headers.unwrap_or_default() {
+            response = response.header(name, value);
+        }
+        let bytes = BASE64.decode(self.base64.as_bytes()).ok()?;
+        response.body(bytes.into()).ok()
+    }
 }
