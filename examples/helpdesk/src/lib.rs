@@ -8,46 +8,67 @@ use mcp_axum::route::App;
 use mcp_axum::{Error, Mcp, Principal};
 use mcp_axum_legacy::Legacy;
 use mcp_axum_openapi::Routes;
-use mcp_axum_signin::SignIn;
+use mcp_axum_signin::{SignIn, User as Account};
 use mcp_axum_sqlx::SqliteStore;
 use sqlx::SqlitePool;
 
 use crate::desk::User;
 
+const READ: &str = "helpdesk:read";
+const WRITE: &str = "helpdesk:write";
+
 /// The helpdesk at `origin`, with each route of its API as a tool at `/mcp`.
 pub async fn app(db: SqlitePool, origin: &str) -> Result<(Router, Mcp), BoxError> {
     let (site, document) = desk::site(db.clone());
 
-    let sign_in = SignIn::builder(origin).store(SqliteStore::new(db.clone()).await?);
-    let sign_in = sign_in.user_with_state(db.clone(), async |user: User| user.name);
     let users = db.clone();
-    let sign_in = sign_in.on_refresh(move |user| still_exists(users.clone(), user));
-    let sign_in = sign_in.login_page("/login").build().await?;
+    let sign_in = SignIn::builder(origin)
+        .user_with_state(db.clone(), async |user: User| account(user))
+        .on_refresh(move |account| refresh(users.clone(), account))
+        .login_page("/login")
+        .scope(READ, "Read your company's tickets")
+        .step_up_scope(WRITE, "Open, change and delete tickets")
+        .store(SqliteStore::new(db.clone()).await?)
+        .build()
+        .await?;
 
+    // The app's own keys and cookies may do all that their user may.
     let issuer = sign_in.issuer().to_owned();
-    let login = move |user: User| async { Principal::builder(issuer, user.name).build() };
+    let login = move |user: User| async move {
+        Principal::builder(issuer, user.id.to_string())
+            .scopes([READ, WRITE])
+            .build()
+    };
     let mcp = Mcp::builder("helpdesk", "1.0.0")
         .login_with_state(db.clone(), login)
         .auth(sign_in.verifier())
         .legacy(Legacy::v2025());
     let app = App::new(site.clone()).act_as(move |who, req| as_user(db.clone(), who, req));
-    let tools = Routes::new(app, &document)?.all();
+    let tools = Routes::new(app, &document)?.all().each(|route, tool| {
+        tool.scope(if route.method().is_safe() {
+            READ
+        } else {
+            WRITE
+        })
+    });
     let mcp = mcp.build(tools.build()?)?;
     Ok((site.merge(sign_in.router()).merge(mcp.router()), mcp))
 }
 
+/// A grant belongs to the user's id, since a name can pass to another person.
+fn account(user: User) -> Account {
+    Account::new(user.id.to_string()).with_name(user.name)
+}
+
 /// Ends the grants of a user who has been deleted.
-async fn still_exists(
-    db: SqlitePool,
-    user: mcp_axum_signin::User,
-) -> Result<Option<String>, Error> {
-    let found = User::named(&db, user.subject()).await;
-    Ok(found.map_err(Error::internal)?.map(|user| user.name))
+async fn refresh(db: SqlitePool, granted: Account) -> Result<Option<Account>, Error> {
+    let found = User::with_id(&db, granted.subject()).await;
+    Ok(found.map_err(Error::internal)?.map(account))
 }
 
 /// The routes know nothing of tokens, so each call tells them who its user is now.
 async fn as_user(db: SqlitePool, who: Principal, mut req: Parts) -> Result<Parts, Error> {
-    let found = User::named(&db, who.subject()).await;
+    let found = User::with_id(&db, who.subject()).await;
     let user = found.map_err(Error::internal)?;
     req.extensions.insert(user.ok_or(Error::not_found("user"))?);
     Ok(req)

@@ -1,5 +1,7 @@
 //! The helpdesk through its whole router, by REST and by MCP.
 
+mod support;
+
 use std::fs;
 
 use axum::body::{Body, to_bytes};
@@ -17,6 +19,8 @@ use serde_json::{Value, json};
 use sqlx::SqlitePool;
 use tempfile::TempDir;
 use tower::ServiceExt;
+
+use crate::support::Grant;
 
 struct Desk {
     app: Router,
@@ -66,6 +70,12 @@ impl Desk {
         let status = response.status();
         let body = to_bytes(response.into_body(), usize::MAX).await.unwrap();
         (status, String::from_utf8(body.into()).unwrap())
+    }
+
+    async fn grant(&self, scope: &str) -> Grant {
+        let accepted = self.log_in("", &self.user("agent").password).await;
+        let cookie = accepted.headers()[SET_COOKIE].to_str().unwrap();
+        Grant::new(&self.app, cookie.split(';').next().unwrap(), scope).await
     }
 
     async fn log_in(&self, query: &str, password: &str) -> Response {
@@ -126,7 +136,7 @@ async fn the_middleware_refuses_through_mcp_what_it_refuses_through_rest() {
 fn expose(db: SqlitePool) -> Result<(Router, Mcp), BoxError> {
     let (site, document) = desk::site(db.clone());
 
-    let login = async |user: User| Principal::builder("helpdesk", user.name).build();
+    let login = async |user: User| Principal::builder("helpdesk", user.id.to_string()).build();
     let app = App::new(site.clone()).pass_header("x-api-key");
     let tools = Routes::new(app.pass_header("cookie"), &document)?.all();
     let mcp = Mcp::builder("helpdesk", "1.0.0")
@@ -211,6 +221,41 @@ async fn a_null_clears_the_assignee_and_an_absent_one_does_not() {
         update(json!({"id": 1, "assignee": null})).await,
         Value::Null
     );
+}
+
+#[tokio::test]
+async fn a_client_that_may_only_read_cannot_write() {
+    let desk = Desk::new().await;
+    for (scope, status) in [
+        ("helpdesk:read", 403),
+        ("helpdesk:read+helpdesk:write", 200),
+    ] {
+        let client = desk.stranger().token(desk.grant(scope).await.token());
+        let ticket = client.call("get_ticket", json!({"id": 1})).await;
+        assert_eq!(ticket.structured()["status"], "open");
+        let closed = client.call("close_ticket", json!({"id": 1})).await;
+        assert_eq!(closed.status(), status);
+    }
+    assert!(
+        desk.rest("agent", "GET", "/tickets/1")
+            .await
+            .1
+            .contains("closed")
+    );
+}
+
+#[tokio::test]
+async fn a_deleted_users_client_does_not_become_the_next_user_of_that_name() {
+    let desk = Desk::new().await;
+    let mut grant = desk.grant("helpdesk:read").await;
+    assert!(grant.can_refresh().await);
+    let replace = "DELETE FROM users WHERE name != 'admin';
+                   INSERT INTO users VALUES (NULL, 'agent', 'globex', 0, 'a', 'b')";
+    sqlx::raw_sql(replace).execute(&desk.db).await.unwrap();
+    let client = desk.stranger().token(grant.token());
+    let reply = client.call("whoami", json!({})).await;
+    assert!(reply.status() == 401 || reply.tool_error() == "user not found");
+    assert!(!grant.can_refresh().await);
 }
 
 #[test]

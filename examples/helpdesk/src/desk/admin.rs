@@ -42,7 +42,7 @@ pub(super) async fn list_users(
     user: User,
     State(db): State<SqlitePool>,
 ) -> Result<Json<Vec<User>>, Problem> {
-    let select = "SELECT name, company, is_admin FROM users WHERE company = ? ORDER BY name";
+    let select = "SELECT id, name, company, is_admin FROM users WHERE company = ? ORDER BY name";
     let rows: Vec<Row> = sqlx::query_as(select)
         .bind(user.company)
         .fetch_all(&db)

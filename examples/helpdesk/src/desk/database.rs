@@ -7,7 +7,9 @@ use super::secret;
 
 const SCHEMA: &str = "
     CREATE TABLE IF NOT EXISTS users (
-        name TEXT PRIMARY KEY,
+        -- With AUTOINCREMENT, a deleted user's id is never given to another.
+        id INTEGER PRIMARY KEY AUTOINCREMENT,
+        name TEXT NOT NULL UNIQUE,
         company TEXT NOT NULL,
         is_admin INTEGER NOT NULL,
         password_hash TEXT NOT NULL,
@@ -15,7 +17,7 @@ const SCHEMA: &str = "
     ) STRICT;
     CREATE TABLE IF NOT EXISTS sessions (
         id_hash TEXT PRIMARY KEY,
-        user TEXT NOT NULL REFERENCES users ON DELETE CASCADE,
+        user INTEGER NOT NULL REFERENCES users ON DELETE CASCADE,
         expires_at INTEGER NOT NULL
     ) STRICT;
     CREATE TABLE IF NOT EXISTS tickets (
@@ -79,7 +81,7 @@ pub async fn seed(db: &SqlitePool) -> sqlx::Result<Vec<SampleUser>> {
     let mut users = Vec::new();
     for (name, company) in [("admin", "acme"), ("agent", "acme"), ("outsider", "globex")] {
         let (password, api_key) = (secret::new(), secret::new());
-        sqlx::query("INSERT INTO users VALUES (?, ?, ?, ?, ?)")
+        sqlx::query("INSERT INTO users VALUES (NULL, ?, ?, ?, ?, ?)")
             .bind(name)
             .bind(company)
             .bind(name == "admin")

@@ -47,7 +47,7 @@ pub(super) async fn submit(
 ) -> Result<Response, Problem> {
     let session = secret::new();
     let start = "INSERT INTO sessions
-                 SELECT ?, name, unixepoch() + ? FROM users WHERE name = ? AND password_hash = ?";
+                 SELECT ?, id, unixepoch() + ? FROM users WHERE name = ? AND password_hash = ?";
     let started = sqlx::query(start)
         .bind(secret::hash(&session))
         .bind(SESSION_SECONDS)

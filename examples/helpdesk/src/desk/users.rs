@@ -17,16 +17,18 @@ use super::secret;
 /// Extracts the caller, or answers 401.
 #[derive(Debug, Clone, Serialize, ToSchema)]
 pub struct User {
+    pub id: i64,
     pub name: String,
     pub company: String,
     pub is_admin: bool,
 }
 
-pub(super) type Row = (String, String, bool);
+pub(super) type Row = (i64, String, String, bool);
 
 impl From<Row> for User {
-    fn from((name, company, is_admin): Row) -> Self {
+    fn from((id, name, company, is_admin): Row) -> Self {
         Self {
+            id,
             name,
             company,
             is_admin,
@@ -35,10 +37,10 @@ impl From<Row> for User {
 }
 
 impl User {
-    /// Finds a user by name.
-    pub async fn named(db: &SqlitePool, name: &str) -> sqlx::Result<Option<Self>> {
-        let query = "SELECT name, company, is_admin FROM users WHERE name = ?";
-        Self::find(db, query, name).await
+    /// Finds a user by id.
+    pub async fn with_id(db: &SqlitePool, id: &str) -> sqlx::Result<Option<Self>> {
+        let query = "SELECT id, name, company, is_admin FROM users WHERE id = ?";
+        Self::find(db, query, id).await
     }
 
     async fn find(db: &SqlitePool, query: &'static str, key: &str) -> sqlx::Result<Option<Self>> {
@@ -47,8 +49,8 @@ impl User {
     }
 }
 
-const BY_KEY: &str = "SELECT name, company, is_admin FROM users WHERE api_key_hash = ?";
-const BY_SESSION: &str = "SELECT name, company, is_admin FROM users JOIN sessions ON user = name
+const BY_KEY: &str = "SELECT id, name, company, is_admin FROM users WHERE api_key_hash = ?";
+const BY_SESSION: &str = "SELECT id, name, company, is_admin FROM users JOIN sessions ON user = id
                           WHERE id_hash = ? AND expires_at > unixepoch()";
 
 impl FromRequestParts<SqlitePool> for User {
