@@ -16,7 +16,7 @@ use crate::error::Error;
 use crate::host::UnitOfWork;
 use crate::input::Input;
 use crate::layers::Cancellation;
-use crate::routing::{Catalogue, Reach, Toolsets};
+use crate::routing::{CallerCatalogue, Catalogue, Toolsets};
 use crate::state::IdempotencyKey;
 use crate::store::{OpenTransaction, Transaction};
 use crate::task::{Checkpoint, Task, Tasks};
@@ -122,9 +122,9 @@ extractor!(
     ADD_ENDPOINT
 );
 extractor!(
-    Reach,
+    CallerCatalogue,
     |parts| parts.extensions.get().map(|Serving { call, server }| {
-        (server.catalogue).reach(call.principal.as_ref(), &parts.extensions)
+        (server.catalogue).for_caller(call.principal.as_ref(), &parts.extensions)
     }),
     ONLY_IN_MCP
 );

@@ -1,4 +1,4 @@
-//! The one declaration that decides who sees an entry and who may use it.
+//! Who sees an entry and who may use it: its scopes, `visible_if` predicates and `public`.
 
 use std::sync::Arc;
 

@@ -1,3 +1,5 @@
+//! The OAuth metadata that tells clients where to get a token.
+
 use axum::Json;
 use axum::routing::{MethodRouter, get};
 use http::Uri;

@@ -21,7 +21,7 @@ pub use login::IntoPrincipal;
 pub(crate) use login::{Login, login};
 pub use metadata::ProtectedResource;
 pub use principal::{Owned, Principal, PrincipalBuilder};
-pub(crate) use principal::{demanded_of, owner_of, require_all};
+pub(crate) use principal::{owner_of, require_all, required_scopes};
 pub(crate) use scopes::{NEEDS_A_SCOPE, TokenScopes};
 pub(crate) use stored::StoredPrincipal;
 pub(crate) use verifier::AnyVerifier;

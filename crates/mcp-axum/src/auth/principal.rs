@@ -1,3 +1,5 @@
+//! The verified caller: identity, scopes and claims.
+
 use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -19,14 +21,14 @@ use crate::util::digest::{self, Digest};
 /// Issuer, subject and tenant together are the caller's identity: quotas, idempotency keys,
 /// handles and tasks belong to that triple.
 #[derive(Clone)]
-pub struct Principal(Arc<(PrincipalBuilder, Digest)>, Option<Arc<Demanded>>);
+pub struct Principal(Arc<(PrincipalBuilder, Digest)>, Option<Arc<RequiredScopes>>);
 
 /// The scopes that one call has required so far. The mutex is the standard library's, which keeps
 /// a `Principal` unwind-safe.
 #[derive(Default)]
-struct Demanded(Mutex<BTreeSet<String>>);
+struct RequiredScopes(Mutex<BTreeSet<String>>);
 
-impl Demanded {
+impl RequiredScopes {
     fn lock(&self) -> MutexGuard<'_, BTreeSet<String>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -170,7 +172,7 @@ impl Principal {
     }
 
     /// From now on, this value and its clones note the scopes that are required of them.
-    pub(crate) fn note_demands(&mut self) {
+    pub(crate) fn record_required_scopes(&mut self) {
         self.1.get_or_insert_default();
     }
 
@@ -185,7 +187,7 @@ impl Principal {
 }
 
 /// The scopes that were required since [`Principal::note_demands`].
-pub(crate) fn demanded_of(principal: Option<&Principal>) -> Vec<String> {
+pub(crate) fn required_scopes(principal: Option<&Principal>) -> Vec<String> {
     let demanded = principal.and_then(|who| who.1.as_ref());
     demanded.map_or_else(Vec::new, |scopes| scopes.lock().iter().cloned().collect())
 }

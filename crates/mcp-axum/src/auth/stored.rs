@@ -1,3 +1,5 @@
+//! A principal as tasks and webhooks store it.
+
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 

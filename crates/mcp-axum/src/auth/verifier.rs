@@ -1,3 +1,5 @@
+//! The trait that checks a bearer token.
+
 use std::fmt;
 use std::sync::Arc;
 

@@ -96,7 +96,7 @@ impl Handles {
             )
             .await
             // A handle is often made last, and "safe to retry" would then repeat the work.
-            .map_err(|error| match self.unit.holds_key_alone() {
+            .map_err(|error| match self.unit.holds_key_without_transaction() {
                 true => Error::interrupted_by_store(&error),
                 false => error,
             })?;

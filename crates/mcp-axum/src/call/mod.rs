@@ -26,7 +26,7 @@ pub(crate) use questions::{Questions, ask_for_task, input_required};
 
 use tokio_util::sync::CancellationToken;
 pub use unit::CommitStep;
-pub(crate) use unit::{Abandoning, Unit, Verdict};
+pub(crate) use unit::{AbandonOnDrop, Unit, Verdict};
 
 use crate::auth::Principal;
 use crate::config::{CallLimits, Overrides, Spec};

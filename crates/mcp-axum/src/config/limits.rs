@@ -1,3 +1,5 @@
+//! The limits of an endpoint, and those that a tool overrides.
+
 use std::time::Duration;
 
 use crate::error::BuildError;

@@ -15,5 +15,5 @@ pub(crate) use limits::{CallLimits, JsonLimits, Overrides, Work};
 pub use settings::ReplyMode;
 pub(crate) use settings::Settings;
 pub use spec::TaskSupport;
-pub(crate) use spec::{Arguments, Kind, Role, Spec, TaskUse};
+pub(crate) use spec::{Arguments, Kind, SearchRole, Spec, TaskUse};
 pub use view::{Permission, View};

@@ -1,4 +1,4 @@
-//! The one way in which all crates declare their limits.
+//! The macro with which each crate declares its limits.
 
 /// Declares limits as [`Limits`](crate::Limits) has them: a struct with a default and a setter for
 /// each, and a private `first_zero` that names a limit which is zero.

@@ -1,3 +1,5 @@
+//! The builder's settings that a running endpoint reads.
+
 use std::time::Duration;
 
 use mcp_axum_protocol::Revision;

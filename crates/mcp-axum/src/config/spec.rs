@@ -1,3 +1,5 @@
+//! Everything that was declared about one tool, resource, prompt or method.
+
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
@@ -49,10 +51,10 @@ impl Kind {
     }
 }
 
-/// What a tool has to do with search.
+/// Whether a tool is the app's, or one of those that search adds.
 #[derive(Debug, Clone, Copy, PartialEq)]
 #[cfg_attr(not(feature = "search"), allow(dead_code))]
-pub(crate) enum Role {
+pub(crate) enum SearchRole {
     Plain,
     Searches,
     /// It calls another by name.
@@ -80,7 +82,7 @@ pub(crate) struct Spec {
     pub(crate) kind: Kind,
     /// The name, URI, URI template or method.
     pub(crate) name: Arc<str>,
-    /// The members of its list entry that need no checking.
+    /// Its title, description, annotations and `_meta`, as a list shows them.
     pub(crate) listing: Value,
     pub(crate) arguments: Arguments,
     /// Reads JSON as the handler's type, to find its aliases.
@@ -109,13 +111,13 @@ pub(crate) struct Spec {
     pub(crate) stray_url_extractor: Option<&'static str>,
     /// The headers that a route tool hands to the app.
     pub(crate) passed_headers: Vec<HeaderName>,
-    /// The named toolsets that it is in, in lower case.
-    pub(crate) toolsets: Vec<String>,
+    /// The groups by which a URL can pick it, in lower case.
+    pub(crate) groups: Vec<String>,
     pub(crate) pinned: bool,
-    pub(crate) role: Role,
-    /// Whether a resolver gave it, so that a customer may have written it.
-    pub(crate) resolved: bool,
-    /// The parts of its input schema, if a customer may have written that.
+    pub(crate) role: SearchRole,
+    /// Whether it is from a tenant's toolset, so that a customer may have written it.
+    pub(crate) from_toolset: bool,
+    /// The number of subschemas in its input schema, if a customer may have written that.
     pub(crate) vetted_parts: usize,
     pub(crate) cache_for: Duration,
     pub(crate) cache_shared: bool,
@@ -154,10 +156,10 @@ impl Spec {
             reads_request: None,
             stray_url_extractor: None,
             passed_headers: Vec::new(),
-            toolsets: Vec::new(),
+            groups: Vec::new(),
             pinned: false,
-            role: Role::Plain,
-            resolved: false,
+            role: SearchRole::Plain,
+            from_toolset: false,
             vetted_parts: 0,
             cache_for: Duration::ZERO,
             cache_shared: false,
@@ -174,7 +176,8 @@ impl Spec {
         let may_write = match self.kind {
             // A call by name is checked against the scopes of its target.
             Kind::Tool => {
-                self.role == Role::Plain && self.listing["annotations"]["readOnlyHint"] != true
+                self.role == SearchRole::Plain
+                    && self.listing["annotations"]["readOnlyHint"] != true
             }
             Kind::Method => true,
             Kind::Prompt | Kind::Resource | Kind::Template => false,
@@ -183,13 +186,13 @@ impl Spec {
         may_write && access.scopes.is_empty() && !access.public && !access.any_signed_in_caller
     }
 
-    pub(crate) fn join_toolset(&mut self, name: &str) {
-        self.toolsets.push(name.trim().to_ascii_lowercase());
+    pub(crate) fn join_group(&mut self, name: &str) {
+        self.groups.push(name.trim().to_ascii_lowercase());
     }
 
     /// Its name as a metric's label. Customers could make any number of those.
     pub(crate) fn label(&self) -> metrics::SharedString {
-        match self.resolved {
+        match self.from_toolset {
             true => "_OTHER".into(),
             false => self.name.clone().into(),
         }

@@ -36,7 +36,7 @@ pub(super) fn admit(
         Ok(target)
     });
     let target = target.or_else(|refusal| {
-        let charged = quotas.pay_for_nothing(who.as_ref(), envelope.body_size());
+        let charged = quotas.charge_refused(who.as_ref(), envelope.body_size());
         charged.and(Err(refusal))
     })?;
 

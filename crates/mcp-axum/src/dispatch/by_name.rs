@@ -8,9 +8,9 @@ use serde_json::{Value, json};
 use super::path::Request;
 use super::resolve::Target;
 use super::{Server, arguments};
-use crate::config::{Kind, Role};
+use crate::config::{Kind, SearchRole};
 use crate::error::Error;
-use crate::routing::Selection;
+use crate::routing::UrlFilter;
 
 /// The name of the tool that calls the read-only tools, or of the one that calls the others.
 pub(crate) fn caller(read_only: bool) -> &'static str {
@@ -23,7 +23,7 @@ pub(crate) fn caller(read_only: bool) -> &'static str {
 /// If this is a call by name, says whether it came through the read-only tool.
 pub(super) fn reroute(
     server: &Server,
-    selection: &Selection,
+    selection: &UrlFilter,
     request: &mut Request,
 ) -> Result<Option<bool>, Error> {
     let Request {
@@ -44,7 +44,7 @@ pub(super) fn reroute(
     let shared = server.catalogue.entries();
     let view = server.catalogue.view(&shared, selection, who);
     let found = view.find(Kind::Tool, caller(read_only));
-    let Some(entry) = found.filter(|entry| entry.spec.role == Role::Calls) else {
+    let Some(entry) = found.filter(|entry| entry.spec.role == SearchRole::Calls) else {
         return Ok(None);
     };
     let (mut given, _) =

@@ -8,7 +8,7 @@ use serde_json::json;
 
 use crate::config::Kind;
 use crate::error::Error;
-use crate::routing::{Catalogue, View};
+use crate::routing::{Catalogue, VisibleEntries};
 use crate::runtime::Runtime;
 use crate::wire::{CacheHint, Envelope, Outcome, envelope, on_one_line};
 
@@ -69,7 +69,7 @@ pub(super) fn list(
     runtime: &Runtime,
     envelope: &Envelope,
     catalogue: &Catalogue,
-    view: View<'_, '_>,
+    view: VisibleEntries<'_, '_>,
     kind: Kind,
 ) -> Result<Outcome, Error> {
     let member = match kind {
@@ -103,7 +103,7 @@ pub(super) fn list(
 fn page(
     runtime: &Runtime,
     envelope: &Envelope,
-    view: View<'_, '_>,
+    view: VisibleEntries<'_, '_>,
     kind: Kind,
     member: &str,
     after: &str,

@@ -9,7 +9,7 @@ use super::listing::{self, LISTS};
 use crate::config::{Kind, TaskUse};
 use crate::handler::{Invocation, Running};
 use crate::operation::Chain;
-use crate::routing::{Catalogue, Entries, Selection};
+use crate::routing::{Catalogue, Entries, UrlFilter};
 use crate::task;
 use crate::wire::Outcome;
 
@@ -36,13 +36,16 @@ const OF_TASKS: [(&str, task::Method, TaskUse); 3] = [
 fn list(Invocation { call, parts, .. }: Invocation, catalogue: &Catalogue, kind: Kind) -> Running {
     let who = call.principal.as_ref();
     if catalogue.loader().is_none() {
-        let selection = parts.extensions.get().unwrap_or(Selection::all());
+        let selection = parts.extensions.get().unwrap_or(UrlFilter::all());
         let shared = catalogue.entries();
         let view = catalogue.view(&shared, selection, who);
         let listed = listing::list(&call.runtime, &call.envelope, catalogue, view, kind);
         return Box::pin(ready(listed));
     }
-    let (reach, catalogue) = (catalogue.reach(who, &parts.extensions), catalogue.clone());
+    let (reach, catalogue) = (
+        catalogue.for_caller(who, &parts.extensions),
+        catalogue.clone(),
+    );
     Box::pin(async move {
         let (own, shared) = (reach.toolset().await?, catalogue.entries());
         let view = reach.view(&shared, own.as_deref())?;

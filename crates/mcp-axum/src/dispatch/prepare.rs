@@ -62,7 +62,7 @@ pub(super) fn prepare(
             refuse_credentials(&parts, &entry.spec.passed_headers)?;
         }
         if let Some(who) = who.as_mut().filter(|_| key.is_some() || task.is_some()) {
-            who.note_demands();
+            who.record_required_scopes();
             parts.extensions.insert(who.clone());
         }
         if let Some(key) = &mut key

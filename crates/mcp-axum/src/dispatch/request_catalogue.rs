@@ -8,15 +8,15 @@ use super::{Server, by_name};
 use crate::auth::Principal;
 use crate::config::{Kind, Work};
 use crate::error::Error;
-use crate::routing::{Entries, Lookup, Owner, Selection, Version, View};
+use crate::routing::{Entries, LoadedToolset, Lookup, Owner, UrlFilter, VisibleEntries};
 use crate::wire::Envelope;
 
 /// What one request has besides the endpoint's own entries.
 #[derive(Default)]
 pub(super) struct RequestCatalogue {
-    selection: Selection,
+    selection: UrlFilter,
     /// The caller's toolset, if the request needs it.
-    own: Option<Arc<Version>>,
+    own: Option<Arc<LoadedToolset>>,
     /// For a call by name, whether the calling tool is the read-only one.
     by_name: Option<bool>,
 }
@@ -32,7 +32,7 @@ impl RequestCatalogue {
             // Counts against `calls_per_principal` while the toolset loads. The rate limit is
             // charged later.
             let (quotas, who) = (&server.runtime.quotas, request.who.as_ref());
-            quotas.foresee(None, who)?;
+            quotas.check_before_parsing(None, who)?;
             let _place = quotas.admit_at(0, Work::Call, who)?;
             self.own = Box::pin(server.catalogue.load(&owner)).await?;
         }
@@ -50,7 +50,7 @@ impl RequestCatalogue {
         if settings.narrows_by_url
             && let Some(query) = request.parts.uri.query()
         {
-            self.selection = Selection::parse(query)?;
+            self.selection = UrlFilter::parse(query)?;
             request.parts.extensions.insert(self.selection.clone());
         }
         if settings.calls_by_name {
@@ -81,7 +81,7 @@ impl RequestCatalogue {
             }
             _ => false,
         };
-        is_missing || (self.selection.names_toolsets() && view.check_selection().is_err())
+        is_missing || (self.selection.names_groups() && view.check_selection().is_err())
     }
 
     /// Finds what will serve the request. `shared` are the endpoint's own entries.
@@ -92,11 +92,15 @@ impl RequestCatalogue {
         envelope: &Envelope,
         who: Option<&Principal>,
     ) -> Result<Target<'a>, Error> {
-        let view = View {
-            own: self.own.as_deref().map(Version::entries).transpose()?,
+        let view = VisibleEntries {
+            own: self
+                .own
+                .as_deref()
+                .map(LoadedToolset::entries)
+                .transpose()?,
             ..server.catalogue.view(shared, &self.selection, who)
         };
-        if self.selection.names_toolsets() {
+        if self.selection.names_groups() {
             view.check_selection()?;
         }
         let target = resolve(server, view, envelope);

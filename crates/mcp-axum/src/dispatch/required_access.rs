@@ -6,10 +6,10 @@ use serde::{Deserialize, Serialize};
 use super::Server;
 use super::path::guarded;
 use super::reply::Ticket;
-use crate::auth::{Principal, demanded_of, require_all};
+use crate::auth::{Principal, require_all, required_scopes};
 use crate::config::Kind;
 use crate::error::Error;
-use crate::routing::Selection;
+use crate::routing::UrlFilter;
 
 /// The access that a request took: its entry, and the scopes that its handler has required so far.
 ///
@@ -27,7 +27,7 @@ impl RequiredAccess {
         Self {
             entry: entry.map(|spec| (spec.kind, spec.name.to_string())),
             scopes: match entry {
-                Some(_) => demanded_of(who),
+                Some(_) => required_scopes(who),
                 // Any of them may have shaped a list.
                 None => (who.into_iter().flat_map(Principal::scopes))
                     .map(Into::into)
@@ -39,9 +39,9 @@ impl RequiredAccess {
     pub(crate) async fn check(&self, server: &Server, parts: &Parts) -> Result<(), Error> {
         let (settings, who) = (&server.runtime.settings, parts.extensions.get());
         if let Some((kind, name)) = &self.entry {
-            let mut reach = server.catalogue.reach(who, &parts.extensions);
+            let mut reach = server.catalogue.for_caller(who, &parts.extensions);
             if let Some(query) = parts.uri.query().filter(|_| settings.narrows_by_url) {
-                reach.selection = Selection::parse(query)?;
+                reach.selection = UrlFilter::parse(query)?;
             }
             let shared = server.catalogue.snapshot();
             let own = match shared.get(*kind, name) {

@@ -9,7 +9,7 @@ use crate::auth::{Policy, Principal};
 use crate::config::Kind;
 use crate::error::Error;
 use crate::operation::Chain;
-use crate::routing::{Entry, View};
+use crate::routing::{Entry, VisibleEntries};
 use crate::wire::{Envelope, SERVED};
 
 pub(super) struct Target<'a> {
@@ -39,7 +39,7 @@ impl<'a> Target<'a> {
 
 pub(super) fn resolve<'a>(
     server: &Server,
-    view: View<'a, '_>,
+    view: VisibleEntries<'a, '_>,
     envelope: &Envelope,
 ) -> Result<Target<'a>, Error> {
     let name = envelope.name().unwrap_or_default();
@@ -79,7 +79,7 @@ fn unknown_method(method: &str) -> Error {
     }
 }
 
-fn completion<'a>(view: View<'a, '_>, params: Value) -> Result<Target<'a>, Error> {
+fn completion<'a>(view: VisibleEntries<'a, '_>, params: Value) -> Result<Target<'a>, Error> {
     let text = |object: &str, member: &str| {
         params[object][member].as_str().ok_or_else(|| {
             Error::bad_params(format!("`params.{object}.{member}` must be a string"))

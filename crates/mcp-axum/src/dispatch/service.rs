@@ -30,7 +30,7 @@ impl McpService {
     /// This revision has no notification that a server acts on.
     fn accept_notification(&self, parts: &Parts, envelope: &Envelope) -> Response {
         let quotas = &self.0.runtime.quotas;
-        match quotas.pay_for_nothing(parts.extensions.get(), envelope.body_size()) {
+        match quotas.charge_refused(parts.extensions.get(), envelope.body_size()) {
             Ok(()) => StatusCode::ACCEPTED.into_response(),
             Err(error) => Caller::of(&parts.extensions).refuse(&error, None),
         }

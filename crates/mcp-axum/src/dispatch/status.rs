@@ -13,7 +13,7 @@ use crate::error::Error;
 use crate::handler::{Invocation, Running};
 use crate::operation::{Chain, Operation};
 use crate::routing::Tool;
-use crate::state::{Key, Standing};
+use crate::state::{Key, KeyState};
 
 #[derive(Deserialize, JsonSchema)]
 struct Question {
@@ -101,7 +101,9 @@ async fn look_up(server: &Arc<Server>, invocation: &Invocation) -> Result<Answer
     let (runtime, who) = (&server.runtime, invocation.call.principal.as_ref());
     let policy = runtime.settings.policy;
     // The record holds the tool's result, so it takes the same access as the tool.
-    let reach = server.catalogue.reach(who, &invocation.parts.extensions);
+    let reach = server
+        .catalogue
+        .for_caller(who, &invocation.parts.extensions);
     let entry = (reach.tool(&question.tool).await?)
         .filter(|entry| entry.spec.idempotent)
         .ok_or_else(|| Error::not_found("idempotent tool"))?;
@@ -114,14 +116,14 @@ async fn look_up(server: &Arc<Server>, invocation: &Invocation) -> Result<Answer
         Default::default(),
     )?;
     // Looked at first, so that a commit in between is seen by the read.
-    let in_transaction = runtime.transacting.contains(&key.id);
+    let in_transaction = runtime.keys_in_transaction.contains(&key.id);
     let stored = key.read(runtime, who).await?;
     let (status, result) = match stored.as_ref().map(|stored| (&stored.standing, stored)) {
         None if in_transaction => (Status::Running, None),
         None => (Status::Unused, None),
-        Some((Standing::Running { .. }, _)) => (Status::Running, None),
-        Some((Standing::Unknown, _)) => (Status::Unknown, None),
-        Some((Standing::Done(result), stored)) => {
+        Some((KeyState::Running { .. }, _)) => (Status::Running, None),
+        Some((KeyState::Unknown, _)) => (Status::Unknown, None),
+        Some((KeyState::Done(result), stored)) => {
             let arguments = key
                 .arguments_in(runtime, stored)
                 .unwrap_or_else(|| json!({}));

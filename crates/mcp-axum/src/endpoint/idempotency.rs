@@ -20,7 +20,7 @@ use tracing::Instrument;
 
 use super::Mcp;
 use crate::auth::{Principal, refuse_credentials};
-use crate::call::{Abandoning, Unit, Verdict};
+use crate::call::{AbandonOnDrop, Unit, Verdict};
 use crate::config::Work;
 use crate::dispatch::Serving;
 use crate::error::Error;
@@ -163,14 +163,14 @@ impl IdempotencyLayer {
         let mut permit = runtime.quotas.admit(Work::Call, head.extensions.get())?;
         permit.confirm().await?;
         if let Some(who) = head.extensions.get_mut::<Principal>() {
-            who.note_demands();
+            who.record_required_scopes();
         }
         let body = self
             .mcp
             .body_limit()
             .read(body, head.extensions.get())
             .await?;
-        let unit = Abandoning(Unit::new(
+        let unit = AbandonOnDrop(Unit::new(
             runtime.clone(),
             head.extensions.get(),
             self.key(&head, &body)?,

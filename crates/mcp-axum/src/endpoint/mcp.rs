@@ -273,7 +273,7 @@ impl Mcp {
             hub,
             settings,
             usage,
-            winding_up,
+            shutdown_waits_for,
             ..
         } = &*self.server.runtime;
         quotas.refuse_new_work();
@@ -288,7 +288,7 @@ impl Mcp {
         let recorded = async {
             quotas.drained().await;
             usage.flush().await;
-            winding_up.closed().await;
+            shutdown_waits_for.closed().await;
         };
         if timeout(LAST_WORDS, join(recorded, hub.flushed()))
             .await

@@ -1,3 +1,5 @@
+//! The error for a mistake in configuration.
+
 use std::fmt;
 
 /// A mistake in an endpoint's configuration. Its text names what is wrong and how to fix it.

@@ -1,3 +1,5 @@
+//! Writes the `WWW-Authenticate` header.
+
 use http::HeaderValue;
 
 /// A `WWW-Authenticate` value for the Bearer scheme (RFC 6750).

@@ -2,9 +2,9 @@
 
 mod build;
 mod challenge;
-mod downstream;
 mod refusal;
 mod response;
+mod retry_advice;
 
 use std::fmt;
 use std::sync::Arc;
@@ -18,8 +18,8 @@ use serde_json::{Value, json};
 pub use build::BuildError;
 pub(crate) use build::name_a_store;
 pub(crate) use challenge::Challenge;
-pub(crate) use downstream::{Effect, Retry};
 pub(crate) use refusal::CANCELLED;
+pub(crate) use retry_advice::{Effect, Retry};
 
 /// The longest message sent to a client, since messages can quote its input.
 const MAX_MESSAGE_BYTES: usize = 8 * 1024;

@@ -7,7 +7,7 @@ use http::header::{RETRY_AFTER, WWW_AUTHENTICATE};
 use http::{HeaderValue, StatusCode};
 use mcp_axum_protocol::{code, on_one_line};
 
-use super::downstream::{retry_after, whole_seconds};
+use super::retry_advice::{retry_after, whole_seconds};
 use super::{Delivery, Effect, Error, Retry};
 use crate::util::response::json_response;
 

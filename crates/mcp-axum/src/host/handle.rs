@@ -6,7 +6,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::config::ReplyMode;
 use crate::dispatch::Server;
-use crate::routing::Selection;
+use crate::routing::UrlFilter;
 use crate::runtime::Runtime;
 use crate::util::clock::bounded;
 
@@ -56,7 +56,7 @@ impl Host {
     /// The pairs of a URL's query by which it asks for fewer tools.
     pub fn narrowing<'a>(&self, uri: &'a http::Uri) -> impl Iterator<Item = &'a str> {
         let query = uri.query().filter(|_| self.runtime.settings.narrows_by_url);
-        Selection::pairs_in(query.unwrap_or_default())
+        UrlFilter::pairs_in(query.unwrap_or_default())
     }
 
     /// Whether callers with no principal are let in.
@@ -81,7 +81,7 @@ impl Host {
 
     /// Starts a task that a shutdown waits a moment for.
     pub fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
-        let awaited = self.runtime.winding_up.subscribe();
+        let awaited = self.runtime.shutdown_waits_for.subscribe();
         tokio::spawn(async move {
             task.await;
             drop(awaited);

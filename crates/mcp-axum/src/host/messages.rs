@@ -44,7 +44,7 @@ impl Host {
             head.extensions.insert(Cancellation(token.clone()));
             head.extensions.insert(envelope.clone());
             if let Some(who) = head.extensions.get_mut::<Principal>() {
-                who.note_demands();
+                who.record_required_scopes();
             }
             Ok((token, Box::pin(dispatch(server, head, envelope, accepted))))
         });

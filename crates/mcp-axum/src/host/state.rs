@@ -34,17 +34,17 @@ impl Host {
 
     /// Tells every instance that this one is alive, until the lease is dropped.
     pub async fn lease(&self) -> Result<Arc<Lease>, StoreError> {
-        self.runtime.presence.lease(self.store()).await
+        self.runtime.leases.lease(self.store()).await
     }
 
     /// Whether the lease with this id is this instance's own.
     pub fn holds(&self, lease: &str) -> bool {
-        self.runtime.presence.holds(lease)
+        self.runtime.leases.holds(lease)
     }
 
     /// Whether some instance still holds the lease with this id.
     pub async fn is_alive(&self, lease: &str) -> Result<bool, StoreError> {
-        self.runtime.presence.is_alive(&**self.store(), lease).await
+        self.runtime.leases.is_alive(&**self.store(), lease).await
     }
 
     /// Whether another instance holds it.

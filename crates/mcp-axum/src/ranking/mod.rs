@@ -17,24 +17,24 @@ const SATURATION: f32 = 1.2;
 const LENGTH_BIAS: f32 = 0.5;
 
 /// An index, and which of its documents the caller sees.
-pub(crate) struct Shelf<'a> {
+pub(crate) struct VisibleIndex<'a> {
     pub(crate) index: &'a Index,
     pub(crate) seen: Vec<bool>,
 }
 
-/// The score of each document, shelf after shelf. One that is unseen or has no match gets zero.
-pub(crate) fn score(query: &str, shelves: &[Shelf<'_>]) -> Vec<f32> {
-    let lengths = shelves
+/// The score of each document, index after index. One that is unseen or has no match gets zero.
+pub(crate) fn score(query: &str, indexes: &[VisibleIndex<'_>]) -> Vec<f32> {
+    let lengths = indexes
         .iter()
         .flat_map(|it| it.index.lengths.iter().zip(&it.seen));
     let (count, total) = (lengths.filter(|(_, seen)| **seen))
         .fold((0.0, 0.0), |(count, total), (length, _)| {
             (count + 1.0, total + length)
         });
-    let size = shelves.iter().map(|shelf| shelf.seen.len()).sum();
+    let size = indexes.iter().map(|visible| visible.seen.len()).sum();
     let (mut scores, mut matches) = (vec![0.0; size], Matches::new(size));
     for term in terms(query) {
-        matches.find(&term, shelves, (total / count).max(1.0));
+        matches.find(&term, indexes, (total / count).max(1.0));
         // A word and its relatives are as rare as all of them together.
         let holders = matches.holders();
         let rarity = (1.0 + (count - holders + 0.5) / (holders + 0.5)).ln();
@@ -65,9 +65,9 @@ impl Matches {
         }
     }
 
-    fn find(&mut self, term: &Term, shelves: &[Shelf<'_>], usual_length: f32) {
+    fn find(&mut self, term: &Term, indexes: &[VisibleIndex<'_>], usual_length: f32) {
         let mut start = 0;
-        for Shelf { index, seen } in shelves {
+        for VisibleIndex { index, seen } in indexes {
             for (word, likeness) in term.relatives(index) {
                 for (document, count) in index.postings(word).filter(|(it, _)| seen[*it]) {
                     let length =

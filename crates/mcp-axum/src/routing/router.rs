@@ -82,10 +82,10 @@ impl<S: Clone + Send + Sync + 'static> McpRouter<S> {
         self.merge(other)
     }
 
-    /// Puts the tools that it has so far in a named toolset. See [`Tool::toolset`].
+    /// Puts the tools that it has so far in a group that a URL can pick. See [`Tool::toolset`].
     pub fn toolset(mut self, name: &str) -> Self {
         let specs = self.definitions.iter_mut().map(|it| &mut it.spec);
-        (specs.filter(|spec| spec.kind == Kind::Tool)).for_each(|spec| spec.join_toolset(name));
+        (specs.filter(|spec| spec.kind == Kind::Tool)).for_each(|spec| spec.join_group(name));
         self
     }
 

@@ -141,10 +141,11 @@ impl<S: Clone + Send + Sync + 'static> Tool<S> {
         self
     }
 
-    /// Puts the tool in a named toolset, on top of any others, which a client can
-    /// [pick in the URL](crate::McpBuilder::narrow_by_url). Letter case does not count.
+    /// Adds the tool to a group, which a client can pick with `?toolsets=` at an endpoint that has
+    /// [`narrow_by_url`](crate::McpBuilder::narrow_by_url). Letter case does not count. A group is only
+    /// a label; a tenant's own tools are in [`toolset`](crate::toolset).
     pub fn toolset(mut self, name: &str) -> Self {
-        self.0.spec.join_toolset(name);
+        self.0.spec.join_group(name);
         self
     }
 
@@ -155,7 +156,7 @@ impl<S: Clone + Send + Sync + 'static> Tool<S> {
     }
 
     #[cfg(feature = "search")]
-    pub(crate) fn with_role(mut self, role: crate::config::Role) -> Self {
+    pub(crate) fn with_role(mut self, role: crate::config::SearchRole) -> Self {
         self.0.spec.role = role;
         self
     }

@@ -1,16 +1,16 @@
-//! What an endpoint owns that knows no handler.
+//! The services that all of an endpoint's requests share: quotas, the store, sealing and leases.
 
 mod grants;
 mod hub;
 mod issuers;
-mod presence;
-mod queue;
+mod keys_in_transaction;
+mod leases;
 mod quota;
-mod recovery;
 mod revocations;
 mod seal;
+mod store_retry;
 mod tenant_names;
-mod transacting;
+mod transaction_queue;
 mod usage;
 
 use std::any::Any;
@@ -21,22 +21,24 @@ use grants::PolledGrants;
 pub use hub::SignalWatch;
 pub(crate) use hub::{Audience, Hub, Topic, Watch};
 use issuers::Issuers;
+pub(crate) use keys_in_transaction::KeyGuard;
+use keys_in_transaction::KeysInTransaction;
+pub use leases::Lease;
+use leases::Leases;
 use parking_lot::RwLock;
-pub use presence::Lease;
-use presence::Presence;
-use queue::Queue;
-pub(crate) use queue::Seat;
 pub use quota::Permit;
 pub(crate) use quota::{Quotas, TOKEN_BYTES};
-use recovery::Pace;
-pub(crate) use recovery::{LastWrite, WORTH_KEEPING, keep_trying, patiently};
 use revocations::Revocations;
 pub(crate) use seal::Sealer;
 pub use seal::SealingKey;
+use store_retry::RetryLimit;
+pub(crate) use store_retry::{
+    FinalWrite, LARGEST_RETRIED, retry_during_outage, write_until_stored,
+};
 use tenant_names::TenantNames;
 use tokio::sync::watch;
-use transacting::Transacting;
-pub(crate) use transacting::Turn;
+pub(crate) use transaction_queue::TransactionPermit;
+use transaction_queue::TransactionQueue;
 use usage::Usage;
 pub(crate) use usage::{Account, Charge};
 
@@ -44,10 +46,10 @@ use crate::auth::AnyVerifier;
 use crate::config::Settings;
 use crate::store::{Bus, SharedQuotas, Store};
 
-/// What an endpoint may have in common with other instances.
+/// The store, bus and quotas, which other instances may share.
 pub(crate) struct Backends {
     pub(crate) store: Arc<dyn Store>,
-    /// In place of the store's own.
+    /// Replaces the store's own bus.
     pub(crate) bus: Option<Arc<dyn Bus>>,
     pub(crate) quotas: Option<Arc<dyn SharedQuotas>>,
 }
@@ -60,21 +62,21 @@ pub(crate) struct Runtime {
     pub(crate) store: Arc<dyn Store>,
     pub(crate) hub: Hub,
     pub(crate) sealer: Sealer,
-    pub(crate) presence: Presence,
-    pub(crate) transacting: Transacting,
+    pub(crate) leases: Leases,
+    pub(crate) keys_in_transaction: KeysInTransaction,
     revocations: Revocations,
     grants: PolledGrants,
     issuers: Issuers,
     verifier: Option<Arc<dyn AnyVerifier>>,
     pub(crate) tenant_names: TenantNames,
     /// For a store that says how many transactions it runs at once.
-    pub(crate) queue: Option<Arc<Queue>>,
+    pub(crate) queue: Option<Arc<TransactionQueue>>,
     pub(crate) usage: Arc<Usage>,
-    pub(crate) pace: Pace,
+    pub(crate) retry_limit: RetryLimit,
     /// What plugins have registered. Their own handlers keep it alive.
     pub(crate) plugin_states: RwLock<Vec<Weak<dyn Any + Send + Sync>>>,
     /// Background work that has something to save at a shutdown holds a receiver.
-    pub(crate) winding_up: watch::Sender<()>,
+    pub(crate) shutdown_waits_for: watch::Sender<()>,
 }
 
 impl Runtime {
@@ -88,17 +90,18 @@ impl Runtime {
         Arc::new(Self {
             quotas: Arc::new(Quotas::new(&settings.limits, settings.policy, quotas)),
             hub: Hub::new(bus.or_else(|| store.bus())),
-            queue: (store.capacity().transactions).map(|seats| Queue::new(seats, settings.policy)),
+            queue: (store.capacity().transactions)
+                .map(|permits| TransactionQueue::new(permits, settings.policy)),
             usage: Usage::new(&settings, store.clone()),
-            pace: Pace::default(),
+            retry_limit: RetryLimit::default(),
             plugin_states: RwLock::default(),
-            winding_up: watch::Sender::new(()),
+            shutdown_waits_for: watch::Sender::new(()),
             settings,
             server_info,
             store,
             sealer,
-            presence: Presence::default(),
-            transacting: Transacting::default(),
+            leases: Leases::default(),
+            keys_in_transaction: KeysInTransaction::default(),
             revocations: Revocations::default(),
             grants: PolledGrants::default(),
             issuers: Issuers::new(verifier.iter().flat_map(|it| it.issuers()).collect()),

@@ -4,14 +4,14 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::query::{Candidate, Query, Ranker};
-use crate::config::{Kind, Role};
+use crate::config::{Kind, SearchRole};
 use crate::error::Error;
-use crate::ranking::{self, Document, Index, Shelf};
-use crate::routing::{Entries, Entry, Version, View};
+use crate::ranking::{self, Document, Index, VisibleIndex};
+use crate::routing::{Entries, Entry, LoadedToolset, VisibleEntries};
 use crate::schema;
 
 fn is_found(tool: &Entry) -> bool {
-    tool.spec.role == Role::Plain && !tool.app_only
+    tool.spec.role == SearchRole::Plain && !tool.app_only
 }
 
 fn index_of(entries: &Entries) -> &Index {
@@ -30,7 +30,10 @@ fn index_of(entries: &Entries) -> &Index {
 }
 
 /// Makes any index that is missing on a thread where that keeps no other caller waiting.
-pub(super) async fn index(shared: &Arc<Entries>, own: Option<&Arc<Version>>) -> Result<(), Error> {
+pub(super) async fn index(
+    shared: &Arc<Entries>,
+    own: Option<&Arc<LoadedToolset>>,
+) -> Result<(), Error> {
     let is_made = |entries: &Entries| entries.listing(Kind::Tool).index.get().is_some();
     if is_made(shared) && own.is_none_or(|own| own.entries().is_ok_and(is_made)) {
         return Ok(());
@@ -47,15 +50,19 @@ pub(super) async fn index(shared: &Arc<Entries>, own: Option<&Arc<Version>>) -> 
         .map_err(Error::internal)
 }
 
-pub(super) fn with_bm25(view: View<'_, '_>, query: &str, limit: usize) -> Vec<Arc<Entry>> {
+pub(super) fn with_bm25(
+    view: VisibleEntries<'_, '_>,
+    query: &str,
+    limit: usize,
+) -> Vec<Arc<Entry>> {
     let tools = |entries| Entries::listing(entries, Kind::Tool).sorted.iter();
-    let shelf = |entries| Shelf {
+    let visible = |entries| VisibleIndex {
         index: index_of(entries),
         seen: tools(entries)
             .map(|tool| is_found(tool) && view.sees(tool))
             .collect(),
     };
-    let scores = ranking::score(query, &view.sources().map(shelf).collect::<Vec<_>>());
+    let scores = ranking::score(query, &view.sources().map(visible).collect::<Vec<_>>());
     let scored = scores
         .into_iter()
         .zip(view.sources().flat_map(tools))
@@ -84,7 +91,7 @@ pub(super) fn with_bm25(view: View<'_, '_>, query: &str, limit: usize) -> Vec<Ar
 }
 
 pub(super) async fn with_ranker(
-    view: View<'_, '_>,
+    view: VisibleEntries<'_, '_>,
     ranker: &Ranker,
     text: String,
     limit: usize,

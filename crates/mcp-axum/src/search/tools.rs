@@ -8,10 +8,10 @@ use serde_json::{Value, json};
 
 use super::find;
 use super::query::Ranker;
-use crate::config::Role;
+use crate::config::SearchRole;
 use crate::dispatch::caller;
 use crate::error::Error;
-use crate::routing::{Catalogue, Entry, McpRouter, Reach, Tool};
+use crate::routing::{CallerCatalogue, Catalogue, Entry, McpRouter, Tool};
 
 const USUAL_LIMIT: u32 = 5;
 const MOST_FOUND: u32 = 100;
@@ -34,7 +34,7 @@ pub(super) fn router(ranker: Option<Ranker>, are_public: bool) -> McpRouter {
     let search = Tool::new("search_tools", description, handler)
         .read_only()
         .open_world(false)
-        .with_role(Role::Searches);
+        .with_role(SearchRole::Searches);
     let read = calling(true, "It takes only tools that change nothing.").read_only();
     let write = calling(
         false,
@@ -60,13 +60,13 @@ fn calling(read_only: bool, targets: &str) -> Tool {
     let never_run = async || Err::<(), _>(Error::internal("a call by name was not rerouted"));
     Tool::new(caller(read_only), description, never_run)
         .input_schema(schema)
-        .with_role(Role::Calls)
+        .with_role(SearchRole::Calls)
 }
 
 async fn search(
     ranker: Option<Ranker>,
     catalogue: Catalogue,
-    reach: Reach,
+    reach: CallerCatalogue,
     Wanted { query, limit }: Wanted,
 ) -> Result<ToolResult, Error> {
     let limit = limit.unwrap_or(USUAL_LIMIT).min(MOST_FOUND) as usize;

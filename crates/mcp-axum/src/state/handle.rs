@@ -22,7 +22,7 @@ pub trait Handle: Serialize + DeserializeOwned {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Stored<T> {
+struct HandleRecord<T> {
     format: Format<1>,
     resource: String,
     value: T,
@@ -69,7 +69,7 @@ impl Binding {
         value: &T,
     ) -> Result<(Write, Charge), Error> {
         let (key, until) = (self.key::<T>(handle), runtime.usage.until(T::LIFETIME));
-        let json = serde_json::to_vec(&Stored {
+        let json = serde_json::to_vec(&HandleRecord {
             format: Format,
             resource: hex::encode(self.resource),
             value,
@@ -90,7 +90,7 @@ impl Binding {
     }
 
     pub(crate) fn value_in<T: Handle>(&self, record: &Record) -> Result<T, Error> {
-        match serde_json::from_slice::<Stored<T>>(&record.value) {
+        match serde_json::from_slice::<HandleRecord<T>>(&record.value) {
             Ok(stored) if stored.resource == hex::encode(self.resource) => Ok(stored.value),
             _ => Err(refused::<T>()),
         }
@@ -99,7 +99,7 @@ impl Binding {
     /// Deletes the record, and gives its owner the room back.
     pub(crate) fn delete<T: Handle>(&self, handle: &str, record: &Record) -> (Write, Charge) {
         let key = self.key::<T>(handle);
-        let stored = serde_json::from_slice::<Stored<IgnoredAny>>(&record.value);
+        let stored = serde_json::from_slice::<HandleRecord<IgnoredAny>>(&record.value);
         let until = stored.ok().and_then(|stored| stored.counted_until);
         let refund = until.map(|until| -Charge::record(until, &key, &record.value));
         (

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use crate::auth::{Principal, demanded_of, owner_of, require_all};
+use crate::auth::{Principal, owner_of, require_all, required_scopes};
 use crate::error::{Delivery, Error, Retry};
 use crate::runtime::Runtime;
 use crate::store::{self, Format, Write};
@@ -45,7 +45,7 @@ pub(crate) struct Key {
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Standing {
+pub(crate) enum KeyState {
     Running {
         lease: String,
     },
@@ -55,10 +55,10 @@ pub(crate) enum Standing {
 }
 
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Stored {
+pub(crate) struct KeyRecord {
     format: Format<1>,
     request: String,
-    pub(crate) standing: Standing,
+    pub(crate) standing: KeyState,
     /// Those that the call required as it ran, which reading its result also takes.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     scopes: Vec<String>,
@@ -111,7 +111,7 @@ impl Key {
     }
 
     /// The arguments of the recorded call, if they were kept and still open.
-    pub(crate) fn arguments_in(&self, runtime: &Runtime, stored: &Stored) -> Option<Value> {
+    pub(crate) fn arguments_in(&self, runtime: &Runtime, stored: &KeyRecord) -> Option<Value> {
         let json = runtime
             .sealer
             .open(&self.context(), stored.arguments.as_ref()?)?;
@@ -127,16 +127,16 @@ impl Key {
         &self,
         runtime: &Runtime,
         who: Option<&Principal>,
-    ) -> Result<Option<Stored>, Error> {
+    ) -> Result<Option<KeyRecord>, Error> {
         let Some(record) = runtime.store.get(&self.store_key()).await? else {
             return Ok(None);
         };
-        let mut stored: Stored = store::decode(&record)?;
+        let mut stored: KeyRecord = store::decode(&record)?;
         require_all(who, &stored.scopes)?;
-        if let Standing::Running { lease } = &stored.standing
-            && !runtime.presence.is_alive(&*runtime.store, lease).await?
+        if let KeyState::Running { lease } = &stored.standing
+            && !runtime.leases.is_alive(&*runtime.store, lease).await?
         {
-            stored.standing = Standing::Unknown;
+            stored.standing = KeyState::Unknown;
         }
         Ok(Some(stored))
     }
@@ -146,7 +146,7 @@ impl Key {
         &self,
         runtime: &Runtime,
         who: Option<&Principal>,
-    ) -> Result<Option<Standing>, Error> {
+    ) -> Result<Option<KeyState>, Error> {
         let Some(stored) = self.read(runtime, who).await? else {
             return Ok(None);
         };
@@ -167,14 +167,14 @@ impl Key {
         runtime: &Runtime,
         who: Option<&Principal>,
         expected: Option<i64>,
-        standing: Standing,
+        standing: KeyState,
     ) -> Write {
-        let is_done = matches!(standing, Standing::Done(_));
-        let json = serde_json::to_vec(&Stored {
+        let is_done = matches!(standing, KeyState::Done(_));
+        let json = serde_json::to_vec(&KeyRecord {
             format: Format,
             request: self.request.clone(),
             standing,
-            scopes: demanded_of(who.filter(|_| is_done)),
+            scopes: required_scopes(who.filter(|_| is_done)),
             arguments: self.sealed_arguments.clone().filter(|_| is_done),
         });
         Write::put(
@@ -186,7 +186,7 @@ impl Key {
     }
 }
 
-impl Standing {
+impl KeyState {
     /// What a duplicate gets: the first result, or the reason why it has none.
     pub(crate) fn into_recorded(self) -> Result<Box<RawValue>, Error> {
         match self {

@@ -8,4 +8,4 @@ pub(crate) use arguments::arguments_to_keep;
 pub use handle::Handle;
 pub(crate) use handle::{Binding, refused};
 pub use key::IdempotencyKey;
-pub(crate) use key::{Key, LONGEST_KEY, Standing, in_progress};
+pub(crate) use key::{Key, KeyState, LONGEST_KEY, in_progress};

@@ -49,7 +49,7 @@ impl TaskRequest<'_> {
         let Some(name) = &task.tool else {
             return Ok(task);
         };
-        let reach = self.catalogue.reach(who, &self.parts.extensions);
+        let reach = self.catalogue.for_caller(who, &self.parts.extensions);
         // Cancelling shows nothing, so one who no longer sees the tool can still stop its work.
         let tool = if purpose == TaskUse::Cancel && !reach.selection.narrows() {
             self.catalogue.any_tool(who, name).await?

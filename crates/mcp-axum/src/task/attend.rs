@@ -6,7 +6,7 @@ use std::time::Duration;
 use futures_util::FutureExt;
 use tokio::time::sleep;
 
-use crate::auth::demanded_of;
+use crate::auth::required_scopes;
 use crate::call::Call;
 use crate::error::Error;
 use crate::runtime::Topic;
@@ -66,14 +66,14 @@ async fn exchange(
     report: &Report,
     has_asked: &mut bool,
 ) -> Result<Option<Updated>, Error> {
-    let _turn = call.runtime.pace.turn().await;
+    let _turn = call.runtime.retry_limit.acquire().await;
     if let Some((_, claim)) = call.job() {
         claim.read(&call.runtime).await?;
     }
     let change = |task: &mut Stored| {
         *has_asked |= !call.questions.open().is_empty();
         let questions_changed = *has_asked && exchange_questions(call, task);
-        let scopes_changed = task.require(&demanded_of(call.principal.as_ref()));
+        let scopes_changed = task.require(&required_scopes(call.principal.as_ref()));
         Ok(note(report, task) || questions_changed || scopes_changed)
     };
     record::update(&call.runtime, id, change).await

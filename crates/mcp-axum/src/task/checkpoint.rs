@@ -9,9 +9,9 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::value::{RawValue, to_raw_value};
 
-use crate::call::{Abandoning, Call, Unit, Verdict};
+use crate::call::{AbandonOnDrop, Call, Unit, Verdict};
 use crate::error::Error;
-use crate::runtime::patiently;
+use crate::runtime::retry_during_outage;
 use crate::task::record::job::{Claim, JobState};
 use crate::task::run::refuse_in_transaction;
 
@@ -69,7 +69,7 @@ impl<T: Serialize + DeserializeOwned> Checkpoint<T> {
         let (call, claim, json) = (&*self.call, claim(&self.call)?, encode(&self.call, &value)?);
         or_end(
             call,
-            patiently(|| claim.amend(&call.runtime, |state| advance(state, &json))).await,
+            retry_during_outage(|| claim.amend(&call.runtime, |state| advance(state, &json))).await,
         )
         .await;
         self.last = Some(value);
@@ -82,7 +82,7 @@ impl<T: Serialize + DeserializeOwned> Checkpoint<T> {
     /// others that should join it, such as a `Notifier`.
     pub async fn step<X: FromRequestParts<()>>(&mut self) -> Result<Step<'_, T, X>, Error> {
         let (call, claim) = (&*self.call, claim(&self.call)?);
-        let unit = Abandoning(Unit::new(
+        let unit = AbandonOnDrop(Unit::new(
             call.runtime.clone(),
             call.principal.as_ref(),
             None,
@@ -91,7 +91,7 @@ impl<T: Serialize + DeserializeOwned> Checkpoint<T> {
             let read = claim.read(&call.runtime).await?;
             unit.0.open_transaction().await.map(|()| read)
         };
-        let (state, version) = or_end(call, patiently(begin).await).await;
+        let (state, version) = or_end(call, retry_during_outage(begin).await).await;
         call.job().inspect(|(job, _)| job.begin_step(&unit.0));
         let (mut parts, ()) = http::Request::default().into_parts();
         parts.extensions.insert(unit.0.clone());
@@ -160,7 +160,7 @@ async fn or_end<T>(call: &Call, result: Result<T, Error>) -> T {
 pub struct Step<'a, T, X> {
     // Fields drop in order, and the unit can roll back only once this has let go.
     held: X,
-    unit: Abandoning,
+    unit: AbandonOnDrop,
     claim: Claim,
     state: JobState,
     version: i64,

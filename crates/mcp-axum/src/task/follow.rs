@@ -39,7 +39,7 @@ impl Subscriber {
 
     /// `None` if the task is gone. Unless its version is `sent`, it is as the subscriber may see it.
     async fn read(&self, id: &str, sent: Option<i64>) -> Result<Option<Updated>, Error> {
-        let turn = self.call.runtime.pace.turn().await;
+        let turn = self.call.runtime.retry_limit.acquire().await;
         let found = record::load(&self.call.runtime, id).await?;
         drop(turn);
         match found {

@@ -9,12 +9,12 @@ use tokio::time::sleep;
 
 use super::attend::attend;
 use super::runner::to_result;
-use crate::auth::{Principal, demanded_of};
+use crate::auth::{Principal, required_scopes};
 use crate::call::Call;
 use crate::error::Error;
 use crate::handler::Running;
-use crate::runtime::{Account, Charge, Runtime, patiently};
-use crate::state::{Key, Standing};
+use crate::runtime::{Account, Charge, Runtime, retry_during_outage};
+use crate::state::{Key, KeyState};
 use crate::task::record::job::Claim;
 use crate::task::record::{self, Stored};
 use crate::util::clock;
@@ -38,7 +38,7 @@ pub(crate) async fn run_job(call: Arc<Call>, work: Running, time_left: Duration)
             return claim.release(runtime, true).await;
         };
         if job.has_failed(result.as_ref().err()) {
-            let (state, _) = patiently(|| claim.read(runtime)).await?;
+            let (state, _) = retry_during_outage(|| claim.read(runtime)).await?;
             if state.attempts < runtime.settings.limits.task_attempts {
                 let cause = result.as_ref().err();
                 tracing::warn!(
@@ -50,7 +50,7 @@ pub(crate) async fn run_job(call: Arc<Call>, work: Running, time_left: Duration)
                 return claim.release(runtime, false).await;
             }
         }
-        patiently(|| {
+        retry_during_outage(|| {
             finish_job(
                 runtime,
                 claim,
@@ -84,7 +84,7 @@ pub(crate) async fn finish_job(
             runtime,
             who,
             running.as_ref().map(|record| record.version),
-            Standing::Done(done.clone()),
+            KeyState::Done(done.clone()),
         );
         let until = runtime
             .usage
@@ -100,7 +100,7 @@ pub(crate) async fn finish_job(
             .await?;
     }
     let end = |task: &mut Stored| {
-        task.require(&demanded_of(who));
+        task.require(&required_scopes(who));
         task.conclude_run(result, state.result.as_deref());
         Ok(true)
     };

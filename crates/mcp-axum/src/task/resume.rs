@@ -19,7 +19,7 @@ use crate::error::Error;
 use crate::layers::Cancellation;
 use crate::operation::Operation;
 use crate::routing::Entry;
-use crate::runtime::{Runtime, Topic, patiently};
+use crate::runtime::{Runtime, Topic, retry_during_outage};
 use crate::schema::Manner;
 use crate::task::record;
 use crate::task::record::job::{CLAIMS, Claim, JobCall};
@@ -86,7 +86,7 @@ async fn look(server: &Arc<Server>) -> Result<(), Error> {
 
 async fn is_alive(runtime: &Runtime, claim: &Claim) -> Result<bool, Error> {
     Ok(runtime
-        .presence
+        .leases
         .is_alive(&*runtime.store, claim.lease())
         .await?)
 }
@@ -111,7 +111,7 @@ async fn adopt(server: &Arc<Server>, found: &Claim) -> Result<(), Error> {
         return old.remove(runtime).await;
     };
     let mut who = job.principal.clone().map(StoredPrincipal::restore);
-    who.iter_mut().for_each(Principal::note_demands);
+    who.iter_mut().for_each(Principal::record_required_scopes);
     let task = record::load(runtime, old.id())
         .await?
         .map(|found| found.task);
@@ -134,9 +134,9 @@ async fn adopt(server: &Arc<Server>, found: &Claim) -> Result<(), Error> {
     let Ok(permit) = runtime.quotas.admit(Work::Task, who.as_ref()) else {
         return Ok(());
     };
-    let lease = runtime.presence.lease(&runtime.store).await?;
+    let lease = runtime.leases.lease(&runtime.store).await?;
     let claim = Claim::new(&lease.id, old.id());
-    let state = patiently(|| old.pass(runtime, &claim, 1)).await?;
+    let state = retry_during_outage(|| old.pass(runtime, &claim, 1)).await?;
     // Its last runner may only have been cut off, and should stop.
     runtime.hub.publish(Topic::task(claim.id()));
     metrics::counter!("mcp.server.tasks.resumed").increment(1);

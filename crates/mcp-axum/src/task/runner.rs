@@ -10,7 +10,7 @@ use tracing::Instrument;
 
 use super::attend::attend;
 use super::run_job;
-use crate::auth::demanded_of;
+use crate::auth::required_scopes;
 use crate::call::Call;
 use crate::error::Error;
 use crate::handler::Running;
@@ -45,7 +45,7 @@ pub(crate) fn launch(call: Arc<Call>, promotion: Promotion, work: Running) -> Ou
             attend(&call, run, &duty.id),
         );
         let result = unless(to_result(work), interrupted).await.flatten();
-        duty.demanded = demanded_of(call.principal.as_ref());
+        duty.demanded = required_scopes(call.principal.as_ref());
         duty.handler_result = run.handler_result.lock().take();
         duty.ending = match result {
             Ok(result) if !result.is_error && run.handed_off.load(Ordering::Relaxed) => {

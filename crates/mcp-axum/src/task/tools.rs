@@ -10,7 +10,7 @@ use super::access::Loaded;
 use crate::config::TaskUse;
 use crate::dispatch::Serving;
 use crate::error::Error;
-use crate::routing::{Reach, Tool};
+use crate::routing::{CallerCatalogue, Tool};
 use crate::task::{self, TaskFilter, TaskInfo, Tasks};
 
 const LISTED: usize = 20;
@@ -55,7 +55,7 @@ impl<S: Clone + Send + Sync + 'static> Tool<S> {
 async fn status(
     Extension(serving): Extension<Serving>,
     Extension(Loaded(loaded)): Extension<Loaded>,
-    reach: Reach,
+    reach: CallerCatalogue,
     Json(asked): Json<AnyTask>,
 ) -> Result<ToolResult, Error> {
     let call = &serving.call;

@@ -11,7 +11,7 @@ use super::{access, methods};
 use crate::auth::require_all;
 use crate::call::{Call, REPLAYED, ask_for_task};
 use crate::error::Error;
-use crate::runtime::{Topic, patiently};
+use crate::runtime::{Topic, retry_during_outage};
 use crate::task::record::{self, Snapshot, Status, Stored};
 use crate::task::run::{TaskRun, WAITED_ON};
 use crate::util::race::{first, unless};
@@ -60,7 +60,7 @@ async fn follow(call: &Call, run: &TaskRun, id: &str) -> Result<Outcome, Error> 
         methods::answer(call, id).await?;
     }
     loop {
-        let found = patiently(|| record::load(&call.runtime, id)).await?;
+        let found = retry_during_outage(|| record::load(&call.runtime, id)).await?;
         let task = found.ok_or_else(access::not_found)?.task;
         // An id would only hide from the client that it should send the call again.
         let never_began =

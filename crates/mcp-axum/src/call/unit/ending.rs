@@ -8,8 +8,8 @@ use serde_json::value::RawValue;
 use super::outcome::OutcomeWrite;
 use super::{Claim, Open, State, Unit};
 use crate::error::{Effect, Error};
-use crate::runtime::keep_trying;
-use crate::state::{Standing, in_progress};
+use crate::runtime::write_until_stored;
+use crate::state::{KeyState, in_progress};
 use crate::store::{Failure, Write};
 
 /// How a request ended. Results are as a retry will get them.
@@ -76,7 +76,7 @@ impl Unit {
             .as_ref()
             .filter(|_| open.claimed.is_some())
             .map(|key| {
-                let write = self.key_write(key, open.claimed, Standing::Done(result));
+                let write = self.key_write(key, open.claimed, KeyState::Done(result));
                 *self.result_version.lock() = write.version();
                 let charge = self.runtime.usage.charge_for(&write);
                 (write, charge, in_progress())
@@ -98,7 +98,7 @@ impl Unit {
             open.topics.is_empty() || hub.publish_in(&mut *transaction, &open.topics).await?;
         // The database finishes a commit even if this request is dropped, so its updates must too.
         let committing = tokio::spawn(async move {
-            let _held = (open.turn, open.seat);
+            let _held = (open.key_guard, open.permit);
             let committed = transaction.commit().await;
             if committed.is_ok() {
                 charges
@@ -136,7 +136,7 @@ impl Unit {
         if let Some(key) = self.key.as_ref().filter(|_| version.is_some()) {
             let (usage, write) = (
                 &self.runtime.usage,
-                self.key_write(key, version, Standing::Done(result)),
+                self.key_write(key, version, KeyState::Done(result)),
             );
             usage
                 .write(self.account(), &write, usage.charge_for(&write))
@@ -155,10 +155,10 @@ impl Unit {
     /// receiver is woken after the first attempt.
     fn record(&self, claim: Claim, verdict: Verdict) -> Option<tokio::sync::oneshot::Receiver<()>> {
         let (key, expected) = (self.key.as_ref()?, Some(claim.version));
-        let unknown = self.key_write(key, expected, Standing::Unknown);
+        let unknown = self.key_write(key, expected, KeyState::Unknown);
         let (whole, brief) = match verdict {
             Verdict::Succeeded(result) | Verdict::Failed(result) if claim.confirmed => (
-                self.key_write(key, expected, Standing::Done(result)),
+                self.key_write(key, expected, KeyState::Done(result)),
                 Some(unknown),
             ),
             Verdict::Interrupted if claim.confirmed => (unknown, None),
@@ -174,7 +174,7 @@ impl Unit {
             brief,
             attempted: Some(attempted).into(),
         };
-        keep_trying(self.runtime.clone(), claim.lease, write);
+        write_until_stored(self.runtime.clone(), claim.lease, write);
         Some(receiver)
     }
 
@@ -191,9 +191,9 @@ impl Unit {
 }
 
 /// Abandons the unit when it is dropped.
-pub(crate) struct Abandoning(pub(crate) Arc<Unit>);
+pub(crate) struct AbandonOnDrop(pub(crate) Arc<Unit>);
 
-impl Drop for Abandoning {
+impl Drop for AbandonOnDrop {
     fn drop(&mut self) {
         self.0.abandon();
     }

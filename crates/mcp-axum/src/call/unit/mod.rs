@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::{Context, Poll};
 use std::time::Duration;
 
-pub(crate) use ending::{Abandoning, Verdict};
+pub(crate) use ending::{AbandonOnDrop, Verdict};
 use parking_lot::Mutex;
 use serde_json::value::RawValue;
 use tokio::sync::OwnedMutexGuard;
@@ -19,8 +19,8 @@ pub use writes::CommitStep;
 
 use crate::auth::Principal;
 use crate::error::Error;
-use crate::runtime::{Account, Charge, Lease, Runtime, Seat, Topic, Turn};
-use crate::state::{Key, Standing, in_progress};
+use crate::runtime::{Account, Charge, KeyGuard, Lease, Runtime, Topic, TransactionPermit};
+use crate::state::{Key, KeyState, in_progress};
 use crate::store::{LostFuture, Transaction, Write};
 
 /// How long a duplicate waits for the first request before it is told to retry.
@@ -53,8 +53,8 @@ struct State {
 struct Open {
     /// The version of the key's record inside the transaction.
     claimed: Option<i64>,
-    turn: Option<Turn>,
-    seat: Option<Seat>,
+    key_guard: Option<KeyGuard>,
+    permit: Option<TransactionPermit>,
     lost: Option<LostFuture>,
     /// Each with the error for a conflict. The handler holds the transaction until it returns.
     writes: Vec<(Write, Charge, Error)>,
@@ -99,7 +99,7 @@ impl Unit {
         Account::of(self.who.as_ref())
     }
 
-    fn key_write(&self, key: &Key, expected: Option<i64>, standing: Standing) -> Write {
+    fn key_write(&self, key: &Key, expected: Option<i64>, standing: KeyState) -> Write {
         key.write(&self.runtime, self.who.as_ref(), expected, standing)
     }
 
@@ -126,7 +126,7 @@ impl Unit {
     }
 
     /// Whether it holds a key with no transaction, so that nothing can undo its work.
-    pub(crate) fn holds_key_alone(&self) -> bool {
+    pub(crate) fn holds_key_without_transaction(&self) -> bool {
         self.state.lock().claim.is_some()
     }
 
@@ -155,11 +155,13 @@ impl Unit {
             }
             match standing {
                 None if transactional && self.begin(Some(key)).await? => return Ok(None),
-                None if !transactional && self.claim_alone(key).await? => return Ok(None),
-                None | Some(Standing::Running { .. }) if started.elapsed() >= PATIENCE => {
+                None if !transactional && self.claim_without_transaction(key).await? => {
+                    return Ok(None);
+                }
+                None | Some(KeyState::Running { .. }) if started.elapsed() >= PATIENCE => {
                     return Err(in_progress());
                 }
-                None | Some(Standing::Running { .. }) => sleep(pause).await,
+                None | Some(KeyState::Running { .. }) => sleep(pause).await,
                 Some(ended) => return ended.into_recorded().map(Some),
             }
             pause = (pause * 2).min(PATIENCE / 8);
@@ -172,17 +174,17 @@ impl Unit {
     }
 
     async fn begin(&self, key: Option<&Key>) -> Result<bool, Error> {
-        let turn = match key.map(|key| self.runtime.transacting.enter(&key.id)) {
+        let key_guard = match key.map(|key| self.runtime.keys_in_transaction.enter(&key.id)) {
             Some(None) => return Ok(false),
-            turn => turn.flatten(),
+            key_guard => key_guard.flatten(),
         };
         let no_transactions = || {
             Error::internal(
                 "the handler takes a transaction, but the endpoint's store has none; give the builder a database `store`",
             )
         };
-        let seat = match &self.runtime.queue {
-            Some(queue) => Some(queue.seat(self.who.as_ref()).await?),
+        let permit = match &self.runtime.queue {
+            Some(queue) => Some(queue.acquire(self.who.as_ref()).await?),
             None => None,
         };
         let mut transaction = self
@@ -192,7 +194,7 @@ impl Unit {
             .await?
             .ok_or_else(no_transactions)?;
         // Nobody sees this record: it holds the key until the result replaces it.
-        let claim = key.map(|key| self.key_write(key, None, Standing::Unknown));
+        let claim = key.map(|key| self.key_write(key, None, KeyState::Unknown));
         if let Some(claim) = &claim
             && !transaction.write(claim).await?
         {
@@ -203,20 +205,20 @@ impl Unit {
         *self.lend_transaction()? = Some(transaction);
         self.state.lock().open = Some(Open {
             claimed: claim.and_then(|claim| claim.version()),
-            turn,
-            seat,
+            key_guard,
+            permit,
             lost,
             ..Open::default()
         });
         Ok(true)
     }
 
-    async fn claim_alone(&self, key: &Key) -> Result<bool, Error> {
-        let lease = self.runtime.presence.lease(&self.runtime.store).await?;
+    async fn claim_without_transaction(&self, key: &Key) -> Result<bool, Error> {
+        let lease = self.runtime.leases.lease(&self.runtime.store).await?;
         let write = self.key_write(
             key,
             None,
-            Standing::Running {
+            KeyState::Running {
                 lease: lease.id.clone(),
             },
         );

@@ -1,8 +1,8 @@
-//! The record that ends a claim with no transaction.
+//! Records the outcome of an idempotent call that has no transaction.
 
 use tokio::sync::oneshot;
 
-use crate::runtime::{Account, LastWrite, Runtime, WORTH_KEEPING};
+use crate::runtime::{Account, FinalWrite, LARGEST_RETRIED, Runtime};
 use crate::store::Write;
 
 pub(super) struct OutcomeWrite {
@@ -26,7 +26,7 @@ impl OutcomeWrite {
     }
 }
 
-impl LastWrite for OutcomeWrite {
+impl FinalWrite for OutcomeWrite {
     async fn whole(&self, runtime: &Runtime) -> bool {
         self.attempt(runtime, &self.whole).await
     }
@@ -38,8 +38,8 @@ impl LastWrite for OutcomeWrite {
         }
     }
 
-    fn lighten(&mut self) {
-        let is_large = self.whole.value().len() > WORTH_KEEPING;
+    fn drop_large_result(&mut self) {
+        let is_large = self.whole.value().len() > LARGEST_RETRIED;
         if let Some(brief) = self.brief.take_if(|_| is_large) {
             self.whole = brief;
         }

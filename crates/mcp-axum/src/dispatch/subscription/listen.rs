@@ -20,7 +20,7 @@ use crate::dispatch::resolve::resolve;
 use crate::error::Error;
 use crate::layers::{Accepted, Cancellation};
 use crate::operation::Operation;
-use crate::routing::{Reach, View};
+use crate::routing::{CallerCatalogue, VisibleEntries};
 use crate::task;
 
 /// Its futures are kept small. A large one that is freed leaves its pages resident, inside buffers
@@ -67,7 +67,7 @@ async fn open(
     require_stream(accepted)?;
     let mut filter = requested(&call.envelope, &call.runtime.settings.limits)?;
     Box::pin(reply::supervise(*operation)).await?;
-    let reach = (server.catalogue).reach(call.principal.as_ref(), &parts.extensions);
+    let reach = (server.catalogue).for_caller(call.principal.as_ref(), &parts.extensions);
     if let Some(uris) = &mut filter.resource_subscriptions {
         for uri in std::mem::take(uris) {
             if is_granted(&parts, &uri)
@@ -97,7 +97,7 @@ async fn open(
 async fn can_read(
     server: &Arc<Server>,
     listen: &Call,
-    reach: &Reach,
+    reach: &CallerCatalogue,
     parts: &Parts,
     uri: &str,
 ) -> Result<bool, Error> {
@@ -127,7 +127,7 @@ async fn can_read(
 /// The operation that reads `uri` for the caller of `listen`, under every check of a read.
 fn read_for(
     server: &Arc<Server>,
-    view: View<'_, '_>,
+    view: VisibleEntries<'_, '_>,
     listen: &Call,
     parts: Parts,
     uri: &str,

@@ -12,7 +12,7 @@ impl McpBuilder {
     }
 
     /// Lets a client ask for fewer tools in the URL: `?toolsets=tickets,billing` for those of
-    /// [named toolsets](crate::Tool::toolset), and `?read_only=true` for those that are
+    /// these [groups](crate::Tool::toolset), and `?read_only=true` for those that are
     /// [`read_only`](crate::Tool::read_only). To that client the others do not exist.
     pub fn narrow_by_url(mut self) -> Self {
         self.settings.narrows_by_url = true;

@@ -27,7 +27,7 @@ impl ParseCharge {
             b"subscriptions/listen" => Work::Subscription,
             _ => Work::Call,
         });
-        quotas.foresee(work, head.extensions.get())
+        quotas.check_before_parsing(work, head.extensions.get())
     }
 
     /// If `response` turns a request away, audits it and charges for its `size` bytes. A caller who
@@ -40,7 +40,7 @@ impl ParseCharge {
         if let Some(quotas) = &self.0
             && response.status().is_client_error()
             && response.extensions().get::<Unserved>().is_some()
-            && let Err(error) = quotas.pay_for_nothing(caller.principal(), size)
+            && let Err(error) = quotas.charge_refused(caller.principal(), size)
         {
             return refuse(&error, None);
         }

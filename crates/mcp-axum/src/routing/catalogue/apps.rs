@@ -21,13 +21,13 @@ const DIFFERS: &str =
     "two tools have different views at one URI; give both a clone of one, or change a URI";
 
 /// What the tools of one router say about views.
-pub(super) struct Views {
+pub(super) struct RouterViews {
     declared: BTreeMap<String, View>,
     /// Each tool with a `ui.resourceUri`, and that URI.
     named: Vec<(Arc<str>, String)>,
 }
 
-impl Views {
+impl RouterViews {
     pub(super) fn of(router: &McpRouter) -> Result<Self, BuildError> {
         let (mut declared, mut named) = (BTreeMap::new(), Vec::new());
         let specs = router.definitions.iter().map(|definition| &definition.spec);
@@ -118,9 +118,9 @@ pub(super) fn is_apps_host(request: &Envelope) -> bool {
 
 /// The views of a toolset's tools, where a bad one must harm no other tool.
 #[derive(Default)]
-pub(in crate::routing) struct OwnViews(BTreeMap<String, (View, Vec<Arc<Spec>>)>);
+pub(in crate::routing) struct ToolsetViews(BTreeMap<String, (View, Vec<Arc<Spec>>)>);
 
-impl OwnViews {
+impl ToolsetViews {
     /// Notes a tool's view, and gives the bytes that it newly takes.
     pub(in crate::routing) fn add(&mut self, tool: &Arc<Spec>) -> Result<usize, String> {
         let Some(view) = &tool.view else { return Ok(0) };

@@ -7,9 +7,9 @@ use mcp_axum_protocol::TASKS_EXTENSION;
 use serde_json::{Map, Value, json};
 
 use super::Entry;
-use super::apps::Views;
+use super::apps::RouterViews;
+use super::entry_map::EntryMap;
 use super::listing::Listing;
-use super::names::Names;
 use crate::auth::NEEDS_A_SCOPE;
 use crate::config::{Kind, Settings};
 use crate::error::BuildError;
@@ -32,7 +32,7 @@ pub(crate) struct Entries {
 
 #[derive(Clone, Default)]
 struct Table {
-    by_name: Names,
+    by_name: EntryMap,
     listing: Arc<OnceLock<Box<Listing>>>,
     /// What is wrong with each definition that a toolset was compiled without.
     faults: HashMap<Arc<str>, String>,
@@ -69,7 +69,7 @@ impl Entries {
         outer: &Arc<[Layered]>,
         settings: &Settings,
     ) -> Result<Vec<Kind>, BuildError> {
-        let views = Views::of(&router)?;
+        let views = RouterViews::of(&router)?;
         for (id, declared) in router.extensions {
             if !id
                 .split_once('/')
@@ -178,7 +178,7 @@ impl Entries {
         Some(entry)
     }
 
-    fn edit(&mut self, kind: Kind) -> &mut Names {
+    fn edit(&mut self, kind: Kind) -> &mut EntryMap {
         let table = &mut self.tables[kind as usize];
         table.listing = Arc::default();
         &mut table.by_name

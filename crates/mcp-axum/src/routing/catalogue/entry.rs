@@ -10,7 +10,7 @@ use super::input;
 use super::listed::Listed;
 
 use crate::call::add_key_argument;
-use crate::config::{Kind, Role, Settings, Spec};
+use crate::config::{Kind, SearchRole, Settings, Spec};
 use crate::error::{BuildError, name_a_store};
 use crate::handler::{Erased, use_a_route};
 use crate::operation::{Chain, Layered};
@@ -65,7 +65,7 @@ impl Entry {
         settings.scopes.apply_defaults(defaults, &mut spec.access);
         check_name(&spec)?;
         check_settings(&spec, settings)?;
-        check_toolsets(&spec, settings)?;
+        check_groups(&spec, settings)?;
         let (mut input_schema, reader) = input::compile(&spec)?;
         if spec.idempotent {
             add_key_argument(&mut input_schema)?;
@@ -77,7 +77,7 @@ impl Entry {
         spec.output = spec
             .output_schema
             .as_ref()
-            .map(if spec.resolved {
+            .map(if spec.from_toolset {
                 Validator::vetted
             } else {
                 Validator::given
@@ -97,7 +97,7 @@ impl Entry {
         };
         let listing = listing(&spec, &input_schema);
         // A toolset is compiled again and again, and its author does not read the log.
-        if spec.kind == Kind::Tool && !spec.resolved {
+        if spec.kind == Kind::Tool && !spec.from_toolset {
             input::warn_of_breaches(&spec.name, &listing);
         }
         Ok(Self {
@@ -138,7 +138,7 @@ impl Entry {
 
     /// A call by name has no mirrored headers for a gateway to read, and shows no view.
     pub(crate) fn is_called_by_name(&self) -> bool {
-        self.spec.role == Role::Plain && self.mirrored.is_empty() && !self.has_view
+        self.spec.role == SearchRole::Plain && self.mirrored.is_empty() && !self.has_view
     }
 
     /// Whether it is listed even where the other tools are behind search.
@@ -226,17 +226,17 @@ fn check_store(spec: &Spec, settings: &Settings) -> Result<(), String> {
     }
 }
 
-fn check_toolsets(spec: &Spec, settings: &Settings) -> Result<(), String> {
+fn check_groups(spec: &Spec, settings: &Settings) -> Result<(), String> {
     let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"_-.".contains(&byte);
-    for name in &spec.toolsets {
+    for name in &spec.groups {
         if !(1..=64).contains(&name.len()) || !name.bytes().all(is_allowed) {
             return Err(format!(
-                "the name of its toolset `{name}` must be 1 to 64 characters of a-z, 0-9, `_`, `-` and `.`"
+                "the name of its group `{name}` must be 1 to 64 characters of a-z, 0-9, `_`, `-` and `.`"
             ));
         }
         if !settings.narrows_by_url {
             return Err(format!(
-                "it is in the toolset `{name}`, which no client can pick; add `.narrow_by_url()` to the builder"
+                "it is in the group `{name}`, which no client can pick; add `.narrow_by_url()` to the builder"
             ));
         }
     }

@@ -1,4 +1,4 @@
-//! What is worked out from all the entries of one kind: once for each version, when first needed.
+//! The sorted list and the indexes of one kind of entry, made at the first use after a change.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -12,8 +12,8 @@ pub(crate) struct Listing {
     pub(crate) first_pages: FirstPages,
     /// The one with the most literal text first, as it is the most specific.
     pub(super) templates: Vec<Arc<Entry>>,
-    /// The tools of each named toolset.
-    pub(super) toolsets: BTreeMap<String, Vec<Arc<Entry>>>,
+    /// The tools of each group that a URL can pick.
+    pub(super) groups: BTreeMap<String, Vec<Arc<Entry>>>,
     /// Its documents are in the order of `sorted`.
     #[cfg(feature = "search")]
     pub(crate) index: std::sync::OnceLock<crate::ranking::Index>,
@@ -26,20 +26,17 @@ impl Listing {
         let mut templates: Vec<_> = templates.cloned().collect();
         templates
             .sort_by_key(|entry| Reverse(entry.template.as_ref().map(|it| it.literal_length())));
-        let mut toolsets = BTreeMap::<_, Vec<_>>::new();
+        let mut groups = BTreeMap::<_, Vec<_>>::new();
         for entry in &sorted {
-            for name in &entry.spec.toolsets {
-                toolsets
-                    .entry(name.clone())
-                    .or_default()
-                    .push(entry.clone());
+            for name in &entry.spec.groups {
+                groups.entry(name.clone()).or_default().push(entry.clone());
             }
         }
         Self {
             first_pages: FirstPages::of(&sorted),
             sorted,
             templates,
-            toolsets,
+            groups,
             #[cfg(feature = "search")]
             index: Default::default(),
         }

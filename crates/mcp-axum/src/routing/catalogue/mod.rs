@@ -3,24 +3,24 @@
 mod apps;
 mod entries;
 mod entry;
+mod entry_map;
 mod input;
 mod listed;
 mod listing;
-mod names;
 mod pages;
-mod selection;
-mod view;
+mod url_filter;
+mod visible;
 
 use std::fmt;
 use std::sync::Arc;
 
-pub(super) use apps::OwnViews;
+pub(super) use apps::ToolsetViews;
 use arc_swap::{ArcSwap, Guard};
 pub(crate) use entries::Entries;
 pub(crate) use entry::Entry;
 use parking_lot::Mutex;
-pub(crate) use selection::Selection;
-pub(crate) use view::View;
+pub(crate) use url_filter::UrlFilter;
+pub(crate) use visible::VisibleEntries;
 
 use super::McpRouter;
 use super::toolset::{Loader, Resolver};
@@ -36,9 +36,9 @@ use crate::runtime::{Runtime, Topic};
 /// A change holds for this instance only, whose subscribers are told that the list changed. Calls
 /// in flight finish with the entry that they started with.
 #[derive(Clone)]
-pub struct Catalogue(Arc<Contents>);
+pub struct Catalogue(Arc<CatalogueState>);
 
-struct Contents {
+struct CatalogueState {
     runtime: Arc<Runtime>,
     entries: ArcSwap<Entries>,
     /// Held while `entries` is being replaced.
@@ -60,7 +60,7 @@ impl Catalogue {
         if resolver.as_ref().is_some_and(|resolver| resolver.has_tasks) {
             entries.offer_tasks(true);
         }
-        Ok(Self(Arc::new(Contents {
+        Ok(Self(Arc::new(CatalogueState {
             runtime,
             entries: ArcSwap::from_pointee(entries),
             editing: Mutex::default(),
@@ -81,10 +81,10 @@ impl Catalogue {
     pub(crate) fn view<'a, 'b>(
         &self,
         shared: &'a Entries,
-        selection: &'b Selection,
+        selection: &'b UrlFilter,
         who: Option<&'b Principal>,
-    ) -> View<'a, 'b> {
-        View {
+    ) -> VisibleEntries<'a, 'b> {
+        VisibleEntries {
             shared,
             own: None,
             hides_app_only: false,

@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use bytes::Bytes;
 use mcp_axum_protocol::Revision;
 
-use super::{Entry, View};
+use super::{Entry, VisibleEntries};
 use crate::error::Error;
 
 /// The views that are kept. Any further one is serialized for each request.
@@ -30,7 +30,7 @@ impl FirstPages {
     pub(crate) fn get_or_make(
         &self,
         revision: Revision,
-        view: View<'_, '_>,
+        view: VisibleEntries<'_, '_>,
         make: impl FnOnce() -> Result<Bytes, Error>,
     ) -> Result<Bytes, Error> {
         let Some(rules) = &self.rules else {

@@ -1,6 +1,6 @@
 //! URI templates (RFC 6570), read backwards: from a URI to its variables.
 
-mod bridge;
+mod path_router;
 mod syntax;
 
 use axum::Router;
@@ -8,7 +8,7 @@ use percent_encoding::percent_decode_str;
 use regex::Regex;
 use serde_json::{Map, Value};
 
-use self::syntax::{Compiled, Variable};
+use self::syntax::{CompiledTemplate, Variable};
 
 pub(crate) struct UriTemplate {
     pattern: Regex,
@@ -17,12 +17,12 @@ pub(crate) struct UriTemplate {
     query: Vec<Variable>,
     query_position: Option<usize>,
     literal_length: usize,
-    bridge: Router,
+    path_router: Router,
 }
 
 impl UriTemplate {
     pub(crate) fn parse(template: &str) -> Result<Self, String> {
-        let Compiled {
+        let CompiledTemplate {
             pattern,
             path,
             query,
@@ -32,7 +32,7 @@ impl UriTemplate {
         Ok(Self {
             pattern: Regex::new(&pattern).map_err(|error| format!("it is too complex: {error}"))?,
             prefix: template.split('{').next().unwrap_or_default().to_owned(),
-            bridge: bridge::router(path.iter()),
+            path_router: path_router::router(path.iter()),
             path,
             query,
             query_position,

@@ -7,7 +7,7 @@ pub(super) struct Variable {
 }
 
 #[derive(Default)]
-pub(super) struct Compiled {
+pub(super) struct CompiledTemplate {
     /// It has one group for each of `path`, in order, and one among them for the whole query.
     pub(super) pattern: String,
     pub(super) path: Vec<Variable>,
@@ -19,10 +19,10 @@ pub(super) struct Compiled {
 
 const QUERY_LAST: &str = "`{?…}` and `{&…}` must come last, or just before the fragment";
 
-pub(super) fn compile(template: &str) -> Result<Compiled, String> {
-    let mut compiled = Compiled {
+pub(super) fn compile(template: &str) -> Result<CompiledTemplate, String> {
+    let mut compiled = CompiledTemplate {
         pattern: "^".to_owned(),
-        ..Compiled::default()
+        ..CompiledTemplate::default()
     };
     let mut pieces = template.split('{');
     compiled.literal(pieces.next().unwrap_or_default(), template)?;
@@ -71,7 +71,7 @@ fn value_character(
     format!(r"[^\n{}]", regex::escape(&stops))
 }
 
-impl Compiled {
+impl CompiledTemplate {
     fn literal(&mut self, text: &str, template: &str) -> Result<(), String> {
         if text.contains('}') {
             return Err("a `}` closes nothing".to_owned());

@@ -15,8 +15,8 @@ use crate::error::Error;
 use crate::routing::Entries;
 use crate::runtime::Watch;
 
-/// What one load gave.
-pub(crate) struct Version {
+/// An owner's compiled toolset, or the error from loading it.
+pub(crate) struct LoadedToolset {
     pub(super) owner: Owner,
     pub(super) entries: Result<Entries, Error>,
     /// An estimate of its memory.
@@ -28,7 +28,7 @@ pub(crate) struct Version {
     pub(super) used: AtomicBool,
 }
 
-impl Version {
+impl LoadedToolset {
     pub(crate) fn entries(&self) -> Result<&Entries, Error> {
         self.entries.as_ref().map_err(Error::clone)
     }
@@ -37,13 +37,13 @@ impl Version {
 #[derive(Default)]
 pub(super) struct Cache {
     hasher: RandomState,
-    held: RwLock<Held>,
+    held: RwLock<CacheState>,
 }
 
 #[derive(Default)]
-struct Held {
+struct CacheState {
     /// By a hash of the owner, so that a lookup builds no key. Owners that collide take turns.
-    versions: HashMap<u64, Arc<Version>, RandomState>,
+    versions: HashMap<u64, Arc<LoadedToolset>, RandomState>,
     /// Every key of `versions` once, the next to be evicted first.
     queue: VecDeque<u64>,
     bytes: usize,
@@ -54,7 +54,7 @@ impl Cache {
         self.hasher.hash_one((issuer, id))
     }
 
-    pub(super) fn fresh(&self, issuer: &str, id: &str) -> Option<Arc<Version>> {
+    pub(super) fn fresh(&self, issuer: &str, id: &str) -> Option<Arc<LoadedToolset>> {
         let key = self.key(issuer, id);
         let version = self.held.read().versions.get(&key)?.clone();
         if !version.used.load(Relaxed) {
@@ -66,7 +66,11 @@ impl Cache {
     }
 
     /// Gives the versions that made room, for the caller to drop outside its locks.
-    pub(super) fn insert(&self, version: Arc<Version>, limits: &Limits) -> Vec<Arc<Version>> {
+    pub(super) fn insert(
+        &self,
+        version: Arc<LoadedToolset>,
+        limits: &Limits,
+    ) -> Vec<Arc<LoadedToolset>> {
         let key = self.key(version.owner.issuer(), version.owner.id());
         let mut held = self.held.write();
         held.bytes += version.bytes;
@@ -75,7 +79,7 @@ impl Cache {
             Some(replaced) => held.bytes -= replaced.bytes,
             None => held.queue.push_back(key),
         }
-        // Callers keep using versions meanwhile, so the second chances have an end.
+        // Second-chance eviction. The chances are counted, since callers keep marking entries as used.
         let mut chances = held.queue.len();
         while (held.queue.len() > limits.toolsets || held.bytes > limits.toolset_memory)
             && let Some(next) = held.queue.pop_front()

@@ -3,7 +3,7 @@
 use crate::auth::NEEDS_A_SCOPE;
 use crate::config::{Arguments, Kind, Spec};
 use crate::error::BuildError;
-use crate::routing::catalogue::OwnViews;
+use crate::routing::catalogue::ToolsetViews;
 use crate::routing::{Catalogue, Entries, Entry, McpRouter, Resource};
 use crate::schema;
 
@@ -15,17 +15,17 @@ const BYTES_FOR_EACH_LISTED: usize = 16;
 const TEMPLATE_BYTES: usize = 4 << 10;
 
 #[derive(Default)]
-pub(super) struct Compiled {
+pub(super) struct CompiledToolset {
     pub(super) entries: Entries,
     pub(super) bytes: usize,
     pub(super) mistakes: Vec<BuildError>,
 }
 
 /// The error is the limit on its size, which it has passed.
-pub(super) fn compile(catalogue: &Catalogue, router: McpRouter) -> Result<Compiled, usize> {
+pub(super) fn compile(catalogue: &Catalogue, router: McpRouter) -> Result<CompiledToolset, usize> {
     let (settings, shared) = (&catalogue.runtime().settings, catalogue.snapshot());
     let limit = (settings.limits.toolset_size).min(settings.limits.toolset_memory);
-    let (router, mut compiled) = (McpRouter::new().merge(router), Compiled::default());
+    let (router, mut compiled) = (McpRouter::new().merge(router), CompiledToolset::default());
     for (id, _) in &router.extensions {
         let problem = "only the endpoint's own router can declare one";
         compiled
@@ -35,9 +35,9 @@ pub(super) fn compile(catalogue: &Catalogue, router: McpRouter) -> Result<Compil
     let mut specs = router.definitions.iter().map(|it| &it.spec);
     let has_scopes = shared.has_scopes() || specs.any(|spec| !spec.access.scopes.is_empty());
     let offers_scopes = settings.scopes.are_offered(has_scopes);
-    let mut views = OwnViews::default();
+    let mut views = ToolsetViews::default();
     for mut definition in router.definitions {
-        definition.spec.resolved = true;
+        definition.spec.from_toolset = true;
         let spec = &mut definition.spec;
         let (kind, name) = (spec.kind, spec.name.clone());
         let mistake = |problem: &str| BuildError::entry(kind.noun(), &name, problem);
@@ -84,10 +84,10 @@ pub(super) fn compile(catalogue: &Catalogue, router: McpRouter) -> Result<Compil
     (compiled.bytes <= limit).then_some(compiled).ok_or(limit)
 }
 
-impl Compiled {
+impl CompiledToolset {
     /// A view that the endpoint's own tools have too is served from there.
     fn serve(&mut self, Resource(mut view): Resource, catalogue: &Catalogue, shared: &Entries) {
-        view.spec.resolved = true;
+        view.spec.from_toolset = true;
         let (uri, settings) = (view.spec.name.clone(), &catalogue.runtime().settings);
         let is_shared =
             (shared.get(Kind::Resource, &uri)).is_some_and(|it| it.spec.view == view.spec.view);

@@ -10,8 +10,8 @@ use futures_util::future::{BoxFuture, Shared};
 use parking_lot::Mutex;
 use tokio::time::{Instant, timeout};
 
-use super::cache::{Cache, Version};
-use super::compile::{Compiled, compile};
+use super::cache::{Cache, LoadedToolset};
+use super::compile::{CompiledToolset, compile};
 use super::{Owner, Resolver};
 use crate::auth::Principal;
 use crate::error::Error;
@@ -34,12 +34,12 @@ pub(crate) struct Loader {
 struct Load {
     changes: Arc<Watch>,
     /// It gives `None` if the async runtime is ending.
-    ending: Shared<BoxFuture<'static, Option<Arc<Version>>>>,
+    ending: Shared<BoxFuture<'static, Option<Arc<LoadedToolset>>>>,
 }
 
 pub(crate) enum Lookup {
     NoOwner,
-    Cached(Arc<Version>),
+    Cached(Arc<LoadedToolset>),
     Missing(Owner),
 }
 
@@ -79,7 +79,7 @@ impl Loader {
         self: &Arc<Self>,
         catalogue: &Catalogue,
         owner: &Owner,
-    ) -> Result<Arc<Version>, Error> {
+    ) -> Result<Arc<LoadedToolset>, Error> {
         let mut load = self.join(catalogue, owner);
         if load.changes.has_changed() {
             load.ending.await;
@@ -113,7 +113,7 @@ impl Loader {
         catalogue: Catalogue,
         owner: Owner,
         changes: Arc<Watch>,
-    ) -> Arc<Version> {
+    ) -> Arc<LoadedToolset> {
         let (limits, started) = (&catalogue.runtime().settings.limits, Instant::now());
         let compiled = self.ask(&catalogue, &owner).await;
         let (outcome, expires, bytes) = match &compiled {
@@ -125,7 +125,7 @@ impl Loader {
             Err(_) => ("error", Instant::now() + FAILURE_AGE, 0),
         };
         metrics::counter!("mcp.server.toolsets.loads", "outcome" => outcome).increment(1);
-        let version = Arc::new(Version {
+        let version = Arc::new(LoadedToolset {
             bytes: bytes + EMPTY_BYTES + owner.issuer().len() + owner.id().len(),
             entries: compiled.map(|compiled| compiled.entries),
             owner,
@@ -138,7 +138,7 @@ impl Loader {
         version
     }
 
-    async fn ask(&self, catalogue: &Catalogue, owner: &Owner) -> Result<Compiled, Error> {
+    async fn ask(&self, catalogue: &Catalogue, owner: &Owner) -> Result<CompiledToolset, Error> {
         let (runtime, issuer, id) = (catalogue.runtime(), owner.issuer(), owner.id());
         let failed = |cause: &dyn std::fmt::Debug| {
             tracing::warn!(issuer, owner = id, ?cause, "a toolset could not be loaded");

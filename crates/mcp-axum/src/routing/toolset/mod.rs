@@ -1,4 +1,4 @@
-//! The further entries that a resolver gives each owner: compiled once, cached and replaced whole.
+//! Toolsets: each tenant's own tools, resources and prompts, compiled once and cached.
 
 mod cache;
 mod compile;
@@ -8,7 +8,7 @@ mod resolver;
 use std::fmt;
 use std::sync::Arc;
 
-pub(crate) use cache::Version;
+pub(crate) use cache::LoadedToolset;
 pub(crate) use loader::{Loader, Lookup};
 pub use resolver::{Owner, Resolver};
 

@@ -22,7 +22,7 @@ impl Refill {
     }
 }
 
-/// The time at which it is full again.
+/// A token bucket, kept as the time at which it will be full again.
 #[derive(Default)]
 pub(super) struct Bucket(AtomicU64);
 

@@ -1,4 +1,4 @@
-//! The end of all work, at a shutdown.
+//! Refuses new work at a shutdown, and waits for the work that is running.
 
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;

@@ -1,9 +1,9 @@
 //! Who may start work: limits on rate and concurrency, and the drain at shutdown.
 
 mod bucket;
+mod callers;
 mod drain;
 mod shared;
-mod shares;
 
 use std::any::Any;
 use std::fmt;
@@ -13,8 +13,8 @@ use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::time::Duration;
 
 use bucket::Refill;
+use callers::{CallerUsage, Callers, Counts};
 use http::StatusCode;
-use shares::{Counts, Share, Shares};
 use tokio::sync::Notify;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
@@ -25,19 +25,19 @@ use crate::error::{Error, Retry};
 use crate::store::SharedQuotas;
 use crate::telemetry::Meters;
 
-/// The bytes of a large request that are worth one token.
+/// The size from which a request is checked against the quotas before it is parsed.
 pub(crate) const TOKEN_BYTES: usize = 64 << 10;
-/// The same for one that is refused unserved, which may have been parsed twice.
-const WASTED_TOKEN_BYTES: usize = 8 << 10;
+/// The bytes of a refused request that cost one more token of the rate limit.
+const REFUSED_TOKEN_BYTES: usize = 8 << 10;
 
 pub(crate) struct Quotas {
     limits: Limits,
     refill: Option<Refill>,
     shared: Option<Arc<dyn SharedQuotas>>,
     /// Anonymous callers share an endpoint with principals, whom they must not crowd out.
-    mixed: bool,
+    limits_anonymous: bool,
     running: Counts,
-    shares: Shares,
+    callers: Callers,
     pub(crate) meters: Arc<Meters>,
     epoch: Instant,
     draining: AtomicBool,
@@ -51,7 +51,7 @@ pub(crate) struct Quotas {
 /// One running piece of work, counted until this is dropped.
 pub struct Permit {
     quotas: Arc<Quotas>,
-    share: Option<Arc<Share>>,
+    caller: Option<Arc<CallerUsage>>,
     work: Work,
     /// The tokens that it took.
     cost: u32,
@@ -68,9 +68,9 @@ impl Quotas {
             limits: limits.clone(),
             refill: Refill::new(limits),
             shared,
-            mixed: policy.authenticates && policy.allows_anonymous,
+            limits_anonymous: policy.authenticates && policy.allows_anonymous,
             running: Counts::default(),
-            shares: Shares::default(),
+            callers: Callers::default(),
             meters: Arc::default(),
             epoch: Instant::now(),
             draining: AtomicBool::new(false),
@@ -95,14 +95,14 @@ impl Quotas {
         work: Work,
         who: Option<&Principal>,
     ) -> Result<Permit, Error> {
-        let share = (who.is_some() || self.mixed).then(|| self.share(who));
-        let owned = share.as_ref().map_or(0, |share| {
-            share.running[work as usize].fetch_add(1, Relaxed)
+        let caller = (who.is_some() || self.limits_anonymous).then(|| self.caller(who));
+        let owned = caller.as_ref().map_or(0, |caller| {
+            caller.running[work as usize].fetch_add(1, Relaxed)
         });
         let all = self.running[work as usize].fetch_add(1, SeqCst);
         let permit = Permit {
             quotas: self.clone(),
-            share,
+            caller,
             work,
             cost,
             shared_place: None,
@@ -114,35 +114,35 @@ impl Quotas {
             return Err(Error::shutting_down());
         }
         self.check_room(work, who, all, owned)?;
-        if let Some(share) = permit.share.as_ref().filter(|_| cost > 0) {
-            self.take_tokens(share, cost)?;
+        if let Some(caller) = permit.caller.as_ref().filter(|_| cost > 0) {
+            self.take_tokens(caller, cost)?;
         }
         Ok(permit)
     }
 
-    /// Refuses a request that would be refused once it had been parsed, and takes nothing.
-    pub(crate) fn foresee(&self, work: Option<Work>, who: Option<&Principal>) -> Result<(), Error> {
-        let share = (who.is_some() || self.mixed).then(|| self.share(who));
+    /// Refuses a caller who is already over a quota. It charges nothing.
+    pub(crate) fn check_before_parsing(
+        &self,
+        work: Option<Work>,
+        who: Option<&Principal>,
+    ) -> Result<(), Error> {
+        let caller = (who.is_some() || self.limits_anonymous).then(|| self.caller(who));
         if let Some(work) = work {
             let count = |counts: &Counts| counts[work as usize].load(Relaxed);
-            let owned = share.as_ref().map_or(0, |share| count(&share.running));
+            let owned = caller.as_ref().map_or(0, |caller| count(&caller.running));
             self.check_room(work, who, count(&self.running), owned)?;
         }
-        share.map_or(Ok(()), |share| self.take_tokens(&share, 0))
+        caller.map_or(Ok(()), |caller| self.take_tokens(&caller, 0))
     }
 
-    /// Charges for a request of `size` bytes that was read and will not be admitted.
-    pub(crate) fn pay_for_nothing(
-        &self,
-        who: Option<&Principal>,
-        size: usize,
-    ) -> Result<(), Error> {
+    /// Charges the rate limit for a request of `size` bytes that was read and then refused.
+    pub(crate) fn charge_refused(&self, who: Option<&Principal>, size: usize) -> Result<(), Error> {
         let Some(who) = who.filter(|_| self.refill.is_some()) else {
             return Ok(());
         };
-        let cost = u32::try_from(1 + size / WASTED_TOKEN_BYTES).unwrap_or(u32::MAX);
-        self.take_tokens(&self.share(Some(who)), cost)?;
-        self.pay_shared(who.owner(), cost);
+        let cost = u32::try_from(1 + size / REFUSED_TOKEN_BYTES).unwrap_or(u32::MAX);
+        self.take_tokens(&self.caller(Some(who)), cost)?;
+        self.charge_shared(who.owner(), cost);
         Ok(())
     }
 
@@ -172,11 +172,11 @@ impl Quotas {
         Ok(())
     }
 
-    fn take_tokens(&self, share: &Share, cost: u32) -> Result<(), Error> {
-        let Some(refill) = self.refill.filter(|_| share.principal.is_some()) else {
+    fn take_tokens(&self, caller: &CallerUsage, cost: u32) -> Result<(), Error> {
+        let Some(refill) = self.refill.filter(|_| caller.principal.is_some()) else {
             return Ok(());
         };
-        let taken = share.bucket.take(cost, refill, self.now());
+        let taken = caller.bucket.take(cost, refill, self.now());
         taken.map_err(|wait| self.too_fast(wait))
     }
 
@@ -192,15 +192,15 @@ impl Quotas {
         self.epoch.elapsed().as_nanos() as u64
     }
 
-    fn share(&self, who: Option<&Principal>) -> Arc<Share> {
-        self.shares.of(who, || self.now())
+    fn caller(&self, who: Option<&Principal>) -> Arc<CallerUsage> {
+        self.callers.of(who, || self.now())
     }
 }
 
 impl Drop for Permit {
     fn drop(&mut self) {
-        if let Some(share) = &self.share {
-            share.running[self.work as usize].fetch_sub(1, Relaxed);
+        if let Some(caller) = &self.caller {
+            caller.running[self.work as usize].fetch_sub(1, Relaxed);
         }
         self.quotas.meters.in_flight(self.work).decrement(1);
         if self.quotas.running[self.work as usize].fetch_sub(1, SeqCst) == 1

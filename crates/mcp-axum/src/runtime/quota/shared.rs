@@ -1,4 +1,4 @@
-//! The second opinion of the quotas that all instances share.
+//! Checks admitted work against the quotas that all instances share, as in Redis.
 
 use http::StatusCode;
 
@@ -23,7 +23,7 @@ impl Quotas {
     }
 
     /// Passes on the cost of a request that is already answered.
-    pub(super) fn pay_shared(&self, owner: &Digest, cost: u32) {
+    pub(super) fn charge_shared(&self, owner: &Digest, cost: u32) {
         if let Some(shared) = self.shared.clone() {
             let demand = self.demand(owner, None, cost);
             tokio::spawn(async move { shared.admit(&demand).await.is_ok() });
@@ -38,7 +38,7 @@ impl Permit {
     }
 
     fn owner(&self) -> Option<&Digest> {
-        self.share.as_ref()?.principal.as_ref()
+        self.caller.as_ref()?.principal.as_ref()
     }
 
     /// Asks the shared quotas, if there are any.

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use tokio::runtime::Handle;
 use tokio::time::{Instant, sleep};
 
-use super::{Account, Books, Page, Tally, Usage};
+use super::{Account, AccountUsage, State, Tally, Usage};
 use crate::error::Error;
 use crate::store::{self, Format, Write};
 
@@ -19,7 +19,7 @@ const URGENT_PART: i64 = 64;
 const MERGES_IN_A_TICK: usize = 100;
 
 #[derive(Serialize, Deserialize)]
-struct Stored {
+struct UsageRecord {
     format: Format<1>,
     tally: Tally,
 }
@@ -33,44 +33,44 @@ impl Usage {
     pub(super) async fn read(&self, account: Account) -> Result<(Tally, Option<i64>), Error> {
         Ok(match self.store.get(&key(account)).await? {
             Some(record) => (
-                store::decode::<Stored>(&record)?.tally,
+                store::decode::<UsageRecord>(&record)?.tally,
                 Some(record.version),
             ),
             None => Default::default(),
         })
     }
 
-    pub(super) fn start_merger(self: &Arc<Self>, books: &mut Books) {
-        if !books.has_merger
+    pub(super) fn start_merger(self: &Arc<Self>, state: &mut State) {
+        if !state.has_merger
             && let Ok(runtime) = Handle::try_current()
         {
-            books.has_merger = true;
+            state.has_merger = true;
             runtime.spawn(keep_merging(Arc::downgrade(self)));
         }
     }
 
     /// Merges all that has not been, for a shutdown.
     pub(crate) async fn flush(&self) {
-        let unmerged = |page: &Page| page.unmerged.end().is_some();
+        let unmerged = |counts: &AccountUsage| counts.unmerged.end().is_some();
         self.merge_each(self.choose(unmerged)).await;
     }
 
-    fn is_urgent(&self, page: &Page) -> bool {
-        let (bytes, records) = page.unmerged.total(self.now());
+    fn is_urgent(&self, counts: &AccountUsage) -> bool {
+        let (bytes, records) = counts.unmerged.total(self.now());
         bytes.abs() > self.most_bytes / URGENT_PART
             || records.abs() > self.most_records / URGENT_PART
     }
 
     /// The touched accounts that are `wanted`: the urgent ones, and then the longest unmerged.
-    fn choose(&self, wanted: impl Fn(&Page) -> bool) -> Vec<Account> {
-        let books = self.books.lock();
-        let pages = books.touched.iter();
-        let mut chosen: Vec<_> = pages
-            .filter_map(|account| Some((*account, books.pages.get(account)?)))
-            .filter(|(_, page)| wanted(page))
-            .map(|(account, page)| (!self.is_urgent(page), page.tried, account))
+    fn choose(&self, wanted: impl Fn(&AccountUsage) -> bool) -> Vec<Account> {
+        let state = self.state.lock();
+        let by_account = state.touched.iter();
+        let mut chosen: Vec<_> = by_account
+            .filter_map(|account| Some((*account, state.by_account.get(account)?)))
+            .filter(|(_, counts)| wanted(counts))
+            .map(|(account, counts)| (!self.is_urgent(counts), counts.tried, account))
             .collect();
-        drop(books);
+        drop(state);
         chosen.sort_unstable_by_key(|(can_wait, tried, _)| (*can_wait, *tried));
         chosen.into_iter().map(|(.., account)| account).collect()
     }
@@ -89,18 +89,24 @@ impl Usage {
     }
 
     async fn merge(&self, account: Account) -> Result<(), Error> {
-        let own = self.books.lock().pages.get_mut(&account).map(|page| {
-            page.tried = Instant::now();
-            page.unmerged.clone()
-        });
+        let own = self
+            .state
+            .lock()
+            .by_account
+            .get_mut(&account)
+            .map(|counts| {
+                counts.tried = Instant::now();
+                counts.unmerged.clone()
+            });
         let Some(own) = own else { return Ok(()) };
         let merged = self.add_to_record(account, &own).await?;
-        let mut books = self.books.lock();
-        if let Some(page) = books.pages.get_mut(&account) {
-            own.charges().for_each(|charge| page.unmerged.add(-charge));
-            page.merged = Some(merged);
-            if page.unmerged.end().is_none() {
-                books.touched.remove(&account);
+        let mut state = self.state.lock();
+        if let Some(counts) = state.by_account.get_mut(&account) {
+            own.charges()
+                .for_each(|charge| counts.unmerged.add(-charge));
+            counts.merged = Some(merged);
+            if counts.unmerged.end().is_none() {
+                state.touched.remove(&account);
             }
         }
         Ok(())
@@ -115,7 +121,7 @@ impl Usage {
             own.charges().for_each(|charge| tally.add(charge));
             tally.forget_expired(now);
             let lifetime = Duration::from_secs(tally.end().map_or(1, |end| end - now));
-            let stored = Stored {
+            let stored = UsageRecord {
                 format: Format,
                 tally,
             };
@@ -133,13 +139,14 @@ async fn keep_merging(usage: Weak<Usage>) {
     loop {
         sleep(TICK).await;
         let Some(usage) = usage.upgrade() else { return };
-        let due = usage.choose(|page| page.tried.elapsed() >= PERIOD || usage.is_urgent(page));
+        let due =
+            usage.choose(|counts| counts.tried.elapsed() >= PERIOD || usage.is_urgent(counts));
         usage
             .merge_each(due.into_iter().take(MERGES_IN_A_TICK))
             .await;
-        let mut books = usage.books.lock();
-        if books.touched.is_empty() {
-            books.has_merger = false;
+        let mut state = usage.state.lock();
+        if state.touched.is_empty() {
+            state.has_merger = false;
             return;
         }
     }

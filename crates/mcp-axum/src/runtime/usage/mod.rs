@@ -29,35 +29,35 @@ pub(crate) struct Usage {
     store: Arc<dyn Store>,
     most_bytes: i64,
     most_records: i64,
-    /// On a store of a fixed size, where the work in flight must stop adding to an account.
+    /// On a store of a fixed size: the bytes past which even running work cannot add to an account.
     ceiling: i64,
     /// Where nobody is authenticated, anonymous callers have the whole store.
     exempt: Option<Account>,
     /// The wall clock at one instant. From there it follows tokio's, which a test can pause.
     epoch: (Duration, Instant),
-    books: Mutex<Books>,
+    state: Mutex<State>,
     merging: tokio::sync::Mutex<()>,
 }
 
 #[derive(Default)]
-struct Books {
-    pages: HashMap<Account, Page>,
-    /// Those that were used since their last merge.
+struct State {
+    by_account: HashMap<Account, AccountUsage>,
+    /// The accounts that were used since their last merge.
     touched: HashSet<Account>,
-    /// The number of pages at which the unused ones are dropped.
+    /// The number of accounts at which the unused ones are dropped from memory.
     sweep_at: usize,
     has_merger: bool,
 }
 
-struct Page {
-    /// What the store said last, once it has been asked.
+struct AccountUsage {
+    /// The account's record in the store, as it was last read.
     merged: Option<Tally>,
     unmerged: Tally,
     /// When a merge was last tried.
     tried: Instant,
 }
 
-impl Page {
+impl AccountUsage {
     fn total(&self, now: u64) -> (i64, i64) {
         let merged = self.merged.as_ref().map(|merged| merged.total(now));
         let (merged, own) = (merged.unwrap_or_default(), self.unmerged.total(now));
@@ -85,7 +85,7 @@ impl Usage {
             exempt: (!settings.policy.authenticates).then(|| Account::of(None)),
             epoch: (Duration::from_millis(clock::now_ms()), Instant::now()),
             store,
-            books: Mutex::default(),
+            state: Mutex::default(),
             merging: tokio::sync::Mutex::default(),
         })
     }
@@ -120,16 +120,16 @@ impl Usage {
             return Ok(());
         }
         let now = self.now();
-        let known = self.touch(account, |page| {
-            page.merged.is_some().then(|| page.total(now))
+        let known = self.touch(account, |counts| {
+            counts.merged.is_some().then(|| counts.total(now))
         });
         let (bytes, records) = match known {
             Some(total) => total,
             None => {
                 let (stored, _) = self.read(account).await?;
-                self.touch(account, |page| {
-                    page.merged.get_or_insert(stored);
-                    page.total(now)
+                self.touch(account, |counts| {
+                    counts.merged.get_or_insert(stored);
+                    counts.total(now)
                 })
             }
         };
@@ -146,9 +146,12 @@ impl Usage {
 
     /// How long until enough of a full account has expired.
     fn time_until_room(self: &Arc<Self>, account: Account) -> Duration {
-        let tally = self.touch(account, |page| {
-            let mut tally = page.merged.clone().unwrap_or_default();
-            page.unmerged.charges().for_each(|charge| tally.add(charge));
+        let tally = self.touch(account, |counts| {
+            let mut tally = counts.merged.clone().unwrap_or_default();
+            counts
+                .unmerged
+                .charges()
+                .for_each(|charge| tally.add(charge));
             tally
         });
         let room_at = tally.falls_below(self.most_bytes, self.most_records);
@@ -158,7 +161,7 @@ impl Usage {
     /// Counts a write that was made elsewhere, as in a transaction.
     pub(crate) fn add(self: &Arc<Self>, account: Account, charge: Charge) {
         if self.counts(account) {
-            self.touch(account, |page| page.unmerged.add(charge));
+            self.touch(account, |counts| counts.unmerged.add(charge));
         }
     }
 
@@ -172,9 +175,9 @@ impl Usage {
     ) -> Result<bool, StoreError> {
         // Counted first, so that writes which come together see each other.
         let has_room = !self.counts(account)
-            || self.touch(account, |page| {
-                let has_room = charge.bytes <= SMALL || page.total(self.now()).0 < self.ceiling;
-                has_room.then(|| page.unmerged.add(charge)).is_some()
+            || self.touch(account, |counts| {
+                let has_room = charge.bytes <= SMALL || counts.total(self.now()).0 < self.ceiling;
+                has_room.then(|| counts.unmerged.add(charge)).is_some()
             });
         if !has_room {
             return Err(StoreError::new("one principal holds half of the store"));
@@ -186,28 +189,38 @@ impl Usage {
         written
     }
 
-    fn touch<T>(self: &Arc<Self>, account: Account, look: impl FnOnce(&mut Page) -> T) -> T {
-        let mut books = self.books.lock();
-        if books.touched.insert(account) {
-            books.sweep();
-            self.start_merger(&mut books);
+    fn touch<T>(
+        self: &Arc<Self>,
+        account: Account,
+        look: impl FnOnce(&mut AccountUsage) -> T,
+    ) -> T {
+        let mut state = self.state.lock();
+        if state.touched.insert(account) {
+            state.sweep();
+            self.start_merger(&mut state);
         }
-        look(books.pages.entry(account).or_insert_with(|| Page {
-            merged: None,
-            unmerged: Tally::default(),
-            tried: Instant::now(),
-        }))
+        look(
+            state
+                .by_account
+                .entry(account)
+                .or_insert_with(|| AccountUsage {
+                    merged: None,
+                    unmerged: Tally::default(),
+                    tried: Instant::now(),
+                }),
+        )
     }
 }
 
-impl Books {
-    /// Drops the pages that the store can give again. It runs when their number has doubled.
+impl State {
+    /// Drops the accounts that have nothing left to merge. It runs when their number has doubled.
     fn sweep(&mut self) {
         const FIRST_SWEEP: usize = 4096;
-        if self.pages.len() >= self.sweep_at.max(FIRST_SWEEP) {
+        if self.by_account.len() >= self.sweep_at.max(FIRST_SWEEP) {
             let touched = &self.touched;
-            self.pages.retain(|account, _| touched.contains(account));
-            self.sweep_at = 2 * self.pages.len();
+            self.by_account
+                .retain(|account, _| touched.contains(account));
+            self.sweep_at = 2 * self.by_account.len();
         }
     }
 }

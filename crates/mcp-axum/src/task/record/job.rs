@@ -217,7 +217,8 @@ impl Claim {
     /// Leaves the job for any instance. A run that is `forgiven` does not count as an attempt.
     pub(crate) async fn release(&self, runtime: &Runtime, forgiven: bool) -> Result<(), Error> {
         let free = Self::new(NOBODY, self.id());
-        crate::runtime::patiently(|| self.pass(runtime, &free, -i32::from(forgiven))).await?;
+        crate::runtime::retry_during_outage(|| self.pass(runtime, &free, -i32::from(forgiven)))
+            .await?;
         runtime.hub.publish(Topic::jobs());
         Ok(())
     }

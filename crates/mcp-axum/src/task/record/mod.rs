@@ -293,9 +293,7 @@ impl Stored {
     /// Why nothing will ever end this task, if that is so.
     async fn lost(&self, runtime: &Runtime) -> Result<Option<Error>, Error> {
         match &self.runner {
-            Runner::Instance(lease)
-                if runtime.presence.is_alive(&*runtime.store, lease).await? =>
-            {
+            Runner::Instance(lease) if runtime.leases.is_alive(&*runtime.store, lease).await? => {
                 Ok(None)
             }
             Runner::Instance(_) => Ok(Some(Error::task_lost())),

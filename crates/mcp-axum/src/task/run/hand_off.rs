@@ -2,7 +2,7 @@
 
 use std::sync::atomic::Ordering;
 
-use crate::auth::demanded_of;
+use crate::auth::required_scopes;
 use crate::call::{Call, Unit};
 use crate::error::Error;
 use crate::runtime::Topic;
@@ -19,7 +19,7 @@ pub(crate) async fn store_hand_off(call: &Call, unit: &Unit) -> Result<(), Error
         return Ok(());
     };
     let hand_off = |task: &mut Stored| {
-        task.require(&demanded_of(call.principal.as_ref()));
+        task.require(&required_scopes(call.principal.as_ref()));
         task.runner = Runner::HandedOff;
         Ok(true)
     };

@@ -12,8 +12,8 @@ use super::retry::{Link, link_key};
 use crate::auth::{Principal, StoredPrincipal};
 use crate::call::{Call, Unit, Verdict, replay};
 use crate::error::Error;
-use crate::runtime::{Account, patiently};
-use crate::state::{Key, Standing};
+use crate::runtime::{Account, retry_during_outage};
+use crate::state::{Key, KeyState};
 use crate::store::{self, Format};
 use crate::task::record::job::{Claim, JobCall, JobState};
 use crate::wire::{Envelope, Outcome};
@@ -95,18 +95,18 @@ impl JobRun {
         claim: &Claim,
         transactional: bool,
     ) -> Result<Option<Outcome>, Error> {
-        let (state, _) = patiently(|| claim.read(&call.runtime)).await?;
+        let (state, _) = retry_during_outage(|| claim.read(&call.runtime)).await?;
         if let Some(result) = state.result {
             let result: ToolResult = serde_json::from_str(result.get()).map_err(Error::internal)?;
             return Ok(Some(result.into()));
         }
         if let Some(key) = call.unit().key()
-            && let Some(other) = patiently(|| hold_key(call, claim, key)).await?
+            && let Some(other) = retry_during_outage(|| hold_key(call, claim, key)).await?
         {
             return replay(&other.into_recorded()?).map(Some);
         }
         if transactional {
-            patiently(|| call.unit().open_transaction()).await?;
+            retry_during_outage(|| call.unit().open_transaction()).await?;
         }
         Ok(None)
     }
@@ -135,8 +135,10 @@ impl JobRun {
         };
         unit.finish(verdict).await?;
         if result.is_some() {
-            patiently(|| claim.amend(&call.runtime, |state| state.result.clone_from(&result)))
-                .await?;
+            retry_during_outage(|| {
+                claim.amend(&call.runtime, |state| state.result.clone_from(&result))
+            })
+            .await?;
         }
         Ok(())
     }
@@ -159,7 +161,7 @@ fn may_pass(error: &Error) -> bool {
 ///
 /// A job whose first instance died before it had linked the key was never acknowledged, and a
 /// retry may have started another. It must not run.
-async fn hold_key(call: &Call, claim: &Claim, key: &Key) -> Result<Option<Standing>, Error> {
+async fn hold_key(call: &Call, claim: &Claim, key: &Key) -> Result<Option<KeyState>, Error> {
     let (runtime, who) = (&call.runtime, call.principal.as_ref());
     let link = runtime.store.get(&link_key(key)).await?;
     let link: Option<Link> = link.as_ref().map(store::decode).transpose()?;
@@ -167,7 +169,7 @@ async fn hold_key(call: &Call, claim: &Claim, key: &Key) -> Result<Option<Standi
         return Err(Error::cancelled());
     }
     let lease = claim.job_lease();
-    let write = key.write(runtime, who, None, Standing::Running { lease });
+    let write = key.write(runtime, who, None, KeyState::Running { lease });
     let charge = runtime.usage.charge_for(&write);
     if runtime
         .usage
@@ -176,7 +178,7 @@ async fn hold_key(call: &Call, claim: &Claim, key: &Key) -> Result<Option<Standi
     {
         return Ok(None);
     }
-    let is_ours = |standing: &Standing| matches!(standing, Standing::Running { lease } if *lease == claim.job_lease());
+    let is_ours = |standing: &KeyState| matches!(standing, KeyState::Running { lease } if *lease == claim.job_lease());
     Ok(key
         .look_up(runtime, who)
         .await?

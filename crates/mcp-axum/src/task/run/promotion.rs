@@ -6,7 +6,7 @@ use mcp_axum_protocol::ToolResult;
 use serde_json::value::RawValue;
 
 use crate::error::Error;
-use crate::runtime::{LastWrite, Lease, Permit, Runtime, WORTH_KEEPING, keep_trying};
+use crate::runtime::{FinalWrite, LARGEST_RETRIED, Lease, Permit, Runtime, write_until_stored};
 use crate::task::record::job::Claim;
 use crate::task::record::{self, Runner, Stored};
 use crate::wire::Outcome;
@@ -80,7 +80,7 @@ impl Drop for Duty {
             handler_result: self.handler_result.take(),
             permit: self.permit.take(),
         };
-        keep_trying(self.runtime.clone(), self.lease.clone(), write);
+        write_until_stored(self.runtime.clone(), self.lease.clone(), write);
     }
 }
 
@@ -116,7 +116,7 @@ impl EndWrite {
     }
 }
 
-impl LastWrite for EndWrite {
+impl FinalWrite for EndWrite {
     async fn whole(&self, runtime: &Runtime) -> bool {
         self.attempt(runtime, &self.ending).await
     }
@@ -126,11 +126,11 @@ impl LastWrite for EndWrite {
         matches!(self.ending, TaskEnd::Result(_)) && self.attempt(runtime, &not_kept).await
     }
 
-    fn lighten(&mut self) {
+    fn drop_large_result(&mut self) {
         self.permit = None;
-        (self.handler_result).take_if(|json| json.get().len() > WORTH_KEEPING);
+        (self.handler_result).take_if(|json| json.get().len() > LARGEST_RETRIED);
         if let TaskEnd::Result(Ok(result)) = &self.ending
-            && !serde_json::to_vec(result).is_ok_and(|json| json.len() <= WORTH_KEEPING)
+            && !serde_json::to_vec(result).is_ok_and(|json| json.len() <= LARGEST_RETRIED)
         {
             self.ending = TaskEnd::Result(Err(Error::result_not_kept()));
         }

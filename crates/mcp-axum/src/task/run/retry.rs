@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::auth::require_all;
 use crate::call::{Call, replay};
 use crate::error::Error;
-use crate::state::{Key, Standing, in_progress};
+use crate::state::{Key, KeyState, in_progress};
 use crate::store::{self, Format};
 use crate::task::record::{self, Runner, Snapshot, Status, Stored};
 use crate::wire::Outcome;
@@ -63,7 +63,7 @@ pub(super) async fn earlier(call: &Call, holds_key: bool) -> Result<Earlier, Err
         // It did nothing, so the retry goes ahead.
         None => false,
         // Its instance can die, or it can be cancelled, just after its work was recorded.
-        Some(Standing::Done(_)) => {
+        Some(KeyState::Done(_)) => {
             task.status == Status::Completed || task.runner == Runner::HandedOff
         }
         Some(_) => true,

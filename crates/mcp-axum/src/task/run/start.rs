@@ -6,7 +6,7 @@ use http::StatusCode;
 
 use super::retry::{Earlier, Link, earlier, link_key};
 use super::{Promotion, TaskRun, refuse_in_transaction};
-use crate::auth::{StoredPrincipal, demanded_of};
+use crate::auth::{StoredPrincipal, required_scopes};
 use crate::call::{Call, Stop};
 use crate::config::Work;
 use crate::error::{Error, Retry};
@@ -27,7 +27,7 @@ pub(crate) async fn start_task(call: &Call, run: &TaskRun) -> Result<Option<Outc
             Earlier::Nothing(replaced) => replaced,
         };
         // A call that holds its key was admitted before its work.
-        if !call.unit().holds_key_alone() {
+        if !call.unit().holds_key_without_transaction() {
             usage.admit(account).await?;
         }
         let (promotion, (undo, refund)) = create(call, run, account).await?;
@@ -95,10 +95,7 @@ async fn create(
         let wait = record::time_until_room(runtime, &prefix, most).await?;
         return Err(refusal.with_retry(Retry::after(wait)));
     }
-    let (lease, now) = (
-        runtime.presence.lease(&runtime.store).await?,
-        clock::now_ms(),
-    );
+    let (lease, now) = (runtime.leases.lease(&runtime.store).await?, clock::now_ms());
     let until = runtime.usage.until(lifetime(call));
     let mut task = Stored {
         format: Format,
@@ -132,7 +129,7 @@ async fn create(
         arguments: None,
         handler_result: None,
     };
-    task.require(&demanded_of(who));
+    task.require(&required_scopes(who));
     let id = record::new_id(who);
     if let Some(arguments) = &run.arguments {
         task.keep_arguments(runtime, &id, arguments)?;

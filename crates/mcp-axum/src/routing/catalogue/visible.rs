@@ -1,4 +1,4 @@
-//! The entries as one request sees them.
+//! The entries that one request can see, after its URL filter and its caller's access.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -6,30 +6,30 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::apps::is_apps_host;
-use super::{Entries, Entry, Selection};
+use super::{Entries, Entry, UrlFilter};
 use crate::auth::{Policy, Principal};
 use crate::config::Kind;
 use crate::error::Error;
 use crate::wire::Envelope;
 
-/// The toolsets that the error for an unknown one names.
+/// The most groups that the error for an unknown one lists.
 const MOST_NAMED: usize = 50;
 
 /// A hidden entry is absent here, so no later step can tell it from one that does not exist.
 #[derive(Clone, Copy)]
-pub(crate) struct View<'a, 'b> {
-    /// The catalogue, whose names win.
+pub(crate) struct VisibleEntries<'a, 'b> {
+    /// The endpoint's own entries. They take precedence over a toolset's of the same name.
     pub(crate) shared: &'a Entries,
-    /// What the resolver gave for the caller.
+    /// The caller's toolset.
     pub(crate) own: Option<&'a Entries>,
-    pub(crate) selection: &'b Selection,
+    pub(crate) selection: &'b UrlFilter,
     pub(crate) who: Option<&'b Principal>,
     pub(crate) policy: Policy,
     /// Set for a list whose client would show an `app_only` tool to its model.
     pub(crate) hides_app_only: bool,
 }
 
-impl<'a> View<'a, '_> {
+impl<'a> VisibleEntries<'a, '_> {
     /// The same, as it is listed to the client that sent `request`.
     pub(crate) fn listed_to(mut self, request: &Envelope) -> Self {
         self.hides_app_only = self.sources().any(Entries::has_app_only) && !is_apps_host(request);
@@ -40,7 +40,7 @@ impl<'a> View<'a, '_> {
         let spec = &entry.spec;
         self.selection.includes(entry)
             && !(entry.app_only && self.hides_app_only)
-            && !(spec.resolved && self.shared.get(spec.kind, &spec.name).is_some())
+            && !(spec.from_toolset && self.shared.get(spec.kind, &spec.name).is_some())
             && spec.access.is_visible(self.who, self.policy)
     }
 
@@ -96,19 +96,19 @@ impl<'a> View<'a, '_> {
         merged.filter(|entry| self.sees(entry))
     }
 
-    /// Refuses a selection that names a toolset in which the caller could see no tool.
+    /// Refuses a URL that names a group in which the caller could see no tool.
     pub(crate) fn check_selection(&self) -> Result<(), Error> {
-        let whole = View {
-            selection: Selection::all(),
+        let whole = VisibleEntries {
+            selection: UrlFilter::all(),
             ..*self
         };
-        let toolsets = || self.sources().map(|it| &it.listing(Kind::Tool).toolsets);
+        let groups = || self.sources().map(|it| &it.listing(Kind::Tool).groups);
         let is_seen = |tools: &Vec<Arc<Entry>>| tools.iter().any(|tool| whole.sees(tool));
-        let is_known = |name: &String| toolsets().any(|all| all.get(name).is_some_and(is_seen));
-        let Some(unknown) = self.selection.toolsets.iter().find(|name| !is_known(name)) else {
+        let is_known = |name: &String| groups().any(|all| all.get(name).is_some_and(is_seen));
+        let Some(unknown) = self.selection.groups.iter().find(|name| !is_known(name)) else {
             return Ok(());
         };
-        let known = toolsets().flatten().filter(|(_, tools)| is_seen(tools));
+        let known = groups().flatten().filter(|(_, tools)| is_seen(tools));
         let known: BTreeSet<_> = known.map(|(name, _)| name.as_str()).collect();
         let known: Vec<_> = known.into_iter().take(MOST_NAMED).collect();
         let known = match known.is_empty() {

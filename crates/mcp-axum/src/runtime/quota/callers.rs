@@ -1,4 +1,4 @@
-//! What each caller has used.
+//! Each caller's running work and rate limit.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -16,36 +16,40 @@ const FIRST_SWEEP: usize = 4096 / SHARDS;
 /// Indexed by `Work`.
 pub(super) type Counts = [AtomicUsize; 3];
 
-pub(super) struct Share {
+pub(super) struct CallerUsage {
     pub(super) running: Counts,
-    /// Unset for the anonymous callers' share, which has no rate.
+    /// Unset for anonymous callers, who have no rate limit.
     pub(super) principal: Option<Digest>,
     pub(super) bucket: Bucket,
 }
 
 #[derive(Default)]
-pub(super) struct Shares([RwLock<Shard>; SHARDS]);
+pub(super) struct Callers([RwLock<Shard>; SHARDS]);
 
 /// Each has a cache line of its own.
 #[derive(Default)]
 #[repr(align(64))]
 struct Shard {
     /// The keys are digests, so a caller cannot choose ones that collide.
-    by_owner: HashMap<Digest, Arc<Share>, foldhash::fast::RandomState>,
-    /// The number of shares at which the idle ones are dropped.
+    by_owner: HashMap<Digest, Arc<CallerUsage>, foldhash::fast::RandomState>,
+    /// The number of callers at which the idle ones are dropped.
     sweep_at: usize,
 }
 
-impl Shares {
+impl Callers {
     /// `now` is on the buckets' clock.
-    pub(super) fn of(&self, who: Option<&Principal>, now: impl FnOnce() -> u64) -> Arc<Share> {
+    pub(super) fn of(
+        &self,
+        who: Option<&Principal>,
+        now: impl FnOnce() -> u64,
+    ) -> Arc<CallerUsage> {
         let owner = owner_of(who);
         let shard = &self.0[usize::from(owner[0]) % SHARDS];
-        if let Some(share) = shard.read().by_owner.get(owner) {
-            return share.clone();
+        if let Some(caller) = shard.read().by_owner.get(owner) {
+            return caller.clone();
         }
         let new = || {
-            Arc::new(Share {
+            Arc::new(CallerUsage {
                 running: Counts::default(),
                 principal: who.map(|_| *owner),
                 bucket: Bucket::default(),
@@ -58,12 +62,12 @@ impl Shares {
 }
 
 impl Shard {
-    /// Drops the shares that a new one would equal. It runs when their number has doubled, so
+    /// Drops idle callers whose buckets are full. It runs when their number has doubled, so
     /// its cost for each new principal is constant.
     fn sweep(&mut self, now: u64) {
         if self.by_owner.len() >= self.sweep_at.max(FIRST_SWEEP) {
             self.by_owner
-                .retain(|_, share| Arc::strong_count(share) > 1 || !share.bucket.is_full(now));
+                .retain(|_, caller| Arc::strong_count(caller) > 1 || !caller.bucket.is_full(now));
             self.sweep_at = 2 * self.by_owner.len();
         }
     }

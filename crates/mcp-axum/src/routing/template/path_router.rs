@@ -74,8 +74,8 @@ impl UriTemplate {
             .filter(|(_, value)| !value.is_empty())
             .unzip();
         // A route has no optional parameters, so a URI that leaves some out needs its own.
-        let bridge = if given.len() == self.path.len() {
-            self.bridge.clone()
+        let path_router = if given.len() == self.path.len() {
+            self.path_router.clone()
         } else {
             router(given.into_iter())
         };
@@ -92,7 +92,7 @@ impl UriTemplate {
         parts.uri = uri
             .parse()
             .map_err(|_| Error::bad_params("the resource's URI is too long"))?;
-        let Ok(mut response) = bridge
+        let Ok(mut response) = path_router
             .oneshot(Request::from_parts(parts, Body::empty()))
             .await;
         response

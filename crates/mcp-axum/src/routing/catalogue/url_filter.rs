@@ -1,24 +1,24 @@
-//! The part of the tools that a client picks in the URL.
+//! Reads `?toolsets=` and `?read_only=`, by which a client picks groups of tools or read-only ones.
 
 use percent_encoding::percent_decode_str;
 
 use super::Entry;
-use crate::config::{Kind, Role};
+use crate::config::{Kind, SearchRole};
 use crate::error::Error;
 use crate::schema::fold;
 
-const MOST_TOOLSETS: usize = 64;
+const MOST_GROUPS: usize = 64;
 
 /// A request extension, where the URL narrows the tools.
 #[derive(Debug, Clone, Default)]
-pub(crate) struct Selection {
+pub(crate) struct UrlFilter {
     read_only: bool,
-    /// In lower case. With none, a tool needs to be in no toolset.
-    pub(super) toolsets: Vec<String>,
+    /// In lower case. If it is empty, tools are not filtered by group.
+    pub(super) groups: Vec<String>,
 }
 
 enum Parameter {
-    Toolsets,
+    Groups,
     ReadOnly,
 }
 
@@ -28,12 +28,12 @@ fn decoded(text: &str) -> String {
     text.trim().to_lowercase()
 }
 
-/// Each with its value, and with the pair as it was written.
+/// The filter's parameters in `query`, each with its value and with the pair as it was written.
 fn parameters(query: &str) -> impl Iterator<Item = (Parameter, String, &str)> {
     query.split('&').filter_map(|pair| {
         let (name, value) = pair.split_once('=').unwrap_or((pair, ""));
         let parameter = match &*fold(decoded(name).trim_end_matches("[]")) {
-            "toolsets" | "toolset" => Parameter::Toolsets,
+            "toolsets" | "toolset" => Parameter::Groups,
             "readonly" => Parameter::ReadOnly,
             _ => return None,
         };
@@ -41,17 +41,17 @@ fn parameters(query: &str) -> impl Iterator<Item = (Parameter, String, &str)> {
     })
 }
 
-impl Selection {
+impl UrlFilter {
     pub(crate) fn all() -> &'static Self {
-        static ALL: Selection = Selection {
+        static ALL: UrlFilter = UrlFilter {
             read_only: false,
-            toolsets: Vec::new(),
+            groups: Vec::new(),
         };
         &ALL
     }
 
     pub(crate) fn parse(query: &str) -> Result<Self, Error> {
-        let (mut selection, mut names_toolsets) = (Self::default(), false);
+        let (mut selection, mut names_groups) = (Self::default(), false);
         for (parameter, value, _) in parameters(query) {
             match (parameter, &*value) {
                 (Parameter::ReadOnly, "" | "true" | "1" | "yes" | "on") => {
@@ -63,17 +63,17 @@ impl Selection {
                         "`read_only` in the URL must be `true` or `false`, not `{value:.64}`"
                     )));
                 }
-                (Parameter::Toolsets, names) => {
-                    names_toolsets = true;
+                (Parameter::Groups, names) => {
+                    names_groups = true;
                     let names = names.split([',', ' ']).filter(|name| !name.is_empty());
-                    let names = names.take(MOST_TOOLSETS + 1).map(str::to_owned);
-                    selection.toolsets.extend(names);
+                    let names = names.take(MOST_GROUPS + 1).map(str::to_owned);
+                    selection.groups.extend(names);
                 }
             }
         }
-        if names_toolsets && !(1..=MOST_TOOLSETS).contains(&selection.toolsets.len()) {
+        if names_groups && !(1..=MOST_GROUPS).contains(&selection.groups.len()) {
             return Err(Error::bad_params(format!(
-                "`toolsets` in the URL must have 1 to {MOST_TOOLSETS} names, with commas between them"
+                "`toolsets` in the URL must have 1 to {MOST_GROUPS} names, with commas between them"
             )));
         }
         Ok(selection)
@@ -85,11 +85,11 @@ impl Selection {
     }
 
     pub(crate) fn narrows(&self) -> bool {
-        self.read_only || self.names_toolsets()
+        self.read_only || self.names_groups()
     }
 
-    pub(crate) fn names_toolsets(&self) -> bool {
-        !self.toolsets.is_empty()
+    pub(crate) fn names_groups(&self) -> bool {
+        !self.groups.is_empty()
     }
 
     pub(super) fn includes(&self, entry: &Entry) -> bool {
@@ -97,12 +97,9 @@ impl Selection {
         if !self.narrows() || spec.kind != Kind::Tool {
             return true;
         }
-        let is_picked = !self.names_toolsets()
-            || spec.role != Role::Plain
-            || spec
-                .toolsets
-                .iter()
-                .any(|name| self.toolsets.contains(name));
+        let is_picked = !self.names_groups()
+            || spec.role != SearchRole::Plain
+            || spec.groups.iter().any(|name| self.groups.contains(name));
         is_picked && (entry.read_only || !self.read_only)
     }
 }

@@ -1,32 +1,36 @@
-//! What one caller can reach, for the work that can wait for its toolset.
+//! The catalogue together with one caller's toolset and URL filter, for code that can await a load.
 
 use std::sync::Arc;
 
 use http::Extensions;
 
-use super::{Catalogue, Entries, Entry, Lookup, Owner, Selection, Version, View};
+use super::{Catalogue, Entries, Entry, LoadedToolset, Lookup, Owner, UrlFilter, VisibleEntries};
 use crate::auth::Principal;
 use crate::config::Kind;
 use crate::error::Error;
 
 #[derive(Clone)]
-pub(crate) struct Reach {
+pub(crate) struct CallerCatalogue {
     catalogue: Catalogue,
     who: Option<Principal>,
-    pub(crate) selection: Selection,
+    pub(crate) selection: UrlFilter,
 }
 
 impl Catalogue {
     /// `extensions` are those of the caller's request.
-    pub(crate) fn reach(&self, who: Option<&Principal>, extensions: &Extensions) -> Reach {
-        Reach {
+    pub(crate) fn for_caller(
+        &self,
+        who: Option<&Principal>,
+        extensions: &Extensions,
+    ) -> CallerCatalogue {
+        CallerCatalogue {
             catalogue: self.clone(),
             who: who.cloned(),
             selection: extensions.get().cloned().unwrap_or_default(),
         }
     }
 
-    pub(crate) async fn load(&self, owner: &Owner) -> Result<Option<Arc<Version>>, Error> {
+    pub(crate) async fn load(&self, owner: &Owner) -> Result<Option<Arc<LoadedToolset>>, Error> {
         match self.loader() {
             Some(loader) => loader.load(self, owner).await.map(Some),
             None => Ok(None),
@@ -36,7 +40,7 @@ impl Catalogue {
     pub(crate) async fn toolset_of(
         &self,
         who: Option<&Principal>,
-    ) -> Result<Option<Arc<Version>>, Error> {
+    ) -> Result<Option<Arc<LoadedToolset>>, Error> {
         match self
             .loader()
             .zip(who)
@@ -58,23 +62,23 @@ impl Catalogue {
             return Ok(Some(tool.clone()));
         }
         let own = self.toolset_of(who).await?;
-        let own = own.as_deref().map(Version::entries).transpose()?;
+        let own = own.as_deref().map(LoadedToolset::entries).transpose()?;
         Ok(own.and_then(|own| own.get(Kind::Tool, name).cloned()))
     }
 }
 
-impl Reach {
-    pub(crate) async fn toolset(&self) -> Result<Option<Arc<Version>>, Error> {
+impl CallerCatalogue {
+    pub(crate) async fn toolset(&self) -> Result<Option<Arc<LoadedToolset>>, Error> {
         self.catalogue.toolset_of(self.who.as_ref()).await
     }
 
     pub(crate) fn view<'a>(
         &self,
         shared: &'a Entries,
-        own: Option<&'a Version>,
-    ) -> Result<View<'a, '_>, Error> {
-        Ok(View {
-            own: own.map(Version::entries).transpose()?,
+        own: Option<&'a LoadedToolset>,
+    ) -> Result<VisibleEntries<'a, '_>, Error> {
+        Ok(VisibleEntries {
+            own: own.map(LoadedToolset::entries).transpose()?,
             ..self
                 .catalogue
                 .view(shared, &self.selection, self.who.as_ref())

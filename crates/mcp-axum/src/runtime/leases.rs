@@ -20,7 +20,7 @@ const RENEWAL: Duration = Duration::from_secs(5);
 const RETRY: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
-pub(crate) struct Presence {
+pub(crate) struct Leases {
     /// The leases of this instance, oldest first.
     leases: Mutex<Vec<Weak<Lease>>>,
     /// Is held while a lease is made, so that all who wait share the one attempt.
@@ -28,7 +28,7 @@ pub(crate) struct Presence {
     failures: AtomicU64,
 }
 
-/// Is renewed for as long as some work holds it.
+/// A record in the store that shows this instance to be alive. It is renewed while work holds it.
 #[derive(Debug)]
 pub struct Lease {
     /// What a record of running work names.
@@ -40,9 +40,9 @@ fn key(id: &str) -> String {
     format!("lease:{id}")
 }
 
-impl Presence {
-    /// A lease of this instance's own needs no record, which a long transaction or an outage can
-    /// keep from being renewed.
+impl Leases {
+    /// This instance's own leases are not looked up in the store, where a long transaction or an
+    /// outage can have delayed their renewal.
     pub(crate) async fn is_alive(&self, store: &dyn Store, id: &str) -> Result<bool, StoreError> {
         Ok(self.holds(id) || store.get(&key(id)).await?.is_some())
     }

@@ -13,7 +13,7 @@ const WIDTH: usize = 1 << BITS;
 const FULL: usize = 16;
 
 #[derive(Clone, Default)]
-pub(super) struct Names {
+pub(super) struct EntryMap {
     hasher: foldhash::fast::RandomState,
     root: Node,
 }
@@ -38,7 +38,7 @@ fn child(hash: u64, used: u32) -> usize {
     (hash >> used) as usize % WIDTH
 }
 
-impl Names {
+impl EntryMap {
     pub(super) fn get(&self, name: &str) -> Option<&Arc<Entry>> {
         let (hash, mut node, mut used) = (self.hasher.hash_one(name), &self.root, 0);
         loop {
