@@ -9,26 +9,26 @@ use serde_json::Value;
 use crate::choice::{Choice, Chosen};
 use crate::error::Fault;
 use crate::operation::{self, Operation};
-use crate::plan::{Plan, Planner};
+use crate::plan::{Planner, ToolPlan};
 use crate::{Error, Skipped, security};
 
-pub(crate) type Fixed = Arc<dyn Fn(Option<&Principal>) -> Option<Value> + Send + Sync>;
+pub(crate) type FixedValue = Arc<dyn Fn(Option<&Principal>) -> Option<Value> + Send + Sync>;
 
 /// A change that the user makes to one operation's route.
 pub(crate) type ChangeRoute = Box<dyn Fn(Route) -> Route + Send + Sync>;
 
-pub(crate) struct Source {
+pub(crate) struct Assembler {
     pub(crate) app: App,
     pub(crate) document: Value,
     pub(crate) choice: Choice,
     pub(crate) base_path: Option<String>,
     pub(crate) output_schemas: bool,
-    pub(crate) fixed: Vec<(String, Fixed)>,
+    pub(crate) fixed: Vec<(String, FixedValue)>,
     /// Each with its position in [`Choice::names`].
     pub(crate) route_changes: Vec<(usize, ChangeRoute)>,
 }
 
-impl Source {
+impl Assembler {
     /// Hands each tool to `take`, and gives the operations that were passed over.
     pub(crate) fn assemble(
         &self,
@@ -47,7 +47,7 @@ impl Source {
         for (operation, secrets) in operations.into_iter().zip(secrets) {
             plans.push(match planner.plan(operation, secrets) {
                 Ok(plan) => Ok(plan),
-                Err(Fault::Unfit(reason)) => Err(reason),
+                Err(Fault::Unsupported(reason)) => Err(reason),
                 Err(Fault::Broken { place, problem }) => {
                     return Err(Error::document(place, format!("{problem}, in {operation}")));
                 }
@@ -81,7 +81,7 @@ impl Source {
         &self,
         app: &App,
         chosen: &Chosen<'_, '_>,
-        mut plan: Plan<'_>,
+        mut plan: ToolPlan<'_>,
         is_taken: &mut [bool],
     ) -> Result<Tool, String> {
         let tool = self.tool(app, chosen, &plan, is_taken);
@@ -102,7 +102,7 @@ impl Source {
         &self,
         app: &App,
         chosen: &Chosen<'_, '_>,
-        plan: &Plan<'_>,
+        plan: &ToolPlan<'_>,
         is_taken: &mut [bool],
     ) -> Tool {
         let mut route = plan.route();

@@ -11,7 +11,7 @@ use crate::operation::Operation;
 use crate::parameters::style;
 use crate::schema::{Schema, Schemas, has_type, is_object};
 
-pub(crate) struct Declared<'d> {
+pub(crate) struct DeclaredBody<'d> {
     media_type: &'d str,
     pub(crate) schema: Schema,
     required: bool,
@@ -19,7 +19,7 @@ pub(crate) struct Declared<'d> {
     field_styles: Vec<(&'d str, Style, bool)>,
 }
 
-impl Declared<'_> {
+impl DeclaredBody<'_> {
     pub(crate) fn body(&self) -> Body {
         let mut body = Body::new(self.media_type, self.schema.clone().into());
         for (field, media_type) in &self.part_types {
@@ -35,7 +35,7 @@ impl Declared<'_> {
 pub(crate) fn declared<'d>(
     operation: &Operation<'d>,
     schemas: &mut Schemas<'d>,
-) -> Result<Option<Declared<'d>>, Fault> {
+) -> Result<Option<DeclaredBody<'d>>, Fault> {
     let Some(node) = operation.node.get("requestBody") else {
         return Ok(None);
     };
@@ -61,7 +61,9 @@ pub(crate) fn declared<'d>(
     match kind {
         Kind::Json | Kind::OtherJson | Kind::Any => {}
         Kind::Form | Kind::Multipart if !schema.contains_key("anyOf") && !is_object(&schema) => {
-            return Err(media.unfit("the form's schema must be an object that names its fields"));
+            return Err(
+                media.unsupported("the form's schema must be an object that names its fields")
+            );
         }
         Kind::Form => field_styles = styles(&media, schemas)?,
         Kind::Multipart => part_types = mark_parts(&mut schema, &media, schemas)?,
@@ -72,7 +74,7 @@ pub(crate) fn declared<'d>(
         schemas.budget.spend(text.len(), &node)?;
         schema.entry("description").or_insert_with(|| text.into());
     }
-    Ok(Some(Declared {
+    Ok(Some(DeclaredBody {
         media_type: concrete(media_type, kind),
         schema,
         required,

@@ -69,14 +69,14 @@ pub(crate) enum Fault {
     /// The document is at fault, and nothing is built from it.
     Broken { place: String, problem: String },
     /// The document may be right, but a tool cannot do what it says.
-    Unfit(String),
+    Unsupported(String),
 }
 
 impl From<Fault> for Error {
     fn from(fault: Fault) -> Self {
         match fault {
             Fault::Broken { place, problem } => Self::Document { place, problem },
-            Fault::Unfit(problem) => Self::document("#", problem),
+            Fault::Unsupported(problem) => Self::document("#", problem),
         }
     }
 }

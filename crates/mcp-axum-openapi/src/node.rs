@@ -91,7 +91,7 @@ impl<'d> Node<'d> {
         }
         let reference = self.required_text("$ref")?;
         let Some(pointer) = reference.strip_prefix('#').filter(|to| to.starts_with('/')) else {
-            return Err(self.unfit(format!(
+            return Err(self.unsupported(format!(
                 "the `$ref` to `{reference}` is not a pointer into this document, and nothing is \
                  fetched; bundle the document into one file"
             )));
@@ -124,7 +124,7 @@ impl<'d> Node<'d> {
         }
     }
 
-    pub(crate) fn unfit(&self, reason: impl Into<String>) -> Fault {
-        Fault::Unfit(format!("at #{}, {}", self.place, reason.into()))
+    pub(crate) fn unsupported(&self, reason: impl Into<String>) -> Fault {
+        Fault::Unsupported(format!("at #{}, {}", self.place, reason.into()))
     }
 }

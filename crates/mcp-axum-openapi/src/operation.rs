@@ -113,13 +113,13 @@ impl fmt::Debug for Operation<'_> {
     }
 }
 
-pub(crate) struct Listing<'d> {
+pub(crate) struct Operations<'d> {
     pub(crate) operations: Vec<Operation<'d>>,
     /// The paths and operations that are in another file, where no choice can see them.
     pub(crate) elsewhere: Vec<Skipped>,
 }
 
-pub(crate) fn list(document: &Value) -> Result<Listing<'_>, Fault> {
+pub(crate) fn list(document: &Value) -> Result<Operations<'_>, Fault> {
     let (mut operations, mut elsewhere) = (Vec::new(), Vec::new());
     for (path, item) in Node::root(document).members("paths")? {
         if path.starts_with("x-") || item.value.is_null() {
@@ -143,7 +143,7 @@ pub(crate) fn list(document: &Value) -> Result<Listing<'_>, Fault> {
         }
     }
     name_all(&mut operations);
-    Ok(Listing {
+    Ok(Operations {
         operations,
         elsewhere,
     })
@@ -155,7 +155,7 @@ fn resolve<'d>(
     elsewhere: &mut Vec<Skipped>,
 ) -> Result<Option<Node<'d>>, Fault> {
     match node.resolved() {
-        Err(Fault::Unfit(reason)) => {
+        Err(Fault::Unsupported(reason)) => {
             let operation = label.to_owned();
             elsewhere.push(Skipped { operation, reason });
             Ok(None)

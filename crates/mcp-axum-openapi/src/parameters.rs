@@ -22,9 +22,9 @@ fn key<'d>(location: &'d str, name: &str) -> Key<'d> {
 }
 
 /// The document's API keys.
-pub(crate) struct Credentials<'d>(BTreeSet<Key<'d>>);
+pub(crate) struct ApiKeys<'d>(BTreeSet<Key<'d>>);
 
-impl<'d> Credentials<'d> {
+impl<'d> ApiKeys<'d> {
     pub(crate) fn of(root: &Node<'d>) -> Result<Self, Fault> {
         let mut keys = BTreeSet::new();
         if let Some(components) = root.get("components") {
@@ -55,7 +55,7 @@ impl<'d> Credentials<'d> {
     }
 }
 
-pub(crate) struct Declared<'d> {
+pub(crate) struct DeclaredParameter<'d> {
     name: &'d str,
     location: Location,
     pub(crate) schema: Schema,
@@ -68,7 +68,7 @@ pub(crate) struct Declared<'d> {
 
 type Location = fn(String, Value) -> Parameter;
 
-impl Declared<'_> {
+impl DeclaredParameter<'_> {
     pub(crate) fn parameter(&self) -> Parameter {
         let mut parameter = (self.location)(self.name.to_owned(), self.schema.clone().into());
         if self.required {
@@ -94,16 +94,16 @@ impl Declared<'_> {
 pub(crate) fn declared<'d>(
     operation: &Operation<'d>,
     path: &str,
-    credentials: &Credentials<'d>,
+    credentials: &ApiKeys<'d>,
     schemas: &mut Schemas<'d>,
-) -> Result<Vec<Declared<'d>>, Fault> {
+) -> Result<Vec<DeclaredParameter<'d>>, Fault> {
     let mut by_key = HashMap::new();
     let shared = operation.item.list("parameters")?;
     let own = operation.node.list("parameters")?;
     for (position, written) in shared.into_iter().chain(own).enumerate() {
         let node = written.resolved()?;
         let (location, name) = (node.required_text("in")?, node.required_text("name")?);
-        let size = size_of::<Declared<'_>>() + name.len();
+        let size = size_of::<DeclaredParameter<'_>>() + name.len();
         schemas.budget.spend(size, &written)?;
         by_key.insert(key(location, name), (position, written, node));
     }
@@ -132,7 +132,7 @@ pub(crate) fn declared<'d>(
         };
         let content = node.members("content")?.into_iter().next();
         let holder = content.as_ref().map_or(&node, |(_, media)| media);
-        all.push(Declared {
+        all.push(DeclaredParameter {
             name: node.required_text("name")?,
             location,
             schema: schema(holder, [&written, &node], schemas)?,

@@ -7,16 +7,16 @@ use serde_json::Value;
 use crate::error::Fault;
 use crate::node::Node;
 use crate::operation::Operation;
-use crate::parameters::Credentials;
+use crate::parameters::ApiKeys;
 use crate::schema::{Budget, Direction, Schema, Schemas, remove_patterns};
 use crate::{body, output, parameters, security, server};
 
-pub(crate) struct Plan<'d> {
+pub(crate) struct ToolPlan<'d> {
     method: Method,
     path: String,
     credentials: Vec<Parameter>,
-    parameters: Vec<parameters::Declared<'d>>,
-    body: Option<body::Declared<'d>>,
+    parameters: Vec<parameters::DeclaredParameter<'d>>,
+    body: Option<body::DeclaredBody<'d>>,
     definitions: Schema,
     pub(crate) description: String,
     pub(crate) output: Option<Schema>,
@@ -24,7 +24,7 @@ pub(crate) struct Plan<'d> {
     secrets: Vec<SecretFields>,
 }
 
-impl Plan<'_> {
+impl ToolPlan<'_> {
     pub(crate) fn route(&self) -> Route {
         let mut route = Route::new(self.method.clone(), self.path.as_str());
         let declared = self.parameters.iter().map(|it| it.parameter());
@@ -56,7 +56,7 @@ impl Plan<'_> {
 pub(crate) struct Planner<'d> {
     root: Node<'d>,
     base_path: Option<&'d str>,
-    credentials: Credentials<'d>,
+    credentials: ApiKeys<'d>,
     requests: Schemas<'d>,
     responses: Option<Schemas<'d>>,
 }
@@ -72,7 +72,7 @@ impl<'d> Planner<'d> {
         let schemas = |way| Schemas::new(&root, way, Budget::for_operations(operations));
         Ok(Self {
             base_path,
-            credentials: Credentials::of(&root)?,
+            credentials: ApiKeys::of(&root)?,
             requests: schemas(Direction::Request),
             responses: with_output.then(|| schemas(Direction::Response)),
             root,
@@ -89,7 +89,7 @@ impl<'d> Planner<'d> {
         &mut self,
         operation: &Operation<'d>,
         secrets: Vec<SecretFields>,
-    ) -> Result<Plan<'d>, Fault> {
+    ) -> Result<ToolPlan<'d>, Fault> {
         let schemas = &mut self.requests;
         let path = server::full_path(&self.root, operation, self.base_path)?;
         let description = operation.description();
@@ -105,7 +105,7 @@ impl<'d> Planner<'d> {
             Some(schemas) => output::schema(operation, schemas)?,
             None => None,
         };
-        Ok(Plan {
+        Ok(ToolPlan {
             method: operation.method().clone(),
             path,
             credentials,

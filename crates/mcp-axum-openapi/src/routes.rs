@@ -9,7 +9,7 @@ use mcp_axum::{McpRouter, Principal, Tool};
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::assemble::Source;
+use crate::assemble::Assembler;
 use crate::choice::Choice;
 use crate::read::read;
 use crate::{Error, Operation, Skipped};
@@ -23,7 +23,7 @@ type ChangeEach = Box<dyn Fn(&Operation<'_>, Tool) -> Tool + Send + Sync>;
 /// name, that is its `operationId`, its tool's name, or its method and path as in `GET /tickets`.
 #[must_use]
 pub struct Routes {
-    source: Source,
+    assembler: Assembler,
     /// By the position in [`Choice::names`].
     tool_changes: HashMap<usize, ChangeOne>,
     common_changes: Vec<ChangeEach>,
@@ -35,7 +35,7 @@ impl Routes {
     /// OpenAPI document, such as utoipa's and aide's `OpenApi`.
     pub fn new(app: impl Into<App>, document: impl Serialize) -> Result<Self, Error> {
         Ok(Self {
-            source: Source {
+            assembler: Assembler {
                 app: app.into(),
                 document: read(document)?,
                 choice: Choice::default(),
@@ -56,7 +56,7 @@ impl Routes {
 
     /// Chooses the operations with this tag. It is an error if there are none.
     pub fn tag(mut self, tag: impl Into<String>) -> Self {
-        self.source.choice.tags.push(tag.into());
+        self.assembler.choice.tags.push(tag.into());
         self
     }
 
@@ -70,7 +70,7 @@ impl Routes {
         mut self,
         predicate: impl Fn(&Operation<'_>) -> bool + Send + Sync + 'static,
     ) -> Self {
-        self.source.choice.including.push(Box::new(predicate));
+        self.assembler.choice.including.push(Box::new(predicate));
         self
     }
 
@@ -79,13 +79,13 @@ impl Routes {
         mut self,
         predicate: impl Fn(&Operation<'_>) -> bool + Send + Sync + 'static,
     ) -> Self {
-        self.source.choice.excluding.push(Box::new(predicate));
+        self.assembler.choice.excluding.push(Box::new(predicate));
         self
     }
 
     /// Chooses one operation by name. It is an error if that cannot be a tool.
     pub fn operation(mut self, name: impl Into<String>) -> Self {
-        self.source.choice.names.push(name.into());
+        self.assembler.choice.names.push(name.into());
         self
     }
 
@@ -96,7 +96,7 @@ impl Routes {
         name: impl Into<String>,
         change: impl FnOnce(Tool) -> Tool + Send + Sync + 'static,
     ) -> Self {
-        let at = self.source.choice.names.len();
+        let at = self.assembler.choice.names.len();
         self.tool_changes.insert(at, Box::new(change));
         self.operation(name)
     }
@@ -108,8 +108,8 @@ impl Routes {
         name: impl Into<String>,
         change: impl Fn(Route) -> Route + Send + Sync + 'static,
     ) -> Self {
-        let at = self.source.choice.names.len();
-        self.source.route_changes.push((at, Box::new(change)));
+        let at = self.assembler.choice.names.len();
+        self.assembler.route_changes.push((at, Box::new(change)));
         self.operation(name)
     }
 
@@ -130,33 +130,33 @@ impl Routes {
         name: impl Into<String>,
         value: impl Fn(Option<&Principal>) -> Option<Value> + Send + Sync + 'static,
     ) -> Self {
-        self.source.fixed.push((name.into(), Arc::new(value)));
+        self.assembler.fixed.push((name.into(), Arc::new(value)));
         self
     }
 
     /// Replaces the path of the document's first server, which goes in front of each operation's.
     /// Give `""` if the router is not nested under that path.
     pub fn base_path(mut self, path: impl Into<String>) -> Self {
-        self.source.base_path = Some(path.into());
+        self.assembler.base_path = Some(path.into());
         self
     }
 
     /// Gives an output schema to each tool whose documented successes are all JSON objects. A
     /// reply that strays from its schema is then an internal error.
     pub fn output_schemas(mut self) -> Self {
-        self.source.output_schemas = true;
+        self.assembler.output_schemas = true;
         self
     }
 
     /// The chosen operations that [`build`](Self::build) would pass over, with their reasons.
     pub fn skipped(&self) -> Result<Vec<Skipped>, Error> {
-        self.source.assemble(|_, _| {})
+        self.assembler.assemble(|_, _| {})
     }
 
     /// Makes the tools, and logs a warning for each operation that is [`skipped`](Self::skipped).
     pub fn build(mut self) -> Result<McpRouter, Error> {
         let mut router = McpRouter::new();
-        let skipped = self.source.assemble(|chosen, mut tool| {
+        let skipped = self.assembler.assemble(|chosen, mut tool| {
             for change in &self.common_changes {
                 tool = change(chosen.operation, tool);
             }
@@ -177,7 +177,7 @@ impl Routes {
 impl fmt::Debug for Routes {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Routes")
-            .field("title", &self.source.document["info"]["title"])
+            .field("title", &self.assembler.document["info"]["title"])
             .finish_non_exhaustive()
     }
 }

@@ -126,7 +126,7 @@ impl<'d> Schemas<'d> {
                 continue;
             }
             if found.len() == MOST {
-                return Err(at.unfit(format!("it leads to more than {MOST} other schemas")));
+                return Err(at.unsupported(format!("it leads to more than {MOST} other schemas")));
             }
             self.define(&name)?;
             let converted = self.definitions.converted(&name);

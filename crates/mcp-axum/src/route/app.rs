@@ -31,10 +31,10 @@ type Hook = Arc<dyn Fn(Principal, Parts) -> BoxFuture<'static, Result<Parts, Err
 /// MCP request is passed on unless it is named here.
 #[derive(Clone)]
 #[must_use]
-pub struct App(Arc<Settings>);
+pub struct App(Arc<AppSettings>);
 
 #[derive(Clone)]
-struct Settings {
+struct AppSettings {
     service: AppService,
     headers: Vec<HeaderName>,
     extensions: Vec<fn(&Extensions, &mut Extensions)>,
@@ -62,7 +62,7 @@ impl App {
             + Sync
             + 'static,
     {
-        Self(Arc::new(Settings {
+        Self(Arc::new(AppSettings {
             service: AppService::new(service),
             headers: Vec::new(),
             extensions: Vec::new(),
@@ -163,7 +163,7 @@ impl App {
     }
 
     /// Adds what the route is told of the MCP request.
-    pub(super) fn address(&self, request: &mut Request, invocation: &mut Invocation) {
+    pub(super) fn add_caller_context(&self, request: &mut Request, invocation: &mut Invocation) {
         let outer = &mut invocation.parts;
         *request.extensions_mut() = self.extensions(&outer.extensions);
         add_context(outer, &invocation.call.envelope, request.headers_mut());

@@ -6,11 +6,11 @@ use http::{HeaderName, HeaderValue, Method};
 use serde_json::{Map, Value, json};
 
 use super::fixed::NestedFields;
-use super::given::Source;
-use super::guarded::{is_offered, warn_if_unsent};
 use super::parameter::Place;
-use super::template::{self, Meant};
+use super::protected::{is_offered, warn_if_unsent};
+use super::template::{self, RoutePath};
 use super::uri::UriPlan;
+use super::values::ValueSource;
 use super::{App, Body, Parameter, Route, body};
 use crate::schema;
 
@@ -19,18 +19,18 @@ const LONGEST_KEY: usize = 64;
 const BODY: &str = "body";
 
 /// How to make a route's request from a call.
-pub(super) struct Plan {
+pub(super) struct RequestPlan {
     pub(super) method: Method,
     pub(super) redirects_when_done: bool,
-    pub(super) path: Meant,
+    pub(super) path: RoutePath,
     pub(super) uri: UriPlan,
-    pub(super) headers: Vec<(Parameter, Source)>,
+    pub(super) headers: Vec<(Parameter, ValueSource)>,
     pub(super) body: Option<Body>,
     /// The media type of a body that is JSON.
     pub(super) json_type: Option<HeaderValue>,
     /// The key of the whole body, unless it is made of `fields` alone.
     pub(super) whole_body: Option<&'static str>,
-    pub(super) fields: Vec<Field>,
+    pub(super) fields: Vec<BodyField>,
     /// Each multipart field that is a file, and the key of its file's name.
     pub(super) file_names: Vec<(String, String)>,
     pub(super) nested: NestedFields,
@@ -39,15 +39,15 @@ pub(super) struct Plan {
 }
 
 /// A top-level field of the body.
-pub(super) struct Field {
+pub(super) struct BodyField {
     pub(super) name: String,
     /// The name as JSON, with its colon.
     pub(super) label: String,
-    pub(super) source: Source,
+    pub(super) source: ValueSource,
 }
 
-impl Field {
-    fn new(name: String, source: Source) -> Self {
+impl BodyField {
+    fn new(name: String, source: ValueSource) -> Self {
         let label = format!("{}:", json!(name));
         Self {
             name,
@@ -57,18 +57,18 @@ impl Field {
     }
 }
 
-impl Plan {
+impl RequestPlan {
     /// Whether an argument sets this header.
     pub(super) fn offers_header(&self, name: &str) -> bool {
         let mut offered = self
             .headers
             .iter()
-            .filter(|it| matches!(it.1, Source::Argument(_)));
+            .filter(|it| matches!(it.1, ValueSource::Argument(_)));
         offered.any(|(parameter, _)| parameter.name.eq_ignore_ascii_case(name))
     }
 
-    fn add(&mut self, parameter: Parameter, source: Source) {
-        if let (Place::Query, Source::Argument(key)) = (parameter.place, &source) {
+    fn add(&mut self, parameter: Parameter, source: ValueSource) {
+        if let (Place::Query, ValueSource::Argument(key)) = (parameter.place, &source) {
             self.nested.in_query.push(key.clone());
             self.nested
                 .spread
@@ -84,14 +84,14 @@ impl Plan {
 
 /// The arguments so far.
 #[derive(Default)]
-struct Offer {
+struct ToolArguments {
     properties: Map<String, Value>,
     required: Vec<String>,
     /// Names that are fit to be keys, which a changed name must leave to their owners.
     reserved: HashSet<String>,
 }
 
-impl Offer {
+impl ToolArguments {
     /// Gives the argument's key. `place` tells it from another of its name.
     fn add(&mut self, name: &str, place: &str, schema: Value, required: bool) -> String {
         let stem = key_for(name);
@@ -116,10 +116,10 @@ impl Offer {
 
 /// A key that model APIs take, for a name such as `filter[status]` or `StartTime<`.
 fn key_for(name: &str) -> String {
-    let is_unfit = |c: char| !c.is_ascii_alphanumeric() && !"_-.".contains(c);
+    let is_invalid = |c: char| !c.is_ascii_alphanumeric() && !"_-.".contains(c);
     let spelled = name.replace('<', " lt ").replace('>', " gt ");
     let words: Vec<_> = spelled
-        .split(is_unfit)
+        .split(is_invalid)
         .filter(|word| !word.is_empty())
         .collect();
     match words.is_empty() {
@@ -188,7 +188,7 @@ fn check(route: &Route, app: &App) -> Result<(), String> {
 }
 
 /// The plan, and the schema of its arguments.
-pub(super) fn plan(route: Route, app: &App) -> Result<(Plan, Value), String> {
+pub(super) fn plan(route: Route, app: &App) -> Result<(RequestPlan, Value), String> {
     check(&route, app)?;
     let in_query = route
         .parameters
@@ -200,7 +200,7 @@ pub(super) fn plan(route: Route, app: &App) -> Result<(Plan, Value), String> {
     let names = in_query.map(|parameter| parameter.name.as_str());
     let names = names.chain(constants.clone()).map(str::to_owned).collect();
     let hidden = route.parameters.iter().filter(|it| it.hidden);
-    let mut plan = Plan {
+    let mut plan = RequestPlan {
         hidden: hidden.map(|it| it.name.clone()).collect(),
         nested: NestedFields {
             fixed: route.fixed.clone(),
@@ -209,7 +209,7 @@ pub(super) fn plan(route: Route, app: &App) -> Result<(Plan, Value), String> {
         },
         method: route.method,
         redirects_when_done: route.redirects_when_done,
-        path: Meant(path.into()),
+        path: RoutePath(path.into()),
         uri: UriPlan::new(path, query, names),
         headers: Vec::new(),
         json_type: route.body.as_ref().and_then(Body::json_type),
@@ -228,26 +228,28 @@ pub(super) fn plan(route: Route, app: &App) -> Result<(Plan, Value), String> {
             .iter()
             .find(|it| it.matches_parameter(&parameter))
         {
-            Some(fixed) => plan.add(parameter, Source::Fixed(fixed.value.clone())),
+            Some(fixed) => plan.add(parameter, ValueSource::Fixed(fixed.value.clone())),
             None if is_offered(&parameter, app) => offered.push(parameter),
             None => warn_if_unsent(&parameter, path, app),
         }
     }
     offered.sort_by_key(|parameter| parameter.place as u8);
-    let mut offer = Offer {
+    let mut offer = ToolArguments {
         reserved: offered
             .iter()
             .map(|parameter| parameter.name.clone())
             .collect(),
-        ..Offer::default()
+        ..ToolArguments::default()
     };
     if let Some(body) = plan.body.take() {
         let mut schema = body.schema.clone();
         for fixed in &route.fixed {
             for name in fixed.hide(&mut schema, &route.definitions) {
                 plan.nested.replaced.push(name.clone());
-                plan.fields
-                    .push(Field::new(name, Source::Fixed(fixed.value.clone())));
+                plan.fields.push(BodyField::new(
+                    name,
+                    ValueSource::Fixed(fixed.value.clone()),
+                ));
             }
         }
         offer_body(&mut plan, &mut offer, &body, schema);
@@ -261,7 +263,7 @@ pub(super) fn plan(route: Route, app: &App) -> Result<(Plan, Value), String> {
             parameter.schema.take(),
             parameter.required,
         );
-        plan.add(parameter, Source::Argument(key));
+        plan.add(parameter, ValueSource::Argument(key));
     }
     let mut schema =
         json!({"type": "object", "properties": offer.properties, "additionalProperties": false});
@@ -276,7 +278,7 @@ pub(super) fn plan(route: Route, app: &App) -> Result<(Plan, Value), String> {
 }
 
 /// `schema` is the body's, less its fixed fields.
-fn offer_body(plan: &mut Plan, offer: &mut Offer, body: &Body, schema: Value) {
+fn offer_body(plan: &mut RequestPlan, offer: &mut ToolArguments, body: &Body, schema: Value) {
     let fields = || schema::properties(&schema);
     let is_free_form = schema::properties(&body.schema).next().is_none()
         && schema["additionalProperties"] != false;
@@ -305,6 +307,6 @@ fn offer_body(plan: &mut Plan, offer: &mut Offer, body: &Body, schema: Value) {
             }
         }
         plan.fields
-            .push(Field::new(name.clone(), Source::Argument(key)));
+            .push(BodyField::new(name.clone(), ValueSource::Argument(key)));
     }
 }

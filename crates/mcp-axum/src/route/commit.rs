@@ -11,7 +11,7 @@ use axum::response::{IntoResponse, Response};
 use mcp_axum_protocol::ToolResult;
 use serde_json::value::to_raw_value;
 
-use super::reply::{self, Exchange};
+use super::reply::{self, RouteCall};
 use crate::call::{Call, Verdict, settle};
 use crate::dispatch::Serving;
 use crate::error::Error;
@@ -37,16 +37,16 @@ pub async fn commit(request: Request, next: Next) -> Response {
 }
 
 pub(crate) struct EarlyCommit {
-    exchange: Arc<Exchange>,
+    route_call: Arc<RouteCall>,
     call: Arc<Call>,
 }
 
 impl EarlyCommit {
     /// `None` unless a tool sent the request, and no outer middleware holds its transaction.
     pub(crate) fn of(request: &Request) -> Option<Self> {
-        let exchange = request.extensions().get::<Arc<Exchange>>()?.clone();
+        let route_call = request.extensions().get::<Arc<RouteCall>>()?.clone();
         let call = request.extensions().get::<Serving>()?.call.clone();
-        (!call.unit().is_transactional()).then_some(Self { exchange, call })
+        (!call.unit().is_transactional()).then_some(Self { route_call, call })
     }
 
     pub(crate) async fn after(self, response: Response) -> Response {
@@ -56,7 +56,7 @@ impl EarlyCommit {
         self.end_transaction(response)
             .await
             .unwrap_or_else(|error| {
-                self.exchange.committed.get_or_init(|| Err(error.clone()));
+                self.route_call.committed.get_or_init(|| Err(error.clone()));
                 error.into_response()
             })
     }
@@ -65,11 +65,11 @@ impl EarlyCommit {
         let (call, unit) = (&*self.call, self.call.unit());
         let (head, mut body) = response.into_parts();
         let bytes = reply::read_body(head.status, &mut body, call).await;
-        let outcome = (bytes.clone()).and_then(|bytes| self.exchange.outcome(&head, bytes, call));
+        let outcome = (bytes.clone()).and_then(|bytes| self.route_call.outcome(&head, bytes, call));
         match outcome {
             Ok(outcome) => {
                 let outcome = settle(call, unit, Ok(outcome)).await?;
-                self.exchange.committed.get_or_init(|| Ok(outcome));
+                self.route_call.committed.get_or_init(|| Ok(outcome));
             }
             Err(error) => {
                 unit.finish(Verdict::DidNothing).await?;

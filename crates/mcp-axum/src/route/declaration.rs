@@ -25,7 +25,7 @@ pub struct Route {
     pub(super) fixed: Vec<Fixed>,
     /// The fixed names whose nested fields stay arguments.
     offered_nested: Vec<String>,
-    pub(super) secrets: withhold::Declared,
+    pub(super) secrets: withhold::Declarations,
     pub(super) transactional: bool,
     pub(super) redirects_when_done: bool,
     pub(super) problem: Option<String>,
@@ -54,7 +54,7 @@ impl Route {
             definitions: Map::new(),
             fixed: Vec::new(),
             offered_nested: Vec::new(),
-            secrets: withhold::Declared::default(),
+            secrets: withhold::Declarations::default(),
             transactional: false,
             redirects_when_done: false,
             problem: None,

@@ -3,16 +3,16 @@
 
 use serde_json::Value;
 
-use super::arguments::Plan;
-use super::given::{Given, Source, invalid};
+use super::arguments::RequestPlan;
+use super::values::{CallValues, ValueSource, invalid};
 use crate::error::Error;
 
-impl Plan {
+impl RequestPlan {
     /// For a route that writes.
-    pub(super) fn refuse_empty_lists(&self, given: &Given<'_>) -> Result<(), Error> {
-        let check = |source: &Source, nested| match source {
-            Source::Argument(key) => refuse(key, &given.arguments[key], nested),
-            Source::Fixed(_) => Ok(()),
+    pub(super) fn refuse_empty_lists(&self, values: &CallValues<'_>) -> Result<(), Error> {
+        let check = |source: &ValueSource, nested| match source {
+            ValueSource::Argument(key) => refuse(key, &values.arguments[key], nested),
+            ValueSource::Fixed(_) => Ok(()),
         };
         for (_, source) in self.uri.query.iter().filter(|(it, _)| !it.as_json) {
             check(source, true)?;
@@ -25,7 +25,7 @@ impl Plan {
         for field in &self.fields {
             check(&field.source, nested)?;
         }
-        let whole = (self.whole_body).and_then(|key| given.arguments[key].as_object());
+        let whole = (self.whole_body).and_then(|key| values.arguments[key].as_object());
         (whole.into_iter().flatten()).try_for_each(|(name, field)| refuse(name, field, nested))
     }
 }

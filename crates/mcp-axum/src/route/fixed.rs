@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value};
 
-use super::given::{fixed_value, invalid};
 use super::parameter::{Parameter, Place};
+use super::values::{fixed_value, invalid};
 use crate::auth::Principal;
 use crate::error::Error;
 use crate::schema::{self, properties};

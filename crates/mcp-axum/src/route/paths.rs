@@ -2,7 +2,7 @@
 
 use percent_encoding::percent_decode_str;
 
-use super::template::{self, Meant, names_another_route};
+use super::template::{self, RoutePath, names_another_route};
 use crate::error::Error;
 
 #[derive(Clone, Default)]
@@ -85,7 +85,7 @@ impl Paths {
     }
 
     /// Those that win over `meant` where the two first differ, each with the variable at that place.
-    pub(super) fn rivals(&self, meant: &Meant) -> Rivals {
+    pub(super) fn rivals(&self, meant: &RoutePath) -> Rivals {
         let own = parse(&meant.0);
         let rival = |other: &Vec<Segment>| {
             let at = own
@@ -132,7 +132,7 @@ mod tests {
                 }
             }
             let path = template::fill(&own, |path, name| path.push_str(if name == "*rest" { &rest } else { &value }));
-            let is_refused = paths.rivals(&Meant(own.as_str().into())).check(&path).is_err();
+            let is_refused = paths.rivals(&RoutePath(own.as_str().into())).check(&path).is_err();
             prop_assert_eq!(is_refused, **router.at(&path).unwrap().value != own);
         }
     }
@@ -140,7 +140,7 @@ mod tests {
     #[test]
     fn a_path_that_no_value_leads_to_is_no_rival() {
         let mut paths = Paths::default();
-        let meant = Meant("/tickets/{id}".into());
+        let meant = RoutePath("/tickets/{id}".into());
         for other in [
             "/tickets/{id}",
             "/tickets",

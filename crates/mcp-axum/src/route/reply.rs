@@ -14,8 +14,8 @@ use mcp_axum_protocol::{Content, ResourceContents, ToolResult, escape_line_break
 
 use super::body::{essence, is_json};
 use super::redirect;
-use super::tool::Target;
-use super::withhold::{Credentials, Filter};
+use super::tool::RouteTool;
+use super::withhold::{Redactor, SentCredentials};
 use crate::call::Call;
 use crate::error::Error;
 use crate::wire::{Outcome, frame};
@@ -25,26 +25,26 @@ const FAILURE_BYTES: usize = 256 * 1024;
 
 /// A tool's request to its route, with what is needed to read the reply. It is an extension of
 /// that request.
-pub(super) struct Exchange {
-    pub(super) target: Arc<Target>,
+pub(super) struct RouteCall {
+    pub(super) target: Arc<RouteTool>,
     /// Kept only if a redirect could mean success.
     uri: Option<Uri>,
-    credentials: Credentials,
+    credentials: SentCredentials,
     /// Set if the transaction was to commit inside the app's middleware.
     pub(super) committed: OnceLock<Result<Outcome, Error>>,
 }
 
-impl Exchange {
-    pub(super) fn new(target: Arc<Target>, request: &Request) -> Self {
-        let Target { app, plan, .. } = &*target;
+impl RouteCall {
+    pub(super) fn new(target: Arc<RouteTool>, request: &Request) -> Self {
+        let RouteTool { app, plan, .. } = &*target;
         let has_credentials =
             app.adds_credentials() || !plan.nested.fixed.is_empty() || plan.uri.has_query;
         Self {
             uri: (plan.redirects_when_done || !plan.method.is_safe())
                 .then(|| request.uri().clone()),
             credentials: match has_credentials {
-                true => Credentials::of(request, plan),
-                false => Credentials::default(),
+                true => SentCredentials::of(request, plan),
+                false => SentCredentials::default(),
             },
             committed: OnceLock::new(),
             target,
@@ -57,7 +57,7 @@ impl Exchange {
         mut bytes: Vec<u8>,
         call: &Call,
     ) -> Result<Outcome, Error> {
-        let filter = Filter {
+        let filter = Redactor {
             rules: self.target.rules(call),
             credentials: &self.credentials,
         };
@@ -80,7 +80,7 @@ impl Exchange {
         &self,
         head: &Parts,
         bytes: Vec<u8>,
-        filter: &Filter<'_>,
+        filter: &Redactor<'_>,
         call: &Call,
     ) -> Result<ToolResult, Error> {
         let (status, location) = (head.status, header(&head.headers, LOCATION));
@@ -93,7 +93,7 @@ impl Exchange {
             String::from_utf8_lossy(&filter.bytes(bytes)),
         );
         let report = report[..report.floor_char_boundary(16 * 1024)].trim_end();
-        let Target { app, plan, .. } = &*self.target;
+        let RouteTool { app, plan, .. } = &*self.target;
         let may_be_done = self
             .uri
             .as_ref()
@@ -115,7 +115,7 @@ impl Exchange {
     }
 
     #[inline(never)]
-    fn failure(&self, head: &Parts, bytes: Vec<u8>, filter: &Filter<'_>, call: &Call) -> Error {
+    fn failure(&self, head: &Parts, bytes: Vec<u8>, filter: &Redactor<'_>, call: &Call) -> Error {
         let is_ours = head.extensions.get::<Error>().is_some();
         let response = Response::from_parts(head.clone(), Body::from(filter.bytes(bytes)));
         let error = Error::from_response(response).map_text(|text| filter.text(text).into_owned());
@@ -155,7 +155,7 @@ fn is_file(head: &Parts) -> bool {
     ))
 }
 
-fn success(head: &Parts, mut bytes: Vec<u8>, filter: &Filter<'_>, call: &Call) -> ToolResult {
+fn success(head: &Parts, mut bytes: Vec<u8>, filter: &Redactor<'_>, call: &Call) -> ToolResult {
     let media_type = header(&head.headers, CONTENT_TYPE).unwrap_or_default();
     let media_type = essence(&media_type);
     if is_text(&media_type) || str::from_utf8(&bytes).is_ok() {

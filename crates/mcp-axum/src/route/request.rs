@@ -9,9 +9,9 @@ use http::{HeaderMap, HeaderValue};
 use serde_json::Value;
 
 use super::Body;
-use super::arguments::{Field, Plan};
-use super::given::{Given, Source, invalid};
+use super::arguments::{BodyField, RequestPlan};
 use super::parameter::Parameter;
+use super::values::{CallValues, ValueSource, invalid};
 use crate::auth::Principal;
 use crate::error::Error;
 use crate::wire::write_string;
@@ -21,7 +21,7 @@ const SMALL_BODY: usize = 1024;
 /// A media type, and the bytes of a body.
 type Written = Option<(HeaderValue, Vec<u8>)>;
 
-impl Plan {
+impl RequestPlan {
     pub(super) fn fill(
         &self,
         request: &mut Request,
@@ -29,22 +29,22 @@ impl Plan {
         who: Option<&Principal>,
     ) -> Result<(), Error> {
         self.nested.apply(arguments, who)?;
-        let mut given = Given { arguments, who };
+        let mut values = CallValues { arguments, who };
         if !self.method.is_safe() {
-            self.refuse_empty_lists(&given)?;
+            self.refuse_empty_lists(&values)?;
         }
-        *request.uri_mut() = self.uri.uri(&given)?;
+        *request.uri_mut() = self.uri.uri(&values)?;
         *request.method_mut() = self.method.clone();
         let headers = request.headers_mut();
         for (parameter, source) in &self.headers {
-            add_header(headers, parameter, source, &given)?;
+            add_header(headers, parameter, source, &values)?;
         }
         let accepted = const { HeaderValue::from_static("application/json, */*;q=0.8") };
         headers.insert(ACCEPT, accepted);
         let written = match (&self.body, &self.json_type, self.whole_body) {
             (None, ..) => None,
-            (Some(body), Some(json), None) => self.json_of_fields(body, json, &given)?,
-            (Some(body), ..) => self.any_body(body, &mut given)?,
+            (Some(body), Some(json), None) => self.json_of_fields(body, json, &values)?,
+            (Some(body), ..) => self.any_body(body, &mut values)?,
         };
         if let Some((media_type, bytes)) = written {
             headers.insert(CONTENT_TYPE, media_type);
@@ -60,17 +60,17 @@ impl Plan {
         &self,
         body: &Body,
         media_type: &HeaderValue,
-        given: &Given<'_>,
+        values: &CallValues<'_>,
     ) -> Result<Written, Error> {
         let mut json = Vec::with_capacity(128);
         json.push(b'{');
-        for Field {
+        for BodyField {
             name,
             label,
             source,
         } in &self.fields
         {
-            if let Some(value) = given.field(name, source)? {
+            if let Some(value) = values.field(name, source)? {
                 write_member(&mut json, label, &value).map_err(Error::internal)?;
             }
         }
@@ -80,12 +80,18 @@ impl Plan {
     }
 
     #[inline(never)]
-    fn any_body(&self, body: &Body, given: &mut Given<'_>) -> Result<Written, Error> {
+    fn any_body(&self, body: &Body, values: &mut CallValues<'_>) -> Result<Written, Error> {
         let mut fields = Vec::with_capacity(self.fields.len());
-        for Field { name, source, .. } in &self.fields {
-            fields.extend(given.take(name, source)?.map(|value| (name.clone(), value)));
+        for BodyField { name, source, .. } in &self.fields {
+            fields.extend(
+                values
+                    .take(name, source)?
+                    .map(|value| (name.clone(), value)),
+            );
         }
-        let whole = self.whole_body.and_then(|key| given.arguments.get_mut(key));
+        let whole = self
+            .whole_body
+            .and_then(|key| values.arguments.get_mut(key));
         let value = match whole.map(Value::take) {
             Some(Value::Object(mut members)) => {
                 members.extend(fields);
@@ -97,7 +103,7 @@ impl Plan {
         };
         let file_name = |field: &str| {
             let (_, key) = self.file_names.iter().find(|(name, _)| name == field)?;
-            given.arguments[key].as_str()
+            values.arguments[key].as_str()
         };
         let (media_type, bytes) = body.write(&value, file_name)?;
         Ok(Some((
@@ -138,10 +144,10 @@ fn write_member(json: &mut Vec<u8>, label: &str, value: &Value) -> serde_json::R
 fn add_header(
     headers: &mut HeaderMap,
     parameter: &Parameter,
-    source: &Source,
-    given: &Given<'_>,
+    source: &ValueSource,
+    values: &CallValues<'_>,
 ) -> Result<(), Error> {
-    let Some(value) = given.parameter(&parameter.name, source)? else {
+    let Some(value) = values.parameter(&parameter.name, source)? else {
         return Ok(());
     };
     let text = parameter.inline(&value, |text| Cow::Borrowed(text));

@@ -17,7 +17,7 @@ use tower::layer::layer_fn;
 use tower::util::BoxCloneSyncService;
 use tower::{Service, ServiceExt};
 
-use super::reply::Exchange;
+use super::reply::RouteCall;
 use crate::error::Error;
 
 #[derive(Clone)]
@@ -36,7 +36,7 @@ impl AppService {
             + 'static,
     {
         match (&service as &dyn Any).downcast_ref::<Router>() {
-            Some(router) => Self::Router(router.clone().layer(layer_fn(Guard)).with_state(())),
+            Some(router) => Self::Router(router.clone().layer(layer_fn(RouteGuard)).with_state(())),
             None => Self::Other(BoxCloneSyncService::new(
                 service
                     .map_response(IntoResponse::into_response)
@@ -60,9 +60,9 @@ impl AppService {
 
 /// Outside all of the app's own layers, where a request has been routed and nothing has run.
 #[derive(Clone)]
-struct Guard(Route);
+struct RouteGuard(Route);
 
-impl Service<Request> for Guard {
+impl Service<Request> for RouteGuard {
     type Response = Response;
     type Error = Infallible;
     type Future = Either<Ready<Result<Response, Infallible>>, RouteFuture<Infallible>>;
@@ -74,9 +74,11 @@ impl Service<Request> for Guard {
     fn call(&mut self, request: Request) -> Self::Future {
         let extensions = request.extensions();
         let routed = extensions
-            .get::<Arc<Exchange>>()
+            .get::<Arc<RouteCall>>()
             .zip(extensions.get::<MatchedPath>());
-        match routed.map(|(exchange, matched)| exchange.target.plan.path.check(matched.as_str())) {
+        match routed
+            .map(|(route_call, matched)| route_call.target.plan.path.check(matched.as_str()))
+        {
             Some(Err(error)) => Either::Left(ready(Ok(error.into_response()))),
             _ => Either::Right(self.0.call(request)),
         }

@@ -45,9 +45,9 @@ pub(super) fn check(template: &str) -> Result<(), String> {
 
 /// The path of the route that a tool is meant to call.
 #[derive(Clone)]
-pub(super) struct Meant(pub(super) Arc<str>);
+pub(super) struct RoutePath(pub(super) Arc<str>);
 
-impl Meant {
+impl RoutePath {
     /// Refuses a request that a value, such as `export` for `{id}`, has led to another route.
     pub(super) fn check(&self, matched: &str) -> Result<(), Error> {
         if *self.0 == *matched {

@@ -4,10 +4,10 @@ use std::sync::{Arc, OnceLock};
 use axum::extract::Request;
 use http::Method;
 
-use super::arguments::{self, Plan};
+use super::arguments::{self, RequestPlan};
 use super::paths::Rivals;
-use super::reply::{self, Exchange};
-use super::withhold::{self, Rules};
+use super::reply::{self, RouteCall};
+use super::withhold::{self, RedactionRules};
 use super::{App, Route, SecretFields, commit};
 use crate::call::Call;
 use crate::error::Error;
@@ -28,7 +28,7 @@ impl<S: Clone + Send + Sync + 'static> Tool<S> {
         let mut secrets = route.secrets.clone();
         let composed = arguments::plan(route, app).map(|(plan, schema)| {
             secrets.fields.push(SecretFields::of(&schema).by_name());
-            let target = Arc::new(Target {
+            let target = Arc::new(RouteTool {
                 app: app.clone(),
                 plan,
                 transactional: transactional.then(Transactional::default),
@@ -55,13 +55,13 @@ impl<S: Clone + Send + Sync + 'static> Tool<S> {
 }
 
 /// The route that a tool calls.
-pub(super) struct Target {
+pub(super) struct RouteTool {
     pub(super) app: App,
-    pub(super) plan: Plan,
+    pub(super) plan: RequestPlan,
     transactional: Option<Transactional>,
-    secrets: withhold::Declared,
+    secrets: withhold::Declarations,
     /// This and the next are made at the first call, so that building many tools stays linear.
-    rules: OnceLock<Rules>,
+    rules: OnceLock<RedactionRules>,
     rivals: OnceLock<Rivals>,
 }
 
@@ -95,11 +95,11 @@ impl Transactional {
     }
 }
 
-impl Target {
-    pub(super) fn rules(&self, call: &Call) -> &Rules {
+impl RouteTool {
+    pub(super) fn rules(&self, call: &Call) -> &RedactionRules {
         let output = || call.spec.as_ref()?.output_schema.as_ref();
         self.rules
-            .get_or_init(|| Rules::new(&self.secrets, output()))
+            .get_or_init(|| RedactionRules::new(&self.secrets, output()))
     }
 
     /// Takes from the MCP request all that the route needs.
@@ -115,7 +115,7 @@ impl Target {
         self.rivals
             .get_or_init(rivals)
             .check(request.uri().path())?;
-        self.app.address(request, invocation);
+        self.app.add_caller_context(request, invocation);
         Ok(())
     }
 
@@ -129,21 +129,21 @@ impl Target {
             if let Some(acting) = self.app.acting_as(call.principal.as_ref(), &mut request) {
                 acting.await?;
             }
-            let exchange = Arc::new(Exchange::new(self, &request));
-            request.extensions_mut().insert(exchange.clone());
+            let route_call = Arc::new(RouteCall::new(self, &request));
+            request.extensions_mut().insert(route_call.clone());
             let Self {
                 app, transactional, ..
-            } = &*exchange.target;
+            } = &*route_call.target;
             if !transactional.as_ref().is_some_and(Transactional::is_proven) {
                 call.enter().await;
             }
             let mut outcome = async {
                 let (head, mut body) = app.send(request).await?.into_parts();
                 let bytes = reply::read_body(head.status, &mut body, call).await?;
-                exchange.outcome(&head, bytes, call)
+                route_call.outcome(&head, bytes, call)
             }
             .await;
-            if let Some(committed) = exchange.committed.get() {
+            if let Some(committed) = route_call.committed.get() {
                 outcome = Box::pin(commit::reconcile(committed.clone()?, outcome, call)).await;
             }
             if let Some(transactional) = transactional {

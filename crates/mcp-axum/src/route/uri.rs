@@ -5,10 +5,10 @@ use std::mem::replace;
 use http::Uri;
 use serde_json::Value;
 
-use super::given::{Given, Source, invalid};
-use super::guarded::is_query_credential;
 use super::parameter::{self, Parameter, encoded};
+use super::protected::is_query_credential;
 use super::template;
+use super::values::{CallValues, ValueSource, invalid};
 use crate::error::Error;
 
 /// A template that has been taken apart, so that a call only joins the parts.
@@ -17,7 +17,7 @@ pub(super) struct UriPlan {
     /// What follows the last variable, with the query that the template has.
     end: String,
     pub(super) has_query: bool,
-    pub(super) query: Vec<(Parameter, Source)>,
+    pub(super) query: Vec<(Parameter, ValueSource)>,
     /// The names of all query parameters, those that are no arguments too.
     query_names: Vec<String>,
 }
@@ -27,7 +27,7 @@ struct Variable {
     name: String,
     /// `{*name}`, which is several segments.
     is_rest: bool,
-    value: Option<(Parameter, Source)>,
+    value: Option<(Parameter, ValueSource)>,
 }
 
 impl UriPlan {
@@ -54,7 +54,7 @@ impl UriPlan {
         }
     }
 
-    pub(super) fn bind(&mut self, parameter: &Parameter, source: &Source) {
+    pub(super) fn bind(&mut self, parameter: &Parameter, source: &ValueSource) {
         for variable in self
             .variables
             .iter_mut()
@@ -66,12 +66,12 @@ impl UriPlan {
         }
     }
 
-    pub(super) fn uri(&self, given: &Given<'_>) -> Result<Uri, Error> {
+    pub(super) fn uri(&self, values: &CallValues<'_>) -> Result<Uri, Error> {
         // Room for the usual path and query.
         let mut uri = String::with_capacity(128);
         for variable in &self.variables {
             uri.push_str(&variable.before);
-            variable.write(&mut uri, given)?;
+            variable.write(&mut uri, values)?;
         }
         uri.push_str(&self.end);
         let mut joint = if self.has_query { '&' } else { '?' };
@@ -81,7 +81,7 @@ impl UriPlan {
             uri.push('=');
         };
         for (parameter, source) in &self.query {
-            let Some(value) = given.parameter(&parameter.name, source)? else {
+            let Some(value) = values.parameter(&parameter.name, source)? else {
                 continue;
             };
             if parameter.is_scalar(&value) {
@@ -119,28 +119,30 @@ impl UriPlan {
 }
 
 impl Variable {
-    fn write(&self, path: &mut String, given: &Given<'_>) -> Result<(), Error> {
+    fn write(&self, path: &mut String, values: &CallValues<'_>) -> Result<(), Error> {
         let missing = || invalid(&self.name, "is required");
         let (parameter, source) = self.value.as_ref().ok_or_else(missing)?;
-        let value = given.parameter(&self.name, source)?.ok_or_else(missing)?;
+        let value = values.parameter(&self.name, source)?.ok_or_else(missing)?;
         let start = path.len();
         match parameter.is_bare(&value) {
             true => parameter::push_scalar(path, &value),
             false => path.push_str(&parameter.inline(&value, encoded)),
         }
-        let is_unfit = match self.is_rest {
-            true => unescape_slashes(path, start).split('/').any(is_tidied),
-            false => is_tidied(&path[start..]),
+        let is_invalid = match self.is_rest {
+            true => unescape_slashes(path, start)
+                .split('/')
+                .any(is_removed_by_normalizing),
+            false => is_removed_by_normalizing(&path[start..]),
         };
-        if is_unfit {
+        if is_invalid {
             return Err(invalid(&self.name, "cannot be empty, `.` or `..`"));
         }
         Ok(())
     }
 }
 
-/// A server or proxy that tidies paths would take these out, and reach another route.
-fn is_tidied(segment: &str) -> bool {
+/// A server or proxy that normalizes paths would take these out, and reach another route.
+fn is_removed_by_normalizing(segment: &str) -> bool {
     matches!(segment, "" | "." | "..")
 }
 

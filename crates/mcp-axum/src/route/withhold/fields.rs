@@ -14,13 +14,13 @@ use crate::schema::{is_secret, properties};
 #[derive(Clone, Default)]
 pub struct SecretFields {
     /// Only the schemas that lead to a mark.
-    nodes: Arc<[Node]>,
+    nodes: Arc<[SchemaNode]>,
     root: Option<usize>,
     pub(super) is_by_name: bool,
 }
 
 #[derive(Default)]
-struct Node {
+struct SchemaNode {
     is_secret: bool,
     children: Vec<(Step, usize)>,
 }
@@ -47,7 +47,7 @@ impl SecretFields {
         let mut nodes = Vec::new();
         while let Some(&schema) = seen.schemas.get(nodes.len()) {
             let children = children(schema, document).into_iter();
-            nodes.push(Node {
+            nodes.push(SchemaNode {
                 is_secret: schema.as_object().is_some_and(is_secret),
                 children: children
                     .map(|(step, child)| (step, seen.id(child)))
@@ -177,7 +177,7 @@ fn subtypes<'a>(parent: &'a Value, document: &'a Value) -> impl Iterator<Item = 
 }
 
 /// Gives the nodes that lead to a mark, and the new id of each old one.
-fn keep_paths_to_marks(nodes: Vec<Node>) -> (Arc<[Node]>, Vec<Option<usize>>) {
+fn keep_paths_to_marks(nodes: Vec<SchemaNode>) -> (Arc<[SchemaNode]>, Vec<Option<usize>>) {
     let mut parents = vec![Vec::new(); nodes.len()];
     for (id, node) in nodes.iter().enumerate() {
         for (_, child) in &node.children {
@@ -200,7 +200,7 @@ fn keep_paths_to_marks(nodes: Vec<Node>) -> (Arc<[Node]>, Vec<Option<usize>>) {
     let kept = kept.map(|(node, _)| {
         let children = node.children.into_iter();
         let children = children.filter_map(|(step, child)| Some((step, new_ids[child]?)));
-        Node {
+        SchemaNode {
             is_secret: node.is_secret,
             children: children.collect(),
         }
@@ -209,7 +209,7 @@ fn keep_paths_to_marks(nodes: Vec<Node>) -> (Arc<[Node]>, Vec<Option<usize>>) {
 }
 
 /// The schemas that describe one value of a reply.
-pub(super) struct Position<'a>(Vec<(&'a [Node], usize)>);
+pub(super) struct Position<'a>(Vec<(&'a [SchemaNode], usize)>);
 
 impl<'a> Position<'a> {
     pub(super) fn root(all: &'a [SecretFields]) -> Self {
@@ -217,8 +217,8 @@ impl<'a> Position<'a> {
         Self::at(roots.collect())
     }
 
-    fn at(mut waiting: Vec<(&'a [Node], usize)>) -> Self {
-        let mut found: Vec<(&[Node], usize)> = Vec::new();
+    fn at(mut waiting: Vec<(&'a [SchemaNode], usize)>) -> Self {
+        let mut found: Vec<(&[SchemaNode], usize)> = Vec::new();
         while let Some((nodes, id)) = waiting.pop() {
             if !found.iter().any(|it| it.1 == id && ptr::eq(it.0, nodes)) {
                 found.push((nodes, id));

@@ -10,18 +10,18 @@ use serde_json::value::RawValue;
 
 use super::fields::Position;
 use super::names::is_paging;
-use super::{Edit, Filter};
+use super::{Edit, Redactor};
 
 /// Each level reads its values again. One that lies deeper is withheld whole, if it needs a look.
 const DEEPEST: usize = 64;
 
-pub(super) struct Search<'a> {
-    pub(super) filter: &'a Filter<'a>,
+pub(super) struct JsonWalk<'a> {
+    pub(super) filter: &'a Redactor<'a>,
     pub(super) whole: &'a str,
     pub(super) edits: &'a mut Vec<Edit>,
 }
 
-impl Search<'_> {
+impl JsonWalk<'_> {
     /// Searches one value or several in a row, and gives the end of the last whole one.
     pub(super) fn run(mut self, root: &Position<'_>) -> usize {
         let mut end = 0;

@@ -16,11 +16,11 @@ pub use fields::SecretFields;
 use fields::{Position, Step};
 use memchr::memmem;
 use regex::bytes::Regex;
-pub(super) use sent::Credentials;
 use sent::SHORTEST_INSIDE_TEXT;
+pub(super) use sent::SentCredentials;
 use serde_json::Value;
 
-use super::given::invalid;
+use super::values::invalid;
 use crate::error::Error;
 use crate::schema::WITHHELD;
 
@@ -29,7 +29,7 @@ const LEVELS: usize = 3;
 
 /// What a route has declared about its replies.
 #[derive(Clone, Default)]
-pub(super) struct Declared {
+pub(super) struct Declarations {
     pub(super) fields: Vec<SecretFields>,
     pub(super) withheld: Vec<String>,
     pub(super) revealed: Vec<String>,
@@ -37,7 +37,7 @@ pub(super) struct Declared {
 }
 
 /// The same, made ready for searching.
-pub(super) struct Rules {
+pub(super) struct RedactionRules {
     reveals_all: bool,
     revealed: Vec<String>,
     withheld: Vec<String>,
@@ -51,8 +51,8 @@ pub(super) struct Rules {
     has_unusual_names: bool,
 }
 
-impl Rules {
-    pub(super) fn new(declared: &Declared, output_schema: Option<&Value>) -> Self {
+impl RedactionRules {
+    pub(super) fn new(declared: &Declarations, output_schema: Option<&Value>) -> Self {
         let all = declared
             .fields
             .iter()
@@ -115,12 +115,12 @@ enum Edit {
 }
 
 /// What to withhold from the reply to one request.
-pub(super) struct Filter<'a> {
-    pub(super) rules: &'a Rules,
-    pub(super) credentials: &'a Credentials,
+pub(super) struct Redactor<'a> {
+    pub(super) rules: &'a RedactionRules,
+    pub(super) credentials: &'a SentCredentials,
 }
 
-impl Filter<'_> {
+impl Redactor<'_> {
     /// For the body of a success, whose schema may mark all of it.
     pub(super) fn success(&self, body: Vec<u8>) -> Vec<u8> {
         let is_secret = !self.rules.reveals_all && Position::root(&self.rules.fields).is_secret();
@@ -153,7 +153,7 @@ impl Filter<'_> {
         let (mut edits, mut searched) = (Vec::new(), 0);
         let looks_like_json = matches!(text.trim_ascii_start().first(), Some(b'{' | b'[' | b'"'));
         if looks_like_json && let Ok(whole) = str::from_utf8(text) {
-            let search = json::Search {
+            let search = json::JsonWalk {
                 filter: self,
                 whole,
                 edits: &mut edits,

@@ -7,8 +7,8 @@ use percent_encoding::percent_decode_str;
 
 use super::names::{is_id, is_paging};
 use crate::auth::is_credential;
-use crate::route::arguments::Plan;
-use crate::route::guarded::{is_query_credential, is_reserved};
+use crate::route::arguments::RequestPlan;
+use crate::route::protected::{is_query_credential, is_reserved};
 
 /// A shorter value could be an ordinary word, so it is withheld only where it is a whole value.
 pub(super) const SHORTEST_INSIDE_TEXT: usize = 8;
@@ -39,10 +39,10 @@ const DESCRIPTIVE: [&str; 21] = [
 ];
 
 #[derive(Default)]
-pub(in crate::route) struct Credentials(pub(super) Vec<String>);
+pub(in crate::route) struct SentCredentials(pub(super) Vec<String>);
 
-impl Credentials {
-    pub(in crate::route) fn of(request: &Request, plan: &Plan) -> Self {
+impl SentCredentials {
+    pub(in crate::route) fn of(request: &Request, plan: &RequestPlan) -> Self {
         let mut found = Self::default();
         let is_hidden = |name: &str| plan.hidden.iter().any(|it| it.eq_ignore_ascii_case(name));
         for (name, value) in request.headers() {

@@ -11,27 +11,27 @@ use crate::error::Error;
 
 /// Where a value of the request comes from.
 #[derive(Clone)]
-pub(super) enum Source {
+pub(super) enum ValueSource {
     /// The argument with this key.
     Argument(String),
     Fixed(FromCaller),
 }
 
-pub(super) struct Given<'a> {
+pub(super) struct CallValues<'a> {
     pub(super) arguments: &'a mut Value,
     pub(super) who: Option<&'a Principal>,
 }
 
-impl Given<'_> {
+impl CallValues<'_> {
     #[inline(never)]
     pub(super) fn field(
         &self,
         name: &str,
-        source: &Source,
+        source: &ValueSource,
     ) -> Result<Option<Cow<'_, Value>>, Error> {
         match source {
-            Source::Argument(key) => Ok(self.arguments.get(key).map(Cow::Borrowed)),
-            Source::Fixed(fix) => Ok(Some(Cow::Owned(fixed_value(name, fix, self.who)?))),
+            ValueSource::Argument(key) => Ok(self.arguments.get(key).map(Cow::Borrowed)),
+            ValueSource::Fixed(fix) => Ok(Some(Cow::Owned(fixed_value(name, fix, self.who)?))),
         }
     }
 
@@ -39,15 +39,19 @@ impl Given<'_> {
     pub(super) fn parameter(
         &self,
         name: &str,
-        source: &Source,
+        source: &ValueSource,
     ) -> Result<Option<Cow<'_, Value>>, Error> {
         Ok(self.field(name, source)?.filter(|value| !value.is_null()))
     }
 
-    pub(super) fn take(&mut self, name: &str, source: &Source) -> Result<Option<Value>, Error> {
+    pub(super) fn take(
+        &mut self,
+        name: &str,
+        source: &ValueSource,
+    ) -> Result<Option<Value>, Error> {
         match source {
-            Source::Argument(key) => Ok(self.arguments.get_mut(key).map(Value::take)),
-            Source::Fixed(fix) => fixed_value(name, fix, self.who).map(Some),
+            ValueSource::Argument(key) => Ok(self.arguments.get_mut(key).map(Value::take)),
+            ValueSource::Fixed(fix) => fixed_value(name, fix, self.who).map(Some),
         }
     }
 }
