@@ -27,7 +27,10 @@ pub(crate) fn nearest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) 
     let name = fold(&name[..name.floor_char_boundary(LONGEST)]);
     known
         .into_iter()
-        .map(|other| (strsim::jaro_winkler(&name, &fold(other)), other))
+        .map(|other| (fold(other), other))
+        // The measure favours a shared start, by which `id` would be like `idempotency_key`.
+        .filter(|(folded, _)| folded.len().max(name.len()) <= 4 * folded.len().min(name.len()))
+        .map(|(folded, other)| (strsim::jaro_winkler(&name, &folded), other))
         .filter(|(likeness, _)| *likeness >= ALIKE)
         .max_by(|a, b| a.0.total_cmp(&b.0))
         .map(|(_, other)| other)
@@ -58,5 +61,6 @@ mod tests {
         assert_eq!(nearest("limt", known), Some("limit"));
         assert_eq!(nearest("user", known), Some("user_id"));
         assert_eq!(nearest("colour", known), None);
+        assert_eq!(nearest("idempotency_key", ["id"]), None);
     }
 }
