@@ -11,7 +11,7 @@ use super::Host;
 use crate::auth::{Access, Policy, Principal};
 use crate::error::{BuildError, Error};
 use crate::layers::{check_mirrored_params, check_name_header};
-use crate::schema::{self, Derived, Manner, Origin, Reader, Trial};
+use crate::schema::{self, ArgumentReader, Derived, Manner, SchemaSource, Trial};
 use crate::wire::Envelope;
 
 /// How deep, and how large in memory, JSON that was sent inside a string may be.
@@ -78,7 +78,7 @@ impl ChecksBuilder {
             payload_schema: (self.payload)()
                 .ok_or("its payload must be a JSON object; use a struct with named fields")?,
             mirrored: MirroredParam::find_all(&input_schema)?,
-            reader: Reader::new(&enforced, Origin::Derived, Some(self.trial))?,
+            reader: ArgumentReader::new(&enforced, SchemaSource::Derived, Some(self.trial))?,
             input_schema,
             access: self.access,
             policy: settings.policy,
@@ -98,7 +98,7 @@ pub struct Checks {
     access: Access,
     policy: Policy,
     manner: Manner,
-    reader: Reader,
+    reader: ArgumentReader,
     mirrored: Vec<MirroredParam>,
 }
 

@@ -1,6 +1,7 @@
 //! JSON Schemas: derived from types in the shape that real clients accept, and enforced.
 
 mod coerce;
+mod cost_limit;
 mod derive;
 mod fault;
 mod form;
@@ -10,21 +11,20 @@ mod portable;
 mod reading;
 mod spelling;
 mod validate;
-mod vet;
 mod withheld;
 
 pub(crate) use coerce::coerce_text;
+pub(crate) use cost_limit::{check_cost, memory_of};
 pub(crate) use derive::{
     Derived, derive, output, portable_input, repoint_root, require_object, without_optional_nulls,
 };
 pub(crate) use form::form;
 use mcp_axum_protocol::portability::{Nesting, nesting};
 pub(crate) use parse::{StrictValue, parse_object};
-pub(crate) use reading::{Manner, Origin, Reader, Spelling, Trial, trial};
+pub(crate) use reading::{ArgumentReader, Manner, SchemaSource, Spelling, Trial, trial};
 use serde_json::{Map, Value};
 pub(crate) use spelling::fold;
 pub(crate) use validate::{Validator, deserialize};
-pub(crate) use vet::{memory_of, vet};
 pub(crate) use withheld::{WITHHELD, allow_withheld, is_secret};
 
 type Node = Map<String, Value>;

@@ -23,7 +23,7 @@ impl Validator {
     }
 
     /// For one that a customer may have written. The usual engine can backtrack in a pattern.
-    pub(crate) fn vetted(schema: &Value) -> Result<Self, String> {
+    pub(crate) fn untrusted(schema: &Value) -> Result<Self, String> {
         let linear = jsonschema::PatternOptions::regex();
         Self::build(jsonschema::options().with_pattern_options(linear), schema)
     }

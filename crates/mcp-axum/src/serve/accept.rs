@@ -12,16 +12,16 @@ use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::Timeouts;
-use super::activity::Activity;
-use super::connection::Server;
-use super::crowd::Crowd;
+use super::activity::ConnectionActivity;
+use super::connection::ConnectionContext;
+use super::idle_connections::OpenConnections;
 use crate::endpoint::Mcp;
 use crate::util::clock;
 use crate::util::race::unless;
 
 /// The pause after an error that the next attempt would meet too, such as too many open files.
 const BACK_OFF: Duration = Duration::from_millis(250);
-/// How many idle connections give way after such an error.
+/// How many idle connections are closed after such an error.
 const ROOM: usize = 16;
 /// The most connections that a listener's queue holds by default.
 const BACKLOG: usize = 4096;
@@ -33,22 +33,22 @@ pub(super) async fn run(
     app: Router,
     mcp: Mcp,
     timeouts: Timeouts,
-    mut crowd: Crowd,
+    mut open: OpenConnections,
     mut signal: BoxFuture<'static, ()>,
 ) {
-    let server = Arc::new(Server::new(app, timeouts));
+    let server = Arc::new(ConnectionContext::new(app, timeouts));
     let mut connections = JoinSet::new();
     loop {
         tokio::select! {
             biased;
             () = &mut signal => break,
             Some(ended) = connections.join_next_with_id() => {
-                crowd.leave(ended.map_or_else(|panic| panic.id(), |(task, ())| task));
+                open.remove(ended.map_or_else(|panic| panic.id(), |(task, ())| task));
             }
-            (stream, peer) = accept(&listener, &mut crowd) => {
-                let activity = Arc::new(Activity::default());
+            (stream, peer) = accept(&listener, &mut open) => {
+                let activity = Arc::new(ConnectionActivity::default());
                 let task = connections.spawn(server.connection(stream, peer, activity.clone()));
-                crowd.enter(task.id(), activity);
+                open.insert(task.id(), activity);
             }
         }
     }
@@ -74,9 +74,9 @@ pub(super) async fn run(
     }
 }
 
-async fn accept(listener: &TcpListener, crowd: &mut Crowd) -> (TcpStream, SocketAddr) {
-    if crowd.thin_out() {
-        // Lets them close, or a run of newcomers would outrun them.
+async fn accept(listener: &TcpListener, open: &mut OpenConnections) -> (TcpStream, SocketAddr) {
+    if open.enforce_cap() {
+        // Lets the evicted connections close before more are accepted.
         tokio::task::yield_now().await;
     }
     loop {
@@ -89,7 +89,7 @@ async fn accept(listener: &TcpListener, crowd: &mut Crowd) -> (TcpStream, Socket
                 ) => {}
             Err(error) => {
                 tracing::error!(%error, "cannot accept a connection");
-                let made_room = crowd.dismiss(ROOM);
+                let made_room = open.evict(ROOM);
                 sleep(if made_room { BACK_OFF / 25 } else { BACK_OFF }).await;
             }
         }

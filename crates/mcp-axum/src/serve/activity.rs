@@ -9,26 +9,26 @@ use parking_lot::Mutex;
 use tokio::time::Instant;
 
 /// Only the connection's own task writes these, except for the end of an HTTP/2 request, and for
-/// a dismissal.
+/// an eviction.
 #[derive(Default)]
-pub(super) struct Activity {
+pub(super) struct ConnectionActivity {
     in_flight: AtomicU32,
     requests: AtomicU32,
     http2: AtomicBool,
     /// Bytes have come since the last request ended.
-    heard: AtomicBool,
+    has_partial_request: AtomicBool,
     /// The writes that ended a wait for the client.
     resumed: AtomicU32,
     pub(super) blocked: AtomicBool,
     /// Asks the socket to try its blocked write again.
     pub(super) retry: AtomicBool,
     /// The last reply was not an error, so the client has no more of its request to send.
-    pub(super) satisfied: AtomicBool,
+    pub(super) replied_ok: AtomicBool,
     pub(super) lingering: AtomicBool,
     pub(super) closing: AtomicBool,
     /// From when it may be closed to make room, if it is serving no request.
     idle_since: Mutex<Option<Instant>>,
-    pub(super) dismissed: AtomicBool,
+    pub(super) evicted: AtomicBool,
     pub(super) task: AtomicWaker,
 }
 
@@ -47,7 +47,7 @@ pub(super) enum Phase {
     Lingering,
 }
 
-impl Activity {
+impl ConnectionActivity {
     pub(super) fn phase(&self) -> Phase {
         let requests = self.requests.load(Relaxed);
         if self.blocked.load(Relaxed) {
@@ -56,7 +56,7 @@ impl Activity {
             Phase::Lingering
         } else if self.in_flight.load(Acquire) > 0 {
             Phase::Busy
-        } else if requests == 0 || self.heard.load(Relaxed) {
+        } else if requests == 0 || self.has_partial_request.load(Relaxed) {
             Phase::Head(requests)
         } else {
             Phase::Idle(requests)
@@ -66,7 +66,7 @@ impl Activity {
     pub(super) fn received(&self) {
         // In HTTP/2, pings and window updates come between requests.
         if !self.http2.load(Relaxed) && self.in_flight.load(Relaxed) == 0 {
-            self.heard.store(true, Relaxed);
+            self.has_partial_request.store(true, Relaxed);
         }
     }
 
@@ -79,7 +79,7 @@ impl Activity {
 
     pub(super) fn begin(self: &Arc<Self>, http2: bool) -> InFlight {
         self.http2.store(http2, Relaxed);
-        self.heard.store(false, Relaxed);
+        self.has_partial_request.store(false, Relaxed);
         let requests = self.requests.load(Relaxed).wrapping_add(1).max(1);
         self.requests.store(requests, Relaxed);
         self.in_flight.fetch_add(1, Relaxed);
@@ -94,9 +94,9 @@ impl Activity {
         *self.idle_since.lock() = since;
     }
 
-    /// Tells the connection to give way to a newer one.
-    pub(super) fn dismiss(&self) {
-        self.dismissed.store(true, Release);
+    /// Tells the connection to close, to make room for a new one.
+    pub(super) fn evict(&self) {
+        self.evicted.store(true, Release);
         self.task.wake();
     }
 
@@ -106,7 +106,7 @@ impl Activity {
 }
 
 /// One request, from its headers to the end of its reply.
-pub(super) struct InFlight(pub(super) Arc<Activity>);
+pub(super) struct InFlight(pub(super) Arc<ConnectionActivity>);
 
 impl Clone for InFlight {
     fn clone(&self) -> Self {

@@ -14,15 +14,15 @@ use tokio::sync::Notify;
 use tokio::time::sleep;
 
 use super::Timeouts;
-use super::activity::Activity;
-use super::exchange::Exchanges;
+use super::activity::ConnectionActivity;
 use super::protocol::Protocols;
+use super::service::AppService;
 use super::socket::Socket;
-use super::watch::{Step, Watch};
+use super::timeouts::{ConnectionTimer, TimerAction};
 use crate::util::clock;
 
 /// What all connections share.
-pub(super) struct Server {
+pub(super) struct ConnectionContext {
     protocols: Protocols,
     app: Router,
     timeouts: Timeouts,
@@ -30,7 +30,7 @@ pub(super) struct Server {
     wake: Notify,
 }
 
-impl Server {
+impl ConnectionContext {
     pub(super) fn new(app: Router, timeouts: Timeouts) -> Self {
         Self {
             protocols: Protocols::new(timeouts.stall),
@@ -51,13 +51,13 @@ impl Server {
         self: &Arc<Self>,
         stream: TcpStream,
         peer: SocketAddr,
-        activity: Arc<Activity>,
+        activity: Arc<ConnectionActivity>,
     ) -> impl Future<Output = ()> + Send + use<> {
         let server = self.clone();
         async move {
             let mut http = server.protocols.serve(
                 Socket::new(stream, activity.clone()),
-                Exchanges {
+                AppService {
                     app: server.app.clone().into(),
                     peer,
                     activity: activity.clone(),
@@ -71,7 +71,7 @@ impl Server {
             })
             .await;
             let timer = pin!(sleep(clock::bounded(server.timeouts.header)));
-            let mut watch = Watch::new(&server.timeouts, &activity, timer);
+            let mut watch = ConnectionTimer::new(&server.timeouts, &activity, timer);
             poll_fn(|cx| {
                 if server.closing.load(SeqCst) {
                     watch.begin_closing();
@@ -84,9 +84,9 @@ impl Server {
                         return Poll::Ready(());
                     }
                     match ready!(watch.poll(cx)) {
-                        Step::Retry => activity.retry.store(true, Relaxed),
-                        Step::Close => http.graceful_shutdown(),
-                        Step::Drop => return Poll::Ready(()),
+                        TimerAction::Retry => activity.retry.store(true, Relaxed),
+                        TimerAction::Close => http.graceful_shutdown(),
+                        TimerAction::Drop => return Poll::Ready(()),
                     }
                 }
             })

@@ -42,9 +42,9 @@ pub(super) fn count_tunnel(request: InFlight) {
 
 /// Spawns each stream's task, with its stall timeout.
 #[derive(Clone)]
-pub(super) struct Streams(pub(super) Duration);
+pub(super) struct StreamExecutor(pub(super) Duration);
 
-impl<F: Future<Output = ()> + Send + 'static> hyper::rt::Executor<F> for Streams {
+impl<F: Future<Output = ()> + Send + 'static> hyper::rt::Executor<F> for StreamExecutor {
     fn execute(&self, stream: F) {
         // hyper spawns a tunnel's task from that of its request.
         if let Ok(Some(request)) = STREAM.try_with(|state| state.tunnel.take()) {

@@ -3,13 +3,13 @@
 mod accept;
 mod activity;
 mod connection;
-mod crowd;
-mod exchange;
 mod http2;
-mod opening;
+mod idle_connections;
+mod preface;
 mod protocol;
+mod service;
 mod socket;
-mod watch;
+mod timeouts;
 
 use std::future::IntoFuture;
 use std::time::Duration;
@@ -19,7 +19,7 @@ use axum::Router;
 use futures_util::future::BoxFuture;
 use tokio::net::TcpListener;
 
-use self::crowd::Crowd;
+use self::idle_connections::OpenConnections;
 use crate::endpoint::Mcp;
 
 /// Serves `app` in place of `axum::serve`, until SIGINT or SIGTERM, and then shuts `mcp` down.
@@ -147,13 +147,13 @@ impl IntoFuture for Serve {
         Box::pin(async move {
             self.timeouts.check()?;
             let signal = self.signal.map_or_else(termination, Ok)?;
-            let crowd = Crowd::new(self.connections);
+            let open = OpenConnections::new(self.connections);
             accept::run(
                 self.listener,
                 self.app,
                 self.mcp,
                 self.timeouts,
-                crowd,
+                open,
                 signal,
             )
             .await;

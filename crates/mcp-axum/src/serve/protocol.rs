@@ -1,7 +1,7 @@
 //! HTTP/1, until a connection turns out to begin as HTTP/2.
 //!
-//! hyper-util can do this too, but it gives every connection the room of an HTTP/2 one, which is
-//! 900 bytes more.
+//! hyper-util's `auto` builder does this too, but it refuses an HTTP/2 preface that arrives in
+//! pieces, and makes every connection as large as an HTTP/2 one.
 
 use std::mem;
 use std::pin::Pin;
@@ -12,9 +12,9 @@ use hyper::server::conn::{http1, http2};
 use hyper_util::rt::TokioIo;
 
 use super::activity::Phase;
-use super::exchange::Exchanges;
-use super::http2::Streams;
-use super::opening::Opening;
+use super::http2::StreamExecutor;
+use super::preface::PrefaceReader;
+use super::service::AppService;
 use super::socket::Socket;
 
 /// The most bytes of a request's headers. It also bounds an HTTP/1 connection's buffers.
@@ -22,7 +22,7 @@ const HEAD_SIZE: u32 = 128 * 1024;
 
 pub(super) struct Protocols {
     one: http1::Builder,
-    two: http2::Builder<Streams>,
+    two: http2::Builder<StreamExecutor>,
 }
 
 impl Protocols {
@@ -31,23 +31,23 @@ impl Protocols {
         // hyper's header timeout would run between requests too, with a new timer for each.
         one.header_read_timeout(None)
             .max_buf_size(HEAD_SIZE as usize);
-        let mut two = http2::Builder::new(Streams(stall_timeout));
+        let mut two = http2::Builder::new(StreamExecutor(stall_timeout));
         // WebSockets over HTTP/2 open with an extended CONNECT.
         two.max_header_list_size(HEAD_SIZE)
             .enable_connect_protocol();
         Self { one, two }
     }
 
-    pub(super) fn serve(&self, socket: Socket, exchanges: Exchanges) -> Http {
-        let connection = self.one.serve_connection(TokioIo::new(socket), exchanges);
+    pub(super) fn serve(&self, socket: Socket, service: AppService) -> Http {
+        let connection = self.one.serve_connection(TokioIo::new(socket), service);
         Http::One(connection.with_upgrades())
     }
 }
 
 #[expect(clippy::large_enum_variant, reason = "the large one is the usual one")]
 pub(super) enum Http {
-    One(http1::UpgradeableConnection<TokioIo<Socket>, Exchanges>),
-    Two(Box<http2::Connection<TokioIo<Socket>, Exchanges, Streams>>),
+    One(http1::UpgradeableConnection<TokioIo<Socket>, AppService>),
+    Two(Box<http2::Connection<TokioIo<Socket>, AppService, StreamExecutor>>),
     Ended,
 }
 
@@ -85,7 +85,7 @@ impl Http {
         if parts.service.activity.phase() != Phase::Head(0) {
             return None;
         }
-        parts.io.inner_mut().opening = Opening::Again(parts.read_buf);
+        parts.io.inner_mut().preface = PrefaceReader::Again(parts.read_buf);
         let connection = protocols.two.serve_connection(parts.io, parts.service);
         Some(Self::Two(Box::new(connection)))
     }

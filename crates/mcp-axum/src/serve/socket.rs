@@ -12,8 +12,8 @@ use socket2::SockRef;
 use tokio::io::{AsyncRead, AsyncWrite, Interest, ReadBuf};
 use tokio::net::TcpStream;
 
-use super::activity::Activity;
-use super::opening::Opening;
+use super::activity::ConnectionActivity;
+use super::preface::PrefaceReader;
 
 /// Up to this many bytes, a copy and one plain write cost less than a vectored one.
 const GATHERED: usize = 2048;
@@ -23,19 +23,19 @@ const MOST_PARTS: usize = 1024;
 
 pub(super) struct Socket {
     stream: TcpStream,
-    activity: Arc<Activity>,
-    pub(super) opening: Opening,
+    activity: Arc<ConnectionActivity>,
+    pub(super) preface: PrefaceReader,
 }
 
 impl Socket {
-    pub(super) fn new(stream: TcpStream, activity: Arc<Activity>) -> Self {
+    pub(super) fn new(stream: TcpStream, activity: Arc<ConnectionActivity>) -> Self {
         if let Err(error) = stream.set_nodelay(true) {
             tracing::debug!(%error, "cannot set TCP_NODELAY");
         }
         Self {
             stream,
             activity,
-            opening: Opening::Undecided(0),
+            preface: PrefaceReader::Undecided(0),
         }
     }
 
@@ -87,7 +87,7 @@ impl AsyncRead for Socket {
         buffer: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
         let this = &mut *self;
-        ready!(this.opening.poll_read(&mut this.stream, cx, buffer))?;
+        ready!(this.preface.poll_read(&mut this.stream, cx, buffer))?;
         this.activity.received();
         Poll::Ready(Ok(()))
     }
@@ -134,7 +134,7 @@ impl AsyncWrite for Socket {
     fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
         if !self.activity.lingering.load(Relaxed) {
             ready!(Pin::new(&mut self.stream).poll_shutdown(cx))?;
-            if self.activity.satisfied.load(Relaxed) {
+            if self.activity.replied_ok.load(Relaxed) {
                 return Poll::Ready(Ok(()));
             }
             self.activity.lingering.store(true, Relaxed);

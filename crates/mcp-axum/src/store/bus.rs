@@ -10,8 +10,8 @@ pub type BusStream = Pin<Box<dyn Stream<Item = String> + Send>>;
 
 /// Carries short messages to every instance, the sender included.
 ///
-/// A message only says that something changed, so order and repeats do not matter. Silent loss
-/// does. [`contract::check_bus`](super::contract::check_bus) tests an implementation.
+/// A message only says that something changed, so order and repeats do not matter. An unnoticed
+/// loss does. [`contract::check_bus`](super::contract::check_bus) tests an implementation.
 pub trait Bus: Send + Sync + 'static {
     /// Sends a message of ASCII text, at most 4,096 bytes long.
     fn publish<'a>(&'a self, message: &'a str) -> StoreFuture<'a, ()>;

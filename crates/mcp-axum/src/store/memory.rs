@@ -15,14 +15,14 @@ use super::{Bus, Capacity, MemoryBus, Record, Store, StoreError, StoreFuture, Wr
 /// idempotency key would let a write happen twice.
 #[derive(Clone)]
 pub struct MemoryStore {
-    records: Arc<Mutex<Records>>,
+    records: Arc<Mutex<MemoryRecords>>,
     capacity: usize,
     bus: MemoryBus,
     journal: Arc<OnceLock<Arc<MemoryJournal>>>,
 }
 
 #[derive(Default)]
-struct Records {
+struct MemoryRecords {
     by_key: BTreeMap<String, (Record, Instant)>,
     by_expiry: BTreeSet<(Instant, String)>,
     bytes: usize,
@@ -32,7 +32,7 @@ fn weight(key: &str, record: &Record) -> usize {
     super::weight(key, &record.value)
 }
 
-impl Records {
+impl MemoryRecords {
     fn remove(&mut self, key: &str) {
         if let Some((key, (record, expiry))) = self.by_key.remove_entry(key) {
             self.bytes -= weight(&key, &record);
@@ -57,7 +57,7 @@ impl MemoryStore {
         }
     }
 
-    fn live_records(&self) -> MutexGuard<'_, Records> {
+    fn live_records(&self) -> MutexGuard<'_, MemoryRecords> {
         let (mut records, now) = (self.records.lock(), Instant::now());
         while let Some((_, key)) = records
             .by_expiry

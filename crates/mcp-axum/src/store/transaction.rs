@@ -21,7 +21,7 @@ pub trait Transaction: Any + Send {
     /// Commits.
     fn commit(self: Box<Self>) -> StoreFuture<'static, ()>;
 
-    /// A future that ends if the transaction is found to be beyond saving, as when its connection
+    /// A future that ends if the transaction is known to have failed, as when its connection
     /// has died. The library asks once, and then ends a handler that may wait on it for ever.
     fn lost(&mut self) -> Option<LostFuture> {
         None

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use http::request::Parts;
 use serde_json::{Value, json};
 
-use super::record::{self, Stored, owner_prefix};
+use super::record::{self, TaskRecord, owner_prefix};
 use crate::auth::require_all;
 use crate::call::Call;
 use crate::config::TaskUse;
@@ -28,7 +28,11 @@ pub(super) struct TaskRequest<'a> {
 
 impl TaskRequest<'_> {
     /// The caller's own task, as the caller may see it. Anyone else's does not exist.
-    pub(super) async fn load(self, id: &str, purpose: TaskUse) -> Result<Option<Stored>, Error> {
+    pub(super) async fn load(
+        self,
+        id: &str,
+        purpose: TaskUse,
+    ) -> Result<Option<TaskRecord>, Error> {
         if !id.starts_with(&owner_prefix(self.call.principal.as_ref())) {
             return Ok(None);
         }
@@ -41,9 +45,9 @@ impl TaskRequest<'_> {
     pub(super) async fn authorize(
         self,
         id: &str,
-        task: Stored,
+        task: TaskRecord,
         purpose: TaskUse,
-    ) -> Result<Stored, Error> {
+    ) -> Result<TaskRecord, Error> {
         let who = self.call.principal.as_ref();
         require_all(who, &task.scopes)?;
         let Some(name) = &task.tool else {
@@ -69,8 +73,8 @@ impl TaskRequest<'_> {
         self,
         tool: &Entry,
         id: &str,
-        mut task: Stored,
-    ) -> Result<Stored, Error> {
+        mut task: TaskRecord,
+    ) -> Result<TaskRecord, Error> {
         let stored = match task.result_before_layers()? {
             Some(result) => result.into(),
             None => Outcome::of_type("task", &json!({"taskId": id}))?,
@@ -89,7 +93,7 @@ impl TaskRequest<'_> {
 
 /// The request extension that [`loading_first`] leaves for the handler.
 #[derive(Clone)]
-pub(super) struct Loaded(pub(super) Result<Option<Stored>, Error>);
+pub(super) struct Loaded(pub(super) Result<Option<TaskRecord>, Error>);
 
 /// Loads the task that an operation names, before the layers of `chain`. Inside them, a
 /// concurrency limit that the task's tool shares with the operation would wait for itself.

@@ -69,7 +69,8 @@ impl<T: Serialize + DeserializeOwned> Checkpoint<T> {
         let (call, claim, json) = (&*self.call, claim(&self.call)?, encode(&self.call, &value)?);
         or_end(
             call,
-            retry_during_outage(|| claim.amend(&call.runtime, |state| advance(state, &json))).await,
+            retry_during_outage(|| claim.update(&call.runtime, |state| advance(state, &json)))
+                .await,
         )
         .await;
         self.last = Some(value);

@@ -9,7 +9,7 @@ use crate::call::Call;
 use crate::error::Error;
 use crate::handler::IntoReply;
 use crate::runtime::Runtime;
-use crate::task::record::{self, Stored};
+use crate::task::record::{self, TaskRecord};
 use crate::task::run::start_task;
 
 /// The task that this call runs as, if it is one. It is an extractor.
@@ -105,9 +105,9 @@ impl Tasks {
     async fn change(
         &self,
         id: &str,
-        change: impl Fn(&mut Stored) + Send + Sync,
+        change: impl Fn(&mut TaskRecord) + Send + Sync,
     ) -> Result<bool, Error> {
-        let change = |task: &mut Stored| {
+        let change = |task: &mut TaskRecord| {
             change(task);
             Ok(true)
         };

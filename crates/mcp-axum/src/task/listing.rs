@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::{TaskStatus, Tasks};
 use crate::auth::Principal;
 use crate::error::Error;
-use crate::task::record::{self, Stored, index, owner_prefix, time};
+use crate::task::record::{self, TaskRecord, index, owner_prefix, time};
 use crate::util::clock::millis;
 
 /// The most tasks that one page holds, or looks at.
@@ -117,7 +117,7 @@ fn in_rfc_3339<S: Serializer>(at: &SystemTime, serializer: S) -> Result<S::Ok, S
 }
 
 impl TaskInfo {
-    fn of(id: &str, task: &Stored) -> Self {
+    fn of(id: &str, task: &TaskRecord) -> Self {
         let owner = task.owner.as_ref();
         Self {
             task_id: id.to_owned(),
@@ -133,7 +133,7 @@ impl TaskInfo {
         }
     }
 
-    pub(crate) fn with_result(id: &str, task: &Stored) -> Result<Self, Error> {
+    pub(crate) fn with_result(id: &str, task: &TaskRecord) -> Result<Self, Error> {
         let result = task
             .result
             .as_ref()

@@ -9,7 +9,7 @@ use crate::handler::Invocation;
 use crate::input::check_answer;
 use crate::runtime::Runtime;
 use crate::schema;
-use crate::task::record::{self, Snapshot, Stored};
+use crate::task::record::{self, Snapshot, TaskRecord};
 use crate::task::run::require_tasks;
 use crate::wire::Outcome;
 
@@ -48,7 +48,7 @@ pub(super) async fn answer(call: &Call, id: &str) -> Result<(), Error> {
 
 /// Says whether it was this that ended the task.
 pub(crate) async fn cancel(runtime: &Runtime, id: &str) -> Result<bool, Error> {
-    let cancel = |task: &mut Stored| {
+    let cancel = |task: &mut TaskRecord| {
         task.cancel();
         Ok(true)
     };
@@ -57,7 +57,7 @@ pub(crate) async fn cancel(runtime: &Runtime, id: &str) -> Result<bool, Error> {
 }
 
 /// Answers to questions that are not open are ignored, as the specification asks.
-fn take_answers(task: &mut Stored, answers: &Value) -> Result<bool, Error> {
+fn take_answers(task: &mut TaskRecord, answers: &Value) -> Result<bool, Error> {
     let (answered, open): (Map<_, _>, Map<_, _>) = std::mem::take(&mut task.requests)
         .into_iter()
         .partition(|(key, _)| answers.get(key).is_some());

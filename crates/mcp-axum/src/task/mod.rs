@@ -20,28 +20,28 @@
 //! queue with [`Task::hand_off`] and end the task from the worker with [`Tasks`].
 
 mod access;
-mod attend;
 mod checkpoint;
-mod follow;
 mod handle;
-mod job;
+mod job_runner;
+mod launch;
 mod listing;
 mod methods;
+mod notifications;
 pub(crate) mod record;
+mod record_sync;
 pub(crate) mod resume;
 pub(crate) mod run;
-mod runner;
 mod tools;
 mod wait;
 
 pub(crate) use access::loading_first;
 pub use checkpoint::{Checkpoint, Step};
-pub(crate) use follow::follow;
 pub use handle::{HandedOff, Task, Tasks};
-pub(crate) use job::{finish_job, run_job};
+pub(crate) use job_runner::{finish_job, run_job};
+pub(crate) use launch::launch;
 pub use listing::{TaskFilter, TaskInfo, TaskPage};
 pub(crate) use methods::{Method, cancel, serve};
-pub(crate) use runner::launch;
+pub(crate) use notifications::follow;
 pub(crate) use wait::wait;
 
 pub use crate::task::record::Status as TaskStatus;

@@ -66,7 +66,7 @@ async fn status(
             .ok_or_else(|| Error::invalid("Give the `task_id`."))?;
         let filter = TaskFilter::default().principal(who).limit(LISTED);
         let page = Tasks(call.runtime.clone()).list(&filter).await?;
-        // A message is the tool's own word, which takes the tool's scopes to read.
+        // No status messages, since reading one takes the tool's scopes and layers.
         let brief = |task: &TaskInfo| json!({"taskId": task.task_id, "tool": task.tool, "status": task.status, "createdAt": json!(task)["createdAt"]});
         let mut tasks = Vec::new();
         for task in &page.tasks {

@@ -12,7 +12,7 @@ use crate::auth::require_all;
 use crate::call::{Call, REPLAYED, ask_for_task};
 use crate::error::Error;
 use crate::runtime::{Topic, retry_during_outage};
-use crate::task::record::{self, Snapshot, Status, Stored};
+use crate::task::record::{self, Snapshot, Status, TaskRecord};
 use crate::task::run::{TaskRun, WAITED_ON};
 use crate::util::race::{first, unless};
 use crate::wire::Outcome;
@@ -62,7 +62,7 @@ async fn follow(call: &Call, run: &TaskRun, id: &str) -> Result<Outcome, Error> 
     loop {
         let found = retry_during_outage(|| record::load(&call.runtime, id)).await?;
         let task = found.ok_or_else(access::not_found)?.task;
-        // An id would only hide from the client that it should send the call again.
+        // A task that failed before its work began is reported as an error, so the client retries.
         let never_began =
             (task.error.as_ref()).is_some_and(|it| it["data"]["retry"]["safe"] == true);
         if !run.waits && task.is_acknowledged() && !never_began {
@@ -83,7 +83,7 @@ async fn follow(call: &Call, run: &TaskRun, id: &str) -> Result<Outcome, Error> 
     }
 }
 
-fn ended(task: &Stored, is_replay: bool) -> Result<Outcome, Error> {
+fn ended(task: &TaskRecord, is_replay: bool) -> Result<Outcome, Error> {
     match (&task.result, &task.error) {
         (Some(result), _) => {
             let result: ToolResult = serde_json::from_str(result.get()).map_err(Error::internal)?;

@@ -17,12 +17,12 @@ const PERIOD: Duration = Duration::from_secs(1);
 const MOST_EVENTS_FOR_ONE: u32 = 10;
 const MOST_SOURCES: usize = 32;
 
-/// The log is the process's, so all its endpoints and layers share the allowance.
-static ALLOWANCE: Mutex<Allowance> = Mutex::new(Allowance::new());
+/// The log is the process's, so all its endpoints and layers share the limit.
+static RATE_LIMIT: Mutex<AuditRateLimit> = Mutex::new(AuditRateLimit::new());
 
 /// Marks a reply until it has been audited.
 #[derive(Clone, Copy)]
-struct Refusal {
+struct PendingAudit {
     reason: &'static str,
     code: i32,
 }
@@ -36,7 +36,9 @@ pub fn refuse(error: &Error, id: Option<&str>) -> Response {
     let mut response = error.with_status(id);
     response.extensions_mut().insert(Unserved);
     if tracing::enabled!(target: "mcp_axum::audit", tracing::Level::INFO) {
-        response.extensions_mut().insert(Refusal { reason, code });
+        response
+            .extensions_mut()
+            .insert(PendingAudit { reason, code });
     }
     response
 }
@@ -70,13 +72,13 @@ impl Caller {
 
     /// Writes the audit event of a reply that [`refuse`] made. Any other passes untouched.
     pub(crate) fn audit(&self, mut response: Response) -> Response {
-        let Some(Refusal { reason, code }) = response.extensions_mut().remove() else {
+        let Some(PendingAudit { reason, code }) = response.extensions_mut().remove() else {
             return response;
         };
         let who = self.principal.as_ref();
         let address = self.address.filter(|_| who.is_none());
         let source = (reason, who.map(|who| *who.owner()), address);
-        let Some(suppressed) = ALLOWANCE.lock().take(source, Instant::now()) else {
+        let Some(suppressed) = RATE_LIMIT.lock().take(source, Instant::now()) else {
             return response;
         };
         tracing::info!(
@@ -97,16 +99,16 @@ impl Caller {
     }
 }
 
-/// A reason, and a principal or else an address. One source's flood hides no other.
-type Source = (&'static str, Option<Digest>, Option<IpAddr>);
+/// A reason, and a principal or else an address. One caller's flood does not suppress another's events.
+type RateKey = (&'static str, Option<Digest>, Option<IpAddr>);
 
-struct Allowance {
+struct AuditRateLimit {
     until: Option<Instant>,
-    used: Vec<(Source, u32)>,
+    used: Vec<(RateKey, u32)>,
     suppressed: u64,
 }
 
-impl Allowance {
+impl AuditRateLimit {
     const fn new() -> Self {
         Self {
             until: None,
@@ -116,7 +118,7 @@ impl Allowance {
     }
 
     /// If an event may be written, gives the number that were left out since the last.
-    fn take(&mut self, source: Source, now: Instant) -> Option<u64> {
+    fn take(&mut self, source: RateKey, now: Instant) -> Option<u64> {
         if self.until.is_none_or(|until| until <= now) {
             self.until = Some(now + PERIOD);
             self.used.clear();
@@ -140,14 +142,14 @@ mod tests {
 
     #[test]
     fn many_sources_are_bounded_together_and_what_is_left_out_is_told() {
-        let (mut allowance, now) = (Allowance::new(), Instant::now());
+        let (mut limit, now) = (AuditRateLimit::new(), Instant::now());
         let from = |host| ("host", None, Some(IpAddr::from([10, 0, 0, host])));
         let hosts = (0..100).flat_map(|_| 0..100);
         let told: Vec<_> = hosts
-            .filter_map(|host| allowance.take(from(host), now))
+            .filter_map(|host| limit.take(from(host), now))
             .collect();
         assert_eq!(told.len(), 320);
-        let rest = allowance.take(from(99), now + PERIOD).unwrap();
+        let rest = limit.take(from(99), now + PERIOD).unwrap();
         assert_eq!(told.iter().sum::<u64>() + rest, 10_000 - 320);
     }
 }

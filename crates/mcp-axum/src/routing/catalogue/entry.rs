@@ -17,7 +17,7 @@ use crate::operation::{Chain, Layered};
 use crate::routing::completion::no_completer;
 use crate::routing::definition::Definition;
 use crate::routing::template::UriTemplate;
-use crate::schema::{self, Reader, Validator};
+use crate::schema::{self, ArgumentReader, Validator};
 use crate::wire::envelope;
 
 pub(crate) struct Entry {
@@ -28,7 +28,7 @@ pub(crate) struct Entry {
     pub(crate) input_schema: Value,
     pub(crate) mirrored: Vec<MirroredParam>,
     pub(crate) template: Option<Arc<UriTemplate>>,
-    pub(crate) reader: Reader,
+    pub(crate) reader: ArgumentReader,
     /// Whether its hint says that it changes nothing.
     pub(crate) read_only: bool,
     /// Whether it has a view of the Apps extension, which a client finds only in the list.
@@ -78,7 +78,7 @@ impl Entry {
             .output_schema
             .as_ref()
             .map(if spec.from_toolset {
-                Validator::vetted
+                Validator::untrusted
             } else {
                 Validator::given
             })

@@ -4,22 +4,27 @@ use mcp_axum_protocol::portability;
 use serde_json::{Value, json};
 
 use crate::config::{Arguments, Kind, Spec};
-use crate::schema::{self, Origin, Reader, Validator};
+use crate::schema::{self, ArgumentReader, SchemaSource, Validator};
 
 /// The advertised schema, and what enforces it.
-pub(super) fn compile(spec: &Spec) -> Result<(Value, Reader), String> {
+pub(super) fn compile(spec: &Spec) -> Result<(Value, ArgumentReader), String> {
     let writes = spec.kind == Kind::Tool && spec.listing["annotations"]["readOnlyHint"] != true;
     let reader = |enforced: &Value, origin| {
         let reader = match spec.vetted_parts {
-            0 => Reader::new(enforced, origin, spec.trial)?,
-            _ => Reader::with(Validator::vetted(enforced)?, enforced, origin, spec.trial),
+            0 => ArgumentReader::new(enforced, origin, spec.trial)?,
+            _ => ArgumentReader::with(
+                Validator::untrusted(enforced)?,
+                enforced,
+                origin,
+                spec.trial,
+            ),
         };
         Ok::<_, String>(reader.for_writes(writes))
     };
     match &spec.arguments {
         Arguments::None => {
             let empty = json!({"type": "object", "properties": {}});
-            Ok((empty.clone(), reader(&empty, Origin::Given)?))
+            Ok((empty.clone(), reader(&empty, SchemaSource::Given)?))
         }
         Arguments::Derived(derive) => {
             let mut enforced = derive();
@@ -32,15 +37,15 @@ pub(super) fn compile(spec: &Spec) -> Result<(Value, Reader), String> {
             if spec.kind == Kind::Tool {
                 advertised = schema::portable_input(&advertised);
             }
-            Ok((advertised, reader(&enforced, Origin::Derived)?))
+            Ok((advertised, reader(&enforced, SchemaSource::Derived)?))
         }
         Arguments::Composed(composed) => {
             let enforced = composed.as_ref().map_err(String::clone)?;
-            let reader = reader(enforced, Origin::Composed)?;
+            let reader = reader(enforced, SchemaSource::Composed)?;
             Ok((schema::portable_input(enforced), reader))
         }
         Arguments::Given(given) if given["type"] == "object" => {
-            Ok((given.clone(), reader(given, Origin::Given)?))
+            Ok((given.clone(), reader(given, SchemaSource::Given)?))
         }
         Arguments::Given(_) => {
             Err(r#"its input schema must have `"type": "object"` at the root"#.to_owned())

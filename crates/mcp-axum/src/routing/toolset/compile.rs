@@ -144,10 +144,10 @@ fn weigh(spec: &mut Spec, bytes: &mut usize, limit: usize) -> Result<(), String>
         .get("outputSchema")
         .map_or(0, schema::memory_of);
     if let Some(schema) = input {
-        spec.vetted_parts = schema::vet(schema, bytes, limit)?;
+        spec.vetted_parts = schema::check_cost(schema, bytes, limit)?;
     }
     if let Some(schema) = &spec.output_schema {
-        schema::vet(schema, bytes, limit)?;
+        schema::check_cost(schema, bytes, limit)?;
     }
     Ok(())
 }

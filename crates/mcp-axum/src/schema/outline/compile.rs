@@ -6,13 +6,13 @@ use std::sync::OnceLock;
 use percent_encoding::percent_decode_str;
 use serde_json::{Value, json};
 
-use super::{ANYTHING, Form, Others, Outline, Place, Property, is_same};
+use super::{ANYTHING, Others, Outline, PlaceId, Property, Shape, is_same};
 use super::{ARRAY, BOOLEAN, FRACTION, INTEGER, NULL, OBJECT, STRING};
 use crate::schema::spelling::fold;
 
 /// Unions inside `allOf` multiply.
 const MOST_BRANCHES: usize = 512;
-const MOST_FORMS: usize = 1 << 16;
+const MOST_SHAPES: usize = 1 << 16;
 
 /// Schemas that all hold for one value.
 type Parts<'a> = Vec<&'a Value>;
@@ -21,7 +21,7 @@ struct Compiler<'a> {
     root: &'a Value,
     /// By place.
     wanted: Vec<Parts<'a>>,
-    known: HashMap<Vec<*const Value>, Place>,
+    known: HashMap<Vec<*const Value>, PlaceId>,
 }
 
 impl Outline {
@@ -35,29 +35,29 @@ impl Outline {
         compiler.wanted.push(vec![root]);
         let mut outline = Self {
             places: vec![vec![ANYTHING]],
-            forms: vec![compiler.form(&[])],
+            shapes: vec![compiler.shape(&[])],
         };
         while let Some(parts) = compiler.wanted.get(outline.places.len()).cloned() {
-            let first = outline.forms.len();
+            let first = outline.shapes.len();
             let branches = parts
                 .into_iter()
                 .try_fold(vec![Vec::new()], |so_far, part| compiler.add(so_far, part));
-            let forms = match branches.filter(|_| first < MOST_FORMS) {
+            let shapes = match branches.filter(|_| first < MOST_SHAPES) {
                 Some(branches) => {
-                    let forms = branches.iter().map(|parts| compiler.form(parts));
-                    outline.forms.extend(forms);
-                    (first..outline.forms.len()).collect()
+                    let shapes = branches.iter().map(|parts| compiler.shape(parts));
+                    outline.shapes.extend(shapes);
+                    (first..outline.shapes.len()).collect()
                 }
                 None => vec![ANYTHING],
             };
-            outline.places.push(forms);
+            outline.places.push(shapes);
         }
         outline
     }
 }
 
 impl<'a> Compiler<'a> {
-    fn place(&mut self, mut parts: Parts<'a>) -> Place {
+    fn place(&mut self, mut parts: Parts<'a>) -> PlaceId {
         parts.retain(|part| **part != true && part.as_object().is_none_or(|all| !all.is_empty()));
         parts.sort_unstable_by_key(|part| std::ptr::from_ref(*part));
         parts.dedup_by_key(|part| std::ptr::from_ref(*part));
@@ -94,7 +94,7 @@ impl<'a> Compiler<'a> {
         (open.len() <= MOST_BRANCHES).then_some(open)
     }
 
-    fn form(&mut self, parts: &[&'a Value]) -> Form {
+    fn shape(&mut self, parts: &[&'a Value]) -> Shape {
         let all = |keyword: &'static str| parts.iter().filter_map(move |part| part.get(keyword));
         let lists = |keyword| all(keyword).filter_map(Value::as_array);
         let is_possible = parts.iter().all(|part| **part != false);
@@ -117,7 +117,7 @@ impl<'a> Compiler<'a> {
             .into_iter()
             .flat_map(|keyword| all(keyword).map(move |rule| json!({keyword: rule})))
             .collect();
-        Form {
+        Shape {
             types,
             choices,
             properties: self.properties(parts),

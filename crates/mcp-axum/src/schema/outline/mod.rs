@@ -2,7 +2,7 @@
 //!
 //! An outline allows all that its schema does, and more, as it has no bounds. So a value that does
 //! not fit it is surely wrong, and only such a value is repaired. Where a union leaves several
-//! forms, they are followed together and never tried in turn, which keeps a walk linear.
+//! shapes, they are followed together and never tried in turn, which keeps a walk linear.
 
 mod compile;
 
@@ -16,35 +16,35 @@ use super::spelling::fold;
 use super::{Node, Validator};
 
 /// An index into [`Outline::places`].
-pub(super) type Place = usize;
+pub(super) type PlaceId = usize;
 
-/// Indices into [`Outline::forms`]: the ways that a value can be written.
-pub(super) type Forms = Vec<usize>;
+/// Indices into [`Outline::shapes`]: the ways that a value can be written.
+pub(super) type Shapes = Vec<usize>;
 
-/// The place, and its one form, that allows any value.
+/// The place, and its one shape, that allows any value.
 pub(super) const ANYTHING: usize = 0;
-pub(super) const ROOT: Place = 1;
+pub(super) const ROOT: PlaceId = 1;
 
 pub(super) struct Outline {
-    pub(super) places: Vec<Forms>,
-    pub(super) forms: Vec<Form>,
+    pub(super) places: Vec<Shapes>,
+    pub(super) shapes: Vec<Shape>,
 }
 
 /// One branch of a union, with all that `allOf` and `$ref` add to it.
-pub(super) struct Form {
+pub(super) struct Shape {
     /// The bits of [`type_bit`].
     types: u8,
     pub(super) choices: Option<Vec<Value>>,
     pub(super) properties: BTreeMap<String, Property>,
     pub(super) others: Others,
-    prefix: Vec<Place>,
-    items: Place,
+    prefix: Vec<PlaceId>,
+    items: PlaceId,
     /// The keywords that limit a string. They are compiled when first needed.
     text_rules: Option<(Value, OnceLock<Option<Validator>>)>,
 }
 
 pub(super) struct Property {
-    pub(super) place: Place,
+    pub(super) place: PlaceId,
     pub(super) folded: String,
     pub(super) required: bool,
 }
@@ -56,7 +56,7 @@ pub(super) enum Others {
     Ignored,
     Refused,
     /// They have a meaning, as the entries of a map do.
-    Taken(Place),
+    Taken(PlaceId),
 }
 
 const NULL: u8 = 1;
@@ -84,7 +84,7 @@ fn is_same(a: &Value, b: &Value) -> bool {
     a == b || (a.is_number() && (a.is_f64() || b.is_f64()) && a.as_f64() == b.as_f64())
 }
 
-impl Form {
+impl Shape {
     pub(super) fn has_type_of(&self, value: &Value) -> bool {
         self.types & type_bit(value) != 0
     }
@@ -96,7 +96,7 @@ impl Form {
     }
 
     /// As `allows`, but exact enough for the few values that can stand in for "not given".
-    pub(super) fn allows_stand_in(&self, value: &Value, checks_formats: bool) -> bool {
+    pub(super) fn allows_placeholder(&self, value: &Value, checks_formats: bool) -> bool {
         self.allows(value)
             && match (value, &self.text_rules) {
                 (Value::String(_), Some((rules, compiled))) => compiled
@@ -119,11 +119,11 @@ impl Form {
         self.properties.is_empty() && !matches!(self.others, Others::Taken(_))
     }
 
-    pub(super) fn item(&self, index: usize) -> Place {
+    pub(super) fn item(&self, index: usize) -> PlaceId {
         self.prefix.get(index).copied().unwrap_or(self.items)
     }
 
-    pub(super) fn member(&self, key: &str) -> Option<Place> {
+    pub(super) fn member(&self, key: &str) -> Option<PlaceId> {
         match (self.properties.get(key), self.others) {
             (Some(property), _) => Some(property.place),
             (None, Others::Taken(place)) => Some(place),
@@ -134,46 +134,46 @@ impl Form {
 }
 
 impl Outline {
-    pub(super) fn each<'a>(&'a self, forms: &[usize]) -> impl Iterator<Item = &'a Form> + Clone {
-        forms.iter().map(|form| &self.forms[*form])
+    pub(super) fn each<'a>(&'a self, shapes: &[usize]) -> impl Iterator<Item = &'a Shape> + Clone {
+        shapes.iter().map(|shape| &self.shapes[*shape])
     }
 
-    /// The forms of the member `key` of an object that has one of `forms`.
-    pub(super) fn of_member(&self, forms: &[usize], key: &str) -> Forms {
-        self.at(self.each(forms).filter_map(|form| form.member(key)))
+    /// The shapes of the member `key` of an object that has one of `shapes`.
+    pub(super) fn of_member(&self, shapes: &[usize], key: &str) -> Shapes {
+        self.at(self.each(shapes).filter_map(|shape| shape.member(key)))
     }
 
-    /// As `of_member`, but only by the forms that give the member a meaning.
-    pub(super) fn of_known_member(&self, forms: &[usize], key: &str) -> Forms {
-        let knowing = (self.each(forms))
-            .filter(|form| form.others != Others::Ignored || form.properties.contains_key(key));
-        self.at(knowing.filter_map(|form| form.member(key)))
+    /// As `of_member`, but only by the shapes that give the member a meaning.
+    pub(super) fn of_known_member(&self, shapes: &[usize], key: &str) -> Shapes {
+        let knowing = (self.each(shapes))
+            .filter(|shape| shape.others != Others::Ignored || shape.properties.contains_key(key));
+        self.at(knowing.filter_map(|shape| shape.member(key)))
     }
 
-    pub(super) fn of_item(&self, forms: &[usize], index: usize) -> Forms {
-        let arrays = self.each(forms).filter(|form| form.types & ARRAY != 0);
-        self.at(arrays.map(|form| form.item(index)))
+    pub(super) fn of_item(&self, shapes: &[usize], index: usize) -> Shapes {
+        let arrays = self.each(shapes).filter(|shape| shape.types & ARRAY != 0);
+        self.at(arrays.map(|shape| shape.item(index)))
     }
 
-    fn at(&self, places: impl Iterator<Item = Place>) -> Forms {
-        let mut forms: Forms = places.flat_map(|at| &self.places[at]).copied().collect();
-        forms.sort_unstable();
-        forms.dedup();
-        forms
+    fn at(&self, places: impl Iterator<Item = PlaceId>) -> Shapes {
+        let mut shapes: Shapes = places.flat_map(|at| &self.places[at]).copied().collect();
+        shapes.sort_unstable();
+        shapes.dedup();
+        shapes
     }
 
     /// The values that `place` is limited to, if it is.
-    pub(super) fn choices(&self, place: Place) -> Option<Vec<&Value>> {
+    pub(super) fn choices(&self, place: PlaceId) -> Option<Vec<&Value>> {
         let lists = self.each(&self.places[place]);
-        let lists: Option<Vec<_>> = lists.map(|form| form.choices.as_ref()).collect();
+        let lists: Option<Vec<_>> = lists.map(|shape| shape.choices.as_ref()).collect();
         Some(lists?.into_iter().flatten().collect())
     }
 
-    /// Those of `forms` that `object` can be meant as, by its tags and then by its required names,
+    /// Those of `shapes` that `object` can be meant as, by its tags and then by its required names,
     /// however either is spelled.
-    pub(super) fn meant_by(&self, forms: &[usize], object: &Node) -> Forms {
-        let mut meant = forms.to_vec();
-        meant.retain(|form| self.forms[*form].types & OBJECT != 0);
+    pub(super) fn meant_by(&self, shapes: &[usize], object: &Node) -> Shapes {
+        let mut meant = shapes.to_vec();
+        meant.retain(|shape| self.shapes[*shape].types & OBJECT != 0);
         if meant.len() < 2 {
             return meant;
         }
@@ -185,7 +185,7 @@ impl Outline {
         };
         let mut prefer = |fits: &dyn Fn(&String, &Property) -> bool| {
             let mut fitting = meant.clone();
-            fitting.retain(|form| self.forms[*form].required().all(|(a, b)| fits(a, b)));
+            fitting.retain(|shape| self.shapes[*shape].required().all(|(a, b)| fits(a, b)));
             if !fitting.is_empty() {
                 meant = fitting;
             }

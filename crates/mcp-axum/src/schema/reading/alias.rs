@@ -12,9 +12,9 @@ use serde::de::DeserializeOwned;
 use serde::ser::{Serialize, SerializeMap, Serializer};
 use serde_json::Value;
 
-use super::Reader;
+use super::ArgumentReader;
 use crate::schema::Node;
-use crate::schema::outline::{Form, Forms, Others};
+use crate::schema::outline::{Others, Shape, Shapes};
 
 /// A call may use up either allowance, whichever is larger.
 const MOST_TRIALS: usize = 40;
@@ -34,28 +34,28 @@ pub(crate) fn trial<T: DeserializeOwned>(json: &[u8]) -> Option<String> {
 #[derive(Default)]
 pub(super) struct Aliases {
     /// With no field, the key is one that the type hides from its schema.
-    fields: HashMap<Forms, HashMap<String, Option<String>>>,
+    fields: HashMap<Shapes, HashMap<String, Option<String>>>,
     trials: usize,
     bytes: usize,
 }
 
-struct Stray<'v> {
-    forms: Rc<[usize]>,
+struct UnknownKey<'v> {
+    shapes: Rc<[usize]>,
     key: &'v str,
     value: &'v Value,
 }
 
 impl Aliases {
-    pub(super) fn find(&self, forms: &[usize], key: &str) -> Option<Option<&str>> {
-        Some(self.fields.get(forms)?.get(key)?.as_deref())
+    pub(super) fn find(&self, shapes: &[usize], key: &str) -> Option<Option<&str>> {
+        Some(self.fields.get(shapes)?.get(key)?.as_deref())
     }
 }
 
-impl Reader {
-    pub(super) fn may_have_alias(&self, form: &Form, object: &Node) -> bool {
+impl ArgumentReader {
+    pub(super) fn may_have_alias(&self, shape: &Shape, object: &Node) -> bool {
         self.trial.is_some()
-            && form.others != Others::Refused
-            && form
+            && shape.others != Others::Refused
+            && shape
                 .properties
                 .keys()
                 .any(|name| !object.contains_key(name))
@@ -66,16 +66,19 @@ impl Reader {
         let Some(trial) = self.trial else {
             return Some(());
         };
-        let mut strays = Vec::new();
-        self.survey(arguments, &mut |forms, object, _| {
+        let mut unknown_keys = Vec::new();
+        self.for_each_object(arguments, &mut |shapes, object, _| {
             // A type can also have a field that its schema hides.
-            let may_know =
-                |form: &Form| form.others == Others::Ignored || self.may_have_alias(form, object);
-            if self.outline.each(forms).any(may_know) {
-                let forms = Rc::<[usize]>::from(forms);
-                let members = object.iter().filter(|(key, _)| !self.declares(&forms, key));
-                strays.extend(members.map(|(key, value)| Stray {
-                    forms: forms.clone(),
+            let may_know = |shape: &Shape| {
+                shape.others == Others::Ignored || self.may_have_alias(shape, object)
+            };
+            if self.outline.each(shapes).any(may_know) {
+                let shapes = Rc::<[usize]>::from(shapes);
+                let members = object
+                    .iter()
+                    .filter(|(key, _)| !self.declares(&shapes, key));
+                unknown_keys.extend(members.map(|(key, value)| UnknownKey {
+                    shapes: shapes.clone(),
                     key,
                     value,
                 }));
@@ -83,8 +86,8 @@ impl Reader {
         });
         let mut as_sent = None;
         loop {
-            strays.retain(|stray| aliases.find(&stray.forms, stray.key).is_none());
-            let mut run = |members: &[Stray<'_>], names: Names<'_>| {
+            unknown_keys.retain(|unknown| aliases.find(&unknown.shapes, unknown.key).is_none());
+            let mut run = |members: &[UnknownKey<'_>], names: KeyEdit<'_>| {
                 let members = members.iter().map(|it| ptr::from_ref(it.value)).collect();
                 let json = serde_json::to_vec(&Edited(arguments, &members, names)).ok()?;
                 aliases.trials += 1;
@@ -92,44 +95,45 @@ impl Reader {
                 (aliases.trials <= MOST_TRIALS || aliases.bytes <= MOST_TRIAL_BYTES)
                     .then(|| trial(&json))
             };
-            if strays.is_empty() {
+            if unknown_keys.is_empty() {
                 return Some(());
             }
-            let Some(mut refusal) = run(&strays, Names::Twice)? else {
+            let Some(mut refusal) = run(&unknown_keys, KeyEdit::Twice)? else {
                 return Some(());
             };
             if as_sent.is_none() {
-                as_sent = Some(run(&[], Names::Twice)?);
+                as_sent = Some(run(&[], KeyEdit::Twice)?);
             }
-            let is_news = |error: &String| as_sent.iter().flatten().all(|known| known != error);
-            if !is_news(&refusal) {
+            let is_new_error =
+                |error: &String| as_sent.iter().flatten().all(|known| known != error);
+            if !is_new_error(&refusal) {
                 return Some(());
             }
-            let mut suspects = strays.as_slice();
+            let mut suspects = unknown_keys.as_slice();
             while suspects.len() > 1 {
                 let (left, right) = suspects.split_at(suspects.len() / 2);
-                match run(left, Names::Twice)?.filter(is_news) {
+                match run(left, KeyEdit::Twice)?.filter(is_new_error) {
                     Some(error) => (suspects, refusal) = (left, error),
                     None => suspects = right,
                 }
             }
-            let Stray { forms, key, .. } = &suspects[0];
-            let mut names = (self.outline.each(forms)).flat_map(|form| form.properties.keys());
+            let UnknownKey { shapes, key, .. } = &suspects[0];
+            let mut names = (self.outline.each(shapes)).flat_map(|shape| shape.properties.keys());
             let mut field = None;
             if refusal.starts_with("duplicate field") {
                 field = names.find(|name| refusal == format!("duplicate field `{name}`"));
             } else {
                 // An untagged enum keeps its variants' errors to itself.
                 for name in names {
-                    if run(suspects, Names::Instead(name))?.is_none()
-                        && run(suspects, Names::Beside(name))?.is_some()
+                    if run(suspects, KeyEdit::Instead(name))?.is_none()
+                        && run(suspects, KeyEdit::Beside(name))?.is_some()
                     {
                         field = Some(name);
                         break;
                     }
                 }
             }
-            let known = aliases.fields.entry(forms.to_vec()).or_default();
+            let known = aliases.fields.entry(shapes.to_vec()).or_default();
             known.insert((*key).to_owned(), field.cloned());
         }
     }
@@ -137,14 +141,14 @@ impl Reader {
 
 /// The names under which a chosen member is written.
 #[derive(Clone, Copy)]
-enum Names<'a> {
+enum KeyEdit<'a> {
     Twice,
     Instead(&'a str),
     Beside(&'a str),
 }
 
 /// A value, with the chosen members inside it written under other names.
-struct Edited<'a>(&'a Value, &'a HashSet<*const Value>, Names<'a>);
+struct Edited<'a>(&'a Value, &'a HashSet<*const Value>, KeyEdit<'a>);
 
 impl Serialize for Edited<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
@@ -157,9 +161,9 @@ impl Serialize for Edited<'_> {
                 for (key, member) in members {
                     let (first, second) = match names {
                         _ if !chosen.contains(&ptr::from_ref(member)) => (key.as_str(), None),
-                        Names::Twice => (key.as_str(), Some(key.as_str())),
-                        Names::Instead(name) => (name, None),
-                        Names::Beside(name) => (key.as_str(), Some(name)),
+                        KeyEdit::Twice => (key.as_str(), Some(key.as_str())),
+                        KeyEdit::Instead(name) => (name, None),
+                        KeyEdit::Beside(name) => (key.as_str(), Some(name)),
                     };
                     map.serialize_entry(first, &edited(member))?;
                     if let Some(second) = second {

@@ -2,14 +2,14 @@
 
 mod alias;
 mod extras;
-mod mend;
-mod survey;
+mod repair;
+mod unknown_fields;
 
 use std::cell::Cell;
 
 use alias::Aliases;
 pub(crate) use alias::{Trial, trial};
-use mend::Mender;
+use repair::Repairer;
 use serde_json::Value;
 
 use super::Validator;
@@ -21,7 +21,7 @@ const MOST_ROUNDS: usize = 12;
 
 /// Where a schema came from.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Origin {
+pub(crate) enum SchemaSource {
     /// From the handler's type, to which a null is the same as an absent member.
     Derived,
     /// From the user, whose formats mean what its draft says.
@@ -62,30 +62,30 @@ pub(crate) struct Reading {
 }
 
 #[inline]
-fn has_inside(value: &Value) -> bool {
+fn is_container(value: &Value) -> bool {
     value.is_object() || value.is_array()
 }
 
 /// All that is needed to read one entry's arguments.
-pub(crate) struct Reader {
+pub(crate) struct ArgumentReader {
     validator: Validator,
     outline: Outline,
-    origin: Origin,
+    origin: SchemaSource,
     trial: Option<Trial>,
     /// Whether only `null` may stand for an absent argument.
     is_for_writes: bool,
 }
 
-impl Reader {
+impl ArgumentReader {
     /// `trial` reads the handler's own type, which may know names that `schema` does not.
     pub(crate) fn new(
         schema: &Value,
-        origin: Origin,
+        origin: SchemaSource,
         trial: Option<Trial>,
     ) -> Result<Self, String> {
         let validator = match origin {
-            Origin::Derived => Validator::derived(schema),
-            Origin::Given | Origin::Composed => Validator::given(schema),
+            SchemaSource::Derived => Validator::derived(schema),
+            SchemaSource::Given | SchemaSource::Composed => Validator::given(schema),
         }?;
         Ok(Self::with(validator, schema, origin, trial))
     }
@@ -94,7 +94,7 @@ impl Reader {
     pub(crate) fn with(
         validator: Validator,
         schema: &Value,
-        origin: Origin,
+        origin: SchemaSource,
         trial: Option<Trial>,
     ) -> Self {
         Self {
@@ -137,12 +137,12 @@ impl Reader {
             if self.learn_aliases(arguments, &mut aliases).is_none() {
                 break;
             }
-            let mut mender =
-                Mender::new(self, &aliases, manner.spelling == Spelling::Repaired, &room);
-            mender.mend(&self.outline.places[ROOT], arguments, depth);
-            reading.repaired |= mender.repaired;
-            if !mender.repaired && !mender.resolved_alias {
-                reading.verdict = self.judge(arguments, &aliases, manner);
+            let mut repairer =
+                Repairer::new(self, &aliases, manner.spelling == Spelling::Repaired, &room);
+            repairer.repair(&self.outline.places[ROOT], arguments, depth);
+            reading.repaired |= repairer.repaired;
+            if !repairer.repaired && !repairer.resolved_alias {
+                reading.verdict = self.check(arguments, &aliases, manner);
                 return reading;
             }
             reading.changed = true;
@@ -153,11 +153,11 @@ impl Reader {
 
     /// Whether the validator alone refuses each name that the schema does not have.
     fn is_flat_and_closed(&self, arguments: &Value) -> bool {
-        self.origin == Origin::Composed
-            && (arguments.as_object()).is_some_and(|members| !members.values().any(has_inside))
+        self.origin == SchemaSource::Composed
+            && (arguments.as_object()).is_some_and(|members| !members.values().any(is_container))
     }
 
-    fn judge(&self, arguments: &Value, aliases: &Aliases, manner: Manner) -> Result<(), String> {
+    fn check(&self, arguments: &Value, aliases: &Aliases, manner: Manner) -> Result<(), String> {
         let mut faults = self.faults_of_names(arguments, aliases, manner);
         if !self.validator.is_valid(arguments) {
             let named = faults.len();

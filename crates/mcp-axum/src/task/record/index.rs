@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use futures_util::future::try_join_all;
 
-use super::Stored;
+use super::TaskRecord;
 use crate::runtime::Runtime;
 use crate::store::{self, StoreError, Write};
 use crate::util::{digest, hex};
@@ -29,7 +29,7 @@ pub(crate) fn of_tool(tool: &str) -> String {
     prefix("tool", tool)
 }
 
-pub(crate) async fn add(runtime: &Runtime, id: &str, task: &Stored) -> Result<(), StoreError> {
+pub(crate) async fn add(runtime: &Runtime, id: &str, task: &TaskRecord) -> Result<(), StoreError> {
     let tenant = task
         .owner
         .as_ref()

@@ -169,7 +169,7 @@ impl Claim {
         ))
     }
 
-    pub(crate) async fn amend(
+    pub(crate) async fn update(
         &self,
         runtime: &Runtime,
         change: impl Fn(&mut JobState),
@@ -200,7 +200,7 @@ impl Claim {
                 state.claim.clone_from(&to.0);
                 state.attempts = state.attempts.saturating_add_signed(more);
             };
-            self.amend(runtime, change).await
+            self.update(runtime, change).await
         };
         let moved = match moved.await {
             Err(error) if error.is_cancellation() => to.read(runtime).await.map(|(state, _)| state),
@@ -214,10 +214,10 @@ impl Claim {
         moved
     }
 
-    /// Leaves the job for any instance. A run that is `forgiven` does not count as an attempt.
-    pub(crate) async fn release(&self, runtime: &Runtime, forgiven: bool) -> Result<(), Error> {
+    /// Leaves the job for any instance. With `not_counted`, this run uses up no attempt.
+    pub(crate) async fn release(&self, runtime: &Runtime, not_counted: bool) -> Result<(), Error> {
         let free = Self::new(NOBODY, self.id());
-        crate::runtime::retry_during_outage(|| self.pass(runtime, &free, -i32::from(forgiven)))
+        crate::runtime::retry_during_outage(|| self.pass(runtime, &free, -i32::from(not_counted)))
             .await?;
         runtime.hub.publish(Topic::jobs());
         Ok(())

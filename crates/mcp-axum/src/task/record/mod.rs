@@ -49,7 +49,7 @@ impl Status {
 /// Who is to end a task.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Runner {
+pub(crate) enum RunBy {
     /// Whichever instance holds the claim on its job.
     Job,
     /// The instance that has this lease.
@@ -61,7 +61,7 @@ pub(crate) enum Runner {
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Stored {
+pub(crate) struct TaskRecord {
     pub(crate) format: Format<1>,
     /// The tool's scopes and those that its handler has required, which reading its result also takes.
     pub(crate) scopes: Vec<String>,
@@ -82,7 +82,7 @@ pub(crate) struct Stored {
     pub(crate) deadline_ms: u64,
     pub(crate) expires_ms: u64,
     #[serde(alias = "lease")]
-    pub(crate) runner: Runner,
+    pub(crate) runner: RunBy,
     pub(crate) status: Status,
     pub(crate) message: Option<String>,
     pub(crate) requests: Map<String, Value>,
@@ -148,7 +148,7 @@ fn sealing_context(id: &str) -> digest::Digest {
     digest::of(&[b"task arguments", id.as_bytes()])
 }
 
-impl Stored {
+impl TaskRecord {
     /// A job's arguments are in the store unsealed anyway, and must outlast a restart even where
     /// the sealing key does not.
     pub(crate) fn keep_arguments(
@@ -158,8 +158,8 @@ impl Stored {
         arguments: &Value,
     ) -> Result<(), Error> {
         self.arguments = Some(match self.runner {
-            Runner::Job => arguments.clone(),
-            Runner::Instance(_) | Runner::HandedOff => {
+            RunBy::Job => arguments.clone(),
+            RunBy::Instance(_) | RunBy::HandedOff => {
                 let (context, json) = (sealing_context(id), arguments.to_string());
                 (runtime
                     .sealer
@@ -207,10 +207,10 @@ impl Stored {
         self.status.is_final()
     }
 
-    /// For a tool that hands off: whether the task no longer hangs on its first instance, or
+    /// For a tool that hands off: whether the task no longer depends on its first instance, or
     /// needs its client before it can go on.
     pub(crate) fn is_acknowledged(&self) -> bool {
-        self.runner == Runner::HandedOff || self.status != Status::Working
+        self.runner == RunBy::HandedOff || self.status != Status::Working
     }
 
     /// Adds scopes, and says whether any was new.
@@ -290,15 +290,15 @@ impl Stored {
         ))
     }
 
-    /// Why nothing will ever end this task, if that is so.
+    /// The error to fail it with, if its instance has died or its deadline has passed.
     async fn lost(&self, runtime: &Runtime) -> Result<Option<Error>, Error> {
         match &self.runner {
-            Runner::Instance(lease) if runtime.leases.is_alive(&*runtime.store, lease).await? => {
+            RunBy::Instance(lease) if runtime.leases.is_alive(&*runtime.store, lease).await? => {
                 Ok(None)
             }
-            Runner::Instance(_) => Ok(Some(Error::task_lost())),
+            RunBy::Instance(_) => Ok(Some(Error::task_lost())),
             _ if clock::now_ms() < self.deadline_ms => Ok(None),
-            Runner::Job | Runner::HandedOff => Ok(Some(Error::cut_off(
+            RunBy::Job | RunBy::HandedOff => Ok(Some(Error::cut_off(
                 "task_time",
                 format_args!(
                     "{:?}",
@@ -311,7 +311,7 @@ impl Stored {
 
 /// A task after [`update`].
 pub(crate) struct Updated {
-    pub(crate) task: Stored,
+    pub(crate) task: TaskRecord,
     pub(crate) version: i64,
     pub(crate) changed: bool,
 }
@@ -321,7 +321,7 @@ pub(crate) struct Updated {
 pub(crate) async fn update(
     runtime: &Runtime,
     id: &str,
-    mut change: impl FnMut(&mut Stored) -> Result<bool, Error>,
+    mut change: impl FnMut(&mut TaskRecord) -> Result<bool, Error>,
 ) -> Result<Option<Updated>, Error> {
     let is_id = id.len() == 64 && id.bytes().all(|byte| byte.is_ascii_hexdigit());
     let Some(account) = Account::of_task(id).filter(|_| is_id) else {
@@ -331,7 +331,7 @@ pub(crate) async fn update(
         let Some(record) = runtime.store.get(&key(id)).await? else {
             return Ok(None);
         };
-        let mut task: Stored = store::decode(&record)?;
+        let mut task: TaskRecord = store::decode(&record)?;
         let lost = if task.has_ended() {
             None
         } else {
@@ -385,7 +385,7 @@ pub(crate) async fn time_until_room(
     let mut soonest = None;
     for key in keys.iter().rev().take(OLDEST_READ) {
         let expires_ms = match runtime.store.get(key).await? {
-            Some(record) => store::decode::<Stored>(&record)?.expires_ms,
+            Some(record) => store::decode::<TaskRecord>(&record)?.expires_ms,
             None => 0,
         };
         soonest = Some(expires_ms.min(soonest.unwrap_or(u64::MAX)));

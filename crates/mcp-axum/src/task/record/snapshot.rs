@@ -4,7 +4,7 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
-use super::{Status, Stored};
+use super::{Status, TaskRecord};
 use crate::error::Error;
 use crate::wire::Outcome;
 
@@ -38,7 +38,7 @@ pub(crate) struct Snapshot {
 }
 
 impl Snapshot {
-    pub(crate) fn of(id: &str, task: Stored) -> Self {
+    pub(crate) fn of(id: &str, task: TaskRecord) -> Self {
         Self {
             task_id: id.to_owned(),
             status: task.status,

@@ -7,7 +7,7 @@ use crate::call::{Call, Unit};
 use crate::error::Error;
 use crate::runtime::Topic;
 use crate::store::StoreError;
-use crate::task::record::{self, Runner, Status, Stored};
+use crate::task::record::{self, RunBy, Status, TaskRecord};
 
 /// For a handler that has succeeded. In a transaction, an error must roll it back.
 pub(crate) async fn store_hand_off(call: &Call, unit: &Unit) -> Result<(), Error> {
@@ -18,9 +18,9 @@ pub(crate) async fn store_hand_off(call: &Call, unit: &Unit) -> Result<(), Error
     let Some(id) = run.and_then(|run| run.id()) else {
         return Ok(());
     };
-    let hand_off = |task: &mut Stored| {
+    let hand_off = |task: &mut TaskRecord| {
         task.require(&required_scopes(call.principal.as_ref()));
-        task.runner = Runner::HandedOff;
+        task.runner = RunBy::HandedOff;
         Ok(true)
     };
     if !unit.is_transactional() {

@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::retry::{Link, link_key};
+use super::retry::{KeyLink, link_key};
 use crate::auth::{Principal, StoredPrincipal};
 use crate::call::{Call, Unit, Verdict, replay};
 use crate::error::Error;
@@ -78,7 +78,7 @@ impl JobRun {
 
     /// Whether another run might end better. `error` is what the layers made of this one.
     pub(crate) fn has_failed(&self, error: Option<&Error>) -> bool {
-        self.failed.load(Ordering::Relaxed) || error.is_some_and(may_pass)
+        self.failed.load(Ordering::Relaxed) || error.is_some_and(is_transient)
     }
 
     pub(crate) fn begin_step(&self, unit: &Arc<Unit>) {
@@ -136,7 +136,7 @@ impl JobRun {
         unit.finish(verdict).await?;
         if result.is_some() {
             retry_during_outage(|| {
-                claim.amend(&call.runtime, |state| state.result.clone_from(&result))
+                claim.update(&call.runtime, |state| state.result.clone_from(&result))
             })
             .await?;
         }
@@ -146,11 +146,11 @@ impl JobRun {
     /// Notes whether the run's result calls for another run.
     pub(crate) fn note(&self, result: &Result<Outcome, Error>) {
         self.failed
-            .store(result.as_ref().is_err_and(may_pass), Ordering::Relaxed);
+            .store(result.as_ref().is_err_and(is_transient), Ordering::Relaxed);
     }
 }
 
-fn may_pass(error: &Error) -> bool {
+fn is_transient(error: &Error) -> bool {
     error.retry_after().is_some()
         || (matches!(error.code(), code::INTERNAL_ERROR | code::UNAVAILABLE)
             && !error.is_cancellation()
@@ -164,7 +164,7 @@ fn may_pass(error: &Error) -> bool {
 async fn hold_key(call: &Call, claim: &Claim, key: &Key) -> Result<Option<KeyState>, Error> {
     let (runtime, who) = (&call.runtime, call.principal.as_ref());
     let link = runtime.store.get(&link_key(key)).await?;
-    let link: Option<Link> = link.as_ref().map(store::decode).transpose()?;
+    let link: Option<KeyLink> = link.as_ref().map(store::decode).transpose()?;
     if link.is_none_or(|link| link.task != claim.id()) {
         return Err(Error::cancelled());
     }

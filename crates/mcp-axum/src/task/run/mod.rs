@@ -66,13 +66,13 @@ pub(crate) struct TaskRun {
     pub(crate) arguments: Option<Value>,
     /// The handler's result before those layers. A job has it in its own record.
     pub(crate) handler_result: Mutex<Option<Box<RawValue>>>,
-    pub(crate) report: watch::Sender<Report>,
+    pub(crate) report: watch::Sender<ProgressReport>,
     pub(crate) reader_left: Latch<()>,
 }
 
 /// The newest of what a handler has reported.
 #[derive(Clone, Default)]
-pub(crate) struct Report {
+pub(crate) struct ProgressReport {
     pub(crate) message: Option<String>,
     pub(crate) progress: Option<(f64, Option<f64>)>,
 }

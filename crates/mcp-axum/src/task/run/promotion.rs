@@ -8,19 +8,19 @@ use serde_json::value::RawValue;
 use crate::error::Error;
 use crate::runtime::{FinalWrite, LARGEST_RETRIED, Lease, Permit, Runtime, write_until_stored};
 use crate::task::record::job::Claim;
-use crate::task::record::{self, Runner, Stored};
+use crate::task::record::{self, RunBy, TaskRecord};
 use crate::wire::Outcome;
 
 /// A stored task that waits for its runner.
 pub(crate) struct Promotion {
     pub(crate) created: Outcome,
-    pub(crate) duty: Duty,
+    pub(crate) guard: EndGuard,
     /// Set if the task is resumable.
     pub(super) claim: Option<Claim>,
 }
 
-/// The duty to end a stored task, which holds however the runner ends.
-pub(crate) struct Duty {
+/// Writes the task's end when it is dropped, so that even a panic ends the task.
+pub(crate) struct EndGuard {
     runtime: Arc<Runtime>,
     pub(crate) id: String,
     lease: Arc<Lease>,
@@ -51,7 +51,7 @@ impl Promotion {
         Self {
             created,
             claim: None,
-            duty: Duty {
+            guard: EndGuard {
                 runtime,
                 id,
                 lease,
@@ -64,11 +64,11 @@ impl Promotion {
     }
 
     pub(super) fn id(&self) -> &str {
-        &self.duty.id
+        &self.guard.id
     }
 }
 
-impl Drop for Duty {
+impl Drop for EndGuard {
     fn drop(&mut self) {
         if matches!(self.ending, TaskEnd::ByItsJob) {
             return;
@@ -89,19 +89,19 @@ struct EndWrite {
     ending: TaskEnd,
     demanded: Vec<String>,
     handler_result: Option<Box<RawValue>>,
-    /// It goes along, so that a shutdown waits for the write.
+    /// Held until the write is done, so that a shutdown waits for it.
     permit: Option<Permit>,
 }
 
 impl EndWrite {
     async fn attempt(&self, runtime: &Runtime, ending: &TaskEnd) -> bool {
-        let end = |task: &mut Stored| {
+        let end = |task: &mut TaskRecord| {
             task.require(&self.demanded);
             match ending {
                 TaskEnd::Result(result) => {
                     task.conclude_run(result, self.handler_result.as_deref())
                 }
-                TaskEnd::HandedOff => task.runner = Runner::HandedOff,
+                TaskEnd::HandedOff => task.runner = RunBy::HandedOff,
                 TaskEnd::Cancelled => task.cancel(),
                 TaskEnd::ByItsJob => {}
             }

@@ -7,12 +7,12 @@ use crate::call::{Call, replay};
 use crate::error::Error;
 use crate::state::{Key, KeyState, in_progress};
 use crate::store::{self, Format};
-use crate::task::record::{self, Runner, Snapshot, Status, Stored};
+use crate::task::record::{self, RunBy, Snapshot, Status, TaskRecord};
 use crate::wire::Outcome;
 
 /// Says which task an idempotency key has started.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Link {
+pub(super) struct KeyLink {
     pub(super) format: Format<1>,
     pub(super) request: String,
     pub(super) task: String,
@@ -51,24 +51,24 @@ pub(super) async fn earlier(call: &Call, holds_key: bool) -> Result<Earlier, Err
         return Ok(Earlier::Nothing(version));
     }
     let mut task = None;
-    if let Some(link) = linked.as_ref().map(store::decode::<Link>).transpose()? {
+    if let Some(link) = linked.as_ref().map(store::decode::<KeyLink>).transpose()? {
         task = record::load(&call.runtime, &link.task)
             .await?
             .map(|found| (link, found.task));
     }
     // Read after the task, since a task ends only after its key is settled.
     let standing = key.look_up(&call.runtime, call.principal.as_ref()).await?;
-    let speaks_for_key = |task: &Stored| match &standing {
+    let answers_retry = |task: &TaskRecord| match &standing {
         _ if !task.has_ended() => true,
         // It did nothing, so the retry goes ahead.
         None => false,
         // Its instance can die, or it can be cancelled, just after its work was recorded.
         Some(KeyState::Done(_)) => {
-            task.status == Status::Completed || task.runner == Runner::HandedOff
+            task.status == Status::Completed || task.runner == RunBy::HandedOff
         }
         Some(_) => true,
     };
-    match (task.filter(|(_, task)| speaks_for_key(task)), standing) {
+    match (task.filter(|(_, task)| answers_retry(task)), standing) {
         (Some((link, task)), _) => {
             require_all(call.principal.as_ref(), &task.scopes)?;
             key.check_request(&link.request)?;

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use http::StatusCode;
 
-use super::retry::{Earlier, Link, earlier, link_key};
+use super::retry::{Earlier, KeyLink, earlier, link_key};
 use super::{Promotion, TaskRun, refuse_in_transaction};
 use crate::auth::{StoredPrincipal, required_scopes};
 use crate::call::{Call, Stop};
@@ -13,7 +13,7 @@ use crate::error::{Error, Retry};
 use crate::runtime::{Account, Charge};
 use crate::store::{Format, Write};
 use crate::task::record::job::Claim;
-use crate::task::record::{self, Runner, Snapshot, Status, Stored, index, owner_prefix};
+use crate::task::record::{self, RunBy, Snapshot, Status, TaskRecord, index, owner_prefix};
 use crate::util::clock;
 use crate::wire::Outcome;
 
@@ -34,7 +34,7 @@ pub(crate) async fn start_task(call: &Call, run: &TaskRun) -> Result<Option<Outc
         let Some(key) = call.unit().key() else {
             break promotion;
         };
-        let link = Link {
+        let link = KeyLink {
             format: Format,
             request: key.request.clone(),
             task: promotion.id().to_owned(),
@@ -97,7 +97,7 @@ async fn create(
     }
     let (lease, now) = (runtime.leases.lease(&runtime.store).await?, clock::now_ms());
     let until = runtime.usage.until(lifetime(call));
-    let mut task = Stored {
+    let mut task = TaskRecord {
         format: Format,
         scopes: call
             .spec
@@ -117,8 +117,8 @@ async fn create(
         deadline_ms: now + clock::millis(clock::bounded(call.limits.task_time)),
         expires_ms: now + clock::millis(lifetime(call)),
         runner: match run.job {
-            Some(_) => Runner::Job,
-            None => Runner::Instance(lease.id.clone()),
+            Some(_) => RunBy::Job,
+            None => RunBy::Instance(lease.id.clone()),
         },
         status: Status::Working,
         message: None,

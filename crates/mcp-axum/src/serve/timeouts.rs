@@ -11,7 +11,7 @@ use std::time::Duration;
 use tokio::time::{Instant, Sleep};
 
 use super::Timeouts;
-use super::activity::{Activity, Phase};
+use super::activity::{ConnectionActivity, Phase};
 use crate::telemetry;
 use crate::util::clock;
 
@@ -25,9 +25,9 @@ const ARRIVAL: Duration = Duration::from_millis(250);
 /// How often a blocked write is tried within the stall timeout.
 const RETRIES: u32 = 16;
 
-pub(super) struct Watch<'a> {
+pub(super) struct ConnectionTimer<'a> {
     timeouts: &'a Timeouts,
-    activity: &'a Activity,
+    activity: &'a ConnectionActivity,
     timer: Pin<&'a mut Sleep>,
     phase: Phase,
     since: Instant,
@@ -37,13 +37,13 @@ pub(super) struct Watch<'a> {
 #[derive(Clone, Copy, PartialEq)]
 enum Stage {
     Open,
-    /// The server is shutting down, and hyper is to be told at this time.
+    /// The server is shutting down, and the connection starts to drain at this time.
     Closing(Instant),
     /// hyper has been told to take no more requests.
-    Told,
+    Draining,
 }
 
-pub(super) enum Step {
+pub(super) enum TimerAction {
     /// Try the blocked write again.
     Retry,
     /// Finish the requests in flight, and take no more.
@@ -51,10 +51,10 @@ pub(super) enum Step {
     Drop,
 }
 
-impl<'a> Watch<'a> {
+impl<'a> ConnectionTimer<'a> {
     pub(super) fn new(
         timeouts: &'a Timeouts,
-        activity: &'a Activity,
+        activity: &'a ConnectionActivity,
         timer: Pin<&'a mut Sleep>,
     ) -> Self {
         activity.set_idle_since(Some(Instant::now() + ARRIVAL));
@@ -75,7 +75,7 @@ impl<'a> Watch<'a> {
         }
     }
 
-    pub(super) fn poll(&mut self, cx: &mut Context<'_>) -> Poll<Step> {
+    pub(super) fn poll(&mut self, cx: &mut Context<'_>) -> Poll<TimerAction> {
         let phase = self.activity.phase();
         if phase != self.phase {
             (self.phase, self.since) = (phase, Instant::now());
@@ -85,11 +85,11 @@ impl<'a> Watch<'a> {
                 Phase::Idle(_) => Some(self.since),
             });
         }
-        if self.stage != Stage::Told && self.activity.dismissed.load(Acquire) {
-            return Poll::Ready(self.give_way());
+        if self.stage != Stage::Draining && self.activity.evicted.load(Acquire) {
+            return Poll::Ready(self.close_evicted());
         }
         loop {
-            let Some(next) = self.next_look() else {
+            let Some(next) = self.next_wake() else {
                 return Poll::Pending;
             };
             if next < self.timer.deadline() {
@@ -98,7 +98,7 @@ impl<'a> Watch<'a> {
             ready!(self.timer.as_mut().poll(cx));
             let now = Instant::now();
             let step = self.step(now);
-            let next = self.next_look().unwrap_or(now);
+            let next = self.next_wake().unwrap_or(now);
             self.timer.as_mut().reset(next);
             if let Some(step) = step {
                 return Poll::Ready(step);
@@ -111,7 +111,7 @@ impl<'a> Watch<'a> {
         let timeout = match self.phase {
             Phase::Busy => return None,
             Phase::Blocked(_) => self.timeouts.stall,
-            _ if self.stage == Stage::Told => GRACE,
+            _ if self.stage == Stage::Draining => GRACE,
             Phase::Head(_) => self.timeouts.header,
             Phase::Idle(_) => self.timeouts.idle,
             Phase::Lingering => LINGER,
@@ -119,53 +119,53 @@ impl<'a> Watch<'a> {
         Some(clock::deadline(self.since, timeout))
     }
 
-    fn next_look(&self) -> Option<Instant> {
+    fn next_wake(&self) -> Option<Instant> {
         let retry = matches!(self.phase, Phase::Blocked(_))
             .then(|| clock::deadline(Instant::now(), self.timeouts.stall / RETRIES));
-        let telling = match self.stage {
+        let drain_at = match self.stage {
             Stage::Closing(time) => Some(time),
-            Stage::Open | Stage::Told => None,
+            Stage::Open | Stage::Draining => None,
         };
-        [self.deadline(), retry, telling]
+        [self.deadline(), retry, drain_at]
             .into_iter()
             .flatten()
             .min()
     }
 
-    fn step(&mut self, now: Instant) -> Option<Step> {
+    fn step(&mut self, now: Instant) -> Option<TimerAction> {
         let is_late = self.deadline().is_some_and(|deadline| deadline <= now);
-        let is_told = self.stage == Stage::Told;
+        let is_draining = self.stage == Stage::Draining;
         match self.phase {
             Phase::Blocked(_) if is_late => telemetry::timed_out("stall_timeout"),
-            Phase::Head(_) if is_late && !is_told => telemetry::timed_out("header_timeout"),
+            Phase::Head(_) if is_late && !is_draining => telemetry::timed_out("header_timeout"),
             // In HTTP/2 a request may be on its way, and the client must learn that it was not run.
-            Phase::Idle(_) if is_late && !is_told => return Some(self.tell(now)),
+            Phase::Idle(_) if is_late && !is_draining => return Some(self.start_draining(now)),
             _ if is_late => {}
             _ if matches!(self.stage, Stage::Closing(time) if time <= now) => {
-                return Some(self.tell(now));
+                return Some(self.start_draining(now));
             }
-            Phase::Blocked(_) => return Some(Step::Retry),
+            Phase::Blocked(_) => return Some(TimerAction::Retry),
             _ => return None,
         }
-        Some(Step::Drop)
+        Some(TimerAction::Drop)
     }
 
-    /// A request may have begun since the dismissal, and an HTTP/2 client must learn which of its
+    /// A request may have begun since the eviction, and an HTTP/2 client must learn which of its
     /// requests were run.
-    fn give_way(&mut self) -> Step {
+    fn close_evicted(&mut self) -> TimerAction {
         telemetry::timed_out("connections");
         if self.activity.is_http2() || self.activity.idle_since().is_none() {
-            self.tell(Instant::now())
+            self.start_draining(Instant::now())
         } else {
-            Step::Drop
+            TimerAction::Drop
         }
     }
 
-    fn tell(&mut self, now: Instant) -> Step {
-        self.stage = Stage::Told;
+    fn start_draining(&mut self, now: Instant) -> TimerAction {
+        self.stage = Stage::Draining;
         if !matches!(self.phase, Phase::Blocked(_)) {
             self.since = now;
         }
-        Step::Close
+        TimerAction::Close
     }
 }

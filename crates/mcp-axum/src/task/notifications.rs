@@ -22,13 +22,13 @@ use crate::util::race::unless;
 const RECHECK: Duration = Duration::from_secs(5);
 
 /// The request that opened a subscription. Each state of a task is checked against it.
-struct Subscriber {
+struct TaskSubscriber {
     catalogue: Catalogue,
     call: Arc<Call>,
     parts: Parts,
 }
 
-impl Subscriber {
+impl TaskSubscriber {
     fn request(&self) -> TaskRequest<'_> {
         TaskRequest {
             catalogue: &self.catalogue,
@@ -54,12 +54,12 @@ impl Subscriber {
 }
 
 /// An outage or a rate limit is no refusal.
-fn is_passing(error: &Error) -> bool {
+fn is_transient(error: &Error) -> bool {
     error.status().is_server_error() || error.retry_after().is_some()
 }
 
-struct Follower {
-    subscriber: Arc<Subscriber>,
+struct TaskFollower {
+    subscriber: Arc<TaskSubscriber>,
     ids: Vec<String>,
     watch: Option<Watch>,
     /// By place in `ids`, the version last sent of each task that has not ended.
@@ -77,7 +77,7 @@ pub(crate) async fn follow(
     ids: &mut Vec<String>,
 ) -> Result<BoxStream<'static, Snapshot>, Error> {
     require_tasks(&call.envelope)?;
-    let subscriber = Arc::new(Subscriber {
+    let subscriber = Arc::new(TaskSubscriber {
         catalogue: catalogue.clone(),
         call: call.clone(),
         parts: parts.clone(),
@@ -85,11 +85,11 @@ pub(crate) async fn follow(
     for id in std::mem::take(ids) {
         match subscriber.request().load(&id, TaskUse::Read).await {
             Ok(Some(_)) => ids.push(id),
-            Err(error) if is_passing(&error) => return Err(error),
+            Err(error) if is_transient(&error) => return Err(error),
             Ok(None) | Err(_) => {}
         }
     }
-    let follower = Follower {
+    let follower = TaskFollower {
         subscriber,
         ids: ids.clone(),
         watch: None,
@@ -103,7 +103,7 @@ pub(crate) async fn follow(
     Ok(states.fuse().boxed())
 }
 
-impl Follower {
+impl TaskFollower {
     async fn next(&mut self) -> Option<Snapshot> {
         if self.watch.is_none() {
             self.watch = Some(
@@ -142,7 +142,7 @@ impl Follower {
         let (subscriber, task) = (self.subscriber.clone(), id.clone());
         let reading = tokio::spawn(async move { subscriber.read(&task, sent).await });
         let found = reading.await.ok()?;
-        if found.as_ref().is_err_and(is_passing) {
+        if found.as_ref().is_err_and(is_transient) {
             return None;
         }
         self.unfinished.remove(&place);

@@ -10,7 +10,7 @@ use tokio::net::TcpStream;
 
 const PREFACE: &[u8] = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n";
 
-pub(super) enum Opening {
+pub(super) enum PrefaceReader {
     /// All that has come is this much of HTTP/2's preface. It is held back, since hyper would
     /// refuse a part as bad HTTP/1.
     Undecided(usize),
@@ -19,7 +19,7 @@ pub(super) enum Opening {
     Past,
 }
 
-impl Opening {
+impl PrefaceReader {
     /// A first `buffer` must have room for the preface.
     #[inline]
     pub(super) fn poll_read(

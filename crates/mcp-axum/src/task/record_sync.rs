@@ -10,12 +10,12 @@ use crate::auth::required_scopes;
 use crate::call::Call;
 use crate::error::Error;
 use crate::runtime::Topic;
-use crate::task::record::{self, Status, Stored, Updated};
-use crate::task::run::{Report, TaskRun};
+use crate::task::record::{self, Status, TaskRecord, Updated};
+use crate::task::run::{ProgressReport, TaskRun};
 use crate::util::clock;
 use crate::util::race::first;
 
-/// The record is also read this often, in case word of a change was lost with its sender.
+/// The record is also read this often, in case an instance died before it could publish a change.
 const RECHECK: Duration = Duration::from_secs(10);
 /// The same where a revocation must stop the task within 5 s.
 const RECHECK_IF_REVOCABLE: Duration = Duration::from_secs(3);
@@ -23,8 +23,8 @@ const RETRY: Duration = Duration::from_secs(1);
 /// The shortest time between two writes of the handler's reports.
 const REPORT_PACE: Duration = Duration::from_millis(250);
 
-/// It returns when the task was ended from outside, or another run has taken it over.
-pub(super) async fn attend(call: &Call, run: &TaskRun, id: &str) -> Error {
+/// Returns when the task was ended from outside, or another run has taken it over.
+pub(super) async fn sync_record(call: &Call, run: &TaskRun, id: &str) -> Error {
     let watch = call.runtime.hub.watch(vec![Topic::task(id)]).await;
     let mut reports = run.report.subscribe();
     // A later run leaves the questions of an earlier one open until it has asked again.
@@ -35,7 +35,7 @@ pub(super) async fn attend(call: &Call, run: &TaskRun, id: &str) -> Error {
     };
     loop {
         let report = reports.borrow_and_update().clone();
-        let pause = match exchange(call, id, &report, &mut has_asked).await {
+        let pause = match sync_once(call, id, &report, &mut has_asked).await {
             Ok(Some(found)) if !found.task.has_ended() => recheck,
             // Outside work can finish before the handler that gave it the task has returned.
             Ok(Some(found))
@@ -60,19 +60,19 @@ pub(super) async fn attend(call: &Call, run: &TaskRun, id: &str) -> Error {
     }
 }
 
-async fn exchange(
+async fn sync_once(
     call: &Call,
     id: &str,
-    report: &Report,
+    report: &ProgressReport,
     has_asked: &mut bool,
 ) -> Result<Option<Updated>, Error> {
     let _turn = call.runtime.retry_limit.acquire().await;
     if let Some((_, claim)) = call.job() {
         claim.read(&call.runtime).await?;
     }
-    let change = |task: &mut Stored| {
+    let change = |task: &mut TaskRecord| {
         *has_asked |= !call.questions.open().is_empty();
-        let questions_changed = *has_asked && exchange_questions(call, task);
+        let questions_changed = *has_asked && sync_questions(call, task);
         let scopes_changed = task.require(&required_scopes(call.principal.as_ref()));
         Ok(note(report, task) || questions_changed || scopes_changed)
     };
@@ -80,7 +80,7 @@ async fn exchange(
 }
 
 /// Gives the handler its answers, and the record its questions.
-fn exchange_questions(call: &Call, task: &mut Stored) -> bool {
+fn sync_questions(call: &Call, task: &mut TaskRecord) -> bool {
     for (key, (request, answer)) in &task.answers {
         call.questions.deliver(key, request, answer.clone());
     }
@@ -92,7 +92,7 @@ fn exchange_questions(call: &Call, task: &mut Stored) -> bool {
     changed
 }
 
-fn note(report: &Report, task: &mut Stored) -> bool {
+fn note(report: &ProgressReport, task: &mut TaskRecord) -> bool {
     let before = (task.message.clone(), task.progress);
     task.message = report.message.clone().or(task.message.take());
     task.progress = report.progress.or(task.progress);

@@ -7,8 +7,8 @@ use futures_util::FutureExt;
 use mcp_axum_protocol::ToolResult;
 use tokio::time::sleep;
 
-use super::attend::attend;
-use super::runner::to_result;
+use super::launch::to_result;
+use super::record_sync::sync_record;
 use crate::auth::{Principal, required_scopes};
 use crate::call::Call;
 use crate::error::Error;
@@ -16,7 +16,7 @@ use crate::handler::Running;
 use crate::runtime::{Account, Charge, Runtime, retry_during_outage};
 use crate::state::{Key, KeyState};
 use crate::task::record::job::Claim;
-use crate::task::record::{self, Stored};
+use crate::task::record::{self, TaskRecord};
 use crate::util::clock;
 use crate::util::race::{first, unless};
 
@@ -30,7 +30,7 @@ pub(crate) async fn run_job(call: Arc<Call>, work: Running, time_left: Duration)
         .map(|()| Error::cut_off("task_time", format_args!("{limit:?}")));
     let running = unless(
         to_result(work),
-        first(too_late, attend(&call, run, claim.id())),
+        first(too_late, sync_record(&call, run, claim.id())),
     );
     let ended = unless(running, runtime.quotas.closing.cancelled()).await;
     let settled = async {
@@ -99,7 +99,7 @@ pub(crate) async fn finish_job(
             .write(Account::of(who), &write, growth)
             .await?;
     }
-    let end = |task: &mut Stored| {
+    let end = |task: &mut TaskRecord| {
         task.require(&required_scopes(who));
         task.conclude_run(result, state.result.as_deref());
         Ok(true)

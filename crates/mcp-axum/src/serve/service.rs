@@ -20,30 +20,30 @@ use hyper::body::Incoming;
 use pin_project_lite::pin_project;
 use tower::Service;
 
-use super::activity::{Activity, InFlight};
+use super::activity::{ConnectionActivity, InFlight};
 use super::http2;
 use crate::util::extensions::ROOM_FOR_7;
 
-pub(super) struct Exchanges {
+pub(super) struct AppService {
     /// hyper lends the service by `&self`, and a clone for each request would touch a count
     /// that all connections share.
     pub(super) app: RefCell<Router>,
     pub(super) peer: SocketAddr,
-    pub(super) activity: Arc<Activity>,
+    pub(super) activity: Arc<ConnectionActivity>,
 }
 
-impl hyper::service::Service<Request<Incoming>> for Exchanges {
-    type Response = Response<Reply>;
+impl hyper::service::Service<Request<Incoming>> for AppService {
+    type Response = Response<CountedBody>;
     type Error = Infallible;
-    type Future = Exchange;
+    type Future = AppFuture;
 
-    fn call(&self, mut request: Request<Incoming>) -> Exchange {
+    fn call(&self, mut request: Request<Incoming>) -> AppFuture {
         let extensions = request.extensions_mut();
         if extensions.is_empty() {
             *extensions = ROOM_FOR_7.clone();
         }
         extensions.insert(ConnectInfo(self.peer));
-        Exchange {
+        AppFuture {
             in_flight: Some(self.activity.begin(request.version() == Version::HTTP_2)),
             is_connect: request.method() == Method::CONNECT,
             response: self.app.borrow_mut().call(request),
@@ -52,7 +52,7 @@ impl hyper::service::Service<Request<Incoming>> for Exchanges {
 }
 
 pin_project! {
-    pub(super) struct Exchange {
+    pub(super) struct AppFuture {
         #[pin]
         response: RouteFuture<Infallible>,
         in_flight: Option<InFlight>,
@@ -60,15 +60,15 @@ pin_project! {
     }
 }
 
-impl Future for Exchange {
-    type Output = Result<Response<Reply>, Infallible>;
+impl Future for AppFuture {
+    type Output = Result<Response<CountedBody>, Infallible>;
 
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         let this = self.project();
         let mut response = ready!(this.response.poll(cx))?;
         let in_flight = this.in_flight.take().expect("not polled after its end");
         let (activity, status) = (&in_flight.0, response.status());
-        activity.satisfied.store(status.as_u16() < 400, Relaxed);
+        activity.replied_ok.store(status.as_u16() < 400, Relaxed);
         if activity.closing.load(Relaxed)
             && !activity.is_http2()
             && status != StatusCode::SWITCHING_PROTOCOLS
@@ -79,7 +79,7 @@ impl Future for Exchange {
         if *this.is_connect && activity.is_http2() && status.is_success() {
             http2::count_tunnel(in_flight.clone());
         }
-        Poll::Ready(Ok(response.map(|body| Reply {
+        Poll::Ready(Ok(response.map(|body| CountedBody {
             body,
             rest: Bytes::new(),
             in_flight,
@@ -87,14 +87,14 @@ impl Future for Exchange {
     }
 }
 
-pub(super) struct Reply {
+pub(super) struct CountedBody {
     body: Body,
     /// In HTTP/2, what is left of a frame that goes out in pieces.
     rest: Bytes,
     in_flight: InFlight,
 }
 
-impl HttpBody for Reply {
+impl HttpBody for CountedBody {
     type Data = Bytes;
     type Error = axum::Error;
 

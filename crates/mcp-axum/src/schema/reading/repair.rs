@@ -5,13 +5,13 @@ use std::cell::Cell;
 use mcp_axum_protocol::{nests_deeper_than, weigh};
 use serde_json::Value;
 
-use super::{Aliases, Origin, Reader};
+use super::{Aliases, ArgumentReader, SchemaSource};
 use crate::schema::outline::{ANYTHING, Others};
 use crate::schema::spelling::fold;
 use crate::schema::{Node, coerce, parse};
 
-pub(super) struct Mender<'a> {
-    reader: &'a Reader,
+pub(super) struct Repairer<'a> {
+    reader: &'a ArgumentReader,
     aliases: &'a Aliases,
     /// Without it, only aliases are renamed.
     repairs: bool,
@@ -21,9 +21,9 @@ pub(super) struct Mender<'a> {
     pub(super) resolved_alias: bool,
 }
 
-impl<'a> Mender<'a> {
+impl<'a> Repairer<'a> {
     pub(super) fn new(
-        reader: &'a Reader,
+        reader: &'a ArgumentReader,
         aliases: &'a Aliases,
         repairs: bool,
         room: &'a Cell<usize>,
@@ -39,15 +39,15 @@ impl<'a> Mender<'a> {
     }
 
     /// `value` may nest `depth` deep.
-    pub(super) fn mend(&mut self, forms: &[usize], value: &mut Value, depth: usize) {
-        if forms.contains(&ANYTHING) {
+    pub(super) fn repair(&mut self, shapes: &[usize], value: &mut Value, depth: usize) {
+        if shapes.contains(&ANYTHING) {
             return;
         }
         let outline = &self.reader.outline;
         if let Value::String(text) = &*value
             && self.repairs
-            && !outline.each(forms).any(|form| form.allows(value))
-            && let Some(meant) = self.meaning_of_text(forms, text, depth)
+            && !outline.each(shapes).any(|shape| shape.allows(value))
+            && let Some(meant) = self.meaning_of_text(shapes, text, depth)
         {
             *value = meant;
             self.repaired = true;
@@ -56,28 +56,30 @@ impl<'a> Mender<'a> {
         match value {
             Value::Array(items) => {
                 for (index, item) in items.iter_mut().enumerate() {
-                    self.mend(&outline.of_item(forms, index), item, depth);
+                    self.repair(&outline.of_item(shapes, index), item, depth);
                 }
             }
             Value::Object(object) => {
-                let forms = outline.meant_by(forms, object);
-                self.rename(&forms, object);
-                object.retain(|key, member| self.mend_member(&forms, key, member, depth));
+                let shapes = outline.meant_by(shapes, object);
+                self.rename(&shapes, object);
+                object.retain(|key, member| self.repair_member(&shapes, key, member, depth));
             }
             _ => {}
         }
     }
 
     /// A choice in another spelling, or a value of another type that was sent as a string.
-    fn meaning_of_text(&self, forms: &[usize], text: &str, depth: usize) -> Option<Value> {
-        let forms = self.reader.outline.each(forms);
-        let choices = forms.clone().flat_map(|form| form.choices.iter().flatten());
+    fn meaning_of_text(&self, shapes: &[usize], text: &str, depth: usize) -> Option<Value> {
+        let shapes = self.reader.outline.each(shapes);
+        let choices = shapes
+            .clone()
+            .flat_map(|shape| shape.choices.iter().flatten());
         let folded = choices.clone().next().map(|_| fold(text));
         let mut alike =
             choices.filter(|choice| choice.is_string() && choice.as_str().map(fold) == folded);
         let decoded = decode(text.trim(), depth, self.room);
         let decoded = decoded.filter(|value| !(self.reader.is_for_writes && value.is_null()));
-        let decoded = decoded.filter(|value| forms.clone().any(|form| form.allows(value)));
+        let decoded = decoded.filter(|value| shapes.clone().any(|shape| shape.allows(value)));
         match (alike.next(), decoded) {
             (Some(choice), None) => alike.all(|other| other == choice).then(|| choice.clone()),
             (None, decoded) => decoded,
@@ -85,19 +87,19 @@ impl<'a> Mender<'a> {
         }
     }
 
-    fn rename(&mut self, forms: &[usize], object: &mut Node) {
+    fn rename(&mut self, shapes: &[usize], object: &mut Node) {
         let reader = self.reader;
-        let strays = object.keys().filter(|key| !reader.declares(forms, key));
-        let renames = strays.filter_map(|key| match self.aliases.find(forms, key) {
+        let unknown_keys = object.keys().filter(|key| !reader.declares(shapes, key));
+        let renames = unknown_keys.filter_map(|key| match self.aliases.find(shapes, key) {
             Some(field) => Some((key.clone(), field?, true)),
-            None if self.repairs => match reader.other_spellings(forms, object, key)[..] {
+            None if self.repairs => match reader.other_spellings(shapes, object, key)[..] {
                 [name] => Some((key.clone(), name, false)),
                 _ => None,
             },
             None => None,
         });
         for (key, name, is_alias) in renames.collect::<Vec<_>>() {
-            // Two values for one name are left for the survey to report.
+            // Two values for one name are left for the check of unknown fields to report.
             if !object.contains_key(name)
                 && let Some(member) = object.remove(&key)
             {
@@ -109,58 +111,62 @@ impl<'a> Mender<'a> {
     }
 
     /// Says whether the member stays.
-    fn mend_member(
+    fn repair_member(
         &mut self,
         parent: &[usize],
         key: &str,
         value: &mut Value,
         depth: usize,
     ) -> bool {
-        let Reader {
+        let ArgumentReader {
             outline,
             origin,
             is_for_writes,
             ..
         } = self.reader;
-        let (forms, is_derived) = (outline.of_member(parent, key), *origin == Origin::Derived);
-        let is_void = |value: &Value| {
-            let mut forms = outline.each(&forms);
-            (value.is_null() || (!is_for_writes && is_stand_in(value)))
-                && !forms.any(|form| form.allows_stand_in(value, is_derived))
+        let (shapes, is_derived) = (
+            outline.of_member(parent, key),
+            *origin == SchemaSource::Derived,
+        );
+        let is_placeholder_here = |value: &Value| {
+            let mut shapes = outline.each(&shapes);
+            (value.is_null() || (!is_for_writes && is_placeholder(value)))
+                && !shapes.any(|shape| shape.allows_placeholder(value, is_derived))
         };
         let mut properties = outline
             .each(parent)
-            .filter_map(|form| form.properties.get(key));
-        let may_go = self.repairs
-            && is_void(value)
+            .filter_map(|shape| shape.properties.get(key));
+        let may_drop = self.repairs
+            && is_placeholder_here(value)
             && self.reader.declares(parent, key)
             && properties.all(|property| !property.required);
-        self.mend(&forms, value, depth);
+        self.repair(&shapes, value, depth);
         // `None` may have turned out to be a choice, and `"null"` a null that clears the field.
-        let goes = may_go && (is_void(value) || (is_derived && value.is_null()));
-        self.repaired |= goes;
-        !goes
+        let is_dropped =
+            may_drop && (is_placeholder_here(value) || (is_derived && value.is_null()));
+        self.repaired |= is_dropped;
+        !is_dropped
     }
 }
 
-impl Reader {
-    pub(super) fn declares(&self, forms: &[usize], key: &str) -> bool {
-        let mut forms = self.outline.each(forms);
-        forms.any(|form| form.properties.contains_key(key))
+impl ArgumentReader {
+    pub(super) fn declares(&self, shapes: &[usize], key: &str) -> bool {
+        let mut shapes = self.outline.each(shapes);
+        shapes.any(|shape| shape.properties.contains_key(key))
     }
 
     /// The names that `key` may be another spelling of. A key that a map takes is its own name,
     /// unless the object cannot do without the other.
-    pub(super) fn other_spellings(&self, forms: &[usize], object: &Node, key: &str) -> Vec<&str> {
-        let forms = self.outline.each(forms);
-        let is_taken = (forms.clone()).any(|form| matches!(form.others, Others::Taken(_)));
-        let is_lacked = |name: &String| {
-            let mut properties = forms.clone().map(|form| form.properties.get(name));
+    pub(super) fn other_spellings(&self, shapes: &[usize], object: &Node, key: &str) -> Vec<&str> {
+        let shapes = self.outline.each(shapes);
+        let is_taken = (shapes.clone()).any(|shape| matches!(shape.others, Others::Taken(_)));
+        let is_missing = |name: &String| {
+            let mut properties = shapes.clone().map(|shape| shape.properties.get(name));
             !object.contains_key(name) && properties.all(|it| it.is_some_and(|it| it.required))
         };
         let folded = fold(key);
-        let mut names: Vec<_> = (forms.clone().flat_map(|form| &form.properties))
-            .filter(|(name, it)| it.folded == folded && (!is_taken || is_lacked(name)))
+        let mut names: Vec<_> = (shapes.clone().flat_map(|shape| &shape.properties))
+            .filter(|(name, it)| it.folded == folded && (!is_taken || is_missing(name)))
             .map(|(name, _)| name.as_str())
             .collect();
         names.sort_unstable();
@@ -170,7 +176,7 @@ impl Reader {
 }
 
 /// What models send for an argument that they do not mean to give.
-fn is_stand_in(value: &Value) -> bool {
+fn is_placeholder(value: &Value) -> bool {
     const WORDS: [&str; 6] = ["", "null", "none", "nil", "undefined", "n/a"];
     match value {
         Value::Null => true,

@@ -8,7 +8,7 @@ use futures_util::FutureExt;
 use mcp_axum_protocol::ToolResult;
 use tracing::Instrument;
 
-use super::attend::attend;
+use super::record_sync::sync_record;
 use super::run_job;
 use crate::auth::required_scopes;
 use crate::call::Call;
@@ -22,32 +22,32 @@ use crate::wire::Outcome;
 /// Moves the rest of a call to a task of its own, and gives the result that answers the call.
 pub(crate) fn launch(call: Arc<Call>, promotion: Promotion, work: Running) -> Outcome {
     let Promotion {
-        created, mut duty, ..
+        created, mut guard, ..
     } = promotion;
     if call.job().is_some() {
-        duty.ending = TaskEnd::ByItsJob;
+        guard.ending = TaskEnd::ByItsJob;
         let time_left = call.limits.task_time;
         tokio::spawn(
             run_job(call, work, time_left)
-                .map(|()| drop(duty))
+                .map(|()| drop(guard))
                 .in_current_span(),
         );
         return created;
     }
-    duty.ending = TaskEnd::Result(Err(Error::task_lost()));
+    guard.ending = TaskEnd::Result(Err(Error::task_lost()));
     let running = async move {
-        let mut duty = duty;
+        let mut guard = guard;
         let Some(run) = &call.task else { return };
         let interrupted = first(
             call.runtime
                 .quotas
                 .out_of_time("task_time", call.limits.task_time),
-            attend(&call, run, &duty.id),
+            sync_record(&call, run, &guard.id),
         );
         let result = unless(to_result(work), interrupted).await.flatten();
-        duty.demanded = required_scopes(call.principal.as_ref());
-        duty.handler_result = run.handler_result.lock().take();
-        duty.ending = match result {
+        guard.demanded = required_scopes(call.principal.as_ref());
+        guard.handler_result = run.handler_result.lock().take();
+        guard.ending = match result {
             Ok(result) if !result.is_error && run.handed_off.load(Ordering::Relaxed) => {
                 let (who, tool) = (call.principal.as_ref(), call.envelope.name());
                 telemetry::task_ended(who, tool, Ending::plain("handed_off"));

@@ -31,7 +31,7 @@ pub(crate) fn memory_of(schema: &Value) -> usize {
 
 /// Gives the number of the schema's parts. It adds an estimate of their memory to `bytes`, even
 /// for a bad schema, and stops once that is past `room`.
-pub(crate) fn vet(schema: &Value, bytes: &mut usize, room: usize) -> Result<usize, String> {
+pub(crate) fn check_cost(schema: &Value, bytes: &mut usize, room: usize) -> Result<usize, String> {
     let mut walk = Walk {
         root: schema,
         parts: 0,

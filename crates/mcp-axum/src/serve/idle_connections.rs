@@ -1,4 +1,4 @@
-//! Keeps connections that do nothing from taking every file descriptor.
+//! Closes the longest idle connections, so that they cannot take every file descriptor.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -7,24 +7,24 @@ use std::time::Duration;
 use tokio::task::Id;
 use tokio::time::Instant;
 
-use super::activity::Activity;
+use super::activity::ConnectionActivity;
 
 /// Above the default limits on calls and subscriptions together.
 const MOST_BY_DEFAULT: usize = 100_000;
 /// The least time between two searches that find nothing.
 const SEARCH_PAUSE: Duration = Duration::from_millis(20);
 
-/// The open connections that have not been told to give way.
-pub(super) struct Crowd {
+/// The open connections that have not been evicted.
+pub(super) struct OpenConnections {
     cap: Option<usize>,
-    open: HashMap<Id, Arc<Activity>>,
-    /// From the last search, with the longest idle last. One search serves many newcomers, and a
+    open: HashMap<Id, Arc<ConnectionActivity>>,
+    /// From the last search, with the longest idle last. One search serves many new connections, and a
     /// request touches nothing that connections share.
     idle: Vec<(Instant, Id)>,
     search_after: Instant,
 }
 
-impl Crowd {
+impl OpenConnections {
     pub(super) fn new(cap: Option<usize>) -> Self {
         Self {
             cap,
@@ -34,28 +34,28 @@ impl Crowd {
         }
     }
 
-    pub(super) fn enter(&mut self, task: Id, activity: Arc<Activity>) {
+    pub(super) fn insert(&mut self, task: Id, activity: Arc<ConnectionActivity>) {
         self.open.insert(task, activity);
     }
 
-    pub(super) fn leave(&mut self, task: Id) {
+    pub(super) fn remove(&mut self, task: Id) {
         self.open.remove(&task);
     }
 
-    /// Gets back under the cap, as far as connections are idle. It says whether any gave way.
-    pub(super) fn thin_out(&mut self) -> bool {
+    /// Gets back under the cap, as far as connections are idle. It says whether it evicted any.
+    pub(super) fn enforce_cap(&mut self) -> bool {
         let cap = self.cap.unwrap_or_else(default_cap);
-        self.dismiss(self.open.len().saturating_sub(cap))
+        self.evict(self.open.len().saturating_sub(cap))
     }
 
     /// Closes up to `count` of the longest idle connections, and says whether there were any.
-    pub(super) fn dismiss(&mut self, count: usize) -> bool {
+    pub(super) fn evict(&mut self, count: usize) -> bool {
         let longest_idle = std::iter::from_fn(|| self.take_longest_idle());
-        let dismissed = longest_idle.take(count).map(|activity| activity.dismiss());
-        dismissed.count() > 0
+        let evicted = longest_idle.take(count).map(|activity| activity.evict());
+        evicted.count() > 0
     }
 
-    fn take_longest_idle(&mut self) -> Option<Arc<Activity>> {
+    fn take_longest_idle(&mut self) -> Option<Arc<ConnectionActivity>> {
         loop {
             if self.idle.is_empty() {
                 self.search();
