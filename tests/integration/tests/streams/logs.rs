@@ -87,6 +87,31 @@ async fn a_span_has_the_resource_the_client_and_the_transport() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn an_older_clients_span_has_a_digest_of_its_session_id() {
+    const TRACE: &str = "4bf92f3577b34da6a3ce929d0e0e4741";
+    let server = Server::with(builder().legacy(mcp_axum_legacy::Legacy::v2025()));
+    let send = async |call: Call, method: &str, params| {
+        let message = json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params});
+        let mut call = call.header("mcp-protocol-version", "2025-06-18");
+        call.headers.remove("mcp-method");
+        call.headers.remove("mcp-name");
+        let request = call.request_with(message.to_string().into());
+        server.send(request).await.finish().await
+    };
+    let client = json!({"name": "old", "version": "1"});
+    let hello = json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client});
+    let opened = send(echo("a"), "initialize", hello).await;
+    let id = opened.headers["mcp-session-id"].to_str().unwrap();
+    let meta = json!({"traceparent": format!("00-{TRACE}-{PARENT}-01")});
+    let call = json!({"name": "echo", "arguments": {"text": "a"}, "_meta": meta});
+    send(echo("a").header("mcp-session-id", id), "tools/call", call).await;
+
+    let digest = attribute(&spans_of_trace(TRACE)[0], "mcp.session.id").unwrap();
+    assert_eq!(digest.len(), 32);
+    assert!(!id.contains(&digest) && !take_log().concat().contains(id));
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_failed_calls_span_has_the_error_type() {
     for (trace, call, name, error) in [
         (
