@@ -50,7 +50,7 @@ impl Segment {
     }
 }
 
-/// Each variable takes at least one character.
+/// Beside fixed text a variable may be empty, as it can be in axum.
 fn fits_segment(texts: &[String], segment: &str) -> bool {
     let [first, between @ .., last] = texts else {
         return texts == [segment];
@@ -58,19 +58,19 @@ fn fits_segment(texts: &[String], segment: &str) -> bool {
     let inner = segment
         .strip_prefix(first)
         .and_then(|it| it.strip_suffix(last));
-    let rest = between.iter().fold(inner, |rest, text| {
-        let mut characters = rest?.chars();
-        characters.next()?;
-        Some(characters.as_str().split_once(text)?.1)
+    let rest = inner.and_then(|inner| {
+        between
+            .iter()
+            .try_fold(inner, |rest, text| Some(rest.split_once(text)?.1))
     });
-    rest.is_some_and(|rest| !rest.is_empty())
+    rest.is_some() && !segment.is_empty()
 }
 
 fn fits(template: &[Segment], path: &str) -> bool {
     let mut segments = path.split('/');
     for expected in template {
         match (expected, segments.next()) {
-            (Segment::Rest, segment) => return segment.is_some(),
+            (Segment::Rest, Some(first)) => return !first.is_empty() || segments.next().is_some(),
             (Segment::Texts(texts), Some(segment))
                 if fits_segment(texts, &percent_decode_str(segment).decode_utf8_lossy()) => {}
             _ => return false,
@@ -133,7 +133,9 @@ mod tests {
             }
             let path = template::fill(&own, |path, name| path.push_str(if name == "*rest" { &rest } else { &value }));
             let is_refused = paths.rivals(&RoutePath(own.as_str().into())).check(&path).is_err();
-            prop_assert_eq!(is_refused, **router.at(&path).unwrap().value != own);
+            let is_lost = **router.at(&path).unwrap().value != own;
+            // axum lets `a{x}` match `a` only in the middle of a path. We refuse it at the end too.
+            prop_assert!(is_refused == is_lost || (is_refused && path.ends_with("/a")));
         }
     }
 
