@@ -11,13 +11,11 @@ use crate::json::Object;
 use crate::refusal::{self, Refused};
 use crate::server::Server;
 
-#[expect(clippy::large_enum_variant, reason = "the large one is the usual one")]
 pub(crate) enum Posted {
     One(Incoming),
     Batch(Vec<Result<Incoming, Fault>>),
 }
 
-#[expect(clippy::large_enum_variant, reason = "the large one is the usual one")]
 pub(crate) enum Incoming {
     /// A request or a notification.
     Message(Message),

@@ -24,7 +24,7 @@ const RETRY: Duration = Duration::from_secs(1);
 /// Opens a subscription to every list and to `uris`, and gives those that the caller may read.
 pub(crate) async fn listen(
     session: &Session,
-    head: Parts,
+    head: Box<Parts>,
     id: &str,
     uris: &BTreeSet<String>,
 ) -> Result<(Box<ReplyStream>, Granted), Error> {
@@ -56,7 +56,7 @@ pub(crate) async fn listen(
 }
 
 struct Listener {
-    head: Parts,
+    head: Box<Parts>,
     session: Session,
     name: String,
     /// Those of the session, and those that `stream` was opened with.
@@ -75,7 +75,7 @@ struct Listener {
 /// told that everything has.
 pub(crate) async fn open(
     session: &Session,
-    head: Parts,
+    head: Box<Parts>,
     missed: bool,
 ) -> Result<mpsc::Receiver<String>, Refused> {
     let (changed, ended) = (session.watch(Signal::Changed), session.watch(Signal::Ended));

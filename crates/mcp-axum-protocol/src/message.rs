@@ -122,20 +122,24 @@ struct Whole<'a, A = &'a RawValue> {
 impl<'a> Message<'a> {
     /// Parses a body in one pass.
     pub fn parse(body: &'a [u8]) -> Result<Self, Malformed<'a>> {
-        Self::parse_with_arguments(body)
+        let text = str::from_utf8(body).map_err(|_| Malformed {
+            id: None,
+            code: code::PARSE_ERROR,
+            message: "the body is not UTF-8".to_owned(),
+        })?;
+        Self::parse_with_arguments(text)
     }
 }
 
 impl<'a, A: Deserialize<'a>> Message<'a, A> {
     /// As [`parse`](Message::parse), but the same pass reads the arguments as an `A`.
-    pub fn parse_with_arguments(body: &'a [u8]) -> Result<Self, Malformed<'a>> {
+    pub fn parse_with_arguments(text: &'a str) -> Result<Self, Malformed<'a>> {
         let malformed = |id, code, message: &str| Malformed {
             id,
             code,
             message: message.to_owned(),
         };
-        let text = str::from_utf8(body)
-            .map_err(|_| malformed(None, code::PARSE_ERROR, "the body is not UTF-8"))?;
+
         let Object(whole) = serde_json::from_str::<Object<Whole<'a, A>>>(text)
             .map_err(|error| diagnose(text, &error))?;
         if whole.id.is_some_and(|id| !is_id(id)) {
@@ -163,6 +167,7 @@ impl<'a, A: Deserialize<'a>> Message<'a, A> {
 fn is_id(id: &RawValue) -> bool {
     let text = id.get();
     text.starts_with('"')
+        || text.bytes().all(|byte| byte.is_ascii_digit())
         || text
             .parse::<f64>()
             .is_ok_and(|number| number.fract() == 0.0)

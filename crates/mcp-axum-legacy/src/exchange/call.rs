@@ -16,7 +16,7 @@ use crate::session::Session;
 pub(crate) struct Call {
     reply: host::Reply,
     /// What a later round is made from, if the client can be asked.
-    request: Option<(Parts, Bytes)>,
+    request: Option<(Box<Parts>, Bytes)>,
     reads_resource: bool,
 }
 
@@ -24,7 +24,7 @@ impl Call {
     pub(super) async fn start(
         session: &Session,
         id: &str,
-        head: Parts,
+        head: Box<Parts>,
         message: Message,
         streams: bool,
     ) -> Started {
@@ -146,7 +146,7 @@ impl Session {
     /// Has the endpoint serve a message of this session's client.
     pub(crate) fn send(
         &self,
-        head: Parts,
+        head: Box<Parts>,
         mut message: Message,
         streams: bool,
     ) -> impl Future<Output = host::Reply> + use<> {
@@ -161,7 +161,7 @@ impl Session {
     /// Has the endpoint serve a request that this crate makes for the client.
     pub(crate) async fn send_own(
         &self,
-        mut head: Parts,
+        mut head: Box<Parts>,
         id: &str,
         method: &str,
         params: Object,

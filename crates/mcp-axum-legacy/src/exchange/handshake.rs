@@ -18,7 +18,7 @@ pub(crate) fn requested_revision(params: &Object) -> Result<String, Error> {
 /// Starts a drafted session, and says whether it did.
 pub(crate) async fn initialize(
     session: &mut Session,
-    head: Parts,
+    head: Box<Parts>,
     request: &Message,
 ) -> Result<(Reply, bool), Error> {
     let (reply, accepted) = greet(session, head, request).await?;
@@ -31,7 +31,7 @@ pub(crate) async fn initialize(
 /// Names the client of a session that its stream has already started.
 pub(super) async fn initialize_late(
     session: &Session,
-    head: Parts,
+    head: Box<Parts>,
     request: &Message,
 ) -> Result<Reply, Error> {
     let mut session = session.clone();
@@ -50,7 +50,7 @@ pub(super) async fn initialize_late(
 /// Answers the handshake, and says whether the endpoint accepted it.
 pub(crate) async fn greet(
     session: &mut Session,
-    head: Parts,
+    head: Box<Parts>,
     request: &Message,
 ) -> Result<(Reply, bool), Error> {
     let (mut params, id) = (incoming::params(request), request.id().unwrap_or("null"));

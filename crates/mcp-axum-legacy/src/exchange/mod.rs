@@ -89,7 +89,7 @@ impl Exchange {
         &self.id
     }
 
-    pub(crate) async fn start(&mut self, head: Parts, message: Message) -> Started {
+    pub(crate) async fn start(&mut self, head: Box<Parts>, message: Message) -> Started {
         let session = &self.session;
         let starting = async {
             match session_methods::is_one(session, message.method()) {
@@ -125,7 +125,7 @@ impl Exchange {
         }
     }
 
-    async fn run(mut self, head: Parts, message: Message, sink: Sink) {
+    async fn run(mut self, head: Box<Parts>, message: Message, sink: Sink) {
         let is_call = !session_methods::is_one(&self.session, message.method());
         let started = {
             let mut starting = pin!(self.start(head, message));
@@ -157,7 +157,7 @@ pub(crate) async fn accept(
             let exchange = Exchange::new(session.clone(), id, sink.streams());
             tokio::spawn(
                 exchange
-                    .run(head.clone(), message, sink.clone())
+                    .run(Box::new(head.clone()), message, sink.clone())
                     .in_current_span(),
             );
             Ok(())

@@ -23,7 +23,7 @@ pub(super) fn is_one(session: &Session, method: &str) -> bool {
 
 pub(super) async fn serve(
     session: &Session,
-    head: Parts,
+    head: Box<Parts>,
     request: Message,
 ) -> Result<Reply, Error> {
     let admit = || session.server.host.admit_call(session.who());

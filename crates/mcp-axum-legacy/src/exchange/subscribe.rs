@@ -23,7 +23,7 @@ fn uri(request: &Message) -> Result<String, Error> {
 
 pub(super) async fn subscribe(
     session: &Session,
-    head: Parts,
+    head: Box<Parts>,
     request: &Message,
 ) -> Result<Reply, Error> {
     let uri = uri(request)?;

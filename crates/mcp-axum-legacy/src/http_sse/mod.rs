@@ -41,7 +41,7 @@ pub(crate) struct Route {
 impl Transport for Route {
     fn serve(
         self: Arc<Self>,
-        head: Parts,
+        head: Box<Parts>,
         body: Bytes,
     ) -> Result<BoxFuture<'static, Response>, Box<Parts>> {
         Ok(Box::pin(async move {
@@ -76,7 +76,7 @@ impl Route {
         })
     }
 
-    async fn open(&self, head: Parts) -> Result<Response, Refused> {
+    async fn open(&self, head: Box<Parts>) -> Result<Response, Refused> {
         if !Accepted::by(&head.headers).stream {
             return Err(refusal::needs_stream().into());
         }
@@ -105,7 +105,7 @@ impl Route {
         Ok(sse::respond(&session, first.into(), events))
     }
 
-    async fn receive(&self, mut head: Parts, body: Bytes) -> Result<Response, Refused> {
+    async fn receive(&self, mut head: Box<Parts>, body: Bytes) -> Result<Response, Refused> {
         // The reply has no body, so it suits any client.
         head.headers.remove(http::header::ACCEPT);
         Accepted::by_post(&head.headers)?;

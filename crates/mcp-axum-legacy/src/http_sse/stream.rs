@@ -51,7 +51,7 @@ impl Streams {
     pub(super) async fn open(
         self: Arc<Self>,
         session: Session,
-        head: Parts,
+        head: Box<Parts>,
     ) -> Result<mpsc::Receiver<String>, Refused> {
         session.start().await?;
         let queued = session.watch(Signal::Queued);

@@ -21,7 +21,7 @@ const POLL: Duration = Duration::from_secs(5);
 
 struct Reader {
     session: Session,
-    head: Parts,
+    head: Box<Parts>,
     stream: String,
     seen: u64,
     logged: SignalWatch,
@@ -50,7 +50,7 @@ async fn read(session: &Session, head: &Parts, stream: &str) -> Result<Log, Erro
 /// The events of `stream` after number `seen`. Any connection that had the stream loses it.
 pub(crate) async fn resume(
     session: &Session,
-    head: Parts,
+    head: Box<Parts>,
     stream: &str,
     seen: u64,
 ) -> Result<Response, Error> {

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use mcp_axum::Principal;
 use mcp_axum::host::{Host, SignalWatch};
-use mcp_axum::store::record::owner_of;
+
 use parking_lot::RwLock;
 use tokio::time::Instant;
 
@@ -30,7 +30,7 @@ struct Copies {
 }
 
 pub(super) struct Copy {
-    pub(super) owner: [u8; 32],
+    pub(super) owner: Option<Principal>,
     pub(super) snapshot: Arc<Snapshot>,
     /// Both are from before the store was read.
     pub(super) read_at: Instant,
@@ -57,7 +57,8 @@ impl Cache {
     pub(super) fn get(&self, who: Option<&Principal>, id: &str) -> Option<Arc<Snapshot>> {
         let copies = self.copies.read();
         let copy = copies.by_id.get(id)?;
-        (copy.owner == *owner_of(who) && self.is_fresh(copy)).then(|| copy.snapshot.clone())
+        (copy.owner.as_ref().map(identity) == who.map(identity) && self.is_fresh(copy))
+            .then(|| copy.snapshot.clone())
     }
 
     pub(super) fn keep(&self, id: &str, copy: Copy) {
@@ -68,4 +69,8 @@ impl Cache {
         }
         copies.by_id.insert(id.into(), copy);
     }
+}
+
+fn identity(who: &Principal) -> (&str, &str, Option<&str>) {
+    (who.issuer(), who.subject(), who.tenant())
 }

@@ -165,7 +165,7 @@ impl Session {
         // Its handshake may be on its way to another instance.
         if snapshot.state.client.is_some() {
             let copy = cache::Copy {
-                owner: *owner_of(who),
+                owner: who.cloned(),
                 snapshot: snapshot.clone(),
                 read_at,
                 changes,

@@ -13,7 +13,7 @@ use crate::{listener, replay, sse};
 const LAST_EVENT_ID: Header = (HeaderName::from_static("last-event-id"), "Last-Event-ID");
 
 impl Route {
-    pub(super) async fn get(&self, head: Parts) -> Result<Response, Refused> {
+    pub(super) async fn get(&self, head: Box<Parts>) -> Result<Response, Refused> {
         let session = self.session(&head).await?;
         if !Accepted::by(&head.headers).stream {
             return Err(refusal::needs_stream().into());
@@ -35,7 +35,11 @@ fn notifications_prefix(session: &Session) -> String {
     format!("n{}", &session.name()[..8])
 }
 
-async fn notifications(session: &Session, head: Parts, missed: bool) -> Result<Response, Refused> {
+async fn notifications(
+    session: &Session,
+    head: Box<Parts>,
+    missed: bool,
+) -> Result<Response, Refused> {
     let messages = sse::received(listener::open(session, head, missed).await?);
     let stream = notifications_prefix(session) + &random::<8>();
     let opening = match missed {

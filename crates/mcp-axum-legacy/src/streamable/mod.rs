@@ -44,7 +44,7 @@ pub(crate) struct Route {
 impl Transport for Route {
     fn serve(
         self: Arc<Self>,
-        head: Parts,
+        head: Box<Parts>,
         body: Bytes,
     ) -> Result<BoxFuture<'static, Response>, Box<Parts>> {
         if head.method != Method::POST {
@@ -55,7 +55,7 @@ impl Transport for Route {
         }
         let read = Accepted::by_post(&head.headers).map_err(Refused::from);
         match read.and_then(|accepted| Ok((accepted, Posted::parse(&self.server, &body)?))) {
-            Ok((_, posted)) if self.is_for_core(&head, &posted) => Err(Box::new(head)),
+            Ok((_, posted)) if self.is_for_core(&head, &posted) => Err(head),
             Ok((accepted, posted)) => Ok(to_the_end(async move {
                 let served = self.post(head, posted, accepted).await;
                 self.server.announce_sunset(either(served))
@@ -83,7 +83,7 @@ impl Route {
         }
     }
 
-    async fn serve_without_body(&self, head: Parts) -> Result<Response, Refused> {
+    async fn serve_without_body(&self, head: Box<Parts>) -> Result<Response, Refused> {
         match head.method {
             _ if self.unstored.is_some() => Ok(refusal::wrong_method(
                 "POST",

@@ -17,7 +17,7 @@ use crate::{Revision, json, replay, sse};
 impl Route {
     pub(super) async fn post(
         &self,
-        head: Parts,
+        head: Box<Parts>,
         posted: Posted,
         accepted: Accepted,
     ) -> Result<Response, Refused> {
@@ -48,7 +48,7 @@ impl Route {
     /// Anything but one request.
     async fn post_other(
         &self,
-        head: Parts,
+        head: Box<Parts>,
         posted: Posted,
         accepted: Accepted,
     ) -> Result<Response, Refused> {
@@ -64,7 +64,7 @@ impl Route {
 
     async fn initialize(
         &self,
-        head: Parts,
+        head: Box<Parts>,
         request: &Message,
         accepted: Accepted,
     ) -> Result<Response, Error> {
@@ -98,7 +98,7 @@ impl Route {
 /// Each entry is a message of its own, so each is authorized and counted.
 async fn batch(
     session: &Session,
-    head: Parts,
+    head: Box<Parts>,
     entries: Vec<Result<Incoming, Fault>>,
     accepted: Accepted,
 ) -> Result<Response, Refused> {

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 use std::fmt;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::hash::{BuildHasher, RandomState};
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::SystemTime;
 
 use serde::de::DeserializeOwned;
@@ -21,7 +22,16 @@ use crate::util::digest::{self, Digest};
 /// Issuer, subject and tenant together are the caller's identity: quotas, idempotency keys,
 /// handles and tasks belong to that triple.
 #[derive(Clone)]
-pub struct Principal(Arc<(PrincipalBuilder, Digest)>, Option<Arc<RequiredScopes>>);
+pub struct Principal(Arc<(PrincipalBuilder, Identity)>, Option<Arc<RequiredScopes>>);
+
+/// Issuer, subject and tenant, as keys.
+#[derive(Clone)]
+struct Identity {
+    /// For maps in this process. Its key is secret, so no caller can choose another's.
+    hash: u64,
+    /// For the store and the bus. It is made when first needed, which for most calls is never.
+    digest: OnceLock<Digest>,
+}
 
 /// The scopes that one call has required so far. The mutex is the standard library's, which keeps
 /// a `Principal` unwind-safe.
@@ -182,7 +192,15 @@ impl Principal {
     }
 
     pub(crate) fn owner(&self) -> &Digest {
-        &self.0.1
+        self.0.1.digest.get_or_init(|| {
+            let mut identity = vec![self.issuer().as_bytes(), self.subject().as_bytes()];
+            identity.extend(self.tenant().map(str::as_bytes));
+            digest::of(&identity)
+        })
+    }
+
+    pub(crate) fn identity_hash(&self) -> u64 {
+        self.0.1.hash
     }
 }
 
@@ -242,10 +260,12 @@ impl PrincipalBuilder {
     pub fn build(mut self) -> Principal {
         self.scopes.sort_unstable();
         self.scopes.dedup();
-        let mut identity = vec![self.issuer.as_bytes(), self.subject.as_bytes()];
-        identity.extend(self.tenant.as_deref().map(str::as_bytes));
-        let owner = digest::of(&identity);
-        Principal(Arc::new((self, owner)), None)
+        static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::new);
+        let identity = Identity {
+            hash: HASHER.hash_one((&self.issuer, &self.subject, &self.tenant)),
+            digest: OnceLock::new(),
+        };
+        Principal(Arc::new((self, identity)), None)
     }
 }
 

@@ -19,7 +19,7 @@ use crate::wire::Envelope;
 
 /// A request that has passed the HTTP layers and has been read.
 pub(super) struct Request {
-    pub(super) parts: Parts,
+    pub(super) parts: Box<Parts>,
     pub(super) envelope: Envelope,
     pub(super) who: Option<Principal>,
 }
@@ -27,7 +27,7 @@ pub(super) struct Request {
 /// `parts` must have the envelope, a `Cancellation` and any principal among its extensions.
 pub(crate) fn dispatch(
     server: Arc<Server>,
-    parts: Parts,
+    parts: Box<Parts>,
     envelope: Envelope,
     accepted: Accepted,
 ) -> impl Future<Output = Reply> + Send {

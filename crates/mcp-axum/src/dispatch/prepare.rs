@@ -22,7 +22,7 @@ use crate::wire::{ClientAddress, Envelope};
 
 pub(super) fn prepare(
     server: &Arc<Server>,
-    mut parts: Parts,
+    mut parts: Box<Parts>,
     envelope: &Envelope,
     mut who: Option<Principal>,
     target: Target<'_>,
@@ -81,7 +81,7 @@ pub(super) fn prepare(
                 key.as_ref(),
             )?);
             // A layer that refuses by a header or an address must still see them.
-            let sent = std::mem::replace(&mut parts, resume::bare_parts(envelope, who.as_ref()));
+            let sent = std::mem::replace(&mut *parts, resume::bare_parts(envelope, who.as_ref()));
             copy::<ClientAddress>(&sent.extensions, &mut parts.extensions);
             parts.headers = sent.headers;
         }

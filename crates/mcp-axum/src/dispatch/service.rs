@@ -47,7 +47,7 @@ impl<B> Service<Request<B>> for McpService {
     }
 
     fn call(&mut self, request: Request<B>) -> Self::Future {
-        let parts = request.into_parts().0;
+        let parts = Box::new(request.into_parts().0);
         let Some(envelope) = parts.extensions.get::<Envelope>().cloned() else {
             let error = Error::missing_layer("`McpService`", "put `VersionLayer` in front of it");
             return Box::pin(ready(Ok(error.to_response(None))));

@@ -127,7 +127,7 @@ async fn look_up(server: &Arc<Server>, invocation: &Invocation) -> Result<Answer
             let arguments = key
                 .arguments_in(runtime, stored)
                 .unwrap_or_else(|| json!({}));
-            let (request, tool) = ((&*invocation.call, &invocation.parts), &entry.spec.name);
+            let (request, tool) = ((&*invocation.call, &*invocation.parts), &entry.spec.name);
             let outcome = (entry.chain).recheck(request, tool, arguments, replay(result)?);
             let mut result = outcome.await?.tool_result().cloned().unwrap_or_default();
             result.meta.remove(REPLAYED);

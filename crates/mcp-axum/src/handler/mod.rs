@@ -86,7 +86,7 @@ mod sealed {
     #[derive(Debug)]
     pub struct Invocation {
         pub(crate) call: super::Arc<super::Call>,
-        pub(crate) parts: super::Parts,
+        pub(crate) parts: Box<super::Parts>,
         pub(crate) arguments: super::Value,
     }
 

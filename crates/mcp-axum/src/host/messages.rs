@@ -8,7 +8,7 @@ use super::{Accepted, Host, Malformed, Message, Reply, RequiredAccess};
 use crate::auth::Principal;
 use crate::dispatch::{Server, dispatch};
 use crate::error::Error;
-use crate::layers::{Cancellation, check_mirrored_target};
+use crate::layers::{Cancellation, Headers, check_mirrored_target};
 use crate::wire::Envelope;
 
 /// Messages.
@@ -33,13 +33,13 @@ impl Host {
     /// `head`. Dropping the future cancels the request.
     pub fn send(
         &self,
-        mut head: Parts,
+        mut head: Box<Parts>,
         message: Message,
         accepted: Accepted,
     ) -> impl Future<Output = Reply> + Send + use<> {
         let started = self.server().and_then(|server| {
-            let envelope = Envelope::new(message)?;
-            check_mirrored_target(&head.headers, &envelope)?;
+            let envelope = Envelope::new(message).map_err(|it| it.error)?;
+            check_mirrored_target(&Headers::of(&head.headers), &envelope)?;
             let token = CancellationToken::new();
             head.extensions.insert(Cancellation(token.clone()));
             head.extensions.insert(envelope.clone());

@@ -48,7 +48,7 @@ pub use crate::wire::Outcome;
 /// the operation that runs.
 pub struct Operation {
     pub(crate) call: Arc<Call>,
-    pub(crate) parts: Parts,
+    pub(crate) parts: Box<Parts>,
     pub(crate) arguments: Value,
     pub(crate) chain: Arc<Chain>,
     /// How many layers it has entered.

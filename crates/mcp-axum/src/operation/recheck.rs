@@ -24,7 +24,7 @@ impl Chain {
         arguments: Value,
         stored: Outcome,
     ) -> Result<Outcome, Error> {
-        let (call, mut parts) = (request.0, request.1.clone());
+        let (call, mut parts) = (request.0, Box::new(request.1.clone()));
         let envelope = call.envelope.as_call_of(tool, &arguments)?;
         parts.extensions.insert(envelope.clone());
         let has_result = stored.tool_result().is_some();

@@ -22,7 +22,7 @@ use tower::Service;
 
 use super::activity::{ConnectionActivity, InFlight};
 use super::http2;
-use crate::util::extensions::ROOM_FOR_7;
+use crate::util::extensions::ROOM_FOR_14;
 
 pub(super) struct AppService {
     /// hyper lends the service by `&self`, and a clone for each request would touch a count
@@ -40,7 +40,7 @@ impl hyper::service::Service<Request<Incoming>> for AppService {
     fn call(&self, mut request: Request<Incoming>) -> AppFuture {
         let extensions = request.extensions_mut();
         if extensions.is_empty() {
-            *extensions = ROOM_FOR_7.clone();
+            *extensions = ROOM_FOR_14.clone();
         }
         extensions.insert(ConnectInfo(self.peer));
         AppFuture {

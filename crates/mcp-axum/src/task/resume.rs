@@ -194,7 +194,7 @@ fn operation(
     let params = json!({"name": job.tool, "arguments": job.arguments, "_meta": {meta::CLIENT_CAPABILITIES: job.capabilities}});
     let message = json!({"jsonrpc": "2.0", "id": 0, "method": "tools/call", "params": params});
     let (envelope, cancellation) = (Envelope::of_message(&message)?, CancellationToken::new());
-    let mut parts = bare_parts(&envelope, who.as_ref());
+    let mut parts = Box::new(bare_parts(&envelope, who.as_ref()));
     parts.extensions.insert(Cancellation(cancellation.clone()));
     let call = Arc::new(Call {
         unit: Unit::new(runtime.clone(), who.as_ref(), job.key).into(),

@@ -7,6 +7,8 @@ use http::{HeaderMap, HeaderName, HeaderValue};
 
 pub(crate) fn json_response(body: Body) -> Response {
     let mut response = Response::new(body);
+    // hyper reads the next request into this map, and would have to grow a new one.
+    *response.headers_mut() = HeaderMap::with_capacity(12);
     let json = const { HeaderValue::from_static("application/json") };
     response.headers_mut().insert(CONTENT_TYPE, json);
     response

@@ -3,16 +3,15 @@ use std::fmt;
 
 use std::sync::{Arc, OnceLock};
 
-use bytes::Bytes;
-use mcp_axum_protocol::{LogLevel, Revision, header, meta};
+use mcp_axum_protocol::{LogLevel, Revision, meta};
 use parking_lot::Mutex;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::codec::Current;
-use super::message::{Span, span_in};
-use super::{Codec, Message};
+use super::message::{Contents, Members, Name, Span, span_in};
+use super::{Codec, Malformed, Message};
 use crate::error::Error;
 
 /// The request, parsed once from its body. It is an extractor, and is in the extensions of every
@@ -21,15 +20,6 @@ use crate::error::Error;
 /// Decide policy by this, never by the mirrored headers: it is what gets dispatched.
 #[derive(Clone)]
 pub struct Envelope(Arc<Contents>);
-
-struct Contents {
-    message: Message,
-    name: Option<String>,
-    /// The arguments, if the first pass read them, until the router takes them.
-    arguments: Mutex<Option<Value>>,
-    /// Found when first asked for, since a call seldom needs the text.
-    raw_arguments: OnceLock<Span>,
-}
 
 /// The methods of the specification. Only these become metric labels.
 pub(crate) const METHODS: [&str; 13] = [
@@ -64,40 +54,35 @@ pub(crate) fn string(json: &str) -> Option<Cow<'_, str>> {
 
 impl Envelope {
     /// Refuses a message whose name or progress token is of the wrong type.
-    pub(crate) fn new(mut message: Message) -> Result<Self, Error> {
+    pub(crate) fn new(message: Message) -> Result<Self, Malformed> {
+        let envelope = Self(message.0);
         let is_token = |json: &str| json.starts_with(|c| matches!(c, '"' | '-' | '0'..='9'));
-        let token = message.id().and(message.text(&message.progress_token));
-        if !token.is_none_or(is_token) {
-            return Err(Error::bad_params(
-                "`progressToken` must be a string or a number",
-            ));
-        }
-        let name = header::name_param(&message.method).map(|member| {
-            let name = message.text(&message.name).and_then(string);
-            name.map(Cow::into_owned)
-                .ok_or_else(|| Error::bad_params(format!("`params.{member}` must be a string")))
-        });
-        Ok(Self(Arc::new(Contents {
-            name: name.transpose()?,
-            arguments: Mutex::new(message.arguments.take()),
-            raw_arguments: OnceLock::new(),
-            message,
-        })))
+        let token = envelope
+            .progress_token()
+            .filter(|_| envelope.id().is_some());
+        let problem = match envelope.0.members.name {
+            _ if !token.is_none_or(is_token) => {
+                "`progressToken` must be a string or a number".to_owned()
+            }
+            Name::Missing(member) => format!("`params.{member}` must be a string"),
+            _ => return Ok(envelope),
+        };
+        Err(Malformed::new(envelope.id(), Error::bad_params(problem)))
     }
 
     /// The same caller's `resources/read` of `uri`, which sends no notifications.
     pub(crate) fn as_read_of(&self, uri: &str) -> Self {
-        let message = Message {
+        let members = Members {
             method: Cow::Borrowed("resources/read"),
+            name: Name::Unescaped(uri.to_owned()),
             log_level: None,
             request_state: 0..0,
             input_responses: 0..0,
             progress_token: 0..0,
-            ..self.0.message.clone()
+            ..self.0.members.clone()
         };
         Self(Arc::new(Contents {
-            message,
-            name: Some(uri.to_owned()),
+            members,
             arguments: Mutex::default(),
             raw_arguments: OnceLock::from(0..0),
         }))
@@ -112,32 +97,38 @@ impl Envelope {
         let id = self.id().unwrap_or("null");
         let text =
             format!(r#"{{"jsonrpc":"2.0","id":{id},"method":"tools/call","params":{params}}}"#);
-        Self::new(Message {
-            client: self.0.message.client.clone(),
-            answers: self.0.message.answers.clone(),
-            ..own_message(text)?
-        })
+        let mut message = Message::parse(&text.into()).map_err(|it| Error::internal(it.error))?;
+        let (members, own) = (message.members_mut(), &self.0.members);
+        (members.client, members.answers) = (own.client.clone(), own.answers.clone());
+        Ok(Self(message.0))
     }
 
     /// A request of 2026-07-28 that the library itself has written.
     pub(crate) fn of_message(message: &Value) -> Result<Self, Error> {
-        Self::new(own_message(message.to_string())?)
+        let message = Message::parse(&message.to_string().into());
+        message
+            .and_then(Self::new)
+            .map_err(|it| Error::internal(it.error))
     }
 
     /// The method, such as `tools/call`.
     pub fn method(&self) -> &str {
-        &self.0.message.method
+        &self.0.members.method
     }
 
     /// The tool name, prompt name, resource URI or task id, for the methods that have one.
     pub fn name(&self) -> Option<&str> {
-        self.0.name.as_deref()
+        match &self.0.members.name {
+            Name::None | Name::Missing(_) => None,
+            Name::Plain(span) => Some(&self.0.members.body[span.clone()]),
+            Name::Unescaped(name) => Some(name),
+        }
     }
 
     /// The request's id as JSON text. A notification has none. Clients reuse ids, so one
     /// identifies nothing outside its own exchange.
     pub fn id(&self) -> Option<&str> {
-        self.0.message.id()
+        self.text(|members| &members.id)
     }
 
     /// The revision whose rules the request follows.
@@ -146,18 +137,18 @@ impl Envelope {
     }
 
     pub(crate) fn codec(&self) -> &'static dyn Codec {
-        (self.0.message.client.as_ref()).map_or(&Current, |client| client.codec)
+        (self.0.members.client.as_ref()).map_or(&Current, |client| client.codec)
     }
 
     /// `params.arguments` as JSON text, before any repair. An operation layer has them as the
     /// handler gets them.
     pub fn raw_arguments(&self) -> &str {
-        let body = &self.0.message.body;
+        let body = &self.0.members.body;
         let span = self.0.raw_arguments.get_or_init(|| {
-            let parsed = mcp_axum_protocol::Message::parse(body).ok();
+            let parsed = mcp_axum_protocol::Message::parse(body.as_bytes()).ok();
             span_in(body, parsed.and_then(|parsed| parsed.params.arguments))
         });
-        self.0.message.text(span).unwrap_or("{}")
+        self.0.members.text(span).unwrap_or("{}")
     }
 
     /// All of `params` as your own type. This reads the body again.
@@ -173,13 +164,13 @@ impl Envelope {
         struct Params {
             _meta: serde_json::Map<String, Value>,
         }
-        match (&self.0.message.client, key) {
+        match (&self.0.members.client, key) {
             (Some(_), meta::PROTOCOL_VERSION) => Some(self.revision().as_str().into()),
             (Some(_), meta::CLIENT_CAPABILITIES) => Some(self.client_capabilities()),
             (Some(client), meta::CLIENT_INFO) => serde_json::from_str(client.info.as_ref()?).ok(),
             (Some(client), meta::LOG_LEVEL) => serde_json::to_value(client.log_level).ok(),
             _ => {
-                let params = serde_json::from_str::<Params>(self.0.message.raw_params());
+                let params = serde_json::from_str::<Params>(self.0.members.raw_params());
                 params.ok()?._meta.remove(key)
             }
         }
@@ -198,14 +189,14 @@ impl Envelope {
     }
 
     pub(crate) fn raw_capabilities(&self) -> Option<&str> {
-        match &self.0.message.client {
+        match &self.0.members.client {
             Some(client) => Some(&client.capabilities),
-            None => self.text(|message| &message.capabilities),
+            None => self.text(|members| &members.capabilities),
         }
     }
 
     pub(crate) fn params_value(&self) -> Result<Value, Error> {
-        crate::schema::parse_object("params", self.0.message.raw_params())
+        crate::schema::parse_object("params", self.0.members.raw_params())
     }
 
     /// `params.arguments`, as every check and the handler read them.
@@ -218,35 +209,35 @@ impl Envelope {
     }
 
     pub(crate) fn body_size(&self) -> usize {
-        self.0.message.body.len()
+        self.0.members.body.len()
     }
 
     pub(crate) fn cursor(&self) -> Option<&str> {
-        self.text(|message| &message.cursor)
+        self.text(|members| &members.cursor)
     }
 
     pub(crate) fn request_state(&self) -> Option<&str> {
-        match self.0.message.client {
-            Some(_) => self.0.message.answers.as_ref()?.1.as_deref(),
-            None => self.text(|message| &message.request_state),
+        match self.0.members.client {
+            Some(_) => self.0.members.answers.as_ref()?.1.as_deref(),
+            None => self.text(|members| &members.request_state),
         }
     }
 
     pub(crate) fn input_responses(&self) -> Option<&str> {
-        match self.0.message.client {
-            Some(_) => Some(&self.0.message.answers.as_ref()?.0),
-            None => self.text(|message| &message.input_responses),
+        match self.0.members.client {
+            Some(_) => Some(&self.0.members.answers.as_ref()?.0),
+            None => self.text(|members| &members.input_responses),
         }
     }
 
     pub(crate) fn progress_token(&self) -> Option<&str> {
-        self.text(|message| &message.progress_token)
+        self.text(|members| &members.progress_token)
     }
 
     pub(crate) fn log_level(&self) -> Option<LogLevel> {
-        let Message {
+        let Members {
             client, log_level, ..
-        } = &self.0.message;
+        } = &self.0.members;
         client
             .as_ref()
             .map(|client| client.log_level)
@@ -255,18 +246,14 @@ impl Envelope {
 
     /// `traceparent` and `tracestate`.
     pub(crate) fn trace_context(&self) -> Option<(Cow<'_, str>, Cow<'_, str>)> {
-        let parent = string(self.text(|message| &message.traceparent)?)?;
-        let state = self.text(|message| &message.tracestate).and_then(string);
+        let parent = string(self.text(|members| &members.traceparent)?)?;
+        let state = self.text(|members| &members.tracestate).and_then(string);
         Some((parent, state.unwrap_or_default()))
     }
 
-    fn text(&self, member: impl Fn(&Message) -> &Span) -> Option<&str> {
-        self.0.message.text(member(&self.0.message))
+    fn text(&self, member: impl Fn(&Members) -> &Span) -> Option<&str> {
+        self.0.members.text(member(&self.0.members))
     }
-}
-
-fn own_message(text: String) -> Result<Message, Error> {
-    Message::parse(&Bytes::from(text)).map_err(|fault| Error::internal(fault.error))
 }
 
 impl fmt::Debug for Envelope {

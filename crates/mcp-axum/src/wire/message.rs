@@ -3,10 +3,12 @@
 use std::borrow::Cow;
 use std::fmt;
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
-use mcp_axum_protocol::{LogLevel, Message as Parsed, header, nests_deeper_than, outweighs};
+use bytestring::ByteString;
+use mcp_axum_protocol::{LogLevel, Message as Parsed, code, header, nests_deeper_than, outweighs};
+use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
@@ -22,15 +24,24 @@ pub(super) type Span = Range<usize>;
 
 /// A request or a notification that has been read and not yet dispatched. Get one from
 /// [`Host::read`](crate::host::Host::read).
+pub struct Message(pub(super) Arc<Contents>);
+
+/// A message owns these alone. Once it is dispatched, its envelopes share them.
+pub(super) struct Contents {
+    pub(super) members: Members,
+    /// The arguments, if the first pass could read them, until the router takes them.
+    pub(super) arguments: Mutex<Option<Value>>,
+    /// Found when first asked for, since a call seldom needs the text.
+    pub(super) raw_arguments: OnceLock<Span>,
+}
+
 #[derive(Clone)]
-pub struct Message {
-    pub(super) body: Bytes,
+pub(super) struct Members {
+    pub(super) body: ByteString,
     pub(super) method: Cow<'static, str>,
     pub(super) id: Span,
     /// The tool name, prompt name, resource URI or task id.
-    pub(super) name: Span,
-    /// The arguments, if the first pass could read them.
-    pub(super) arguments: Option<Value>,
+    pub(super) name: Name,
     pub(super) cursor: Span,
     pub(super) request_state: Span,
     pub(super) input_responses: Span,
@@ -44,6 +55,35 @@ pub struct Message {
     pub(super) client: Option<Arc<Client>>,
     /// With a `client`, these take the place of `inputResponses` and `requestState`.
     pub(super) answers: Option<Arc<(String, Option<String>)>>,
+}
+
+#[derive(Clone)]
+pub(super) enum Name {
+    /// The method takes none.
+    None,
+    /// The method needs one as this member of `params`, which is not a string.
+    Missing(&'static str),
+    /// Where its text lies between the quotes.
+    Plain(Span),
+    Unescaped(String),
+}
+
+impl Name {
+    fn of<A>(body: &str, Parsed { method, params, .. }: &Parsed<'_, A>) -> Self {
+        let Some(member) = header::name_param(method) else {
+            return Self::None;
+        };
+        let json = match member {
+            "name" => params.name,
+            "uri" => params.uri,
+            _ => params.task_id,
+        };
+        match json.and_then(|json| string(json.get())) {
+            Some(Cow::Borrowed(text)) => Self::Plain(span_of(body, text)),
+            Some(Cow::Owned(text)) => Self::Unescaped(text),
+            None => Self::Missing(member),
+        }
+    }
 }
 
 /// What is known of a client that does not describe itself in each request, as from its handshake.
@@ -108,126 +148,136 @@ impl JsonLimits {
     }
 }
 
-pub(super) fn span_in(body: &[u8], member: Option<&RawValue>) -> Span {
-    member.map_or(0..0, |member| {
-        let start = member.get().as_ptr().addr() - body.as_ptr().addr();
-        start..start + member.get().len()
-    })
+fn span_of(body: &str, part: &str) -> Span {
+    let start = part.as_ptr().addr() - body.as_ptr().addr();
+    start..start + part.len()
+}
+
+pub(super) fn span_in(body: &str, member: Option<&RawValue>) -> Span {
+    member.map_or(0..0, |member| span_of(body, member.get()))
+}
+
+impl Members {
+    pub(super) fn text(&self, span: &Span) -> Option<&str> {
+        (!span.is_empty()).then(|| &self.body[span.clone()])
+    }
+
+    /// This reads the body again.
+    pub(super) fn raw_params(&self) -> &str {
+        #[derive(Deserialize)]
+        struct Body<'a> {
+            #[serde(borrow)]
+            params: Option<&'a RawValue>,
+        }
+        let params = serde_json::from_str(&self.body).map(|Body { params }| params);
+        params.ok().flatten().map_or("{}", RawValue::get)
+    }
 }
 
 impl Message {
     pub(crate) fn read(body: &Bytes, limits: JsonLimits) -> Result<Self, Malformed> {
         // Finding the id of a heavy body would take a pass over all of it.
         (limits.check_weight(body)).map_err(|error| Malformed::new(None, error))?;
-        let message = Self::parse(body)?;
+        let text = ByteString::try_from(body.clone()).map_err(|_| {
+            let error = Error::malformed(code::PARSE_ERROR, "the body is not UTF-8");
+            Malformed::new(None, error)
+        })?;
+        let message = Self::parse(&text)?;
         (limits.check_depth(body)).map_err(|error| Malformed::new(message.id(), error))?;
         Ok(message)
     }
 
-    pub(super) fn parse(body: &Bytes) -> Result<Self, Malformed> {
-        if let Ok(mut parsed) = Parsed::<StrictValue>::parse_with_arguments(body) {
+    pub(super) fn parse(body: &ByteString) -> Result<Self, Malformed> {
+        if let Ok(parsed) = &mut Parsed::<StrictValue>::parse_with_arguments(body) {
             let arguments = parsed.params.arguments.take().map(|read| read.0);
             return Ok(Self::of(body, parsed, arguments));
         }
         // Malformed arguments are left as text, to be refused after the caller's scopes are checked.
-        let parsed = Parsed::parse(body).map_err(|fault| {
+        let parsed = Parsed::<&RawValue>::parse_with_arguments(body).map_err(|fault| {
             let error = Error::malformed(fault.code, fault.message);
             Malformed::new(fault.id.map(RawValue::get), error)
         })?;
-        Ok(Self::of(body, parsed, None))
+        Ok(Self::of(body, &parsed, None))
     }
 
-    fn of<A>(body: &Bytes, parsed: Parsed<'_, A>, arguments: Option<Value>) -> Self {
+    fn of<A>(body: &ByteString, parsed: &Parsed<'_, A>, arguments: Option<Value>) -> Self {
         let (span, params) = (|member| span_in(body, member), &parsed.params);
-        let name = match header::name_param(&parsed.method) {
-            Some("name") => params.name,
-            Some("uri") => params.uri,
-            _ => params.task_id,
-        };
         let has_arguments = matches!(&*parsed.method, "tools/call" | "prompts/get");
-        Self {
-            body: body.clone(),
-            id: span(parsed.id),
-            name: span(name),
-            arguments: arguments.filter(|read| has_arguments && read.is_object()),
-            cursor: span(params.cursor),
-            request_state: span(params.request_state),
-            input_responses: span(params.input_responses),
-            revision: span(params.meta.protocol_version),
-            capabilities: span(params.meta.client_capabilities),
-            log_level: params.meta.log_level,
-            progress_token: span(params.meta.progress_token),
-            traceparent: span(params.meta.traceparent),
-            tracestate: span(params.meta.tracestate),
-            client: None,
-            answers: None,
-            method: match standard_method(&parsed.method) {
-                Some(method) => method.into(),
-                None => parsed.method.into_owned().into(),
+        let method = standard_method(&parsed.method);
+        Self(Arc::new(Contents {
+            arguments: Mutex::new(arguments.filter(|read| has_arguments && read.is_object())),
+            raw_arguments: OnceLock::new(),
+            members: Members {
+                body: body.clone(),
+                method: method.map_or_else(|| parsed.method.to_string().into(), Cow::Borrowed),
+                id: span(parsed.id),
+                name: Name::of(body, parsed),
+                cursor: span(params.cursor),
+                request_state: span(params.request_state),
+                input_responses: span(params.input_responses),
+                revision: span(params.meta.protocol_version),
+                capabilities: span(params.meta.client_capabilities),
+                log_level: params.meta.log_level,
+                progress_token: span(params.meta.progress_token),
+                traceparent: span(params.meta.traceparent),
+                tracestate: span(params.meta.tracestate),
+                client: None,
+                answers: None,
             },
-        }
+        }))
     }
 
     /// The bytes that it was read from.
     pub fn bytes(&self) -> &Bytes {
-        &self.body
+        self.0.members.body.as_bytes()
     }
 
     /// Its id as JSON text. A notification has none.
     pub fn id(&self) -> Option<&str> {
-        self.text(&self.id)
+        self.0.members.text(&self.0.members.id)
     }
 
     /// Its method.
     pub fn method(&self) -> &str {
-        &self.method
+        &self.0.members.method
     }
 
     /// The revision that its `_meta` names, as only 2026-07-28 and later do.
     pub fn named_revision(&self) -> Option<Cow<'_, str>> {
-        string(self.text(&self.revision)?)
+        string(self.0.members.text(&self.0.members.revision)?)
     }
 
     /// Its `params` as JSON text. This reads the body again.
     pub fn raw_params(&self) -> &str {
-        #[derive(Deserialize)]
-        struct Body<'a> {
-            #[serde(borrow)]
-            params: Option<&'a RawValue>,
-        }
-        let params = serde_json::from_slice(&self.body).map(|Body { params }| params);
-        params.ok().flatten().map_or("{}", RawValue::get)
+        self.0.members.raw_params()
     }
 
     /// Says who sent it. The message's own word on its client, and any answers in it, then count
     /// for nothing.
     pub fn set_client(&mut self, client: Arc<Client>) {
-        self.client = Some(client);
+        self.members_mut().client = Some(client);
     }
 
     /// For a message with a [client](Self::set_client): the `inputResponses` and `requestState`,
     /// as JSON text, that answer an `input_required` result.
     pub fn set_answers(&mut self, responses: String, state: Option<String>) {
-        self.answers = Some(Arc::new((responses, state)));
+        self.members_mut().answers = Some(Arc::new((responses, state)));
     }
 
-    pub(crate) fn id_span(&self) -> Span {
-        self.id.clone()
+    pub(super) fn members_mut(&mut self) -> &mut Members {
+        &mut Arc::get_mut(&mut self.0)
+            .expect("a message is never shared")
+            .members
     }
 
     pub(crate) fn declares_capabilities(&self) -> bool {
-        self.body[self.capabilities.clone()].starts_with(b"{")
-    }
-
-    pub(super) fn text(&self, span: &Span) -> Option<&str> {
-        let member = (!span.is_empty()).then(|| &self.body[span.clone()]);
-        str::from_utf8(member?).ok()
+        self.0.members.body[self.0.members.capabilities.clone()].starts_with('{')
     }
 }
 
 impl fmt::Debug for Message {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        (f.debug_struct("Message").field("method", &self.method)).finish_non_exhaustive()
+        (f.debug_struct("Message").field("method", &self.method())).finish_non_exhaustive()
     }
 }
 

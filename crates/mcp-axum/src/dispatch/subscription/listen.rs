@@ -101,7 +101,7 @@ async fn can_read(
     parts: &Parts,
     uri: &str,
 ) -> Result<bool, Error> {
-    let mut parts = parts.clone();
+    let mut parts = Box::new(parts.clone());
     if let Some(token) = &listen.cancellation {
         parts.extensions.insert(Cancellation(token.child_token()));
     }
@@ -129,7 +129,7 @@ fn read_for(
     server: &Arc<Server>,
     view: VisibleEntries<'_, '_>,
     listen: &Call,
-    parts: Parts,
+    parts: Box<Parts>,
     uri: &str,
 ) -> Result<Operation, Error> {
     let (envelope, who) = (listen.envelope.as_read_of(uri), listen.principal.clone());

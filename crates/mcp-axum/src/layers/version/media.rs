@@ -1,10 +1,11 @@
 //! What a request must say about its method and media types.
 
-use http::header::{ACCEPT, CONTENT_ENCODING, CONTENT_TYPE};
+use http::header::ACCEPT;
 use http::{HeaderMap, HeaderValue, Method, StatusCode};
 use mcp_axum_protocol::code;
 use mime::Mime;
 
+use super::Headers;
 use crate::config::ReplyMode;
 use crate::error::Error;
 use crate::wire::SERVED;
@@ -13,12 +14,12 @@ fn refusal(status: StatusCode, message: impl Into<String>) -> Error {
     Error::refusal("malformed", status, code::INVALID_REQUEST, message)
 }
 
-pub(super) fn check(method: &Method, headers: &HeaderMap) -> Result<(), Error> {
+pub(super) fn check(method: &Method, headers: &Headers<'_>) -> Result<(), Error> {
     if method != Method::POST {
         let message = format!("this endpoint serves revision {SERVED}, which uses POST only");
         return Err(refusal(StatusCode::METHOD_NOT_ALLOWED, message));
     }
-    Accepted::by_post(headers).map(drop)
+    Accepted::checked(headers).map(drop)
 }
 
 fn is_json(value: &HeaderValue) -> bool {
@@ -54,15 +55,19 @@ impl Accepted {
     /// Reads the `Accept` of a POST. It refuses one whose body is not plain JSON, or that accepts
     /// neither format.
     pub fn by_post(headers: &HeaderMap) -> Result<Self, Error> {
+        Self::checked(&Headers::of(headers))
+    }
+
+    fn checked(headers: &Headers<'_>) -> Result<Self, Error> {
         let unsupported = |message| Err(refusal(StatusCode::UNSUPPORTED_MEDIA_TYPE, message));
-        if !headers.get(CONTENT_TYPE).is_some_and(is_json) {
+        if !headers.content_type.first.is_some_and(is_json) {
             return unsupported("Content-Type must be application/json, in UTF-8");
         }
         let is_plain = |coding: &HeaderValue| coding.as_bytes().eq_ignore_ascii_case(b"identity");
-        if !headers.get(CONTENT_ENCODING).is_none_or(is_plain) {
+        if !headers.content_encoding.first.is_none_or(is_plain) {
             return unsupported("Content-Encoding is not supported; send the body uncompressed");
         }
-        let accepted = Self::by(headers);
+        let accepted = Self::starting_with(headers.accept.first, headers.map);
         if !accepted.json && !accepted.stream {
             let message = "Accept must allow application/json or text/event-stream";
             return Err(refusal(StatusCode::NOT_ACCEPTABLE, message));
@@ -81,8 +86,12 @@ impl Accepted {
 
     /// Reads `Accept`.
     pub fn by(headers: &HeaderMap) -> Self {
+        Self::starting_with(headers.get(ACCEPT), headers)
+    }
+
+    fn starting_with(first: Option<&HeaderValue>, headers: &HeaderMap) -> Self {
         // What nearly every client sends. No further line can take these two back.
-        if headers.get(ACCEPT).is_none_or(|line| {
+        if first.is_none_or(|line| {
             line == "application/json, text/event-stream"
                 || line == "text/event-stream, application/json"
         }) {

@@ -2,34 +2,16 @@
 
 use std::borrow::Cow;
 
-use http::header::AsHeaderName;
-use http::{HeaderMap, HeaderName};
+use http::HeaderMap;
 use mcp_axum_protocol::{MirroredParam, Revision, header, meta};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::headers::{Headers, Lines};
 use crate::error::Error;
 use crate::wire::{Envelope, Message, SERVED};
 
-pub(super) const VERSION: HeaderName = HeaderName::from_static(header::PROTOCOL_VERSION);
-const METHOD: HeaderName = HeaderName::from_static(header::METHOD);
-const NAME: HeaderName = HeaderName::from_static(header::NAME);
 const VERSION_LABEL: &str = "MCP-Protocol-Version";
-
-/// A header's one value. With two, a proxy and this server could each believe a different one.
-fn single<'a>(
-    headers: &'a HeaderMap,
-    name: impl AsHeaderName,
-    label: &str,
-) -> Result<Option<&'a [u8]>, Error> {
-    let mut lines = headers.get_all(name).into_iter();
-    match (lines.next(), lines.next()) {
-        (first, None) => Ok(first.map(|value| value.as_bytes().trim_ascii())),
-        _ => Err(Error::header_mismatch(format!(
-            "the {label} header appears more than once"
-        ))),
-    }
-}
 
 fn decoded<'a>(value: Option<&'a [u8]>, label: &str) -> Result<Option<Cow<'a, str>>, Error> {
     value
@@ -50,8 +32,8 @@ fn mismatch(label: &str, sent: Option<&[u8]>, body: &str) -> Error {
     })
 }
 
-fn sent_revision(headers: &HeaderMap) -> Result<Option<&[u8]>, Error> {
-    let mut values = header::values(headers.get_all(VERSION));
+fn sent_revision<'a>(headers: &Headers<'a>) -> Result<Option<&'a [u8]>, Error> {
+    let mut values = headers.revisions();
     let first = values.next();
     let Some(both) = first.zip(values.find(|other| Some(*other) != first)) else {
         return Ok(first);
@@ -78,7 +60,7 @@ fn other_revision_asked(body: &[u8], sent: &[u8]) -> Option<String> {
 }
 
 pub(super) fn check_revision(
-    headers: &HeaderMap,
+    headers: &Headers<'_>,
     message: &Message,
     served: &[Revision],
 ) -> Result<(), Error> {
@@ -124,8 +106,11 @@ pub(super) fn check_revision(
 
 /// Checks `Mcp-Method` and `Mcp-Name`. An older revision needs no mirrored header, but a gateway
 /// may have believed one that was sent.
-pub(crate) fn check_mirrored_target(headers: &HeaderMap, envelope: &Envelope) -> Result<(), Error> {
-    let method = single(headers, METHOD, "Mcp-Method")?;
+pub(crate) fn check_mirrored_target(
+    headers: &Headers<'_>,
+    envelope: &Envelope,
+) -> Result<(), Error> {
+    let method = headers.method.single("Mcp-Method")?;
     // The specification asks for this header on requests only.
     let is_needed = envelope.revision() >= SERVED && envelope.id().is_some();
     if method != Some(envelope.method().as_bytes()) && (method.is_some() || is_needed) {
@@ -136,11 +121,11 @@ pub(crate) fn check_mirrored_target(headers: &HeaderMap, envelope: &Envelope) ->
 }
 
 pub(crate) fn check_name_header(
-    headers: &HeaderMap,
+    headers: &Headers<'_>,
     envelope: &Envelope,
     name: &str,
 ) -> Result<(), Error> {
-    let sent = decoded(single(headers, NAME, "Mcp-Name")?, "Mcp-Name")?;
+    let sent = decoded(headers.name.single("Mcp-Name")?, "Mcp-Name")?;
     if sent.as_deref() != Some(name) && (sent.is_some() || envelope.revision() >= SERVED) {
         return Err(mismatch(
             "Mcp-Name",
@@ -159,7 +144,7 @@ pub(crate) fn check_mirrored_params(
 ) -> Result<(), Error> {
     params.iter().try_for_each(|param| {
         let label = param.header();
-        let sent = decoded(single(headers, label, label)?, label)?;
+        let sent = decoded(Lines::of(headers, label).single(label)?, label)?;
         if sent.is_none() && envelope.revision() < SERVED {
             return Ok(());
         }

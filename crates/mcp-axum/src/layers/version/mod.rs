@@ -1,3 +1,4 @@
+mod headers;
 mod media;
 mod mirror;
 mod parse_charge;
@@ -15,12 +16,13 @@ use bytes::Bytes;
 use futures_util::FutureExt;
 use http::header::ALLOW;
 use http::request::Parts;
-use http::{HeaderValue, Request, StatusCode};
+use http::{HeaderValue, Method, Request, StatusCode};
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use mcp_axum_protocol::{MirroredParam, Revision};
 use serde_json::Value;
 use tower::{Layer, Service};
 
+pub(crate) use self::headers::Headers;
 pub use self::media::Accepted;
 pub(crate) use self::mirror::{check_mirrored_params, check_mirrored_target, check_name_header};
 use self::parse_charge::ParseCharge;
@@ -127,19 +129,21 @@ impl Settings {
         if let Err(error) = self.charge.check(&head, size) {
             return ResponseFuture::refused(Caller::of(&head.extensions).refuse(&error, None));
         }
+        let mut headers = Headers::of(&head.headers);
         if let Some(older) = &self.older
-            && (self.is_older_only || !transport::is_current(&head.method, &head.headers))
+            && (self.is_older_only || !transport::is_current(&head.method, &headers))
         {
             let (caller, charge) = (Caller::of(&head.extensions), self.charge.clone());
-            match older.clone().serve(head, body.clone()) {
+            match older.clone().serve(Box::new(head), body.clone()) {
                 Ok(serving) => {
                     let settled = move |response| Ok(charge.settle(&caller, size, response));
                     return ResponseFuture::boxed(serving.map(settled));
                 }
                 Err(given_back) => head = *given_back,
             }
+            headers = Headers::of(&head.headers);
         }
-        match self.envelope(&head, &body) {
+        match self.envelope(&head.method, &headers, &body) {
             Ok(envelope) => {
                 head.extensions.insert(envelope);
                 ResponseFuture::passed(inner.call(Request::from_parts(head, body.into())))
@@ -148,24 +152,27 @@ impl Settings {
         }
     }
 
-    fn envelope(&self, head: &Parts, body: &Bytes) -> Result<Envelope, Malformed> {
-        media::check(&head.method, &head.headers).map_err(|error| Malformed::new(None, error))?;
+    fn envelope(
+        &self,
+        method: &Method,
+        headers: &Headers<'_>,
+        body: &Bytes,
+    ) -> Result<Envelope, Malformed> {
+        media::check(method, headers).map_err(|error| Malformed::new(None, error))?;
         let message = Message::read(body, self.json)?;
-        let id = message.id_span();
-        let checked = mirror::check_revision(&head.headers, &message, &self.revisions)
-            .and_then(|()| Envelope::new(message))
-            .and_then(|envelope| self.check_mirrors(head, &envelope).map(|()| envelope));
-        checked.map_err(|error| {
-            let id = str::from_utf8(&body[id]).ok().filter(|id| !id.is_empty());
-            Malformed::new(id, error)
-        })
+        mirror::check_revision(headers, &message, &self.revisions)
+            .map_err(|error| Malformed::new(message.id(), error))?;
+        let envelope = Envelope::new(message)?;
+        self.check_mirrors(headers, &envelope)
+            .map_err(|error| Malformed::new(envelope.id(), error))?;
+        Ok(envelope)
     }
 
-    fn check_mirrors(&self, head: &Parts, envelope: &Envelope) -> Result<(), Error> {
-        check_mirrored_target(&head.headers, envelope)?;
+    fn check_mirrors(&self, headers: &Headers<'_>, envelope: &Envelope) -> Result<(), Error> {
+        check_mirrored_target(headers, envelope)?;
         match envelope.name().and_then(|name| self.mirrored.get(name)) {
             Some(params) if envelope.method() == "tools/call" => {
-                check_mirrored_params(&head.headers, envelope, params, &envelope.arguments()?)
+                check_mirrored_params(headers.map, envelope, params, &envelope.arguments()?)
             }
             _ => Ok(()),
         }
@@ -232,7 +239,7 @@ where
             // A request that its headers rule out is not worth waiting for.
             let allowed = match settings.older {
                 Some(_) => Ok(()),
-                None => media::check(&head.method, &head.headers),
+                None => media::check(&head.method, &Headers::of(&head.headers)),
             };
             let read = match allowed {
                 Ok(()) => settings.read(body).await,

@@ -5,11 +5,10 @@ use std::sync::Arc;
 use axum::response::Response;
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
+use http::Method;
 use http::request::Parts;
-use http::{HeaderMap, HeaderName, Method};
-use mcp_axum_protocol::header;
 
-use super::mirror::VERSION;
+use super::Headers;
 use crate::wire::SERVED;
 
 /// Serves HTTP requests of revisions that the core does not speak.
@@ -21,16 +20,15 @@ pub trait Transport: Send + Sync + 'static {
     /// Starts to serve a request, or gives its head back if it is of revision 2026-07-28 after all.
     fn serve(
         self: Arc<Self>,
-        head: Parts,
+        head: Box<Parts>,
         body: Bytes,
     ) -> Result<BoxFuture<'static, Response>, Box<Parts>>;
 }
 
 /// Whether the headers alone show that a request is of revision 2026-07-28.
-pub(super) fn is_current(method: &Method, headers: &HeaderMap) -> bool {
-    const SESSION: HeaderName = HeaderName::from_static("mcp-session-id");
+pub(super) fn is_current(method: &Method, headers: &Headers<'_>) -> bool {
     let is_served = |value: &[u8]| value == SERVED.as_str().as_bytes();
     // With a session id, only the body and the session can tell.
-    header::values(headers.get_all(VERSION)).any(is_served)
-        && !(method == Method::POST && headers.contains_key(SESSION))
+    headers.revisions().any(is_served)
+        && !(method == Method::POST && headers.session.first.is_some())
 }

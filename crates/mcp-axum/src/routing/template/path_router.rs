@@ -42,8 +42,8 @@ impl UriTemplate {
         Arc::new(move |mut invocation, ()| {
             let (template, handler) = (self.clone(), handler.clone());
             Box::pin(async move {
-                invocation.parts = template
-                    .expose(&invocation.arguments, invocation.parts)
+                *invocation.parts = template
+                    .expose(&invocation.arguments, *invocation.parts)
                     .await?;
                 handler(invocation, &()).await
             })

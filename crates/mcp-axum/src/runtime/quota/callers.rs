@@ -7,7 +7,7 @@ use std::sync::atomic::AtomicUsize;
 use parking_lot::RwLock;
 
 use super::bucket::Bucket;
-use crate::auth::{Principal, owner_of};
+use crate::auth::Principal;
 use crate::util::digest::Digest;
 
 const SHARDS: usize = 16;
@@ -30,34 +30,30 @@ pub(super) struct Callers([RwLock<Shard>; SHARDS]);
 #[derive(Default)]
 #[repr(align(64))]
 struct Shard {
-    /// The keys are digests, so a caller cannot choose ones that collide.
-    by_owner: HashMap<Digest, Arc<CallerUsage>, foldhash::fast::RandomState>,
+    /// By `Principal::identity_hash`, which a caller cannot choose.
+    by_owner: HashMap<u64, Arc<CallerUsage>, foldhash::fast::RandomState>,
     /// The number of callers at which the idle ones are dropped.
     sweep_at: usize,
 }
 
 impl Callers {
     /// `now` is on the buckets' clock.
-    pub(super) fn of(
-        &self,
-        who: Option<&Principal>,
-        now: impl FnOnce() -> u64,
-    ) -> Arc<CallerUsage> {
-        let owner = owner_of(who);
-        let shard = &self.0[usize::from(owner[0]) % SHARDS];
-        if let Some(caller) = shard.read().by_owner.get(owner) {
+    pub(super) fn of(&self, who: Option<&Principal>, now: impl FnOnce() -> u64) -> Arc<CallerUsage> {
+        let owner = who.map_or(0, Principal::identity_hash);
+        let shard = &self.0[owner as usize % SHARDS];
+        if let Some(caller) = shard.read().by_owner.get(&owner) {
             return caller.clone();
         }
         let new = || {
             Arc::new(CallerUsage {
                 running: Counts::default(),
-                principal: who.map(|_| *owner),
+                principal: who.map(|who| *who.owner()),
                 bucket: Bucket::default(),
             })
         };
         let mut shard = shard.write();
         shard.sweep(now());
-        shard.by_owner.entry(*owner).or_insert_with(new).clone()
+        shard.by_owner.entry(owner).or_insert_with(new).clone()
     }
 }
 
