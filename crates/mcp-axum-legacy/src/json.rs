@@ -18,7 +18,7 @@ pub(crate) fn raw(value: &impl Serialize) -> Box<RawValue> {
 }
 
 pub(crate) fn text(value: &impl Serialize) -> String {
-    Box::<str>::from(raw(value)).into()
+    serde_json::to_string(value).expect("the library's own values serialize")
 }
 
 impl Object {

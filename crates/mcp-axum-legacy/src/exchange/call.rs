@@ -113,14 +113,17 @@ async fn relay(
             told = Some(access.clone());
             sink.send(Output::Streaming(access)).await;
         }
+        let mut messages = Vec::with_capacity(chunk.notifications.len());
         for notification in chunk.notifications {
             // A handler that runs again reports from its start, and progress may only grow.
             match notification.progress() {
                 done @ Some(_) if done <= *progress => continue,
                 done => *progress = done.or(*progress),
             }
-            let json = codec::notification(&notification, session.revision());
-            sink.send(Output::Message(json)).await;
+            messages.push(codec::notification(&notification, session.revision()));
+        }
+        if !messages.is_empty() {
+            sink.send(Output::Messages(messages)).await;
         }
         if let Some(response) = chunk.response {
             return response;

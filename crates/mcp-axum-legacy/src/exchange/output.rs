@@ -16,19 +16,19 @@ pub(crate) enum Output {
     Admitted,
     /// The request is slow or has more to say than its response. Reading what follows takes this.
     Streaming(RequiredAccess),
-    /// A notification, or a request to the client.
-    Message(String),
+    /// Notifications, or requests to the client.
+    Messages(Vec<String>),
     /// With its request's id, as JSON text.
     Reply(String, Reply),
 }
 
 impl Output {
-    /// Takes its message, if it has one. A reply goes on counting against the quotas.
-    pub(crate) fn take_json(&mut self) -> Option<String> {
+    /// Takes its messages. A reply goes on counting against the quotas.
+    pub(crate) fn take_json(&mut self) -> Vec<String> {
         match self {
-            Self::Admitted | Self::Streaming(_) => None,
-            Self::Message(json) => Some(std::mem::take(json)),
-            Self::Reply(_, reply) => Some(reply.take_json()),
+            Self::Admitted | Self::Streaming(_) => Vec::new(),
+            Self::Messages(messages) => std::mem::take(messages),
+            Self::Reply(_, reply) => vec![reply.take_json()],
         }
     }
 }
@@ -44,7 +44,7 @@ pub(crate) struct Sink {
 
 impl Sink {
     pub(crate) fn new(streams: bool) -> (Self, Outputs) {
-        let (sender, outputs) = mpsc::channel(16);
+        let (sender, outputs) = mpsc::channel(4);
         (Self { sender, streams }, outputs)
     }
 
@@ -135,9 +135,9 @@ impl Reply {
     }
 
     /// One body for several replies, which count against the quotas until it has gone.
-    pub(crate) fn join(mut replies: Vec<Self>, write: fn(Vec<String>) -> Vec<u8>) -> Bytes {
+    pub(crate) fn join(mut replies: Vec<Self>, write: fn(Vec<String>) -> Bytes) -> Bytes {
         let messages = replies.iter_mut().map(Self::take_json).collect();
-        Bytes::from_owner(Held(write(messages).into(), replies))
+        Bytes::from_owner(Held(write(messages), replies))
     }
 
     /// `bytes`, during whose sending its request still counts against the quotas.

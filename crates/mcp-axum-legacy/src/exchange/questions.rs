@@ -92,7 +92,12 @@ impl<'a> Questions<'a> {
         session.server.store().write(&write).await?;
         self.open.push(id.clone());
         request.extend(json::message().with("id", &id));
-        if self.sink.streams() && self.sink.send(Output::Message(json::text(&request))).await {
+        if self.sink.streams()
+            && self
+                .sink
+                .send(Output::Messages(vec![json::text(&request)]))
+                .await
+        {
             return Ok(id);
         }
         Err(no_stream())
@@ -131,7 +136,7 @@ impl<'a> Questions<'a> {
             self.forget(&id).await;
             let notice = json::notification("notifications/cancelled", json!({"requestId": id}));
             if self.sink.streams() {
-                self.sink.send(Output::Message(notice)).await;
+                self.sink.send(Output::Messages(vec![notice])).await;
             }
         }
     }

@@ -152,7 +152,7 @@ async fn deliver(
     };
     drop(refuse);
     while !ready.is_empty() {
-        let messages = ready.iter_mut().filter_map(Output::take_json).collect();
+        let messages = ready.iter_mut().flat_map(Output::take_json).collect();
         if let Err(error) = streams.send(&session, messages).await {
             // The client would otherwise wait for a message that never comes.
             tracing::debug!(%error, "a message could not be delivered; ending its session");

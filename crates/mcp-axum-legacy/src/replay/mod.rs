@@ -17,9 +17,10 @@ pub(crate) use reader::{resume, unknown_event};
 use serde::{Deserialize, Serialize};
 pub(crate) use writer::respond;
 
+use crate::json;
 use crate::session::Session;
 
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Default, Deserialize)]
 struct Log {
     format: Format<1>,
     /// The lease of the instance that is writing, until the stream has ended.
@@ -35,11 +36,55 @@ struct Log {
     access: Vec<RequiredAccess>,
 }
 
+/// A `Log` without its events.
+#[derive(Serialize)]
+struct Head<'a> {
+    format: Format<1>,
+    lease: Option<&'a str>,
+    last: u64,
+    unanswered: &'a [String],
+    access: &'a [RequiredAccess],
+}
+
+fn write_events<'a>(
+    record: &mut Vec<u8>,
+    start: &str,
+    events: impl Iterator<Item = &'a (u64, String)>,
+) {
+    record.extend_from_slice(start.as_bytes());
+    for (place, (number, json)) in events.enumerate() {
+        record.extend_from_slice(if place == 0 { b"[" } else { b",[" });
+        record.extend_from_slice(itoa::Buffer::new().format(*number).as_bytes());
+        record.push(b',');
+        json_escape_simd::escape_into(json, record);
+        record.push(b']');
+    }
+    record.push(b']');
+}
+
 fn key(session: &Session, stream: &str) -> String {
     format!("replay:{}:{stream}", session.name())
 }
 
 impl Log {
+    /// Its record. The events are nearly all of it, and are escaped by the quicker library.
+    fn encode(&self, lease: Option<&str>) -> Vec<u8> {
+        let small = json::text(&Head {
+            format: self.format,
+            lease,
+            last: self.last,
+            unanswered: &self.unanswered,
+            access: &self.access,
+        });
+        let mut record = small.into_bytes();
+        record.pop();
+        write_events(&mut record, r#","messages":["#, self.messages.iter());
+        write_events(&mut record, r#","responses":["#, self.responses.iter());
+        record.push(b'}');
+        record.shrink_to_fit();
+        record
+    }
+
     fn into_events_after(self, seen: u64) -> Vec<(u64, String)> {
         let all = self.messages.into_iter().chain(self.responses);
         let mut events: Vec<_> = all.filter(|(number, _)| *number > seen).collect();

@@ -110,7 +110,7 @@ impl Reader {
         loop {
             let (lease, unanswered) = (log.lease.take(), std::mem::take(&mut log.unanswered));
             for (number, json) in log.into_events_after(self.seen) {
-                let event = sse::message(Some(&sse::id(&self.stream, number)), &json);
+                let event = sse::message(Some((&self.stream, number)), &json);
                 self.connection.send(event).await.ok()?;
                 self.seen = number;
             }

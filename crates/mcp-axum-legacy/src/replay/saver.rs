@@ -7,8 +7,7 @@ use mcp_axum::store::{StoreError, Write};
 use tokio::time::Instant;
 
 use super::budget::Kept;
-use super::{Log, key};
-use crate::json;
+use super::key;
 use crate::session::{Session, Signal};
 
 /// What a record costs besides its value.
@@ -32,25 +31,25 @@ impl Saver {
     }
 
     /// Saves the log of a running stream, and says whether it could. A failure costs only the
-    /// chance to resume.
-    pub(super) async fn save(&mut self, mut log: Log, has_reader: bool) -> bool {
+    /// chance to resume. `log` gives its record under a lease, and whether it has a reader.
+    pub(super) async fn save(&mut self, log: impl FnOnce(&str) -> (Vec<u8>, bool)) -> bool {
         let saving = async {
             let lease = match self.lease.take() {
                 Some(lease) => lease,
                 None => self.session.server.host.lease().await?,
             };
-            log.lease = Some(self.lease.insert(lease).id.clone());
-            self.write(&log).await
+            let (log, has_reader) = log(&self.lease.insert(lease).id);
+            self.write(log).await?;
+            if has_reader {
+                self.session.hint(Signal::Logged(&self.stream)).await;
+            }
+            Ok(())
         };
-        let saved = saving.await.inspect_err(warn).is_ok();
-        if saved && has_reader {
-            self.session.hint(Signal::Logged(&self.stream)).await;
-        }
-        saved
+        saving.await.inspect_err(warn).is_ok()
     }
 
-    pub(super) async fn finish(mut self, log: Log, was_delivered: bool) {
-        let (Ok(bytes), Some(version)) = (self.write(&log).await.inspect_err(warn), self.version)
+    pub(super) async fn finish(mut self, log: Vec<u8>, was_delivered: bool) {
+        let (Ok(bytes), Some(version)) = (self.write(log).await.inspect_err(warn), self.version)
         else {
             // A reader must not wait for an end that the log will never show.
             self.lease.iter().for_each(|lease| lease.retire());
@@ -77,11 +76,11 @@ impl Saver {
         }
     }
 
-    async fn write(&mut self, log: &Log) -> Result<usize, StoreError> {
+    async fn write(&mut self, value: Vec<u8>) -> Result<usize, StoreError> {
         let (server, key) = (&self.session.server, key(&self.session, &self.stream));
-        let value = json::text(log);
+
         let bytes = value.len();
-        let mut write = Write::put(&key, self.version, value.into(), server.limits.replay_time);
+        let mut write = Write::put(&key, self.version, value, server.limits.replay_time);
         // The record may have expired, or a write that seemed to fail may have happened.
         while !server.store().write(&write).await? {
             write.expected = server.store().get(&key).await?.map(|record| record.version);

@@ -23,7 +23,7 @@ const LAG: Duration = Duration::from_millis(100);
 const PATIENCE: Duration = Duration::from_secs(1);
 
 /// What the connection's side tells the store's side, which it never waits for.
-#[derive(Clone, Default)]
+#[derive(Default)]
 struct Recorded {
     log: Log,
     /// Whether a later connection has taken the stream over.
@@ -49,11 +49,11 @@ pub(crate) async fn respond(
     outputs: Outputs,
 ) -> Response {
     let name = random::<8>();
-    let opening = sse::opening(session.revision(), &sse::id(&name, 0));
+    let opening = sse::opening(session.revision(), (&name, 0));
     let mut recorded = Recorded::default();
     recorded.log.unanswered = ids;
     let (recorded, to_save) = watch::channel(recorded);
-    let (connection, events) = mpsc::channel(16);
+    let (connection, events) = mpsc::channel(2);
     let (exists, first_save) = oneshot::channel();
 
     let (limits, resumed) = (
@@ -91,16 +91,18 @@ async fn keep_saved(
 ) {
     let mut exists = Some(exists);
     loop {
-        let Recorded {
-            log,
-            has_reader,
-            has_ended,
-            was_delivered,
-        } = recorded.borrow_and_update().clone();
-        if has_ended {
+        if recorded.borrow().has_ended {
+            let (log, was_delivered) = {
+                let ended = recorded.borrow();
+                (ended.log.encode(None), ended.was_delivered)
+            };
             return saver.finish(log, was_delivered).await;
         }
-        let saved = saver.save(log, has_reader).await;
+        let log = |lease: &str| {
+            let recorded = recorded.borrow_and_update();
+            (recorded.log.encode(Some(lease)), recorded.has_reader)
+        };
+        let saved = saver.save(log).await;
         drop(exists.take());
         if saved {
             let _ = timeout(renewal, recorded.changed()).await;
@@ -143,12 +145,12 @@ impl Writer {
         self.replies
     }
 
-    /// Logs an output, and gives its event.
+    /// Logs an output, and gives its events.
     fn record(&mut self, mut output: Output) -> Option<Bytes> {
         let access = match &output {
             Output::Streaming(access) => Some(access.clone()),
             Output::Reply(_, reply) => reply.required_access(),
-            Output::Admitted | Output::Message(_) => None,
+            Output::Admitted | Output::Messages(_) => None,
         };
         // It is saved with the first event that it guards.
         self.recorded.send_if_modified(|Recorded { log, .. }| {
@@ -156,25 +158,28 @@ impl Writer {
                 .extend(access.filter(|it| !log.access.contains(it)));
             false
         });
-        let json = output.take_json()?;
-        let number = self.recorded.borrow().log.last + 1;
-        let event = sse::message(Some(&sse::id(&self.stream, number)), &json);
+        let messages = Some(output.take_json()).filter(|it| !it.is_empty())?;
+        let first = self.recorded.borrow().log.last + 1;
+        let ids = (first..).map(|number| Some((&*self.stream, number)));
+        let events = sse::events(ids.zip(messages.iter().map(String::as_str)));
         self.recorded.send_modify(|Recorded { log, .. }| {
-            log.last = number;
+            log.last += messages.len() as u64;
             if let Output::Reply(answered, reply) = output {
                 log.unanswered.retain(|id| *id != answered);
-                log.responses.push((number, json));
+                log.responses.extend((first..).zip(messages));
                 return self.replies.push(reply);
             }
-            self.message_bytes += json.len();
-            while self.message_bytes > self.replay_size
-                && let Some((_, oldest)) = log.messages.pop_front()
-            {
-                self.message_bytes -= oldest.len();
+            for (number, json) in (first..).zip(messages) {
+                self.message_bytes += json.len();
+                while self.message_bytes > self.replay_size
+                    && let Some((_, oldest)) = log.messages.pop_front()
+                {
+                    self.message_bytes -= oldest.len();
+                }
+                log.messages.push_back((number, json));
             }
-            log.messages.push_back((number, json));
         });
-        Some(event)
+        Some(events)
     }
 }
 

@@ -44,10 +44,10 @@ async fn notifications(
     let stream = notifications_prefix(session) + &random::<8>();
     let opening = match missed {
         true => sse::COMMENT.into(),
-        false => sse::opening(session.revision(), &sse::id(&stream, 0)),
+        false => sse::opening(session.revision(), (&stream, 0)),
     };
     let events = messages
         .zip(futures_util::stream::iter(1..))
-        .map(move |(json, number)| sse::message(Some(&sse::id(&stream, number)), &json));
+        .map(move |(json, number)| sse::message(Some((&stream, number)), &json));
     Ok(sse::respond(session, opening, events))
 }

@@ -1,4 +1,5 @@
 use axum::response::{IntoResponse, Response};
+use bytes::Bytes;
 use futures_util::{StreamExt, stream};
 use http::request::Parts;
 use http::{HeaderValue, StatusCode};
@@ -141,7 +142,7 @@ async fn respond(
     }
     let mut early = Vec::new();
     while let Some(output) = outputs.recv().await {
-        let needs_stream = matches!(output, Output::Streaming(_) | Output::Message(_));
+        let needs_stream = matches!(output, Output::Streaming(_) | Output::Messages(_));
         early.push(output);
         if needs_stream && accepted.stream {
             return match session.is_stored() {
@@ -169,7 +170,7 @@ async fn respond(
 fn unlogged(session: &Session, early: Vec<Output>, outputs: Outputs) -> Response {
     let outputs = stream::iter(early).chain(sse::received(outputs));
     let events = outputs.filter_map(async |mut output| {
-        let event = sse::message(None, &output.take_json()?);
+        let event = Some(sse::unnumbered(&output.take_json())).filter(|it| !it.is_empty())?;
         Some(match output {
             Output::Reply(_, reply) => reply.hold_until_sent(event),
             _ => event,
@@ -185,11 +186,8 @@ fn whole(reply: Reply, accepted: Accepted) -> Response {
     stream_response(Reply::join(vec![reply], events).into())
 }
 
-fn events(messages: Vec<String>) -> Vec<u8> {
-    messages
-        .iter()
-        .flat_map(|json| sse::message(None, json))
-        .collect()
+fn events(messages: Vec<String>) -> Bytes {
+    sse::unnumbered(&messages)
 }
 
 /// A cancelled request gets no response, which only a stream can express.

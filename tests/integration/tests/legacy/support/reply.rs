@@ -1,3 +1,4 @@
+use std::collections::VecDeque;
 use std::time::Duration;
 
 use axum::body::Body;
@@ -17,6 +18,8 @@ pub(crate) struct Reply {
     pub(crate) last_id: String,
     headers: HeaderMap,
     body: Body,
+    /// The rest of the last frame, which may hold several events.
+    unread: VecDeque<String>,
 }
 
 impl Reply {
@@ -27,6 +30,7 @@ impl Reply {
             last_id: String::new(),
             headers: head.headers,
             body,
+            unread: VecDeque::new(),
         }
     }
 
@@ -40,12 +44,16 @@ impl Reply {
 
     /// The next event or comment as it was written, or the whole of a JSON body.
     pub(crate) async fn event(&mut self) -> Option<String> {
-        let frame = self.body.frame().await?.unwrap().into_data().unwrap();
-        let event = str::from_utf8(&frame).unwrap().trim_end_matches('\n');
+        if self.unread.is_empty() {
+            let frame = self.body.frame().await?.unwrap().into_data().unwrap();
+            let events = str::from_utf8(&frame).unwrap().trim_end_matches('\n');
+            self.unread.extend(events.split("\n\n").map(str::to_owned));
+        }
+        let event = self.unread.pop_front()?;
         if let Some(id) = event.lines().find_map(|line| line.strip_prefix("id: ")) {
             self.last_id = id.to_owned();
         }
-        Some(event.to_owned())
+        Some(event)
     }
 
     async fn message(&mut self) -> Option<Value> {
