@@ -22,7 +22,10 @@ use crate::util::digest::{self, Digest};
 /// Issuer, subject and tenant together are the caller's identity: quotas, idempotency keys,
 /// handles and tasks belong to that triple.
 #[derive(Clone)]
-pub struct Principal(Arc<(PrincipalBuilder, Identity)>, Option<Arc<RequiredScopes>>);
+pub struct Principal(
+    Arc<(PrincipalBuilder, Identity)>,
+    Option<Arc<RequiredScopes>>,
+);
 
 /// Issuer, subject and tenant, as keys.
 #[derive(Clone)]

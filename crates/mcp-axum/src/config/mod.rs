@@ -12,6 +12,7 @@ mod view;
 pub use limits::Limits;
 pub(crate) use limits::{CallLimits, JsonLimits, Overrides, Work};
 
+pub use setters::define_limits;
 pub use settings::ReplyMode;
 pub(crate) use settings::Settings;
 pub use spec::TaskSupport;

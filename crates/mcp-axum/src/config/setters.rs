@@ -51,3 +51,5 @@ macro_rules! __limits {
         }
     };
 }
+
+pub use __limits as define_limits;

@@ -52,9 +52,9 @@ pub(crate) use plugin::OnRevoke;
 pub use plugin::{Attachment, Plugin};
 pub use unit_of_work::UnitOfWork;
 
-#[doc(inline)]
-pub use crate::__limits as limits;
 pub use crate::call::CommitStep;
+#[doc(inline)]
+pub use crate::config::define_limits as limits;
 pub use crate::dispatch::{
     Chunk, Granted, Reply, ReplyStream, RequiredAccess, Response, SubscriptionSlot,
 };

@@ -38,7 +38,11 @@ struct Shard {
 
 impl Callers {
     /// `now` is on the buckets' clock.
-    pub(super) fn of(&self, who: Option<&Principal>, now: impl FnOnce() -> u64) -> Arc<CallerUsage> {
+    pub(super) fn of(
+        &self,
+        who: Option<&Principal>,
+        now: impl FnOnce() -> u64,
+    ) -> Arc<CallerUsage> {
         let owner = who.map_or(0, Principal::identity_hash);
         let shard = &self.0[owner as usize % SHARDS];
         if let Some(caller) = shard.read().by_owner.get(&owner) {
