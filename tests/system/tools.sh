@@ -38,13 +38,6 @@ conda_install() {
   hash -r
 }
 
-# cargo_install CRATE VERSION. It runs for seconds, so an optimized build would not pay.
-cargo_install() {
-  [[ $("$1" --version 2>/dev/null) == *" $2" ]] && return
-  cargo install --quiet --locked --debug --config profile.dev.debug=false \
-    --target-dir "$SYSTEM_TOOLS/build" --root "$SYSTEM_TOOLS" "$1@$2"
-}
-
 install_programs() {
   local missing=()
   have curl || missing+=(curl)
@@ -85,17 +78,6 @@ install_npm_packages() {
   # Node looks for packages only in the folders above a script.
   [[ -L $system_dir/node_modules ]] || rm -rf "$system_dir/node_modules"
   ln -sfn "$home/node_modules" "$system_dir/node_modules"
-}
-
-# build_release VERSION TARGET PROFILE FOLDER: puts that release's testbed into the folder.
-build_release() {
-  local -A commits=([0.1.0]=1a5e512)
-  local source=$SYSTEM_TOOLS/release-$1 program=$4/testbed-$1
-  [[ -x $program ]] && return
-  mkdir -p "$source"
-  git -C "$system_dir/../.." archive "${commits[$1]}" | tar -x -C "$source"
-  cargo build --locked --manifest-path "$source/Cargo.toml" --target-dir "$2" --profile "$3" -p testbed
-  install -D "$2/${3/dev/debug}/testbed" "$program"
 }
 
 install_tools() {
