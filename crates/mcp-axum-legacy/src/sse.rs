@@ -15,7 +15,7 @@ use crate::Revision;
 use crate::session::Session;
 
 /// How long a client waits before it resumes.
-const RETRY_MS: u32 = 1000;
+const RETRY_MS: &str = "1000";
 /// Room for what an event has besides its message.
 const FRAMING: usize = 64;
 pub(crate) const COMMENT: &str = ": keep-alive\n\n";
@@ -73,11 +73,11 @@ pub(crate) fn parse_id(id: &str) -> Option<Id<'_>> {
 
 /// The first bytes of a stream, which also get its headers through proxies. Only 2025-11-25 has
 /// the empty event that gives a client an id to resume from.
-pub(crate) fn opening(revision: Revision, (stream, number): Id<'_>) -> Bytes {
+pub(crate) fn opening(revision: Revision, stream: &str) -> Bytes {
     match revision {
-        Revision::V2025_11_25 => {
-            format!("id: {stream}-{number}\nretry: {RETRY_MS}\ndata: \n\n").into()
-        }
+        Revision::V2025_11_25 => ["id: ", stream, "-0\nretry: ", RETRY_MS, "\ndata: \n\n"]
+            .concat()
+            .into(),
         _ => COMMENT.into(),
     }
 }

@@ -17,7 +17,6 @@ pub(crate) use reader::{resume, unknown_event};
 use serde::{Deserialize, Serialize};
 pub(crate) use writer::respond;
 
-use crate::json;
 use crate::session::Session;
 
 #[derive(Default, Deserialize)]
@@ -63,20 +62,23 @@ fn write_events<'a>(
 }
 
 fn key(session: &Session, stream: &str) -> String {
-    format!("replay:{}:{stream}", session.name())
+    ["replay:", session.name(), ":", stream].concat()
 }
 
 impl Log {
     /// Its record. The events are nearly all of it, and are escaped by the quicker library.
     fn encode(&self, lease: Option<&str>) -> Vec<u8> {
-        let small = json::text(&Head {
+        let events = self.messages.iter().chain(&self.responses);
+        let mut record =
+            Vec::with_capacity(events.map(|(_, json)| json.len() * 2).sum::<usize>() + 2048);
+        let head = Head {
             format: self.format,
             lease,
             last: self.last,
             unanswered: &self.unanswered,
             access: &self.access,
-        });
-        let mut record = small.into_bytes();
+        };
+        serde_json::to_writer(&mut record, &head).expect("the library's own values serialize");
         record.pop();
         write_events(&mut record, r#","messages":["#, self.messages.iter());
         write_events(&mut record, r#","responses":["#, self.responses.iter());

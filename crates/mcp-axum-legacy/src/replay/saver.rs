@@ -55,8 +55,10 @@ impl Saver {
             self.lease.iter().for_each(|lease| lease.retire());
             return;
         };
-        // Always, since word of a reader may still be on its way.
-        self.session.hint(Signal::Logged(&self.stream)).await;
+        // Only a log that was saved while it ran can have a reader, of whom word may be on its way.
+        if self.lease.is_some() {
+            self.session.hint(Signal::Logged(&self.stream)).await;
+        }
         let server = &self.session.server;
         let log = Kept {
             key: key(&self.session, &self.stream),

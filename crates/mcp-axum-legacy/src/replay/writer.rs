@@ -49,7 +49,7 @@ pub(crate) async fn respond(
     outputs: Outputs,
 ) -> Response {
     let name = random::<8>();
-    let opening = sse::opening(session.revision(), (&name, 0));
+    let opening = sse::opening(session.revision(), &name);
     let mut recorded = Recorded::default();
     recorded.log.unanswered = ids;
     let (recorded, to_save) = watch::channel(recorded);

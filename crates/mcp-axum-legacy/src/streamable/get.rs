@@ -44,7 +44,7 @@ async fn notifications(
     let stream = notifications_prefix(session) + &random::<8>();
     let opening = match missed {
         true => sse::COMMENT.into(),
-        false => sse::opening(session.revision(), (&stream, 0)),
+        false => sse::opening(session.revision(), &stream),
     };
     let events = messages
         .zip(futures_util::stream::iter(1..))

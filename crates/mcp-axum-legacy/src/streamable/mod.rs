@@ -186,7 +186,12 @@ impl Route {
 fn single(headers: &HeaderMap, (key, name): Header) -> Result<Option<Cow<'_, str>>, Error> {
     let text =
         |value| str::from_utf8(value).map_or_else(|_| String::from_utf8_lossy(value), Cow::from);
-    let mut values = header::values(headers.get_all(key)).map(text);
+    // A request has few headers, so this is quicker than hashing the name.
+    let lines = headers
+        .iter()
+        .filter(|(found, _)| **found == key)
+        .map(|(_, line)| line);
+    let mut values = header::values(lines).map(text);
     let Some(first) = values.next() else {
         return Ok(None);
     };

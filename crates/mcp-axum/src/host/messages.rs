@@ -1,3 +1,4 @@
+use std::pin::pin;
 use std::sync::{Arc, Weak};
 
 use bytes::Bytes;
@@ -46,7 +47,7 @@ impl Host {
             if let Some(who) = head.extensions.get_mut::<Principal>() {
                 who.record_required_scopes();
             }
-            Ok((token, Box::pin(dispatch(server, head, envelope, accepted))))
+            Ok((token, server, envelope))
         });
         let started = started.map_err(|error| {
             error
@@ -55,13 +56,14 @@ impl Host {
             Reply::Whole(Err(error))
         });
         async move {
-            let (token, mut replying) = match started {
+            let (token, server, envelope) = match started {
                 Ok(started) => started,
                 Err(refusal) => return refusal,
             };
+            let replying = pin!(dispatch(server, head, envelope, accepted));
             // Made last, so that it fires before the handler is dropped.
             let guard = token.drop_guard();
-            let mut reply = (&mut replying).await;
+            let mut reply = replying.await;
             match &mut reply {
                 Reply::Whole(_) => drop(guard.disarm()),
                 Reply::Stream(stream) => stream.cancel_on_drop = Some(guard),
