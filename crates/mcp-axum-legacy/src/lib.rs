@@ -14,7 +14,7 @@
 //! layers and handlers. A handler's questions become requests from the server to the client.
 //! Sessions live in the endpoint's [`Store`](mcp_axum::store::Store), so instances that share
 //! one need no sticky routing. With [`Legacy::sessionless`] they need share nothing. A 2026-07-28
-//! request never enters this crate.
+//! request enters this crate only if it names a session, and is then given back.
 #![warn(missing_docs)]
 
 mod codec;
@@ -28,14 +28,14 @@ mod name;
 mod refusal;
 mod replay;
 
+mod detach;
 mod server;
 mod session;
 mod settings;
 mod sse;
 mod streamable;
 mod sunset;
-mod tally;
-mod to_the_end;
+mod window_count;
 
 pub use limits::SessionLimits;
 pub use mcp_axum_protocol::Revision;

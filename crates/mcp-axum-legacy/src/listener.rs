@@ -93,7 +93,7 @@ pub(crate) async fn open(
     let (stream, granted) = match listen(session, head.clone(), &id, &uris).await {
         Ok(opened) => opened,
         Err(error) => {
-            resign(session, &name).await;
+            unregister(session, &name).await;
             return Err(error.to_response(Some(&id)).into());
         }
     };
@@ -127,7 +127,7 @@ fn everything(uris: &BTreeSet<String>) -> Vec<String> {
     uris.iter().map(updated).chain(lists).collect()
 }
 
-async fn resign(session: &Session, name: &str) {
+async fn unregister(session: &Session, name: &str) {
     let resigned = session.update(|state| {
         state.listener.take_if(|listener| listener == name);
         Ok(())
@@ -147,7 +147,7 @@ impl Listener {
             _ = self.relay(backlog) => {}
         }
         drop((self.stream, self.sender, sender));
-        resign(&session, &self.name).await;
+        unregister(&session, &self.name).await;
     }
 
     /// Returns when the stream should end.
@@ -182,7 +182,7 @@ impl Listener {
 
     async fn catch_up(&mut self) -> Option<()> {
         let state = match self.session.renew().await {
-            Err(error) if is_passing(&error) => return Some(()),
+            Err(error) if is_transient(&error) => return Some(()),
             state => state.ok()?,
         };
         state.listener.filter(|listener| *listener == self.name)?;
@@ -202,7 +202,7 @@ impl Listener {
         head.extensions.insert(self.granted.clone());
         let stream;
         (stream, self.granted) = match listen(&self.session, head, &id, &self.wanted).await {
-            Err(error) if is_passing(&error) => return Some(()),
+            Err(error) if is_transient(&error) => return Some(()),
             opened => opened.ok()?,
         };
         while let Some(chunk) = self.stream.next().now_or_never().flatten() {
@@ -214,6 +214,6 @@ impl Listener {
 }
 
 /// Whether it is only an outage or a quota that is in the way.
-fn is_passing(error: &Error) -> bool {
+fn is_transient(error: &Error) -> bool {
     error.retry_after().is_some()
 }

@@ -14,7 +14,7 @@ use crate::refusal::over_quota;
 use crate::replay::Budget;
 use crate::session::{Activity, Cache, Turns};
 use crate::sunset::Sunset;
-use crate::tally::Tally;
+use crate::window_count::WindowCount;
 use crate::{Revision, SessionLimits};
 
 pub(crate) struct Server {
@@ -22,12 +22,12 @@ pub(crate) struct Server {
     pub(crate) limits: SessionLimits,
     pub(crate) replays: Budget,
     /// The sessions whose records were lately renewed, so that few requests have to write.
-    pub(crate) renewals: Tally,
+    pub(crate) renewals: WindowCount,
     pub(crate) activity: Activity,
     pub(crate) cache: Cache,
     pub(crate) rosters: Turns,
-    reconnects: Tally,
-    notifications: Tally,
+    reconnects: WindowCount,
+    notifications: WindowCount,
     sunset: Option<Sunset>,
     /// By revision. Looking a metric up takes a lock that all callers share.
     requests: [OnceLock<metrics::Counter>; 4],
@@ -41,11 +41,11 @@ impl Server {
             cache: Cache::new(&host, limits.idle_time / 20),
             requests: Default::default(),
             replays: Budget::default(),
-            renewals: Tally::new(limits.idle_time / 20),
+            renewals: WindowCount::new(limits.idle_time / 20),
             activity: Activity::new(limits.idle_time),
             rosters: Turns::new(),
-            reconnects: Tally::new(Duration::from_secs(60)),
-            notifications: Tally::new(Duration::from_secs(1)),
+            reconnects: WindowCount::new(Duration::from_secs(60)),
+            notifications: WindowCount::new(Duration::from_secs(1)),
             host,
             limits,
             sunset,
@@ -93,7 +93,7 @@ impl Server {
     }
 }
 
-fn admit(tally: &Tally, whose: &str, name: &'static str, limit: u32) -> Result<(), Error> {
+fn admit(tally: &WindowCount, whose: &str, name: &'static str, limit: u32) -> Result<(), Error> {
     if tally.add(whose) <= limit {
         return Ok(());
     }

@@ -15,6 +15,7 @@ mod mirrored;
 pub mod portability;
 mod results;
 mod revision;
+mod string;
 mod weight;
 
 pub use content::{Annotations, Content, Icon, ResourceContents, Role};
@@ -25,6 +26,7 @@ pub use message::{Malformed, Message, Params, RawMeta};
 pub use mirrored::MirroredParam;
 pub use results::{PromptMessage, PromptResult, ToolResult};
 pub use revision::Revision;
+pub use string::{room_for_text, write_string};
 pub use weight::{outweighs, weigh};
 
 /// The identifier of the Tasks extension.

@@ -210,6 +210,9 @@ impl<S: Sync, T: Transaction> FromRequestParts<S> for OpenTransaction<T> {
         if let Some(call) = call(parts) {
             call.begin_transaction().await;
         }
+        if let Some(unit) = unit(parts) {
+            unit.take_transaction().await?;
+        }
         let unit = unit(parts).filter(|unit| unit.is_transactional());
         let unit = unit.ok_or_else(|| {
             Error::missing_layer(

@@ -12,10 +12,10 @@ use std::collections::HashMap;
 use std::sync::{Arc, Once};
 use std::time::Duration;
 
-use mcp_axum::Error;
 use mcp_axum::host::Host;
 use mcp_axum::store::Write;
 use mcp_axum::store::record::{Format, millis, now_ms, random};
+use mcp_axum::{Error, Principal};
 use mcp_axum_outbound::Reach;
 use moka::future::Cache;
 use parking_lot::Mutex;
@@ -36,8 +36,8 @@ const PRINCIPALS: u64 = 100_000;
 const LONGEST_URL: usize = 2048;
 /// How long a replaced secret still signs.
 const ROTATION: Duration = Duration::from_mins(5);
-/// The longest grant of a subscription that a restart would lose.
-const LIFETIME_WITHOUT_PERSISTENCE: Duration = Duration::from_mins(5);
+/// The longest grant of a subscription that a restart would lose, or whose access cannot be checked.
+const SHORT_LIFETIME: Duration = Duration::from_mins(5);
 
 pub(crate) struct Webhooks {
     host: Host,
@@ -108,16 +108,18 @@ impl Webhooks {
         })
     }
 
-    fn longest_lifetime(&self) -> Duration {
+    fn longest_lifetime(&self, who: &Principal) -> Duration {
         let longest = self.limits.webhook_time;
         match (self.log.journal.is_durable(), self.host.has_lasting_key()) {
-            (true, true) => return longest,
+            // Only a refresh can show that such a grant still holds.
+(true, true) if self.host.loses_grant_when_saved(who) => {}
+(true, true) => return longest,
             (true, false) => self.warned_of_key.call_once(|| {
                 tracing::warn!("a restart loses webhook subscriptions, so they are granted for 5 minutes; give the builder a `sealing_key`");
             }),
             (false, _) => {}
         }
-        longest.min(LIFETIME_WITHOUT_PERSISTENCE)
+        longest.min(SHORT_LIFETIME)
     }
 
     /// Makes a subscription that starts at `position`, or refreshes the one that there is.
@@ -132,7 +134,7 @@ impl Webhooks {
         let (host, key) = (&self.host, &address.key);
         let who = subscriber.who.as_ref();
         let who = who.ok_or_else(|| Error::internal("a webhook has no principal"))?;
-        let (asked_at_ms, lifetime) = (now_ms(), lifetime.min(self.longest_lifetime()));
+        let (asked_at_ms, lifetime) = (now_ms(), lifetime.min(self.longest_lifetime(who)));
         let mut terms = SealedFields {
             url: address.url.clone(),
             principal: Host::save_principal(who),

@@ -170,6 +170,7 @@ impl Session {
         params: Object,
         streams: bool,
     ) -> host::Reply {
+        head.method = http::Method::POST;
         // They mirror the client's request, and not this one.
         head.headers.remove(mcp_axum_protocol::header::METHOD);
         head.headers.remove(mcp_axum_protocol::header::NAME);

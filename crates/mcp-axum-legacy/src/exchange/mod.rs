@@ -92,7 +92,7 @@ impl Exchange {
     pub(crate) async fn start(&mut self, head: Box<Parts>, message: Message) -> Started {
         let session = &self.session;
         let starting = async {
-            match session_methods::is_one(session, message.method()) {
+            match session_methods::handles(session, message.method()) {
                 true => Box::pin(session_methods::serve(session, head, message))
                     .await
                     .map(Started::Ended),
@@ -126,7 +126,7 @@ impl Exchange {
     }
 
     async fn run(mut self, head: Box<Parts>, message: Message, sink: Sink) {
-        let is_call = !session_methods::is_one(&self.session, message.method());
+        let is_call = !session_methods::handles(&self.session, message.method());
         let started = {
             let mut starting = pin!(self.start(head, message));
             // The core makes its checks in its first poll.
@@ -162,12 +162,15 @@ pub(crate) async fn accept(
             );
             Ok(())
         }
-        other => take_note(session, other).await,
+        other => handle_notification(session, other).await,
     }
 }
 
 /// Acts on a notification, or on the client's answer to a question.
-pub(crate) async fn take_note(session: &Session, incoming: Incoming) -> Result<(), Error> {
+pub(crate) async fn handle_notification(
+    session: &Session,
+    incoming: Incoming,
+) -> Result<(), Error> {
     if !session.is_stored() {
         return Ok(());
     }

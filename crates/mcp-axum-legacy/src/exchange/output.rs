@@ -91,7 +91,7 @@ impl Reply {
     /// For an error of this crate's own, which is counted here.
     pub(crate) fn error(id: &str, error: &Error) -> Self {
         let refused = is_refusal(error.status()).then(|| refuse(error, Some(id)));
-        // The caller's rate limit has had its say.
+        // It has already been charged to the rate limit.
         let uncharged = refused.map(|mut response| {
             response.extensions_mut().clear();
             response

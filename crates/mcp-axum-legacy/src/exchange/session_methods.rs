@@ -11,7 +11,7 @@ use crate::session::Session;
 use crate::{Revision, incoming, refusal};
 
 /// Whether `serve` answers this method. Any other is for the endpoint's router.
-pub(super) fn is_one(session: &Session, method: &str) -> bool {
+pub(super) fn handles(session: &Session, method: &str) -> bool {
     matches!(
         method,
         "ping" | "initialize" | "logging/setLevel" | "resources/subscribe" | "resources/unsubscribe"

@@ -13,6 +13,7 @@ use std::collections::VecDeque;
 pub(crate) use budget::Budget;
 use mcp_axum::host::RequiredAccess;
 use mcp_axum::store::record::Format;
+use mcp_axum_protocol::write_string;
 pub(crate) use reader::{resume, unknown_event};
 use serde::{Deserialize, Serialize};
 pub(crate) use writer::respond;
@@ -55,7 +56,7 @@ fn write_events<'a>(
         record.extend_from_slice(if place == 0 { b"[" } else { b",[" });
         record.extend_from_slice(itoa::Buffer::new().format(*number).as_bytes());
         record.push(b',');
-        json_escape_simd::escape_into(json, record);
+        write_string(record, json);
         record.push(b']');
     }
     record.push(b']');
@@ -70,7 +71,7 @@ impl Log {
     fn encode(&self, lease: Option<&str>) -> Vec<u8> {
         let events = self.messages.iter().chain(&self.responses);
         let mut record =
-            Vec::with_capacity(events.map(|(_, json)| json.len() * 2).sum::<usize>() + 2048);
+            Vec::with_capacity(events.map(|(_, json)| json.len() * 5 / 4).sum::<usize>() + 2048);
         let head = Head {
             format: self.format,
             lease,

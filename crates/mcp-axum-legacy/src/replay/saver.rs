@@ -55,7 +55,7 @@ impl Saver {
             self.lease.iter().for_each(|lease| lease.retire());
             return;
         };
-        // Only a log that was saved while it ran can have a reader, of whom word may be on its way.
+        // Only a log that was saved while it ran can have a reader, whose signal may not have arrived.
         if self.lease.is_some() {
             self.session.hint(Signal::Logged(&self.stream)).await;
         }

@@ -1,4 +1,4 @@
-//! Word about a session, for any instance. Whatever else has to travel goes through the store.
+//! Signals about a session, between instances. Whatever else has to travel goes through the store.
 
 use std::time::Duration;
 

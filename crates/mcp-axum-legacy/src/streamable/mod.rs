@@ -16,11 +16,11 @@ use mcp_axum::host::{Accepted, Transport};
 use mcp_axum_protocol::header;
 
 use crate::Revision;
+use crate::detach::detach_on_drop;
 use crate::incoming::{Incoming, Posted};
 use crate::refusal::{self, Refused, either};
 use crate::server::Server;
 use crate::session::{Session, Snapshot};
-use crate::to_the_end::to_the_end;
 
 /// A header's name, and how a message spells it.
 type Header = (HeaderName, &'static str);
@@ -56,7 +56,7 @@ impl Transport for Route {
         let read = Accepted::by_post(&head.headers).map_err(Refused::from);
         match read.and_then(|accepted| Ok((accepted, Posted::parse(&self.server, &body)?))) {
             Ok((_, posted)) if self.is_for_core(&head, &posted) => Err(head),
-            Ok((accepted, posted)) => Ok(to_the_end(async move {
+            Ok((accepted, posted)) => Ok(detach_on_drop(async move {
                 let served = self.post(head, posted, accepted).await;
                 self.server.announce_sunset(either(served))
             })),

@@ -57,7 +57,7 @@ impl Route {
         match posted {
             Posted::Batch(entries) => batch(&session, head, entries, accepted).await,
             Posted::One(note) => {
-                exchange::take_note(&session, note).await?;
+                exchange::handle_notification(&session, note).await?;
                 Ok(StatusCode::ACCEPTED.into_response())
             }
         }

@@ -19,7 +19,8 @@ pub(crate) fn refuse_credentials(request: &Parts, passed: &[HeaderName]) -> Resu
     }
     let pairs = request.uri.query().unwrap_or_default().split('&');
     let mut names = pairs.filter_map(|pair| Some(pair.split_once('=')?.0));
-    match names.any(|name| is_credential(&name.to_ascii_lowercase())) {
+    let is_secret = |name: &str| is_credential(name) || is_key(name);
+    match names.any(|name| is_secret(&name.to_ascii_lowercase())) {
         true => Err(Error::no_principal("a credential in its URL")),
         false => Ok(()),
     }
@@ -43,7 +44,13 @@ fn names_the_caller(header: &str) -> bool {
     let is_about_the_client =
         ["mcp-", "sec-"].iter().any(|it| header.starts_with(it)) || header.ends_with("user-agent");
     is_credential(header)
-        || (!is_about_the_client && header.split(['-', '_']).any(|word| WORDS.contains(&word)))
+        || (!is_about_the_client
+            && (is_key(header) || header.split(['-', '_']).any(|word| WORDS.contains(&word))))
+}
+
+fn is_key(name: &str) -> bool {
+    matches!(name.rsplit(['-', '_']).next(), Some("key" | "signature"))
+        && !name.contains("idempotency")
 }
 
 /// Whether a header with this lower-case name is likely to say who the caller is.

@@ -207,7 +207,7 @@ impl Principal {
     }
 }
 
-/// The scopes that were required since [`Principal::note_demands`].
+/// The scopes that were required since [`Principal::record_required_scopes`].
 pub(crate) fn required_scopes(principal: Option<&Principal>) -> Vec<String> {
     let demanded = principal.and_then(|who| who.1.as_ref());
     demanded.map_or_else(Vec::new, |scopes| scopes.lock().iter().cloned().collect())

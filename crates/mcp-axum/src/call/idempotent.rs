@@ -1,5 +1,8 @@
 //! Idempotency as a tool sees it: a key among the arguments, and a tool result in the record.
 
+use axum::extract::{FromRequestParts, RawPathParams};
+use futures_util::FutureExt;
+use http::request::Parts;
 use mcp_axum_protocol::ToolResult;
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value, json};
@@ -77,7 +80,26 @@ pub(crate) fn take_key(
 /// Binds the key to the arguments as they were repaired.
 pub(crate) fn restate_key(key: &mut Key, repaired: &Value) {
     let repaired = hex::encode(fingerprint(repaired));
-    key.request_as_sent = Some(std::mem::replace(&mut key.request, repaired));
+    key.earlier_forms
+        .push(std::mem::replace(&mut key.request, repaired));
+}
+
+/// Adds to the fingerprint what the endpoint's URL says, such as the tenant in `/{tenant}/mcp`, so
+/// that a call at another URL is not taken for a retry.
+pub(crate) fn bind_key_to_url(key: &mut Key, parts: &mut Parts, with_query: bool) {
+    let params = RawPathParams::from_request_parts(parts, &()).now_or_never();
+    let params = params.and_then(Result::ok);
+    let values = params.iter().flatten().map(|(_, value)| value);
+    let mut said: Vec<_> = values
+        .chain(parts.uri.query().filter(|_| with_query))
+        .map(str::as_bytes)
+        .collect();
+    if !said.is_empty() {
+        said.push(key.request.as_bytes());
+        let bound = hex::encode(digest::of(&said));
+        key.earlier_forms
+            .push(std::mem::replace(&mut key.request, bound));
+    }
 }
 
 fn fingerprint(arguments: &Value) -> digest::Digest {

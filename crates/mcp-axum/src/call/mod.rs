@@ -17,7 +17,7 @@ use std::task::Poll;
 
 pub use handles::Handles;
 pub(crate) use idempotent::{
-    REPLAYED, add_key_argument, replay, respell_key, restate_key, settle, take_key,
+    REPLAYED, add_key_argument, bind_key_to_url, replay, respell_key, restate_key, settle, take_key,
 };
 pub use notifier::Notifier;
 pub(crate) use outbox::{Outbox, Unsent};
@@ -26,7 +26,7 @@ pub(crate) use questions::{Questions, ask_for_task, input_required};
 
 use tokio_util::sync::CancellationToken;
 pub use unit::CommitStep;
-pub(crate) use unit::{AbandonOnDrop, Unit, Verdict};
+pub(crate) use unit::{AbandonOnDrop, Transactional, Unit, Verdict};
 
 use crate::auth::Principal;
 use crate::config::{CallLimits, Overrides, Spec};

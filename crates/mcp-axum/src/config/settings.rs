@@ -6,7 +6,7 @@ use mcp_axum_protocol::Revision;
 
 use super::Limits;
 use crate::auth::{Policy, TokenScopes};
-use crate::schema::Manner;
+use crate::schema::ReadOptions;
 
 #[derive(Debug, Clone)]
 pub(crate) struct Settings {
@@ -18,7 +18,7 @@ pub(crate) struct Settings {
     /// Whether the app set the sealing key, so that sealed values still open after a restart.
     pub(crate) has_lasting_key: bool,
     /// How those of tools and prompts are read.
-    pub(crate) arguments: Manner,
+    pub(crate) arguments: ReadOptions,
     /// What is served at the endpoint's own path, newest first.
     pub(crate) revisions: Vec<Revision>,
     pub(crate) instructions: Option<String>,

@@ -109,6 +109,7 @@ pub(crate) struct Spec {
     pub(crate) reads_request: Option<&'static str>,
     /// A `Path` or `Query` in a tool's handler, unless the app has said that it is meant.
     pub(crate) stray_url_extractor: Option<&'static str>,
+    pub(crate) reads_endpoint_url: bool,
     /// The headers that a route tool hands to the app.
     pub(crate) passed_headers: Vec<HeaderName>,
     /// The groups by which a URL can pick it, in lower case.
@@ -118,7 +119,7 @@ pub(crate) struct Spec {
     /// Whether it is from a tenant's toolset, so that a customer may have written it.
     pub(crate) from_toolset: bool,
     /// The number of subschemas in its input schema, if a customer may have written that.
-    pub(crate) vetted_parts: usize,
+    pub(crate) schema_nodes: usize,
     pub(crate) cache_for: Duration,
     pub(crate) cache_shared: bool,
     /// The view that a tool has, or that a resource serves.
@@ -155,12 +156,13 @@ impl Spec {
             opens_subscription: false,
             reads_request: None,
             stray_url_extractor: None,
+            reads_endpoint_url: false,
             passed_headers: Vec::new(),
             groups: Vec::new(),
             pinned: false,
             role: SearchRole::Plain,
             from_toolset: false,
-            vetted_parts: 0,
+            schema_nodes: 0,
             cache_for: Duration::ZERO,
             cache_shared: false,
             view: None,

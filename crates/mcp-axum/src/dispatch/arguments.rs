@@ -9,7 +9,7 @@ use crate::config::{Kind, Settings};
 use crate::error::Error;
 use crate::layers::check_mirrored_params;
 use crate::routing::Entry;
-use crate::schema::{self, Manner, Spelling};
+use crate::schema::{self, ReadOptions, Spelling};
 use crate::state::Key;
 use crate::telemetry;
 use crate::wire::Envelope;
@@ -30,7 +30,7 @@ pub(super) fn read(
     variables: Value,
 ) -> Result<(Value, Option<Key>), Error> {
     let spec = &entry.spec;
-    let parts = spec.vetted_parts;
+    let parts = spec.schema_nodes;
     if envelope.body_size().saturating_mul(parts) > MOST_CHECKS {
         return Err(Error::invalid_arguments(format_args!(
             "a schema of {parts} parts takes a request of at most {} bytes",
@@ -38,18 +38,18 @@ pub(super) fn read(
         )));
     }
     let mut arguments = as_sent(entry, envelope, variables)?;
-    let manner = match spec.kind {
+    let options = match spec.kind {
         Kind::Tool | Kind::Prompt => settings.arguments,
-        Kind::Resource | Kind::Template | Kind::Method => Manner::EXACT,
+        Kind::Resource | Kind::Template | Kind::Method => ReadOptions::EXACT,
     };
     let respelled = spec.idempotent
-        && manner.spelling == Spelling::Repaired
+        && options.spelling == Spelling::Repaired
         && respell_key(&mut arguments, &entry.input_schema);
     let key = (spec.idempotent).then(|| take_key(&mut arguments, who, &spec.name));
     let depth = settings.limits.json_depth.saturating_sub(OUTER_DEPTH);
     // The rest of the body may already have taken all of the limit.
     let room = settings.limits.most_json_memory() / 8;
-    let reading = entry.reader.read(&mut arguments, manner, depth, room);
+    let reading = entry.reader.read(&mut arguments, options, depth, room);
     // After the repair, so that a header says what the handler gets.
     check_mirrored_params(headers, envelope, &entry.mirrored, &arguments)?;
     let mut key = match (key.transpose(), reading.verdict) {

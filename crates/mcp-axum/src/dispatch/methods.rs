@@ -42,13 +42,13 @@ fn list(Invocation { call, parts, .. }: Invocation, catalogue: &Catalogue, kind:
         let listed = listing::list(&call.runtime, &call.envelope, catalogue, view, kind);
         return Box::pin(ready(listed));
     }
-    let (reach, catalogue) = (
+    let (allowed, catalogue) = (
         catalogue.for_caller(who, &parts.extensions),
         catalogue.clone(),
     );
     Box::pin(async move {
-        let (own, shared) = (reach.toolset().await?, catalogue.entries());
-        let view = reach.view(&shared, own.as_deref())?;
+        let (own, shared) = (allowed.toolset().await?, catalogue.entries());
+        let view = allowed.view(&shared, own.as_deref())?;
         listing::list(&call.runtime, &call.envelope, &catalogue, view, kind)
     })
 }

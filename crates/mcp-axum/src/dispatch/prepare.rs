@@ -9,7 +9,7 @@ use tokio_util::sync::CancellationToken;
 use super::resolve::Target;
 use super::{Server, Serving, arguments, status};
 use crate::auth::{Principal, refuse_credentials};
-use crate::call::{Call, Questions, Unit};
+use crate::call::{Call, Questions, Unit, bind_key_to_url};
 
 use crate::error::Error;
 use crate::layers::Cancellation;
@@ -60,6 +60,9 @@ pub(super) fn prepare(
             && !settings.policy.ignores_credentials()
         {
             refuse_credentials(&parts, &entry.spec.passed_headers)?;
+        }
+        if let Some(key) = &mut key {
+            bind_key_to_url(key, &mut parts, entry.spec.reads_endpoint_url);
         }
         if let Some(who) = who.as_mut().filter(|_| key.is_some() || task.is_some()) {
             who.record_required_scopes();

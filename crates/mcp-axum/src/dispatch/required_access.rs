@@ -39,17 +39,19 @@ impl RequiredAccess {
     pub(crate) async fn check(&self, server: &Server, parts: &Parts) -> Result<(), Error> {
         let (settings, who) = (&server.runtime.settings, parts.extensions.get());
         if let Some((kind, name)) = &self.entry {
-            let mut reach = server.catalogue.for_caller(who, &parts.extensions);
+            let mut allowed = server.catalogue.for_caller(who, &parts.extensions);
             if let Some(query) = parts.uri.query().filter(|_| settings.narrows_by_url) {
-                reach.selection = UrlFilter::parse(query)?;
+                allowed.selection = UrlFilter::parse(query)?;
             }
             let shared = server.catalogue.snapshot();
             let own = match shared.get(*kind, name) {
                 Some(_) => None,
-                None => reach.toolset().await?,
+                None => allowed.toolset().await?,
             };
             guarded(|| {
-                let entry = reach.view(&shared, own.as_deref())?.require(*kind, name)?;
+                let entry = allowed
+                    .view(&shared, own.as_deref())?
+                    .require(*kind, name)?;
                 entry.spec.access.authorize(who, settings.policy)
             })?;
         }

@@ -101,10 +101,10 @@ async fn look_up(server: &Arc<Server>, invocation: &Invocation) -> Result<Answer
     let (runtime, who) = (&server.runtime, invocation.call.principal.as_ref());
     let policy = runtime.settings.policy;
     // The record holds the tool's result, so it takes the same access as the tool.
-    let reach = server
+    let allowed = server
         .catalogue
         .for_caller(who, &invocation.parts.extensions);
-    let entry = (reach.tool(&question.tool).await?)
+    let entry = (allowed.tool(&question.tool).await?)
         .filter(|entry| entry.spec.idempotent)
         .ok_or_else(|| Error::not_found("idempotent tool"))?;
     entry.spec.access.authorize(who, policy)?;

@@ -2,6 +2,7 @@
 
 use std::future::poll_fn;
 use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
 use std::task::{Context, Poll};
 
 use axum::body::{Body, to_bytes};
@@ -20,7 +21,7 @@ use tracing::Instrument;
 
 use super::Mcp;
 use crate::auth::{Principal, refuse_credentials};
-use crate::call::{AbandonOnDrop, Unit, Verdict};
+use crate::call::{AbandonOnDrop, Transactional, Unit, Verdict};
 use crate::config::Work;
 use crate::dispatch::Serving;
 use crate::error::Error;
@@ -50,7 +51,8 @@ use crate::util::race::unless;
 #[derive(Debug, Clone)]
 pub struct IdempotencyLayer {
     mcp: Mcp,
-    transactional: bool,
+    transactional: Option<Arc<Transactional>>,
+
     required: bool,
     anonymous: bool,
 }
@@ -59,17 +61,17 @@ impl IdempotencyLayer {
     pub(crate) fn new(mcp: Mcp) -> Self {
         Self {
             mcp,
-            transactional: false,
+            transactional: None,
             required: false,
             anonymous: false,
         }
     }
 
     /// Runs every request in a transaction, for a handler that takes the transaction extractor.
-    /// It commits if the status is below 400.
+    /// It commits if the status is below 400. A handler that takes none is served as without this.
     #[must_use]
     pub fn transactional(mut self) -> Self {
-        self.transactional = true;
+        self.transactional = Some(Arc::default());
         self
     }
 
@@ -181,15 +183,26 @@ impl IdempotencyLayer {
         let (call_time, result_size) = (limits.call_time, limits.result_size);
         let work = async move {
             let unit = unit;
-            if let Some(recorded) = unit.0.claim(self.transactional).await? {
+            let recorded = match &self.transactional {
+                Some(it) if unit.0.key().is_some() && !it.is_proven() => {
+                    unit.0.claim_movably().await
+                }
+                declared => unit.0.claim(declared.is_some()).await,
+            };
+            if let Some(recorded) = recorded? {
                 return replay(&recorded).map(Ok);
             }
+            let uri = head.uri.clone();
             let handling = inner.call(Request::from_parts(head, body.into()));
             let handled = unless(handling, poll_fn(|cx| unit.0.poll_lost(cx))).await?;
             let response = match handled.map(IntoResponse::into_response) {
                 Ok(response) => response,
                 Err(error) => return Ok(Err(error)),
             };
+            if let Some(transactional) = &self.transactional {
+                let succeeded = response.status() < StatusCode::BAD_REQUEST;
+                transactional.learn_from(&unit.0, succeeded, uri.path());
+            }
             settle(&unit.0, response, result_size).await.map(Ok)
         };
         let supervised = async move {
@@ -259,10 +272,10 @@ impl<S> Layer<S> for IdempotencyLayer {
     type Service = Idempotency<S>;
 
     fn layer(&self, inner: S) -> Idempotency<S> {
-        Idempotency {
-            inner,
-            layer: self.clone(),
-        }
+        let mut layer = self.clone();
+        // Each route has to show for itself that it takes the transaction.
+        layer.transactional = layer.transactional.map(|_| Arc::default());
+        Idempotency { inner, layer }
     }
 }
 

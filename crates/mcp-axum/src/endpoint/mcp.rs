@@ -115,7 +115,7 @@ impl Mcp {
                 VersionLayer::of_transport(self.runtime(), transport.clone()),
             )
         });
-        for (path, version) in older.chain([(path, self.version_layer())]) {
+        for (path, version) in older.chain([(path, self.stack.version.clone())]) {
             let stacked = self.stacked(version);
             // A redirect would make some clients drop the body or the token.
             if path != "/" {
@@ -195,19 +195,29 @@ impl Mcp {
         McpService(self.server.clone())
     }
 
-    /// The endpoint's version layer, for stacking by hand. It also serves the older revisions at
-    /// the endpoint's path, and charges callers for the requests that it refuses.
+    /// The endpoint's version layer for 2026-07-28, for stacking by hand. It charges callers for
+    /// the requests that it refuses.
     pub fn version_layer(&self) -> VersionLayer {
+        self.stack.version.clone().without_older()
+    }
+
+    /// As [`version_layer`](Self::version_layer), and it serves the older revisions too. Their
+    /// requests leave the stack here, so policy belongs before it or in an operation layer.
+    pub fn version_layer_with_older_revisions(&self) -> VersionLayer {
         self.stack.version.clone()
     }
 
     /// The endpoint's authentication, for REST routes. On an endpoint with no
     /// [`auth`](McpBuilder::auth) or [`login`](McpBuilder::login), it refuses every request.
+    ///
+    /// Where the endpoint offers scopes, a token may write to a route only if the layer has a
+    /// [`scope`](BearerLayer::scope) or says [`any_signed_in_caller`](BearerLayer::any_signed_in_caller).
     pub fn bearer_layer(&self) -> BearerLayer {
-        self.stack
-            .bearer
-            .clone()
-            .unwrap_or_else(BearerLayer::refusing_all)
+        let Some(layer) = self.stack.bearer.clone() else {
+            return BearerLayer::refusing_all();
+        };
+        let has_scopes = self.server.catalogue.entries().has_scopes();
+        layer.writes_need_a_scope(self.runtime().settings.scopes.are_offered(has_scopes))
     }
 
     /// Gives a REST route the guarantees of an idempotent tool, by an `Idempotency-Key` header.

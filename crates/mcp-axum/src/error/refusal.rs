@@ -87,6 +87,17 @@ impl Error {
         )
     }
 
+    pub(crate) fn route_names_no_scope() -> Self {
+        let message = "this route names no scope, so no token may write to it; \
+             the server must give its `bearer_layer()` a `.scope(…)`, or say `.any_signed_in_caller()`";
+        Self::refusal(
+            "unscoped_route",
+            StatusCode::FORBIDDEN,
+            code::FORBIDDEN,
+            message,
+        )
+    }
+
     /// `feature` must remember something across a restart, and the builder was given no store.
     pub(crate) fn needs_a_store(feature: &str) -> Self {
         let (status, message) = (StatusCode::INTERNAL_SERVER_ERROR, name_a_store(feature));

@@ -73,6 +73,11 @@ impl Host {
         Ok(runtime.is_revoked(who) || runtime.is_revoked_since(who, asked_at_ms / 1000))
     }
 
+    /// Whether `who` has a grant that can no longer be checked once the principal has been saved.
+    pub fn loses_grant_when_saved(&self, who: &Principal) -> bool {
+        who.grant().is_some() && self.runtime.restored_grant(who).is_none()
+    }
+
     /// All of a principal but its token's expiry, for work that outlives its request.
     pub fn save_principal(who: &Principal) -> Value {
         json!(StoredPrincipal::all_of(who))

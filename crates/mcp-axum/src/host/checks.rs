@@ -11,7 +11,7 @@ use super::Host;
 use crate::auth::{Access, Policy, Principal};
 use crate::error::{BuildError, Error};
 use crate::layers::{Headers, check_mirrored_params, check_name_header};
-use crate::schema::{self, ArgumentReader, Derived, Manner, SchemaSource, Trial};
+use crate::schema::{self, ArgumentReader, Derived, ReadOptions, SchemaSource, Trial};
 use crate::wire::Envelope;
 
 /// How deep, and how large in memory, JSON that was sent inside a string may be.
@@ -82,7 +82,7 @@ impl ChecksBuilder {
             input_schema,
             access: self.access,
             policy: settings.policy,
-            manner: settings.arguments,
+            options: settings.arguments,
         })
     }
 }
@@ -97,7 +97,7 @@ pub struct Checks {
     pub payload_schema: Value,
     access: Access,
     policy: Policy,
-    manner: Manner,
+    options: ReadOptions,
     reader: ArgumentReader,
     mirrored: Vec<MirroredParam>,
 }
@@ -127,7 +127,7 @@ impl Checks {
         headers: &HeaderMap,
         arguments: &mut Value,
     ) -> Result<(), Error> {
-        let reading = (self.reader).read(arguments, self.manner, REPAIR_DEPTH, REPAIR_ROOM);
+        let reading = (self.reader).read(arguments, self.options, REPAIR_DEPTH, REPAIR_ROOM);
         check_mirrored_params(headers, envelope, &self.mirrored, arguments)?;
         reading.verdict.map_err(Error::invalid_arguments)
     }

@@ -10,6 +10,7 @@ use crate::auth::Principal;
 use crate::dispatch::{Server, dispatch};
 use crate::error::Error;
 use crate::layers::{Cancellation, Headers, check_mirrored_target};
+use crate::telemetry::Caller;
 use crate::wire::Envelope;
 
 /// Messages.
@@ -23,7 +24,7 @@ impl Host {
     pub fn check_json(&self, json: &[u8]) -> Result<(), Error> {
         let limits = self.runtime.settings.limits.json();
         limits
-            .check_weight(json)
+            .check_memory(json)
             .and_then(|()| limits.check_depth(json))
     }
 
@@ -50,9 +51,10 @@ impl Host {
             Ok((token, server, envelope))
         });
         let started = started.map_err(|error| {
-            error
-                .reason()
-                .inspect(|reason| crate::telemetry::count_refusal(reason));
+            if error.reason().is_some() {
+                // The transport words the reply. This counts the refusal and audits it.
+                Caller::of(&head.extensions).refuse(&error, None);
+            }
             Reply::Whole(Err(error))
         });
         async move {

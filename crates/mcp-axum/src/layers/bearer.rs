@@ -55,6 +55,7 @@ struct Settings {
     mount: Option<String>,
     optional: bool,
     scopes: Vec<String>,
+    writes_need_a_scope: bool,
 }
 
 impl BearerLayer {
@@ -84,6 +85,17 @@ impl BearerLayer {
     #[must_use]
     pub fn scope(mut self, scope: impl Into<String>) -> Self {
         Arc::make_mut(&mut self.0).scopes.push(scope.into());
+        self
+    }
+
+    /// Lets any token write to the route, whatever its scopes, though the endpoint offers some.
+    #[must_use]
+    pub fn any_signed_in_caller(self) -> Self {
+        self.writes_need_a_scope(false)
+    }
+
+    pub(crate) fn writes_need_a_scope(mut self, needed: bool) -> Self {
+        Arc::make_mut(&mut self.0).writes_need_a_scope = needed;
         self
     }
 
@@ -145,7 +157,7 @@ impl Settings {
         let who = found.as_ref().ok().cloned().flatten();
         let allowed = found.and_then(|principal| {
             principal.map(|principal| request.extensions_mut().insert(principal));
-            self.authorize(who.as_ref())
+            self.authorize(who.as_ref(), &request)
         });
         let reply = match allowed {
             Ok(()) => ResponseFuture::passed(inner.call(request)),
@@ -217,7 +229,17 @@ impl Settings {
         }
     }
 
-    fn authorize(&self, who: Option<&Principal>) -> Result<(), Error> {
+    fn authorize<B>(&self, who: Option<&Principal>, request: &Request<B>) -> Result<(), Error> {
+        if self.writes_need_a_scope
+            && self.scopes.is_empty()
+            && !request.method().is_safe()
+            // In front of the endpoint itself, each tool checks its own scopes.
+            && self.mount.as_deref() != Some(request.uri().path())
+            && who.is_some()
+            && bearer_token(request.headers())?.is_some()
+        {
+            return Err(Error::route_names_no_scope());
+        }
         match who.is_none_or(|who| self.scopes.iter().all(|scope| who.has_scope(scope))) {
             true => Ok(()),
             false => Err(Error::insufficient_scope(&self.scopes)),

@@ -95,14 +95,20 @@ impl App {
     /// Turns the caller into what the app's middleware expects, such as an extension or a header.
     ///
     /// The hook gets the finished head of each request by a caller with a principal. Its error
-    /// ends the call before the app sees it.
+    /// ends the call before the app sees it. Several hooks run in the order in which they were given.
     pub fn act_as<F, Fut>(mut self, hook: F) -> Self
     where
         F: Fn(Principal, Parts) -> Fut + Send + Sync + 'static,
         Fut: Future<Output = Result<Parts, Error>> + Send + 'static,
     {
-        Arc::make_mut(&mut self.0).act_as =
-            Some(Arc::new(move |who, head| hook(who, head).boxed()));
+        let (slot, hook) = (&mut Arc::make_mut(&mut self.0).act_as, Arc::new(hook));
+        *slot = Some(match slot.take() {
+            None => Arc::new(move |who, head| hook(who, head).boxed()),
+            Some(earlier) => Arc::new(move |who, head| {
+                let (first, hook) = (earlier(who.clone(), head), hook.clone());
+                async move { hook(who, first.await?).await }.boxed()
+            }),
+        });
         self
     }
 

@@ -16,6 +16,7 @@ use super::body::{essence, is_json};
 use super::redirect;
 use super::tool::RouteTool;
 use super::withhold::{Redactor, SentCredentials};
+use crate::auth::Principal;
 use crate::call::Call;
 use crate::error::Error;
 use crate::wire::{Outcome, frame};
@@ -35,7 +36,7 @@ pub(super) struct RouteCall {
 }
 
 impl RouteCall {
-    pub(super) fn new(target: Arc<RouteTool>, request: &Request) -> Self {
+    pub(super) fn new(target: Arc<RouteTool>, request: &Request, who: Option<&Principal>) -> Self {
         let RouteTool { app, plan, .. } = &*target;
         let has_credentials =
             app.adds_credentials() || !plan.nested.fixed.is_empty() || plan.uri.has_query;
@@ -43,7 +44,7 @@ impl RouteCall {
             uri: (plan.redirects_when_done || !plan.method.is_safe())
                 .then(|| request.uri().clone()),
             credentials: match has_credentials {
-                true => SentCredentials::of(request, plan),
+                true => SentCredentials::of(request, plan, who),
                 false => SentCredentials::default(),
             },
             committed: OnceLock::new(),

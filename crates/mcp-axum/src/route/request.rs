@@ -6,6 +6,7 @@ use axum::extract::Request;
 use bytes::Bytes;
 use http::header::{ACCEPT, CONTENT_LENGTH, CONTENT_TYPE};
 use http::{HeaderMap, HeaderValue};
+use mcp_axum_protocol::write_string;
 use serde_json::Value;
 
 use super::Body;
@@ -14,7 +15,6 @@ use super::parameter::Parameter;
 use super::values::{CallValues, ValueSource, invalid};
 use crate::auth::Principal;
 use crate::error::Error;
-use crate::wire::write_string;
 
 const SMALL_BODY: usize = 1024;
 

@@ -1,4 +1,3 @@
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use axum::extract::Request;
@@ -9,7 +8,7 @@ use super::paths::Rivals;
 use super::reply::{self, RouteCall};
 use super::withhold::{self, RedactionRules};
 use super::{App, Route, SecretFields, commit};
-use crate::call::Call;
+use crate::call::{Call, Transactional};
 use crate::error::Error;
 use crate::handler::{self, Invocation, Running};
 use crate::routing::Tool;
@@ -65,36 +64,6 @@ pub(super) struct RouteTool {
     rivals: OnceLock<Rivals>,
 }
 
-/// What calls have shown of a route that is declared `transactional`. Believing a wrong
-/// declaration would leave its key unclaimed, and every retry would write again.
-#[derive(Default)]
-struct Transactional {
-    has_taken: AtomicBool,
-    has_done_without: AtomicBool,
-}
-
-impl Transactional {
-    fn is_proven(&self) -> bool {
-        self.has_taken.load(Ordering::Relaxed) && !self.has_done_without.load(Ordering::Relaxed)
-    }
-
-    async fn learn_from(&self, call: &Call, succeeded: bool) {
-        if call.unit().has_transacted() {
-            self.has_taken.store(true, Ordering::Relaxed);
-        } else if succeeded {
-            if !self.has_done_without.swap(true, Ordering::Relaxed) {
-                let tool = call.envelope.name();
-                tracing::warn!(
-                    tool,
-                    "a route that is declared `transactional` did not take the transaction"
-                );
-            }
-            // Claims the key if nothing has yet, so that the result is recorded.
-            call.enter().await;
-        }
-    }
-}
-
 impl RouteTool {
     pub(super) fn rules(&self, call: &Call) -> &RedactionRules {
         let output = || call.spec.as_ref()?.output_schema.as_ref();
@@ -129,7 +98,7 @@ impl RouteTool {
             if let Some(acting) = self.app.acting_as(call.principal.as_ref(), &mut request) {
                 acting.await?;
             }
-            let route_call = Arc::new(RouteCall::new(self, &request));
+            let route_call = Arc::new(RouteCall::new(self, &request, call.principal.as_ref()));
             request.extensions_mut().insert(route_call.clone());
             let Self {
                 app, transactional, ..
@@ -147,7 +116,12 @@ impl RouteTool {
                 outcome = Box::pin(commit::reconcile(committed.clone()?, outcome, call)).await;
             }
             if let Some(transactional) = transactional {
-                Box::pin(transactional.learn_from(call, outcome.is_ok())).await;
+                let tool = call.envelope.name().unwrap_or_default();
+                transactional.learn_from(call.unit(), outcome.is_ok(), tool);
+                if outcome.is_ok() {
+                    // Claims the key if nothing has yet, so that the result is recorded.
+                    call.enter().await;
+                }
             }
             outcome
         })

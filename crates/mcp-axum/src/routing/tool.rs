@@ -117,6 +117,7 @@ impl<S: Clone + Send + Sync + 'static> Tool<S> {
     /// never hold a tool's arguments.
     pub fn reads_endpoint_url(mut self) -> Self {
         self.0.spec.stray_url_extractor = None;
+        self.0.spec.reads_endpoint_url = true;
         self
     }
 

@@ -34,10 +34,14 @@ pub(super) enum GrantStatus {
 pub(super) type PolledGrants = Mutex<HashMap<Digest, watch::Receiver<GrantStatus>>>;
 
 impl Runtime {
+    /// The grant of a principal that was read from the store.
+    pub(crate) fn restored_grant(&self, who: &Principal) -> Option<GrantCheck> {
+        self.verifier.as_ref()?.grant_of(who)
+    }
+
     /// The caller's grant, and the signal that is sent when it has ended.
     pub(super) fn grant_of(&self, who: &Principal) -> Option<(GrantCheck, Digest)> {
-        let restored = || self.verifier.as_ref()?.grant_of(who);
-        let grant = who.grant().cloned().or_else(restored)?;
+        let grant = who.grant().cloned().or_else(|| self.restored_grant(who))?;
         let signal = digest::of(&[b"grant", who.owner(), grant.id().as_bytes()]);
         Some((grant, signal))
     }

@@ -21,7 +21,7 @@ pub(crate) use derive::{
 pub(crate) use form::form;
 use mcp_axum_protocol::portability::{Nesting, nesting};
 pub(crate) use parse::{StrictValue, parse_object};
-pub(crate) use reading::{ArgumentReader, Manner, SchemaSource, Spelling, Trial, trial};
+pub(crate) use reading::{ArgumentReader, ReadOptions, SchemaSource, Spelling, Trial, trial};
 use serde_json::{Map, Value};
 pub(crate) use spelling::fold;
 pub(crate) use validate::{Validator, deserialize};

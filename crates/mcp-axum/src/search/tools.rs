@@ -30,7 +30,8 @@ struct Wanted {
 pub(super) fn router(ranker: Option<Ranker>, are_public: bool) -> McpRouter {
     let description = "Find tools by what they do. This server has more tools than it lists, so search before you conclude that it cannot do something. \
         Gives the best matches first, each with its input schema and, in `callWith`, the tool that calls it. Call one that has no `callWith` directly.";
-    let handler = move |catalogue, reach, Json(wanted)| search(ranker, catalogue, reach, wanted);
+    let handler =
+        move |catalogue, allowed, Json(wanted)| search(ranker, catalogue, allowed, wanted);
     let search = Tool::new("search_tools", description, handler)
         .read_only()
         .open_world(false)
@@ -66,12 +67,12 @@ fn calling(read_only: bool, targets: &str) -> Tool {
 async fn search(
     ranker: Option<Ranker>,
     catalogue: Catalogue,
-    reach: CallerCatalogue,
+    allowed: CallerCatalogue,
     Wanted { query, limit }: Wanted,
 ) -> Result<ToolResult, Error> {
     let limit = limit.unwrap_or(USUAL_LIMIT).min(MOST_FOUND) as usize;
-    let (own, shared) = (reach.toolset().await?, catalogue.snapshot());
-    let view = reach.view(&shared, own.as_deref())?;
+    let (own, shared) = (allowed.toolset().await?, catalogue.snapshot());
+    let view = allowed.view(&shared, own.as_deref())?;
     let found = match &ranker {
         Some(ranker) => find::with_ranker(view, ranker, query, limit).await?,
         None => {

@@ -38,8 +38,8 @@ pub(crate) struct Key {
     pub(crate) id: String,
     /// The fingerprint of the arguments.
     pub(crate) request: String,
-    /// The fingerprint from before a repair, which a record from an earlier deploy may have.
-    pub(crate) request_as_sent: Option<String>,
+    /// The fingerprints that a record from an earlier deploy may have, as from before a repair.
+    pub(crate) earlier_forms: Vec<String>,
     sealed_arguments: Option<String>,
 }
 
@@ -87,7 +87,7 @@ impl Key {
                 key.as_bytes(),
             ])),
             request: hex::encode(request),
-            request_as_sent: None,
+            earlier_forms: Vec::new(),
             sealed_arguments: None,
         })
     }
@@ -155,7 +155,8 @@ impl Key {
     }
 
     pub(crate) fn check_request(&self, first_request: &str) -> Result<(), Error> {
-        if self.request == first_request || self.request_as_sent.as_deref() == Some(first_request) {
+        if self.request == first_request || self.earlier_forms.iter().any(|it| it == first_request)
+        {
             return Ok(());
         }
         let message = "This idempotency key was already used with other arguments. Use a new key for a new request.";

@@ -53,12 +53,12 @@ impl TaskRequest<'_> {
         let Some(name) = &task.tool else {
             return Ok(task);
         };
-        let reach = self.catalogue.for_caller(who, &self.parts.extensions);
+        let allowed = self.catalogue.for_caller(who, &self.parts.extensions);
         // Cancelling shows nothing, so one who no longer sees the tool can still stop its work.
-        let tool = if purpose == TaskUse::Cancel && !reach.selection.narrows() {
+        let tool = if purpose == TaskUse::Cancel && !allowed.selection.narrows() {
             self.catalogue.any_tool(who, name).await?
         } else {
-            let tool = reach.tool(name).await?.ok_or_else(not_found)?;
+            let tool = allowed.tool(name).await?.ok_or_else(not_found)?;
             (tool.spec.access).authorize(who, self.call.runtime.settings.policy)?;
             Some(tool)
         };

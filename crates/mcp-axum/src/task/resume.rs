@@ -20,7 +20,7 @@ use crate::layers::Cancellation;
 use crate::operation::Operation;
 use crate::routing::Entry;
 use crate::runtime::{Runtime, Topic, retry_during_outage};
-use crate::schema::Manner;
+use crate::schema::ReadOptions;
 use crate::task::record;
 use crate::task::record::job::{CLAIMS, Claim, JobCall};
 use crate::task::run::{JobRun, TaskRun};
@@ -161,7 +161,7 @@ async fn adopt(server: &Arc<Server>, found: &Claim) -> Result<(), Error> {
             .authorize(call.principal.as_ref(), call.runtime.settings.policy)?;
         let reading = entry
             .reader
-            .read(&mut operation.arguments, Manner::EXACT, 0, 0);
+            .read(&mut operation.arguments, ReadOptions::EXACT, 0, 0);
         reading.verdict.map_err(Error::invalid_arguments)?;
         catch_unwind(AssertUnwindSafe(|| operation.advance()))
             .map_err(|_| Error::panicked())?

@@ -55,7 +55,7 @@ impl<S: Clone + Send + Sync + 'static> Tool<S> {
 async fn status(
     Extension(serving): Extension<Serving>,
     Extension(Loaded(loaded)): Extension<Loaded>,
-    reach: CallerCatalogue,
+    allowed: CallerCatalogue,
     Json(asked): Json<AnyTask>,
 ) -> Result<ToolResult, Error> {
     let call = &serving.call;
@@ -70,8 +70,8 @@ async fn status(
         let brief = |task: &TaskInfo| json!({"taskId": task.task_id, "tool": task.tool, "status": task.status, "createdAt": json!(task)["createdAt"]});
         let mut tasks = Vec::new();
         for task in &page.tasks {
-            match task.tool.as_ref().filter(|_| reach.selection.narrows()) {
-                Some(tool) if reach.tool(tool).await?.is_none() => {}
+            match task.tool.as_ref().filter(|_| allowed.selection.narrows()) {
+                Some(tool) if allowed.tool(tool).await?.is_none() => {}
                 _ => tasks.push(brief(task)),
             }
         }

@@ -167,7 +167,10 @@ impl TestClient {
         let Ok(response) = match &self.principal {
             Some(who) => {
                 request.extensions_mut().insert(who.clone());
-                let layers = (self.mcp.version_layer(), CancelLayer::new());
+                let layers = (
+                    self.mcp.version_layer_with_older_revisions(),
+                    CancelLayer::new(),
+                );
                 layers.layer(self.mcp.service()).oneshot(request).await
             }
             None => {

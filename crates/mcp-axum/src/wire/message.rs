@@ -132,7 +132,7 @@ impl Malformed {
 }
 
 impl JsonLimits {
-    pub(crate) fn check_weight(self, json: &[u8]) -> Result<(), Error> {
+    pub(crate) fn check_memory(self, json: &[u8]) -> Result<(), Error> {
         match outweighs(json, self.memory) {
             true => Err(Error::too_heavy(self.memory)),
             false => Ok(()),
@@ -177,7 +177,7 @@ impl Members {
 impl Message {
     pub(crate) fn read(body: &Bytes, limits: JsonLimits) -> Result<Self, Malformed> {
         // Finding the id of a heavy body would take a pass over all of it.
-        (limits.check_weight(body)).map_err(|error| Malformed::new(None, error))?;
+        (limits.check_memory(body)).map_err(|error| Malformed::new(None, error))?;
         let text = ByteString::try_from(body.clone()).map_err(|_| {
             let error = Error::malformed(code::PARSE_ERROR, "the body is not UTF-8");
             Malformed::new(None, error)
@@ -252,8 +252,7 @@ impl Message {
         self.0.members.raw_params()
     }
 
-    /// Says who sent it. The message's own word on its client, and any answers in it, then count
-    /// for nothing.
+    /// Says who sent it. The client's fields in its `_meta`, and any answers in it, are then ignored.
     pub fn set_client(&mut self, client: Arc<Client>) {
         self.members_mut().client = Some(client);
     }

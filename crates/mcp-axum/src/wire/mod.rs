@@ -15,7 +15,7 @@ pub use codec::Codec;
 pub use envelope::Envelope;
 pub(crate) use frame::Frame;
 pub use frame::ResultWriter;
-pub(crate) use json::{write_event, write_string};
+pub(crate) use json::write_event;
 use mcp_axum_protocol::Revision;
 pub use message::{Client, Malformed, Message};
 pub use notification::Notification;

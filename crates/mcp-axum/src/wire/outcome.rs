@@ -80,7 +80,7 @@ impl Outcome {
                 let texts = result.content.iter().filter_map(Content::as_text);
                 let text: usize = texts.map(str::len).sum();
                 let json = result.structured_content.as_ref();
-                super::json::room_for_text(text) + json.map_or(0, |json| json.get().len())
+                mcp_axum_protocol::room_for_text(text) + json.map_or(0, |json| json.get().len())
             }
             Payload::Object { json, .. } if json.len() < SHARED_FROM => json.len(),
             _ => 256,

@@ -81,6 +81,8 @@ async fn a_call_that_stores_something_for_them_is_refused() {
         "X-Shop-Token",
         "X-Forwarded-User",
         "X-Tenant-Id",
+        "X-RapidAPI-Key",
+        "X-Hub-Signature",
     ] {
         let client = client.clone().header(header, "hunter2");
         for tool in STATEFUL.into_iter().filter(|tool| *tool != "routed") {
@@ -93,8 +95,10 @@ async fn a_call_that_stores_something_for_them_is_refused() {
     assert_refused(&with_cookie.call("call_write_tool", by_name).await);
     assert_refused(&with_cookie.with_tasks().call("task", json!({})).await);
 
-    let in_url = client.clone().path("/mcp?apiKey=hunter2");
-    assert_refused(&in_url.call("keyed", arguments("keyed")).await);
+    for path in ["/mcp?apiKey=hunter2", "/mcp?key=hunter2"] {
+        let in_url = client.clone().path(path);
+        assert_refused(&in_url.call("keyed", arguments("keyed")).await);
+    }
     let passed = client.clone().header("x-shop", "hunter2");
     assert_refused(&passed.call("routed", arguments("routed")).await);
 

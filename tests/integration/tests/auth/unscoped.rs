@@ -10,7 +10,7 @@ use mcp_axum_oauth::OAuth;
 use mcp_axum_signin::{SignIn, SignInBuilder};
 use serde_json::json;
 
-use crate::support::{ISSUER, RESOURCE, alice, client, protected};
+use crate::support::{ISSUER, RESOURCE, alice, bearer, call, client, get, protected, send};
 
 const FIX: &str = "`.any_signed_in_caller()`";
 
@@ -185,4 +185,54 @@ async fn the_app_can_say_that_any_signed_in_caller_may_write() {
 
     let later = router([tool("a")]).any_signed_in_caller().tool(tool("b"));
     assert_refused(advertising().build(later), "b", FIX);
+}
+
+#[tokio::test]
+async fn a_tenants_document_offers_scopes_too() {
+    let list = tool("list")
+        .read_only()
+        .default_scopes(vec![vec!["read".into()]]);
+    let resolver = Resolver::new(async |_| Ok(McpRouter::new()));
+    let mcp = protected()
+        .toolsets(resolver)
+        .build(McpRouter::new())
+        .unwrap();
+    assert_refused(
+        mcp.toolsets().check(router([list, tool("wipe")])),
+        "wipe",
+        FIX,
+    );
+}
+
+#[tokio::test]
+async fn a_token_writes_to_a_rest_route_only_by_a_scope() {
+    let (offering, plain) = (advertising(), protected());
+    let offering = offering.build(McpRouter::new()).unwrap();
+    let plain = plain.build(McpRouter::new()).unwrap();
+    for (layer, written) in [
+        (offering.bearer_layer(), 403),
+        (offering.bearer_layer().scope("read"), 200),
+        (offering.bearer_layer().any_signed_in_caller(), 200),
+        (plain.bearer_layer(), 200),
+    ] {
+        let app = axum::Router::new().route("/notes", axum::routing::any("done").layer(layer));
+        let request = || get("/notes").header("authorization", bearer(alice().scopes(["read"])));
+        assert_eq!(send(&app, request()).await.status(), 200);
+        let reply = send(&app, request().method("DELETE")).await;
+        assert_eq!(reply.status(), written);
+        assert_eq!(reply.body().contains(FIX), written == 403);
+    }
+}
+
+#[tokio::test]
+async fn an_endpoint_that_is_stacked_by_hand_needs_no_scope_on_its_layer() {
+    let mcp = advertising()
+        .build(router([tool("look").read_only()]))
+        .unwrap();
+    let stack = tower::ServiceBuilder::new()
+        .layer(mcp.bearer_layer())
+        .layer(mcp.version_layer());
+    let app = axum::Router::new().route_service("/mcp", stack.service(mcp.service()));
+    let request = get("/mcp").header("authorization", bearer(alice()));
+    assert!(call(&app, request, "look").await.body().contains("done"));
 }

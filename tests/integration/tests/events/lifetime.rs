@@ -2,6 +2,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use mcp_axum::store::{MemoryStore, Store};
+use mcp_axum::{Principal, auth::GrantCheck, testing::TestClient};
 use mcp_axum_events::{Event, EventType, Events};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -177,4 +178,21 @@ async fn an_older_release_leaves_arguments_that_it_cannot_read_to_a_newer_one() 
     let second = newer();
     emit(&second, [300]).await;
     assert_eq!(receiver.accepted(1).await, [300]);
+}
+
+#[tokio::test]
+async fn a_grant_that_cannot_be_checked_later_gets_a_short_lifetime() {
+    let (database, receiver) = (Database::new().await, Receiver::start().await);
+    let mcp = serve(database.builder().await, events(notes()));
+    let grant = GrantCheck::new("one", || async { Ok(true) });
+    let who = Principal::builder("tests", "ann")
+        .scopes(["read"])
+        .build()
+        .with_grant(grant);
+    let granted = receiver
+        .subscribe(&TestClient::new(&mcp).principal(who), json!({}))
+        .await;
+    let until: Timestamp = granted["refreshBefore"].as_str().unwrap().parse().unwrap();
+    let left = until.as_second() - Timestamp::now().as_second();
+    assert!((240..=300).contains(&left), "{granted}");
 }

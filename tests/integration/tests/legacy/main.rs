@@ -1,6 +1,7 @@
 //! Clients of the older revisions.
 
 mod batches;
+mod by_hand;
 mod cancellation;
 mod giving_way;
 mod guards;

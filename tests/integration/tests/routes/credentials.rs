@@ -312,3 +312,48 @@ async fn a_marked_field_is_found_behind_escapes_repeats_and_broken_json() {
         assert!(got.contains(MARK) && !got.contains("hunter2"), "{got}");
     }
 }
+
+#[tokio::test]
+async fn a_fixed_credential_is_withheld_wherever_it_went_and_an_id_is_not() {
+    let text = || json!({"type": "string"});
+    let route = Route::get("/{api_key}/{project_key}")
+        .parameter(Parameter::query("token", text()))
+        .fix("api_key", |_| Some("first-secret".into()))
+        .fix("token", |_| Some("second-secret".into()))
+        .fix("project_key", |_| Some("the-project".into()));
+    let seen = sent(&client(mirror(), route), json!({})).await;
+    assert_eq!(seen["uri"], format!("/{MARK}/the-project?token={MARK}"));
+}
+
+#[tokio::test]
+async fn a_proxys_token_is_withheld_and_its_name_for_the_user_is_not() {
+    let (token, user) = ("x-forwarded-access-token", "x-forwarded-user");
+    let app = App::new(mirror()).pass_header(token).pass_header(user);
+    let client = client(app, Route::get("/"))
+        .header(token, "opaque-value")
+        .header(user, "ann-smith");
+    let seen = sent(&client, json!({})).await;
+    assert_eq!(seen["headers"][token], MARK);
+    assert_eq!(seen["headers"][user], "ann-smith");
+}
+
+#[tokio::test]
+async fn a_second_act_as_runs_after_the_first() {
+    let adding = |app: App, step: &'static str| {
+        app.act_as(move |_, mut head| async move {
+            let before = head
+                .headers
+                .get("steps")
+                .map_or("", |it| it.to_str().unwrap());
+            let steps = format!("{before}{step}").parse().unwrap();
+            head.headers.insert("steps", steps);
+            Ok(head)
+        })
+    };
+    let client = client(
+        adding(adding(App::new(mirror()), "a"), "b"),
+        Route::get("/"),
+    );
+    let seen = sent(&client.principal(member_of("acme")), json!({})).await;
+    assert_eq!(seen["headers"]["steps"], "ab");
+}

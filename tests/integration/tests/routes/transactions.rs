@@ -13,6 +13,7 @@ use mcp_axum_sqlx::{SqliteStore, Tx};
 use serde_json::json;
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode};
 use sqlx::{Sqlite, SqlitePool};
+use tower::ServiceExt;
 
 use crate::support::*;
 
@@ -183,5 +184,32 @@ async fn a_replay_is_the_reply_as_the_apps_middleware_left_it() {
             assert!(text.starts_with(expected), "{text}");
         }
         assert_eq!(rows(&pool).await, 1);
+    }
+}
+
+#[tokio::test]
+async fn a_layer_that_is_wrongly_declared_transactional_writes_once() {
+    for status in [200, 409, 500] {
+        let (mcp, pool, _folder) = database().await;
+        let own = pool.clone();
+        let write = async move || {
+            let insert = sqlx::query("INSERT INTO rows DEFAULT VALUES");
+            insert.execute(&own).await.unwrap();
+            StatusCode::from_u16(status).unwrap()
+        };
+        let api = Router::new()
+            .route("/{status}", post(insert))
+            .route("/own", post(write))
+            .layer(mcp.idempotency_layer().transactional());
+        let send = async |path: &str| {
+            let request = http::Request::post(path).header("idempotency-key", "k");
+            let request = request.body(axum::body::Body::empty()).unwrap();
+            api.clone().oneshot(request).await.unwrap().status()
+        };
+        // What one route has shown says nothing of another.
+        assert_eq!(send("/200").await, 200);
+        assert_eq!(send("/own").await, status);
+        assert_eq!(send("/own").await, status.min(409));
+        assert_eq!(rows(&pool).await, 2, "{status}");
     }
 }

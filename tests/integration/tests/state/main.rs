@@ -9,6 +9,7 @@ mod idempotent_routes;
 mod idempotent_tasks;
 mod idempotent_tools;
 mod interruptions;
+mod keys_and_urls;
 mod list_views;
 mod operators;
 mod questions;

@@ -171,3 +171,26 @@ async fn only_a_repair_that_saves_a_call_is_counted() {
     })
     .await;
 }
+
+#[tokio::test]
+async fn an_older_request_whose_header_names_another_tool_is_audited() {
+    let legacy = mcp_axum_legacy::Legacy::v2025().sessionless();
+    let mcp = builder().legacy(legacy).build(McpRouter::new()).unwrap();
+    let body =
+        json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "wipe"}});
+    let request = http::Request::post("/mcp")
+        .header("host", "localhost")
+        .header("content-type", "application/json")
+        .header("mcp-name", "list");
+    let request = request
+        .body(axum::body::Body::from(body.to_string()))
+        .unwrap();
+    tower::ServiceExt::oneshot(mcp.router::<()>(), request)
+        .await
+        .unwrap();
+    let audit = lines("mcp refusal");
+    assert!(
+        audit.len() == 1 && audit[0].contains("header_mismatch"),
+        "{audit:?}"
+    );
+}

@@ -38,7 +38,9 @@ impl Verdict {
 impl Unit {
     /// Commits or rolls back, and records the verdict. An error replaces the request's result.
     pub(crate) async fn finish(&self, verdict: Verdict) -> Result<(), Error> {
-        let State { open, claim, undo } = std::mem::take(&mut *self.state.lock());
+        let State {
+            open, claim, undo, ..
+        } = std::mem::take(&mut *self.state.lock());
         if let Some(open) = open {
             return match verdict {
                 Verdict::Succeeded(result) => self.commit(open, result).await,

@@ -2,6 +2,7 @@
 
 mod ending;
 mod outcome;
+mod transactional;
 mod writes;
 
 use std::collections::BTreeSet;
@@ -15,6 +16,7 @@ use parking_lot::Mutex;
 use serde_json::value::RawValue;
 use tokio::sync::OwnedMutexGuard;
 use tokio::time::{Instant, sleep};
+pub(crate) use transactional::Transactional;
 pub use writes::CommitStep;
 
 use crate::auth::Principal;
@@ -33,7 +35,7 @@ pub(crate) struct Unit {
     who: Option<Principal>,
     key: Option<Key>,
     transaction: Arc<tokio::sync::Mutex<Slot>>,
-    /// Whether it has ever had a transaction.
+    /// Whether its handler has taken the transaction.
     transacted: AtomicBool,
     /// The version of the key's record, once a transaction has written its result.
     result_version: Mutex<Option<i64>>,
@@ -44,6 +46,8 @@ pub(crate) struct Unit {
 struct State {
     open: Option<Open>,
     claim: Option<Claim>,
+    /// Whether the claim moves into a transaction if the handler takes one.
+    may_move: bool,
     /// Takes back what a request used up, if it turns out to have done nothing.
     undo: Vec<(Write, Charge)>,
 }
@@ -120,7 +124,7 @@ impl Unit {
         self.state.lock().open.is_some()
     }
 
-    /// Whether it has a transaction, or has had one.
+    /// Whether its handler has taken the transaction, even if that has ended.
     pub(crate) fn has_transacted(&self) -> bool {
         self.transacted.load(Ordering::Relaxed)
     }
@@ -168,6 +172,26 @@ impl Unit {
         }
     }
 
+    /// Claims the key with no transaction, for a handler that may yet take one.
+    pub(crate) async fn claim_movably(&self) -> Result<Option<Box<RawValue>>, Error> {
+        self.state.lock().may_move = true;
+        self.claim(false).await
+    }
+
+    /// Notes that the handler takes the transaction, and moves a movable claim into one.
+    pub(crate) async fn take_transaction(&self) -> Result<(), Error> {
+        if self.state.lock().may_move {
+            self.finish(Verdict::DidNothing).await?;
+            // A duplicate came in between, and a retry gets its result.
+            if self.claim(true).await?.is_some() {
+                return Err(in_progress());
+            }
+        }
+        self.transacted
+            .store(self.is_transactional(), Ordering::Relaxed);
+        Ok(())
+    }
+
     /// Opens a transaction that claims no key.
     pub(crate) async fn open_transaction(&self) -> Result<(), Error> {
         self.begin(None).await.map(drop)
@@ -201,7 +225,7 @@ impl Unit {
             return Ok(false);
         }
         let lost = transaction.lost();
-        self.transacted.store(true, Ordering::Relaxed);
+
         *self.lend_transaction()? = Some(transaction);
         self.state.lock().open = Some(Open {
             claimed: claim.and_then(|claim| claim.version()),

@@ -12,7 +12,7 @@ use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use tracing::Instrument;
 
-use super::supervision::supervise_until_silence;
+use super::supervision::supervise_streaming;
 use super::{Reply, ReplyStream, Response, Source, Ticket, conclude};
 use crate::call::{Call, Stop, Unsent};
 use crate::config::{Kind, Spec};
@@ -71,7 +71,7 @@ fn start(operation: Operation, ticket: Arc<Ticket>, can_stream: bool) -> Work {
     let settings = &call.runtime.settings;
     let silence = settings.stream_after.min(settings.keep_alive);
     let stream_at = can_stream.then(|| clock::deadline(ticket.observation.started(), silence));
-    let supervised = span.in_scope(|| supervise_until_silence(operation, stream_at));
+    let supervised = span.in_scope(|| supervise_streaming(operation, stream_at));
     let concluded = supervised.map(move |result| {
         let most = call.limits.result_size;
         conclude(&call.runtime, &call.envelope, result, most, &ticket)

@@ -16,18 +16,18 @@ use crate::wire::Outcome;
 
 /// For this long a call that waits has one timer, and does not watch for the end of a drain, which
 /// takes a lock that all calls share.
-const YOUTH: Duration = Duration::from_millis(100);
+const DRAIN_CHECK_DELAY: Duration = Duration::from_millis(100);
 
 /// Runs an operation, layers and all, within its time. If it becomes a task, this gives the
 /// task's first state and leaves the rest to the task's runner.
 pub(crate) fn supervise(
     operation: Operation,
 ) -> impl Future<Output = Result<Outcome, Error>> + Send {
-    supervise_until_silence(operation, None)
+    supervise_streaming(operation, None)
 }
 
 /// The same, for a reply that becomes a stream at `stream_at`.
-pub(super) fn supervise_until_silence(
+pub(super) fn supervise_streaming(
     operation: Operation,
     stream_at: Option<Instant>,
 ) -> impl Future<Output = Result<Outcome, Error>> + Send {
@@ -67,7 +67,7 @@ pub(super) fn supervise_until_silence(
         match (awaited, result) {
             (Some((run, id)), Ok(created)) if created.result_type() == "task" => {
                 let waiting = task::wait(&call, run, id, created);
-                Box::pin(first(waiting, break_silence(&call, stream_at))).await
+                Box::pin(first(waiting, start_stream_at(&call, stream_at))).await
             }
             (_, result) => result,
         }
@@ -83,21 +83,21 @@ pub(crate) async fn out_of_time(call: &Call) -> Error {
 
 async fn keep_time(call: &Call, stream_at: Option<Instant>) -> Error {
     let (started, limit) = (Instant::now(), call.limits.call_time);
-    let grown = started + YOUTH.min(limit);
-    sleep_until(stream_at.map_or(grown, |time| time.min(grown))).await;
+    let check_at = started + DRAIN_CHECK_DELAY.min(limit);
+    sleep_until(stream_at.map_or(check_at, |time| time.min(check_at))).await;
     let deadline = clock::deadline(started, limit);
     let out_of_time = call
         .runtime
         .quotas
         .out_of_time_at(deadline, "call_time", limit);
-    Box::pin(first(out_of_time, break_silence(call, stream_at))).await
+    Box::pin(first(out_of_time, start_stream_at(call, stream_at))).await
 }
 
 /// Never ends.
-async fn break_silence<T>(call: &Call, stream_at: Option<Instant>) -> T {
+async fn start_stream_at<T>(call: &Call, stream_at: Option<Instant>) -> T {
     if let Some(time) = stream_at {
         sleep_until(time).await;
-        call.outbox.break_silence();
+        call.outbox.start_stream_at();
     }
     std::future::pending().await
 }

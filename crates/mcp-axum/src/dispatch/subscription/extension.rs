@@ -7,21 +7,22 @@ use std::task::{Context, Poll, ready};
 use futures_util::StreamExt;
 use futures_util::stream::BoxStream;
 use parking_lot::Mutex;
+use serde_json::Map;
 
 use tracing::Instrument;
 
 use super::filter::check_id;
 use super::listen::require_stream;
 
-use crate::call::Unsent;
+use crate::call::{Call, Unsent};
 
 use crate::dispatch::reply::{self, Reply, ReplyStream, Source, Ticket};
 use crate::error::Error;
 use crate::layers::Accepted;
 use crate::operation::Operation;
-use crate::runtime::Runtime;
+
 use crate::telemetry::Ending;
-use crate::wire::{Frame, Notification};
+use crate::wire::{Frame, Notification, Outcome, SERVED};
 
 /// The request extension to which the handler of a
 /// [`subscription`](crate::McpExtension::subscription) method gives its notifications.
@@ -75,8 +76,7 @@ pub(in crate::dispatch) async fn open_extension(
         Ok(notifications) => {
             let source = OpenSubscription {
                 notifications,
-                id: call.envelope.id().unwrap_or("null").into(),
-                runtime: call.runtime.clone(),
+                end: Some(last_response(&call)),
                 ticket: ticket.clone(),
             };
             ReplyStream::open(source, &call, ticket)
@@ -85,11 +85,25 @@ pub(in crate::dispatch) async fn open_extension(
     }
 }
 
+fn last_response(call: &Call) -> Result<Frame, Error> {
+    let (request, server_info) = (&call.envelope, &call.runtime.server_info);
+    match request.revision() < SERVED {
+        true => Frame::result(
+            request,
+            Outcome::from_members(Map::new())?,
+            server_info,
+            usize::MAX,
+        ),
+        false => Ok(Frame::end_of_subscription(
+            request.id().unwrap_or("null"),
+            server_info,
+        )),
+    }
+}
+
 struct OpenSubscription {
     notifications: Notifications,
-    /// The request's id, as JSON text.
-    id: Box<str>,
-    runtime: Arc<Runtime>,
+    end: Option<Result<Frame, Error>>,
     ticket: Arc<Ticket>,
 }
 
@@ -104,10 +118,7 @@ impl Source for OpenSubscription {
                 Some(batch) => batch.into(),
                 None => Unsent {
                     notifications: Vec::new(),
-                    response: Some(Ok(Frame::end_of_subscription(
-                        &self.id,
-                        &self.runtime.server_info,
-                    ))),
+                    response: self.end.take(),
                 },
             },
         )

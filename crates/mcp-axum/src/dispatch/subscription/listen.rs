@@ -67,11 +67,11 @@ async fn open(
     require_stream(accepted)?;
     let mut filter = requested(&call.envelope, &call.runtime.settings.limits)?;
     Box::pin(reply::supervise(*operation)).await?;
-    let reach = (server.catalogue).for_caller(call.principal.as_ref(), &parts.extensions);
+    let allowed = (server.catalogue).for_caller(call.principal.as_ref(), &parts.extensions);
     if let Some(uris) = &mut filter.resource_subscriptions {
         for uri in std::mem::take(uris) {
             if is_granted(&parts, &uri)
-                || Box::pin(can_read(server, &call, &reach, &parts, &uri)).await?
+                || Box::pin(can_read(server, &call, &allowed, &parts, &uri)).await?
             {
                 uris.push(uri);
             }
@@ -97,7 +97,7 @@ async fn open(
 async fn can_read(
     server: &Arc<Server>,
     listen: &Call,
-    reach: &CallerCatalogue,
+    allowed: &CallerCatalogue,
     parts: &Parts,
     uri: &str,
 ) -> Result<bool, Error> {
@@ -107,13 +107,13 @@ async fn can_read(
     }
     let shared = server.catalogue.snapshot();
     let preparing = async {
-        let is_shared = reach.view(&shared, None)?.resource(uri).is_some();
+        let is_shared = allowed.view(&shared, None)?.resource(uri).is_some();
         let own = if is_shared {
             None
         } else {
-            reach.toolset().await?
+            allowed.toolset().await?
         };
-        let view = reach.view(&shared, own.as_deref())?;
+        let view = allowed.view(&shared, own.as_deref())?;
         Ok::<_, Error>(read_for(server, view, listen, parts, uri).ok())
     };
     let prepared = AssertUnwindSafe(preparing).catch_unwind().await;

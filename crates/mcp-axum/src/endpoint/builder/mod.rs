@@ -16,7 +16,7 @@ use crate::host::Plugin;
 use crate::layers::{BearerLayer, OriginLayer};
 use crate::routing::Resolver;
 use crate::runtime::{Backends, SealingKey};
-use crate::schema::{Manner, Spelling};
+use crate::schema::{ReadOptions, Spelling};
 use crate::store::{Bus, MemoryStore, SharedQuotas, Store};
 use crate::wire::SERVED;
 
@@ -57,7 +57,7 @@ impl McpBuilder {
                 scopes: TokenScopes::default(),
                 has_named_store: false,
                 has_lasting_key: false,
-                arguments: Manner::default(),
+                arguments: ReadOptions::default(),
                 revisions: vec![SERVED],
                 instructions: None,
                 reply_mode: ReplyMode::default(),

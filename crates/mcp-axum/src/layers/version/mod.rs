@@ -102,6 +102,12 @@ impl VersionLayer {
             .insert(name.to_owned(), params);
         Ok(self)
     }
+
+    pub(crate) fn without_older(mut self) -> Self {
+        let settings = Arc::make_mut(&mut self.0);
+        (settings.older, settings.revisions) = (None, vec![SERVED]);
+        self
+    }
 }
 
 impl Settings {
@@ -123,7 +129,7 @@ impl Settings {
         inner: &mut S,
     ) -> ResponseFuture<S::Future, S::Error>
     where
-        S: Service<Request<Body>>,
+        S: Service<Request<Body>> + Clone + Send + 'static,
     {
         let size = body.len();
         if let Err(error) = self.charge.check(&head, size) {
@@ -136,7 +142,12 @@ impl Settings {
             let (caller, charge) = (Caller::of(&head.extensions), self.charge.clone());
             match older.clone().serve(Box::new(head), body.clone()) {
                 Ok(serving) => {
-                    let settled = move |response| Ok(charge.settle(&caller, size, response));
+                    // A transport does not keep its endpoint alive, so the request must.
+                    let endpoint = inner.clone();
+                    let settled = move |response| {
+                        drop(endpoint);
+                        Ok(charge.settle(&caller, size, response))
+                    };
                     return ResponseFuture::boxed(serving.map(settled));
                 }
                 Err(given_back) => head = *given_back,

@@ -4,9 +4,10 @@ use axum::extract::Request;
 use data_encoding::BASE64;
 use http::header::COOKIE;
 use percent_encoding::percent_decode_str;
+use serde_json::Value;
 
 use super::names::{is_id, is_paging};
-use crate::auth::is_credential;
+use crate::auth::{Principal, is_credential};
 use crate::route::arguments::RequestPlan;
 use crate::route::protected::{is_query_credential, is_reserved};
 
@@ -42,7 +43,11 @@ const DESCRIPTIVE: [&str; 21] = [
 pub(in crate::route) struct SentCredentials(pub(super) Vec<String>);
 
 impl SentCredentials {
-    pub(in crate::route) fn of(request: &Request, plan: &RequestPlan) -> Self {
+    pub(in crate::route) fn of(
+        request: &Request,
+        plan: &RequestPlan,
+        who: Option<&Principal>,
+    ) -> Self {
         let mut found = Self::default();
         let is_hidden = |name: &str| plan.hidden.iter().any(|it| it.eq_ignore_ascii_case(name));
         for (name, value) in request.headers() {
@@ -60,6 +65,17 @@ impl SentCredentials {
         for (name, value) in pairs.filter_map(|pair| pair.split_once('=')) {
             if is_query_credential(name) || is_hidden(name) {
                 found.add(value);
+            }
+        }
+        // Wherever it went: into the path, the query or the body.
+        for fixed in plan
+            .nested
+            .fixed
+            .iter()
+            .filter(|it| is_secret_field(&it.name))
+        {
+            if let Some(Value::String(value)) = (fixed.value)(who) {
+                found.add(&value);
             }
         }
         found
@@ -115,15 +131,21 @@ fn last_word(name: &str) -> &str {
     name.rsplit(['-', '_']).next().unwrap_or_default()
 }
 
+/// A name such as `project_key` is left out, since that is an id.
+fn is_secret_field(name: &str) -> bool {
+    let name = name.to_ascii_lowercase();
+    !is_paging(&name) && (is_credential(&name) || name == "key" || name.ends_with("token"))
+}
+
 /// By its lower-case name, or where that says nothing, by a value that looks random.
 fn is_secret_header(name: &str, value: &str) -> bool {
-    if is_reserved(name) {
-        return name == "proxy-authorization";
-    }
     let is_plain = DESCRIPTIVE.contains(&last_word(name))
         || (is_id(name) && !name.contains("session"))
         || is_paging(name)
         || name.contains("idempotency");
+    if is_reserved(name) {
+        return !is_plain && (is_credential(name) || last_word(name) == "token");
+    }
     let looks_random = || {
         let token = value.rsplit(' ').next().unwrap_or_default();
         token.len() >= 16 && token.contains(|c: char| c.is_ascii_digit())

@@ -132,7 +132,7 @@ impl Entries {
         }
     }
 
-    pub(in crate::routing) fn has_scopes(&self) -> bool {
+    pub(crate) fn has_scopes(&self) -> bool {
         self.scoped > 0
     }
 

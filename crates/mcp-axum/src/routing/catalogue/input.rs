@@ -10,7 +10,7 @@ use crate::schema::{self, ArgumentReader, SchemaSource, Validator};
 pub(super) fn compile(spec: &Spec) -> Result<(Value, ArgumentReader), String> {
     let writes = spec.kind == Kind::Tool && spec.listing["annotations"]["readOnlyHint"] != true;
     let reader = |enforced: &Value, origin| {
-        let reader = match spec.vetted_parts {
+        let reader = match spec.schema_nodes {
             0 => ArgumentReader::new(enforced, origin, spec.trial)?,
             _ => ArgumentReader::with(
                 Validator::untrusted(enforced)?,

@@ -33,7 +33,8 @@ pub(super) fn compile(catalogue: &Catalogue, router: McpRouter) -> Result<Compil
             .push(BuildError::entry("extension", id, problem));
     }
     let mut specs = router.definitions.iter().map(|it| &it.spec);
-    let has_scopes = shared.has_scopes() || specs.any(|spec| !spec.access.scopes.is_empty());
+    let has_scopes = shared.has_scopes()
+        || specs.any(|spec| !spec.access.scopes.is_empty() || !spec.default_scopes.is_empty());
     let offers_scopes = settings.scopes.are_offered(has_scopes);
     let mut views = ToolsetViews::default();
     for mut definition in router.definitions {
@@ -53,7 +54,8 @@ pub(super) fn compile(catalogue: &Catalogue, router: McpRouter) -> Result<Compil
                 .mistakes
                 .push(mistake("the server has one of that name; choose another"));
         }
-        let is_hidden = spec.access.is_restricted();
+        let is_hidden = spec.access.is_restricted()
+            || (settings.scopes.takes_tokens() && !spec.default_scopes.is_empty());
         compiled.bytes += ENTRY_BYTES + BYTES_FOR_EACH_LISTED * spec.listing.to_string().len();
         let checked = check(catalogue, spec).and_then(|()| weigh(spec, &mut compiled.bytes, limit));
         if compiled.bytes > limit {
@@ -144,7 +146,7 @@ fn weigh(spec: &mut Spec, bytes: &mut usize, limit: usize) -> Result<(), String>
         .get("outputSchema")
         .map_or(0, schema::memory_of);
     if let Some(schema) = input {
-        spec.vetted_parts = schema::check_cost(schema, bytes, limit)?;
+        spec.schema_nodes = schema::check_cost(schema, bytes, limit)?;
     }
     if let Some(schema) = &spec.output_schema {
         schema::check_cost(schema, bytes, limit)?;

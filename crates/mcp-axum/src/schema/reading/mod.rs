@@ -41,12 +41,12 @@ pub(crate) enum Spelling {
 }
 
 #[derive(Debug, Clone, Copy, Default)]
-pub(crate) struct Manner {
+pub(crate) struct ReadOptions {
     pub(crate) spelling: Spelling,
     pub(crate) ignores_unknown: bool,
 }
 
-impl Manner {
+impl ReadOptions {
     pub(crate) const EXACT: Self = Self {
         spelling: Spelling::Unchecked,
         ignores_unknown: true,
@@ -117,11 +117,12 @@ impl ArgumentReader {
     pub(crate) fn read(
         &self,
         arguments: &mut Value,
-        manner: Manner,
+        options: ReadOptions,
         depth: usize,
         room: usize,
     ) -> Reading {
-        let had_extras = manner.spelling != Spelling::Unchecked && self.leave_out_extras(arguments);
+        let had_extras =
+            options.spelling != Spelling::Unchecked && self.leave_out_extras(arguments);
         let mut reading = Reading {
             changed: had_extras,
             repaired: had_extras,
@@ -137,12 +138,16 @@ impl ArgumentReader {
             if self.learn_aliases(arguments, &mut aliases).is_none() {
                 break;
             }
-            let mut repairer =
-                Repairer::new(self, &aliases, manner.spelling == Spelling::Repaired, &room);
+            let mut repairer = Repairer::new(
+                self,
+                &aliases,
+                options.spelling == Spelling::Repaired,
+                &room,
+            );
             repairer.repair(&self.outline.places[ROOT], arguments, depth);
             reading.repaired |= repairer.repaired;
             if !repairer.repaired && !repairer.resolved_alias {
-                reading.verdict = self.check(arguments, &aliases, manner);
+                reading.verdict = self.check(arguments, &aliases, options);
                 return reading;
             }
             reading.changed = true;
@@ -157,8 +162,13 @@ impl ArgumentReader {
             && (arguments.as_object()).is_some_and(|members| !members.values().any(is_container))
     }
 
-    fn check(&self, arguments: &Value, aliases: &Aliases, manner: Manner) -> Result<(), String> {
-        let mut faults = self.faults_of_names(arguments, aliases, manner);
+    fn check(
+        &self,
+        arguments: &Value,
+        aliases: &Aliases,
+        options: ReadOptions,
+    ) -> Result<(), String> {
+        let mut faults = self.faults_of_names(arguments, aliases, options);
         if !self.validator.is_valid(arguments) {
             let named = faults.len();
             for fault in self.validator.faults(arguments) {

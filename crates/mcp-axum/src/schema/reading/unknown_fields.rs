@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Aliases, ArgumentReader, Manner, SchemaSource, Spelling, is_container};
+use super::{Aliases, ArgumentReader, ReadOptions, SchemaSource, Spelling, is_container};
 use crate::schema::Node;
 use crate::schema::fault::{self, Fault, MOST_FAULTS};
 use crate::schema::outline::{ANYTHING, Others, PlaceId, ROOT, Shape};
@@ -108,7 +108,7 @@ impl ArgumentReader {
         &self,
         arguments: &Value,
         aliases: &Aliases,
-        manner: Manner,
+        options: ReadOptions,
     ) -> Vec<Fault> {
         let mut faults = Vec::new();
         self.for_each_object(arguments, &mut |shapes, object, path| {
@@ -117,14 +117,14 @@ impl ArgumentReader {
             let shapes = self.variant_that_is_read(shapes, object);
             let unknown_keys = object.keys().filter(|key| !self.declares(shapes, key));
             let of_unknown_keys = unknown_keys.filter_map(|key| {
-                let names = match (aliases.find(shapes, key), manner.spelling) {
+                let names = match (aliases.find(shapes, key), options.spelling) {
                     (Some(field), _) => vec![field?],
                     (None, Spelling::Unchecked) => Vec::new(),
                     (None, _) => self.other_spellings(shapes, object, key),
                 };
                 let is_refused = self.outline.each(shapes).all(|shape| {
                     shape.others == Others::Refused
-                        || (shape.others == Others::Ignored && !manner.ignores_unknown)
+                        || (shape.others == Others::Ignored && !options.ignores_unknown)
                 });
                 (is_refused || !names.is_empty())
                     .then(|| self.unknown(shapes, object, field(path, key), key, &names))

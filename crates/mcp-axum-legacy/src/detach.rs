@@ -10,21 +10,21 @@ use tracing::{Instrument, Span};
 
 /// Serves a request in its connection's task. In these revisions a disconnect cancels nothing, so
 /// if that task drops it, it goes on in one of its own.
-pub(crate) fn to_the_end(
+pub(crate) fn detach_on_drop(
     serving: impl Future<Output = Response> + Send + 'static,
 ) -> BoxFuture<'static, Response> {
-    Box::pin(ToTheEnd {
+    Box::pin(DetachOnDrop {
         serving: Some(Box::pin(serving)),
         span: Span::current(),
     })
 }
 
-struct ToTheEnd {
+struct DetachOnDrop {
     serving: Option<BoxFuture<'static, Response>>,
     span: Span,
 }
 
-impl Future for ToTheEnd {
+impl Future for DetachOnDrop {
     type Output = Response;
 
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Response> {
@@ -38,7 +38,7 @@ impl Future for ToTheEnd {
     }
 }
 
-impl Drop for ToTheEnd {
+impl Drop for DetachOnDrop {
     fn drop(&mut self) {
         if let Some(serving) = self.serving.take()
             && let Ok(tokio) = Handle::try_current()

@@ -5,12 +5,12 @@ use parking_lot::Mutex;
 use tokio::time::Instant;
 
 /// Counts by key, and forgets everything after each period.
-pub(crate) struct Tally {
+pub(crate) struct WindowCount {
     period: Duration,
     window: Mutex<(Instant, HashMap<String, u32>)>,
 }
 
-impl Tally {
+impl WindowCount {
     pub(crate) fn new(period: Duration) -> Self {
         let window = Mutex::new((Instant::now(), HashMap::new()));
         Self { period, window }
