@@ -93,15 +93,15 @@ impl Server {
     }
 }
 
-fn admit(tally: &WindowCount, whose: &str, name: &'static str, limit: u32) -> Result<(), Error> {
-    if tally.add(whose) <= limit {
+fn admit(counts: &WindowCount, whose: &str, name: &'static str, limit: u32) -> Result<(), Error> {
+    if counts.add(whose) <= limit {
         return Ok(());
     }
-    let limit = format_args!("{limit} in {:?}", tally.period());
+    let limit = format_args!("{limit} in {:?}", counts.period());
     Err(over_quota(
         StatusCode::TOO_MANY_REQUESTS,
         name,
         limit,
-        tally.time_left(),
+        counts.time_left(),
     ))
 }

@@ -74,10 +74,8 @@ pub(crate) async fn respond(
         replies: Vec::new(),
     };
     let outputs = stream::iter(early).chain(sse::received(outputs));
-    tokio::spawn(futures_util::future::join(
-        writer.run(outputs, connection, resumed),
-        saving,
-    ));
+    let writing = Box::pin(writer.run(outputs, connection, resumed));
+    tokio::spawn(futures_util::future::join(writing, Box::pin(saving)));
     // The log should exist before the client has an id to resume from.
     let _ = timeout(PATIENCE, first_save).await;
     sse::respond(session, opening, sse::received(events))

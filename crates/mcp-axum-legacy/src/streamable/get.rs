@@ -14,7 +14,7 @@ const LAST_EVENT_ID: Header = (HeaderName::from_static("last-event-id"), "Last-E
 
 impl Route {
     pub(super) async fn get(&self, head: Box<Parts>) -> Result<Response, Refused> {
-        let session = self.session(&head).await?;
+        let session = self.session(&head, self.named_in(&head)).await?;
         if !Accepted::by(&head.headers).stream {
             return Err(refusal::needs_stream().into());
         }

@@ -54,10 +54,11 @@ impl Transport for Route {
             }));
         }
         let read = Accepted::by_post(&head.headers).map_err(Refused::from);
+        let named = self.named_in(&head);
         match read.and_then(|accepted| Ok((accepted, Posted::parse(&self.server, &body)?))) {
-            Ok((_, posted)) if self.is_for_core(&head, &posted) => Err(head),
+            Ok((_, posted)) if self.is_for_core(&head, named, &posted) => Err(head),
             Ok((accepted, posted)) => Ok(detach_on_drop(async move {
-                let served = self.post(head, posted, accepted).await;
+                let served = self.post(head, named, posted, accepted).await;
                 self.server.announce_sunset(either(served))
             })),
             Err(refused) => Ok(Box::pin(std::future::ready(
@@ -91,7 +92,7 @@ impl Route {
             )),
             Method::GET => self.get(head).await,
             Method::DELETE => {
-                let session = self.session(&head).await?;
+                let session = self.session(&head, self.named_in(&head)).await?;
                 session.end().await?;
                 session.drop_copies().await;
                 Ok(StatusCode::NO_CONTENT.into_response())
@@ -105,10 +106,11 @@ impl Route {
 
     /// A body of a later revision gets no session behaviour, whatever its headers say. Nor does one
     /// whose header names the core's revision, unless it is a request that may have a session.
-    fn is_for_core(&self, head: &Parts, posted: &Posted) -> bool {
+    fn is_for_core(&self, head: &Parts, named: Option<Revision>, posted: &Posted) -> bool {
         let names_core = || {
-            let mut named = header::values(head.headers.get_all(VERSION.0));
-            named.any(|date| date == Revision::V2026_07_28.as_str().as_bytes())
+            named.is_none()
+                && header::values(head.headers.get_all(VERSION.0))
+                    .any(|date| date == Revision::V2026_07_28.as_str().as_bytes())
         };
         let message = match posted {
             Posted::One(Incoming::Message(message)) => Some(message),
@@ -149,15 +151,22 @@ impl Route {
         Error::unsupported_revision(date, &all, otherwise.as_deref())
     }
 
-    /// The session decides the revision. The header need only name one that is served.
-    async fn session(&self, head: &Parts) -> Result<Session, Error> {
-        let date = single(&head.headers, VERSION)?;
-        let named = date.as_deref().and_then(|date| self.served(date));
+    /// The revision in the version header, if that names one which is served here and no other.
+    fn named_in(&self, head: &Parts) -> Option<Revision> {
+        self.served(&single(&head.headers, VERSION).ok()??)
+    }
+
+    /// The session decides the revision. The header need only name one that is served, as `named`.
+    async fn session(&self, head: &Parts, named: Option<Revision>) -> Result<Session, Error> {
+        let unserved = match named {
+            Some(_) => None,
+            None => single(&head.headers, VERSION)?,
+        };
         let found = match self.unstored(head, named) {
             Some(session) => Ok(session),
             None => self.find(head).await,
         };
-        let Some(date) = date.as_deref().filter(|_| named.is_none()) else {
+        let Some(date) = unserved.as_deref() else {
             return found;
         };
         let otherwise = match found.ok().filter(Session::is_stored) {
@@ -186,22 +195,17 @@ impl Route {
 fn single(headers: &HeaderMap, (key, name): Header) -> Result<Option<Cow<'_, str>>, Error> {
     let text =
         |value| str::from_utf8(value).map_or_else(|_| String::from_utf8_lossy(value), Cow::from);
-    // A request has few headers, so this is quicker than hashing the name.
-    let lines = headers
-        .iter()
-        .filter(|(found, _)| **found == key)
-        .map(|(_, line)| line);
-    let mut values = header::values(lines).map(text);
-    let Some(first) = values.next() else {
-        return Ok(None);
-    };
-    if let Some(other) = values.find(|other| *other != first) {
-        let mut message = format!("the {name} header has two different values");
-        // The other headers hold ids, which stay out of the log.
-        if name == header::PROTOCOL_VERSION {
-            message += &format!(", `{first:.64}` and `{other:.64}`");
+    let mut first = None;
+    for value in header::values(headers.get_all(key)) {
+        let first = *first.get_or_insert(value);
+        if value != first {
+            let mut message = format!("the {name} header has two different values");
+            // The other headers hold ids, which stay out of the log.
+            if name == header::PROTOCOL_VERSION {
+                message += &format!(", `{:.64}` and `{:.64}`", text(first), text(value));
+            }
+            return Err(refusal::invalid(&message));
         }
-        return Err(refusal::invalid(&message));
     }
-    Ok(Some(first))
+    Ok(first.map(text))
 }

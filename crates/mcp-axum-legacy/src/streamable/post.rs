@@ -19,6 +19,7 @@ impl Route {
     pub(super) async fn post(
         &self,
         head: Box<Parts>,
+        named: Option<Revision>,
         posted: Posted,
         accepted: Accepted,
     ) -> Result<Response, Refused> {
@@ -32,7 +33,7 @@ impl Route {
                 .await
                 .map_err(refuse);
         }
-        let session = self.session(&head).await.map_err(refuse)?;
+        let session = self.session(&head, named).await.map_err(refuse)?;
         let mut exchange = Exchange::new(session, request.id().unwrap_or("null"), accepted.stream);
         Ok(match exchange.start(head, request).await {
             Started::Ended(reply) => whole(reply, accepted),
@@ -40,7 +41,7 @@ impl Route {
             running => {
                 let (session, ids) = (exchange.session().clone(), vec![exchange.id().to_owned()]);
                 let (sink, outputs) = Sink::new(accepted.stream);
-                tokio::spawn(exchange.finish(running, sink).in_current_span());
+                tokio::spawn(Box::pin(exchange.finish(running, sink)).in_current_span());
                 Box::pin(respond(&session, ids, outputs, false, accepted)).await
             }
         })
@@ -53,7 +54,7 @@ impl Route {
         posted: Posted,
         accepted: Accepted,
     ) -> Result<Response, Refused> {
-        let session = self.session(&head).await?;
+        let session = self.session(&head, self.named_in(&head)).await?;
         match posted {
             Posted::Batch(entries) => batch(&session, head, entries, accepted).await,
             Posted::One(note) => {

@@ -1,4 +1,3 @@
-use std::pin::pin;
 use std::sync::{Arc, Weak};
 
 use bytes::Bytes;
@@ -62,10 +61,11 @@ impl Host {
                 Ok(started) => started,
                 Err(refusal) => return refusal,
             };
-            let replying = pin!(dispatch(server, head, envelope, accepted));
+            // Boxed, so that the futures around it stay small enough to move cheaply.
+            let mut replying = Box::pin(dispatch(server, head, envelope, accepted));
             // Made last, so that it fires before the handler is dropped.
             let guard = token.drop_guard();
-            let mut reply = replying.await;
+            let mut reply = (&mut replying).await;
             match &mut reply {
                 Reply::Whole(_) => drop(guard.disarm()),
                 Reply::Stream(stream) => stream.cancel_on_drop = Some(guard),
