@@ -85,7 +85,10 @@ fn layers(mcp: &Mcp) -> Router {
     Router::new()
         .route("/layer/none", floor().layer(()))
         .route("/layer/origin", floor().layer(OriginLayer::new()))
-        .route("/layer/bearer", floor().layer(mcp.bearer_layer()))
+        .route(
+            "/layer/bearer",
+            floor().layer(mcp.bearer_layer().any_signed_in_caller()),
+        )
         .route(
             "/layer/body_limit",
             floor().layer(BodyLimitLayer::default()),
