@@ -63,6 +63,18 @@ def test_progress_arrives_while_the_tool_runs(proxy, testbed):
         assert reply.finish().result["content"]
 
 
+@pytest.mark.parametrize("proxy", ["caddy"], indirect=True)
+def test_no_stream_that_begins_at_once_is_cut_off(proxy):
+    def calls(_):
+        client, call = proxy.client(), tool_call("count", {"n": 2, "every_ms": 10}, progress=True)
+        for _ in range(150):
+            with client.open("tools/call", call) as reply:
+                assert reply.finish().result["content"]
+
+    with ThreadPoolExecutor(12) as pool:
+        list(pool.map(calls, range(12)))
+
+
 @pytest.mark.parametrize("tool", FOR_EVER)
 def test_a_disconnect_stops_the_handler(proxy, testbed, tool):
     client = proxy.client()
