@@ -153,7 +153,7 @@ pub(crate) async fn post_label(mcp: &Mcp, body: &'static str) -> Response<Body> 
     let create = async || (StatusCode::CREATED, [("location", "/labels/1")], LABEL);
     let route = post(create)
         .route_layer(mcp.idempotency_layer())
-        .route_layer(mcp.bearer_layer());
+        .route_layer(mcp.bearer_layer().any_signed_in_caller());
     let request = Request::post("/labels?size=a6")
         .header("authorization", "Bearer ada")
         .header("idempotency-key", body);
