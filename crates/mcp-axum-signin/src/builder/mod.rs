@@ -99,7 +99,6 @@ impl SignInBuilder {
 
     /// Sets where grants are kept. All instances must share it.
     pub fn store(mut self, store: impl Store) -> Self {
-        self.only_once("store", self.store.is_some());
         self.store = Some(Arc::new(store));
         self
     }
