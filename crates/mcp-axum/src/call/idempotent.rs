@@ -80,8 +80,7 @@ pub(crate) fn take_key(
 /// Binds the key to the arguments as they were repaired.
 pub(crate) fn restate_key(key: &mut Key, repaired: &Value) {
     let repaired = hex::encode(fingerprint(repaired));
-    key.earlier_forms
-        .push(std::mem::replace(&mut key.request, repaired));
+    key.request_as_sent = Some(std::mem::replace(&mut key.request, repaired));
 }
 
 /// Adds to the fingerprint what the endpoint's URL says, such as the tenant in `/{tenant}/mcp`, so
@@ -97,8 +96,7 @@ pub(crate) fn bind_key_to_url(key: &mut Key, parts: &mut Parts, with_query: bool
     if !said.is_empty() {
         said.push(key.request.as_bytes());
         let bound = hex::encode(digest::of(&said));
-        key.earlier_forms
-            .push(std::mem::replace(&mut key.request, bound));
+        key.request_without_url = Some(std::mem::replace(&mut key.request, bound));
     }
 }
 

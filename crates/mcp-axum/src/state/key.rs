@@ -32,14 +32,18 @@ impl IdempotencyKey {
     }
 }
 
+/// A resumable job's record holds one, so its fields are a stored format.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Key {
     /// The client's key, within its owner and operation.
     pub(crate) id: String,
     /// The fingerprint of the arguments.
     pub(crate) request: String,
-    /// The fingerprints that a record from an earlier deploy may have, as from before a repair.
-    pub(crate) earlier_forms: Vec<String>,
+    /// The fingerprint from before a repair, which a record from an earlier deploy may have.
+    pub(crate) request_as_sent: Option<String>,
+    /// The fingerprint without the endpoint's URL, which a record of release 0.1 has.
+    #[serde(skip)]
+    pub(crate) request_without_url: Option<String>,
     sealed_arguments: Option<String>,
 }
 
@@ -87,7 +91,8 @@ impl Key {
                 key.as_bytes(),
             ])),
             request: hex::encode(request),
-            earlier_forms: Vec::new(),
+            request_as_sent: None,
+            request_without_url: None,
             sealed_arguments: None,
         })
     }
@@ -155,7 +160,9 @@ impl Key {
     }
 
     pub(crate) fn check_request(&self, first_request: &str) -> Result<(), Error> {
-        if self.request == first_request || self.earlier_forms.iter().any(|it| it == first_request)
+        if self.request == first_request
+            || self.request_as_sent.as_deref() == Some(first_request)
+            || self.request_without_url.as_deref() == Some(first_request)
         {
             return Ok(());
         }
