@@ -12,6 +12,7 @@ pub mod journal;
 mod memory;
 mod quotas;
 pub mod record;
+mod table;
 mod transaction;
 
 use std::sync::Arc;
@@ -24,6 +25,7 @@ pub use error::StoreError;
 pub use memory::MemoryStore;
 pub use quotas::{Admission, Demand, Place, Rate, SharedQuotas};
 pub(crate) use record::{Format, decode};
+pub use table::{Change, Index, Row, Table};
 pub use transaction::{LostFuture, OpenTransaction, Transaction};
 
 /// The future of a [`Store`], [`Bus`] or [`Transaction`] method.

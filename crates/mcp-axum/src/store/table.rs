@@ -1,0 +1,263 @@
+//! Typed records under one prefix, with the retry that compare-and-set needs.
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::time::Duration;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::{Record, Store, StoreError, Write, decode};
+use crate::error::Error;
+
+/// How often a change is tried. Each round has a winner, so this many writers can race.
+const ATTEMPTS: usize = 256;
+
+/// Records of type `T`, kept as JSON under keys that start with one prefix.
+///
+/// Give `T` a [`Format`](super::record::Format) field, so that a later release can change it.
+///
+/// ```
+/// # use std::time::Duration;
+/// use mcp_axum::store::{Change, MemoryStore, Table};
+///
+/// # #[tokio::main] async fn main() -> Result<(), mcp_axum::Error> {
+/// let store = MemoryStore::new();
+/// let visits = Table::<u64>::new(&store, "visits:");
+/// let count = visits.update("ada", |count| {
+///     let count = count.unwrap_or(0) + 1;
+///     Ok((Change::Put(count, Duration::from_secs(60)), count))
+/// });
+/// assert_eq!(count.await?, 1);
+/// # Ok(()) }
+/// ```
+pub struct Table<'a, T> {
+    records: Prefixed<'a>,
+    kind: PhantomData<fn() -> T>,
+}
+
+/// A value of a [`Table`], as it was read.
+#[derive(Debug, Clone)]
+pub struct Row<T> {
+    /// The value.
+    pub value: T,
+    /// The version that a write must expect, to replace this very value.
+    pub version: i64,
+}
+
+/// What [`Table::update`] does to a record.
+#[derive(Debug)]
+pub enum Change<T> {
+    /// Writes nothing.
+    Keep,
+    /// Stores a value, which lasts this long from now.
+    Put(T, Duration),
+    /// Deletes the record, if there is one.
+    Delete,
+}
+
+impl<'a, T: Serialize + DeserializeOwned> Table<'a, T> {
+    /// The table whose keys are `prefix` and an id.
+    pub fn new(store: &'a dyn Store, prefix: &'a str) -> Self {
+        Self {
+            records: Prefixed { store, prefix },
+            kind: PhantomData,
+        }
+    }
+
+    /// Reads a record. One that is not a `T` is an error, and never taken as absent.
+    pub async fn get(self, id: &str) -> Result<Option<Row<T>>, Error> {
+        let row = |record: Record| {
+            let (value, version) = (decode(&record)?, record.version);
+            Ok(Row { value, version })
+        };
+        self.records.get(id).await?.map(row).transpose()
+    }
+
+    /// Stores a record unless there is one, and says whether it did.
+    pub async fn insert(self, id: &str, value: &T, lifetime: Duration) -> Result<bool, Error> {
+        let write = self.put(id, None, value, lifetime)?;
+        Ok(self.records.store.write(&write).await?)
+    }
+
+    /// Changes a record atomically, and gives what `change` returned beside the change.
+    ///
+    /// `change` runs again whenever another writer came first, so it must have no other effect.
+    pub async fn update<R>(
+        self,
+        id: &str,
+        change: impl FnMut(Option<T>) -> Result<(Change<T>, R), Error>,
+    ) -> Result<R, Error> {
+        self.update_from(id, self.get(id).await?, change).await
+    }
+
+    /// As [`update`](Self::update), for a caller who has just read the record.
+    pub async fn update_from<R>(
+        self,
+        id: &str,
+        mut found: Option<Row<T>>,
+        mut change: impl FnMut(Option<T>) -> Result<(Change<T>, R), Error>,
+    ) -> Result<R, Error> {
+        for _ in 0..ATTEMPTS {
+            let expected = found.as_ref().map(|row| row.version);
+            let (change, result) = change(found.map(|row| row.value))?;
+            let write = match (change, expected) {
+                (Change::Put(value, lifetime), _) => self.put(id, expected, &value, lifetime)?,
+                (Change::Delete, Some(version)) => self.delete(id, version),
+                (Change::Keep | Change::Delete, _) => return Ok(result),
+            };
+            if self.records.store.write(&write).await? {
+                return Ok(result);
+            }
+            found = self.get(id).await?;
+        }
+        Err(contended().into())
+    }
+
+    /// Deletes a record, and gives its value. Of callers who race, only one gets it.
+    pub async fn remove(self, id: &str) -> Result<Option<T>, Error> {
+        self.update(id, |value| Ok((Change::Delete, value))).await
+    }
+
+    /// The first `limit` ids, in byte order, that sort after `after`.
+    pub async fn ids(self, after: &str, limit: usize) -> Result<Vec<String>, StoreError> {
+        self.records.ids(after, limit).await
+    }
+
+    /// How many records there are.
+    pub async fn count(self) -> Result<u64, StoreError> {
+        self.records.store.count(self.records.prefix).await
+    }
+
+    /// The write that stores `value` over the version `expected`, for a transaction.
+    pub fn put(
+        self,
+        id: &str,
+        expected: Option<i64>,
+        value: &T,
+        lifetime: Duration,
+    ) -> Result<Write, Error> {
+        let json = serde_json::to_vec(value).map_err(Error::internal)?;
+        Ok(Write::put(self.records.key(id), expected, json, lifetime))
+    }
+
+    /// The write that deletes the version `expected`, for a transaction.
+    pub fn delete(self, id: &str, expected: i64) -> Write {
+        Write::delete(self.records.key(id), expected)
+    }
+}
+
+impl<T> Clone for Table<'_, T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T> Copy for Table<'_, T> {}
+
+impl<T> fmt::Debug for Table<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Table").field(&self.records).finish()
+    }
+}
+
+/// A set of ids under one prefix, each with an expiry: records that hold nothing.
+#[derive(Debug, Clone, Copy)]
+pub struct Index<'a>(Prefixed<'a>);
+
+impl<'a> Index<'a> {
+    /// The set whose keys are `prefix` and an id.
+    pub fn new(store: &'a dyn Store, prefix: &'a str) -> Self {
+        Self(Prefixed { store, prefix })
+    }
+
+    /// Adds an id unless it is there, and says whether it did.
+    pub async fn insert(self, id: &str, lifetime: Duration) -> Result<bool, StoreError> {
+        self.0.store.write(&self.put(id, lifetime)).await
+    }
+
+    /// Whether the id is there.
+    pub async fn contains(self, id: &str) -> Result<bool, StoreError> {
+        Ok(self.0.get(id).await?.is_some())
+    }
+
+    /// Takes an id out, and says whether it was there.
+    pub async fn remove(self, id: &str) -> Result<bool, StoreError> {
+        let removed = super::remove(self.0.store, &self.0.key(id)).await?;
+        Ok(removed.is_some())
+    }
+
+    /// The first `limit` ids, in byte order, that sort after `after`.
+    pub async fn ids(self, after: &str, limit: usize) -> Result<Vec<String>, StoreError> {
+        self.0.ids(after, limit).await
+    }
+
+    /// The write that adds an id, for a transaction.
+    pub fn put(self, id: &str, lifetime: Duration) -> Write {
+        Write::put(self.0.key(id), None, Vec::new(), lifetime)
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Prefixed<'a> {
+    store: &'a dyn Store,
+    prefix: &'a str,
+}
+
+impl Prefixed<'_> {
+    fn key(self, id: &str) -> String {
+        [self.prefix, id].concat()
+    }
+
+    async fn get(self, id: &str) -> Result<Option<Record>, StoreError> {
+        self.store.get(&self.key(id)).await
+    }
+
+    async fn ids(self, after: &str, limit: usize) -> Result<Vec<String>, StoreError> {
+        let keys = self
+            .store
+            .keys(self.prefix, &self.key(after), limit)
+            .await?;
+        let id = |mut key: String| key.split_off(self.prefix.len());
+        Ok(keys.into_iter().map(id).collect())
+    }
+}
+
+impl fmt::Debug for Prefixed<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.prefix.fmt(f)
+    }
+}
+
+fn contended() -> StoreError {
+    StoreError::new("too many writes to one record at once")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::store::MemoryStore;
+
+    const HOUR: Duration = Duration::from_secs(3600);
+
+    #[tokio::test]
+    async fn an_update_that_lost_a_race_starts_from_the_winners_value() {
+        let store = MemoryStore::new();
+        let table = Table::<u32>::new(&store, "n:");
+        assert!(table.insert("a", &1, HOUR).await.unwrap());
+        let stale = table.get("a").await.unwrap();
+        let add = |n: Option<u32>| Ok((Change::Put(n.unwrap() + 1, HOUR), n));
+        assert_eq!(table.update("a", add).await.unwrap(), Some(1));
+        assert_eq!(table.update_from("a", stale, add).await.unwrap(), Some(2));
+        assert_eq!(table.ids("", 9).await.unwrap(), ["a"]);
+        assert_eq!(table.remove("a").await.unwrap(), Some(3));
+        assert_eq!(table.remove("a").await.unwrap(), None);
+    }
+
+    #[tokio::test]
+    async fn a_record_of_another_type_is_not_taken_as_absent() {
+        let store = MemoryStore::new();
+        assert!(Index::new(&store, "n:").insert("a", HOUR).await.unwrap());
+        assert!(Table::<u32>::new(&store, "n:").get("a").await.is_err());
+    }
+}
