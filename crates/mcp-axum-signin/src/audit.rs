@@ -5,8 +5,8 @@ use crate::user::Identity;
 
 pub(crate) const USER_IS_GONE: &str = "the app no longer knows the user";
 
-pub(crate) fn began(id: &str, grant: &Grant) {
-    log(id, grant, "the user allowed it", "a grant began");
+pub(crate) fn began(id: &str, grant: &Grant, cause: &str) {
+    log(id, grant, cause, "a grant began");
 }
 
 pub(crate) fn ended(id: &str, grant: &Grant, cause: &str) {

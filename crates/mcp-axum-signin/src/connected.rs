@@ -14,7 +14,8 @@ use crate::{Scope, clock};
 pub struct ConnectedApp {
     /// What [`SignIn::disconnect`](crate::SignIn::disconnect) takes. It is short and safe in a URL.
     pub id: String,
-    /// Its OAuth client id, as `Principal::client` gives it.
+    /// Its OAuth client id, as `Principal::client` gives it. If it has registered again and again,
+    /// this is the latest.
     pub client_id: String,
     /// What it calls itself.
     pub name: String,
@@ -24,7 +25,7 @@ pub struct ConnectedApp {
     pub scopes: Vec<Scope>,
     /// When the oldest of its live grants began.
     pub connected_at: SystemTime,
-    /// When it last got a token.
+    /// When it was last used, to the minute.
     pub used_at: SystemTime,
 }
 
@@ -32,21 +33,21 @@ pub struct ConnectedApp {
 pub(crate) fn apps(grants: Vec<(String, Grant)>, scopes: &Scopes) -> Vec<ConnectedApp> {
     let mut merged = BTreeMap::<String, Grant>::new();
     for (_, mut grant) in grants {
-        if let Some(older) = merged.remove(&grant.client.app_id()) {
+        if let Some(older) = merged.remove(&grant.app_id()) {
             grant.made_at = grant.made_at.min(older.made_at);
-            grant.used_at = grant.used_at.max(older.used_at);
+            grant.used_at = grant.used_at.max(older.active_at());
             grant.access.granted.extend(older.access.granted);
         }
-        merged.insert(grant.client.app_id(), grant);
+        merged.insert(grant.app_id(), grant);
     }
     let app = |(id, grant): (String, Grant)| ConnectedApp {
         id,
+        used_at: clock::system_time(grant.active_at()),
         client_id: grant.client.id,
         name: grant.client.name,
         destination: grant.destination,
         scopes: scopes.describe(&grant.access.granted),
         connected_at: clock::system_time(grant.made_at),
-        used_at: clock::system_time(grant.used_at),
     };
     let mut apps: Vec<_> = merged.into_iter().map(app).collect();
     apps.sort_by_key(|app| Reverse(app.used_at));

@@ -38,6 +38,7 @@ mod clients;
 mod clock;
 mod connected;
 mod error;
+mod lifecycle;
 mod oauth_error;
 mod pages;
 mod params;

@@ -9,11 +9,11 @@ use crate::clients::Clients;
 use crate::pages::ConsentPage;
 use crate::scopes::Scopes;
 use crate::site::PublicSite;
-use crate::state::{Grant, GrantStore, RecordStore, TicketStore};
+use crate::state::{GrantStore, RecordStore, TicketStore};
 use crate::tokens::SigningKeys;
 use crate::upstream::Provider;
 use crate::user::{OnRefresh, UserFn};
-use crate::{Account, SignInVerifier, Unavailable, audit};
+use crate::{Account, SignInVerifier};
 
 pub(crate) enum LoginMethod {
     Own {
@@ -49,17 +49,4 @@ pub(crate) struct AuthServer {
     pub(crate) grants: GrantStore,
     pub(crate) keys: Arc<SigningKeys>,
     pub(crate) verifier: SignInVerifier,
-}
-
-impl AuthServer {
-    pub(crate) async fn end_grant(
-        &self,
-        id: &str,
-        grant: &Grant,
-        cause: &str,
-    ) -> Result<(), Unavailable> {
-        self.verifier.end_grant(id).await?;
-        audit::ended(id, grant, cause);
-        Ok(())
-    }
 }

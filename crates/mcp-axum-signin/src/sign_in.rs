@@ -4,9 +4,11 @@ use std::sync::Arc;
 use axum::Router;
 use mcp_axum::{Error, Mcp, Principal};
 
+use crate::lifecycle::finish;
 use crate::server::AuthServer;
-use crate::state::ClientLabel;
 use crate::{ConnectedApp, SignInVerifier, Unavailable, User, connected, routes};
+
+const REVOKED: &str = "the app revoked it";
 
 /// The authorization server. Its clones are the same server.
 #[derive(Clone)]
@@ -40,36 +42,31 @@ impl SignIn {
     /// whether there was anything. Refreshes stop at once. Access tokens, streams and webhooks stop
     /// within 5 seconds.
     pub async fn disconnect(&self, user: &User, id: &str) -> Result<bool, Unavailable> {
-        self.end_grants(user, Some(id)).await
+        self.0.disconnect(&user.person, Some(id), REVOKED).await
     }
 
     /// Revokes all that the user granted, as after a change of password.
     pub async fn disconnect_all(&self, user: &User) -> Result<(), Unavailable> {
-        self.end_grants(user, None).await.map(drop)
+        self.0
+            .disconnect(&user.person, None, REVOKED)
+            .await
+            .map(drop)
     }
 
     /// [Disconnects all](Self::disconnect_all), and also ends the user's sessions and tasks
     /// through [`Mcp::revoke`], for which the endpoint must be `revocable`.
     pub async fn revoke(&self, user: &User, mcp: &Mcp) -> Result<(), Error> {
-        self.disconnect_all(user).await?;
         let who = Principal::builder(self.issuer(), user.subject());
         let who = user
             .tenant()
             .into_iter()
             .fold(who, |who, tenant| who.tenant(tenant));
-        mcp.revoke(&who.build()).await
-    }
-
-    async fn end_grants(&self, user: &User, app: Option<&str>) -> Result<bool, Unavailable> {
-        let is_chosen = |client: &ClientLabel| app.is_none_or(|app| app == client.app_id());
-        // Unused codes go first, or one could be redeemed after the grants have been listed.
-        self.0.tickets.close_all(&user.person, is_chosen).await?;
-        let mut grants = self.0.grants.of(&user.person).await?;
-        grants.retain(|(_, grant)| is_chosen(&grant.client));
-        for (id, grant) in &grants {
-            self.0.end_grant(id, grant, "the app revoked it").await?;
-        }
-        Ok(!grants.is_empty())
+        let (sign_in, user, mcp) = (self.clone(), user.clone(), mcp.clone());
+        finish(async move {
+            sign_in.disconnect_all(&user).await?;
+            Ok(mcp.revoke(&who.build()).await)
+        })
+        .await?
     }
 }
 

@@ -58,10 +58,12 @@ impl PublicSite {
         format!("{}{}", self.issuer, self.path(endpoint))
     }
 
-    /// Refuses a request for a token for any other server (RFC 8707).
+    /// Refuses a request for a token for any other server (RFC 8707). A query names no other:
+    /// clients repeat the URL that they were given, such as `/mcp?read_only=true`.
     pub(crate) fn check_resource(&self, params: &OAuthParams) -> Result<(), OAuthError> {
         let canonical = |text: &str| {
-            let url = Url::parse(text).ok()?;
+            let mut url = Url::parse(text).ok()?;
+            url.set_query(None);
             Some(url.as_str().trim_end_matches('/').to_owned())
         };
         let ours = canonical(&self.resource);

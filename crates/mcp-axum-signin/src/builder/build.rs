@@ -56,14 +56,11 @@ impl SignInBuilder {
         let login = self.login(&site).await?;
 
         let records = RecordStore::new(store, &site);
-        let keys = Arc::new(SigningKeys::new(records.clone(), times.key, times.token));
+        let keys = Arc::new(SigningKeys::new(&records, times.key, times.token));
         keys.published()
             .await
             .map_err(|problem| SetupError::new("store", problem))?;
-        let grants = GrantStore {
-            records: records.clone(),
-            idle_time: times.idle,
-        };
+        let grants = GrantStore::new(&records, times.idle);
         let verifier = SignInVerifier::new(
             site.issuer.clone(),
             rules,

@@ -99,6 +99,7 @@ impl SignInBuilder {
 
     /// Sets where grants are kept. All instances must share it.
     pub fn store(mut self, store: impl Store) -> Self {
+        self.only_once("store", self.store.is_some());
         self.store = Some(Arc::new(store));
         self
     }
@@ -269,8 +270,9 @@ impl SignInBuilder {
         self
     }
 
-    /// How long a spent refresh token still works, for a client with several processes. A later use
-    /// ends the grant. The default is 30 seconds.
+    /// How long a spent refresh token still works, for a client with several processes. It also
+    /// works until the token that replaced it is used. A later use ends the grant. The default is
+    /// 30 seconds, and with zero each token works strictly once.
     pub fn refresh_grace(mut self, grace: Duration) -> Self {
         self.times.grace = grace;
         self

@@ -10,11 +10,9 @@ use super::profile::{AuthMethod, ClientProfile, display_name, strings};
 use super::redirect;
 use crate::oauth_error::OAuthError;
 use crate::site::PublicSite;
-use crate::state::ClientLabel;
+use crate::state::{ClientLabel, REGISTERED};
 use crate::{clock, secret};
 
-/// The format of an id, which goes on with `.REGISTRATION.CHECKSUM`.
-const FORMAT: &str = "r1";
 const MAX_ID_BYTES: usize = 2048;
 const CHECKSUM_LENGTH: usize = 8;
 
@@ -73,7 +71,7 @@ pub(crate) fn register(site: &PublicSite, body: &[u8]) -> Result<Value, OAuthErr
 /// The checksum tells a mistyped id, or another server's, from one of ours.
 fn id_of(site: &PublicSite, encoded: &str) -> String {
     let checksum = secret::short_digest(&[&site.issuer, encoded]);
-    format!("{FORMAT}.{encoded}.{}", &checksum[..CHECKSUM_LENGTH])
+    format!("{REGISTERED}{encoded}.{}", &checksum[..CHECKSUM_LENGTH])
 }
 
 /// Applies the rules again, since a stranger can write an id without registering.

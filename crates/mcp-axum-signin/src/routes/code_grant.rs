@@ -1,19 +1,22 @@
 //! The code grant. A grant's id is a digest of its code, so a replayed code finds the grant to end.
 
+use std::sync::Arc;
+
 use serde_json::Value;
 
 use super::token_response;
 use crate::clients::{PresentedCredentials, redirect};
+use crate::lifecycle::finish;
 use crate::oauth_error::OAuthError;
 use crate::params::OAuthParams;
 use crate::server::AuthServer;
-use crate::state::{Grant, RefreshTokens};
-use crate::{audit, clock, secret};
+use crate::state::{Approval, FoundTicket, Grant};
+use crate::{Unavailable, secret};
 
 const REPLAYED: &str = "its code was used twice";
 
 pub(super) async fn redeem(
-    server: &AuthServer,
+    server: &Arc<AuthServer>,
     caller: &PresentedCredentials<'_>,
     params: &OAuthParams,
 ) -> Result<Value, OAuthError> {
@@ -26,7 +29,7 @@ pub(super) async fn redeem(
 
     let Some(ticket) = server.tickets.by_code(code).await? else {
         // Only a request that would have been good ends the grant (OAuth 2.1, section 4.1.3).
-        let grant = server.grants.get(&id).await?.ok_or_else(spent)?.value;
+        let grant = server.grants.get(&id).await?.ok_or_else(spent)?;
         check_verifier(verifier, &grant.challenge)?;
         caller.prove_for_grant(&grant, &server.records).await?;
         server.end_grant(&id, &grant, REPLAYED).await?;
@@ -52,41 +55,36 @@ pub(super) async fn redeem(
 
     let signer = server.keys.signer().await?;
 
-    let (now, (chain, refresh_token)) = (clock::now(), RefreshTokens::start(&id));
-    let grant = Grant {
-        person: approval.person,
-        client: approval.client,
-        destination: redirect::destination(&approval.reply_to.uri),
-        access: approval.access,
-        challenge: approval.challenge,
-        is_signed: client_keys.is_some(),
-        client_keys,
-        chain,
-        made_at: now,
-        used_at: now,
-        ends_at: clock::after(now, server.times.grant),
-    };
-    // Save the grant before deleting the ticket, so that a concurrent replay or disconnect finds one.
-    let is_new = server.grants.save(&id, None, &grant).await?;
-    if is_new {
-        for (id, evicted) in server.grants.index(&id, &grant).await? {
-            server
-                .end_grant(&id, &evicted, "the user has too many")
-                .await?;
-        }
+    let Approval { person, client, .. } = approval;
+    let (mut grant, refresh_token) =
+        Grant::new(&id, person, client, approval.access, server.times.grant);
+    grant.destination = redirect::destination(&approval.reply_to.uri);
+    grant.challenge = approval.challenge;
+    grant.is_signed = client_keys.is_some();
+    grant.client_keys = client_keys;
+    let tokens = token_response::tokens(server, &signer, (&id, &grant), &access, &refresh_token)?;
+    let is_first = finish(exchange(server.clone(), ticket, id, grant)).await?;
+    is_first.then_some(tokens).ok_or_else(spent)
+}
+
+/// Turns a ticket into its grant, and says whether this call was the one that did. The grant comes
+/// first, so that a concurrent replay or disconnect finds one or the other.
+async fn exchange(
+    server: Arc<AuthServer>,
+    ticket: FoundTicket,
+    id: String,
+    grant: Grant,
+) -> Result<bool, Unavailable> {
+    server
+        .begin_grant(&id, &grant, "the user allowed it")
+        .await?;
+    let closed = server.tickets.close(&ticket).await;
+    match closed {
+        Ok(true) => {}
+        Ok(false) => server.end_grant(&id, &grant, REPLAYED).await?,
+        Err(_) => server.end_grant(&id, &grant, "the store failed").await?,
     }
-    if !(is_new && server.tickets.close(&ticket).await?) {
-        server.end_grant(&id, &grant, REPLAYED).await?;
-        return Err(spent());
-    }
-    audit::began(&id, &grant);
-    Ok(token_response::tokens(
-        server,
-        &signer,
-        (&id, &grant),
-        &access,
-        &refresh_token,
-    )?)
+    closed
 }
 
 fn check_verifier(verifier: &str, challenge: &str) -> Result<(), OAuthError> {

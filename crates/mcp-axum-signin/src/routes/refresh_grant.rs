@@ -7,7 +7,7 @@ use crate::clients::PresentedCredentials;
 use crate::oauth_error::OAuthError;
 use crate::params::OAuthParams;
 use crate::server::AuthServer;
-use crate::state::{ATTEMPTS, Grant, RefreshOutcome, RefreshToken, Versioned, contended};
+use crate::state::{Grant, RefreshOutcome, RefreshToken};
 use crate::{Unavailable, audit, clock};
 
 fn unknown() -> OAuthError {
@@ -21,8 +21,7 @@ pub(super) async fn refresh(
 ) -> Result<Value, OAuthError> {
     let token = RefreshToken::parse(params.required("refresh_token")?).ok_or_else(unknown)?;
     let id = token.grant;
-    let mut stored = grant_of(server, &token).await?.ok_or_else(unknown)?;
-    let grant = &stored.value;
+    let grant = &grant_of(server, &token).await?.ok_or_else(unknown)?;
     let client_keys = caller.prove_for_grant(grant, &server.records).await?;
     let mut access = server.scopes.narrow(&grant.access, params.get("scope")?)?;
     let Some(user) = server.on_refresh.ask(&grant.person).await? else {
@@ -32,52 +31,40 @@ pub(super) async fn refresh(
     access.limit_to(&user);
     let signer = server.keys.signer().await?;
 
-    for _ in 0..ATTEMPTS {
-        let Versioned {
-            value: mut grant,
-            version,
-        } = stored;
-        let next = match grant.chain.spend(&token, server.times.grace) {
-            RefreshOutcome::Repeated(current) => Some(current),
-            RefreshOutcome::Rotated(next) => {
-                grant.used_at = clock::now();
-                if grant.is_signed {
-                    grant.client_keys.clone_from(&client_keys);
-                }
-                server
-                    .grants
-                    .save(id, Some(version), &grant)
-                    .await?
-                    .then_some(next)
-            }
-            RefreshOutcome::Reused => {
-                server
-                    .end_grant(id, &grant, "a refresh token was used twice")
-                    .await?;
-                return Err(OAuthError::grant(
-                    "The refresh token was used before, so its grant has ended.",
-                ));
-            }
+    let spend = |grant: &mut Grant| {
+        let outcome = grant.chain.spend(&token, server.times.grace);
+        let now = clock::now();
+        let saves = match outcome {
+            RefreshOutcome::Rotated(_) => true,
+            RefreshOutcome::Repeated(_) => clock::after(grant.used_at, server.times.grace) <= now,
+            RefreshOutcome::Reused => false,
         };
-        if let Some(next) = next {
-            return Ok(token_response::tokens(
-                server,
-                &signer,
-                (id, &grant),
-                &access,
-                &next,
-            )?);
+        grant.used_at = now;
+        if grant.is_signed {
+            grant.client_keys.clone_from(&client_keys);
         }
-        stored = grant_of(server, &token).await?.ok_or_else(unknown)?;
+        (saves, outcome)
+    };
+    match server.grants.update(id, spend).await?.ok_or_else(unknown)? {
+        RefreshOutcome::Rotated(next) | RefreshOutcome::Repeated(next) => Ok(
+            token_response::tokens(server, &signer, (id, grant), &access, &next)?,
+        ),
+        RefreshOutcome::Reused => {
+            server
+                .end_grant(id, grant, "a refresh token was used twice")
+                .await?;
+            Err(OAuthError::grant(
+                "The refresh token was used before, so its grant has ended.",
+            ))
+        }
     }
-    Err(contended().into())
 }
 
 /// The grant that issued this token, whether or not the token is spent.
 pub(super) async fn grant_of(
     server: &AuthServer,
     token: &RefreshToken<'_>,
-) -> Result<Option<Versioned<Grant>>, Unavailable> {
+) -> Result<Option<Grant>, Unavailable> {
     let stored = server.grants.get(token.grant).await?;
-    Ok(stored.filter(|stored| stored.value.chain.issued(token)))
+    Ok(stored.filter(|grant| grant.chain.issued(token)))
 }

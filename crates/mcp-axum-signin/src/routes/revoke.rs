@@ -33,12 +33,12 @@ pub(super) async fn revoke(
 async fn find(server: &AuthServer, token: &str) -> Result<Option<(String, Grant)>, Unavailable> {
     if let Some(token) = RefreshToken::parse(token) {
         let stored = grant_of(server, &token).await?;
-        return Ok(stored.map(|stored| (token.grant.to_owned(), stored.value)));
+        return Ok(stored.map(|grant| (token.grant.to_owned(), grant)));
     }
     match server.verifier.check_signature(token).await {
         Ok(verified) => {
             let stored = server.grants.get(&verified.grant).await?;
-            Ok(stored.map(|stored| (verified.grant, stored.value)))
+            Ok(stored.map(|grant| (verified.grant, grant)))
         }
         Err(cause) if cause.is_unavailable() => Err(Unavailable::new(cause)),
         Err(_) => Ok(None),

@@ -15,16 +15,20 @@ pub(crate) async fn spend_assertion(
     name: &str,
     lifetime: Duration,
 ) -> Result<(), OAuthError> {
-    let tally = format!("asserted:{}:", person.id());
-    if records.count(&tally).await? >= MAX_PER_USER {
+    let tally = records.table(&format!("asserted:{}:", person.id()));
+    if tally.count().await? >= MAX_PER_USER {
         return Err(OAuthError::temporary(
             "The user has too many unexpired client assertions.",
         ));
     }
-    let key = format!("assertion:{name}");
-    if !records.put(&key, None, &(), lifetime).await? {
+    // Counted first, so that no assertion is kept outside its user's share.
+    tally.insert(name, (), lifetime).await?;
+    if !records
+        .table("assertion:")
+        .insert(name, (), lifetime)
+        .await?
+    {
         return Err(OAuthError::client("The client assertion was used before."));
     }
-    records.put(&(tally + name), None, &(), lifetime).await?;
     Ok(())
 }

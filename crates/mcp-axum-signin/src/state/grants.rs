@@ -1,132 +1,125 @@
-//! What users have granted. A token is good only while its grant's record exists.
+//! The grants, and each user's bounded list of them.
+//!
+//! A grant is listed before it has a token, and deleted before it is unlisted. So wherever a write
+//! stops, the user can revoke every grant that works.
 
 use std::cmp::Reverse;
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::time::Duration;
 
-use serde::de::IgnoredAny;
+use mcp_axum::store::Change;
 use serde::{Deserialize, Serialize};
 
-use super::records::{ATTEMPTS, contended};
-use super::{RecordStore, RefreshTokens, Versioned};
-use crate::scopes::GrantedScopes;
+use super::{ClientLabel, Grant, RecordStore, Records};
 use crate::user::Identity;
-use crate::{Unavailable, clock, secret};
+use crate::{Unavailable, clock};
 
 const MAX_PER_USER: usize = 100;
 const LATEST: usize = 8;
+/// How long a grant lasts until it is listed.
+const UNLISTED_TIME: Duration = Duration::from_secs(60);
+/// How often the use of a grant is noted.
+const USE_INTERVAL: Duration = Duration::from_secs(60);
 
-/// A client's id, and what the pages show of it.
+/// One grant in a user's list. The grant itself may have ended.
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct ClientLabel {
-    pub(crate) id: String,
-    pub(crate) name: String,
-    /// The host of its metadata document.
-    pub(crate) publisher: Option<String>,
-}
-
-impl ClientLabel {
-    /// A digest of the client's id, short enough for a URL.
-    pub(crate) fn app_id(&self) -> String {
-        secret::short_digest(&[&self.id])
-    }
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Grant {
-    pub(crate) person: Identity,
-    pub(crate) client: ClientLabel,
-    pub(crate) destination: String,
-    pub(crate) access: GrantedScopes,
-    /// The PKCE challenge. A replayed code ends the grant only with the matching verifier.
-    pub(crate) challenge: String,
-    /// Whether the client signed for the code, and so must sign for each refresh.
-    pub(crate) is_signed: bool,
-    /// The key set that the client last signed with, for when its host is down.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(crate) client_keys: Option<String>,
-    pub(crate) chain: RefreshTokens,
-    pub(crate) made_at: u64,
-    pub(crate) used_at: u64,
-    pub(crate) ends_at: u64,
-}
-
-/// One grant in a user's list of grants. The grant itself may have ended.
-#[derive(Serialize, Deserialize)]
-struct IndexEntry {
+struct ListEntry {
     grant: String,
+    /// A digest of the client's id.
     app: String,
     ends_at: u64,
 }
 
-#[derive(Default)]
-struct Cleanup {
-    /// The entries to drop, which include the evicted.
-    ended: HashSet<String>,
-    evicted: Vec<(String, Grant)>,
-}
+/// The grants that have been read while making room, with `None` for one that has ended.
+type Seen = HashMap<String, Option<Grant>>;
 
 #[derive(Clone)]
 pub(crate) struct GrantStore {
-    pub(crate) records: RecordStore,
-    pub(crate) idle_time: Duration,
-}
-
-fn key(id: &str) -> String {
-    format!("grant:{id}")
-}
-
-fn index_key(person: &Identity) -> String {
-    format!("user:{}", person.id())
+    grants: Records<Grant>,
+    lists: Records<Vec<ListEntry>>,
+    idle_time: Duration,
 }
 
 impl GrantStore {
-    pub(crate) async fn get(&self, id: &str) -> Result<Option<Versioned<Grant>>, Unavailable> {
-        self.records.get(&key(id)).await
+    pub(crate) fn new(records: &RecordStore, idle_time: Duration) -> Self {
+        Self {
+            grants: records.table("grant:"),
+            lists: records.table("user:"),
+            idle_time,
+        }
     }
 
-    pub(crate) async fn save(
+    pub(crate) async fn get(&self, id: &str) -> Result<Option<Grant>, Unavailable> {
+        self.grants.get(id).await
+    }
+
+    /// Changes a grant, unless it has ended. `change` says whether to save it, and may run again.
+    pub(crate) async fn update<R>(
         &self,
         id: &str,
-        expected: Option<i64>,
-        grant: &Grant,
-    ) -> Result<bool, Unavailable> {
-        let lifetime = self.idle_time.min(clock::until(grant.ends_at));
-        self.records.put(&key(id), expected, grant, lifetime).await
+        mut change: impl FnMut(&mut Grant) -> (bool, R),
+    ) -> Result<Option<R>, Unavailable> {
+        let apply = |found: Option<Grant>| {
+            let Some(mut grant) = found else {
+                return (Change::Keep, None);
+            };
+            let (saves, result) = change(&mut grant);
+            let end = clock::after(grant.used_at, self.idle_time).min(grant.ends_at);
+            match saves {
+                true => (Change::Put(grant, clock::until(end)), Some(result)),
+                false => (Change::Keep, Some(result)),
+            }
+        };
+        self.grants.update(id, apply).await
     }
 
-    pub(crate) async fn delete(&self, id: &str) -> Result<(), Unavailable> {
-        self.records
-            .delete_if(&key(id), |_: &IgnoredAny| true)
-            .await
+    /// Notes in the background that a grant is in use, unless that was noted lately.
+    pub(crate) fn note_use(&self, id: &str, grant: &Grant) {
+        let is_due = |grant: &Grant| clock::after(grant.active_at(), USE_INTERVAL) <= clock::now();
+        if is_due(grant) {
+            let (grants, id) = (self.clone(), id.to_owned());
+            tokio::spawn(async move {
+                let note = |grant: &mut Grant| {
+                    let saves = is_due(grant);
+                    grant.called_at = Some(clock::now());
+                    (saves, ())
+                };
+                grants.update(&id, note).await
+            });
+        }
     }
 
+    /// Says whether this call was the one that ended it.
+    pub(crate) async fn delete(&self, id: &str) -> Result<bool, Unavailable> {
+        self.grants.remove_if(id, |_| true).await
+    }
+
+    /// The user's grants, the oldest first.
     pub(crate) async fn of(&self, person: &Identity) -> Result<Vec<(String, Grant)>, Unavailable> {
-        let (entries, _) = self.records.list(&index_key(person)).await?;
+        let entries = self.lists.get(&person.id()).await?.unwrap_or_default();
         self.live(entries.iter(), usize::MAX).await
     }
 
-    /// The user's last few grants to a client. Each took over the scopes of those before it.
+    /// The user's last few grants to a client, the newest first.
     pub(crate) async fn latest(
         &self,
         person: &Identity,
         client: &ClientLabel,
     ) -> Result<Vec<(String, Grant)>, Unavailable> {
-        let (mut entries, _) = self.records.list::<IndexEntry>(&index_key(person)).await?;
-        let app = client.app_id();
-        entries.retain(|entry| entry.app == app);
+        let mut entries = self.lists.get(&person.id()).await?.unwrap_or_default();
+        let client = client.digest();
+        entries.retain(|entry| entry.app == client);
         self.live(entries.iter().rev(), LATEST).await
     }
 
     async fn live(
         &self,
-        entries: impl Iterator<Item = &IndexEntry>,
+        entries: impl Iterator<Item = &ListEntry>,
         most: usize,
     ) -> Result<Vec<(String, Grant)>, Unavailable> {
         let mut live = Vec::new();
-        for IndexEntry { grant, .. } in entries {
-            let found = self.get(grant).await?;
-            live.extend(found.map(|stored| (grant.clone(), stored.value)));
+        for ListEntry { grant: id, .. } in entries {
+            live.extend(self.get(id).await?.map(|grant| (id.clone(), grant)));
             if live.len() == most {
                 break;
             }
@@ -134,63 +127,78 @@ impl GrantStore {
         Ok(live)
     }
 
-    /// Adds a saved grant to its user's index. No token may be issued before this, or the user
-    /// could not revoke it. Gives the grants that were deleted to make room.
-    pub(crate) async fn index(
+    /// Stores a grant and lists it. `on_evicted` hears of each that is deleted to make room.
+    pub(crate) async fn add(
         &self,
         id: &str,
         grant: &Grant,
-    ) -> Result<Vec<(String, Grant)>, Unavailable> {
-        let key = index_key(&grant.person);
-        // Not in each attempt, since it reads every grant. A race can pass the limit until the next.
-        let Cleanup { ended, evicted } = self.make_room(&key).await?;
-        for _ in 0..ATTEMPTS {
-            let (mut entries, version) = self.records.list::<IndexEntry>(&key).await?;
+        on_evicted: impl Fn(&str, &Grant),
+    ) -> Result<(), Unavailable> {
+        // This replaces what a failed attempt with the same id has left.
+        let unlisted = |_| (Change::Put(grant.clone(), UNLISTED_TIME), ());
+        self.grants.update(id, unlisted).await?;
+        let mut seen = Seen::new();
+        // Each round that does not list it has let another sign-in of this user through.
+        for _ in 0..MAX_PER_USER {
+            let Some(full) = self.list(id, grant, &seen).await? else {
+                return self.update(id, |_| (true, ())).await.map(drop);
+            };
+            for entry in &full {
+                if !seen.contains_key(&entry.grant) {
+                    seen.insert(entry.grant.clone(), self.get(&entry.grant).await?);
+                }
+            }
+            while let Some((victim, grant)) = least_needed(&full, &seen) {
+                if self.delete(victim).await? {
+                    on_evicted(victim, grant);
+                }
+                seen.insert(victim.clone(), None);
+            }
+        }
+        Err(Unavailable::new("one user has too many sign-ins at once"))
+    }
+
+    /// Adds a grant to its user's list, or else gives the list, which is full.
+    async fn list(
+        &self,
+        id: &str,
+        grant: &Grant,
+        seen: &Seen,
+    ) -> Result<Option<Vec<ListEntry>>, Unavailable> {
+        let add = |entries: Option<Vec<ListEntry>>| {
+            let mut entries = entries.unwrap_or_default();
             entries.retain(|entry| {
-                entry.ends_at > clock::now() && entry.grant != id && !ended.contains(&entry.grant)
+                let has_ended = matches!(seen.get(&entry.grant), Some(None));
+                entry.ends_at > clock::now() && entry.grant != id && !has_ended
             });
-            entries.push(IndexEntry {
+            if entries.len() >= MAX_PER_USER {
+                return (Change::Keep, Some(entries));
+            }
+            entries.push(ListEntry {
                 grant: id.to_owned(),
-                app: grant.client.app_id(),
+                app: grant.client.digest(),
                 ends_at: grant.ends_at,
             });
             let last_end = entries.iter().map(|entry| entry.ends_at).max();
             let lifetime = clock::until(last_end.unwrap_or_default());
-            if self.records.put(&key, version, &entries, lifetime).await? {
-                return Ok(evicted);
-            }
-        }
-        Err(contended())
-    }
-
-    /// Gives the grants of a full index that have ended. If there are too few, the client with the
-    /// most grants loses the one that it used longest ago.
-    async fn make_room(&self, key: &str) -> Result<Cleanup, Unavailable> {
-        let (entries, _) = self.records.list::<IndexEntry>(key).await?;
-        if entries.len() < MAX_PER_USER {
-            return Ok(Cleanup::default());
-        }
-        let mut live = self.live(entries.iter(), usize::MAX).await?;
-        let mut evicted = Vec::new();
-        while live.len() >= MAX_PER_USER {
-            let (id, grant) = live.remove(least_needed(&live));
-            self.delete(&id).await?;
-            evicted.push((id, grant));
-        }
-        let mut ended: HashSet<_> = entries.into_iter().map(|entry| entry.grant).collect();
-        for (id, _) in &live {
-            ended.remove(id);
-        }
-        Ok(Cleanup { ended, evicted })
+            (Change::Put(entries, lifetime), None)
+        };
+        self.lists.update(&grant.person.id(), add).await
     }
 }
 
-fn least_needed(grants: &[(String, Grant)]) -> usize {
-    let mut shares = HashMap::<&str, usize>::new();
-    for (_, grant) in grants {
-        *shares.entry(&grant.client.id).or_default() += 1;
+/// If a list is full of live grants, the app with the most loses the one that it used longest ago.
+fn least_needed<'a, 'b>(list: &'a [ListEntry], seen: &'b Seen) -> Option<(&'a String, &'b Grant)> {
+    let live = list.iter().filter_map(|entry| {
+        let grant = seen.get(&entry.grant)?.as_ref()?;
+        Some((&entry.grant, grant, grant.app_id()))
+    });
+    let live: Vec<_> = live.collect();
+    if live.len() < MAX_PER_USER {
+        return None;
     }
-    let rank = |grant: &Grant| (Reverse(shares[&*grant.client.id]), grant.used_at);
-    let least = (0..grants.len()).min_by_key(|position| rank(&grants[*position].1));
-    least.unwrap_or_default()
+    let share = |app: &String| live.iter().filter(|(.., other)| other == app).count();
+    let least =
+        (live.iter()).min_by_key(|(_, grant, app)| (Reverse(share(app)), grant.active_at()));
+    least.map(|(id, grant, _)| (*id, *grant))
 }

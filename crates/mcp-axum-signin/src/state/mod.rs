@@ -2,13 +2,15 @@
 //! are public. A request from someone who has not logged in writes nothing.
 
 mod assertions;
+mod grant;
 mod grants;
 mod records;
 mod refresh_tokens;
 mod tickets;
 
 pub(crate) use assertions::spend_assertion;
-pub(crate) use grants::{ClientLabel, Grant, GrantStore};
-pub(crate) use records::{ATTEMPTS, RecordStore, Versioned, contended};
+pub(crate) use grant::{ClientLabel, Grant, REGISTERED};
+pub(crate) use grants::GrantStore;
+pub(crate) use records::{RecordStore, Records};
 pub(crate) use refresh_tokens::{RefreshOutcome, RefreshToken, RefreshTokens};
-pub(crate) use tickets::{Approval, RedirectTarget, TicketStore};
+pub(crate) use tickets::{Approval, FoundTicket, RedirectTarget, TicketStore};

@@ -1,39 +1,21 @@
-//! JSON records with a format version, under one server's keys.
+//! One server's tables, whose values are wrapped with a format version.
 
+use std::marker::PhantomData;
 use std::sync::Arc;
 use std::time::Duration;
 
-use mcp_axum::store::{Store, Write};
+use mcp_axum::store::record::Format;
+use mcp_axum::store::{Change, Store, Table};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
 
 use crate::site::PublicSite;
 use crate::{Unavailable, secret};
-
-const FORMAT: u32 = 1;
-/// How often a compare-and-set is tried. Each round has a winner, so this many writers can race.
-pub(crate) const ATTEMPTS: usize = 256;
-
-pub(crate) fn contended() -> Unavailable {
-    Unavailable::new("too many writes to one record at once")
-}
 
 #[derive(Clone)]
 pub(crate) struct RecordStore {
     store: Arc<dyn Store>,
     prefix: Arc<str>,
-}
-
-pub(crate) struct Versioned<T> {
-    pub(crate) value: T,
-    pub(crate) version: i64,
-}
-
-#[derive(Serialize, Deserialize)]
-struct FormattedValue<T> {
-    format: u32,
-    value: T,
 }
 
 impl RecordStore {
@@ -44,83 +26,97 @@ impl RecordStore {
         Self { store, prefix }
     }
 
-    pub(crate) async fn get<T: DeserializeOwned>(
-        &self,
-        key: &str,
-    ) -> Result<Option<Versioned<T>>, Unavailable> {
-        let key = self.key(key);
-        let Some(record) = self.store.get(&key).await.map_err(Unavailable::new)? else {
-            return Ok(None);
-        };
-        let unreadable = |_| Unavailable::new(format_args!("{key} is unreadable"));
-        let FormattedValue::<&RawValue> { format, value } =
-            serde_json::from_slice(&record.value).map_err(unreadable)?;
-        if format != FORMAT {
-            return Err(Unavailable::new(format_args!(
-                "{key} has format {format}, and this release reads format {FORMAT}"
-            )));
+    /// The records whose keys start with `prefix`.
+    pub(crate) fn table<T>(&self, prefix: &str) -> Records<T> {
+        Records {
+            store: self.store.clone(),
+            prefix: [&self.prefix, prefix].concat().into(),
+            kind: PhantomData,
         }
-        Ok(Some(Versioned {
-            value: serde_json::from_str(value.get()).map_err(unreadable)?,
-            version: record.version,
-        }))
+    }
+}
+
+/// A [`Table`] that wraps and unwraps its values.
+#[derive(Clone)]
+pub(crate) struct Records<T> {
+    store: Arc<dyn Store>,
+    prefix: Arc<str>,
+    kind: PhantomData<fn() -> T>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Stored<T> {
+    format: Format<1>,
+    value: T,
+}
+
+fn stored<T>(value: T) -> Stored<T> {
+    let format = Format;
+    Stored { format, value }
+}
+
+fn unavailable(error: impl Into<mcp_axum::Error>) -> Unavailable {
+    let error = error.into();
+    Unavailable::new(error.detail().unwrap_or(error.message()))
+}
+
+impl<T: Serialize + DeserializeOwned> Records<T> {
+    fn table(&self) -> Table<'_, Stored<T>> {
+        Table::new(&*self.store, &self.prefix)
     }
 
-    /// A list, which is empty if its record is absent, and the version to expect.
-    pub(crate) async fn list<T: DeserializeOwned>(
-        &self,
-        key: &str,
-    ) -> Result<(Vec<T>, Option<i64>), Unavailable> {
-        let stored = self.get(key).await?;
-        Ok(stored.map_or((Vec::new(), None), |list| (list.value, Some(list.version))))
+    pub(crate) async fn get(&self, id: &str) -> Result<Option<T>, Unavailable> {
+        let row = self.table().get(id).await.map_err(unavailable)?;
+        Ok(row.map(|row| row.value.value))
     }
 
-    pub(crate) async fn put(
+    /// Stores a record unless there is one, and says whether it did.
+    pub(crate) async fn insert(
         &self,
-        key: &str,
-        expected: Option<i64>,
-        value: &(impl Serialize + Sync),
+        id: &str,
+        value: T,
         lifetime: Duration,
     ) -> Result<bool, Unavailable> {
-        let format = FORMAT;
-        let bytes =
-            serde_json::to_vec(&FormattedValue { format, value }).map_err(Unavailable::new)?;
-        let write = Write::put(self.key(key), expected, bytes, lifetime);
-        self.store.write(&write).await.map_err(Unavailable::new)
+        let inserted = self.table().insert(id, &stored(value), lifetime).await;
+        inserted.map_err(unavailable)
     }
 
-    pub(crate) async fn delete(&self, key: &str, expected: i64) -> Result<bool, Unavailable> {
-        let write = Write::delete(self.key(key), expected);
-        self.store.write(&write).await.map_err(Unavailable::new)
-    }
-
-    /// Deletes a record, whatever its version.
-    pub(crate) async fn delete_if<T: DeserializeOwned>(
+    /// `change` runs again whenever another writer came first.
+    pub(crate) async fn update<R>(
         &self,
-        key: &str,
+        id: &str,
+        mut change: impl FnMut(Option<T>) -> (Change<T>, R),
+    ) -> Result<R, Unavailable> {
+        let updated = self.table().update(id, |found| {
+            Ok(match change(found.map(|found| found.value)) {
+                (Change::Put(value, lifetime), result) => {
+                    (Change::Put(stored(value), lifetime), result)
+                }
+                (Change::Keep, result) => (Change::Keep, result),
+                (Change::Delete, result) => (Change::Delete, result),
+            })
+        });
+        updated.await.map_err(unavailable)
+    }
+
+    /// Deletes a record if `is_chosen` picks it, and says whether this call did.
+    pub(crate) async fn remove_if(
+        &self,
+        id: &str,
         is_chosen: impl Fn(&T) -> bool,
-    ) -> Result<(), Unavailable> {
-        for _ in 0..ATTEMPTS {
-            let found = self
-                .get(key)
-                .await?
-                .filter(|stored| is_chosen(&stored.value));
-            let Some(version) = found.map(|stored| stored.version) else {
-                return Ok(());
-            };
-            if self.delete(key, version).await? {
-                return Ok(());
-            }
-        }
-        Err(contended())
+    ) -> Result<bool, Unavailable> {
+        let remove = |found: Option<T>| match found.filter(&is_chosen) {
+            Some(_) => (Change::Delete, true),
+            None => (Change::Keep, false),
+        };
+        self.update(id, remove).await
     }
 
-    pub(crate) async fn count(&self, prefix: &str) -> Result<u64, Unavailable> {
-        let prefix = self.key(prefix);
-        self.store.count(&prefix).await.map_err(Unavailable::new)
+    pub(crate) async fn ids(&self, limit: usize) -> Result<Vec<String>, Unavailable> {
+        self.table().ids("", limit).await.map_err(unavailable)
     }
 
-    fn key(&self, key: &str) -> String {
-        format!("{}{key}", self.prefix)
+    pub(crate) async fn count(&self) -> Result<u64, Unavailable> {
+        self.table().count().await.map_err(unavailable)
     }
 }

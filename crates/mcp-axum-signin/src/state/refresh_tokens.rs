@@ -39,7 +39,7 @@ pub(crate) struct RefreshToken<'a> {
 pub(crate) enum RefreshOutcome {
     /// The next token. The chain has changed, and must be saved.
     Rotated(String),
-    /// The current token, for one that was spent within the grace period.
+    /// The current token, for the one before it or one that was spent within the grace period.
     Repeated(String),
     Reused,
 }
@@ -74,7 +74,11 @@ impl RefreshTokens {
         let is_over = |rotation: &Rotation| clock::after(rotation.at, grace) <= now;
         // Only from the front: the instances' clocks differ, and a gap would break the walk below.
         let over = self.recent.iter().take_while(|old| is_over(old)).count();
-        self.recent.drain(..over);
+        // The last one stays. Until its new token is used, the reply with it may have been lost, or
+        // may have reached only one of the client's processes.
+        let kept = usize::from(!grace.is_zero() && !secret::same(&digest, &self.current_digest));
+        self.recent
+            .drain(..over.min(self.recent.len().saturating_sub(kept)));
 
         if secret::same(&digest, &self.current_digest) {
             let salt = secret::random();

@@ -5,10 +5,10 @@
 
 use std::time::Duration;
 
+use mcp_axum::store::Change;
 use serde::{Deserialize, Serialize};
 
-use super::records::{ATTEMPTS, contended};
-use super::{ClientLabel, RecordStore, Versioned};
+use super::{ClientLabel, RecordStore, Records};
 use crate::scopes::GrantedScopes;
 use crate::user::Identity;
 use crate::{Unavailable, clock, secret};
@@ -47,55 +47,47 @@ struct ConsentTicket {
 /// A ticket that was found by its secret.
 pub(crate) struct FoundTicket {
     place: String,
-    stored: Versioned<ConsentTicket>,
+    ticket: ConsentTicket,
 }
 
 impl FoundTicket {
     pub(crate) fn approval(&self) -> &Approval {
-        &self.stored.value.approval
+        &self.ticket.approval
     }
 }
 
 pub(crate) struct TicketStore(pub(crate) RecordStore);
 
-fn key(place: &str) -> String {
-    format!("ticket:{place}")
-}
-
 impl TicketStore {
+    fn all(&self) -> Records<ConsentTicket> {
+        self.0.table("ticket:")
+    }
+
     /// Gives the secret for the consent form: `USER.SLOT.RANDOM`.
     pub(crate) async fn open(&self, approval: Approval) -> Result<String, Unavailable> {
         let (user, random) = (approval.person.id(), secret::random());
-        let mut ticket = ConsentTicket {
-            form_digest: String::new(),
+        let mut oldest = (u64::MAX, String::new());
+        let ticket = |place: &str| ConsentTicket {
+            form_digest: secret::digest(&format!("{place}.{random}")),
             code_digest: None,
             made_at: clock::now(),
-            approval,
+            approval: approval.clone(),
         };
-        for _ in 0..ATTEMPTS {
-            let (place, expected) = self.choose_slot(&user).await?;
-            let form = format!("{place}.{random}");
-            ticket.form_digest = secret::digest(&form);
-            let key = key(&place);
-            if self.0.put(&key, expected, &ticket, CONSENT_TIME).await? {
-                return Ok(form);
-            }
-        }
-        Err(contended())
-    }
-
-    async fn choose_slot(&self, user: &str) -> Result<(String, Option<i64>), Unavailable> {
-        let mut oldest = (u64::MAX, String::new(), None);
         for slot in secret::random_bytes::<SLOTS_TRIED>() {
             let place = format!("{user}.{slot}");
-            match self.0.get::<ConsentTicket>(&key(&place)).await? {
-                None => return Ok((place, None)),
-                Some(taken) => {
-                    oldest = oldest.min((taken.value.made_at, place, Some(taken.version)));
-                }
+            let take = |found: Option<ConsentTicket>| match found {
+                Some(taken) => (Change::Keep, Some(taken.made_at)),
+                None => (Change::Put(ticket(&place), CONSENT_TIME), None),
+            };
+            match self.all().update(&place, take).await? {
+                Some(made_at) => oldest = oldest.min((made_at, place)),
+                None => return Ok(format!("{place}.{random}")),
             }
         }
-        Ok((oldest.1, oldest.2))
+        let (_, place) = oldest;
+        let replace = |_| (Change::Put(ticket(&place), CONSENT_TIME), ());
+        self.all().update(&place, replace).await?;
+        Ok(format!("{place}.{random}"))
     }
 
     pub(crate) async fn by_form(&self, form: &str) -> Result<Option<FoundTicket>, Unavailable> {
@@ -118,12 +110,12 @@ impl TicketStore {
         if !place.split_once('.').is_some_and(is_place) {
             return Ok(None);
         }
-        let is_match = |stored: &Versioned<ConsentTicket>| {
-            digest(&stored.value).is_some_and(|digest| secret::same(digest, &secret::digest(text)))
+        let is_match = |ticket: &ConsentTicket| {
+            digest(ticket).is_some_and(|digest| secret::same(digest, &secret::digest(text)))
         };
-        let stored = self.0.get(&key(place)).await?.filter(is_match);
+        let ticket = self.all().get(place).await?.filter(is_match);
         let place = place.to_owned();
-        Ok(stored.map(|stored| FoundTicket { place, stored }))
+        Ok(ticket.map(|ticket| FoundTicket { place, ticket }))
     }
 
     /// Gives the code, unless the ticket has just gone. A double click gets the same code twice.
@@ -134,33 +126,35 @@ impl TicketStore {
         access: GrantedScopes,
     ) -> Result<Option<String>, Unavailable> {
         let code = format!("{}.{}", found.place, secret::derive(form, "code"));
-        let Versioned { mut value, version } = found.stored;
-        if value.code_digest.is_none() {
-            value.code_digest = Some(secret::digest(&code));
-            value.approval.access = access;
-            value.made_at = clock::now();
-            let key = key(&found.place);
-            if !self.0.put(&key, Some(version), &value, CODE_TIME).await? {
-                return Ok(self.by_code(&code).await?.map(|_| code));
+        let approve = |now: Option<ConsentTicket>| match now
+            .filter(|now| now.form_digest == found.ticket.form_digest)
+        {
+            Some(mut ticket) if ticket.code_digest.is_none() => {
+                ticket.code_digest = Some(secret::digest(&code));
+                ticket.approval.access = access.clone();
+                ticket.made_at = clock::now();
+                (Change::Put(ticket, CODE_TIME), true)
             }
-        }
-        Ok(Some(code))
+            other => (Change::Keep, other.is_some()),
+        };
+        Ok(self
+            .all()
+            .update(&found.place, approve)
+            .await?
+            .then_some(code))
     }
 
-    /// Ends the user's open pages and unused codes, for the clients that `is_chosen` picks.
+    /// Ends those of the user's open pages and unused codes that `is_chosen` picks.
     pub(crate) async fn close_all(
         &self,
         person: &Identity,
-        is_chosen: impl Fn(&ClientLabel) -> bool,
+        is_chosen: impl Fn(&Approval) -> bool,
     ) -> Result<(), Unavailable> {
-        let prefix = key(&format!("{}.", person.id()));
-        if self.0.count(&prefix).await? == 0 {
-            return Ok(());
-        }
-        for slot in 0..=u8::MAX {
-            let is_chosen = |ticket: &ConsentTicket| is_chosen(&ticket.approval.client);
-            self.0
-                .delete_if(&format!("{prefix}{slot}"), is_chosen)
+        let own = self
+            .0
+            .table::<ConsentTicket>(&format!("ticket:{}.", person.id()));
+        for slot in own.ids(256).await? {
+            own.remove_if(&slot, |ticket| is_chosen(&ticket.approval))
                 .await?;
         }
         Ok(())
@@ -168,7 +162,7 @@ impl TicketStore {
 
     /// Says whether this call was the one that ended the ticket.
     pub(crate) async fn close(&self, found: &FoundTicket) -> Result<bool, Unavailable> {
-        let key = key(&found.place);
-        self.0.delete(&key, found.stored.version).await
+        let is_same = |now: &ConsentTicket| now.form_digest == found.ticket.form_digest;
+        self.all().remove_if(&found.place, is_same).await
     }
 }

@@ -33,7 +33,7 @@ impl GrantChecker {
     /// A webhook needs no refresh to go on. So when a grant has had none for a token's lifetime,
     /// this asks the app about the user, and notes the time in `asked_at`.
     async fn is_active(&self, id: &str, asked_at: &AtomicU64) -> Result<bool, Unavailable> {
-        let Some(grant) = self.grants.get(id).await?.map(|stored| stored.value) else {
+        let Some(grant) = self.grants.get(id).await? else {
             return Ok(false);
         };
         let (now, last) = (clock::now(), grant.used_at.max(asked_at.load(Relaxed)));

@@ -6,11 +6,12 @@ use std::time::Duration;
 
 use aws_lc_rs::rand::SystemRandom;
 use aws_lc_rs::signature::{ECDSA_P256_SHA256_FIXED_SIGNING, EcdsaKeyPair, KeyPair};
+use mcp_axum::store::Change;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::state::{ATTEMPTS, RecordStore, contended};
+use crate::state::{RecordStore, Records};
 use crate::{Unavailable, clock, secret};
 
 const KEY: &str = "keys";
@@ -52,7 +53,7 @@ impl SigningKey {
 }
 
 pub(crate) struct SigningKeys {
-    records: RecordStore,
+    records: Records<Vec<PublicKey>>,
     key_lifetime: Duration,
     token_lifetime: Duration,
     own: Mutex<Option<Arc<SigningKey>>>,
@@ -60,13 +61,13 @@ pub(crate) struct SigningKeys {
 
 impl SigningKeys {
     pub(crate) fn new(
-        records: RecordStore,
+        records: &RecordStore,
         key_lifetime: Duration,
         token_lifetime: Duration,
     ) -> Self {
         let own = Mutex::default();
         Self {
-            records,
+            records: records.table(""),
             key_lifetime,
             token_lifetime,
             own,
@@ -75,32 +76,27 @@ impl SigningKeys {
 
     /// Every instance's keys that a live token can name.
     pub(crate) async fn published(&self) -> Result<Vec<PublicKey>, Unavailable> {
-        Ok(self.read().await?.0)
-    }
-
-    async fn read(&self) -> Result<(Vec<PublicKey>, Option<i64>), Unavailable> {
-        let (mut keys, version) = self.records.list::<PublicKey>(KEY).await?;
-        keys.retain(|key| key.ends_at > clock::now());
-        Ok((keys, version))
+        Ok(live(self.records.get(KEY).await?))
     }
 
     /// This instance's key, once it is in the store. That is checked each time, since the store may
     /// have been restored from a backup.
     pub(crate) async fn signer(&self) -> Result<Arc<SigningKey>, Unavailable> {
         let signer = self.current()?;
-        for _ in 0..ATTEMPTS {
-            let (mut keys, version) = self.read().await?;
+        let publish = |stored| {
+            let mut keys = live(stored);
             if keys.iter().any(|key| key.id == signer.public.id) {
-                return Ok(signer);
+                return (Change::Keep, ());
             }
             keys.push(signer.public.clone());
             let last_end = keys.iter().map(|key| key.ends_at).max();
-            let lifetime = clock::until(last_end.unwrap_or_default());
-            if self.records.put(KEY, version, &keys, lifetime).await? {
-                return Ok(signer);
-            }
-        }
-        Err(contended())
+            (
+                Change::Put(keys, clock::until(last_end.unwrap_or_default())),
+                (),
+            )
+        };
+        self.records.update(KEY, publish).await?;
+        Ok(signer)
     }
 
     fn current(&self) -> Result<Arc<SigningKey>, Unavailable> {
@@ -127,4 +123,9 @@ impl SigningKeys {
             }))
             .clone())
     }
+}
+
+fn live(stored: Option<Vec<PublicKey>>) -> Vec<PublicKey> {
+    let keys = stored.into_iter().flatten();
+    keys.filter(|key| key.ends_at > clock::now()).collect()
 }

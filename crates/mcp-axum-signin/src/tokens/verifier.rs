@@ -63,11 +63,9 @@ impl SignInVerifier {
         }))
     }
 
-    /// Ends a grant and all its tokens.
-    pub(crate) async fn end_grant(&self, id: &str) -> Result<(), Unavailable> {
-        self.0.checker.grants.delete(id).await?;
-        self.0.cache.forget(id);
-        Ok(())
+    /// Has this instance refuse the tokens of a deleted grant at once.
+    pub(crate) fn forget(&self, grant: &str) {
+        self.0.cache.forget(grant);
     }
 
     async fn check(&self, token: &str) -> Result<Principal, VerifyError> {
@@ -82,9 +80,10 @@ impl SignInVerifier {
         };
         let revocations = self.0.cache.revocations();
         let grant = self.0.checker.grants.get(&verified.grant).await;
-        if grant.map_err(VerifyError::unavailable)?.is_none() {
+        let Some(grant) = grant.map_err(VerifyError::unavailable)? else {
             return Err(VerifyError::invalid("the token was revoked"));
-        }
+        };
+        self.0.checker.grants.note_use(&verified.grant, &grant);
         let recheck_at = began + lifetime.min(RECHECK);
         self.0
             .cache

@@ -110,7 +110,7 @@ async fn a_client_that_only_prefers_to_sign_can_do_either_but_not_stop() {
 #[tokio::test]
 async fn while_its_host_is_down_a_client_signs_with_the_keys_that_it_last_used() {
     let (store, host) = (Watched::default(), Host::start().await);
-    let instance = || App::with(settings().store(store.clone()));
+    let instance = || App::on(store.clone(), settings());
     let (old, new) = (Key::new(), Key::new());
     host.reply("/keys", 200, &[], old.set());
     let members =

@@ -358,3 +358,20 @@ async fn a_browser_from_another_site_is_asked_again_for_its_strict_cookies() {
     assert!(app.get(&again, "alice").await.body.contains("<form"));
     assert_eq!(from_outside(&again, "").await.sent("next"), request);
 }
+
+#[tokio::test]
+async fn a_query_names_no_other_resource() {
+    let app = App::new().await;
+    for query in ["?utm_source=plugin", "/?read_only=true&toolsets=a,b", "?"] {
+        let resource = [("resource", &*format!("{ORIGIN}/mcp{query}"))];
+        let tokens = app.connect("alice", &resource).await;
+        app.verify(&app.refresh(&tokens, &resource).await)
+            .await
+            .unwrap();
+    }
+    let other = [("resource", "https://app.example/?/mcp")];
+    assert_eq!(
+        app.authorize("alice", &other).await.sent("error"),
+        "invalid_target"
+    );
+}

@@ -63,7 +63,7 @@ async fn a_replayed_code_ends_its_grant() {
 
 #[tokio::test]
 async fn a_race_for_a_code_leaves_no_grant() {
-    let app = App::with(settings().store(Watched::default())).await;
+    let app = App::on(Watched::default(), settings()).await;
     for head_start in 0..12 {
         let code = app.code("alice", &[]).await;
         let replies = join_all((0..3).map(async |place| {

@@ -55,8 +55,8 @@ async fn a_user_lists_and_disconnects_only_their_own_apps() {
 #[tokio::test(start_paused = true)]
 async fn another_instance_stops_refreshes_at_once_and_tokens_within_five_seconds() {
     let store = Watched::default();
-    let one = App::with(settings().store(store.clone())).await;
-    let two = App::with(settings().store(store.clone())).await;
+    let one = App::on(store.clone(), settings()).await;
+    let two = App::on(store.clone(), settings()).await;
     let tokens = one.connect("alice", &[]).await;
     two.verify(&tokens).await.unwrap();
     let reads = store.reads.load(SeqCst);
@@ -105,7 +105,7 @@ async fn a_client_revokes_with_either_token() {
 
 #[tokio::test]
 async fn grants_made_at_the_same_time_can_all_be_revoked() {
-    let app = App::with(settings().store(Watched::default())).await;
+    let app = App::on(Watched::default(), settings()).await;
     let all = join_all((0..16).map(|_| app.connect("alice", &[]))).await;
     app.sign_in
         .disconnect_all(&User::new("alice"))
@@ -118,7 +118,7 @@ async fn grants_made_at_the_same_time_can_all_be_revoked() {
 
 #[tokio::test]
 async fn a_code_that_was_held_back_does_not_outlive_a_revocation() {
-    let app = App::with(settings().store(Watched::default())).await;
+    let app = App::on(Watched::default(), settings()).await;
     let bobs = app.code("bob", &[]).await;
     for delay in 0..10 {
         let code = app.code("alice", &[]).await;
@@ -170,4 +170,37 @@ async fn revoking_a_user_also_ends_their_tasks_and_lets_them_sign_in_again() {
         .request("tasks/get", json!({"taskId": created.result()["taskId"]}))
         .await;
     assert_eq!(task.result()["status"], "cancelled");
+}
+
+#[tokio::test]
+async fn a_client_that_registers_at_each_sign_in_is_one_app() {
+    let (app, alice) = (App::new().await, User::new("alice"));
+    let connect = async |name: &str, uri: &str| {
+        let client = app
+            .register(json!({"client_name": name, "redirect_uris": [uri]}))
+            .await;
+        let changes = [
+            ("client_id", &*client.text("client_id")),
+            ("redirect_uri", uri),
+        ];
+        app.connect("alice", &changes).await
+    };
+    let first = connect("Editor", "http://127.0.0.1:4001/cb").await;
+    let second = connect("Editor", "http://127.0.0.1:4002/cb/2").await;
+    let namesake = connect("Editor", CALLBACK).await;
+    let neighbour = connect("Shell", "http://127.0.0.1:4001/cb").await;
+
+    let apps = app.sign_in.connected_apps(&alice).await.unwrap();
+    assert_eq!(apps.len(), 3);
+    let editor = apps
+        .iter()
+        .find(|app| (&*app.name, &*app.destination) == ("Editor", "127.0.0.1"));
+    app.sign_in
+        .disconnect(&alice, &editor.unwrap().id)
+        .await
+        .unwrap();
+    app.assert_ended(&first).await;
+    app.assert_ended(&second).await;
+    app.verify(&namesake).await.unwrap();
+    app.verify(&neighbour).await.unwrap();
 }

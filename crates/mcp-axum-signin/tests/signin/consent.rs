@@ -158,7 +158,7 @@ async fn the_form_cannot_be_forged() {
 
 #[tokio::test(start_paused = true)]
 async fn one_consent_makes_one_grant_even_with_a_double_click() {
-    let app = App::with(settings().store(Watched::default())).await;
+    let app = App::on(Watched::default(), settings()).await;
     let page = app.authorize("alice", &[]).await;
     let click = || app.answer(&page, "allow", &[ALICE]);
     let (first, second) = tokio::join!(click(), click());

@@ -1,7 +1,6 @@
 //! Clients whose id is the URL of their metadata. Every URL here is the test's own server.
 
 use futures_util::future::join_all;
-use mcp_axum::store::MemoryStore;
 use mcp_axum_signin::SignIn;
 use serde_json::json;
 
@@ -67,7 +66,6 @@ async fn nothing_is_fetched_from_a_url_that_is_not_allowed() {
     let host = Host::start().await;
     let id = host.publish("/client", json!({}));
     let guarded = SignIn::builder(ORIGIN)
-        .store(MemoryStore::new())
         .on_refresh(async |user| user)
         .login_page("/login");
     let guarded = App::with(guarded.user(async || "alice")).await;

@@ -6,6 +6,7 @@ mod codes;
 mod connected;
 mod consent;
 mod documents;
+mod interruptions;
 mod refresh;
 mod registration;
 mod settings;

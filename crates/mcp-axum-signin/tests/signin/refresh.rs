@@ -12,8 +12,8 @@ use crate::support::*;
 #[tokio::test]
 async fn processes_that_refresh_together_all_stay_signed_in() {
     let store = Watched::default();
-    let one = App::with(settings().store(store.clone())).await;
-    let two = App::with(settings().store(store)).await;
+    let one = App::on(store.clone(), settings()).await;
+    let two = App::on(store, settings()).await;
     let first = one.connect("alice", &[]).await;
     let replies = join_all(
         [&one, &two]
@@ -51,6 +51,22 @@ async fn reuse_after_the_grace_period_ends_the_grant() {
         app.refresh(&first, &[]).await.error(),
         (400, "invalid_grant".into())
     );
+    app.assert_ended(&third).await;
+}
+
+#[tokio::test]
+async fn a_spent_token_works_until_the_newer_one_is_used() {
+    let app = App::with(settings().refresh_grace(Duration::from_millis(1))).await;
+    let first = app.connect("alice", &[]).await;
+    let second = app.refresh(&first, &[]).await;
+    for _ in 0..2 {
+        tokio::time::sleep(Duration::from_millis(5)).await;
+        let late = app.refresh(&first, &[]).await.ok();
+        assert_eq!(late.text("refresh_token"), second.text("refresh_token"));
+        app.verify(&late).await.unwrap();
+    }
+    let third = app.refresh(&second, &[]).await.ok();
+    assert_eq!(app.refresh(&first, &[]).await.status, 400);
     app.assert_ended(&third).await;
 }
 

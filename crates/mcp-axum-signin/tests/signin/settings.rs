@@ -24,7 +24,10 @@ async fn a_mistake_names_its_setting_and_the_fix() {
         )
     };
     for (settings, words) in [
-        (at(ORIGIN), "`store`: give one"),
+        (
+            settings().store(MemoryStore::new()),
+            "`store`: it is given twice",
+        ),
         (at("http://app.example"), "`origin`: the URL must use https"),
         (
             at("https://app.example/mcp"),
@@ -104,15 +107,17 @@ async fn a_mistake_names_its_setting_and_the_fix() {
         (upstream(plain()), "`Upstream::client`"),
         (upstream(plain().client("id", "secret")), "must use https"),
     ] {
-        let error = settings.build().await.unwrap_err().to_string();
+        let built = settings.store(MemoryStore::new()).build().await;
+        let error = built.unwrap_err().to_string();
         assert!(error.contains(words), "{error}");
     }
+    let error = at(ORIGIN).build().await.unwrap_err().to_string();
+    assert!(error.contains("`store`: give one"), "{error}");
 }
 
 #[tokio::test]
 async fn the_login_can_use_the_apps_state_and_times_can_be_endless() {
     let settings = base()
-        .store(MemoryStore::new())
         .user_with_state("carol", async |State(name): State<&'static str>| name)
         .login_page("/login")
         .grant_lifetime(Duration::MAX)

@@ -30,7 +30,7 @@ async fn no_secret_is_stored_or_logged() {
     // Global, since other tests' threads would have the events taken for unwanted.
     let subscriber = tracing_subscriber::fmt().with_env_filter("mcp_axum_signin=trace");
     subscriber.with_writer(move || writer.clone()).init();
-    let app = App::with(settings().store(store.clone())).await;
+    let app = App::on(store.clone(), settings()).await;
     let metadata =
         json!({"redirect_uris": [CALLBACK], "token_endpoint_auth_method": "client_secret_post"});
     let client = app.register(metadata).await;
@@ -73,7 +73,7 @@ async fn no_secret_is_stored_or_logged() {
 #[tokio::test]
 async fn strangers_write_nothing() {
     let store = Watched::default();
-    let app = App::with(settings().store(store.clone())).await;
+    let app = App::on(store.clone(), settings()).await;
     let id = app
         .register(json!({"redirect_uris": [CALLBACK]}))
         .await
@@ -92,7 +92,7 @@ async fn strangers_write_nothing() {
 #[tokio::test]
 async fn a_user_fills_only_a_share_and_is_not_locked_out() {
     let store = Watched::default();
-    let app = App::with(settings().store(store.clone())).await;
+    let app = App::on(store.clone(), settings()).await;
     let bobs = app.code("bob", &[]).await;
     for _ in 0..400 {
         app.authorize("alice", &[]).await.ok();
@@ -118,12 +118,7 @@ async fn a_user_fills_only_a_share_and_is_not_locked_out() {
 #[tokio::test(start_paused = true)]
 async fn an_outage_gives_503_and_loses_nothing() {
     let store = Watched::default();
-    let app = App::with(
-        settings()
-            .store(store.clone())
-            .refresh_grace(Duration::ZERO),
-    )
-    .await;
+    let app = App::on(store.clone(), settings().refresh_grace(Duration::ZERO)).await;
     let (code, tokens) = (
         app.code("alice", &[]).await,
         app.connect("alice", &[]).await,
@@ -152,12 +147,12 @@ async fn an_outage_gives_503_and_loses_nothing() {
 #[tokio::test]
 async fn a_record_of_a_later_format_is_not_taken_for_absent() {
     let store = Watched::default();
-    let app = App::with(settings().store(store.clone())).await;
+    let app = App::on(store.clone(), settings()).await;
     let tokens = app.connect("alice", &[]).await;
     let writes = store.writes.lock().unwrap().clone();
     let grant = writes
         .iter()
-        .find(|write| write.key.contains(":grant:"))
+        .rfind(|write| write.key.contains(":grant:"))
         .unwrap();
     let later = Write::put(
         &grant.key,

@@ -38,7 +38,7 @@ impl Scene {
             let is_deleted = is_deleted.clone();
             let check = move |user| std::future::ready((!is_deleted.load(SeqCst)).then_some(user));
             let settings = with_login(unchecked()).on_refresh(check);
-            App::with(settings.refresh_grace(Duration::ZERO).store(store.clone()))
+            App::on(store.clone(), settings.refresh_grace(Duration::ZERO))
         };
         let (app, other) = (instance().await, instance().await);
         Self {
@@ -167,7 +167,7 @@ async fn a_stream_ends_behind_a_verifier_of_the_apps_own() {
 async fn a_stream_ends_when_its_grant_expires() {
     let mut scene = Scene::new().await;
     let settings = settings().token_lifetime(HOUR).grant_idle_time(HOUR);
-    scene.app = App::with(settings.store(scene.store.clone())).await;
+    scene.app = App::on(scene.store.clone(), settings).await;
     let tokens = scene.app.connect("alice", &[]).await;
     // The store's clock moves, and the token's does not.
     sleep(HOUR - 2 * PROMISED).await;

@@ -46,7 +46,7 @@ async fn a_token_calls_tools_as_its_user() {
 #[tokio::test]
 async fn a_changed_or_foreign_token_is_refused() {
     let store = Watched::default();
-    let app = App::with(settings().store(store.clone())).await;
+    let app = App::on(store.clone(), settings()).await;
     let tokens = app.connect("alice", &[]).await;
     app.verify(&tokens).await.unwrap();
     let token = tokens.text("access_token");
@@ -76,12 +76,7 @@ async fn a_changed_or_foreign_token_is_refused() {
                 .is_unavailable()
         );
     }
-    let neighbour = App::with(
-        settings()
-            .store(store)
-            .resource("https://app.example/other"),
-    )
-    .await;
+    let neighbour = App::on(store, settings().resource("https://app.example/other")).await;
     neighbour.assert_ended(&tokens).await;
 }
 
@@ -104,11 +99,10 @@ async fn a_token_expires() {
 #[tokio::test]
 async fn keys_rotate_and_outlive_the_instance_that_made_them() {
     let store = Watched::default();
-    let other = App::with(settings().store(store.clone())).await;
-    let maker = App::with(
-        settings()
-            .store(store.clone())
-            .key_lifetime(Duration::from_millis(1)),
+    let other = App::on(store.clone(), settings()).await;
+    let maker = App::on(
+        store.clone(),
+        settings().key_lifetime(Duration::from_millis(1)),
     )
     .await;
     let mut issued = Vec::new();
@@ -119,7 +113,7 @@ async fn keys_rotate_and_outlive_the_instance_that_made_them() {
     }
     drop(maker);
 
-    let restarted = App::with(settings().store(store)).await;
+    let restarted = App::on(store, settings()).await;
     let published = restarted.get("/oauth/jwks", "").await;
     assert_eq!(published.json()["keys"].as_array().unwrap().len(), 3);
     let outsider =
@@ -135,10 +129,7 @@ async fn keys_rotate_and_outlive_the_instance_that_made_them() {
 #[tokio::test]
 async fn made_up_keys_share_their_reads_of_the_store() {
     let store = Watched::default();
-    let verifier = App::with(settings().store(store.clone()))
-        .await
-        .sign_in
-        .verifier();
+    let verifier = App::on(store.clone(), settings()).await.sign_in.verifier();
     let header = |n| BASE64.encode(json!({"alg": "ES256", "kid": format!("k{n}")}).to_string());
     let tokens: Vec<_> = (0..200).map(|n| format!("{}.e30.AA", header(n))).collect();
     let outcomes = join_all(tokens.iter().map(|token| verifier.verify(token))).await;
@@ -153,7 +144,7 @@ async fn made_up_keys_share_their_reads_of_the_store() {
 #[tokio::test(start_paused = true)]
 async fn a_check_that_is_under_way_does_not_outlast_a_revocation() {
     let store = Watched::default();
-    let app = App::with(settings().store(store.clone())).await;
+    let app = App::on(store.clone(), settings()).await;
     let tokens = app.connect("alice", &[]).await;
     app.verify(&tokens).await.unwrap();
     tokio::time::advance(Duration::from_secs(5)).await;

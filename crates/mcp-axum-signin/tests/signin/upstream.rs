@@ -39,14 +39,12 @@ impl Scene {
             provider.client("app", "s:t").name("Acme ID"),
             Watched::default(),
         );
-        let settings = base()
-            .store(store.clone())
-            .upstream(provider, async |account: Account| {
-                assert_eq!(account.access_token(), UPSTREAM_TOKEN);
-                Some(User::new(account.subject()).with_name(account.claim("email").as_str()?))
-            });
+        let settings = base().upstream(provider, async |account: Account| {
+            assert_eq!(account.access_token(), UPSTREAM_TOKEN);
+            Some(User::new(account.subject()).with_name(account.claim("email").as_str()?))
+        });
         Self {
-            app: App::with(settings).await,
+            app: App::on(store.clone(), settings).await,
             host,
             store,
         }

@@ -143,6 +143,11 @@ impl Error {
         &self.0.message
     }
 
+    /// The cause that goes to the log, and that no client sees.
+    pub fn detail(&self) -> Option<&str> {
+        self.0.detail.as_ref().map(|detail| &*detail.text)
+    }
+
     /// The `data` of the JSON-RPC error.
     pub fn data(&self) -> Option<&Value> {
         self.0.data.as_ref()

@@ -10,7 +10,7 @@ pub(crate) use host::{Host, document};
 use http::{HeaderMap, Request};
 use mcp_axum::Principal;
 use mcp_axum::auth::{Verifier, VerifyError};
-use mcp_axum::store::MemoryStore;
+use mcp_axum::store::{MemoryStore, Store};
 use mcp_axum_signin::{Client, SignIn, SignInBuilder, User};
 pub(crate) use reply::{Reply, query};
 use serde_json::Value;
@@ -25,15 +25,14 @@ pub(crate) const CHALLENGE: &str = "E9Melhoa2OwvFrEMTJguCHaoeK1t8URWbuGJSstw-cM"
 
 pub(crate) type Pairs<'a> = &'a [(&'a str, &'a str)];
 
-/// All but the login.
+/// All but the store and the login.
 pub(crate) fn base() -> SignInBuilder {
     unchecked().on_refresh(async |user| user)
 }
 
-/// All but the login and `on_refresh`.
+/// All but the store, the login and `on_refresh`.
 pub(crate) fn unchecked() -> SignInBuilder {
     SignIn::builder(ORIGIN)
-        .store(MemoryStore::new())
         .scope("read", "Read your tickets")
         .step_up_scope("write", "Change your tickets")
         .step_up_scope("admin", "Manage your team")
@@ -42,6 +41,7 @@ pub(crate) fn unchecked() -> SignInBuilder {
         .allow_loopback_documents()
 }
 
+/// All but the store.
 pub(crate) fn settings() -> SignInBuilder {
     with_login(base())
 }
@@ -81,7 +81,11 @@ impl App {
     }
 
     pub(crate) async fn with(settings: SignInBuilder) -> Self {
-        let sign_in = settings.build().await.unwrap();
+        Self::on(MemoryStore::new(), settings).await
+    }
+
+    pub(crate) async fn on(store: impl Store, settings: SignInBuilder) -> Self {
+        let sign_in = settings.store(store).build().await.unwrap();
         Self {
             router: sign_in.router(),
             sign_in,

@@ -11,13 +11,27 @@ pub(crate) struct Watched {
     pub(crate) is_down: Arc<AtomicBool>,
     /// Has the next read answer a second late, with what it found.
     pub(crate) lags: Arc<AtomicBool>,
+    /// The store goes down after this many more steps, unless it is zero.
+    pub(crate) fails_in: Arc<AtomicUsize>,
     pub(crate) reads: Arc<AtomicUsize>,
     pub(crate) writes: Arc<Mutex<Vec<Write>>>,
 }
 
 impl Watched {
+    pub(crate) async fn grants(&self) -> usize {
+        let keys = self.inner.keys("", "", usize::MAX).await.unwrap();
+        keys.iter().filter(|key| key.contains(":grant:")).count()
+    }
+
     async fn step(&self) -> Result<(), StoreError> {
         tokio::task::yield_now().await;
+        if self
+            .fails_in
+            .fetch_update(SeqCst, SeqCst, |left| left.checked_sub(1))
+            == Ok(1)
+        {
+            self.is_down.store(true, SeqCst);
+        }
         if self.is_down.load(SeqCst) {
             return Err(StoreError::new("it is down"));
         }
