@@ -216,8 +216,15 @@ impl Mcp {
         let Some(layer) = self.stack.bearer.clone() else {
             return BearerLayer::refusing_all();
         };
-        let has_scopes = self.server.catalogue.entries().has_scopes();
-        layer.writes_need_a_scope(self.runtime().settings.scopes.are_offered(has_scopes))
+        let offers_scopes = |server: &Server| {
+            let has_scopes = server.catalogue.entries().has_scopes();
+            server.runtime.settings.scopes.are_offered(has_scopes)
+        };
+        // Weak, since the catalogue can hold a route that has this layer.
+        let (at_first, server) = (offers_scopes(&self.server), Arc::downgrade(&self.server));
+        layer.writes_need_a_scope_if(move || {
+            at_first || server.upgrade().is_some_and(|it| offers_scopes(&it))
+        })
     }
 
     /// Gives a REST route the guarantees of an idempotent tool, by an `Idempotency-Key` header.

@@ -55,7 +55,8 @@ struct Settings {
     mount: Option<String>,
     optional: bool,
     scopes: Vec<String>,
-    writes_need_a_scope: bool,
+    /// Says whether the endpoint offers scopes, which `Catalogue::add` can change.
+    offers_scopes: Option<Arc<dyn Fn() -> bool + Send + Sync>>,
 }
 
 impl BearerLayer {
@@ -90,12 +91,17 @@ impl BearerLayer {
 
     /// Lets any token write to the route, whatever its scopes, though the endpoint offers some.
     #[must_use]
-    pub fn any_signed_in_caller(self) -> Self {
-        self.writes_need_a_scope(false)
+    pub fn any_signed_in_caller(mut self) -> Self {
+        Arc::make_mut(&mut self.0).offers_scopes = None;
+        self
     }
 
-    pub(crate) fn writes_need_a_scope(mut self, needed: bool) -> Self {
-        Arc::make_mut(&mut self.0).writes_need_a_scope = needed;
+    /// While `offers_scopes` holds, a token may write only through a layer that names a scope.
+    pub(crate) fn writes_need_a_scope_if(
+        mut self,
+        offers_scopes: impl Fn() -> bool + Send + Sync + 'static,
+    ) -> Self {
+        Arc::make_mut(&mut self.0).offers_scopes = Some(Arc::new(offers_scopes));
         self
     }
 
@@ -230,13 +236,11 @@ impl Settings {
     }
 
     fn authorize<B>(&self, who: Option<&Principal>, request: &Request<B>) -> Result<(), Error> {
-        if self.writes_need_a_scope
-            && self.scopes.is_empty()
+        if let Some(offers_scopes) = &self.offers_scopes && self.scopes.is_empty()
             && !request.method().is_safe()
             // In front of the endpoint itself, each tool checks its own scopes.
             && self.mount.as_deref() != Some(request.uri().path())
-            && who.is_some()
-            && bearer_token(request.headers())?.is_some()
+            && who.is_some() && offers_scopes() && bearer_token(request.headers())?.is_some()
         {
             return Err(Error::route_names_no_scope());
         }

@@ -225,6 +225,25 @@ async fn a_token_writes_to_a_rest_route_only_by_a_scope() {
 }
 
 #[tokio::test]
+async fn a_rest_route_notices_a_first_scope_that_is_added_later() {
+    let mcp = protected().build(McpRouter::new()).unwrap();
+    let app = axum::Router::new().route(
+        "/notes",
+        axum::routing::post("done").layer(mcp.bearer_layer()),
+    );
+    let write = || {
+        get("/notes")
+            .method("POST")
+            .header("authorization", bearer(alice().scopes(["read"])))
+    };
+    assert_eq!(send(&app, write()).await.status(), 200);
+    mcp.catalogue()
+        .add(router([tool("look").scope("read")]))
+        .unwrap();
+    assert_eq!(send(&app, write()).await.status(), 403);
+}
+
+#[tokio::test]
 async fn an_endpoint_that_is_stacked_by_hand_needs_no_scope_on_its_layer() {
     let mcp = advertising()
         .build(router([tool("look").read_only()]))
