@@ -8,7 +8,7 @@ use mcp_axum::auth::ProtectedResource;
 use crate::cache::TokenCache;
 use crate::introspection::Introspector;
 use crate::issuer::strings;
-use crate::issuer_http::EndpointSource;
+use crate::issuer_http::{EndpointSource, IssuerClient};
 use crate::keys::{self, IssuerKeys, RemoteKeys, USABLE, VerifyingKey};
 use crate::oauth::TrustedIssuer;
 use crate::scopes::{self, Implications};
@@ -199,10 +199,11 @@ fn trust(issuer: Issuer) -> Result<TrustedIssuer, SetupError> {
         "timeout",
         "it must be more than zero",
     )?;
-    let keys = key_source(&issuer)?;
+    let client = IssuerClient::new(issuer.timeout);
+    let keys = key_source(&issuer, client.clone())?;
     let introspector = issuer
         .introspection
-        .map(|settings| Introspector::new(&claims.issuer, settings, issuer.timeout))
+        .map(|settings| Introspector::new(&claims.issuer, settings, client, issuer.timeout))
         .transpose()?;
     Ok(TrustedIssuer {
         claims: issuer.claims,
@@ -212,7 +213,7 @@ fn trust(issuer: Issuer) -> Result<TrustedIssuer, SetupError> {
     })
 }
 
-fn key_source(issuer: &Issuer) -> Result<Option<IssuerKeys>, SetupError> {
+fn key_source(issuer: &Issuer, client: IssuerClient) -> Result<Option<IssuerKeys>, SetupError> {
     let fixed = fixed_keys(issuer)?;
     if issuer
         .introspection
@@ -239,7 +240,7 @@ fn key_source(issuer: &Issuer) -> Result<Option<IssuerKeys>, SetupError> {
         "jwks_uri",
         "jwks_url",
         issuer.jwks_url.as_deref(),
-        issuer.timeout,
+        client,
     )?;
     Ok(Some(IssuerKeys::Remote(RemoteKeys::new(
         location,

@@ -11,7 +11,7 @@ use moka::future::Cache;
 use serde_json::Value;
 
 use crate::issuer::strings;
-use crate::issuer_http::{DEFAULT_TIMEOUT, EndpointSource, IssuerReply, Object};
+use crate::issuer_http::{DEFAULT_TIMEOUT, EndpointSource, IssuerClient, IssuerReply, Object};
 use crate::{ClientCredentials, SetupError, SubjectToken, scopes};
 
 const GRANT_TYPE: &str = "urn:ietf:params:oauth:grant-type:token-exchange";
@@ -148,13 +148,7 @@ impl TokenExchange {
                 .map(|(name, value)| (*name, value.as_str())),
         );
         form.extend((!scope.is_empty()).then_some(("scope", scope.as_str())));
-        let request = async {
-            location
-                .endpoint()
-                .await?
-                .post(&settings.client, form)
-                .await
-        };
+        let request = location.post(&settings.client, &form);
         let outage = |cause: &dyn fmt::Display| {
             tracing::warn!(issuer = settings.issuer.as_str(), %cause, "token exchange failed");
             Error::unavailable(SERVICE, None)
@@ -179,11 +173,7 @@ impl TokenExchange {
 
 /// Quotes only known codes, since the rest of the reply could echo a token.
 fn refusal(reply: &IssuerReply) -> Error {
-    match reply
-        .object
-        .as_ref()
-        .and_then(|body| body.get("error")?.as_str())
-    {
+    match reply.error_code() {
         Some(code) if CALLER_ERRORS.contains(&code) => Error::invalid(format!(
             "{SERVICE} does not let this server act for you ({code})"
         )),
@@ -246,7 +236,7 @@ impl TokenExchangeBuilder {
             "token_endpoint",
             "TokenExchangeBuilder::url",
             self.url.as_deref(),
-            self.timeout,
+            IssuerClient::new(self.timeout),
         )?;
         let tokens = Cache::builder()
             .max_capacity(CACHE_SIZE)

@@ -8,9 +8,10 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 use tokio::sync::Semaphore;
 
-use crate::cache::{Verified, from_now};
+use crate::cache::from_now;
 use crate::claims::{ClaimRules, ClaimSource};
-use crate::issuer_http::{EndpointSource, IssuerError, Object};
+use crate::issuer_http::{EndpointSource, IssuerClient, IssuerError, Object};
+use crate::verified::Verified;
 use crate::{ClientCredentials, SetupError};
 
 /// Anyone can send made-up tokens, and each costs the issuer a request.
@@ -105,6 +106,7 @@ impl Introspector {
     pub(crate) fn new(
         issuer: &str,
         settings: Introspection,
+        client: IssuerClient,
         timeout: Duration,
     ) -> Result<Self, SetupError> {
         let location = EndpointSource::new(
@@ -112,7 +114,7 @@ impl Introspector {
             "introspection_endpoint",
             "Introspection::url",
             settings.url.as_deref(),
-            timeout,
+            client,
         )?;
         let recent = Cache::builder()
             .max_capacity(REFUSALS_KEPT)
@@ -144,12 +146,9 @@ impl Introspector {
                 })?
                 .map_err(VerifyError::unavailable)?;
             match reply.get("active").and_then(Value::as_bool) {
-                Some(true) => Ok(Verified {
-                    principal: rules
-                        .principal(without_token(reply, token), ClaimSource::Introspection)?,
-                    key: None,
-                    recheck_at,
-                }),
+                Some(true) => rules
+                    .principal(without_token(reply, token), ClaimSource::Introspection)
+                    .map(|principal| Verified::new(principal, None, recheck_at)),
                 Some(false) => Err(VerifyError::invalid(
                     "the token is unknown, expired or revoked",
                 )),
@@ -166,11 +165,9 @@ impl Introspector {
 
     async fn ask(&self, token: &str) -> Result<Object, IssuerError> {
         let _turn = self.in_flight.acquire().await;
-        let form = vec![("token", token), ("token_type_hint", "access_token")];
+        let form = [("token", token), ("token_type_hint", "access_token")];
         self.location
-            .endpoint()
-            .await?
-            .post(&self.settings.client, form)
+            .post(&self.settings.client, &form)
             .await?
             .success()
     }

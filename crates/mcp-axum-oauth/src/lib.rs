@@ -36,6 +36,7 @@ mod keys;
 mod oauth;
 mod scopes;
 mod subject_token;
+mod verified;
 
 pub use builder::OAuthBuilder;
 pub use dev::{DevIssuer, DevToken};
@@ -47,3 +48,11 @@ pub use issuer_http::ClientCredentials;
 pub use keys::Algorithm;
 pub use oauth::OAuth;
 pub use subject_token::SubjectToken;
+
+pub mod parts {
+    //! What this crate is made of, for a crate that talks to issuers or verifies tokens itself, as
+    //! `mcp-axum-signin` does. An app needs none of it.
+
+    pub use crate::cache::TokenCache;
+    pub use crate::issuer_http::{IssuerClient, IssuerError, IssuerMetadata, IssuerReply};
+}

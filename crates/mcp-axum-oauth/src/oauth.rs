@@ -8,12 +8,13 @@ use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use mcp_axum::auth::{GrantCheck, Principal, ProtectedResource, Verifier, VerifyError};
 use sha2::{Digest, Sha256};
 
-use crate::cache::{TokenCache, Verified};
+use crate::cache::TokenCache;
 use crate::claims::{ClaimRules, ClaimSource};
 use crate::introspection::Introspector;
 use crate::issuer_http::IssuerError;
 use crate::jwt::{HeaderRules, Jwt};
 use crate::keys::IssuerKeys;
+use crate::verified::Verified;
 use crate::{Issuer, OAuthBuilder, SetupError};
 
 const MAX_TOKEN_BYTES: usize = 16 * 1024;
@@ -28,7 +29,7 @@ pub struct OAuth(Arc<OAuthState>);
 struct OAuthState {
     metadata: ProtectedResource,
     issuers: Vec<TrustedIssuer>,
-    cache: TokenCache,
+    cache: TokenCache<Verified>,
 }
 
 /// An issuer, ready for use.
@@ -62,7 +63,7 @@ impl OAuth {
     pub(crate) fn new(
         metadata: ProtectedResource,
         issuers: Vec<TrustedIssuer>,
-        cache: TokenCache,
+        cache: TokenCache<Verified>,
     ) -> Self {
         Self(Arc::new(OAuthState {
             metadata,
@@ -100,11 +101,11 @@ impl OAuth {
         };
         let signer = keys.signing_key_of(&jwt, algorithm).await?;
         let principal = issuer.claims.principal(jwt.claims, ClaimSource::Jwt)?;
-        Ok(Verified {
+        Ok(Verified::new(
             principal,
-            key: Some(signer.key),
-            recheck_at: signer.trusted_until,
-        })
+            Some(signer.key),
+            signer.trusted_until,
+        ))
     }
 
     async fn introspect(
@@ -148,7 +149,7 @@ impl TrustedIssuer {
             keys.refresh().await?;
         }
         if let Some(introspector) = &self.introspector {
-            introspector.location.endpoint().await?;
+            introspector.location.url().await?;
         }
         Ok(())
     }
@@ -156,18 +157,20 @@ impl TrustedIssuer {
 
 impl Verifier for OAuth {
     async fn verify(&self, token: &str) -> Result<Principal, VerifyError> {
-        if let Some(principal) = self.0.cache.get(token) {
+        if let Some(principal) = self.cached(token) {
             return Ok(principal);
         }
         // Boxed, so that a cache hit does not allocate and move the state of an HTTP request.
         let verified = Box::pin(self.check(token)).await?;
-        let principal = verified.principal.clone();
-        self.0.cache.insert(token, verified);
+        let (principal, recheck_at) = (verified.principal.clone(), verified.recheck_at);
+        self.0.cache.insert(token, verified, recheck_at);
         Ok(principal)
     }
 
     fn cached(&self, token: &str) -> Option<Principal> {
-        self.0.cache.get(token)
+        self.0.cache.get(token, |verified, is_fresh| {
+            (is_fresh && verified.still_holds()).then(|| verified.principal.clone())
+        })
     }
 
     fn issuers(&self) -> Vec<String> {

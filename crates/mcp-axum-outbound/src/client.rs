@@ -6,7 +6,7 @@ use std::time::Duration;
 use http::{HeaderMap, Method, Response, StatusCode};
 
 use crate::resolver::{self, CheckingResolver, Lookup};
-use crate::{Error, Reach};
+use crate::{Error, Reach, is_loopback};
 
 /// Gives any reply that arrives whole, a redirect too. Callers bound how many requests they make.
 pub struct Client {
@@ -15,8 +15,16 @@ pub struct Client {
     max_reply_bytes: usize,
     pub(crate) lookup: Lookup,
     // Made at first use, so that a machine with no root certificates can still start.
-    tls: OnceLock<reqwest::Client>,
-    plain: OnceLock<reqwest::Client>,
+    made: [OnceLock<reqwest::Client>; 3],
+}
+
+/// How a URL is reached. Each way has a client of its own.
+#[derive(Clone, Copy, PartialEq)]
+enum Way {
+    Plain,
+    Tls,
+    /// Through the proxy that the environment names, if it names one.
+    Proxied,
 }
 
 impl Client {
@@ -27,8 +35,7 @@ impl Client {
             timeout,
             max_reply_bytes,
             lookup: resolver::system(),
-            tls: OnceLock::new(),
-            plain: OnceLock::new(),
+            made: Default::default(),
         }
     }
 
@@ -68,41 +75,47 @@ impl Client {
 
     fn request(&self, method: Method, url: &str) -> Result<reqwest::RequestBuilder, Error> {
         let url = self.reach.check(url)?;
-        let is_plain = url.scheme() == "http";
-        let made = if is_plain { &self.plain } else { &self.tls };
+        let way = match url.scheme() {
+            "http" => Way::Plain,
+            _ if self.reach == Reach::Anywhere && !is_loopback(&url) => Way::Proxied,
+            _ => Way::Tls,
+        };
+        let made = &self.made[way as usize];
         let client = match made.get() {
             Some(client) => client,
             None => {
-                let client = self.build(is_plain)?;
+                let client = self.build(way)?;
                 made.get_or_init(|| client)
             }
         };
         Ok(client.request(method, url))
     }
 
-    fn build(&self, is_plain: bool) -> reqwest::Result<reqwest::Client> {
-        let reach = self.reach;
+    fn build(&self, way: Way) -> reqwest::Result<reqwest::Client> {
+        let (reach, is_plain) = (self.reach, way == Way::Plain);
         let resolver = CheckingResolver {
             lookup: self.lookup.clone(),
             permits: move |address: IpAddr| {
                 reach.permits(address) && (address.is_loopback() || !is_plain)
             },
         };
-        let builder = reqwest::Client::builder()
+        let mut builder = reqwest::Client::builder()
             .user_agent(concat!("mcp-axum/", env!("CARGO_PKG_VERSION")))
             .dns_resolver(resolver)
             .redirect(reqwest::redirect::Policy::none())
-            // A proxy would resolve the name itself.
-            .no_proxy()
-            // Strangers choose the hosts, and so would choose how many connections stay open.
-            .pool_max_idle_per_host(0)
-            .http1_only()
             .timeout(self.timeout);
-        if is_plain {
-            builder.tls_certs_only([]).build()
-        } else {
-            builder.build()
+        // A proxy would resolve the name itself.
+        if way != Way::Proxied {
+            builder = builder.no_proxy();
         }
+        // Strangers choose the hosts, and so would choose how many connections stay open.
+        if reach != Reach::Anywhere {
+            builder = builder.pool_max_idle_per_host(0).http1_only();
+        }
+        if is_plain {
+            builder = builder.tls_certs_only([]);
+        }
+        builder.build()
     }
 
     async fn send(&self, request: reqwest::RequestBuilder) -> Result<Response<Vec<u8>>, Error> {

@@ -7,10 +7,10 @@ pub enum Error {
     #[error("{0}")]
     Refused(&'static str),
     /// The reply passed this many bytes.
-    #[error("the reply is longer than {0} bytes")]
+    #[error("the reply has more than {0} bytes")]
     TooLarge(usize),
     /// The reply did not end in time.
-    #[error("the reply took too long")]
+    #[error("the request timed out")]
     TimedOut,
     /// The handshake failed, or the certificate was refused.
     #[error("{0}")]

@@ -1,7 +1,7 @@
-//! The HTTP client with which the `mcp-axum` crates call a URL that a stranger supplied.
+//! The HTTP client of the `mcp-axum` crates.
 //!
-//! It checks each address as it connects, follows no redirect, uses no proxy, and bounds time and
-//! size.
+//! It follows no redirect, and bounds time and size. For a URL that a stranger supplied, it also
+//! checks each address as it connects, and uses no proxy.
 #![warn(missing_docs)]
 
 mod client;

@@ -16,7 +16,7 @@ pub enum Reach {
     Public,
     /// For development and tests.
     PublicAndLoopback,
-    /// For URLs that the operator chose.
+    /// For URLs that the operator chose. Connections stay open, and `HTTPS_PROXY` is heeded.
     Anywhere,
 }
 

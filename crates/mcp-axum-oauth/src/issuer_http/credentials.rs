@@ -1,5 +1,8 @@
 use std::fmt;
 
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+
 /// How this server identifies itself to an issuer, for introspection and token exchange.
 #[derive(Clone)]
 pub struct ClientCredentials {
@@ -26,24 +29,21 @@ impl ClientCredentials {
         }
     }
 
-    pub(super) fn submit<'a>(
-        &'a self,
-        request: reqwest::RequestBuilder,
-        mut form: Vec<(&'a str, &'a str)>,
-    ) -> reqwest::RequestBuilder {
+    /// The `Authorization` header, if there is one, and the body.
+    pub(super) fn sign(&self, form: &[(&str, &str)]) -> (Option<String>, String) {
+        let mut body = form_urlencoded::Serializer::new(String::new());
+        body.extend_pairs(form);
         if self.in_body {
-            form.extend([
-                ("client_id", self.id.as_str()),
-                ("client_secret", self.secret.as_str()),
-            ]);
-            return request.form(&form);
+            body.extend_pairs([("client_id", &self.id), ("client_secret", &self.secret)]);
+            return (None, body.finish());
         }
         // RFC 6749, section 2.3.1: both parts are form-encoded before Base64.
-        let encode =
-            |text: &str| form_urlencoded::byte_serialize(text.as_bytes()).collect::<String>();
-        request
-            .basic_auth(encode(&self.id), Some(encode(&self.secret)))
-            .form(&form)
+        let parts = [&self.id, &self.secret]
+            .map(|part| form_urlencoded::byte_serialize(part.as_bytes()).collect::<String>());
+        (
+            Some(format!("Basic {}", STANDARD.encode(parts.join(":")))),
+            body.finish(),
+        )
     }
 }
 

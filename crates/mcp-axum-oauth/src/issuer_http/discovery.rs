@@ -1,26 +1,82 @@
 //! Finds an issuer's endpoints in its metadata (RFC 8414 and OpenID Connect Discovery).
 
-use std::time::Duration;
-
+use mcp_axum_outbound::is_loopback;
 use serde_json::Value;
 use tokio::sync::OnceCell;
 use url::Url;
 
-use super::{IssuerEndpoint, IssuerError, Object, is_loopback};
+use super::{ClientCredentials, IssuerClient, IssuerError, IssuerReply, Object};
 use crate::SetupError;
 
-/// An endpoint that a setting gives, or that is looked up until the lookup has succeeded once.
-pub(crate) enum EndpointSource {
-    Given(IssuerEndpoint),
-    Discovered(Box<Discovery>, OnceCell<IssuerEndpoint>),
+const OPENID: &str = "/.well-known/openid-configuration";
+
+/// The metadata of the very issuer that was asked for.
+#[derive(Debug)]
+pub struct IssuerMetadata {
+    client: IssuerClient,
+    source: Url,
+    members: Object,
 }
 
-pub(crate) struct Discovery {
+impl IssuerMetadata {
+    /// Fetches it from where OpenID Connect Discovery puts it.
+    pub async fn openid(client: &IssuerClient, issuer: &str) -> Result<Self, IssuerError> {
+        let base = issuer_url(client, issuer)?;
+        let source = metadata_urls(&base).pop().unwrap_or(base);
+        let members = client.get(source.as_str(), None).await?.success()?;
+        Self::read(client, issuer, source, members)
+    }
+
+    fn read(
+        client: &IssuerClient,
+        issuer: &str,
+        source: Url,
+        members: Object,
+    ) -> Result<Self, IssuerError> {
+        let metadata = Self {
+            client: client.clone(),
+            source,
+            members,
+        };
+        match metadata.text("issuer")? {
+            named if named == issuer => Ok(metadata),
+            named => Err(IssuerError(format!(
+                "{} names the issuer {named:?}, and issuers must match exactly",
+                metadata.source
+            ))),
+        }
+    }
+
+    /// A member. One that is absent is null.
+    pub fn get(&self, name: &str) -> &Value {
+        self.members.get(name).unwrap_or(&Value::Null)
+    }
+
+    /// A member that names an endpoint, if that is safe to call.
+    pub fn url(&self, name: &str) -> Result<String, IssuerError> {
+        let text = self.text(name)?;
+        if is_loopback(&self.client.check(text)?) && !is_loopback(&self.source) {
+            return Err(IssuerError(format!(
+                "{} points at this machine",
+                self.source
+            )));
+        }
+        Ok(text.to_owned())
+    }
+
+    fn text(&self, name: &str) -> Result<&str, IssuerError> {
+        (self.get(name).as_str())
+            .ok_or_else(|| IssuerError(format!("{} has no `{name}`", self.source)))
+    }
+}
+
+/// An endpoint that a setting gives, or that is looked up until the lookup has succeeded once.
+pub(crate) struct EndpointSource {
+    client: IssuerClient,
     issuer: String,
-    base: IssuerEndpoint,
     field: &'static str,
     setting: &'static str,
-    timeout: Duration,
+    url: OnceCell<String>,
 }
 
 impl EndpointSource {
@@ -30,97 +86,83 @@ impl EndpointSource {
         field: &'static str,
         setting: &'static str,
         given: Option<&str>,
-        timeout: Duration,
+        client: IssuerClient,
     ) -> Result<Self, SetupError> {
-        if let Some(url) = given {
-            return IssuerEndpoint::new(url, timeout)
-                .map(Self::Given)
-                .map_err(|problem| SetupError::setting(setting, problem));
-        }
-        let base = IssuerEndpoint::new(issuer, timeout)
-            .map_err(|problem| SetupError::setting("issuer", problem))?;
-        if base.url.query().is_some() || base.url.fragment().is_some() {
-            return Err(SetupError::setting(
-                "issuer",
-                format_args!("{issuer:?} must have no query or fragment"),
-            ));
-        }
-        let lookup = Discovery {
+        match given {
+            Some(url) => client
+                .check(url)
+                .map_err(|problem| SetupError::setting(setting, problem)),
+            None => issuer_url(&client, issuer)
+                .map_err(|problem| SetupError::setting("issuer", problem)),
+        }?;
+        Ok(Self {
+            client,
             issuer: issuer.to_owned(),
-            base,
             field,
             setting,
-            timeout,
-        };
-        Ok(Self::Discovered(Box::new(lookup), OnceCell::new()))
+            url: OnceCell::new_with(given.map(str::to_owned)),
+        })
     }
 
-    pub(crate) async fn endpoint(&self) -> Result<&IssuerEndpoint, IssuerError> {
-        match self {
-            Self::Given(endpoint) => Ok(endpoint),
-            Self::Discovered(lookup, found) => found.get_or_try_init(|| lookup.run()).await,
-        }
+    pub(crate) async fn url(&self) -> Result<&str, IssuerError> {
+        Ok(self.url.get_or_try_init(|| self.discover()).await?)
     }
-}
 
-impl Discovery {
-    async fn run(&self) -> Result<IssuerEndpoint, IssuerError> {
-        let mut problems = Vec::new();
-        for url in metadata_urls(&self.base.url) {
-            let candidate = IssuerEndpoint {
-                url,
-                client: self.base.client.clone(),
-            };
-            // A host that does not answer at one path is not tried at the next.
-            let reply = candidate.get().await?;
-            match reply
-                .success()
-                .and_then(|metadata| self.read(&candidate.url, &metadata))
-            {
-                Ok(endpoint) => return Ok(endpoint),
-                Err(IssuerError(problem)) => problems.push(problem),
-            }
-        }
+    pub(crate) async fn get(&self) -> Result<IssuerReply, IssuerError> {
+        self.client.get(self.url().await?, None).await
+    }
+
+    pub(crate) async fn post(
+        &self,
+        client: &ClientCredentials,
+        form: &[(&str, &str)],
+    ) -> Result<IssuerReply, IssuerError> {
+        self.client.post(self.url().await?, client, form).await
+    }
+
+    async fn discover(&self) -> Result<String, IssuerError> {
         let Self {
+            client,
             issuer,
             field,
             setting,
             ..
         } = self;
+        let mut problems = Vec::new();
+        for source in metadata_urls(&issuer_url(client, issuer)?) {
+            // A host that does not answer at one path is not tried at the next.
+            let members = client.get(source.as_str(), None).await?.success();
+            match members.and_then(|members| {
+                IssuerMetadata::read(client, issuer, source, members)?.url(field)
+            }) {
+                Ok(url) => return Ok(url),
+                Err(IssuerError(problem)) => problems.push(problem),
+            }
+        }
         Err(IssuerError(format!(
             "found no `{field}` for {issuer}: {}. Correct the issuer, or set `{setting}`",
             problems.join("; ")
         )))
     }
+}
 
-    fn read(&self, source: &Url, metadata: &Object) -> Result<IssuerEndpoint, IssuerError> {
-        let text = |name| {
-            metadata
-                .get(name)
-                .and_then(Value::as_str)
-                .ok_or_else(|| IssuerError(format!("{source} has no `{name}`")))
-        };
-        let issuer = text("issuer")?;
-        if issuer != self.issuer {
-            return Err(IssuerError(format!(
-                "{source} names the issuer {issuer:?}, and issuers must match exactly"
-            )));
-        }
-        let endpoint = IssuerEndpoint::new(text(self.field)?, self.timeout)?;
-        if is_loopback(&endpoint.url) && !is_loopback(source) {
-            return Err(IssuerError(format!("{source} points at this machine")));
-        }
-        Ok(endpoint)
+fn issuer_url(client: &IssuerClient, issuer: &str) -> Result<Url, IssuerError> {
+    let url = client.check(issuer)?;
+    match url.query().or(url.fragment()) {
+        Some(_) => Err(IssuerError(format!(
+            "{issuer:?} must have no query or fragment"
+        ))),
+        None => Ok(url),
     }
 }
 
-/// The places to try, in the order that the MCP specification gives.
+/// The places to try, in the order that the MCP specification gives. The last is OpenID Connect's.
 fn metadata_urls(issuer: &Url) -> Vec<Url> {
     let path = issuer.path().trim_end_matches('/');
     let mut paths = vec![
         format!("/.well-known/oauth-authorization-server{path}"),
-        format!("/.well-known/openid-configuration{path}"),
-        format!("{path}/.well-known/openid-configuration"),
+        format!("{OPENID}{path}"),
+        format!("{path}{OPENID}"),
     ];
     paths.dedup();
     let with_path = |path: &String| {
@@ -140,17 +182,11 @@ mod tests {
 
     #[test]
     fn a_remote_issuer_cannot_point_at_this_machine() {
-        let issuer = "https://auth.example";
-        let Ok(EndpointSource::Discovered(lookup, _)) =
-            EndpointSource::new(issuer, "jwks_uri", "jwks_url", None, DEFAULT_TIMEOUT)
-        else {
-            panic!("the issuer is a valid URL");
-        };
+        let (issuer, client) = ("https://auth.example", IssuerClient::new(DEFAULT_TIMEOUT));
         let read = |keys: &str| {
-            let metadata = json!({"issuer": issuer, "jwks_uri": keys});
-            lookup
-                .read(&lookup.base.url, metadata.as_object().unwrap())
-                .map(|_| ())
+            let members = serde_json::from_value(json!({"issuer": issuer, "jwks_uri": keys}));
+            IssuerMetadata::read(&client, issuer, issuer.parse().unwrap(), members.unwrap())?
+                .url("jwks_uri")
         };
         read("https://keys.example/jwks").unwrap();
         for keys in [

@@ -3,117 +3,134 @@
 mod credentials;
 mod discovery;
 
-use std::error::Error;
+use std::sync::Arc;
 use std::time::Duration;
 
-use http::header::ACCEPT;
-use http::{HeaderMap, StatusCode};
+use http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE};
+use http::{HeaderMap, HeaderValue, Response, StatusCode};
+use mcp_axum_outbound::{Client, Error, Reach};
 use serde_json::{Map, Value};
-use url::{Host, Url};
+use url::Url;
 
 pub use credentials::ClientCredentials;
 pub(crate) use discovery::EndpointSource;
+pub use discovery::IssuerMetadata;
 
 pub(crate) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(5);
 const MAX_REPLY_BYTES: usize = 1024 * 1024;
 
 pub(crate) type Object = Map<String, Value>;
 
-/// Why an issuer gave no usable answer. It never quotes a reply, which could echo a token.
+/// Why an issuer gave no usable answer. It is for the log, and never quotes a reply, which could
+/// echo a token.
 #[derive(Debug, Clone, thiserror::Error)]
 #[error("{0}")]
-pub(crate) struct IssuerError(pub(crate) String);
+pub struct IssuerError(pub(crate) String);
 
-/// A URL that is safe to call, with a client that is set up for it.
-#[derive(Clone)]
-pub(crate) struct IssuerEndpoint {
-    url: Url,
-    client: reqwest::Client,
-}
+/// Asks issuers for JSON. Clones share their connections.
+#[derive(Debug, Clone)]
+pub struct IssuerClient(Arc<Client>);
 
-pub(crate) struct IssuerReply {
+/// An issuer's reply, of any status.
+pub struct IssuerReply {
     pub(crate) status: StatusCode,
     pub(crate) headers: HeaderMap,
     /// The body, if it is a JSON object. Issuers label JSON with many content types.
-    pub(crate) object: Option<Object>,
-    url: Url,
+    object: Option<Object>,
+    url: String,
 }
 
-impl IssuerEndpoint {
-    pub(crate) fn new(text: &str, timeout: Duration) -> Result<Self, IssuerError> {
-        let url = Url::parse(text)
-            .map_err(|error| IssuerError(format!("{text:?} is not a URL: {error}")))?;
-        if !url.username().is_empty() || url.password().is_some() {
-            return Err(IssuerError(
-                "the URL must not hold a user name or password".to_owned(),
-            ));
-        }
-        let mut client = reqwest::Client::builder()
-            .user_agent(concat!("mcp-axum-oauth/", env!("CARGO_PKG_VERSION")))
-            .redirect(reqwest::redirect::Policy::none())
-            .timeout(timeout);
-        match url.scheme() {
-            "https" => {}
-            // Plain HTTP has to work on a machine with no root certificates.
-            "http" if is_loopback(&url) => client = client.tls_certs_only([]),
-            _ => {
-                return Err(IssuerError(format!(
-                    "{text:?} must use https, or http on loopback"
-                )));
-            }
-        }
-        if is_loopback(&url) {
-            client = client.no_proxy();
-        }
-        let client = client.build().map_err(|error| failure(&url, error))?;
-        Ok(Self { url, client })
+impl IssuerClient {
+    /// For URLs that the operator chose. `timeout` covers one whole request.
+    pub fn new(timeout: Duration) -> Self {
+        Self(Arc::new(Client::new(
+            Reach::Anywhere,
+            timeout,
+            MAX_REPLY_BYTES,
+        )))
     }
 
-    pub(crate) async fn get(&self) -> Result<IssuerReply, IssuerError> {
-        self.send(self.client.get(self.url.clone())).await
+    /// For URLs that a customer supplied. It connects only to public addresses.
+    pub fn guarded(timeout: Duration) -> Self {
+        Self(Arc::new(Client::new(
+            Reach::Public,
+            timeout,
+            MAX_REPLY_BYTES,
+        )))
     }
 
-    pub(crate) async fn post(
-        &self,
-        client: &ClientCredentials,
-        form: Vec<(&str, &str)>,
-    ) -> Result<IssuerReply, IssuerError> {
-        self.send(client.submit(self.client.post(self.url.clone()), form))
-            .await
-    }
-
-    async fn send(&self, request: reqwest::RequestBuilder) -> Result<IssuerReply, IssuerError> {
-        let request = request.header(ACCEPT, "application/json, application/jwk-set+json");
-        let mut response = request
-            .send()
-            .await
-            .map_err(|error| failure(&self.url, error))?;
-        let mut body = Vec::new();
-        while let Some(chunk) = response
-            .chunk()
-            .await
-            .map_err(|error| failure(&self.url, error))?
-        {
-            if body.len() + chunk.len() > MAX_REPLY_BYTES {
-                return Err(IssuerError(format!(
-                    "{} sent more than {MAX_REPLY_BYTES} bytes",
-                    self.url
-                )));
-            }
-            body.extend_from_slice(&chunk);
-        }
-        Ok(IssuerReply {
-            status: response.status(),
-            headers: std::mem::take(response.headers_mut()),
-            object: serde_json::from_slice(&body).ok(),
-            url: self.url.clone(),
+    /// Refuses a URL that this client would not call.
+    pub fn check(&self, url: &str) -> Result<Url, IssuerError> {
+        self.0.reach().check(url).map_err(|problem| {
+            IssuerError(match Url::parse(url) {
+                Err(error) => format!("{url:?} is not a URL: {error}"),
+                Ok(parsed) if parsed.authority().contains('@') => problem.to_string(),
+                Ok(_) => format!("{url:?}: {problem}"),
+            })
         })
     }
+
+    /// Sends a GET, with a bearer token if there is one.
+    pub async fn get(&self, url: &str, token: Option<&str>) -> Result<IssuerReply, IssuerError> {
+        let mut headers = headers(token.map(|token| format!("Bearer {token}")))?;
+        if token.is_none() {
+            headers.insert(
+                ACCEPT,
+                HeaderValue::from_static("application/json, application/jwk-set+json"),
+            );
+        }
+        IssuerReply::read(url, self.0.get(url, headers).await)
+    }
+
+    /// Posts a form as `client`.
+    pub async fn post(
+        &self,
+        url: &str,
+        client: &ClientCredentials,
+        form: &[(&str, &str)],
+    ) -> Result<IssuerReply, IssuerError> {
+        let (authorization, body) = client.sign(form);
+        let mut headers = headers(authorization)?;
+        headers.insert(
+            CONTENT_TYPE,
+            HeaderValue::from_static("application/x-www-form-urlencoded"),
+        );
+        IssuerReply::read(url, self.0.post(url, headers, body.into()).await)
+    }
+}
+
+fn headers(authorization: Option<String>) -> Result<HeaderMap, IssuerError> {
+    let json = HeaderValue::from_static("application/json");
+    let mut headers = HeaderMap::from_iter([(ACCEPT, json)]);
+    if let Some(text) = authorization {
+        let mut value = HeaderValue::try_from(text)
+            .map_err(|_| IssuerError("the token does not fit in a header".to_owned()))?;
+        value.set_sensitive(true);
+        headers.insert(AUTHORIZATION, value);
+    }
+    Ok(headers)
 }
 
 impl IssuerReply {
+    fn read(url: &str, reply: Result<Response<Vec<u8>>, Error>) -> Result<Self, IssuerError> {
+        let (head, body) = reply
+            .map_err(|error| IssuerError(format!("{url}: {error}")))?
+            .into_parts();
+        Ok(Self {
+            status: head.status,
+            headers: head.headers,
+            object: serde_json::from_slice(&body).ok(),
+            url: url.to_owned(),
+        })
+    }
+
+    /// The body's OAuth error code, whatever the status.
+    pub fn error_code(&self) -> Option<&str> {
+        self.object.as_ref()?.get("error")?.as_str()
+    }
+
     /// The body of a successful reply.
-    pub(crate) fn success(self) -> Result<Object, IssuerError> {
+    pub fn success(self) -> Result<Object, IssuerError> {
         let Self { url, status, .. } = self;
         if status.is_redirection() {
             return Err(IssuerError(format!(
@@ -128,18 +145,10 @@ impl IssuerReply {
     }
 }
 
-fn is_loopback(url: &Url) -> bool {
-    match url.host() {
-        Some(Host::Domain(name)) => name == "localhost",
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        None => false,
+impl std::fmt::Debug for IssuerReply {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("IssuerReply")
+            .field("status", &self.status)
+            .finish_non_exhaustive()
     }
-}
-
-/// reqwest's own message leaves out the cause, such as a refused connection or a bad certificate.
-fn failure(url: &Url, error: reqwest::Error) -> IssuerError {
-    let outermost: &dyn Error = &error;
-    let cause = std::iter::successors(Some(outermost), |&error| error.source()).last();
-    IssuerError(format!("{url}: {}", cause.unwrap_or(outermost)))
 }

@@ -200,7 +200,7 @@ impl RemoteKeys {
     }
 
     async fn fetch(&self) -> Result<Vec<Arc<VerifyingKey>>, IssuerError> {
-        let set = self.location.endpoint().await?.get().await?.success()?;
+        let set = self.location.get().await?.success()?;
         parse_set(&set)
             .ok_or_else(|| IssuerError("the issuer's key set has no list named `keys`".to_owned()))
     }

@@ -1,12 +1,9 @@
 //! Where the provider is: as the settings say, or as its metadata does.
 
-use mcp_axum_outbound::Client;
+use mcp_axum_oauth::parts::{IssuerClient, IssuerError, IssuerMetadata};
 use serde_json::Value;
 
-use super::reply::{accept_json, object, text};
 use super::settings::ProviderLocation;
-use crate::SetupError;
-use crate::site::secure_url;
 
 pub(super) struct Endpoints {
     /// Only for OpenID Connect.
@@ -22,61 +19,42 @@ pub(super) struct Endpoints {
 impl Endpoints {
     pub(super) async fn find(
         location: &ProviderLocation,
-        http: &Client,
-    ) -> Result<Self, SetupError> {
-        let found = match location.clone() {
-            ProviderLocation::Issuer(issuer) => Self::discover(issuer, http)
-                .await
-                .map_err(|problem| SetupError::new("upstream", problem))?,
+        http: &IssuerClient,
+    ) -> Result<Self, IssuerError> {
+        let checked = |url: &String| http.check(url).map(|_| url.clone());
+        match location {
+            ProviderLocation::Issuer(issuer) => {
+                Self::read(issuer, &IssuerMetadata::openid(http, issuer).await?)
+            }
             ProviderLocation::Urls {
                 authorize,
                 token,
                 user,
-            } => Self {
+            } => Ok(Self {
                 issuer: None,
-                authorize,
-                token,
-                user: Some(user),
+                authorize: checked(authorize)?,
+                token: checked(token)?,
+                user: Some(checked(user)?),
                 names_itself: false,
                 wants_secret_in_body: true,
-            },
-        };
-        for url in [&found.authorize, &found.token]
-            .into_iter()
-            .chain(&found.user)
-        {
-            secure_url("upstream", url)?;
+            }),
         }
-        Ok(found)
     }
 
-    async fn discover(issuer: String, http: &Client) -> Result<Self, String> {
-        let url = format!(
-            "{}/.well-known/openid-configuration",
-            issuer.trim_end_matches('/')
-        );
-        let metadata = object(&url, http.get(&url, accept_json()).await)?;
-        let member = |name: &str| {
-            let found = text(&metadata, name).map(str::to_owned);
-            found.ok_or_else(|| format!("{url} has no `{name}`"))
-        };
-        let named = member("issuer")?;
-        if named != issuer {
-            return Err(format!(
-                "{url} names the issuer {named:?}, and issuers must match exactly"
-            ));
-        }
+    fn read(issuer: &str, metadata: &IssuerMetadata) -> Result<Self, IssuerError> {
         let methods = metadata.get("token_endpoint_auth_methods_supported");
         let lacks_basic =
             |methods: &Vec<Value>| methods.iter().all(|one| one != "client_secret_basic");
+        let has_user_info = metadata.get("userinfo_endpoint").is_string();
         Ok(Self {
-            issuer: Some(issuer),
-            authorize: member("authorization_endpoint")?,
-            token: member("token_endpoint")?,
-            user: member("userinfo_endpoint").ok(),
-            names_itself: metadata.get("authorization_response_iss_parameter_supported")
-                == Some(&Value::Bool(true)),
-            wants_secret_in_body: methods.and_then(Value::as_array).is_some_and(lacks_basic),
+            issuer: Some(issuer.to_owned()),
+            authorize: metadata.url("authorization_endpoint")?,
+            token: metadata.url("token_endpoint")?,
+            user: has_user_info
+                .then(|| metadata.url("userinfo_endpoint"))
+                .transpose()?,
+            names_itself: *metadata.get("authorization_response_iss_parameter_supported") == true,
+            wants_secret_in_body: methods.as_array().is_some_and(lacks_basic),
         })
     }
 }

@@ -4,7 +4,6 @@ mod account;
 mod endpoints;
 mod pending_login;
 mod provider;
-mod reply;
 mod settings;
 
 pub use account::Account;

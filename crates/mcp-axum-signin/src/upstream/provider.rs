@@ -2,16 +2,12 @@
 
 use std::time::Duration;
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
-use http::HeaderValue;
-use http::header::CONTENT_TYPE;
-use mcp_axum_outbound::{Client, Reach};
-use serde_json::Value;
+use mcp_axum_oauth::ClientCredentials;
+use mcp_axum_oauth::parts::{IssuerClient, IssuerError, IssuerReply};
+use serde_json::{Map, Value};
 use tokio::sync::Semaphore;
 
 use super::endpoints::Endpoints;
-use super::reply::{Object, accept_json, authorized, object, text};
 use super::{Account, PendingLogin, Upstream};
 use crate::oauth_error::OAuthError;
 use crate::params::{self, OAuthParams};
@@ -19,15 +15,16 @@ use crate::site::secure_url;
 use crate::{SetupError, clock, secret};
 
 const TIMEOUT: Duration = Duration::from_secs(10);
-const MAX_REPLY_BYTES: usize = 1024 * 1024;
 const LOGINS_AT_ONCE: usize = 64;
+
+type Object = Map<String, Value>;
 
 pub(crate) struct Provider {
     pub(crate) name: String,
     settings: Upstream,
     endpoints: Endpoints,
     callback: String,
-    http: Client,
+    http: IssuerClient,
     logins: Semaphore,
 }
 
@@ -45,8 +42,10 @@ impl Provider {
             "upstream",
             "give the id and secret of the app's client to `Upstream::client`",
         )?;
-        let http = Client::new(Reach::Anywhere, TIMEOUT, MAX_REPLY_BYTES);
-        let endpoints = Endpoints::find(&settings.location, &http).await?;
+        let http = IssuerClient::new(TIMEOUT);
+        let endpoints = Endpoints::find(&settings.location, &http)
+            .await
+            .map_err(|problem| SetupError::new("upstream", problem))?;
         if endpoints.issuer.is_some() && !settings.scopes.iter().any(|scope| scope == "openid") {
             settings.scopes.insert(0, "openid".to_owned());
         }
@@ -121,7 +120,12 @@ impl Provider {
 
     async fn account(&self, visit: &PendingLogin, code: &str) -> Result<Account, String> {
         let tokens = self.redeem(visit, code).await?;
-        let token = |name| text(&tokens, name).ok_or(format!("the token reply has no {name}"));
+        let token = |name| {
+            tokens
+                .get(name)
+                .and_then(Value::as_str)
+                .ok_or(format!("the token reply has no {name}"))
+        };
         let access_token = token("access_token")?.to_owned();
         let claims = match &self.endpoints.issuer {
             None => self.user_info(&access_token).await?,
@@ -158,28 +162,17 @@ impl Provider {
             ..
         } = &self.settings;
         let verifier = visit.verifier();
-        let mut form = vec![
+        let form = [
             ("grant_type", "authorization_code"),
             ("code", code),
             ("redirect_uri", &self.callback),
             ("code_verifier", &verifier),
         ];
-        let mut headers = if secret_in_body.unwrap_or(self.endpoints.wants_secret_in_body) {
-            form.extend([
-                ("client_id", &**client_id),
-                ("client_secret", client_secret),
-            ]);
-            accept_json()
-        } else {
-            // RFC 6749, section 2.3.1: both parts are form-encoded before Base64.
-            let parts = [client_id, client_secret]
-                .map(|part| form_urlencoded::byte_serialize(part.as_bytes()).collect::<String>());
-            authorized(&format!("Basic {}", STANDARD.encode(parts.join(":"))))?
+        let client = match secret_in_body.unwrap_or(self.endpoints.wants_secret_in_body) {
+            true => ClientCredentials::post(client_id, client_secret),
+            false => ClientCredentials::basic(client_id, client_secret),
         };
-        let form_type = HeaderValue::from_static("application/x-www-form-urlencoded");
-        headers.insert(CONTENT_TYPE, form_type);
-        let (url, body) = (&self.endpoints.token, params::encode(form).into());
-        object(url, self.http.post(url, headers, body).await)
+        object(self.http.post(&self.endpoints.token, &client, &form).await)
     }
 
     /// The token came straight from the provider over TLS, which stands in for its signature
@@ -218,7 +211,16 @@ impl Provider {
         let Some(url) = &self.endpoints.user else {
             return Ok(Object::new());
         };
-        let headers = authorized(&format!("Bearer {access_token}"))?;
-        object(url, self.http.get(url, headers).await)
+        object(self.http.get(url, Some(access_token)).await)
     }
+}
+
+/// Of a failure only the error code is quoted, since the rest could echo a secret.
+fn object(reply: Result<IssuerReply, IssuerError>) -> Result<Object, String> {
+    let reply = reply.map_err(|failure| failure.to_string())?;
+    // GitHub gives its errors the status 200.
+    if let Some(code) = reply.error_code() {
+        return Err(format!("the provider answered {code:.64}"));
+    }
+    reply.success().map_err(|failure| failure.to_string())
 }
