@@ -1,22 +1,22 @@
+mod header;
+mod service;
+
 use std::fmt;
-use std::pin::Pin;
 use std::sync::Arc;
-use std::task::{Context, Poll, ready};
 use std::time::SystemTime;
 
 use axum::Router;
-use axum::response::{IntoResponse, Response};
+use axum::response::Response;
 use futures_util::future::BoxFuture;
-use http::header::{AUTHORIZATION, Entry, WWW_AUTHENTICATE};
+use http::header::WWW_AUTHENTICATE;
 use http::request::Parts;
 use http::{HeaderMap, Request, StatusCode};
-use pin_project_lite::pin_project;
-use tower::{Layer, Service};
 
-use super::{ResponseFuture, take_ready};
+use self::header::bearer_token;
+pub(crate) use self::header::hide_token;
+pub use self::service::{Bearer, BearerFuture};
 use crate::auth::{AnyVerifier, Login, Principal, ProtectedResource, Verifier};
 use crate::error::{Challenge, Error};
-use crate::telemetry::Caller;
 
 /// Can still refuse a caller who has been authenticated.
 pub(crate) trait LastCheck: Send + Sync {
@@ -25,8 +25,6 @@ pub(crate) trait LastCheck: Send + Sync {
 
     fn check<'a>(&'a self, who: &'a Principal) -> BoxFuture<'a, Result<(), Error>>;
 }
-
-const MAX_TOKEN_BYTES: usize = 16 * 1024;
 
 /// Verifies `Authorization: Bearer` and puts the [`Principal`] into the request's extensions.
 ///
@@ -153,30 +151,6 @@ impl Settings {
             .then_some(who)
     }
 
-    /// Checks the caller's scopes, and passes the request on.
-    fn pass<S: Service<Request<B>>, B>(
-        self: Arc<Self>,
-        found: Result<Option<Principal>, Error>,
-        mut request: Request<B>,
-        inner: &mut S,
-    ) -> BearerFuture<S::Future, S::Error> {
-        let who = found.as_ref().ok().cloned().flatten();
-        let allowed = found.and_then(|principal| {
-            principal.map(|principal| request.extensions_mut().insert(principal));
-            self.authorize(who.as_ref(), &request)
-        });
-        let reply = match allowed {
-            Ok(()) => ResponseFuture::passed(inner.call(request)),
-            Err(error) => {
-                ResponseFuture::refused(Caller::of(request.extensions()).refuse(&error, None))
-            }
-        };
-        BearerFuture {
-            reply,
-            checked: Some((self, who)),
-        }
-    }
-
     async fn authenticate(&self, head: &mut Parts) -> Result<Option<Principal>, Error> {
         let principal = match &self.login {
             Some(login) => Box::pin(self.token_or_login(login, head)).await?,
@@ -281,48 +255,6 @@ impl Settings {
     }
 }
 
-/// Keeps the token out of any log that prints the headers.
-pub(crate) fn hide_token(headers: &mut HeaderMap) {
-    if let Entry::Occupied(mut values) = headers.entry(AUTHORIZATION) {
-        values
-            .iter_mut()
-            .for_each(|value| value.set_sensitive(true));
-    }
-}
-
-fn bearer_token(headers: &HeaderMap) -> Result<Option<&str>, Error> {
-    let mut lines = headers.get_all(AUTHORIZATION).into_iter();
-    let Some(value) = lines.next() else {
-        return Ok(None);
-    };
-    if lines.next().is_some() {
-        return Err(Error::bad_authorization(
-            "the request has more than one Authorization header",
-        ));
-    }
-    let Some((scheme, rest)) = value
-        .as_bytes()
-        .trim_ascii()
-        .split_at_checked("bearer".len())
-    else {
-        return Ok(None);
-    };
-    if !scheme.eq_ignore_ascii_case(b"bearer")
-        || rest.first().is_some_and(|byte| !byte.is_ascii_whitespace())
-    {
-        return Ok(None);
-    }
-    match str::from_utf8(rest.trim_ascii()) {
-        Ok("") => Err(Error::invalid_token("the bearer token is empty")),
-        Ok(token) if token.len() > MAX_TOKEN_BYTES => Err(Error::invalid_token(
-            "the bearer token is longer than 16 KiB",
-        )),
-        // The compiler vectorizes this, and not `is_ascii`.
-        Ok(token) if token.bytes().fold(0, |all, byte| all | byte).is_ascii() => Ok(Some(token)),
-        _ => Err(Error::invalid_token("the bearer token is not ASCII")),
-    }
-}
-
 impl fmt::Debug for BearerLayer {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("BearerLayer")
@@ -330,92 +262,5 @@ impl fmt::Debug for BearerLayer {
             .field("optional", &self.0.optional)
             .field("scopes", &self.0.scopes)
             .finish_non_exhaustive()
-    }
-}
-
-impl<S> Layer<S> for BearerLayer {
-    type Service = Bearer<S>;
-
-    fn layer(&self, inner: S) -> Bearer<S> {
-        Bearer {
-            inner,
-            layer: self.clone(),
-        }
-    }
-}
-
-/// The service of [`BearerLayer`].
-#[derive(Debug, Clone)]
-pub struct Bearer<S> {
-    inner: S,
-    layer: BearerLayer,
-}
-
-impl<S, B> Service<Request<B>> for Bearer<S>
-where
-    S: Service<Request<B>, Response: IntoResponse, Future: Send> + Clone + Send + 'static,
-    B: Send + 'static,
-{
-    type Response = Response;
-    type Error = S::Error;
-    type Future = BearerFuture<S::Future, S::Error>;
-
-    fn poll_ready(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), S::Error>> {
-        self.inner.poll_ready(cx)
-    }
-
-    fn call(&mut self, mut request: Request<B>) -> Self::Future {
-        hide_token(request.headers_mut());
-        let settings = self.layer.0.clone();
-        if let Some(who) = settings.known_caller(request.headers()) {
-            return settings.pass(Ok(who), request, &mut self.inner);
-        }
-        let mut inner = take_ready(&mut self.inner);
-        let reply = ResponseFuture::boxed(async move {
-            let (mut head, body) = request.into_parts();
-            let found = settings.authenticate(&mut head).await;
-            settings
-                .pass(found, Request::from_parts(head, body), &mut inner)
-                .await
-        });
-        BearerFuture {
-            reply,
-            checked: None,
-        }
-    }
-}
-
-pin_project! {
-    /// The response future of [`Bearer`].
-    pub struct BearerFuture<F, E> {
-        #[pin]
-        reply: ResponseFuture<F, E>,
-        // What completes a challenge in the reply, unless `reply` still has to find the caller.
-        checked: Option<(Arc<Settings>, Option<Principal>)>,
-    }
-}
-
-impl<F, R, E> Future for BearerFuture<F, E>
-where
-    F: Future<Output = Result<R, E>>,
-    R: IntoResponse,
-{
-    type Output = Result<Response, E>;
-
-    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        let this = self.project();
-        let mut response = ready!(this.reply.poll(cx))?;
-        if let Some((settings, who)) = this.checked
-            && response.status().is_client_error()
-        {
-            settings.complete_challenge(&mut response, who.as_ref());
-        }
-        Poll::Ready(Ok(response))
-    }
-}
-
-impl<F, E> fmt::Debug for BearerFuture<F, E> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("BearerFuture").finish_non_exhaustive()
     }
 }
