@@ -3,6 +3,7 @@
 use http::HeaderName;
 use http::request::Parts;
 
+use super::secret_names::{is_credential, is_key};
 use crate::error::Error;
 
 /// Refuses a request with no principal that carries credentials, or one of the `passed` headers.
@@ -46,50 +47,4 @@ fn names_the_caller(header: &str) -> bool {
     is_credential(header)
         || (!is_about_the_client
             && (is_key(header) || header.split(['-', '_']).any(|word| WORDS.contains(&word))))
-}
-
-fn is_key(name: &str) -> bool {
-    matches!(name.rsplit(['-', '_']).next(), Some("key" | "signature"))
-        && !name.contains("idempotency")
-}
-
-/// Whether a header with this lower-case name is likely to say who the caller is.
-pub(crate) fn is_credential(header: &str) -> bool {
-    const WORDS: [&str; 16] = [
-        "accesstoken",
-        "authtoken",
-        "apikey",
-        "auth",
-        "authentication",
-        "authorization",
-        "bearer",
-        "cookie",
-        "credential",
-        "credentials",
-        "csrf",
-        "jwt",
-        "password",
-        "secret",
-        "session",
-        "xsrf",
-    ];
-    const KINDS: [&str; 11] = [
-        "access",
-        "admin",
-        "api",
-        "app",
-        "id",
-        "private",
-        "security",
-        "subscription",
-        "user",
-        "vault",
-        "x",
-    ];
-    let words = || header.split(['-', '_']);
-    let is_pair = |(kind, noun)| KINDS.contains(&kind) && matches!(noun, "key" | "token");
-    !header.starts_with("mcp-")
-        && (header == "token"
-            || words().any(|word| WORDS.contains(&word))
-            || words().zip(words().skip(1)).any(is_pair))
 }

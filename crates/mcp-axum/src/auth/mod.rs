@@ -10,11 +10,12 @@ mod login;
 mod metadata;
 pub(crate) mod principal;
 mod scopes;
+pub(crate) mod secret_names;
 mod stored;
 mod verifier;
 
 pub(crate) use access::{Access, Policy};
-pub(crate) use credential::{is_credential, refuse_credentials};
+pub(crate) use credential::refuse_credentials;
 pub use extracting::Extracting;
 pub use grant::GrantCheck;
 pub use login::IntoPrincipal;

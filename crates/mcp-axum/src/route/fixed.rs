@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::{Map, Value};
 
 use super::parameter::{Parameter, Place};
-use super::values::{fixed_value, invalid};
+use super::values::{FixedValues, invalid};
 use crate::auth::Principal;
 use crate::error::Error;
 use crate::schema::{self, properties};
@@ -163,16 +163,18 @@ impl NestedFields {
     pub(super) fn apply(
         &self,
         arguments: &mut Value,
-        who: Option<&Principal>,
+        values: &FixedValues<'_>,
     ) -> Result<(), Error> {
         if self.fixed.is_empty() {
             return Ok(());
         }
         for (key, value) in arguments.as_object().into_iter().flatten() {
-            self.check(key, value, self.spread.contains(key), who)?;
+            self.check(key, value, self.spread.contains(key), values)?;
         }
         let schema = self.schema.as_ref();
-        schema.map_or(Ok(()), |schema| self.fill(arguments, vec![schema], 0, who))
+        schema.map_or(Ok(()), |schema| {
+            self.fill(arguments, vec![schema], 0, values)
+        })
     }
 
     /// An object that takes any member could carry the field, though no schema names it.
@@ -181,14 +183,15 @@ impl NestedFields {
         key: &str,
         value: &Value,
         is_top: bool,
-        who: Option<&Principal>,
+        values: &FixedValues<'_>,
     ) -> Result<(), Error> {
         for (name, member) in value.as_object().into_iter().flatten() {
             let mut fixed = self.fixed.iter().filter(|it| is_top || it.covers_nested);
             let is_replaced =
                 is_top && self.replaced.contains(name) && !self.in_query.iter().any(|it| it == key);
             if !is_replaced
-                && fixed.any(|it| it.matches(name) && (it.value)(who).as_ref() != Some(member))
+                && fixed
+                    .any(|it| it.matches(name) && values.get(&it.value).as_ref() != Some(member))
             {
                 return Err(invalid(
                     key,
@@ -197,10 +200,10 @@ impl NestedFields {
                     ),
                 ));
             }
-            self.check(key, member, false, who)?;
+            self.check(key, member, false, values)?;
         }
         let mut items = value.as_array().into_iter().flatten();
-        items.try_for_each(|item| self.check(key, item, false, who))
+        items.try_for_each(|item| self.check(key, item, false, values))
     }
 
     fn nested(&self, name: &str) -> Option<&Fixed> {
@@ -251,7 +254,7 @@ impl NestedFields {
         value: &mut Value,
         schemas: Vec<&Value>,
         depth: usize,
-        who: Option<&Principal>,
+        values: &FixedValues<'_>,
     ) -> Result<(), Error> {
         if !(value.is_object() || value.is_array()) {
             return Ok(());
@@ -261,14 +264,14 @@ impl NestedFields {
             let inner = schemas
                 .iter()
                 .map(|it| it["prefixItems"].get(index).unwrap_or(&it["items"]));
-            self.fill(item, inner.collect(), depth + 1, who)?;
+            self.fill(item, inner.collect(), depth + 1, values)?;
         }
         let Value::Object(members) = value else {
             return Ok(());
         };
         for (name, field) in schemas.iter().flat_map(|it| properties(it)) {
             if let Some(fixed) = self.nested(name) {
-                members.insert(name.clone(), fixed_value(name, &fixed.value, who)?);
+                members.insert(name.clone(), values.require(name, &fixed.value)?);
             } else if members.get(name).is_none_or(Value::is_null)
                 && self.is_added(name, field, depth)
             {
@@ -284,7 +287,7 @@ impl NestedFields {
                     .get(name)
                     .unwrap_or(&it["additionalProperties"])
             });
-            self.fill(member, inner.collect(), depth + 1, who)?;
+            self.fill(member, inner.collect(), depth + 1, values)?;
         }
         Ok(())
     }

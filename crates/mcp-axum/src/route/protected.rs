@@ -2,7 +2,7 @@
 
 use super::App;
 use super::parameter::{Parameter, Place};
-use crate::auth::is_credential;
+use crate::auth::secret_names::{is_credential, is_query_credential, is_reserved};
 
 /// Whether a caller may choose its value.
 pub(super) fn is_offered(parameter: &Parameter, app: &App) -> bool {
@@ -19,50 +19,6 @@ pub(super) fn is_offered(parameter: &Parameter, app: &App) -> bool {
                 || app.passes(&parameter.name))
         }
     }
-}
-
-/// A header that frames or routes a request, or in which a proxy says who sent it.
-pub(super) fn is_reserved(name: &str) -> bool {
-    const NAMES: [&str; 18] = [
-        "accept",
-        "accept-encoding",
-        "connection",
-        "content-encoding",
-        "content-length",
-        "content-type",
-        "expect",
-        "host",
-        "keep-alive",
-        "origin",
-        "te",
-        "traceparent",
-        "tracestate",
-        "trailer",
-        "transfer-encoding",
-        "upgrade",
-        "via",
-        "x-host",
-    ];
-    const PARTS: [&str; 12] = [
-        "forwarded",
-        "proxy-",
-        "client-ip",
-        "connecting-ip",
-        "real-ip",
-        "originating-ip",
-        "external-address",
-        "viewer-address",
-        "remote-",
-        "x-original-",
-        "x-rewrite-",
-        "method-override",
-    ];
-    NAMES.contains(&name) || PARTS.iter().any(|part| name.contains(part))
-}
-
-pub(super) fn is_query_credential(name: &str) -> bool {
-    let letters = name.to_ascii_lowercase().replace(['-', '_'], "");
-    matches!(&*letters, "accesstoken" | "apikey")
 }
 
 /// For a parameter that is not offered: says so if it is required, and nothing would send it.

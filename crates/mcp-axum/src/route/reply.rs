@@ -16,7 +16,7 @@ use super::body::{essence, is_json};
 use super::redirect;
 use super::tool::RouteTool;
 use super::withhold::{Redactor, SentCredentials};
-use crate::auth::Principal;
+
 use crate::call::Call;
 use crate::error::Error;
 use crate::wire::{Outcome, frame};
@@ -36,7 +36,7 @@ pub(super) struct RouteCall {
 }
 
 impl RouteCall {
-    pub(super) fn new(target: Arc<RouteTool>, request: &Request, who: Option<&Principal>) -> Self {
+    pub(super) fn new(target: Arc<RouteTool>, request: &Request, fixed: &[String]) -> Self {
         let RouteTool { app, plan, .. } = &*target;
         let has_credentials =
             app.adds_credentials() || !plan.nested.fixed.is_empty() || plan.uri.has_query;
@@ -44,7 +44,7 @@ impl RouteCall {
             uri: (plan.redirects_when_done || !plan.method.is_safe())
                 .then(|| request.uri().clone()),
             credentials: match has_credentials {
-                true => SentCredentials::of(request, plan, who),
+                true => SentCredentials::of(request, plan, fixed),
                 false => SentCredentials::default(),
             },
             committed: OnceLock::new(),

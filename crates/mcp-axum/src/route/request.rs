@@ -12,8 +12,8 @@ use serde_json::Value;
 use super::Body;
 use super::arguments::{BodyField, RequestPlan};
 use super::parameter::Parameter;
-use super::values::{CallValues, ValueSource, invalid};
-use crate::auth::Principal;
+use super::values::{CallValues, FixedValues, ValueSource, invalid};
+
 use crate::error::Error;
 
 const SMALL_BODY: usize = 1024;
@@ -26,10 +26,10 @@ impl RequestPlan {
         &self,
         request: &mut Request,
         arguments: &mut Value,
-        who: Option<&Principal>,
+        fixed: &FixedValues<'_>,
     ) -> Result<(), Error> {
-        self.nested.apply(arguments, who)?;
-        let mut values = CallValues { arguments, who };
+        self.nested.apply(arguments, fixed)?;
+        let mut values = CallValues { arguments, fixed };
         if !self.method.is_safe() {
             self.refuse_empty_lists(&values)?;
         }

@@ -6,6 +6,7 @@ use http::Method;
 use super::arguments::{self, RequestPlan};
 use super::paths::Rivals;
 use super::reply::{self, RouteCall};
+use super::values::FixedValues;
 use super::withhold::{self, RedactionRules};
 use super::{App, Route, SecretFields, commit};
 use crate::call::{Call, Transactional};
@@ -71,34 +72,39 @@ impl RouteTool {
             .get_or_init(|| RedactionRules::new(&self.secrets, output()))
     }
 
-    /// Takes from the MCP request all that the route needs.
+    /// Takes from the MCP request all that the route needs, and gives the secrets that were fixed.
     #[inline(never)]
-    fn fill(&self, request: &mut Request, invocation: &mut Invocation) -> Result<(), Error> {
+    fn fill(
+        &self,
+        request: &mut Request,
+        invocation: &mut Invocation,
+    ) -> Result<Vec<String>, Error> {
         if !self.plan.method.is_safe() && !self.secrets.reveals_all {
             withhold::refuse_marks(&invocation.arguments)?;
         }
-        let who = invocation.call.principal.as_ref();
+        let fixed = FixedValues::new(invocation.call.principal.as_ref());
         self.plan
-            .fill(request, &mut invocation.arguments.take(), who)?;
+            .fill(request, &mut invocation.arguments.take(), &fixed)?;
+        let secrets = fixed.into_secrets(&self.plan.nested.fixed);
         let rivals = || self.app.named_paths().rivals(&self.plan.path);
         self.rivals
             .get_or_init(rivals)
             .check(request.uri().path())?;
         self.app.add_caller_context(request, invocation);
-        Ok(())
+        Ok(secrets)
     }
 
     fn send(self: Arc<Self>, mut invocation: Invocation) -> Running {
         Box::pin(async move {
             let mut request = Request::default();
-            self.fill(&mut request, &mut invocation)?;
+            let secrets = self.fill(&mut request, &mut invocation)?;
             // Its headers would pin the connection's read buffer while the route runs.
             drop(invocation.parts);
             let call = &*invocation.call;
             if let Some(acting) = self.app.acting_as(call.principal.as_ref(), &mut request) {
                 acting.await?;
             }
-            let route_call = Arc::new(RouteCall::new(self, &request, call.principal.as_ref()));
+            let route_call = Arc::new(RouteCall::new(self, &request, &secrets));
             request.extensions_mut().insert(route_call.clone());
             let Self {
                 app, transactional, ..

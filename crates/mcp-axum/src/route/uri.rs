@@ -6,9 +6,10 @@ use http::Uri;
 use serde_json::Value;
 
 use super::parameter::{self, Parameter, encoded};
-use super::protected::is_query_credential;
+
 use super::template;
 use super::values::{CallValues, ValueSource, invalid};
+use crate::auth::secret_names::is_query_credential;
 use crate::error::Error;
 
 /// A template that has been taken apart, so that a call only joins the parts.

@@ -141,3 +141,19 @@ async fn nested_fields_can_be_left_to_the_caller_by_name() {
     let body = json!({"to": {"tenant_id": "globex"}});
     assert_eq!(sent_body(&client, body.clone()).await, body);
 }
+
+#[tokio::test]
+async fn a_secret_that_is_new_at_each_call_is_withheld_too() {
+    let made = std::sync::atomic::AtomicU32::new(0);
+    let mint = move |_: Option<&_>| {
+        let count = made.fetch_add(1, std::sync::atomic::Ordering::Relaxed);
+        Some(format!("minted-secret-{count}").into())
+    };
+    let schema = json!({"properties": {"token": {}, "inner": {"properties": {"token": {}}}}});
+    let client = client(mirror(), posting(schema).fix("token", mint));
+    for _ in 0..2 {
+        let mark = "[credential withheld]";
+        let body = sent_body(&client, json!({})).await;
+        assert_eq!(body, json!({"token": mark, "inner": {"token": mark}}));
+    }
+}

@@ -9,8 +9,8 @@ use serde_json::Deserializer;
 use serde_json::value::RawValue;
 
 use super::fields::Position;
-use super::names::is_paging;
 use super::{Edit, Redactor};
+use crate::auth::secret_names::is_paging;
 
 /// Each level reads its values again. One that lies deeper is withheld whole, if it needs a look.
 const DEEPEST: usize = 64;

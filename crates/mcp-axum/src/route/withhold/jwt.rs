@@ -8,7 +8,7 @@ use regex::bytes::Regex;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use super::names::is_paging;
+use crate::auth::secret_names::is_paging;
 
 /// `{` and then a quote or white space, in Base64.
 static START: LazyLock<Regex> =

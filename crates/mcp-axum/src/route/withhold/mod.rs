@@ -6,7 +6,7 @@ mod escapes;
 mod fields;
 mod json;
 mod jwt;
-mod names;
+
 mod sent;
 
 use std::borrow::Cow;
@@ -21,6 +21,7 @@ pub(super) use sent::SentCredentials;
 use serde_json::Value;
 
 use super::values::invalid;
+use crate::auth::secret_names::{is_id, is_paging};
 use crate::error::Error;
 use crate::schema::WITHHELD;
 
@@ -67,9 +68,7 @@ impl RedactionRules {
             .iter()
             .flat_map(SecretFields::last_steps)
             .filter_map(name_of);
-        let repeated: Vec<_> = repeated
-            .filter(|it| !names::is_id(it) && !names::is_paging(it))
-            .collect();
+        let repeated: Vec<_> = repeated.filter(|it| !is_id(it) && !is_paging(it)).collect();
         let placed: Vec<_> = fields
             .iter()
             .flat_map(SecretFields::last_steps)

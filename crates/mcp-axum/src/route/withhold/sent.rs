@@ -4,50 +4,21 @@ use axum::extract::Request;
 use data_encoding::BASE64;
 use http::header::COOKIE;
 use percent_encoding::percent_decode_str;
-use serde_json::Value;
 
-use super::names::{is_id, is_paging};
-use crate::auth::{Principal, is_credential};
+use crate::auth::secret_names::{
+    is_credential, is_descriptive, is_query_credential, is_secret_header,
+};
 use crate::route::arguments::RequestPlan;
-use crate::route::protected::{is_query_credential, is_reserved};
 
 /// A shorter value could be an ordinary word, so it is withheld only where it is a whole value.
 pub(super) const SHORTEST_INSIDE_TEXT: usize = 8;
-
-/// The last words of headers and cookies that describe the caller, and prove nothing.
-const DESCRIPTIVE: [&str; 21] = [
-    "account",
-    "agent",
-    "currency",
-    "email",
-    "groups",
-    "lang",
-    "language",
-    "locale",
-    "name",
-    "org",
-    "organization",
-    "role",
-    "roles",
-    "scope",
-    "subject",
-    "tenant",
-    "theme",
-    "timezone",
-    "tz",
-    "user",
-    "username",
-];
 
 #[derive(Default)]
 pub(in crate::route) struct SentCredentials(pub(super) Vec<String>);
 
 impl SentCredentials {
-    pub(in crate::route) fn of(
-        request: &Request,
-        plan: &RequestPlan,
-        who: Option<&Principal>,
-    ) -> Self {
+    /// `fixed` are the secret values that were filled in, wherever they went.
+    pub(in crate::route) fn of(request: &Request, plan: &RequestPlan, fixed: &[String]) -> Self {
         let mut found = Self::default();
         let is_hidden = |name: &str| plan.hidden.iter().any(|it| it.eq_ignore_ascii_case(name));
         for (name, value) in request.headers() {
@@ -67,17 +38,7 @@ impl SentCredentials {
                 found.add(value);
             }
         }
-        // Wherever it went: into the path, the query or the body.
-        for fixed in plan
-            .nested
-            .fixed
-            .iter()
-            .filter(|it| is_secret_field(&it.name))
-        {
-            if let Some(Value::String(value)) = (fixed.value)(who) {
-                found.add(&value);
-            }
-        }
+        fixed.iter().for_each(|value| found.add(value));
         found
     }
 
@@ -118,40 +79,9 @@ impl SentCredentials {
             let name = name.to_ascii_lowercase();
             let is_session =
                 is_credential(&name) || name.ends_with("sid") || name.ends_with("token");
-            if is_session
-                || (value.len() >= SHORTEST_INSIDE_TEXT && !DESCRIPTIVE.contains(&last_word(&name)))
-            {
+            if is_session || (value.len() >= SHORTEST_INSIDE_TEXT && !is_descriptive(&name)) {
                 self.add(value);
             }
         }
     }
-}
-
-fn last_word(name: &str) -> &str {
-    name.rsplit(['-', '_']).next().unwrap_or_default()
-}
-
-/// A name such as `project_key` is left out, since that is an id.
-fn is_secret_field(name: &str) -> bool {
-    let name = name.to_ascii_lowercase();
-    !is_paging(&name) && (is_credential(&name) || name == "key" || name.ends_with("token"))
-}
-
-/// By its lower-case name, or where that says nothing, by a value that looks random.
-fn is_secret_header(name: &str, value: &str) -> bool {
-    let is_plain = DESCRIPTIVE.contains(&last_word(name))
-        || (is_id(name) && !name.contains("session"))
-        || is_paging(name)
-        || name.contains("idempotency");
-    if is_reserved(name) {
-        return !is_plain && (is_credential(name) || last_word(name) == "token");
-    }
-    let looks_random = || {
-        let token = value.rsplit(' ').next().unwrap_or_default();
-        token.len() >= 16 && token.contains(|c: char| c.is_ascii_digit())
-    };
-    !is_plain
-        && (is_credential(name)
-            || matches!(last_word(name), "key" | "token" | "signature" | "pass")
-            || looks_random())
 }
