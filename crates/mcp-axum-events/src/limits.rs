@@ -33,6 +33,7 @@ mcp_axum::host::limits! {
     /// The time over which the six attempts at one delivery are spread. 10 min.
     retry_time: Duration = Duration::from_mins(10),
     /// How often the access of an open stream or a webhook subscription is checked again. 1 min.
+    /// Of its idle webhooks an instance checks 120 in that time, and the rest before their next event.
     recheck_time: Duration = Duration::from_mins(1),
 }
 

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
-use mcp_axum::host::Checks;
+use mcp_axum::host::{Checks, warn_repeated};
 use mcp_axum::store::journal::Entry;
 use mcp_axum::{Error, Principal};
 use serde_json::Value;
@@ -78,6 +78,12 @@ impl Subscriber {
         self.kind.rules.name
     }
 
+    /// Whether the app has async checks, which may use its database.
+    pub(crate) fn has_checks(&self) -> bool {
+        let rules = &self.kind.rules;
+        !(rules.subscriber_checks.is_empty() && rules.event_checks.is_empty())
+    }
+
     /// Runs the access checks that do not depend on a particular event.
     pub(crate) async fn is_allowed(&self) -> Result<bool, Error> {
         let (CompiledType { checks, rules }, who) = (&*self.kind, self.who.as_ref());
@@ -102,11 +108,10 @@ impl Subscriber {
     pub(crate) async fn decide(&self, entry: &Entry) -> Result<Decision, Error> {
         // The parser's message can quote the payload.
         let lost = || {
-            let (event, id) = (self.name(), &entry.id);
-            tracing::error!(
-                event,
-                id,
-                "a stored event does not fit its type, and is skipped"
+            let event = (self.name(), &entry.id);
+            warn_repeated(
+                "a stored event does not fit its type, and is skipped",
+                &event,
             );
             Ok(Decision::Unreadable)
         };

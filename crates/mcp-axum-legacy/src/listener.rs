@@ -181,7 +181,9 @@ impl Listener {
     }
 
     async fn catch_up(&mut self) -> Option<()> {
-        let state = match self.session.renew().await {
+        // A gap on the bus sends every listener here at once.
+        let background = self.session.server.host.background();
+        let state = match background.run_check(self.session.renew()).await {
             Err(error) if is_transient(&error) => return Some(()),
             state => state.ok()?,
         };

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use futures_util::{StreamExt, stream};
+use mcp_axum::host::warn_repeated;
 use mcp_axum::store::{BusStream, StoreError};
 use redis::aio::{PubSubSink, PubSubStream};
 use redis::{Client, RedisResult};
@@ -34,7 +35,7 @@ pub(crate) async fn subscribe(client: &Client, channel: &str) -> Result<BusStrea
     let messages = stream::unfold(subscriber.await?, |(mut sink, mut messages)| async move {
         let message = next_message(&mut sink, &mut messages).await;
         let message =
-            message.inspect_err(|error| tracing::warn!(%error, "the bus lost its connection"));
+            message.inspect_err(|error| warn_repeated("the bus lost its connection", error));
         Some((message.ok()?, (sink, messages)))
     });
     Ok(Box::pin(messages))

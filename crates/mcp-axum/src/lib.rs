@@ -139,7 +139,7 @@ pub use auth::Principal;
 pub use call::{Handles, Log, Notifier, Progress};
 pub use config::{Limits, ReplyMode, TaskSupport};
 pub use dispatch::McpService;
-pub use endpoint::{Mcp, McpBuilder, ServerCard};
+pub use endpoint::{Mcp, McpBuilder, Readiness, ServerCard};
 pub use error::{BuildError, Error};
 pub use handler::{FromArguments, Handler, IntoReply};
 pub use input::Input;

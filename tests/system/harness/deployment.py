@@ -40,7 +40,7 @@ def documented_nginx(
     servers: Servers, testbed: Testbed, *, tls: bool = False, changes: dict[str, str] | None = None
 ) -> Proxy:
     folder, address = servers.folder(), f"127.0.0.1:{free_port()}"
-    certificate, key = _self_signed(folder)
+    certificate, key = self_signed(folder)
     local = {
         "127.0.0.1:3000": testbed.address,
         "listen 443 ssl http2;": f"listen {address} {'ssl http2' if tls else ''};",
@@ -56,14 +56,14 @@ def documented_nginx(
 def documented_caddy(servers: Servers, testbed: Testbed, *, tls: bool = False) -> Proxy:
     _, *site, _ = _changed(_block("caddyfile"), {"127.0.0.1:3000": testbed.address}).splitlines()
     folder = servers.folder()
-    pair = _self_signed(folder) if tls else None
+    pair = self_signed(folder) if tls else None
     caddy = servers.start(Caddy(folder, "\n".join(site), tls=pair))
     return Proxy(caddy.url, pair[0] if pair else None)
 
 
 def documented_haproxy(servers: Servers, testbed: Testbed, *, tls: bool = False) -> Proxy:
     folder, port = servers.folder(), free_port()
-    certificate, key = _self_signed(folder)
+    certificate, key = self_signed(folder)
     (folder / "site.pem").write_text(certificate.read_text() + key.read_text())
     secure = "ssl crt /etc/ssl/mcp/site.pem alpn h2,http/1.1"
     local = {
@@ -104,7 +104,7 @@ def _changed(text: str, changes: dict[str, str]) -> str:
     return text
 
 
-def _self_signed(folder: Path) -> tuple[Path, Path]:
+def self_signed(folder: Path) -> tuple[Path, Path]:
     command = """req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 1
         -subj /CN=localhost -addext subjectAltName=IP:127.0.0.1
         -addext basicConstraints=critical,CA:FALSE -out cert.pem -keyout key.pem"""

@@ -2,10 +2,12 @@
 
 import itertools
 import os
+import re
 import shutil
 import signal
 import subprocess
 import tempfile
+import time
 from pathlib import Path
 
 from harness.paths import program
@@ -14,7 +16,7 @@ from harness.process import Process
 
 
 class Postgres(Process):
-    def __init__(self, *, fsync: bool = False) -> None:
+    def __init__(self, *, fsync: bool = False, replica_of: "Postgres | None" = None) -> None:
         self.port = free_port()
         self._databases = itertools.count()
         self._bin = Path(program("initdb")).resolve().parent
@@ -24,7 +26,10 @@ class Postgres(Process):
         if user:
             shutil.chown(folder, user)
         initdb = ["-Ddata", "-Upostgres", "-Atrust", "-EUTF8", "--no-locale", "--no-sync"]
-        subprocess.check_output([self._bin / "initdb", *initdb], cwd=folder, user=user)
+        make: list[str | Path] = [self._bin / "initdb", *initdb]
+        if replica_of:
+            make = [self._bin / "pg_basebackup", "-Ddata", "-RN", "-cfast", "-d", replica_of.url()]
+        subprocess.check_output(make, cwd=folder, user=user)
         settings = [
             "--listen_addresses=127.0.0.1",
             f"--port={self.port}",
@@ -49,6 +54,15 @@ class Postgres(Process):
         """Runs SQL in psql. Returns a line for each row, with `|` between the columns."""
         command = [str(self._bin / "psql"), "-XAtq", "-v", "ON_ERROR_STOP=1", url]
         return subprocess.check_output(command, input=statements, text=True).strip()
+
+    def statements_per_second(self, seconds: float) -> float:
+        """Logs every statement of the cluster for this long, and counts them."""
+        self.sql(self.url(), "ALTER SYSTEM SET log_statement = 'all'; SELECT pg_reload_conf()")
+        start = len(self.log())
+        time.sleep(seconds)
+        logged = self.log()[start:]
+        self.sql(self.url(), "ALTER SYSTEM RESET log_statement; SELECT pg_reload_conf()")
+        return len(re.findall(r"LOG:  (?:statement|execute)", logged)) / seconds
 
     def stop(self, timeout: float = 60) -> int:
         """A fast shutdown: open connections are cut, where SIGTERM would wait for them."""

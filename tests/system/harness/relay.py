@@ -29,6 +29,10 @@ class Relay:
     def restore(self) -> None:
         self._dropping = False
 
+    def switch_to(self, port: int) -> None:
+        """Sends new connections to another server, as a failover does."""
+        self._target_port = port
+
     def close(self) -> None:
         self._stopped.set()
         self._thread.join()

@@ -42,5 +42,5 @@ class Testbed(Process):
     def _healthy(self) -> bool:
         try:
             return is_listening(self.port) and self.get("/health").is_success
-        except httpx.TransportError:
+        except httpx.HTTPError:
             return False

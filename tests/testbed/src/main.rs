@@ -75,7 +75,7 @@ async fn main() -> Result<(), Failure> {
     };
     let app = Router::new()
         .merge(admin::routes(&mcp, issuer))
-        .route("/health", get(async || "ok"))
+        .route("/health", mcp.readiness_route())
         .route("/stats", get(timed::stats))
         .route("/metrics", get(async move || render(&metrics)))
         .route("/floor", post(floor::echo))

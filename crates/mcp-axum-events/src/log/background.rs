@@ -4,12 +4,13 @@ use std::sync::atomic::Ordering;
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
+use mcp_axum::host::warn_repeated;
 use mcp_axum::store::StoreError;
-use mcp_axum::store::journal::Query;
+
 use mcp_axum::store::record::{digest, millis, now_ms};
 use tokio::time::{Instant, sleep, timeout};
 
-use super::EventLog;
+use super::{EventLog, PAGE};
 use crate::limits::EventLimits;
 
 /// The pause after a round of numbering is three times its length, within these bounds. So the
@@ -18,7 +19,6 @@ const SHORTEST_PAUSE: Duration = Duration::from_millis(8);
 const LONGEST_PAUSE: Duration = Duration::from_millis(100);
 /// How often to look anyway, in case a crash or the bus lost the signal of a commit.
 const IDLE: Duration = Duration::from_secs(1);
-const TAIL_PAGE: usize = 200;
 
 /// The signal that the log has grown.
 pub(super) static NEW_EVENTS: LazyLock<[u8; 32]> = LazyLock::new(|| digest(&[b"events"]));
@@ -56,10 +56,15 @@ impl EventLog {
         loop {
             let started = Instant::now();
             self.rounds.send_modify(|count| *count += 1);
-            let numbered = self.journal.number().await;
+            let numbered = self
+                .host
+                .background()
+                .run_upkeep(self.journal.number())
+                .await;
             self.rounds.send_modify(|count| *count += 1);
             match numbered {
                 Ok(head) => {
+                    *self.head.lock() = Some(head.position);
                     if head.is_behind {
                         self.numbering_wanted.notify_one();
                     }
@@ -70,7 +75,10 @@ impl EventLog {
                     sleep((3 * started.elapsed()).clamp(SHORTEST_PAUSE, LONGEST_PAUSE)).await;
                 }
                 Err(error) => {
-                    tracing::warn!(%error, "new events cannot be taken into the log; trying again");
+                    warn_repeated(
+                        "new events cannot be taken into the log; trying again",
+                        &error,
+                    );
                     sleep(IDLE).await;
                 }
             }
@@ -93,7 +101,7 @@ impl EventLog {
             if self.tail.is_unwatched() {
                 position = None;
             } else if let Err(error) = self.read_tail(&mut position).await {
-                tracing::warn!(%error, "new events cannot be read; trying again");
+                warn_repeated("new events cannot be read; trying again", &error);
                 sleep(IDLE).await;
                 continue;
             }
@@ -105,14 +113,8 @@ impl EventLog {
     async fn read_tail(&self, position: &mut Option<u64>) -> Result<(), StoreError> {
         self.host.listen().await;
         loop {
-            let query = Query {
-                streams: None,
-                after: position.unwrap_or(u64::MAX),
-                since_ms: 0,
-                limit: TAIL_PAGE,
-            };
-            let page = self.journal.read(query).await?;
-            let is_last = page.entries.len() < TAIL_PAGE;
+            let page = self.read_all(position.unwrap_or(u64::MAX)).await?;
+            let is_last = page.entries.len() < PAGE;
             let after = position.unwrap_or(page.head.position);
             *position = Some(self.tail.extend(after, page));
             if is_last {
@@ -128,8 +130,10 @@ impl EventLog {
         loop {
             sleep(interval).await;
             let before_ms = now_ms().saturating_sub(millis(limits.retention));
-            if let Err(error) = self.journal.prune(before_ms, limits.backlog).await {
-                tracing::warn!(%error, "old events cannot be dropped; trying again");
+            // It can take long, so it does not hold up the other loops.
+            let pruning = self.journal.prune(before_ms, limits.backlog);
+            if let Err(error) = self.host.background().run(pruning).await {
+                warn_repeated("old events cannot be dropped; trying again", &error);
             }
         }
     }

@@ -14,15 +14,16 @@ use mcp_axum::host::Host;
 use mcp_axum::store::StoreError;
 use mcp_axum::store::journal::{Journal, Page, Query};
 use mcp_axum::store::record::{millis, now_ms};
-use tokio::sync::{Notify, Semaphore, watch};
+use parking_lot::Mutex;
+use tokio::sync::{Notify, watch};
 
 pub(crate) use self::cursor::Cursors;
 pub(crate) use self::reader::{Batch, LogReader};
 use self::tail::Tail;
 use crate::audience::StreamPair;
 
-/// How many readers may query the database at once, so that they do not exhaust the pool.
-const CATCHING_UP: usize = 2;
+/// The entries in one read of all streams.
+const PAGE: usize = 200;
 
 pub(crate) struct EventLog {
     host: Host,
@@ -34,7 +35,8 @@ pub(crate) struct EventLog {
     /// Goes up by one at the start and at the end of each round of numbering.
     rounds: watch::Sender<u64>,
     tail: Tail,
-    catching_up: Semaphore,
+    /// The end of the log, at the last round of numbering.
+    pub(crate) head: Mutex<Option<u64>>,
 }
 
 /// Where a subscriber starts.
@@ -56,7 +58,7 @@ impl EventLog {
             expects_commit: AtomicBool::new(false),
             rounds: watch::Sender::new(0),
             tail: Tail::default(),
-            catching_up: Semaphore::new(CATCHING_UP),
+            head: Mutex::default(),
         }
     }
 
@@ -77,6 +79,20 @@ impl EventLog {
             limit,
         };
         self.journal.read(query).await
+    }
+
+    /// A page of all streams, for a background loop.
+    pub(crate) async fn read_all(&self, after: u64) -> Result<Page, StoreError> {
+        let query = Query {
+            streams: None,
+            after,
+            since_ms: 0,
+            limit: PAGE,
+        };
+        self.host
+            .background()
+            .run_upkeep(self.journal.read(query))
+            .await
     }
 
     /// With no cursor it starts from now, which is after everything that has committed.

@@ -82,9 +82,9 @@ impl LogReader {
     }
 
     async fn catch_up(&mut self) -> Result<Batch, StoreError> {
-        let _turn = self.log.catching_up.acquire().await;
         let restores = self.recent.borrow().restores;
-        let page = self.log.read(&self.streams, self.position, BATCH).await?;
+        let reading = self.log.read(&self.streams, self.position, BATCH);
+        let page = self.log.host.background().run(reading).await?;
         if page.head.position < self.position {
             return Ok(Batch {
                 gap: Some(page.head.position),

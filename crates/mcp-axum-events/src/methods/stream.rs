@@ -9,12 +9,12 @@ use std::time::Duration;
 use axum::{Extension, Json};
 use futures_util::{StreamExt, stream};
 use mcp_axum::Error;
-use mcp_axum::host::{Notification, SubscriptionSlot};
+use mcp_axum::host::{Backoff, Notification, SubscriptionSlot, warn_repeated};
 use mcp_axum::store::record::millis;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
-use tokio::time::{Instant, sleep, sleep_until, timeout};
+use tokio::time::{Instant, sleep_until, timeout};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::EventsRequest;
@@ -25,7 +25,7 @@ use crate::telemetry;
 use crate::wire::{self, EventsError, Mode};
 
 const SHORTEST_HEARTBEAT: Duration = Duration::from_millis(100);
-const RETRY: Duration = Duration::from_secs(1);
+const LONGEST_PAUSE: Duration = Duration::from_secs(2);
 /// The payloads in one write, past which the rest wait for the reader.
 const MOST_BYTES: usize = 64 << 10;
 
@@ -113,6 +113,7 @@ struct StreamTask {
 impl StreamTask {
     async fn run(mut self, updates: mpsc::Sender<Update>) {
         let closing = self.service.host.closing().clone();
+        let mut backoff = Backoff::up_to(LONGEST_PAUSE);
         let reading = async {
             loop {
                 let mut notifications = Vec::new();
@@ -121,7 +122,7 @@ impl StreamTask {
                     Ok(true) => {}
                     Ok(false) => notifications.push(terminated(&EventsError::revoked())),
                     Err(error) => {
-                        tracing::warn!(?error, "a stream of events is held up; trying again");
+                        warn_repeated("a stream of events is held up; trying again", error);
                         let error = json!({"code": error.code(), "message": error.message()});
                         notifications.push(Notification::new(
                             "notifications/events/error",
@@ -134,8 +135,8 @@ impl StreamTask {
                     .await;
                 match (sent, is_allowed) {
                     (Err(_), _) | (_, Ok(false)) => return,
-                    (_, Err(_)) => sleep(RETRY).await,
-                    (_, Ok(true)) => {}
+                    (_, Err(_)) => backoff.wait().await,
+                    (_, Ok(true)) => backoff.reset(),
                 }
             }
         };

@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use mcp_axum::host::Host;
-use mcp_axum::store::Write;
+use mcp_axum::store::Table;
 use mcp_axum::store::record::digest_of_json;
-use mcp_axum::store::record::{Format, decode, digest, now_ms, owner_of};
+use mcp_axum::store::record::{Format, digest, now_ms, owner_of};
 use mcp_axum::{Error, Principal};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -15,13 +15,18 @@ use crate::subscriber::Subscriber;
 
 pub(super) const PREFIX: &str = "webhook:";
 
-#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) fn table(host: &Host) -> Table<'_, WebhookRecord> {
+    Table::new(&**host.store(), PREFIX)
+}
+
+/// A subscription's id in the [`table`].
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct WebhookKey(pub(super) String);
 
 impl WebhookKey {
-    /// What the keys of one principal start with.
-    pub(super) fn prefix(who: Option<&Principal>) -> String {
-        format!("{PREFIX}{}:", hex::encode(owner_of(who)))
+    /// What one principal's keys in the store start with.
+    pub(super) fn prefix(who: &Principal) -> String {
+        format!("{PREFIX}{}:", hex::encode(owner_of(Some(who))))
     }
 
     pub(super) fn new(subscriber: &Subscriber, url: &str) -> Self {
@@ -32,11 +37,8 @@ impl WebhookKey {
             subscriber.name().as_bytes(),
             &digest_of_json(&subscriber.arguments),
         ]);
-        Self(format!(
-            "{}sub_{}",
-            Self::prefix(who),
-            hex::encode(&id[..16])
-        ))
+        let (owner, id) = (hex::encode(owner_of(who)), hex::encode(&id[..16]));
+        Self(format!("{owner}:sub_{id}"))
     }
 
     pub(crate) fn id(&self) -> &str {
@@ -45,7 +47,7 @@ impl WebhookKey {
 
     /// The context for sealing the record's secrets. Also the signal that the record has changed.
     pub(super) fn digest(&self) -> [u8; 32] {
-        digest(&[self.0.as_bytes()])
+        digest(&[[PREFIX, &self.0].concat().as_bytes()])
     }
 }
 
@@ -112,12 +114,6 @@ impl FailureKind {
 }
 
 impl WebhookRecord {
-    /// Gives it with its version.
-    pub(super) async fn read(host: &Host, key: &WebhookKey) -> Result<Option<(Self, i64)>, Error> {
-        let record = host.store().get(&key.0).await?;
-        (record.map(|record| Ok((decode(&record)?, record.version)))).transpose()
-    }
-
     pub(super) fn time_left(&self) -> Duration {
         Duration::from_millis(self.expires_at_ms.saturating_sub(now_ms()))
     }
@@ -129,8 +125,7 @@ impl WebhookRecord {
         key: &WebhookKey,
         version: Option<i64>,
     ) -> Result<bool, Error> {
-        let value = serde_json::to_vec(self).map_err(Error::internal)?;
-        let write = Write::put(&key.0, version, value, self.time_left());
+        let write = table(host).put(&key.0, version, self, self.time_left())?;
         Ok(host.store().write(&write).await?)
     }
 

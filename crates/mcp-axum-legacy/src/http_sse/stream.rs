@@ -101,7 +101,13 @@ impl Streams {
             let messages = match notification {
                 Some(json) => vec![json],
                 // A store that is away is tried again at the next signal.
-                None => queue::take(session).await.unwrap_or_default(),
+                None => {
+                    let background = session.server.host.background();
+                    background
+                        .run_check(queue::take(session))
+                        .await
+                        .unwrap_or_default()
+                }
             };
             for json in messages {
                 is_open &= connection.send(json).await.is_ok();

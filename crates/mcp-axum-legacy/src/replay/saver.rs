@@ -93,5 +93,5 @@ impl Saver {
 }
 
 fn warn(error: &StoreError) {
-    tracing::warn!(%error, "a stream's log could not be stored");
+    mcp_axum::host::warn_repeated("a stream's log could not be stored", error);
 }

@@ -196,10 +196,13 @@ impl Session {
             let (session, state) = (self.clone(), state.clone());
             tokio::spawn(async move {
                 // A write that gets in first renews it too.
-                match session.write(Some(version), &state).await {
+                let writing = session.write(Some(version), &state);
+                match session.server.host.background().run(writing).await {
                     Ok(true) => session.edit_roster(|all, name| all.note_use(name)).await,
                     Ok(false) => {}
-                    Err(error) => tracing::warn!(%error, "a session could not be renewed"),
+                    Err(error) => {
+                        mcp_axum::host::warn_repeated("a session could not be renewed", &error)
+                    }
                 }
             });
         }

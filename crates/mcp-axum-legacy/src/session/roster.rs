@@ -113,7 +113,10 @@ impl<'a> Roster<'a> {
     /// A failure only makes the order less exact, so it fails no request.
     pub(super) async fn save(mut self) {
         if let Err(error) = self.write().await {
-            tracing::warn!(%error, "the order of a caller's sessions could not be saved");
+            mcp_axum::host::warn_repeated(
+                "the order of a caller's sessions could not be saved",
+                &error,
+            );
         }
     }
 

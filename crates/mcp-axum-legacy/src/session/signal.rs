@@ -82,7 +82,10 @@ impl Session {
     /// For a signal whose loss only delays its watcher, which also looks by itself.
     pub(crate) async fn hint(&self, signal: Signal<'_>) {
         if let Err(error) = self.signal(signal).await {
-            tracing::warn!(%error, "the other instances could not be told of a session's change");
+            mcp_axum::host::warn_repeated(
+                "the other instances could not be told of a session's change",
+                &error,
+            );
         }
     }
 }

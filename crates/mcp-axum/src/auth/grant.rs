@@ -12,7 +12,8 @@ type CheckFn = dyn Fn() -> BoxFuture<'static, Result<bool, VerifyError>> + Send 
 /// Tells whether the access behind a token still exists, so that streams and webhooks end with it.
 ///
 /// While any of them is open, an instance runs one check for each grant every 3 seconds. `false`
-/// ends them. After an error streams go on, and webhook deliveries wait for an answer.
+/// ends them. After an error streams go on, and webhook deliveries wait for an answer. Grants that
+/// have only idle webhooks share ten checks a second, and are checked before each next delivery.
 ///
 /// ```
 /// use mcp_axum::auth::{GrantCheck, Principal};

@@ -5,6 +5,7 @@ mod card;
 
 mod idempotency;
 mod mcp;
+mod readiness;
 mod revoke;
 
 pub use builder::McpBuilder;
@@ -12,3 +13,4 @@ pub use card::ServerCard;
 
 pub use idempotency::{Idempotency, IdempotencyLayer};
 pub use mcp::Mcp;
+pub use readiness::Readiness;

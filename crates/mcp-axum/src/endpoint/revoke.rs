@@ -56,6 +56,12 @@ impl Mcp {
     /// An issuer that the verifier does not [list](crate::auth::Verifier::issuers), and that no
     /// caller has had, is an error. The revocation is stored even so.
     pub async fn revoke(&self, who: &Principal) -> Result<(), Error> {
+        let (mcp, who) = (self.clone(), who.clone());
+        let steps = async move { mcp.revoke_in_steps(&who).await };
+        self.runtime().finish(steps).await
+    }
+
+    async fn revoke_in_steps(&self, who: &Principal) -> Result<(), Error> {
         let runtime = self.runtime();
         if !runtime.settings.revocable {
             return Err(Error::internal(

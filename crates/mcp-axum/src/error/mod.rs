@@ -216,7 +216,15 @@ impl Error {
         if let Some(detail) = &self.0.detail
             && !detail.logged.swap(true, Ordering::Relaxed)
         {
-            tracing::error!(detail = detail.text.as_str(), "{}", self.0.message);
+            match self.reason() {
+                // An outage gives every call this error.
+                Some("store_unavailable") => crate::util::repeats::log_repeated(
+                    tracing::Level::ERROR,
+                    "the server's store is unavailable",
+                    &detail.text,
+                ),
+                _ => tracing::error!(detail = detail.text.as_str(), "{}", self.0.message),
+            }
         }
     }
 

@@ -56,8 +56,11 @@ impl Host {
     }
 
     /// Is signalled when `who` is revoked or its grant ends. It is `None` if neither can happen.
+    ///
+    /// An instance checks only ten grants a second for these watches, so ask
+    /// [`is_revoked`](Self::is_revoked) before you act for `who`.
     pub fn watch_revocation(&self, who: &Principal) -> Option<Box<SignalWatch>> {
-        self.runtime.watch_revocation(who)
+        self.runtime.watch_revocation_while_idle(who)
     }
 
     /// Whether a revocation, or the end of its grant, ends what `who` asked for at that time.

@@ -6,6 +6,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::config::ReplyMode;
 use crate::dispatch::Server;
+use crate::error::Error;
 use crate::routing::UrlFilter;
 use crate::runtime::Runtime;
 use crate::util::clock::bounded;
@@ -81,10 +82,14 @@ impl Host {
 
     /// Starts a task that a shutdown waits a moment for.
     pub fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
-        let awaited = self.runtime.shutdown_waits_for.subscribe();
-        tokio::spawn(async move {
-            task.await;
-            drop(awaited);
-        });
+        self.runtime.spawn(task);
+    }
+
+    /// Runs a write of several steps to its end, even if the caller hangs up.
+    pub async fn finish<T: Send + 'static>(
+        &self,
+        steps: impl Future<Output = Result<T, Error>> + Send + 'static,
+    ) -> Result<T, Error> {
+        self.runtime.finish(steps).await
     }
 }

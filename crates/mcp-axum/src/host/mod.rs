@@ -7,6 +7,8 @@
 //! | To | Use |
 //! |---|---|
 //! | Keep records, and secrets in them | [`Host::store`], [`store::record`](crate::store::record), [`Host::seal`] |
+//! | Use the store from work that no caller waits for | [`Host::background`], [`warn_repeated`] |
+//! | Write in several steps, whoever hangs up | [`Host::finish`] |
 //! | Tell slow work from work whose instance has died | [`Host::lease`] |
 //! | Wake other instances | [`Host::signal`], [`Host::watch`] |
 //! | Count work against a caller's limits | [`Host::admit_call`] |
@@ -59,7 +61,8 @@ pub use crate::dispatch::{
     Chunk, Granted, Reply, ReplyStream, RequiredAccess, Response, SubscriptionSlot,
 };
 pub use crate::layers::{Accepted, Transport};
-pub use crate::runtime::{Lease, Permit, SignalWatch};
+pub use crate::runtime::{Background, Backoff, Lease, Permit, SignalWatch};
 pub use crate::telemetry::refuse;
+pub use crate::util::repeats::warn_repeated;
 pub use crate::util::response::stream_response;
 pub use crate::wire::{Client, Codec, Malformed, Message, Notification, ResultWriter};

@@ -1,7 +1,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Host, Lease, SignalWatch};
+use super::{Background, Host, Lease, SignalWatch};
 use crate::error::Error;
 use crate::store::{Store, StoreError};
 
@@ -10,6 +10,11 @@ impl Host {
     /// The endpoint's store. Give your keys a prefix of their own.
     pub fn store(&self) -> &Arc<dyn Store> {
         &self.runtime.store
+    }
+
+    /// The way to the store for work that no caller waits for.
+    pub fn background(&self) -> &Background {
+        &self.runtime.background
     }
 
     /// Encrypts `text`, so that it opens only with the same `context`, and within `lifetime`.
@@ -35,6 +40,11 @@ impl Host {
     /// Tells every instance that this one is alive, until the lease is dropped.
     pub async fn lease(&self) -> Result<Arc<Lease>, StoreError> {
         self.runtime.leases.lease(self.store()).await
+    }
+
+    /// A lease that no other work shares, so that it can be [released](Lease::release).
+    pub async fn exclusive_lease(&self) -> Result<Arc<Lease>, StoreError> {
+        self.runtime.leases.make_lease(self.store(), false).await
     }
 
     /// Whether the lease with this id is this instance's own.

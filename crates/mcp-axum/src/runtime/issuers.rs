@@ -9,35 +9,46 @@ use std::time::Duration;
 
 use parking_lot::RwLock;
 
-use super::Runtime;
-use crate::store::{StoreError, Write};
+use super::{Backoff, Runtime};
+use crate::store::{Index, StoreError};
 use crate::util::{digest, hex};
 
 const LIFETIME: Duration = Duration::from_hours(10 * 365 * 24);
 
 pub(super) type Issuers = RwLock<BTreeSet<String>>;
 
-fn key(issuer: &str) -> String {
-    format!("issuer:{}", hex::encode(digest::of(&[issuer.as_bytes()])))
+fn id(issuer: &str) -> String {
+    hex::encode(digest::of(&[issuer.as_bytes()]))
 }
 
 impl Runtime {
+    fn known_issuers(&self) -> Index<'_> {
+        Index::new(&*self.store, "issuer:")
+    }
+
     /// Remembers the issuer of a caller who was let in. The request does not wait for the store.
     pub(crate) fn note_issuer(self: &Arc<Self>, issuer: &str) {
         if self.issuers.read().contains(issuer) || !self.issuers.write().insert(issuer.to_owned()) {
             return;
         }
-        let write = Write::put(key(issuer), None, Vec::new(), LIFETIME);
-        let (store, runtime) = (self.store.clone(), Arc::downgrade(self));
+        let (id, runtime) = (id(issuer), Arc::downgrade(self));
         tokio::spawn(async move {
-            while store.write(&write).await.is_err() && runtime.strong_count() > 0 {
-                tokio::time::sleep(Duration::from_secs(5)).await;
+            let mut backoff = Backoff::up_to(Duration::from_secs(30));
+            while let Some(runtime) = runtime.upgrade()
+                && (runtime
+                    .background
+                    .run(runtime.known_issuers().insert(&id, LIFETIME))
+                    .await)
+                    .is_err()
+            {
+                drop(runtime);
+                backoff.wait().await;
             }
         });
     }
 
     pub(crate) async fn knows_issuer(&self, issuer: &str) -> Result<bool, StoreError> {
         let is_known_here = self.issuers.read().contains(issuer);
-        Ok(is_known_here || self.store.get(&key(issuer)).await?.is_some())
+        Ok(is_known_here || self.known_issuers().contains(&id(issuer)).await?)
     }
 }

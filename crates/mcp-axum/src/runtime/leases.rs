@@ -4,6 +4,8 @@
 //! cost of renewal does not grow with it, and it expires by the store's clock, so the instances'
 //! clocks need not agree.
 
+use std::fmt;
+
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
@@ -11,7 +13,8 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use tokio::time::sleep;
 
-use crate::store::{Store, StoreError, Write};
+use crate::store::{Store, StoreError, Write, remove};
+use crate::util::repeats::warn_repeated;
 use crate::util::{clock, digest, hex};
 
 /// How long after its instance dies work is known to be lost.
@@ -29,11 +32,13 @@ pub(crate) struct Leases {
 }
 
 /// A record in the store that shows this instance to be alive. It is renewed while work holds it.
-#[derive(Debug)]
 pub struct Lease {
     /// What a record of running work names.
     pub id: String,
     retired: AtomicBool,
+    store: Arc<dyn Store>,
+    /// Is locked during a renewal, so that none lands after the release.
+    is_released: tokio::sync::Mutex<bool>,
 }
 
 fn key(id: &str) -> String {
@@ -54,8 +59,9 @@ impl Leases {
     }
 
     fn current(&self) -> Option<Arc<Lease>> {
-        let newest = self.leases.lock().last().and_then(Weak::upgrade);
-        newest.filter(|lease| !lease.retired.load(Ordering::Relaxed))
+        let leases = self.leases.lock();
+        let mut newest_first = leases.iter().rev().filter_map(Weak::upgrade);
+        newest_first.find(|lease| !lease.retired.load(Ordering::Relaxed))
     }
 
     pub(crate) async fn lease(&self, store: &Arc<dyn Store>) -> Result<Arc<Lease>, StoreError> {
@@ -70,21 +76,27 @@ impl Leases {
         if self.failures.load(Ordering::Relaxed) != failures {
             return Err(StoreError::new("the store has just refused a lease"));
         }
-        let made = self.make_lease(store).await;
+        let made = self.make_lease(store, true).await;
         self.failures
             .fetch_add(made.is_err().into(), Ordering::Relaxed);
         made
     }
 
-    async fn make_lease(&self, store: &Arc<dyn Store>) -> Result<Arc<Lease>, StoreError> {
+    pub(crate) async fn make_lease(
+        &self,
+        store: &Arc<dyn Store>,
+        is_shared: bool,
+    ) -> Result<Arc<Lease>, StoreError> {
         let lease = Arc::new(Lease {
             id: hex::encode(digest::random::<16>()),
-            retired: AtomicBool::new(false),
+            retired: AtomicBool::new(!is_shared),
+            store: store.clone(),
+            is_released: false.into(),
         });
         store
             .write(&Write::put(key(&lease.id), None, Vec::new(), LIFETIME))
             .await?;
-        tokio::spawn(keep_renewed(lease.clone(), store.clone()));
+        tokio::spawn(keep_renewed(lease.clone()));
         let mut leases = self.leases.lock();
         leases.retain(|lease| lease.strong_count() > 0);
         leases.push(Arc::downgrade(&lease));
@@ -93,15 +105,44 @@ impl Leases {
 }
 
 impl Lease {
+    /// An outage lets every lease lapse. Once the store is back, leave the living this long to renew
+    /// theirs before you take over any work.
+    pub const GRACE: Duration = Duration::from_secs(4);
+
     /// Keeps new work off this lease, so that it lapses once its present holders are done. That
     /// ends any record which names it by mistake.
     pub fn retire(&self) {
         self.retired.store(true, Ordering::Relaxed);
     }
+
+    /// Ends an [exclusive](crate::host::Host::exclusive_lease) lease now, so that other instances
+    /// can take over its work without waiting for it to lapse.
+    pub async fn release(&self) -> Result<(), StoreError> {
+        self.retire();
+        *self.is_released.lock().await = true;
+        remove(&*self.store, &key(&self.id)).await.map(drop)
+    }
+
+    /// It waits in no queue of background work, where a crowd could keep it until it has lapsed.
+    async fn renew(&self) -> Result<(), StoreError> {
+        let (key, is_released) = (key(&self.id), self.is_released.lock().await);
+        if !*is_released {
+            let version = self.store.get(&key).await?.map(|record| record.version);
+            self.store
+                .write(&Write::put(key, version, Vec::new(), LIFETIME))
+                .await?;
+        }
+        Ok(())
+    }
 }
 
-async fn keep_renewed(mut lease: Arc<Lease>, store: Arc<dyn Store>) {
-    let key = key(&lease.id);
+impl fmt::Debug for Lease {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Lease").field(&self.id).finish()
+    }
+}
+
+async fn keep_renewed(mut lease: Arc<Lease>) {
     let mut pause = RENEWAL;
     loop {
         sleep(pause).await;
@@ -109,16 +150,10 @@ async fn keep_renewed(mut lease: Arc<Lease>, store: Arc<dyn Store>) {
             Ok(_unused) => return,
             Err(held) => held,
         };
-        let renewal = async {
-            let version = store.get(&key).await?.map(|record| record.version);
-            store
-                .write(&Write::put(&key, version, Vec::new(), LIFETIME))
-                .await
-        };
-        pause = match renewal.await {
-            Ok(_) => RENEWAL,
+        pause = match lease.renew().await {
+            Ok(()) => RENEWAL,
             Err(error) => {
-                tracing::warn!(%error, "the lease on running work could not be renewed");
+                warn_repeated("the lease on running work could not be renewed", &error);
                 lease.retire();
                 clock::jittered(RETRY)
             }

@@ -1,5 +1,6 @@
 //! The services that all of an endpoint's requests share: quotas, the store, sealing and leases.
 
+mod background;
 mod grants;
 mod hub;
 mod issuers;
@@ -17,6 +18,7 @@ use std::any::Any;
 use std::fmt;
 use std::sync::{Arc, Weak};
 
+pub use background::{Background, Backoff};
 use grants::PolledGrants;
 pub use hub::SignalWatch;
 pub(crate) use hub::{Audience, Hub, Topic, Watch};
@@ -31,12 +33,14 @@ pub(crate) use quota::{Quotas, TOKEN_BYTES};
 use revocations::Revocations;
 pub(crate) use seal::Sealer;
 pub use seal::SealingKey;
-use store_retry::RetryLimit;
+
 pub(crate) use store_retry::{
     FinalWrite, LARGEST_RETRIED, retry_during_outage, write_until_stored,
 };
 use tenant_names::TenantNames;
 use tokio::sync::watch;
+use tokio::task::JoinHandle;
+use tracing::Instrument;
 pub(crate) use transaction_queue::TransactionPermit;
 use transaction_queue::TransactionQueue;
 use usage::Usage;
@@ -44,6 +48,7 @@ pub(crate) use usage::{Account, Charge};
 
 use crate::auth::AnyVerifier;
 use crate::config::Settings;
+use crate::error::Error;
 use crate::store::{Bus, SharedQuotas, Store};
 
 /// The store, bus and quotas, which other instances may share.
@@ -72,7 +77,7 @@ pub(crate) struct Runtime {
     /// For a store that says how many transactions it runs at once.
     pub(crate) queue: Option<Arc<TransactionQueue>>,
     pub(crate) usage: Arc<Usage>,
-    pub(crate) retry_limit: RetryLimit,
+    pub(crate) background: Background,
     /// What plugins have registered. Their own handlers keep it alive.
     pub(crate) plugin_states: RwLock<Vec<Weak<dyn Any + Send + Sync>>>,
     /// Background work that has something to save at a shutdown holds a receiver.
@@ -87,13 +92,14 @@ impl Runtime {
         sealer: Sealer,
         verifier: Option<Arc<dyn AnyVerifier>>,
     ) -> Arc<Self> {
+        let background = Background::new(&store);
         Arc::new(Self {
             quotas: Arc::new(Quotas::new(&settings.limits, settings.policy, quotas)),
             hub: Hub::new(bus.or_else(|| store.bus())),
             queue: (store.capacity().transactions)
                 .map(|permits| TransactionQueue::new(permits, settings.policy)),
-            usage: Usage::new(&settings, store.clone()),
-            retry_limit: RetryLimit::default(),
+            usage: Usage::new(&settings, store.clone(), background.clone()),
+            background,
             plugin_states: RwLock::default(),
             shutdown_waits_for: watch::Sender::new(()),
             settings,
@@ -108,6 +114,29 @@ impl Runtime {
             verifier,
             tenant_names: TenantNames::default(),
         })
+    }
+
+    /// Starts a task that a shutdown waits a moment for.
+    pub(crate) fn spawn<T: Send + 'static>(
+        &self,
+        task: impl Future<Output = T> + Send + 'static,
+    ) -> JoinHandle<T> {
+        let awaited = self.shutdown_waits_for.subscribe();
+        let task = async move {
+            let _awaited = awaited;
+            task.await
+        };
+        tokio::spawn(task)
+    }
+
+    /// Runs `steps` to their end, even if the caller hangs up.
+    pub(crate) async fn finish<T: Send + 'static>(
+        &self,
+        steps: impl Future<Output = Result<T, Error>> + Send + 'static,
+    ) -> Result<T, Error> {
+        self.spawn(steps.in_current_span())
+            .await
+            .map_err(|_| Error::panicked())?
     }
 }
 

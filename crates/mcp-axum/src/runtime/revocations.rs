@@ -4,32 +4,38 @@
 //! memory, so a request makes no round trip.
 
 use std::collections::HashMap;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use parking_lot::RwLock;
-use tokio::sync::OnceCell;
+use futures_util::FutureExt;
+use futures_util::future::{BoxFuture, WeakShared};
+use parking_lot::{Mutex, RwLock};
 use tokio::time::timeout;
 
 use super::grants::GrantStatus;
 use super::{Runtime, SignalWatch, Topic, Watch};
 use crate::auth::Principal;
-use crate::store::{StoreError, Write};
+use crate::store::{Index, StoreError};
 use crate::util::digest::{self, Digest};
+use crate::util::repeats::warn_repeated;
 use crate::util::{clock, hex};
 
-const PREFIX: &str = "revoked:";
 /// The store is also read this often, in case a message on the bus was lost.
 const POLL: Duration = Duration::from_secs(3);
 /// How far the instances' clocks may differ, in seconds.
 const SKEW: u64 = 120;
 const PAGE: usize = 1000;
 
+type FirstRead = BoxFuture<'static, Result<(), String>>;
+
 #[derive(Default)]
 pub(crate) struct Revocations {
     /// The second of each owner's latest revocation.
     latest: RwLock<HashMap<Digest, u64>>,
-    following: OnceCell<()>,
+    is_following: AtomicBool,
+    /// The first read, while any caller waits for it. They all share its outcome.
+    first_read: Mutex<Option<WeakShared<FirstRead>>>,
 }
 
 fn now() -> u64 {
@@ -43,21 +49,39 @@ fn signal(owner: &Digest) -> Digest {
 impl Runtime {
     /// Reads the revocations at first use, and from then on keeps up with them.
     pub(crate) async fn follow_revocations(self: &Arc<Self>) -> Result<(), StoreError> {
-        let start = async || {
-            let (watch, started) = (self.hub.watch(vec![Topic::revocations()]).await, now());
-            self.read_revocations(0).await?;
-            tokio::spawn(follow(Arc::downgrade(self), watch, started));
-            Ok(())
+        if self.follows_revocations() {
+            return Ok(());
+        }
+        let read = {
+            let mut first_read = self.revocations.first_read.lock();
+            let under_way = first_read.as_ref().and_then(WeakShared::upgrade);
+            let under_way = under_way.filter(|read| read.peek().is_none());
+            let read = under_way.unwrap_or_else(|| self.clone().start_following().boxed().shared());
+            *first_read = read.downgrade();
+            read
         };
-        self.revocations
-            .following
-            .get_or_try_init(start)
+        read.await.map_err(StoreError::new)
+    }
+
+    async fn start_following(self: Arc<Self>) -> Result<(), String> {
+        let (watch, started) = (self.hub.watch_for_cache(Topic::revocations()), now());
+        self.read_revocations(0)
             .await
-            .copied()
+            .map_err(|error| error.to_string())?;
+        if !self.revocations.is_following.swap(true, SeqCst) {
+            tokio::spawn(follow(Arc::downgrade(&self), watch, started));
+            // The poll covers the time until the bus is heard, so no caller waits for that.
+            tokio::spawn(async move { self.hub.listen().await });
+        }
+        Ok(())
     }
 
     pub(crate) fn follows_revocations(&self) -> bool {
-        self.revocations.following.initialized()
+        self.revocations.is_following.load(SeqCst)
+    }
+
+    fn revoked(&self) -> Index<'_> {
+        Index::new(&*self.store, "revoked:")
     }
 
     /// Whether the token was issued before its owner's revocation. One with an expiry and no `iat`
@@ -88,14 +112,28 @@ impl Runtime {
 
     /// Is signalled when `who` is revoked or its grant ends. It is `None` if neither can happen.
     pub(crate) fn watch_revocation(self: &Arc<Self>, who: &Principal) -> Option<Box<SignalWatch>> {
+        self.watch_access(who, false)
+    }
+
+    /// The same for work that does nothing for `who` until [`has_grant_ended`](Self::has_grant_ended)
+    /// has answered. Its grant is checked as time allows.
+    pub(crate) fn watch_revocation_while_idle(
+        self: &Arc<Self>,
+        who: &Principal,
+    ) -> Option<Box<SignalWatch>> {
+        self.watch_access(who, true)
+    }
+
+    fn watch_access(self: &Arc<Self>, who: &Principal, is_idle: bool) -> Option<Box<SignalWatch>> {
         let grant = self.grant_of(who);
         let of_owner = self.settings.revocable.then(|| signal(who.owner()));
-        let signals = [of_owner, grant.as_ref().map(|(_, signal)| *signal)];
+        let signals = [of_owner, grant.as_ref().map(|grant| grant.signal(is_idle))];
         if signals == [None, None] {
             return None;
         }
         let watch = self.hub.watch_signals(signals.into_iter().flatten());
-        let has_ended = grant.is_some_and(|it| *self.poll_grant(it).borrow() == GrantStatus::Ended);
+        let has_ended =
+            grant.is_some_and(|it| *self.poll_grant(it, is_idle).borrow() == GrantStatus::Ended);
         if has_ended || self.is_revoked(who) {
             watch.raise();
         }
@@ -105,10 +143,8 @@ impl Runtime {
     /// Gives the second that it was revoked in.
     pub(crate) async fn revoke(&self, who: &Principal) -> Result<u64, StoreError> {
         let (second, lifetime) = (now(), self.settings.limits.revocation_retention);
-        let key = format!("{PREFIX}{second:016x}:{}", hex::encode(who.owner()));
-        self.store
-            .write(&Write::put(key, None, Vec::new(), lifetime))
-            .await?;
+        let id = format!("{second:016x}:{}", hex::encode(who.owner()));
+        self.revoked().insert(&id, lifetime).await?;
         self.note_revocation(*who.owner(), second);
         self.hub.publish(Topic::revocations());
         Ok(second)
@@ -123,23 +159,20 @@ impl Runtime {
     }
 
     async fn read_revocations(&self, since: u64) -> Result<(), StoreError> {
-        let mut after = format!("{PREFIX}{since:016x}");
+        let mut after = format!("{since:016x}");
         loop {
-            let mut keys = self.store.keys(PREFIX, &after, PAGE).await?;
-            for (second, owner) in keys
-                .iter()
-                .filter_map(|key| key[PREFIX.len()..].split_once(':'))
-            {
+            let mut ids = self.revoked().ids(&after, PAGE).await?;
+            for (second, owner) in ids.iter().filter_map(|id| id.split_once(':')) {
                 if let (Ok(second), Some(owner)) =
                     (u64::from_str_radix(second, 16), hex::decode(owner))
                 {
                     self.note_revocation(owner, second);
                 }
             }
-            if keys.len() < PAGE {
+            if ids.len() < PAGE {
                 return Ok(());
             }
-            after = keys.swap_remove(PAGE - 1);
+            after = ids.swap_remove(PAGE - 1);
         }
     }
 }
@@ -152,9 +185,10 @@ async fn follow(runtime: Weak<Runtime>, watch: Watch, mut read_at: u64) {
             return;
         };
         let started = now();
-        match runtime.read_revocations(read_at.saturating_sub(SKEW)).await {
+        let reading = runtime.read_revocations(read_at.saturating_sub(SKEW));
+        match runtime.background.run_upkeep(reading).await {
             Ok(()) => read_at = started,
-            Err(error) => tracing::warn!(%error, "new revocations cannot be read; trying again"),
+            Err(error) => warn_repeated("new revocations cannot be read; trying again", &error),
         }
         if started > pruned_at + 3600 {
             let oldest =

@@ -1,36 +1,23 @@
-//! Retries background work on the store through an outage, a few attempts at a time.
+//! Retries the writes of running work through an outage.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::sleep;
+use tracing::Level;
 
-use super::{Lease, Runtime};
+use super::background::PROBE_KEY;
+use super::{Backoff, Lease, Runtime};
 use crate::error::Error;
-use crate::store::Write;
+use crate::store::{StoreError, Write};
 use crate::util::clock;
+use crate::util::repeats::log_repeated;
 
 const RETRY: Duration = Duration::from_secs(1);
 /// How many times in a row a store that answers may refuse the whole record of some work.
 const MOST_REFUSALS: u32 = 15;
 /// A result up to this size stays in memory for as long as the store is full.
 pub(crate) const LARGEST_RETRIED: usize = 64 << 10;
-
-/// Lets only a few background reads and retries at the store at once.
-pub(crate) struct RetryLimit(Semaphore);
-
-impl Default for RetryLimit {
-    fn default() -> Self {
-        Self(Semaphore::new(8))
-    }
-}
-
-impl RetryLimit {
-    pub(crate) async fn acquire(&self) -> SemaphorePermit<'_> {
-        self.0.acquire().await.expect("it is never closed")
-    }
-}
 
 /// The write that records how a call or a task ended.
 pub(crate) trait FinalWrite: Send + Sync + 'static {
@@ -59,41 +46,58 @@ pub(crate) fn write_until_stored(
         return;
     };
     tokio.spawn(async move {
-        let (mut refusals, mut permit) = (0, None);
-        while !write.whole(&runtime).await {
-            if refusals >= MOST_REFUSALS && write.brief(&runtime).await {
-                tracing::error!("the store had no room for the outcome of some work");
-                return;
-            }
+        let (mut refusals, mut is_settled) = (0, write.whole(&runtime).await);
+        while !is_settled {
             lease.retire();
-            // It names no record, so it changes nothing and needs no room.
-            let probe = Write::delete("lease:", 0);
-            if runtime.store.write(&probe).await.is_ok() {
-                (refusals, permit) = (refusals + 1, None);
+            sleep(clock::jittered(RETRY)).await;
+            runtime.background.store_is_up().await;
+            let attempt = async {
+                runtime.store.write(&Write::delete(PROBE_KEY, 0)).await?;
+                if write.whole(&runtime).await {
+                    return Ok::<_, StoreError>(true);
+                }
+                refusals += 1;
                 if refusals == MOST_REFUSALS {
                     write.drop_large_result();
                 }
-            }
-            // While the store is down the permit is kept during the sleep, so only a few retry.
-            sleep(clock::jittered(RETRY)).await;
-            drop(permit);
-            permit = Some(runtime.retry_limit.acquire().await);
+                let is_brief = refusals > MOST_REFUSALS && write.brief(&runtime).await;
+                if is_brief {
+                    log_repeated(
+                        Level::ERROR,
+                        "the store had no room for the outcome of some work",
+                        &"it is full",
+                    );
+                }
+                Ok(is_brief)
+            };
+            is_settled = runtime.background.run(attempt).await.unwrap_or(false);
         }
     });
 }
 
 /// Makes `attempt` until it is not refused for now, as it is in an outage.
-pub(crate) async fn retry_during_outage<T, F>(mut attempt: impl FnMut() -> F) -> Result<T, Error>
+pub(crate) async fn retry_during_outage<T, F>(
+    runtime: &Runtime,
+    mut attempt: impl FnMut() -> F,
+) -> Result<T, Error>
 where
     F: Future<Output = Result<T, Error>>,
 {
+    let (mut backoff, background) = (Backoff::up_to(2 * RETRY), &runtime.background);
+    let mut is_first = true;
     loop {
-        match attempt().await {
+        // An attempt can wait for a transaction, so it must not hold an item's turn.
+        let ended = match std::mem::take(&mut is_first) {
+            true => attempt().await,
+            false => background.run_check(attempt()).await,
+        };
+        match ended {
             Err(error) if error.retry_after().is_some() => {
                 tracing::debug!(?error, "a resumable task waits for the store");
-                sleep(clock::jittered(RETRY)).await;
             }
             ended => return ended,
         }
+        backoff.wait().await;
+        background.store_is_up().await;
     }
 }

@@ -69,8 +69,10 @@ impl<T: Serialize + DeserializeOwned> Checkpoint<T> {
         let (call, claim, json) = (&*self.call, claim(&self.call)?, encode(&self.call, &value)?);
         or_end(
             call,
-            retry_during_outage(|| claim.update(&call.runtime, |state| advance(state, &json)))
-                .await,
+            retry_during_outage(&call.runtime, || {
+                claim.update(&call.runtime, |state| advance(state, &json))
+            })
+            .await,
         )
         .await;
         self.last = Some(value);
@@ -92,7 +94,7 @@ impl<T: Serialize + DeserializeOwned> Checkpoint<T> {
             let read = claim.read(&call.runtime).await?;
             unit.0.open_transaction().await.map(|()| read)
         };
-        let (state, version) = or_end(call, retry_during_outage(begin).await).await;
+        let (state, version) = or_end(call, retry_during_outage(&call.runtime, begin).await).await;
         call.job().inspect(|(job, _)| job.begin_step(&unit.0));
         let (mut parts, ()) = http::Request::default().into_parts();
         parts.extensions.insert(unit.0.clone());

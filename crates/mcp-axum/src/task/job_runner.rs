@@ -38,7 +38,7 @@ pub(crate) async fn run_job(call: Arc<Call>, work: Running, time_left: Duration)
             return claim.release(runtime, true).await;
         };
         if job.has_failed(result.as_ref().err()) {
-            let (state, _) = retry_during_outage(|| claim.read(runtime)).await?;
+            let (state, _) = retry_during_outage(runtime, || claim.read(runtime)).await?;
             if state.attempts < runtime.settings.limits.task_attempts {
                 let cause = result.as_ref().err();
                 tracing::warn!(
@@ -50,7 +50,7 @@ pub(crate) async fn run_job(call: Arc<Call>, work: Running, time_left: Duration)
                 return claim.release(runtime, false).await;
             }
         }
-        retry_during_outage(|| {
+        retry_during_outage(runtime, || {
             finish_job(
                 runtime,
                 claim,

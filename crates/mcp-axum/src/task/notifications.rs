@@ -39,9 +39,8 @@ impl TaskSubscriber {
 
     /// `None` if the task is gone. Unless its version is `sent`, it is as the subscriber may see it.
     async fn read(&self, id: &str, sent: Option<i64>) -> Result<Option<Updated>, Error> {
-        let turn = self.call.runtime.retry_limit.acquire().await;
-        let found = record::load(&self.call.runtime, id).await?;
-        drop(turn);
+        let runtime = &self.call.runtime;
+        let found = runtime.background.run(record::load(runtime, id)).await?;
         match found {
             Some(found) if sent != Some(found.version) => {
                 let task = self.request().authorize(id, found.task, TaskUse::Read);

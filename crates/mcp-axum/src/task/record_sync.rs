@@ -35,7 +35,8 @@ pub(super) async fn sync_record(call: &Call, run: &TaskRun, id: &str) -> Error {
     };
     loop {
         let report = reports.borrow_and_update().clone();
-        let pause = match sync_once(call, id, &report, &mut has_asked).await {
+        let syncing = sync_once(call, id, &report, &mut has_asked);
+        let pause = match call.runtime.background.run(syncing).await {
             Ok(Some(found)) if !found.task.has_ended() => recheck,
             // Outside work can finish before the handler that gave it the task has returned.
             Ok(Some(found))
@@ -66,7 +67,6 @@ async fn sync_once(
     report: &ProgressReport,
     has_asked: &mut bool,
 ) -> Result<Option<Updated>, Error> {
-    let _turn = call.runtime.retry_limit.acquire().await;
     if let Some((_, claim)) = call.job() {
         claim.read(&call.runtime).await?;
     }

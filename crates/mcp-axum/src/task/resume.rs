@@ -19,19 +19,19 @@ use crate::error::Error;
 use crate::layers::Cancellation;
 use crate::operation::Operation;
 use crate::routing::Entry;
-use crate::runtime::{Runtime, Topic, retry_during_outage};
+use crate::runtime::{Lease, Runtime, Topic, retry_during_outage};
 use crate::schema::ReadOptions;
 use crate::task::record;
 use crate::task::record::job::{CLAIMS, Claim, JobCall};
 use crate::task::run::{JobRun, TaskRun};
 use crate::task::{finish_job, run_job};
 use crate::util::clock;
+use crate::util::repeats::warn_repeated;
 use crate::wire::Envelope;
 
 /// With the 15 s in which a lease lapses, how soon after a crash its work goes on.
 const POLL: Duration = Duration::from_secs(1);
-/// After an outage every lease has lapsed, and the living get this long to renew theirs.
-const GRACE: Duration = Duration::from_secs(4);
+
 const PAGE: usize = 256;
 const CLAIMS_AT_ONCE: usize = 8;
 
@@ -51,12 +51,9 @@ pub(crate) async fn keep_resuming(server: Weak<Server>) {
     let released = runtime.hub.watch(vec![Topic::jobs()]).await;
     while let Some(server) = server.upgrade().filter(|_| !runtime.quotas.is_draining()) {
         if let Err(error) = look(&server).await {
-            tracing::warn!(?error, "resumable tasks cannot be looked for; trying again");
-            while runtime.store.keys(CLAIMS, "", 1).await.is_err() && Arc::strong_count(&server) > 1
-            {
-                sleep(clock::jittered(POLL)).await;
-            }
-            sleep(GRACE).await;
+            warn_repeated("resumable tasks cannot be looked for; trying again", &error);
+            runtime.background.store_is_up().await;
+            sleep(Lease::GRACE).await;
         }
         drop(server);
         let _ = timeout(POLL, released.changed()).await;
@@ -66,7 +63,12 @@ pub(crate) async fn keep_resuming(server: Weak<Server>) {
 /// Takes one step for each lease, so the work does not grow with the jobs of living instances.
 async fn look(server: &Arc<Server>) -> Result<(), Error> {
     let (runtime, mut after) = (&server.runtime, String::new());
-    while let Some(first) = runtime.store.keys(CLAIMS, &after, 1).await?.pop() {
+    let background = &runtime.background;
+    while let Some(first) = background
+        .run_upkeep(runtime.store.keys(CLAIMS, &after, 1))
+        .await?
+        .pop()
+    {
         let first = Claim::of_key(first);
         let prefix = format!("{CLAIMS}{}:", first.lease());
         after.clear();
@@ -95,7 +97,7 @@ async fn adopt_or_warn(server: &Arc<Server>, found: Claim) {
     if let Err(error) = adopt(server, &found).await
         && !error.is_cancellation()
     {
-        tracing::warn!(?error, task = found.id(), "a task could not be resumed");
+        warn_repeated("a task could not be resumed", &(found.id(), error));
     }
 }
 
@@ -136,7 +138,7 @@ async fn adopt(server: &Arc<Server>, found: &Claim) -> Result<(), Error> {
     };
     let lease = runtime.leases.lease(&runtime.store).await?;
     let claim = Claim::new(&lease.id, old.id());
-    let state = retry_during_outage(|| old.pass(runtime, &claim, 1)).await?;
+    let state = retry_during_outage(runtime, || old.pass(runtime, &claim, 1)).await?;
     // Its last runner may only have been cut off, and should stop.
     runtime.hub.publish(Topic::task(claim.id()));
     metrics::counter!("mcp.server.tasks.resumed").increment(1);

@@ -60,7 +60,7 @@ async fn follow(call: &Call, run: &TaskRun, id: &str) -> Result<Outcome, Error> 
         methods::answer(call, id).await?;
     }
     loop {
-        let found = retry_during_outage(|| record::load(&call.runtime, id)).await?;
+        let found = retry_during_outage(&call.runtime, || record::load(&call.runtime, id)).await?;
         let task = found.ok_or_else(access::not_found)?.task;
         // A task that failed before its work began is reported as an error, so the client retries.
         let never_began =

@@ -6,4 +6,5 @@ pub(crate) mod extensions;
 
 pub(crate) mod hex;
 pub(crate) mod race;
+pub(crate) mod repeats;
 pub(crate) mod response;

@@ -3,6 +3,7 @@
 
 mod access;
 mod audience;
+mod crowds;
 mod delivery;
 mod emitting;
 mod grants;

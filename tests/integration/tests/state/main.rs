@@ -1,5 +1,6 @@
 //! What outlives a request: questions, handles, idempotency, subscriptions and tasks.
 
+mod background;
 mod confirmation;
 mod contract;
 mod fair_queue;

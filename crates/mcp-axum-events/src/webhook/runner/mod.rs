@@ -7,18 +7,17 @@ mod sending;
 use std::sync::Arc;
 use std::time::Duration;
 
-use mcp_axum::Error;
-use mcp_axum::host::Host;
-use mcp_axum::host::SignalWatch;
+use mcp_axum::host::{Backoff, SignalWatch, warn_repeated};
 use mcp_axum::store::record::owner_of;
-use tokio::sync::Semaphore;
+use mcp_axum::{Error, Principal};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
-use super::Webhooks;
 use super::client::AttemptResult;
 use super::record::{SealedFields, WebhookKey, WebhookRecord};
 use super::retry_queue::RetryQueue;
+use super::{LONGEST_PAUSE, Webhooks};
 use crate::audience::StreamPair;
 use crate::log::{Cursors, LogReader};
 use crate::subscriber::Subscriber;
@@ -30,7 +29,9 @@ const MOST_CONCURRENT: usize = 8;
 const SPARE: usize = 32;
 /// Before a send, the record is read again if the copy in memory is older than this.
 const RECORD_MAX_AGE: Duration = Duration::from_secs(2);
-const RETRY: Duration = Duration::from_secs(1);
+/// The idle subscriptions that an instance checks in one `recheck_time`. Any other is checked when
+/// its turn comes, or before it is next sent something.
+const IDLE_RECHECKS: u32 = 120;
 /// How long a shutdown waits for the attempts that are on their way.
 const LAST_ATTEMPTS: Duration = Duration::from_secs(1);
 
@@ -47,6 +48,8 @@ pub(super) struct Runner {
     retry_queue: RetryQueue,
     attempts: JoinSet<(u64, AttemptResult)>,
     spare: Arc<Semaphore>,
+    /// A spare permit that it has waited for.
+    reserved: Option<OwnedSemaphorePermit>,
     /// What has happened since the record was written.
     unsaved: record_sync::Unsaved,
     changed: SignalWatch,
@@ -72,32 +75,29 @@ impl<E: Into<Error>> From<E> for Interruption {
 }
 
 impl Runner {
+    /// `changed` has watched the record since before it was read.
     pub(super) async fn new(
         webhooks: Arc<Webhooks>,
         key: WebhookKey,
         stored: WebhookRecord,
         terms: SealedFields,
+        who: &Principal,
+        streams: &StreamPair,
+        changed: SignalWatch,
     ) -> Result<Self, Error> {
-        let who = Host::restore_principal(terms.principal.clone());
-        let who = who.ok_or_else(|| Error::internal("a webhook's principal is unreadable"))?;
-        let (host, kind) = (
-            &webhooks.host,
-            webhooks.event_types.get(stored.event.as_str()),
-        );
-        let audience = kind.map(|kind| kind.rules.audience).unwrap_or_default();
-        let streams = StreamPair::new(&stored.event, audience, Some(&who));
         let spare = async { Arc::new(Semaphore::new(SPARE)) };
         Ok(Self {
-            spare: webhooks.spare.get_with(*owner_of(Some(&who)), spare).await,
-            cursors: webhooks.log.cursors(&streams).await?,
-            log_reader: LogReader::new(&webhooks.log, &streams, stored.position),
+            spare: webhooks.spare.get_with(*owner_of(Some(who)), spare).await,
+            cursors: webhooks.log.cursors(streams).await?,
+            log_reader: LogReader::new(&webhooks.log, streams, stored.position),
             retry_queue: RetryQueue::new(webhooks.limits.retry_time),
             attempts: JoinSet::new(),
+            reserved: None,
             unsaved: record_sync::Unsaved::after(&stored.status),
-            changed: host.watch(&key.digest()),
-            revoked: host.watch_revocation(&who),
+            changed,
+            revoked: None,
             subscriber: None,
-            read_at: None,
+            read_at: Some(Instant::now()),
             saved_at: None,
             recheck_at: Instant::now(),
             terms: Arc::new(terms),
@@ -117,14 +117,20 @@ impl Runner {
             })
             .await;
             self.attempts.abort_all();
-            let _ = self.save(true).await;
+            if self.save_at(Instant::now()).is_some() {
+                let _ = self.save(false).await;
+            }
         }
     }
 
     async fn deliver(&mut self) {
+        let mut backoff = Backoff::up_to(LONGEST_PAUSE);
         loop {
             let error = match self.step().await {
-                Ok(()) => continue,
+                Ok(()) => {
+                    backoff.reset();
+                    continue;
+                }
                 Err(Interruption::Lost) => return,
                 Err(Interruption::Failed(error)) => error,
                 Err(Interruption::Terminated(why)) => match self.terminate(&why).await {
@@ -132,10 +138,13 @@ impl Runner {
                     _ => return,
                 },
             };
-            let subscription = self.key.id();
-            tracing::warn!(subscription, ?error, "a webhook is held up; trying again");
+            warn_repeated(
+                "a webhook is held up; trying again",
+                &(self.key.id(), error),
+            );
             self.read_at = None;
-            sleep(RETRY).await;
+            backoff.wait().await;
+            self.webhooks.host.background().store_is_up().await;
         }
     }
 
@@ -143,10 +152,13 @@ impl Runner {
         self.stored.status.is_suspended || self.unsaved.suspends
     }
 
+    fn has_room_to_send(&self) -> bool {
+        !self.is_suspended() && self.attempts.len() < MOST_CONCURRENT
+    }
+
     fn may_send(&self) -> bool {
-        let has_spare =
-            || self.attempts.len() < MOST_CONCURRENT && self.spare.available_permits() > 0;
-        !self.is_suspended() && (self.attempts.is_empty() || has_spare())
+        let has_spare = self.reserved.is_some() || self.spare.available_permits() > 0;
+        self.has_room_to_send() && (self.attempts.is_empty() || has_spare)
     }
 
     /// When the next attempt can start, if one waits.
@@ -160,23 +172,49 @@ impl Runner {
             self.save(false).await?;
         }
         let is_sending = self.send_at().is_some_and(|at| at <= Instant::now());
-        if self
-            .read_at
-            .is_none_or(|at| is_sending && at.elapsed() > RECORD_MAX_AGE)
-            || self.recheck_at <= now
-            || self.stored.time_left().is_zero()
-        {
+        let is_outdated = |at: Instant| at.elapsed() > RECORD_MAX_AGE || self.recheck_at <= now;
+        let must_reload = self.read_at.is_none_or(|at| is_sending && is_outdated(at))
+            || self.stored.time_left().is_zero();
+        if must_reload {
             self.reload().await?;
         }
-        self.check_access().await?;
+        if must_reload || is_sending || self.subscriber.is_none() {
+            self.check_access().await?;
+        }
         if is_sending {
             self.send_due();
         }
+        self.reserved = None;
+        self.wait().await
+    }
+
+    /// Waits for the next thing to do.
+    async fn wait(&mut self) -> Result<(), Interruption> {
         let now = Instant::now();
-        let times = [self.send_at(), self.save_at(now), Some(self.recheck_at)];
+        let times = [self.send_at(), self.save_at(now)];
         let wake_at =
             (times.into_iter().flatten()).fold(now + self.stored.time_left(), Instant::min);
-        let may_read = self.retry_queue.has_room() && !self.is_suspended();
+        let is_suspended = self.is_suspended();
+        let may_read = self.retry_queue.has_room() && !is_suspended;
+        let lacks_spare = self.has_room_to_send() && !self.may_send();
+        let (due, spare) = (self.retry_queue.next_due(), self.spare.clone());
+        let spare = async {
+            sleep_until(due.filter(|_| lacks_spare)?).await;
+            spare.acquire_owned().await.ok()
+        };
+        let (webhooks, recheck_at) = (self.webhooks.clone(), self.recheck_at);
+        let idle_turn = async {
+            sleep_until(recheck_at).await;
+            let _turn = webhooks.idle_turns.lock().await;
+            sleep(webhooks.limits.recheck_time / IDLE_RECHECKS).await;
+        };
+        // A gap on the bus reaches every runner, and only a suspended one has no other way to notice a refresh.
+        let changed = async {
+            match is_suspended {
+                true => self.changed.stale(Duration::MAX).await,
+                false => self.changed.signalled().await,
+            }
+        };
         let revoked = async {
             match &mut self.revoked {
                 Some(watch) => watch.signalled().await,
@@ -186,14 +224,16 @@ impl Runner {
         tokio::select! {
             biased;
             () = revoked => self.read_at = None,
-            () = self.changed.stale(Duration::MAX) => self.read_at = None,
+            () = changed => self.read_at = None,
             Some(ended) = self.attempts.join_next() => {
                 // Another runner starts from the saved position.
                 let (position, outcome) = ended.map_err(|_| Interruption::Lost)?;
                 self.settle(position, outcome);
             }
             batch = self.log_reader.peek(), if may_read => self.take(batch?).await?,
+            Some(permit) = spare => self.reserved = Some(permit),
             () = sleep_until(wake_at) => {}
+            () = idle_turn => self.read_at = None,
         }
         Ok(())
     }

@@ -4,26 +4,31 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use mcp_axum::host::Host;
-use mcp_axum::store::Write;
+use mcp_axum::store::Change;
 use mcp_axum::store::record::now_ms;
 use serde_json::json;
 use tokio::time::{Instant, sleep};
 
-use super::{Interruption, RETRY, Runner};
+use super::{Interruption, Runner};
 use crate::subscriber::Subscriber;
 use crate::webhook::client::{AttemptResult, control_id};
-use crate::webhook::record::{DeliveryStatus, FailureKind, WebhookRecord};
+use crate::webhook::record::{DeliveryStatus, FailureKind, WebhookRecord, table};
 use crate::wire::EventsError;
 
 /// How often the outcome of attempts is saved. A kill repeats the deliveries since then.
 const SAVE: Duration = Duration::from_secs(1);
 /// The same for a position that has only passed over events.
 const SAVE_POSITION: Duration = Duration::from_secs(30);
+/// The pause before the notice of a termination is sent again.
+const RETRY: Duration = Duration::from_secs(1);
 
 /// Delivery results that are not in the record yet. A refresh clears the record's two flags, so a
 /// runner only ever sets them.
+#[derive(Clone, Copy)]
 pub(super) struct Unsaved {
     pub(super) has_outcome: bool,
+    /// Whether it has read events. A position that has passed none is not worth a write.
+    pub(super) has_read: bool,
     pub(super) suspends: bool,
     pub(super) has_missed: bool,
     pub(super) delivered_at_ms: Option<u64>,
@@ -34,6 +39,7 @@ impl Unsaved {
     pub(super) fn after(status: &DeliveryStatus) -> Self {
         Self {
             has_outcome: false,
+            has_read: false,
             suspends: false,
             has_missed: false,
             delivered_at_ms: status.delivered_at_ms,
@@ -66,7 +72,7 @@ impl Runner {
                 Duration::ZERO
             } else if self.unsaved.has_outcome {
                 SAVE
-            } else if self.settled_to() != self.stored.position {
+            } else if self.unsaved.has_read && self.settled_to() != self.stored.position {
                 SAVE_POSITION
             } else {
                 return None;
@@ -74,15 +80,48 @@ impl Runner {
         Some(self.saved_at.map_or(now, |at| at + pause))
     }
 
-    /// Reads the record again, applies what a refresh has changed, and gives its version.
-    pub(super) async fn reload(&mut self) -> Result<i64, Interruption> {
-        let (host, started) = (&self.webhooks.host, Instant::now());
-        let found = WebhookRecord::read(host, &self.key).await?;
-        let is_ours = |(found, _): &(WebhookRecord, i64)| {
-            (&found.salt, &found.lease) == (&self.stored.salt, &self.stored.lease)
-                && !found.time_left().is_zero()
+    /// Reads the record again, and applies what a refresh has changed.
+    pub(super) async fn reload(&mut self) -> Result<(), Interruption> {
+        self.update(|_| Change::Keep).await
+    }
+
+    pub(super) async fn save(&mut self, releases: bool) -> Result<(), Interruption> {
+        let (position, unsaved) = (self.settled_to(), self.unsaved);
+        let saved = move |found: &WebhookRecord| {
+            let mut next = found.clone();
+            next.position = position;
+            next.status.is_suspended |= unsaved.suspends;
+            next.status.has_missed |= unsaved.has_missed;
+            next.status.delivered_at_ms = unsaved.delivered_at_ms;
+            next.status.failure = unsaved.failure;
+            next.lease.take_if(|_| releases);
+            next
         };
-        let (found, version) = found.filter(is_ours).ok_or(Interruption::Lost)?;
+        self.update(|found| Change::Put(saved(found), found.time_left()))
+            .await?;
+        self.stored = saved(&self.stored);
+        (self.unsaved, self.saved_at) = (Unsaved::after(&self.stored.status), Some(Instant::now()));
+        Ok(())
+    }
+
+    /// Changes the record if it is still this runner's, and keeps it as it was before the change.
+    async fn update(
+        &mut self,
+        change: impl Fn(&WebhookRecord) -> Change<WebhookRecord>,
+    ) -> Result<(), Interruption> {
+        let (host, ours) = (&self.webhooks.host, (&self.stored.salt, &self.stored.lease));
+        let is_ours = |found: &WebhookRecord| {
+            (&found.salt, &found.lease) == ours && !found.time_left().is_zero()
+        };
+        let updating = table(host).update(&self.key.0, |found| {
+            let found = found.filter(is_ours);
+            Ok((found.as_ref().map_or(Change::Keep, &change), found))
+        });
+        let found = host
+            .background()
+            .run(updating)
+            .await?
+            .ok_or(Interruption::Lost)?;
         if found.sealed != self.stored.sealed {
             self.terms = Arc::new(found.terms(host, &self.key).ok_or(Interruption::Lost)?);
             self.subscriber = None;
@@ -90,28 +129,19 @@ impl Runner {
         if self.stored.status.is_suspended && !found.status.is_suspended {
             self.retry_queue.resume();
         }
-        (self.stored, self.read_at) = (found, Some(started));
-        Ok(version)
+        (self.stored, self.read_at) = (found, Some(Instant::now()));
+        Ok(())
     }
 
-    pub(super) async fn save(&mut self, releases: bool) -> Result<(), Interruption> {
-        loop {
-            let version = self.reload().await?;
-            let mut next = self.stored.clone();
-            next.position = self.settled_to();
-            next.status.is_suspended |= self.unsaved.suspends;
-            next.status.has_missed |= self.unsaved.has_missed;
-            next.status.delivered_at_ms = self.unsaved.delivered_at_ms;
-            next.status.failure = self.unsaved.failure;
-            next.lease.take_if(|_| releases);
-            if next
-                .write(&self.webhooks.host, &self.key, Some(version))
-                .await?
-            {
-                self.unsaved = Unsaved::after(&next.status);
-                (self.stored, self.saved_at) = (next, Some(Instant::now()));
-                return Ok(());
-            }
+    /// Runs one of the subscriber's checks. If the app has async ones, it takes its turn.
+    pub(super) async fn in_turn<T>(
+        &self,
+        subscriber: &Subscriber,
+        check: impl Future<Output = T>,
+    ) -> T {
+        match subscriber.has_checks() {
+            true => self.webhooks.host.background().run_check(check).await,
+            false => check.await,
         }
     }
 
@@ -135,7 +165,9 @@ impl Runner {
         };
         let (host, asked_at_ms) = (&self.webhooks.host, self.stored.asked_at_ms);
         let who = subscriber.who.as_ref().ok_or(Interruption::Lost)?;
-        if host.is_revoked(who, asked_at_ms).await? || (is_due && !subscriber.is_allowed().await?) {
+        if host.is_revoked(who, asked_at_ms).await?
+            || (is_due && !self.in_turn(&subscriber, subscriber.is_allowed()).await?)
+        {
             return Err(ended(EventsError::revoked()));
         }
         if is_due {
@@ -149,15 +181,14 @@ impl Runner {
     pub(super) async fn terminate(&mut self, why: &EventsError) -> Result<(), Interruption> {
         self.attempts.abort_all();
         let judged = self.stored.sealed.clone();
-        loop {
-            let delete = Write::delete(self.key.0.clone(), self.reload().await?);
-            // A refresh has given it new terms, which the next runner judges.
-            if self.stored.sealed != judged {
-                return self.save(true).await;
-            }
-            if self.webhooks.host.store().write(&delete).await? {
-                break;
-            }
+        let delete = |found: &WebhookRecord| match found.sealed == judged {
+            true => Change::Delete,
+            false => Change::Keep,
+        };
+        self.update(delete).await?;
+        // A refresh has given it new terms, which the next runner judges.
+        if self.stored.sealed != judged {
+            return self.save(true).await;
         }
         let (id, client) = (control_id("terminated"), &self.webhooks.client);
         let body = json!({"type": "terminated", "error": why.to_json()});

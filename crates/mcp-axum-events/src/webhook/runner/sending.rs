@@ -18,6 +18,7 @@ impl Runner {
         let Some(subscriber) = &self.subscriber else {
             return Ok(());
         };
+        self.unsaved.has_read = true;
         if let Some(position) = batch.gap {
             telemetry::gap(subscriber.name(), Mode::Webhook);
             self.retry_queue.push(position, None);
@@ -25,7 +26,7 @@ impl Runner {
         }
         for entry in batch.entries {
             let position = entry.position;
-            match subscriber.decide(&entry).await? {
+            match self.in_turn(subscriber, subscriber.decide(&entry)).await? {
                 Decision::Send => self.retry_queue.push(position, Some(entry)),
                 Decision::Skip => {}
                 Decision::Unreadable => {
@@ -40,7 +41,9 @@ impl Runner {
 
     pub(super) fn send_due(&mut self) {
         while self.may_send() {
-            let spare = (!self.attempts.is_empty()).then(|| self.spare.clone().try_acquire_owned());
+            let acquire = || self.spare.clone().try_acquire_owned();
+            let spare =
+                (!self.attempts.is_empty()).then(|| self.reserved.take().map_or_else(acquire, Ok));
             let Ok(spare) = spare.transpose() else { return };
             let Some((position, event)) = self.retry_queue.take_due() else {
                 return;

@@ -19,7 +19,10 @@ impl OutcomeWrite {
         let charge = runtime.usage.charge_for(write);
         let written = runtime.usage.write(self.account, write, charge).await;
         if let Err(error) = &written {
-            tracing::warn!(%error, "an idempotent call's outcome could not be recorded");
+            crate::util::repeats::warn_repeated(
+                "an idempotent call's outcome could not be recorded",
+                &error,
+            );
         }
         self.attempted.lock().take();
         written.is_ok()

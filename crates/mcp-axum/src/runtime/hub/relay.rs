@@ -4,29 +4,32 @@
 //! anything may have changed. A signal is `signal SENDER DIGEST`.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use futures_util::StreamExt;
 use tokio::runtime::Handle;
-use tokio::sync::{OnceCell, watch};
-use tokio::time::sleep;
+use tokio::sync::watch;
+
 use tokio_util::sync::CancellationToken;
 
 use super::{Topic, Watchers};
+use crate::runtime::Backoff;
 use crate::store::{Bus, BusStream, StoreError, Transaction};
 use crate::util::digest::{self, Digest};
 use crate::util::hex;
+use crate::util::repeats::warn_repeated;
 
 /// This many topics fit in the 4,096 bytes of a message.
 const TOPICS_PER_MESSAGE: usize = 60;
 /// Past this many unsent topics, the other instances are told to refresh everything.
 const MOST_UNSENT: usize = 10_000;
-const RETRY: Duration = Duration::from_millis(500);
+const LONGEST_PAUSE: Duration = Duration::from_millis(500);
 
 pub(super) struct Relay {
     link: Arc<BusConnection>,
-    listening: OnceCell<()>,
+    /// Fires when the first attempt to subscribe has ended.
+    listening: OnceLock<CancellationToken>,
     /// Used when an update is published from a thread that has no async runtime.
     runtime: Option<Handle>,
 }
@@ -57,7 +60,7 @@ impl Relay {
         };
         Self {
             link: Arc::new(link),
-            listening: OnceCell::new(),
+            listening: OnceLock::new(),
             runtime: Handle::try_current().ok(),
         }
     }
@@ -114,15 +117,24 @@ impl Relay {
     /// Starts to receive, at first use. A bus that is down delays this once and fails nothing,
     /// because every watcher is refreshed when it comes back.
     pub(super) async fn listen(&self) {
-        let start = async || {
-            let (link, first) = (self.link.clone(), self.link.bus.subscribe().await);
-            tokio::spawn(async move {
-                link.dropped
-                    .run_until_cancelled(link.receive_all(first))
-                    .await
-            });
+        // In a task, so that a caller who hangs up does not make the next one start again.
+        let start = || {
+            let (link, tried) = (self.link.clone(), CancellationToken::new());
+            let trying = tried.clone().drop_guard();
+            let receiving = async move {
+                let first = link.bus.subscribe().await;
+                drop(trying);
+                link.receive_all(first).await;
+            };
+            tokio::spawn(
+                self.link
+                    .dropped
+                    .clone()
+                    .run_until_cancelled_owned(receiving),
+            );
+            tried
         };
-        self.listening.get_or_init(start).await;
+        self.listening.get_or_init(start).cancelled().await;
     }
 }
 
@@ -135,11 +147,15 @@ impl Drop for Relay {
 impl BusConnection {
     async fn send_all(self: Arc<Self>) {
         while let Some(message) = self.next_message() {
+            let mut backoff = Backoff::up_to(LONGEST_PAUSE);
             while let Err(error) = self.bus.publish(&message).await {
-                tracing::warn!(%error, "an update could not be sent to the other instances; trying again");
+                warn_repeated(
+                    "an update could not be sent to the other instances; trying again",
+                    &error,
+                );
                 if self
                     .dropped
-                    .run_until_cancelled(sleep(RETRY))
+                    .run_until_cancelled(backoff.wait())
                     .await
                     .is_none()
                 {
@@ -171,18 +187,21 @@ impl BusConnection {
     }
 
     async fn receive_all(&self, mut subscribed: Result<BusStream, StoreError>) {
+        let mut backoff = Backoff::up_to(LONGEST_PAUSE);
         loop {
             match subscribed {
                 Ok(mut messages) => {
+                    backoff.reset();
                     while let Some(message) = messages.next().await {
                         self.receive(&message);
                     }
                 }
-                Err(error) => {
-                    tracing::warn!(%error, "updates from the other instances cannot be received; trying again")
-                }
+                Err(error) => warn_repeated(
+                    "updates from the other instances cannot be received; trying again",
+                    &error,
+                ),
             }
-            sleep(RETRY).await;
+            backoff.wait().await;
             subscribed = self.bus.subscribe().await;
             if subscribed.is_ok() {
                 self.watchers.refresh_all();

@@ -59,7 +59,10 @@ impl Permit {
             }
             Ok(Admission::TooFast(wait)) => return Err(quotas.too_fast(wait)),
             Err(error) => {
-                tracing::warn!(%error, "the shared quotas failed; this instance counts alone");
+                crate::util::repeats::warn_repeated(
+                    "the shared quotas failed; this instance counts alone",
+                    &error,
+                );
             }
         }
         Ok(())

@@ -9,7 +9,8 @@ use tokio::time::{Instant, sleep};
 
 use super::{Account, AccountUsage, State, Tally, Usage};
 use crate::error::Error;
-use crate::store::{self, Format, Write};
+use crate::store::{Change, Format, Table};
+use crate::util::repeats::warn_repeated;
 
 const TICK: Duration = Duration::from_secs(1);
 /// An account that is in use is merged this often, and at the next tick once its unmerged part is
@@ -24,20 +25,14 @@ struct UsageRecord {
     tally: Tally,
 }
 
-fn key(account: Account) -> String {
-    format!("usage:{}", account.to_hex())
-}
-
 impl Usage {
-    /// The account's record, and its version.
-    pub(super) async fn read(&self, account: Account) -> Result<(Tally, Option<i64>), Error> {
-        Ok(match self.store.get(&key(account)).await? {
-            Some(record) => (
-                store::decode::<UsageRecord>(&record)?.tally,
-                Some(record.version),
-            ),
-            None => Default::default(),
-        })
+    fn table(&self) -> Table<'_, UsageRecord> {
+        Table::new(&*self.store, "usage:")
+    }
+
+    pub(super) async fn read(&self, account: Account) -> Result<Tally, Error> {
+        let row = self.table().get(&account.to_hex()).await?;
+        Ok(row.map(|row| row.value.tally).unwrap_or_default())
     }
 
     pub(super) fn start_merger(self: &Arc<Self>, state: &mut State) {
@@ -78,10 +73,10 @@ impl Usage {
     async fn merge_each(&self, accounts: impl IntoIterator<Item = Account>) {
         for account in accounts {
             let _alone = self.merging.lock().await;
-            if let Err(error) = self.merge(account).await {
-                tracing::warn!(
-                    ?error,
-                    "a principal's use of the store could not be recorded"
+            if let Err(error) = self.background.run(self.merge(account)).await {
+                warn_repeated(
+                    "a principal's use of the store could not be recorded",
+                    &error,
                 );
                 return;
             }
@@ -113,24 +108,21 @@ impl Usage {
     }
 
     async fn add_to_record(&self, account: Account, own: &Tally) -> Result<Tally, Error> {
-        loop {
-            let ((mut tally, version), now) = (self.read(account).await?, self.now());
+        let add = |found: Option<UsageRecord>| {
+            let (mut tally, now) = (found.map(|it| it.tally).unwrap_or_default(), self.now());
             if own.end().is_none() {
-                return Ok(tally);
+                return Ok((Change::Keep, tally));
             }
             own.charges().for_each(|charge| tally.add(charge));
             tally.forget_expired(now);
             let lifetime = Duration::from_secs(tally.end().map_or(1, |end| end - now));
-            let stored = UsageRecord {
+            let record = UsageRecord {
                 format: Format,
-                tally,
+                tally: tally.clone(),
             };
-            let json = serde_json::to_vec(&stored).map_err(Error::internal)?;
-            let write = Write::put(key(account), version, json, lifetime);
-            if self.store.write(&write).await? {
-                return Ok(stored.tally);
-            }
-        }
+            Ok((Change::Put(record, lifetime), tally))
+        };
+        self.table().update(&account.to_hex(), add).await
     }
 }
 

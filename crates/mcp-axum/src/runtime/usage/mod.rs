@@ -17,6 +17,7 @@ use tally::Tally;
 pub(crate) use tally::{Account, Charge};
 use tokio::time::Instant;
 
+use super::Background;
 use crate::config::Settings;
 use crate::error::{Error, Retry};
 use crate::store::{Store, StoreError, Write};
@@ -27,6 +28,7 @@ const SMALL: i64 = 4096;
 
 pub(crate) struct Usage {
     store: Arc<dyn Store>,
+    background: Background,
     most_bytes: i64,
     most_records: i64,
     /// On a store of a fixed size: the bytes past which even running work cannot add to an account.
@@ -69,7 +71,11 @@ impl AccountUsage {
 }
 
 impl Usage {
-    pub(crate) fn new(settings: &Settings, store: Arc<dyn Store>) -> Arc<Self> {
+    pub(crate) fn new(
+        settings: &Settings,
+        store: Arc<dyn Store>,
+        background: Background,
+    ) -> Arc<Self> {
         let signed = |limit: u64| i64::try_from(limit).unwrap_or(i64::MAX);
         let limits = &settings.limits;
         let size = store.capacity().bytes;
@@ -85,6 +91,7 @@ impl Usage {
             exempt: (!settings.policy.authenticates).then(|| Account::of(None)),
             epoch: (Duration::from_millis(clock::now_ms()), Instant::now()),
             store,
+            background,
             state: Mutex::default(),
             merging: tokio::sync::Mutex::default(),
         })
@@ -126,7 +133,7 @@ impl Usage {
         let (bytes, records) = match known {
             Some(total) => total,
             None => {
-                let (stored, _) = self.read(account).await?;
+                let stored = self.read(account).await?;
                 self.touch(account, |counts| {
                     counts.merged.get_or_insert(stored);
                     counts.total(now)

@@ -217,8 +217,10 @@ impl Claim {
     /// Leaves the job for any instance. With `not_counted`, this run uses up no attempt.
     pub(crate) async fn release(&self, runtime: &Runtime, not_counted: bool) -> Result<(), Error> {
         let free = Self::new(NOBODY, self.id());
-        crate::runtime::retry_during_outage(|| self.pass(runtime, &free, -i32::from(not_counted)))
-            .await?;
+        crate::runtime::retry_during_outage(runtime, || {
+            self.pass(runtime, &free, -i32::from(not_counted))
+        })
+        .await?;
         runtime.hub.publish(Topic::jobs());
         Ok(())
     }

@@ -95,18 +95,19 @@ impl JobRun {
         claim: &Claim,
         transactional: bool,
     ) -> Result<Option<Outcome>, Error> {
-        let (state, _) = retry_during_outage(|| claim.read(&call.runtime)).await?;
+        let (state, _) = retry_during_outage(&call.runtime, || claim.read(&call.runtime)).await?;
         if let Some(result) = state.result {
             let result: ToolResult = serde_json::from_str(result.get()).map_err(Error::internal)?;
             return Ok(Some(result.into()));
         }
         if let Some(key) = call.unit().key()
-            && let Some(other) = retry_during_outage(|| hold_key(call, claim, key)).await?
+            && let Some(other) =
+                retry_during_outage(&call.runtime, || hold_key(call, claim, key)).await?
         {
             return replay(&other.into_recorded()?).map(Some);
         }
         if transactional {
-            retry_during_outage(|| call.unit().open_transaction()).await?;
+            retry_during_outage(&call.runtime, || call.unit().open_transaction()).await?;
         }
         Ok(None)
     }
@@ -135,7 +136,7 @@ impl JobRun {
         };
         unit.finish(verdict).await?;
         if result.is_some() {
-            retry_during_outage(|| {
+            retry_during_outage(&call.runtime, || {
                 claim.update(&call.runtime, |state| state.result.clone_from(&result))
             })
             .await?;

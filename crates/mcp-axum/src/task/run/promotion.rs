@@ -9,6 +9,7 @@ use crate::error::Error;
 use crate::runtime::{FinalWrite, LARGEST_RETRIED, Lease, Permit, Runtime, write_until_stored};
 use crate::task::record::job::Claim;
 use crate::task::record::{self, RunBy, TaskRecord};
+use crate::util::repeats::warn_repeated;
 use crate::wire::Outcome;
 
 /// A stored task that waits for its runner.
@@ -110,7 +111,7 @@ impl EndWrite {
         record::update(runtime, &self.id, end)
             .await
             .inspect_err(|error| {
-                tracing::warn!(?error, "a task's end could not be stored; trying again")
+                warn_repeated("a task's end could not be stored; trying again", error)
             })
             .is_ok()
     }
