@@ -7,8 +7,10 @@ use axum::response::Response;
 use http::StatusCode;
 use mcp_axum::Error;
 use mcp_axum::host::Host;
-use mcp_axum::store::Store;
 use mcp_axum::store::record::bounded;
+use mcp_axum::store::{Store, Table};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 use crate::refusal::over_quota;
 use crate::replay::Budget;
@@ -54,6 +56,13 @@ impl Server {
 
     pub(crate) fn store(&self) -> &dyn Store {
         &**self.host.store()
+    }
+
+    pub(crate) fn table<'a, T: Serialize + DeserializeOwned>(
+        &'a self,
+        prefix: &'a str,
+    ) -> Table<'a, T> {
+        Table::new(self.store(), prefix)
     }
 
     /// How long a session's record lasts after a write. Not every request reads it, and not every

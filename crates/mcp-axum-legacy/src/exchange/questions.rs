@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use http::StatusCode;
 use mcp_axum::Error;
-use mcp_axum::store::Write;
-use mcp_axum::store::record::{Format, decode};
+use mcp_axum::store::record::Format;
+use mcp_axum::store::{Change, Table};
 use mcp_axum_protocol::code;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -36,8 +36,12 @@ pub(super) struct Questions<'a> {
     open: Vec<String>,
 }
 
+fn records(session: &Session) -> Table<'_, Record> {
+    session.server.table("question:")
+}
+
 fn key(session: &Session, id: &str) -> String {
-    format!("question:{}:{id}", session.name())
+    format!("{}:{id}", session.name())
 }
 
 impl<'a> Questions<'a> {
@@ -84,12 +88,10 @@ impl<'a> Questions<'a> {
     async fn send(&mut self, mut request: Object) -> Result<String, Error> {
         let (session, id) = (self.session, random::<ID_BYTES>());
         codec::question(&mut request, &id, session.revision())?;
-        let (empty, lifetime) = (
-            json::text(&Record::default()),
-            session.server.host.input_time(),
-        );
-        let write = Write::put(key(session, &id), None, empty.into(), lifetime);
-        session.server.store().write(&write).await?;
+        let (key, lifetime) = (key(session, &id), session.server.host.input_time());
+        records(session)
+            .insert(&key, &Record::default(), lifetime)
+            .await?;
         self.open.push(id.clone());
         request.extend(json::message().with("id", &id));
         if self.sink.streams()
@@ -107,10 +109,12 @@ impl<'a> Questions<'a> {
         let (session, key) = (self.session, key(self.session, id));
         let mut answered = session.watch(Signal::Answered(id));
         let mut response = loop {
-            // A person may think for longer than the store is away.
-            if let Ok(Some(record)) = session.server.store().get(&key).await
-                && let Some(response) = decode::<Record>(&record)?.response
-            {
+            let response = match records(session).get(&key).await {
+                // A person may think for longer than the store is away.
+                Err(error) if error.retry_after().is_some() => None,
+                found => found?.and_then(|row| row.value.response),
+            };
+            if let Some(response) = response {
                 break response;
             }
             answered.stale(POLL).await;
@@ -143,7 +147,7 @@ impl<'a> Questions<'a> {
 
     async fn forget(&self, id: &str) {
         // If this fails, the record expires.
-        let _ = self.session.delete(&key(self.session, id)).await;
+        let _ = records(self.session).remove(&key(self.session, id)).await;
     }
 }
 
@@ -158,21 +162,16 @@ pub(super) async fn deliver(session: &Session, response: &Object) -> Result<(), 
     let Some(id) = response.get("id").filter(is_ours) else {
         return Ok(());
     };
-    let (store, key) = (session.server.store(), key(session, &id));
-    let Some(stored) = store.get(&key).await? else {
-        return Ok(());
+    let answer = |found: Option<Record>| {
+        Ok(match found {
+            Some(mut record) if record.response.is_none() => {
+                record.response = Some(response.clone());
+                (Change::Put(record, session.server.host.input_time()), true)
+            }
+            _ => (Change::Keep, false),
+        })
     };
-    let mut record: Record = decode(&stored)?;
-    if record.response.replace(response.clone()).is_none() {
-        let (value, lifetime) = (json::text(&record), session.server.host.input_time());
-        store
-            .write(&Write::put(
-                key,
-                Some(stored.version),
-                value.into(),
-                lifetime,
-            ))
-            .await?;
+    if records(session).update(&key(session, &id), answer).await? {
         session.hint(Signal::Answered(&id)).await;
     }
     Ok(())

@@ -4,25 +4,31 @@ use std::time::Duration;
 
 use http::StatusCode;
 use mcp_axum::Error;
-use mcp_axum::store::record::{Format, decode};
-use mcp_axum::store::{Record, Write};
+use mcp_axum::store::record::Format;
+use mcp_axum::store::{Change, Row, Table};
 use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 
-use crate::json;
 use crate::refusal::over_quota;
 use crate::session::{Session, Signal};
 
 const POLL: Duration = Duration::from_secs(1);
 
 #[derive(Default, Serialize, Deserialize)]
-struct Queue {
+pub(super) struct Queue {
     format: Format<1>,
     messages: Vec<String>,
 }
 
-fn key(session: &Session) -> String {
-    format!("queue:{}", session.name())
+impl Queue {
+    fn is_full(&self, session: &Session) -> bool {
+        self.messages.iter().map(String::len).sum::<usize>() >= session.server.limits.queue_size
+    }
+}
+
+/// By the name of the session.
+fn queues(session: &Session) -> Table<'_, Queue> {
+    session.server.table("queue:")
 }
 
 pub(super) fn full(session: &Session) -> Error {
@@ -34,16 +40,13 @@ pub(super) fn full(session: &Session) -> Error {
 pub(super) async fn with_room(
     session: &Session,
     patience: Duration,
-) -> Result<Option<Record>, Error> {
-    let (limit, deadline) = (session.server.limits.queue_size, Instant::now() + patience);
+) -> Result<Option<Row<Queue>>, Error> {
+    let deadline = Instant::now() + patience;
     let mut drained = session.watch(Signal::Drained);
     loop {
-        let record = session.server.store().get(&key(session)).await?;
-        if record
-            .as_ref()
-            .is_none_or(|record| record.value.len() < limit)
-        {
-            return Ok(record);
+        let found = queues(session).get(session.name()).await?;
+        if found.as_ref().is_none_or(|row| !row.value.is_full(session)) {
+            return Ok(found);
         }
         if Instant::now() >= deadline {
             return Err(full(session));
@@ -60,33 +63,28 @@ pub(super) async fn push(
     if messages.is_empty() {
         return Ok(());
     }
-    loop {
-        let record = with_room(session, patience).await?;
-        // Nothing would take a queue from a session that has ended.
-        session.renew().await?;
-        let mut queue: Queue = record.as_ref().map(decode).transpose()?.unwrap_or_default();
+    let found = with_room(session, patience).await?;
+    // Nothing would take a queue from a session that has ended.
+    session.renew().await?;
+    let append = |queue: Option<Queue>| {
+        let mut queue = queue.unwrap_or_default();
         queue.messages.extend_from_slice(&messages);
-        let (expected, lifetime) = (
-            record.map(|record| record.version),
-            session.server.limits.idle_time,
-        );
-        let write = Write::put(key(session), expected, json::text(&queue).into(), lifetime);
-        if session.server.store().write(&write).await? {
-            session.hint(Signal::Queued).await;
-            return Ok(());
-        }
-    }
+        Ok((Change::Put(queue, session.server.limits.idle_time), ()))
+    };
+    queues(session)
+        .update_from(session.name(), found, append)
+        .await?;
+    session.hint(Signal::Queued).await;
+    Ok(())
 }
 
 pub(super) async fn take(session: &Session) -> Result<Vec<String>, Error> {
-    let (store, key) = (session.server.store(), key(session));
-    while let Some(record) = store.get(&key).await? {
-        if store.write(&Write::delete(&key, record.version)).await? {
-            if record.value.len() >= session.server.limits.queue_size {
-                session.hint(Signal::Drained).await;
-            }
-            return Ok(decode::<Queue>(&record)?.messages);
-        }
+    let queue = queues(session)
+        .remove(session.name())
+        .await?
+        .unwrap_or_default();
+    if queue.is_full(session) {
+        session.hint(Signal::Drained).await;
     }
-    Ok(Vec::new())
+    Ok(queue.messages)
 }

@@ -18,8 +18,8 @@ pub(crate) use activity::{Activity, Busy};
 pub(crate) use cache::Cache;
 use http::StatusCode;
 use mcp_axum::host;
-use mcp_axum::store::Write;
-use mcp_axum::store::record::{decode, digest, owner_of};
+use mcp_axum::store::record::{digest, owner_of};
+use mcp_axum::store::{Change, Row, Table};
 use mcp_axum::{Error, Principal};
 pub(crate) use revoke::end_all_of;
 pub(crate) use roster::Turns;
@@ -76,6 +76,18 @@ impl Snapshot {
         state.client = Some(Client::default());
         Self::new(Name::default(), state, None)
     }
+}
+
+impl Server {
+    /// By `OWNER:NAME`.
+    fn sessions(&self) -> Table<'_, State> {
+        self.table(PREFIX)
+    }
+}
+
+/// The prefix under which an owner's sessions go by their names.
+fn prefix_of(owner: &str) -> String {
+    [PREFIX, owner, ":"].concat()
 }
 
 impl Session {
@@ -190,7 +202,11 @@ impl Session {
 
     /// Reads the session, and starts its idle time again.
     pub(crate) async fn renew(&self) -> Result<State, Error> {
-        let (state, version) = self.read().await?;
+        let found = self.server.sessions().get(&self.key()).await?;
+        let Row {
+            value: state,
+            version,
+        } = found.ok_or_else(refusal::no_session)?;
         if self.server.renewals.add(self.name()) == 1 {
             // A request should not wait for the store's one writer, which may be its own call.
             let (session, state) = (self.clone(), state.clone());
@@ -214,47 +230,33 @@ impl Session {
         &self,
         mut change: impl FnMut(&mut State) -> Result<(), Error>,
     ) -> Result<State, Error> {
-        loop {
-            let (mut state, version) = self.read().await?;
+        let change = |found: Option<State>| {
+            let mut state = found.ok_or_else(refusal::no_session)?;
             change(&mut state)?;
-            if self.write(Some(version), &state).await? {
-                return Ok(state);
-            }
-        }
+            self.check_size(&state)?;
+            Ok((
+                Change::Put(state.clone(), self.server.session_lifetime()),
+                state,
+            ))
+        };
+        self.server.sessions().update(&self.key(), change).await
     }
 
     /// Deletes the session, cancels its calls and closes its streams.
     pub(crate) async fn end(&self) -> Result<(), Error> {
-        self.delete(&self.key()).await?;
+        self.server.sessions().remove(&self.key()).await?;
         self.hint(Signal::Ended).await;
         self.edit_roster(|all, name| all.remove(name)).await;
         Ok(())
     }
 
-    /// Deletes a record, whatever its version.
-    pub(crate) async fn delete(&self, key: &str) -> Result<(), Error> {
-        let store = self.server.store();
-        while let Some(record) = store.get(key).await? {
-            if store.write(&Write::delete(key, record.version)).await? {
-                break;
-            }
-        }
-        Ok(())
-    }
-
-    async fn read(&self) -> Result<(State, i64), Error> {
-        let record = self.server.store().get(&self.key()).await?;
-        let record = record.ok_or_else(refusal::no_session)?;
-        Ok((decode(&record)?, record.version))
-    }
-
     async fn write(&self, expected: Option<i64>, state: &State) -> Result<bool, Error> {
-        let (value, lifetime) = (self.encode(state)?, self.server.session_lifetime());
-        let write = Write::put(self.key(), expected, value.into(), lifetime);
+        let (sessions, lifetime) = (self.server.sessions(), self.server.session_lifetime());
+        let write = sessions.put(&self.key(), expected, state, lifetime)?;
         Ok(self.server.store().write(&write).await?)
     }
 
-    fn encode(&self, state: &State) -> Result<String, Error> {
+    fn check_size(&self, state: &State) -> Result<(), Error> {
         let (value, limit) = (json::text(state), self.server.limits.session_size);
         // A full session must still be able to open its stream.
         if value.len() - json::text(&state.listener).len() > limit {
@@ -265,15 +267,16 @@ impl Session {
                 limit,
             ));
         }
-        Ok(value)
+        Ok(())
     }
 
-    fn owner_prefix(&self) -> String {
-        format!("{PREFIX}{}:", hex::encode(owner_of(self.who())))
+    fn owner(&self) -> String {
+        hex::encode(owner_of(self.who()))
     }
 
+    /// Its id among the [`sessions`](Server::sessions).
     fn key(&self) -> String {
-        self.owner_prefix() + self.name()
+        [&self.owner(), ":", self.name()].concat()
     }
 
     pub(crate) fn who(&self) -> Option<&Principal> {

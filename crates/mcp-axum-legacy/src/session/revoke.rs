@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use mcp_axum::{Error, Principal};
 
-use super::{Name, Session};
+use super::{Name, Session, State, prefix_of};
 use crate::Revision;
 use crate::server::Server;
 
@@ -12,16 +12,13 @@ const PAGE: usize = 256;
 
 pub(crate) async fn end_all_of(server: Arc<Server>, who: Principal) -> Result<(), Error> {
     let any = Session::named(&server, Some(&who), Name::default(), Revision::V2026_07_28);
-    let (prefix, mut after) = (any.owner_prefix(), String::new());
+    let (prefix, mut after) = (prefix_of(&any.owner()), String::new());
     loop {
-        let keys = server.store().keys(&prefix, &after, PAGE).await?;
-        for session in keys
-            .iter()
-            .filter_map(|key| any.sibling(&key[prefix.len()..]))
-        {
+        let names = server.table::<State>(&prefix).ids(&after, PAGE).await?;
+        for session in names.iter().filter_map(|name| any.sibling(name)) {
             session.end().await?;
         }
-        match keys.into_iter().nth(PAGE - 1) {
+        match names.into_iter().nth(PAGE - 1) {
             Some(last) => after = last,
             None => return Ok(()),
         }

@@ -5,12 +5,10 @@ use std::time::Duration;
 
 use http::StatusCode;
 use mcp_axum::Error;
-use mcp_axum::store::record::decode;
-
-use mcp_axum::store::Write;
+use mcp_axum::store::Change;
 
 use super::roster::Roster;
-use super::{PREFIX, Session, Signal, State};
+use super::{Session, Signal, State, prefix_of};
 use crate::Revision;
 use crate::refusal::over_quota;
 
@@ -19,6 +17,8 @@ const MOST_CANDIDATES: usize = 64;
 
 impl Session {
     pub(crate) async fn start(&self) -> Result<(), Error> {
+        // No session gives way to one that is too large to keep.
+        self.check_size(self.state())?;
         if self.server.limits.counts_sessions() {
             let mut roster = Roster::open(self).await?;
             let started = self.start_within_limits(&mut roster).await;
@@ -35,8 +35,6 @@ impl Session {
     }
 
     async fn start_within_limits(&self, roster: &mut Roster<'_>) -> Result<(), Error> {
-        // No session gives way to one that is too large to keep.
-        self.encode(self.state())?;
         // Counting first keeps a flood of refused sessions from writing theirs. Counting again
         // keeps those that race from passing the limit together.
         self.make_room(roster, 1).await?;
@@ -44,7 +42,7 @@ impl Session {
         roster.note_use(self.name());
         if let Err(error) = self.make_room(roster, 0).await {
             roster.remove(self.name());
-            self.delete(&self.key()).await?;
+            self.server.sessions().remove(&self.key()).await?;
             return Err(error);
         }
         Ok(())
@@ -76,15 +74,16 @@ impl Session {
         if self.server.activity.is_busy(name) {
             return Ok(false);
         }
-        let (store, key) = (self.server.store(), self.owner_prefix() + name);
-        let Some(record) = store.get(&key).await? else {
-            return Ok(true);
+        let retire = |found: Option<State>| {
+            let is_idle =
+                |state: State| state.listener.is_none() && state.revision > Revision::V2024_11_05;
+            Ok(match found.is_none_or(is_idle) {
+                true => (Change::Delete, true),
+                false => (Change::Keep, false),
+            })
         };
-        let is_idle = decode::<State>(&record)
-            .is_ok_and(|state| state.listener.is_none() && state.revision > Revision::V2024_11_05);
-        let is_gone = is_idle
-            && (store.write(&Write::delete(&key, record.version)).await?
-                || store.get(&key).await?.is_none());
+        let prefix = prefix_of(&self.owner());
+        let is_gone = self.server.table(&prefix).update(name, retire).await?;
         if let Some(retired) = self.sibling(name).filter(|_| is_gone) {
             retired.hint(Signal::Changed).await;
         }
@@ -93,7 +92,7 @@ impl Session {
 
     /// The error for the limit that `coming` more sessions would pass.
     async fn passed_limit(&self, coming: u64) -> Result<Option<Error>, Error> {
-        let (limits, store) = (&self.server.limits, self.server.store());
+        let limits = &self.server.limits;
         let (full, busy) = (
             StatusCode::SERVICE_UNAVAILABLE,
             StatusCode::TOO_MANY_REQUESTS,
@@ -111,13 +110,18 @@ impl Session {
             None => (full, "sessions", u64::MAX),
         };
         if limit < u64::MAX {
-            let count = store.count(&self.owner_prefix()).await? + coming;
+            let count = self
+                .server
+                .table::<State>(&prefix_of(&self.owner()))
+                .count()
+                .await?
+                + coming;
             if count > limit {
                 return Ok(Some(over_quota(status, name, limit, wait)));
             }
         }
         let limit = limits.sessions;
-        let is_full = limit < u64::MAX && store.count(PREFIX).await? + coming > limit;
+        let is_full = limit < u64::MAX && self.server.sessions().count().await? + coming > limit;
         Ok(is_full.then(|| over_quota(full, "sessions", limit, wait)))
     }
 }

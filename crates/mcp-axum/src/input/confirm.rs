@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::Input;
 use crate::error::Error;
-use crate::store::Write;
+use crate::store::Index;
 
 impl Input {
     /// Asks the user to confirm, and fails with a tool error unless the user does.
@@ -32,13 +32,8 @@ impl Input {
         let used = Error::refused_input(
             "This confirmation has already been used. Call the tool again to ask for a new one.",
         );
-        self.0
-            .unit()
-            .reserve(
-                Write::put(format!("confirmed:{nonce}"), None, Vec::new(), lifetime),
-                used,
-            )
-            .await
+        let write = Index::new(&*self.0.runtime.store, "confirmed:").put(&nonce, lifetime);
+        self.0.unit().reserve(write, used).await
     }
 
     /// Gives the nonce of the confirmation.

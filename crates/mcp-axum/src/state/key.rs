@@ -11,11 +11,12 @@ use serde_json::value::RawValue;
 use crate::auth::{Principal, owner_of, require_all, required_scopes};
 use crate::error::{Delivery, Error, Retry};
 use crate::runtime::Runtime;
-use crate::store::{self, Format, Write};
+use crate::store::{Format, Row, Table, Write};
 use crate::util::digest::{self, Digest};
 use crate::util::hex;
 
 pub(crate) const LONGEST_KEY: usize = 255;
+const PREFIX: &str = "idempotency:";
 
 /// The idempotency key of this call, to pass on to a downstream service that takes one. It is an
 /// extractor.
@@ -71,6 +72,10 @@ pub(crate) struct KeyRecord {
     arguments: Option<String>,
 }
 
+fn records(runtime: &Runtime) -> Table<'_, KeyRecord> {
+    Table::new(&*runtime.store, PREFIX)
+}
+
 impl Key {
     pub(crate) fn new(
         who: Option<&Principal>,
@@ -98,7 +103,7 @@ impl Key {
     }
 
     pub(crate) fn store_key(&self) -> String {
-        format!("idempotency:{}", self.id)
+        [PREFIX, &self.id].concat()
     }
 
     /// Has the arguments kept with the result.
@@ -133,10 +138,12 @@ impl Key {
         runtime: &Runtime,
         who: Option<&Principal>,
     ) -> Result<Option<KeyRecord>, Error> {
-        let Some(record) = runtime.store.get(&self.store_key()).await? else {
+        let Some(Row {
+            value: mut stored, ..
+        }) = records(runtime).get(&self.id).await?
+        else {
             return Ok(None);
         };
-        let mut stored: KeyRecord = store::decode(&record)?;
         require_all(who, &stored.scopes)?;
         if let KeyState::Running { lease } = &stored.standing
             && !runtime.leases.is_alive(&*runtime.store, lease).await?
@@ -178,19 +185,16 @@ impl Key {
         standing: KeyState,
     ) -> Write {
         let is_done = matches!(standing, KeyState::Done(_));
-        let json = serde_json::to_vec(&KeyRecord {
+        let record = KeyRecord {
             format: Format,
             request: self.request.clone(),
             standing,
             scopes: required_scopes(who.filter(|_| is_done)),
             arguments: self.sealed_arguments.clone().filter(|_| is_done),
-        });
-        Write::put(
-            self.store_key(),
-            expected,
-            json.expect("a record of strings serializes"),
-            runtime.settings.limits.idempotency_retention,
-        )
+        };
+        let lifetime = runtime.settings.limits.idempotency_retention;
+        let write = records(runtime).put(&self.id, expected, &record, lifetime);
+        write.expect("a record of strings serializes")
     }
 }
 

@@ -188,7 +188,7 @@ impl<T: Serialize, X> Step<'_, T, X> {
         let committed = async {
             if !unit
                 .0
-                .write_in_transaction(&claim.write(&state, Some(version))?)
+                .write_in_transaction(&claim.write(&call.runtime, &state, Some(version))?)
                 .await?
             {
                 return Err(Error::cancelled());

@@ -71,7 +71,7 @@ impl TaskFilter {
             (Some(status), ..) if !status.is_final() => index::OPEN.to_owned(),
             (_, Some(tenant), _) => index::of_tenant(tenant),
             (_, _, Some(tool)) => index::of_tool(tool),
-            _ => record::key(""),
+            _ => record::PREFIX.to_owned(),
         }
     }
 

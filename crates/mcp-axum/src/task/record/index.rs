@@ -8,7 +8,7 @@ use futures_util::future::try_join_all;
 
 use super::TaskRecord;
 use crate::runtime::Runtime;
-use crate::store::{self, StoreError, Write};
+use crate::store::{Index, StoreError};
 use crate::util::{digest, hex};
 
 /// The prefix for tasks that have not ended.
@@ -41,9 +41,8 @@ pub(crate) async fn add(runtime: &Runtime, id: &str, task: &TaskRecord) -> Resul
     ];
     let lifetime = Duration::from_millis(task.expires_ms - task.created_ms);
     let write = async |prefix: String| {
-        runtime
-            .store
-            .write(&Write::put(prefix + id, None, Vec::new(), lifetime))
+        Index::new(&*runtime.store, &prefix)
+            .insert(id, lifetime)
             .await
     };
     try_join_all(prefixes.into_iter().flatten().map(write))
@@ -53,5 +52,5 @@ pub(crate) async fn add(runtime: &Runtime, id: &str, task: &TaskRecord) -> Resul
 
 pub(crate) async fn close(runtime: &Runtime, id: &str) {
     // A list that meets the record again tries again.
-    let _ = store::remove(&*runtime.store, &format!("{OPEN}{id}")).await;
+    let _ = Index::new(&*runtime.store, OPEN).remove(id).await;
 }

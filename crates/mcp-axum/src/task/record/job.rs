@@ -17,10 +17,11 @@ use crate::auth::StoredPrincipal;
 use crate::error::Error;
 use crate::runtime::{Account, Charge, Runtime, Topic};
 use crate::state::Key;
-use crate::store::{self, Format, Write};
+use crate::store::{self, Change, Format, Index, Table, Write};
 use crate::util::{clock, digest, hex};
 
 pub(crate) const CLAIMS: &str = "job-of:";
+const CALLS: &str = "job:";
 /// In place of a lease, for a job that nobody runs.
 const NOBODY: &str = "nobody";
 
@@ -34,7 +35,7 @@ pub(crate) struct JobCall {
     pub(crate) key: Option<Key>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct JobState {
     format: Format<1>,
     claim: String,
@@ -58,20 +59,13 @@ impl JobState {
 #[derive(Clone)]
 pub(crate) struct Claim(String);
 
-fn call_key(id: &str) -> String {
-    format!("job:{id}")
+fn states(runtime: &Runtime) -> Table<'_, JobState> {
+    Table::new(&*runtime.store, "lease:job-")
 }
 
-fn state_key(id: &str) -> String {
-    format!("lease:job-{id}")
-}
-
-/// The job's state and its version, whoever has it.
-async fn read(runtime: &Runtime, id: &str) -> Result<Option<(JobState, i64)>, Error> {
-    let record = runtime.store.get(&state_key(id)).await?;
-    record
-        .map(|record| Ok((store::decode(&record)?, record.version)))
-        .transpose()
+/// A claim is its whole key.
+fn claims(runtime: &Runtime) -> Index<'_> {
+    Index::new(&*runtime.store, "")
 }
 
 impl Claim {
@@ -117,9 +111,10 @@ impl Claim {
             checkpoint: None,
             result: None,
         };
-        self.announce(runtime, &state).await?;
-        runtime.store.write(&self.write(&state, None)?).await?;
-        let call = Write::put(call_key(self.id()), None, call, state.lifetime());
+        let lifetime = state.lifetime();
+        claims(runtime).insert(&self.0, lifetime).await?;
+        states(runtime).insert(self.id(), &state, lifetime).await?;
+        let call = Write::put([CALLS, self.id()].concat(), None, call, lifetime);
         let charge = Charge::record(counted_until, &call.key, call.value());
         runtime.usage.write(self.account()?, &call, charge).await?;
         Ok(())
@@ -129,44 +124,36 @@ impl Claim {
         Account::of_task(self.id()).ok_or_else(|| Error::internal("a job's id is malformed"))
     }
 
-    async fn announce(&self, runtime: &Runtime, state: &JobState) -> Result<(), Error> {
-        runtime
-            .store
-            .write(&Write::put(&self.0, None, Vec::new(), state.lifetime()))
-            .await?;
-        Ok(())
-    }
-
     /// The claim that now holds the job which this one names. Without a job, this one is deleted.
     pub(crate) async fn current(&self, runtime: &Runtime) -> Result<Option<Self>, Error> {
-        let found = read(runtime, self.id()).await?;
+        let found = states(runtime).get(self.id()).await?;
         if found.is_none() {
-            store::remove(&*runtime.store, &self.0).await?;
+            claims(runtime).remove(&self.0).await?;
         }
-        Ok(found.map(|(state, _)| Self(state.claim)))
+        Ok(found.map(|row| Self(row.value.claim)))
     }
 
     pub(crate) async fn call(&self, runtime: &Runtime) -> Result<Option<JobCall>, Error> {
-        let record = runtime.store.get(&call_key(self.id())).await?;
-        record.as_ref().map(store::decode).transpose()
+        let found = Table::new(&*runtime.store, CALLS).get(self.id()).await?;
+        Ok(found.map(|row| row.value))
     }
 
     /// The state and its version. A claim that is lost gets [`Error::cancelled`].
     pub(crate) async fn read(&self, runtime: &Runtime) -> Result<(JobState, i64), Error> {
-        let found = read(runtime, self.id()).await?;
+        let found = states(runtime).get(self.id()).await?;
         found
+            .map(|row| (row.value, row.version))
             .filter(|(state, _)| state.claim == self.0)
             .ok_or_else(Error::cancelled)
     }
 
-    pub(crate) fn write(&self, state: &JobState, expected: Option<i64>) -> Result<Write, Error> {
-        let json = serde_json::to_vec(state).map_err(Error::internal)?;
-        Ok(Write::put(
-            state_key(self.id()),
-            expected,
-            json,
-            state.lifetime(),
-        ))
+    pub(crate) fn write(
+        &self,
+        runtime: &Runtime,
+        state: &JobState,
+        expected: Option<i64>,
+    ) -> Result<Write, Error> {
+        states(runtime).put(self.id(), expected, state, state.lifetime())
     }
 
     pub(crate) async fn update(
@@ -174,17 +161,13 @@ impl Claim {
         runtime: &Runtime,
         change: impl Fn(&mut JobState),
     ) -> Result<JobState, Error> {
-        loop {
-            let (mut state, version) = self.read(runtime).await?;
+        let change = |found: Option<JobState>| {
+            let ours = found.filter(|state| state.claim == self.0);
+            let mut state = ours.ok_or_else(Error::cancelled)?;
             change(&mut state);
-            if runtime
-                .store
-                .write(&self.write(&state, Some(version))?)
-                .await?
-            {
-                return Ok(state);
-            }
-        }
+            Ok((Change::Put(state.clone(), state.lifetime()), state))
+        };
+        states(runtime).update(self.id(), change).await
     }
 
     /// Moves the job to the claim `to`, with `more` attempts. It can be repeated after a failure.
@@ -195,7 +178,8 @@ impl Claim {
         more: i32,
     ) -> Result<JobState, Error> {
         let moved = async {
-            to.announce(runtime, &self.read(runtime).await?.0).await?;
+            let lifetime = self.read(runtime).await?.0.lifetime();
+            claims(runtime).insert(&to.0, lifetime).await?;
             let change = |state: &mut JobState| {
                 state.claim.clone_from(&to.0);
                 state.attempts = state.attempts.saturating_add_signed(more);
@@ -207,9 +191,9 @@ impl Claim {
             moved => moved,
         };
         match &moved {
-            Ok(_) => store::remove(&*runtime.store, &self.0).await?,
-            Err(error) if error.is_cancellation() => store::remove(&*runtime.store, &to.0).await?,
-            Err(_) => None,
+            Ok(_) => claims(runtime).remove(&self.0).await?,
+            Err(error) if error.is_cancellation() => claims(runtime).remove(&to.0).await?,
+            Err(_) => false,
         };
         moved
     }
@@ -227,16 +211,16 @@ impl Claim {
 
     /// Deletes the job, whose task has ended.
     pub(crate) async fn remove(&self, runtime: &Runtime) -> Result<(), Error> {
-        let store = &*runtime.store;
-        if let Some((state, _)) = read(runtime, self.id()).await? {
-            let key = call_key(self.id());
-            if let Some(call) = store::remove(store, &key).await? {
-                let charge = Charge::record(state.counted_until, &key, &call.value);
+        if let Some(state) = states(runtime).get(self.id()).await? {
+            // As bytes, since the owner's share gets back their number.
+            let key = [CALLS, self.id()].concat();
+            if let Some(call) = store::remove(&*runtime.store, &key).await? {
+                let charge = Charge::record(state.value.counted_until, &key, &call.value);
                 runtime.usage.add(self.account()?, -charge);
             }
-            store::remove(store, &state_key(self.id())).await?;
+            states(runtime).remove(self.id()).await?;
         }
-        store::remove(store, &self.0).await?;
+        claims(runtime).remove(&self.0).await?;
         Ok(())
     }
 }

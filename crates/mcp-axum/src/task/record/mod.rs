@@ -16,11 +16,12 @@ pub(crate) use snapshot::{Snapshot, time};
 use crate::auth::{Principal, StoredPrincipal};
 use crate::error::Error;
 use crate::runtime::{Account, Charge, Runtime, Topic};
-use crate::store::{self, Format, Write};
+use crate::store::{self, Format, Table, Write};
 use crate::telemetry::{self, Ending};
 use crate::util::{clock, digest, hex};
 use crate::wire::frame;
 
+pub(crate) const PREFIX: &str = "task:";
 const LONGEST_MESSAGE: usize = 1024;
 
 /// How a task stands. The last three never change.
@@ -118,8 +119,8 @@ pub(crate) fn new_id(who: Option<&Principal>) -> String {
     )
 }
 
-pub(crate) fn key(id: &str) -> String {
-    format!("task:{id}")
+fn tasks(runtime: &Runtime) -> Table<'_, TaskRecord> {
+    Table::new(&*runtime.store, PREFIX)
 }
 
 pub(crate) fn shortened(message: &str) -> String {
@@ -279,15 +280,15 @@ impl TaskRecord {
         }
     }
 
-    pub(crate) fn write(&self, id: &str, expected: Option<i64>) -> Result<Write, Error> {
+    pub(crate) fn write(
+        &self,
+        runtime: &Runtime,
+        id: &str,
+        expected: Option<i64>,
+    ) -> Result<Write, Error> {
         let lifetime =
             Duration::from_millis(self.expires_ms.saturating_sub(clock::now_ms()).max(1));
-        Ok(Write::put(
-            key(id),
-            expected,
-            serde_json::to_vec(self).map_err(Error::internal)?,
-            lifetime,
-        ))
+        tasks(runtime).put(id, expected, self, lifetime)
     }
 
     /// The error to fail it with, if its instance has died or its deadline has passed.
@@ -328,7 +329,8 @@ pub(crate) async fn update(
         return Ok(None);
     };
     loop {
-        let Some(record) = runtime.store.get(&key(id)).await? else {
+        // As bytes, since the owner's share is charged for the difference in size.
+        let Some(record) = runtime.store.get(&[PREFIX, id].concat()).await? else {
             return Ok(None);
         };
         let mut task: TaskRecord = store::decode(&record)?;
@@ -351,7 +353,7 @@ pub(crate) async fn update(
         let until = *task
             .counted_until
             .get_or_insert_with(|| runtime.usage.until(left));
-        let write = task.write(id, Some(record.version))?;
+        let write = task.write(runtime, id, Some(record.version))?;
         let growth = Charge::change(until, &record.value, write.value());
         if runtime.usage.write(account, &write, growth).await? {
             runtime.hub.publish(Topic::task(id));
@@ -373,23 +375,24 @@ pub(crate) async fn load(runtime: &Runtime, id: &str) -> Result<Option<Updated>,
     update(runtime, id, |_| Ok(false)).await
 }
 
-/// How long until one of an owner's newest `most` tasks expires, which makes room for another.
+/// If the owner has `most` tasks: how long until one of them expires, which makes room for another.
 pub(crate) async fn time_until_room(
     runtime: &Runtime,
     owner: &str,
     most: usize,
-) -> Result<Duration, Error> {
+) -> Result<Option<Duration>, Error> {
     /// Tools can have different `task_time`s, so the very oldest need not be the first to expire.
     const OLDEST_READ: usize = 8;
-    let keys = runtime.store.keys(&key(owner), "", most).await?;
+    let prefix = [PREFIX, owner].concat();
+    let owned = Table::<TaskRecord>::new(&*runtime.store, &prefix);
+    if most == usize::MAX || owned.count().await? < most as u64 {
+        return Ok(None);
+    }
     let mut soonest = None;
-    for key in keys.iter().rev().take(OLDEST_READ) {
-        let expires_ms = match runtime.store.get(key).await? {
-            Some(record) => store::decode::<TaskRecord>(&record)?.expires_ms,
-            None => 0,
-        };
+    for id in owned.ids("", most).await?.iter().rev().take(OLDEST_READ) {
+        let expires_ms = owned.get(id).await?.map_or(0, |row| row.value.expires_ms);
         soonest = Some(expires_ms.min(soonest.unwrap_or(u64::MAX)));
     }
     let left = soonest.unwrap_or(0).saturating_sub(clock::now_ms());
-    Ok(Duration::from_millis(left.max(1000)))
+    Ok(Some(Duration::from_millis(left.max(1000))))
 }

@@ -39,7 +39,7 @@ pub(crate) async fn store_hand_off(call: &Call, unit: &Unit) -> Result<(), Error
             Status::Working | Status::InputRequired => hand_off(&mut found.task)?,
         };
         if unit
-            .write_in_transaction(&found.task.write(id, Some(found.version))?)
+            .write_in_transaction(&found.task.write(&call.runtime, id, Some(found.version))?)
             .await?
         {
             unit.publish(Topic::task(id));

@@ -8,13 +8,13 @@ use parking_lot::Mutex;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::retry::{KeyLink, link_key};
+use super::retry::links;
 use crate::auth::{Principal, StoredPrincipal};
 use crate::call::{Call, Unit, Verdict, replay};
 use crate::error::Error;
 use crate::runtime::{Account, retry_during_outage};
 use crate::state::{Key, KeyState};
-use crate::store::{self, Format};
+use crate::store::Format;
 use crate::task::record::job::{Claim, JobCall, JobState};
 use crate::wire::{Envelope, Outcome};
 
@@ -124,7 +124,7 @@ impl JobRun {
                 let (mut state, version) = claim.read(&call.runtime).await?;
                 state.result = Some(result.clone());
                 if !unit
-                    .write_in_transaction(&claim.write(&state, Some(version))?)
+                    .write_in_transaction(&claim.write(&call.runtime, &state, Some(version))?)
                     .await?
                 {
                     return Err(Error::cancelled());
@@ -164,9 +164,8 @@ fn is_transient(error: &Error) -> bool {
 /// retry may have started another. It must not run.
 async fn hold_key(call: &Call, claim: &Claim, key: &Key) -> Result<Option<KeyState>, Error> {
     let (runtime, who) = (&call.runtime, call.principal.as_ref());
-    let link = runtime.store.get(&link_key(key)).await?;
-    let link: Option<KeyLink> = link.as_ref().map(store::decode).transpose()?;
-    if link.is_none_or(|link| link.task != claim.id()) {
+    let link = links(runtime).get(&key.id).await?;
+    if link.is_none_or(|link| link.value.task != claim.id()) {
         return Err(Error::cancelled());
     }
     let lease = claim.job_lease();

@@ -5,8 +5,9 @@ use serde::{Deserialize, Serialize};
 use crate::auth::require_all;
 use crate::call::{Call, replay};
 use crate::error::Error;
-use crate::state::{Key, KeyState, in_progress};
-use crate::store::{self, Format};
+use crate::runtime::Runtime;
+use crate::state::{KeyState, in_progress};
+use crate::store::{Format, Row, Table};
 use crate::task::record::{self, RunBy, Snapshot, Status, TaskRecord};
 use crate::wire::Outcome;
 
@@ -18,8 +19,9 @@ pub(super) struct KeyLink {
     pub(super) task: String,
 }
 
-pub(super) fn link_key(key: &Key) -> String {
-    format!("task-of:{}", key.id)
+/// By the id of the key.
+pub(super) fn links(runtime: &Runtime) -> Table<'_, KeyLink> {
+    Table::new(&*runtime.store, "task-of:")
 }
 
 pub(super) enum Earlier {
@@ -45,13 +47,13 @@ pub(super) async fn earlier(call: &Call, holds_key: bool) -> Result<Earlier, Err
     let Some(key) = call.unit().key() else {
         return Ok(Earlier::Nothing(None));
     };
-    let linked = call.runtime.store.get(&link_key(key)).await?;
-    let version = linked.as_ref().map(|record| record.version);
+    let linked = links(&call.runtime).get(&key.id).await?;
+    let version = linked.as_ref().map(|row| row.version);
     if holds_key {
         return Ok(Earlier::Nothing(version));
     }
     let mut task = None;
-    if let Some(link) = linked.as_ref().map(store::decode::<KeyLink>).transpose()? {
+    if let Some(Row { value: link, .. }) = linked {
         task = record::load(&call.runtime, &link.task)
             .await?
             .map(|found| (link, found.task));

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use http::StatusCode;
 
-use super::retry::{Earlier, KeyLink, earlier, link_key};
+use super::retry::{Earlier, KeyLink, earlier, links};
 use super::{Promotion, TaskRun, refuse_in_transaction};
 use crate::auth::{StoredPrincipal, required_scopes};
 use crate::call::{Call, Stop};
@@ -39,12 +39,7 @@ pub(crate) async fn start_task(call: &Call, run: &TaskRun) -> Result<Option<Outc
             request: key.request.clone(),
             task: promotion.id().to_owned(),
         };
-        let link = Write::put(
-            link_key(key),
-            replaced,
-            serde_json::to_vec(&link).map_err(Error::internal)?,
-            lifetime(call),
-        );
+        let link = links(&call.runtime).put(&key.id, replaced, &link, lifetime(call))?;
         if usage.write(account, &link, usage.charge_for(&link)).await? {
             break promotion;
         }
@@ -90,9 +85,9 @@ async fn create(
     } else {
         limits.stored_tasks.max(limits.tasks)
     };
-    if most != usize::MAX && runtime.store.count(&record::key(&prefix)).await? >= most as u64 {
+    if let Some(wait) = record::time_until_room(runtime, &prefix, most).await? {
         let refusal = Error::over_limit(StatusCode::TOO_MANY_REQUESTS, "stored_tasks", most);
-        let wait = record::time_until_room(runtime, &prefix, most).await?;
+
         return Err(refusal.with_retry(Retry::after(wait)));
     }
     let (lease, now) = (runtime.leases.lease(&runtime.store).await?, clock::now_ms());
@@ -141,7 +136,7 @@ async fn create(
             .create(runtime, job.stored_call(), task.expires_ms, until)
             .await?;
     }
-    let write = task.write(&id, None)?;
+    let write = task.write(runtime, &id, None)?;
     // Made before the write, so that the record is ended however this future ends.
     let mut promotion = Promotion::new(
         runtime.clone(),
