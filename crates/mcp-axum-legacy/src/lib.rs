@@ -28,13 +28,13 @@ mod name;
 mod refusal;
 mod replay;
 
-mod detach;
 mod server;
 mod session;
 mod settings;
 mod sse;
 mod streamable;
 mod sunset;
+mod turns;
 mod window_count;
 
 pub use limits::SessionLimits;

@@ -14,9 +14,9 @@ mcp_axum::host::limits! {
     pub struct SessionLimits;
 
     /// The sessions over all instances. 10,000. Where there are principals too, anonymous callers
-    /// get half.
+    /// get half. At the limit, an idle session of the caller who has the most gives way.
     sessions: u64 = 10_000,
-    /// The sessions of one principal, over all instances. 256. At either limit, a new session
+    /// The sessions of one principal, over all instances. 256. At the limit, a new session
     /// takes the place of its caller's own that has been idle the longest.
     sessions_per_principal: u64 = 256,
     /// How long a session lasts with no request and no open GET stream. 30 min.

@@ -14,8 +14,9 @@ use serde::de::DeserializeOwned;
 
 use crate::refusal::over_quota;
 use crate::replay::Budget;
-use crate::session::{Activity, Cache, Turns};
+use crate::session::{Activity, Cache, Census};
 use crate::sunset::Sunset;
+use crate::turns::Turns;
 use crate::window_count::WindowCount;
 use crate::{Revision, SessionLimits};
 
@@ -27,6 +28,8 @@ pub(crate) struct Server {
     pub(crate) renewals: WindowCount,
     pub(crate) activity: Activity,
     pub(crate) cache: Cache,
+    pub(crate) census: Census,
+    /// By owner.
     pub(crate) rosters: Turns,
     reconnects: WindowCount,
     notifications: WindowCount,
@@ -45,7 +48,8 @@ impl Server {
             replays: Budget::default(),
             renewals: WindowCount::new(limits.idle_time / 20),
             activity: Activity::new(limits.idle_time),
-            rosters: Turns::new(),
+            census: Census::default(),
+            rosters: Turns::default(),
             reconnects: WindowCount::new(Duration::from_secs(60)),
             notifications: WindowCount::new(Duration::from_secs(1)),
             host,
@@ -69,6 +73,14 @@ impl Server {
     /// read renews it.
     pub(crate) fn session_lifetime(&self) -> Duration {
         self.limits.idle_time + self.limits.idle_time / 10
+    }
+
+    /// The most that anonymous callers may have.
+    pub(crate) fn anonymous_sessions(&self) -> u64 {
+        match self.host.authenticates() {
+            true => self.limits.sessions.div_ceil(2),
+            false => self.limits.sessions,
+        }
     }
 
     pub(crate) fn count_request(&self, revision: Revision) {

@@ -14,6 +14,9 @@ pub(crate) fn serve(builder: McpBuilder, settings: &Settings) -> McpBuilder {
     if settings.no_quotas {
         limits = limits.without_quotas();
     }
+    if let Some(most) = settings.sessions {
+        limits = limits.sessions(most);
+    }
     if let Some(time) = settings.retention {
         limits = limits.idle_time(time).replay_time(time);
     }

@@ -17,6 +17,7 @@ pub(crate) struct Settings {
     pub(crate) api_keys: bool,
     pub(crate) tickets: bool,
     pub(crate) legacy: bool,
+    pub(crate) sessions: Option<u64>,
     pub(crate) no_quotas: bool,
 }
 
@@ -56,6 +57,8 @@ impl Settings {
             api_keys: variable("API_KEYS").is_some_and(|flag| flag == "1"),
             tickets: variable("TICKETS").is_some_and(|flag| flag == "1"),
             legacy: variable("LEGACY").is_some_and(|flag| flag == "1"),
+            sessions: (variable("SESSIONS").map(|most| most.parse()).transpose())
+                .map_err(|error| format!("TESTBED_SESSIONS: {error}"))?,
             no_quotas: variable("NO_QUOTAS").is_some_and(|flag| flag == "1"),
         })
     }

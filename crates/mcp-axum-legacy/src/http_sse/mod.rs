@@ -13,9 +13,9 @@ use futures_util::StreamExt;
 use futures_util::future::BoxFuture;
 use http::request::Parts;
 use http::{Method, StatusCode};
-use mcp_axum::host::{Accepted, Transport};
+use mcp_axum::Principal;
+use mcp_axum::host::{Accepted, Transport, detach_on_drop};
 use mcp_axum::store::record::owner_of;
-use mcp_axum::{Error, Principal};
 use tokio::sync::oneshot;
 
 use self::stream::Streams;
@@ -44,7 +44,7 @@ impl Transport for Route {
         head: Box<Parts>,
         body: Bytes,
     ) -> Result<BoxFuture<'static, Response>, Box<Parts>> {
-        Ok(Box::pin(async move {
+        Ok(detach_on_drop(async move {
             let response = match (self.takes_messages, &head.method) {
                 (false, &Method::GET) => either(self.open(head).await),
                 (true, &Method::POST) => either(self.receive(head, body).await),
@@ -85,9 +85,11 @@ impl Route {
                 .admit_reconnect(&hex::encode(owner_of(Some(who))))?;
         }
         let (id, session) = Session::draft(&self.server, head.extensions.get(), REVISION).await;
-        // Its own task, so that a disconnect cannot leave a session that no stream will end.
-        let opening = tokio::spawn(self.streams.clone().open(session.clone(), head.clone()));
-        let messages = opening.await.map_err(Error::internal)??;
+        let messages = self
+            .streams
+            .clone()
+            .open(session.clone(), head.clone())
+            .await?;
 
         // With the prefix of any router that the endpoint is nested under.
         let original = head.extensions.get::<OriginalUri>();

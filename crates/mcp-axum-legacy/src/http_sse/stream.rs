@@ -1,7 +1,7 @@
 //! The open streams of this instance, and the way to those of others.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 use std::time::Duration;
 
 use http::request::Parts;
@@ -16,6 +16,7 @@ use super::queue;
 use crate::listener;
 use crate::refusal::{self, Refused};
 use crate::session::{Session, Signal};
+use crate::turns::Turns;
 
 /// How long a new request waits for room.
 const ADMISSION_TIME: Duration = Duration::from_secs(2);
@@ -24,13 +25,11 @@ const STALL_TIME: Duration = Duration::from_secs(60);
 /// How often the queue is read when no signal comes.
 const POLL: Duration = Duration::from_secs(30);
 
-type Turn = tokio::sync::Mutex<()>;
-
 pub(super) struct Streams {
     /// By the names of their sessions.
     open: Mutex<HashMap<Arc<str>, mpsc::Sender<String>>>,
-    /// Requests take turns at a queue, or most of their writes would lose a race and start over.
-    turns: Mutex<HashMap<Arc<str>, Weak<Turn>>>,
+    /// At their queues.
+    turns: Turns,
     /// The requests running on this instance, which its streams outlast in a shutdown.
     pub(super) requests: TaskTracker,
 }
@@ -42,7 +41,7 @@ impl Streams {
         requests.close();
         Self {
             open: Mutex::default(),
-            turns: Mutex::default(),
+            turns: Turns::default(),
             requests,
         }
     }
@@ -119,15 +118,6 @@ impl Streams {
         self.open.lock().get(session.name()).cloned()
     }
 
-    fn turn(&self, session: &Session) -> Arc<Turn> {
-        let mut turns = self.turns.lock();
-        turns.retain(|_, turn| turn.strong_count() > 0);
-        let known = turns.get(session.name()).and_then(Weak::upgrade);
-        let turn = known.unwrap_or_default();
-        turns.insert(session.name().clone(), Arc::downgrade(&turn));
-        turn
-    }
-
     /// Refuses a request from a client that is not reading its stream.
     pub(super) async fn admit(&self, session: &Session) -> Result<(), Error> {
         match self.local(session) {
@@ -138,8 +128,7 @@ impl Streams {
 
     pub(super) async fn send(&self, session: &Session, messages: Vec<String>) -> Result<(), Error> {
         let Some(connection) = self.local(session) else {
-            let turn = self.turn(session);
-            let _ours = timeout(STALL_TIME, turn.lock())
+            let _turn = timeout(STALL_TIME, self.turns.take(session.name()))
                 .await
                 .map_err(|_| queue::full(session))?;
             return queue::push(session, messages, STALL_TIME).await;

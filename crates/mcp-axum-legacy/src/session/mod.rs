@@ -5,6 +5,8 @@
 
 mod activity;
 mod cache;
+mod census;
+mod record;
 mod revoke;
 mod roster;
 mod signal;
@@ -16,22 +18,19 @@ use std::sync::Arc;
 use activity::Usage;
 pub(crate) use activity::{Activity, Busy};
 pub(crate) use cache::Cache;
-use http::StatusCode;
+pub(crate) use census::Census;
 use mcp_axum::host;
 use mcp_axum::store::record::{digest, owner_of};
-use mcp_axum::store::{Change, Row, Table};
 use mcp_axum::{Error, Principal};
 pub(crate) use revoke::end_all_of;
-pub(crate) use roster::Turns;
+
 pub(crate) use signal::Signal;
 pub(crate) use state::{Client, State};
 use tokio::time::Instant;
 
 use crate::name::random;
 use crate::server::Server;
-use crate::{Revision, json, refusal};
-
-const PREFIX: &str = "session:";
+use crate::{Revision, refusal};
 
 /// A digest of a session's owner and id.
 type Name = [u8; 20];
@@ -76,18 +75,6 @@ impl Snapshot {
         state.client = Some(Client::default());
         Self::new(Name::default(), state, None)
     }
-}
-
-impl Server {
-    /// By `OWNER:NAME`.
-    fn sessions(&self) -> Table<'_, State> {
-        self.table(PREFIX)
-    }
-}
-
-/// The prefix under which an owner's sessions go by their names.
-fn prefix_of(owner: &str) -> String {
-    [PREFIX, owner, ":"].concat()
 }
 
 impl Session {
@@ -198,85 +185,6 @@ impl Session {
         let mut state = state.clone();
         state.client = Some(client);
         self.snapshot = Snapshot::new(*digest, state, usage.clone());
-    }
-
-    /// Reads the session, and starts its idle time again.
-    pub(crate) async fn renew(&self) -> Result<State, Error> {
-        let found = self.server.sessions().get(&self.key()).await?;
-        let Row {
-            value: state,
-            version,
-        } = found.ok_or_else(refusal::no_session)?;
-        if self.server.renewals.add(self.name()) == 1 {
-            // A request should not wait for the store's one writer, which may be its own call.
-            let (session, state) = (self.clone(), state.clone());
-            tokio::spawn(async move {
-                // A write that gets in first renews it too.
-                let writing = session.write(Some(version), &state);
-                match session.server.host.background().run(writing).await {
-                    Ok(true) => session.edit_roster(|all, name| all.note_use(name)).await,
-                    Ok(false) => {}
-                    Err(error) => {
-                        mcp_axum::host::warn_repeated("a session could not be renewed", &error)
-                    }
-                }
-            });
-        }
-        Ok(state)
-    }
-
-    /// Changes the session, and gives it as it then is.
-    pub(crate) async fn update(
-        &self,
-        mut change: impl FnMut(&mut State) -> Result<(), Error>,
-    ) -> Result<State, Error> {
-        let change = |found: Option<State>| {
-            let mut state = found.ok_or_else(refusal::no_session)?;
-            change(&mut state)?;
-            self.check_size(&state)?;
-            Ok((
-                Change::Put(state.clone(), self.server.session_lifetime()),
-                state,
-            ))
-        };
-        self.server.sessions().update(&self.key(), change).await
-    }
-
-    /// Deletes the session, cancels its calls and closes its streams.
-    pub(crate) async fn end(&self) -> Result<(), Error> {
-        self.server.sessions().remove(&self.key()).await?;
-        self.hint(Signal::Ended).await;
-        self.edit_roster(|all, name| all.remove(name)).await;
-        Ok(())
-    }
-
-    async fn write(&self, expected: Option<i64>, state: &State) -> Result<bool, Error> {
-        let (sessions, lifetime) = (self.server.sessions(), self.server.session_lifetime());
-        let write = sessions.put(&self.key(), expected, state, lifetime)?;
-        Ok(self.server.store().write(&write).await?)
-    }
-
-    fn check_size(&self, state: &State) -> Result<(), Error> {
-        let (value, limit) = (json::text(state), self.server.limits.session_size);
-        // A full session must still be able to open its stream.
-        if value.len() - json::text(&state.listener).len() > limit {
-            let limit = format_args!("{limit} bytes");
-            return Err(Error::over_limit(
-                StatusCode::BAD_REQUEST,
-                "session_size",
-                limit,
-            ));
-        }
-        Ok(())
-    }
-
-    fn owner(&self) -> String {
-        hex::encode(owner_of(self.who()))
-    }
-
-    /// Its id among the [`sessions`](Server::sessions).
-    fn key(&self) -> String {
-        [&self.owner(), ":", self.name()].concat()
     }
 
     pub(crate) fn who(&self) -> Option<&Principal> {

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use mcp_axum::{Error, Principal};
 
-use super::{Name, Session, State, prefix_of};
+use super::record::prefix_of;
+use super::{Name, Session, State};
 use crate::Revision;
 use crate::server::Server;
 

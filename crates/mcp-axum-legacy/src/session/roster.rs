@@ -6,26 +6,17 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use mcp_axum::Error;
-use mcp_axum::store::Write;
-use mcp_axum::store::record::{Format, decode, owner_of};
+use mcp_axum::host::warn_repeated;
+use mcp_axum::store::record::Format;
+use mcp_axum::store::{Change, Row, Table};
 use serde::{Deserialize, Serialize};
-use tokio::sync::{Mutex, MutexGuard};
 
 use super::Session;
 use super::activity::{Moment, ago};
-use crate::json;
+use crate::server::Server;
 
 /// The record is written whole, so an owner with more sessions has only the first ones listed.
-const LONGEST: u64 = 512;
-
-/// An instance's requests take turns at a roster, or most of their writes would lose a race.
-pub(crate) struct Turns([Mutex<()>; 64]);
-
-impl Turns {
-    pub(crate) fn new() -> Self {
-        Self(std::array::from_fn(|_| Mutex::new(())))
-    }
-}
+const LONGEST: usize = 512;
 
 #[derive(Default, Serialize, Deserialize)]
 struct Stored {
@@ -34,117 +25,96 @@ struct Stored {
 }
 
 pub(super) struct Roster<'a> {
-    session: &'a Session,
-    _turn: MutexGuard<'a, ()>,
-    stored: Stored,
-    version: Option<i64>,
-    /// To be made again if another instance writes first. `None` removes a name.
-    changes: Vec<(String, Option<Moment>)>,
+    server: &'a Server,
+    pub(super) owner: &'a str,
+    found: Option<Row<Stored>>,
+    used: Vec<(String, Moment)>,
+    gone: Vec<String>,
 }
 
-impl<'a> Roster<'a> {
-    /// That of the owner of `session`.
-    pub(super) async fn open(session: &'a Session) -> Result<Self, Error> {
-        let turns = &session.server.rosters.0;
-        let stripe = owner_of(session.who()).first().copied().unwrap_or_default();
-        let mut roster = Self {
-            session,
-            _turn: turns[usize::from(stripe) % turns.len()].lock().await,
-            stored: Stored::default(),
-            version: None,
-            changes: Vec::new(),
-        };
-        roster.read().await?;
-        Ok(roster)
-    }
+fn rosters(server: &Server) -> Table<'_, Stored> {
+    server.table("roster:")
+}
 
-    fn key(&self) -> String {
-        format!("roster:{}", hex::encode(owner_of(self.session.who())))
-    }
-
-    async fn read(&mut self) -> Result<(), Error> {
-        let server = &self.session.server;
-        let record = server.store().get(&self.key()).await?;
-        self.version = record.as_ref().map(|record| record.version);
-        self.stored = record.as_ref().map(decode).transpose()?.unwrap_or_default();
+impl Stored {
+    /// Adds what this instance has seen, and drops the sessions that have expired.
+    fn refresh(&mut self, server: &Server) {
         let expired = ago(server.session_lifetime());
-        self.stored.last_used.retain(|name, used| {
+        self.last_used.retain(|name, used| {
             *used = server.activity.last_use(name).unwrap_or(0).max(*used);
             *used > expired
         });
-        for (name, used) in std::mem::take(&mut self.changes) {
-            self.set(&name, used);
-        }
-        Ok(())
     }
+}
 
-    fn set(&mut self, name: &str, used: Option<Moment>) {
-        let is_full = self.len() >= LONGEST;
-        let listed = &mut self.stored.last_used;
-        let was_listed = listed.remove(name).is_some();
-        match used {
-            Some(used) if was_listed || !is_full => drop(listed.insert(name.to_owned(), used)),
-            None if was_listed => {}
-            _ => return,
-        }
-        self.changes.push((name.to_owned(), used));
+impl<'a> Roster<'a> {
+    pub(super) async fn open(server: &'a Server, owner: &'a str) -> Result<Self, Error> {
+        Ok(Self {
+            server,
+            owner,
+            found: rosters(server).get(owner).await?,
+            used: Vec::new(),
+            gone: Vec::new(),
+        })
     }
 
     pub(super) fn note_use(&mut self, name: &str) {
-        self.set(name, Some(ago(Duration::ZERO)));
+        self.used.push((name.to_owned(), ago(Duration::ZERO)));
     }
 
     pub(super) fn remove(&mut self, name: &str) {
-        self.session.server.activity.forget(name);
-        self.set(name, None);
+        self.server.activity.forget(name);
+        self.gone.push(name.to_owned());
     }
 
-    fn len(&self) -> u64 {
-        self.stored.last_used.len() as u64
-    }
-
-    /// The names, from the one that has gone unused the longest.
-    pub(super) fn by_age(&self) -> Vec<String> {
-        let mut listed: Vec<_> = self.stored.last_used.iter().collect();
+    /// Up to `most` names, from the one that has gone unused the longest.
+    pub(super) fn by_age(&mut self, most: usize) -> Vec<String> {
+        let Some(Row { value: stored, .. }) = &mut self.found else {
+            return Vec::new();
+        };
+        stored.refresh(self.server);
+        let mut listed = Vec::from_iter(&stored.last_used);
         listed.sort_by_key(|(_, used)| **used);
-        listed.into_iter().map(|(name, _)| name.clone()).collect()
+        let names = listed.into_iter().map(|(name, _)| name);
+        names.take(most).cloned().collect()
     }
 
     /// A failure only makes the order less exact, so it fails no request.
-    pub(super) async fn save(mut self) {
-        if let Err(error) = self.write().await {
-            mcp_axum::host::warn_repeated(
+    pub(super) async fn save(self) {
+        let change = |found: Option<Stored>| {
+            let mut stored = found.unwrap_or_default();
+            stored.refresh(self.server);
+            let listed = &mut stored.last_used;
+            listed.retain(|name, _| !self.gone.contains(name));
+            for (name, used) in &self.used {
+                if listed.len() < LONGEST || listed.contains_key(name) {
+                    listed.insert(name.clone(), *used);
+                }
+            }
+            Ok(match listed.is_empty() {
+                true => (Change::Delete, ()),
+                false => (Change::Put(stored, self.server.session_lifetime()), ()),
+            })
+        };
+        let saved = rosters(self.server).update_from(self.owner, self.found, change);
+        if let Err(error) = saved.await {
+            warn_repeated(
                 "the order of a caller's sessions could not be saved",
                 &error,
             );
         }
-    }
-
-    async fn write(&mut self) -> Result<(), Error> {
-        let server = &self.session.server;
-        while !self.changes.is_empty() {
-            let write = match self.version {
-                Some(version) if self.len() == 0 => Write::delete(self.key(), version),
-                expected => {
-                    let value = json::text(&self.stored).into();
-                    Write::put(self.key(), expected, value, server.session_lifetime())
-                }
-            };
-            if server.store().write(&write).await? {
-                break;
-            }
-            self.read().await?;
-        }
-        Ok(())
     }
 }
 
 impl Session {
     /// Edits the owner's roster, if there is a limit that needs one.
     pub(super) async fn edit_roster(&self, edit: fn(&mut Roster<'_>, &str)) {
-        if self.server.limits.counts_sessions()
-            && let Ok(mut roster) = Roster::open(self).await
-        {
+        if !self.server.limits.counts_sessions() {
+            return;
+        }
+        let owner = self.owner();
+        let _turn = self.server.rosters.take(&owner).await;
+        if let Ok(mut roster) = Roster::open(&self.server, &owner).await {
             edit(&mut roster, self.name());
             roster.save().await;
         }

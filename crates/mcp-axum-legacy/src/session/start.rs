@@ -1,5 +1,5 @@
-//! Starts a session, within the limits on their number. At a limit, the caller's own idle
-//! sessions give way, since many clients open one for each call and never delete it.
+//! Starts a session, within the limits on their number. At a limit an idle session gives way,
+//! since many clients open one for each call and never delete it.
 
 use std::time::Duration;
 
@@ -7,23 +7,26 @@ use http::StatusCode;
 use mcp_axum::Error;
 use mcp_axum::store::Change;
 
+use super::record::prefix_of;
 use super::roster::Roster;
-use super::{Session, Signal, State, prefix_of};
+use super::{Session, Signal, State};
 use crate::Revision;
 use crate::refusal::over_quota;
 
-/// The sessions that one start looks at. Those in use go to the back, so the next looks further.
+/// The sessions of one owner that a start looks at. Those in use go to the back, so the next looks
+/// further.
 const MOST_CANDIDATES: usize = 64;
+/// The other owners that it looks at.
+const MOST_OWNERS: usize = 8;
+/// More than one gives way where a limit was passed, as when it has been lowered.
+const MOST_RETIRED: u64 = 2;
 
 impl Session {
     pub(crate) async fn start(&self) -> Result<(), Error> {
         // No session gives way to one that is too large to keep.
         self.check_size(self.state())?;
         if self.server.limits.counts_sessions() {
-            let mut roster = Roster::open(self).await?;
-            let started = self.start_within_limits(&mut roster).await;
-            roster.save().await;
-            started?;
+            self.start_within_limits().await?;
         } else {
             self.write(None, self.state()).await?;
         }
@@ -34,94 +37,125 @@ impl Session {
         Ok(())
     }
 
-    async fn start_within_limits(&self, roster: &mut Roster<'_>) -> Result<(), Error> {
-        // Counting first keeps a flood of refused sessions from writing theirs. Counting again
-        // keeps those that race from passing the limit together.
-        self.make_room(roster, 1).await?;
+    /// It is stored before it is counted, so that starts which race cannot pass a limit together.
+    async fn start_within_limits(&self) -> Result<(), Error> {
+        let (server, owner) = (&self.server, self.owner());
+        let _turn = server.rosters.take(&owner).await;
+        let mut roster = Roster::open(server, &owner).await?;
         self.write(None, self.state()).await?;
-        roster.note_use(self.name());
-        if let Err(error) = self.make_room(roster, 0).await {
-            roster.remove(self.name());
-            self.server.sessions().remove(&self.key()).await?;
-            return Err(error);
+        let admitted = self.make_room(&mut roster).await;
+        if admitted.is_ok() {
+            roster.note_use(self.name());
+        } else if server.sessions().remove(&self.key()).await.is_ok() {
+            server.census.subtract(&owner).await;
         }
-        Ok(())
+        roster.save().await;
+        admitted
     }
 
-    async fn make_room(&self, roster: &mut Roster<'_>, coming: u64) -> Result<(), Error> {
-        let Some(mut refusal) = self.passed_limit(coming).await? else {
-            return Ok(());
+    async fn make_room(&self, roster: &mut Roster<'_>) -> Result<(), Error> {
+        let (server, limits) = (&self.server, &self.server.limits);
+        let refusal = |status, name, limit| {
+            over_quota(
+                status,
+                name,
+                limit,
+                limits.idle_time.min(Duration::from_secs(60)),
+            )
         };
-        let others = roster.by_age().into_iter();
-        let others = others.filter(|name| **name != **self.name());
-        for name in others.take(MOST_CANDIDATES) {
-            if !self.retire(&name).await? {
-                roster.note_use(&name);
-                continue;
-            }
-            roster.remove(&name);
-            match self.passed_limit(coming).await? {
-                Some(still) => refusal = still,
-                None => return Ok(()),
-            }
-        }
-        Err(refusal)
-    }
-
-    /// Deletes another session of this owner unless it is in use, and says whether it is gone.
-    /// It is not told to end, so a call that is running on another instance still gets its result.
-    async fn retire(&self, name: &str) -> Result<bool, Error> {
-        if self.server.activity.is_busy(name) {
-            return Ok(false);
-        }
-        let retire = |found: Option<State>| {
-            let is_idle =
-                |state: State| state.listener.is_none() && state.revision > Revision::V2024_11_05;
-            Ok(match found.is_none_or(is_idle) {
-                true => (Change::Delete, true),
-                false => (Change::Keep, false),
-            })
-        };
-        let prefix = prefix_of(&self.owner());
-        let is_gone = self.server.table(&prefix).update(name, retire).await?;
-        if let Some(retired) = self.sibling(name).filter(|_| is_gone) {
-            retired.hint(Signal::Changed).await;
-        }
-        Ok(is_gone)
-    }
-
-    /// The error for the limit that `coming` more sessions would pass.
-    async fn passed_limit(&self, coming: u64) -> Result<Option<Error>, Error> {
-        let limits = &self.server.limits;
-        let (full, busy) = (
-            StatusCode::SERVICE_UNAVAILABLE,
-            StatusCode::TOO_MANY_REQUESTS,
-        );
-        let wait = limits.idle_time.min(Duration::from_secs(60));
-        let (status, name, limit) = match self.who() {
+        let full = StatusCode::SERVICE_UNAVAILABLE;
+        let totals = server.census.add(server, self.who().is_none()).await?;
+        let (owned, limit, status, name) = match self.who() {
             Some(_) => (
-                busy,
-                "sessions_per_principal",
+                server
+                    .table::<State>(&prefix_of(roster.owner))
+                    .count()
+                    .await?,
                 limits.sessions_per_principal,
+                StatusCode::TOO_MANY_REQUESTS,
+                "sessions_per_principal",
             ),
-            None if self.server.host.authenticates() => {
-                (full, "sessions", limits.sessions.div_ceil(2))
-            }
-            None => (full, "sessions", u64::MAX),
+            None => (
+                totals.anonymous,
+                server.anonymous_sessions(),
+                full,
+                "sessions",
+            ),
         };
-        if limit < u64::MAX {
-            let count = self
-                .server
-                .table::<State>(&prefix_of(&self.owner()))
-                .count()
-                .await?
-                + coming;
-            if count > limit {
-                return Ok(Some(over_quota(status, name, limit, wait)));
+        if owned > limit {
+            return match self.retire(roster, owned - limit).await? {
+                true => Ok(()),
+                false => Err(refusal(status, name, limit)),
+            };
+        }
+        let excess = totals.all.saturating_sub(limits.sessions);
+        match excess == 0 || self.retire_of_largest(roster, owned, excess).await? {
+            true => Ok(()),
+            false => Err(refusal(full, "sessions", limits.sessions)),
+        }
+    }
+
+    /// Takes from whoever has the most, and never from one who has fewer than the `owned` that this
+    /// caller would have. So callers who hoard sessions push out only each other's.
+    async fn retire_of_largest(
+        &self,
+        own: &mut Roster<'_>,
+        owned: u64,
+        excess: u64,
+    ) -> Result<bool, Error> {
+        let census = &self.server.census;
+        for _ in 0..MOST_OWNERS {
+            let largest = census.next_to_give_way(owned).await;
+            let Some(owner) = largest else { break };
+            if owner != own.owner {
+                // With no turn, for which a newcomer would wait behind all of that owner's starts.
+                let mut roster = Roster::open(&self.server, &owner).await?;
+                let retired = self.retire(&mut roster, excess).await;
+                roster.save().await;
+                if retired? {
+                    return Ok(true);
+                }
+            } else if self.retire(own, excess).await? {
+                return Ok(true);
+            }
+            census.pass_over(&owner).await;
+        }
+        self.retire(own, excess).await
+    }
+
+    /// Deletes the owner's idle sessions that have gone unused the longest, and says whether it
+    /// found any. They are not told to end, so a call that is running on another instance still
+    /// gets its result.
+    async fn retire(&self, roster: &mut Roster<'_>, excess: u64) -> Result<bool, Error> {
+        let (server, prefix, mut retired) = (&self.server, prefix_of(roster.owner), 0);
+        for name in roster.by_age(MOST_CANDIDATES) {
+            let is_idle = |state: &State| {
+                state.listener.is_none()
+                    && state.revision > Revision::V2024_11_05
+                    && !server.activity.is_busy(&name)
+            };
+            let delete_if_idle = |found: Option<State>| {
+                Ok(match found.as_ref().map(is_idle) {
+                    Some(true) => (Change::Delete, Some(true)),
+                    kept => (Change::Keep, kept),
+                })
+            };
+            match server.table(&prefix).update(&name, delete_if_idle).await? {
+                None => roster.remove(&name),
+                Some(false) => roster.note_use(&name),
+                Some(true) => {
+                    roster.remove(&name);
+                    server.census.subtract(roster.owner).await;
+                    if let Some(session) = self.sibling(&name) {
+                        session.hint(Signal::Changed).await;
+                    }
+                    retired += 1;
+                }
+            }
+            if retired == excess.min(MOST_RETIRED) {
+                break;
             }
         }
-        let limit = limits.sessions;
-        let is_full = limit < u64::MAX && self.server.sessions().count().await? + coming > limit;
-        Ok(is_full.then(|| over_quota(full, "sessions", limit, wait)))
+        Ok(retired > 0)
     }
 }

@@ -12,11 +12,11 @@ use futures_util::future::BoxFuture;
 use http::request::Parts;
 use http::{HeaderMap, HeaderName, Method, StatusCode};
 use mcp_axum::Error;
-use mcp_axum::host::{Accepted, Transport};
+use mcp_axum::host::{Accepted, Transport, detach_on_drop};
 use mcp_axum_protocol::header;
 
 use crate::Revision;
-use crate::detach::detach_on_drop;
+
 use crate::incoming::{Incoming, Posted};
 use crate::refusal::{self, Refused, either};
 use crate::server::Server;
@@ -47,8 +47,9 @@ impl Transport for Route {
         head: Box<Parts>,
         body: Bytes,
     ) -> Result<BoxFuture<'static, Response>, Box<Parts>> {
+        // In these revisions a disconnect cancels nothing.
         if head.method != Method::POST {
-            return Ok(Box::pin(async move {
+            return Ok(detach_on_drop(async move {
                 let served = self.serve_without_body(head).await;
                 self.server.announce_sunset(either(served))
             }));

@@ -13,6 +13,7 @@
 //! | Wake other instances | [`Host::signal`], [`Host::watch`] |
 //! | Count work against a caller's limits | [`Host::admit_call`] |
 //! | Write with a call's transaction | [`UnitOfWork`] |
+//! | Finish a write in several steps, whoever hangs up | [`detach_on_drop`] |
 //! | Offer entries of a new kind, checked as tools are | [`Checks`] |
 //! | Serve another revision | A [`Transport`] for its HTTP, a [`Codec`] for its results, and [`Host::send`] |
 //!
@@ -63,6 +64,7 @@ pub use crate::dispatch::{
 pub use crate::layers::{Accepted, Transport};
 pub use crate::runtime::{Background, Backoff, Lease, Permit, SignalWatch};
 pub use crate::telemetry::refuse;
+pub use crate::util::detach::detach_on_drop;
 pub use crate::util::repeats::warn_repeated;
 pub use crate::util::response::stream_response;
 pub use crate::wire::{Client, Codec, Malformed, Message, Notification, ResultWriter};

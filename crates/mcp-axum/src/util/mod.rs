@@ -1,6 +1,7 @@
 //! Small tools that know nothing of the protocol.
 
 pub(crate) mod clock;
+pub(crate) mod detach;
 pub(crate) mod digest;
 pub(crate) mod extensions;
 

@@ -1,4 +1,4 @@
-//! At the limit on sessions, the caller's oldest idle one gives way.
+//! At a limit on sessions, an idle one gives way.
 
 use futures_util::future::join_all;
 use mcp_axum::store::{MemoryStore, Store};
@@ -68,4 +68,61 @@ async fn anonymous_callers_are_not_locked_out_past_the_length_of_a_roster() {
         stranger.initialize(JUNE).await;
     }
     assert_eq!(store.count("session:").await.unwrap(), 520);
+}
+
+fn crowded(store: &Severable, sessions: u64) -> Server {
+    let legacy = Legacy::v2025().limits(SessionLimits::default().sessions(sessions));
+    Server::serving(legacy, |builder| builder.store(store.clone()))
+}
+
+#[tokio::test(start_paused = true)]
+async fn when_all_are_taken_those_who_have_the_most_give_way() {
+    let store = MemoryStore::new();
+    let servers = [(); 2].map(|()| crowded(&Severable::new(store.clone()), 12));
+    let open =
+        async |n: usize, who: &str| servers[n % 2].client().named(who).initialize(JUNE).await;
+    let quiet = [open(0, "quiet").await, open(1, "quiet").await];
+    let mut hoarded = Vec::new();
+    for n in 0..40 {
+        hoarded.push(open(n, ["ann", "bob"][n / 2 % 2]).await);
+    }
+    let newcomers = [open(0, "cy").await, open(1, "di").await];
+
+    assert_eq!(store.count("session:").await.unwrap(), 12);
+    for session in quiet.iter().chain(&newcomers).chain(&hoarded[36..]) {
+        assert_eq!(session.ping().await, 200);
+    }
+    assert_eq!(hoarded[0].ping().await, 404);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_start_reads_a_bounded_number_of_keys_however_many_sessions_there_are() {
+    let store = MemoryStore::new();
+    let link = Severable::new(store.clone());
+    let client = crowded(&link, 1280).client();
+    for n in 0..1500 {
+        client
+            .named(&format!("user{}", n % 150))
+            .initialize(JUNE)
+            .await;
+    }
+    assert_eq!(store.count("session:").await.unwrap(), 1280);
+    assert!(link.keys_read() / 1500 < 140, "{}", link.keys_read());
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_delete_is_finished_whenever_its_client_hangs_up() {
+    for step in 1..8 {
+        let link = Severable::new(MemoryStore::new());
+        let session = crowded(&link, 12).session(JUNE).await;
+        let _stream = session.get().await;
+        link.slow_down();
+        let patience = std::time::Duration::from_millis(step * 10 - 5);
+        let _ = tokio::time::timeout(patience, session.delete()).await;
+        wait(1).await;
+        assert_eq!(
+            link.count("session:").await.unwrap() + link.count("roster:").await.unwrap(),
+            0
+        );
+    }
 }

@@ -86,10 +86,10 @@ async fn sessions_are_bounded_for_a_principal_and_in_all() {
     assert_eq!(client.post(greeting(JUNE)).await.refusal().await, own);
     assert_eq!(client.at("/sse").get().await.refusal().await, own);
 
-    client.named("bob").initialize(JUNE).await;
+    let bobs = client.named("bob").initialize(JUNE).await.get().await;
     let refused = client.named("carol").post(greeting(JUNE)).await;
     assert_eq!(refused.refusal().await, (503, "sessions".into()));
-    drop(streams);
+    drop((streams, bobs));
     wait(70).await;
     client.named("carol").initialize(JUNE).await;
     client.initialize(JUNE).await;

@@ -1,0 +1,111 @@
+//! How many sessions there are over all instances, and who has the most.
+//!
+//! Counting takes time for each session, so an instance counts only now and then, and adds its
+//! own starts in between. The cost for each start does not grow with the number of sessions.
+
+use std::collections::{BinaryHeap, HashMap};
+use std::hash::BuildHasher;
+use std::time::Duration;
+
+use mcp_axum::Error;
+use mcp_axum::store::record::owner_of;
+use tokio::sync::Mutex;
+use tokio::time::Instant;
+
+use crate::server::Server;
+
+/// An instance counts again when its starts come to this part of the limit.
+const PART: u64 = 128;
+/// Sessions end and expire unseen, so an older count makes no session give way.
+const AGE: Duration = Duration::from_secs(10);
+const PAGE: usize = 1000;
+
+#[derive(Default)]
+pub(crate) struct Census(Mutex<Counts>);
+
+#[derive(Default)]
+struct Counts {
+    all: u64,
+    anonymous: u64,
+    /// Each owner's sessions, a random rank among equals, and the owner.
+    owners: BinaryHeap<(u64, u64, String)>,
+    starts_left: u64,
+    taken_at: Option<Instant>,
+}
+
+/// The sessions that there are, with the one that has just been stored.
+pub(super) struct Totals {
+    pub(super) all: u64,
+    pub(super) anonymous: u64,
+}
+
+fn anonymous() -> String {
+    hex::encode(owner_of(None))
+}
+
+impl Census {
+    /// Adds a session that has just been stored.
+    pub(super) async fn add(&self, server: &Server, is_anonymous: bool) -> Result<Totals, Error> {
+        let (mut counts, limit) = (self.0.lock().await, server.limits.sessions);
+        counts.all += 1;
+        counts.anonymous += u64::from(is_anonymous);
+        let is_full =
+            counts.all > limit || (is_anonymous && counts.anonymous > server.anonymous_sessions());
+        let is_old = counts.taken_at.is_none_or(|time| time.elapsed() > AGE);
+        if counts.starts_left == 0 || (is_full && is_old) {
+            // Set first, so that in an outage those who wait do not each try in turn.
+            (counts.starts_left, counts.taken_at) = (limit / PART, Some(Instant::now()));
+            counts.take(server).await?;
+        } else {
+            counts.starts_left -= 1;
+        }
+        Ok(Totals {
+            all: counts.all,
+            anonymous: counts.anonymous,
+        })
+    }
+
+    /// Takes off a session of `owner` that gave way or was refused.
+    pub(super) async fn subtract(&self, owner: &str) {
+        let mut counts = self.0.lock().await;
+        counts.all = counts.all.saturating_sub(1);
+        counts.anonymous = (counts.anonymous).saturating_sub((owner == anonymous()).into());
+    }
+
+    /// The owner who is next to give up a session, if one has at least `least`.
+    pub(super) async fn next_to_give_way(&self, least: u64) -> Option<String> {
+        let mut counts = self.0.lock().await;
+        let mut largest = counts.owners.peek_mut().filter(|it| it.0 >= least.max(1))?;
+        largest.0 -= 1;
+        Some(largest.2.clone())
+    }
+
+    /// Leaves an owner who has no idle session alone until the next count.
+    pub(super) async fn pass_over(&self, owner: &str) {
+        self.0.lock().await.owners.retain(|it| it.2 != owner);
+    }
+}
+
+impl Counts {
+    async fn take(&mut self, server: &Server) -> Result<(), Error> {
+        let (mut by_owner, mut after) = (HashMap::<String, u64>::new(), String::new());
+        loop {
+            let keys = server.sessions().ids(&after, PAGE).await?;
+            let owners = Vec::from_iter(keys.iter().filter_map(|key| Some(key.split_once(':')?.0)));
+            for same in owners.chunk_by(|one, next| one == next) {
+                *by_owner.entry(same[0].to_owned()).or_default() += same.len() as u64;
+            }
+            match keys.into_iter().nth(PAGE - 1) {
+                Some(last) => after = last,
+                None => break,
+            }
+            tokio::task::yield_now().await;
+        }
+        self.all = by_owner.values().sum();
+        self.anonymous = by_owner.get(&anonymous()).copied().unwrap_or(0);
+        let hasher = by_owner.hasher().clone();
+        let ranked = |(owner, count)| (count, hasher.hash_one(&owner), owner);
+        self.owners = by_owner.into_iter().map(ranked).collect();
+        Ok(())
+    }
+}
