@@ -93,6 +93,30 @@ def test_a_client_without_the_extension_attaches_again_after_a_crash(site):
     assert site.balance(call["account"]) == 10
 
 
+def test_a_retry_replaces_the_hand_off_of_a_dead_instance_at_once(site):
+    call = {"account": unique(), "delay_ms": 2000, "idempotency_key": unique()}
+    with ThreadPoolExecutor() as pool:
+        pool.submit(site.client(site.a).call, "hand_off_deposit", call)
+        wait_until(site.has_uncommitted_write, "the transaction")
+        site.a.kill()
+
+    task = start_task(site.client(site.b), "hand_off_deposit", call)
+
+    site.revive()
+    assert start_task(site.client(site.a), "hand_off_deposit", call) == task
+    assert site.balance(call["account"]) == 1
+
+
+def test_a_retry_leaves_the_hand_off_of_a_living_instance_alone(site):
+    call = {"account": unique(), "delay_ms": 3000, "idempotency_key": unique()}
+    with ThreadPoolExecutor() as pool:
+        first = pool.submit(start_task, site.client(site.a), "hand_off_deposit", call)
+        wait_until(site.has_uncommitted_write, "the transaction")
+        retried = call_until_answered(site.client(site.b), "hand_off_deposit", call)
+    assert retried["taskId"] == first.result()
+    assert site.balance(call["account"]) == 1
+
+
 def test_revoking_on_one_instance_ends_all_of_a_principal_on_the_other(sites, store, issuer):
     site, subject = sites(store, legacy=True, keep_alive_ms=100), unique()
     token = issuer.token(site.proxy.url, subject=subject)

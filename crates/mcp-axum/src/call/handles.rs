@@ -8,6 +8,8 @@ use crate::auth::{Principal, owner_of};
 use crate::error::Error;
 use crate::runtime::Runtime;
 use crate::state::{Binding, Handle, refused};
+use crate::store::Record;
+
 use crate::util::{digest, hex};
 
 /// Makes and opens the caller's handles. It is an extractor.
@@ -122,8 +124,7 @@ impl Handles {
             .find::<T>(&*self.runtime().store, handle)
             .await?;
         let value = self.binding.value_in(&record)?;
-        let delete = self.binding.delete::<T>(handle, &record);
-        self.unit.write(delete, refused::<T>()).await?;
+        self.delete::<T>(handle, &record).await?;
         Ok(value)
     }
 
@@ -133,8 +134,16 @@ impl Handles {
             .binding
             .find::<T>(&*self.runtime().store, handle)
             .await?;
-        let delete = self.binding.delete::<T>(handle, &record);
-        self.unit.write(delete, refused::<T>()).await
+        self.delete::<T>(handle, &record).await
+    }
+
+    /// The owner's share gets the room back first, and loses it again if the handle was gone. A
+    /// caller who hung up in between would keep it.
+    async fn delete<T: Handle>(&self, handle: &str, record: &Record) -> Result<(), Error> {
+        let (unit, delete) = (self.unit.clone(), self.binding.delete::<T>(handle, record));
+        let gone = refused::<T>();
+        let deleting = async move { unit.write(delete, gone).await };
+        self.runtime().finish(deleting).await
     }
 
     fn runtime(&self) -> &Runtime {

@@ -167,7 +167,7 @@ impl Call {
             return;
         }
         let early = async {
-            if let Some(existing) = run::enter(self).await? {
+            if let Some(existing) = run::enter(self, transactional).await? {
                 return Ok(Some(existing));
             }
             self.claim(transactional).await

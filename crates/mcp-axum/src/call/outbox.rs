@@ -132,7 +132,7 @@ impl Outbox {
     }
 
     /// Asks for a stream although there is nothing to send yet.
-    pub(crate) fn start_stream_at(&self) {
+    pub(crate) fn start_stream(&self) {
         let mut state = self.0.lock();
         state.too_silent = true;
         state.reader.take().into_iter().for_each(Waker::wake);

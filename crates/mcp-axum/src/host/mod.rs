@@ -8,12 +8,11 @@
 //! |---|---|
 //! | Keep records, and secrets in them | [`Host::store`], [`store::record`](crate::store::record), [`Host::seal`] |
 //! | Use the store from work that no caller waits for | [`Host::background`], [`warn_repeated`] |
-//! | Write in several steps, whoever hangs up | [`Host::finish`] |
+//! | Write in several steps, whoever hangs up | [`Host::finish`], or for a whole request [`detach_on_drop`] |
 //! | Tell slow work from work whose instance has died | [`Host::lease`] |
 //! | Wake other instances | [`Host::signal`], [`Host::watch`] |
 //! | Count work against a caller's limits | [`Host::admit_call`] |
 //! | Write with a call's transaction | [`UnitOfWork`] |
-//! | Finish a write in several steps, whoever hangs up | [`detach_on_drop`] |
 //! | Offer entries of a new kind, checked as tools are | [`Checks`] |
 //! | Serve another revision | A [`Transport`] for its HTTP, a [`Codec`] for its results, and [`Host::send`] |
 //!

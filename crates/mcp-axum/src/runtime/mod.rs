@@ -19,6 +19,7 @@ use std::fmt;
 use std::sync::{Arc, Weak};
 
 pub use background::{Background, Backoff};
+use futures_util::FutureExt;
 use grants::PolledGrants;
 pub use hub::SignalWatch;
 pub(crate) use hub::{Audience, Hub, Topic, Watch};
@@ -40,7 +41,7 @@ pub(crate) use store_retry::{
 use tenant_names::TenantNames;
 use tokio::sync::watch;
 use tokio::task::JoinHandle;
-use tracing::Instrument;
+
 pub(crate) use transaction_queue::TransactionPermit;
 use transaction_queue::TransactionQueue;
 use usage::Usage;
@@ -50,6 +51,7 @@ use crate::auth::AnyVerifier;
 use crate::config::Settings;
 use crate::error::Error;
 use crate::store::{Bus, SharedQuotas, Store};
+use crate::util::detach::detach_on_drop;
 
 /// The store, bus and quotas, which other instances may share.
 pub(crate) struct Backends {
@@ -134,9 +136,8 @@ impl Runtime {
         &self,
         steps: impl Future<Output = Result<T, Error>> + Send + 'static,
     ) -> Result<T, Error> {
-        self.spawn(steps.in_current_span())
-            .await
-            .map_err(|_| Error::panicked())?
+        let awaited = self.shutdown_waits_for.subscribe();
+        detach_on_drop(steps.inspect(|_| drop(awaited))).await
     }
 }
 

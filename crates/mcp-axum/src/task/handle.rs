@@ -28,7 +28,7 @@ impl Task {
         let Some(run) = self.0.task.as_ref().filter(|run| run.id().is_none()) else {
             return;
         };
-        if let Some(result) = Box::pin(start_task(&self.0, run)).await.transpose() {
+        if let Some(result) = Box::pin(start_task(&self.0, run, false)).await.transpose() {
             self.0.end_with(result).await
         }
     }

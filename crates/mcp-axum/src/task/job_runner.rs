@@ -11,7 +11,7 @@ use super::launch::to_result;
 use super::record_sync::sync_record;
 use crate::auth::{Principal, required_scopes};
 use crate::call::Call;
-use crate::error::Error;
+use crate::error::{Error, Retry};
 use crate::handler::Running;
 use crate::runtime::{Account, Charge, Runtime, retry_during_outage};
 use crate::state::{Key, KeyState};
@@ -34,21 +34,33 @@ pub(crate) async fn run_job(call: Arc<Call>, work: Running, time_left: Duration)
     );
     let ended = unless(running, runtime.quotas.closing.cancelled()).await;
     let settled = async {
-        let Ok(result) = ended.map(Result::flatten) else {
+        let Ok(mut result) = ended.map(Result::flatten) else {
             return claim.release(runtime, true).await;
         };
         if job.has_failed(result.as_ref().err()) {
             let (state, _) = retry_during_outage(runtime, || claim.read(runtime)).await?;
-            if state.attempts < runtime.settings.limits.task_attempts {
-                let cause = result.as_ref().err();
+            let (tool, cause) = (call.envelope.name(), result.as_ref().err());
+            let (attempt, most) = (state.attempts, runtime.settings.limits.task_attempts);
+            if attempt < most {
                 tracing::warn!(
-                    tool = call.envelope.name(),
-                    attempt = state.attempts,
+                    tool,
+                    attempt,
                     ?cause,
                     "a resumable task failed, and will run again"
                 );
                 return claim.release(runtime, false).await;
             }
+            tracing::error!(
+                tool,
+                task_attempts = most,
+                ?cause,
+                "a resumable task has used all of its `task_attempts`, and fails"
+            );
+            // A layer that has made a result of the failure has the last word.
+            result = result.map_err(|last| {
+                let limit = format_args!("{most} runs in a row; the last ended with: {last}");
+                Error::cut_off("task_attempts", limit).with_retry(Retry::UNSAFE)
+            });
         }
         retry_during_outage(runtime, || {
             finish_job(
@@ -71,7 +83,7 @@ pub(crate) async fn run_job(call: Arc<Call>, work: Running, time_left: Duration)
 
 /// Records the key's result, ends the task, and deletes the job. Each step can be repeated.
 pub(crate) async fn finish_job(
-    runtime: &Runtime,
+    runtime: &Arc<Runtime>,
     claim: &Claim,
     who: Option<&Principal>,
     key: Option<&Key>,

@@ -1,5 +1,7 @@
 //! `tasks/get`, `tasks/update` and `tasks/cancel`.
 
+use std::sync::Arc;
+
 use serde_json::{Map, Value, json};
 
 use super::access::{Loaded, not_found};
@@ -47,7 +49,7 @@ pub(super) async fn answer(call: &Call, id: &str) -> Result<(), Error> {
 }
 
 /// Says whether it was this that ended the task.
-pub(crate) async fn cancel(runtime: &Runtime, id: &str) -> Result<bool, Error> {
+pub(crate) async fn cancel(runtime: &Arc<Runtime>, id: &str) -> Result<bool, Error> {
     let cancel = |task: &mut TaskRecord| {
         task.cancel();
         Ok(true)

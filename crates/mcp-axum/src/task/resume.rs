@@ -22,7 +22,7 @@ use crate::routing::Entry;
 use crate::runtime::{Lease, Runtime, Topic, retry_during_outage};
 use crate::schema::ReadOptions;
 use crate::task::record;
-use crate::task::record::job::{CLAIMS, Claim, JobCall};
+use crate::task::record::job::{CLAIMS, Claim, JobCall, JobState};
 use crate::task::run::{JobRun, TaskRun};
 use crate::task::{finish_job, run_job};
 use crate::util::clock;
@@ -138,23 +138,29 @@ async fn adopt(server: &Arc<Server>, found: &Claim) -> Result<(), Error> {
     };
     let lease = runtime.leases.lease(&runtime.store).await?;
     let claim = Claim::new(&lease.id, old.id());
-    let state = retry_during_outage(runtime, || old.pass(runtime, &claim, 1)).await?;
+    let state = retry_during_outage(runtime, || {
+        old.pass(runtime, &claim, JobState::next_attempt)
+    })
+    .await?;
     // Its last runner may only have been cut off, and should stop.
     runtime.hub.publish(Topic::task(claim.id()));
     metrics::counter!("mcp.server.tasks.resumed").increment(1);
 
-    let (attempt, has_result) = (state.attempts, state.result.is_some());
+    let (attempt, back_off) = (state.attempts, state.back_off());
+    let has_result = state.result.is_some();
     tracing::info!(tool = &*entry.spec.name, attempt, "a task resumes here");
     let run = TaskRun::resumed(claim.id(), JobRun::later(claim.clone(), state));
     let mut operation = operation(server, &entry, job, who, run)?;
     let call = operation.call.clone();
     let work = async move {
         let call = operation.call.clone();
-        if !has_result {
-            if attempt > call.runtime.settings.limits.task_attempts {
-                return Err(Error::task_lost());
-            }
-            sleep(back_off(attempt)).await;
+        if !has_result && attempt > call.runtime.settings.limits.task_attempts {
+            return Err(Error::task_lost());
+        }
+        if let Some(pause) = back_off {
+            sleep(clock::jittered(pause)).await;
+            let begin = |state: &mut JobState| state.attempt_is_unused = false;
+            retry_during_outage(&call.runtime, || claim.update(&call.runtime, begin)).await?;
         }
         // The tool may have changed since the call.
         entry
@@ -175,14 +181,6 @@ async fn adopt(server: &Arc<Server>, found: &Claim) -> Result<(), Error> {
         run_job(call, Box::pin(work), time_left).await;
     });
     Ok(())
-}
-
-/// None before the second run, and then from a second up to a minute.
-fn back_off(attempt: u32) -> Duration {
-    let doublings = attempt.checked_sub(3);
-    doublings.map_or(Duration::ZERO, |doublings| {
-        clock::jittered(Duration::from_secs(1 << doublings.min(6)))
-    })
 }
 
 fn operation(

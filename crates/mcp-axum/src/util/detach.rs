@@ -8,7 +8,7 @@ use tokio::runtime::Handle;
 use tracing::{Instrument, Span};
 
 /// Runs `work` in the task that awaits it. If that task drops it, as a connection's does when its
-/// client leaves, it goes on in a task of its own. Use it for a write in several steps.
+/// client leaves, it goes on in a task of its own.
 pub fn detach_on_drop<T: Send + 'static>(
     work: impl Future<Output = T> + Send + 'static,
 ) -> BoxFuture<'static, T> {

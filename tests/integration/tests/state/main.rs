@@ -6,6 +6,7 @@ mod contract;
 mod fair_queue;
 mod hand_offs;
 mod handles;
+mod hang_ups;
 mod idempotent_routes;
 mod idempotent_tasks;
 mod idempotent_tools;

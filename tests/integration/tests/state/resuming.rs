@@ -159,6 +159,25 @@ async fn only_a_fault_of_the_server_is_tried_again_and_only_so_often() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_crash_while_it_waits_to_retry_uses_no_attempt() {
+    let site = Site::default();
+    let (a, link) = site.instance();
+    let id = task_id(&tasks(&a).call("fails", json!({"times": 99})).await);
+    wait(0.4).await;
+    assert_eq!(site.runs.get(), 2);
+    link.cut();
+    let b = site.instance().0;
+    wait(60.0).await;
+    let error = &get_task(&tasks(&b), &id).await["error"];
+    assert_eq!(site.runs.get(), 4);
+    assert_eq!(error["data"]["limit"], "task_attempts");
+    assert_eq!(
+        error["message"],
+        "passed the task_attempts limit of 4 runs in a row; the last ended with: internal error"
+    );
+}
+
+#[tokio::test(start_paused = true)]
 async fn answers_and_open_questions_carry_over() {
     let site = Site::default();
     let ((a, link), (b, _)) = (site.instance(), site.instance());

@@ -113,6 +113,7 @@ pub(crate) async fn drain(stream: &mut TestStream) -> Vec<Value> {
 pub(crate) struct Connection {
     store: MemoryStore,
     up: watch::Sender<bool>,
+    write_time: Duration,
 }
 
 impl Connection {
@@ -120,7 +121,13 @@ impl Connection {
         Self {
             store: store.clone(),
             up: watch::Sender::new(true),
+            write_time: Duration::ZERO,
         }
+    }
+
+    /// As over a network, a write then lands this much later, even if its future is dropped.
+    pub(crate) fn with_write_time(self, write_time: Duration) -> Self {
+        Self { write_time, ..self }
     }
 
     pub(crate) fn cut(&self) {
@@ -148,7 +155,15 @@ impl Store for Connection {
         Box::pin(async {
             // Lets concurrent calls interleave between a read and its write.
             tokio::task::yield_now().await;
-            self.check()?.write(write).await
+            if self.write_time.is_zero() {
+                return self.check()?.write(write).await;
+            }
+            let (store, write, time) = (self.check()?.clone(), write.clone(), self.write_time);
+            let on_its_way = tokio::spawn(async move {
+                tokio::time::sleep(time).await;
+                store.write(&write).await
+            });
+            on_its_way.await.unwrap()
         })
     }
 

@@ -52,6 +52,9 @@ async fn hand_off(task: Task) -> HandedOff {
 #[derive(Deserialize, JsonSchema)]
 struct Queued {
     account: Account,
+    /// A pause before the commit.
+    #[serde(default)]
+    delay_ms: u32,
 }
 
 /// The deposit stands for the row of a queue.
@@ -60,7 +63,8 @@ async fn hand_off_deposit(
     mut tx: LedgerTx,
     Json(job): Json<Queued>,
 ) -> Result<HandedOff, Error> {
-    tx.add(&job.account, 1, Duration::ZERO).await?;
+    tx.add(&job.account, 1, Duration::from_millis(job.delay_ms.into()))
+        .await?;
     Ok(task.hand_off())
 }
 

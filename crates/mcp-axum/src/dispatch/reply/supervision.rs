@@ -97,7 +97,7 @@ async fn keep_time(call: &Call, stream_at: Option<Instant>) -> Error {
 async fn start_stream_at<T>(call: &Call, stream_at: Option<Instant>) -> T {
     if let Some(time) = stream_at {
         sleep_until(time).await;
-        call.outbox.start_stream_at();
+        call.outbox.start_stream();
     }
     std::future::pending().await
 }

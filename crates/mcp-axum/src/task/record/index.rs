@@ -4,7 +4,7 @@
 
 use std::time::Duration;
 
-use futures_util::future::try_join_all;
+use futures_util::future::join_all;
 
 use super::TaskRecord;
 use crate::runtime::Runtime;
@@ -29,25 +29,40 @@ pub(crate) fn of_tool(tool: &str) -> String {
     prefix("tool", tool)
 }
 
-pub(crate) async fn add(runtime: &Runtime, id: &str, task: &TaskRecord) -> Result<(), StoreError> {
-    let tenant = task
-        .owner
-        .as_ref()
-        .and_then(|owner| owner.tenant.as_deref());
+/// The prefixes of the indexes that a new task goes into.
+pub(crate) fn of_task(task: &TaskRecord) -> Vec<String> {
+    let tenant = (task.owner.as_ref()).and_then(|owner| owner.tenant.as_deref());
     let prefixes = [
         Some(OPEN.to_owned()),
         tenant.map(of_tenant),
         task.tool.as_deref().map(of_tool),
     ];
-    let lifetime = Duration::from_millis(task.expires_ms - task.created_ms);
-    let write = async |prefix: String| {
-        Index::new(&*runtime.store, &prefix)
-            .insert(id, lifetime)
-            .await
-    };
-    try_join_all(prefixes.into_iter().flatten().map(write))
-        .await
-        .map(drop)
+    prefixes.into_iter().flatten().collect()
+}
+
+pub(crate) async fn add(
+    runtime: &Runtime,
+    prefixes: &[String],
+    id: &str,
+    lifetime: Duration,
+) -> Result<(), StoreError> {
+    let indexes = prefixes.iter().map(|it| Index::new(&*runtime.store, it));
+    // All are awaited, so that none lands after a failed start has been undone.
+    let written = join_all(indexes.map(|index| index.insert(id, lifetime))).await;
+    written
+        .into_iter()
+        .try_for_each(|written| written.map(drop))
+}
+
+pub(crate) async fn remove(
+    runtime: &Runtime,
+    prefixes: &[String],
+    id: &str,
+) -> Result<(), StoreError> {
+    for prefix in prefixes {
+        Index::new(&*runtime.store, prefix).remove(id).await?;
+    }
+    Ok(())
 }
 
 pub(crate) async fn close(runtime: &Runtime, id: &str) {

@@ -44,12 +44,29 @@ pub(crate) struct JobState {
     counted_until: u64,
     /// The runs since the last new checkpoint.
     pub(crate) attempts: u32,
+    /// Whether the last of them is still to be made, so that the next claim takes it over.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) attempt_is_unused: bool,
     pub(crate) checkpoint: Option<Box<RawValue>>,
     /// The handler's, before any layer has seen it.
     pub(crate) result: Option<Box<RawValue>>,
 }
 
 impl JobState {
+    /// Counts the run of a new claim. One that must wait is used only when the wait is over.
+    pub(crate) fn next_attempt(&mut self) {
+        self.attempts = self
+            .attempts
+            .saturating_add((!self.attempt_is_unused).into());
+        self.attempt_is_unused = self.back_off().is_some();
+    }
+
+    /// None before the second run, and then from a second up to a minute.
+    pub(crate) fn back_off(&self) -> Option<Duration> {
+        let doublings = self.attempts.checked_sub(3)?;
+        Some(Duration::from_secs(1 << doublings.min(6)))
+    }
+
     fn lifetime(&self) -> Duration {
         Duration::from_millis(self.expires_ms.saturating_sub(clock::now_ms()).max(1))
     }
@@ -108,6 +125,7 @@ impl Claim {
             expires_ms,
             counted_until,
             attempts: 1,
+            attempt_is_unused: false,
             checkpoint: None,
             result: None,
         };
@@ -170,19 +188,19 @@ impl Claim {
         states(runtime).update(self.id(), change).await
     }
 
-    /// Moves the job to the claim `to`, with `more` attempts. It can be repeated after a failure.
+    /// Moves the job to the claim `to`, and changes it once. It can be repeated after a failure.
     pub(crate) async fn pass(
         &self,
         runtime: &Runtime,
         to: &Self,
-        more: i32,
+        change: impl Fn(&mut JobState),
     ) -> Result<JobState, Error> {
         let moved = async {
             let lifetime = self.read(runtime).await?.0.lifetime();
             claims(runtime).insert(&to.0, lifetime).await?;
             let change = |state: &mut JobState| {
                 state.claim.clone_from(&to.0);
-                state.attempts = state.attempts.saturating_add_signed(more);
+                change(state);
             };
             self.update(runtime, change).await
         };
@@ -201,10 +219,8 @@ impl Claim {
     /// Leaves the job for any instance. With `not_counted`, this run uses up no attempt.
     pub(crate) async fn release(&self, runtime: &Runtime, not_counted: bool) -> Result<(), Error> {
         let free = Self::new(NOBODY, self.id());
-        crate::runtime::retry_during_outage(runtime, || {
-            self.pass(runtime, &free, -i32::from(not_counted))
-        })
-        .await?;
+        let count = |state: &mut JobState| state.attempt_is_unused = not_counted;
+        crate::runtime::retry_during_outage(runtime, || self.pass(runtime, &free, count)).await?;
         runtime.hub.publish(Topic::jobs());
         Ok(())
     }

@@ -1,8 +1,9 @@
-//! A task as the store holds it, and the only way to change one.
+//! A task as the store holds it.
 
 pub(crate) mod index;
 pub(crate) mod job;
 mod snapshot;
+mod update;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -12,12 +13,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Map, Value};
 pub(crate) use snapshot::{Snapshot, time};
+pub(crate) use update::{Updated, load, time_until_room, update};
 
 use crate::auth::{Principal, StoredPrincipal};
 use crate::error::Error;
-use crate::runtime::{Account, Charge, Runtime, Topic};
-use crate::store::{self, Format, Table, Write};
-use crate::telemetry::{self, Ending};
+use crate::runtime::{Account, Runtime};
+use crate::store::{Format, Table, Write};
+use crate::telemetry::Ending;
 use crate::util::{clock, digest, hex};
 use crate::wire::frame;
 
@@ -290,109 +292,4 @@ impl TaskRecord {
             Duration::from_millis(self.expires_ms.saturating_sub(clock::now_ms()).max(1));
         tasks(runtime).put(id, expected, self, lifetime)
     }
-
-    /// The error to fail it with, if its instance has died or its deadline has passed.
-    async fn lost(&self, runtime: &Runtime) -> Result<Option<Error>, Error> {
-        match &self.runner {
-            RunBy::Instance(lease) if runtime.leases.is_alive(&*runtime.store, lease).await? => {
-                Ok(None)
-            }
-            RunBy::Instance(_) => Ok(Some(Error::task_lost())),
-            _ if clock::now_ms() < self.deadline_ms => Ok(None),
-            RunBy::Job | RunBy::HandedOff => Ok(Some(Error::cut_off(
-                "task_time",
-                format_args!(
-                    "{:?}",
-                    Duration::from_millis(self.deadline_ms - self.created_ms)
-                ),
-            ))),
-        }
-    }
-}
-
-/// A task after [`update`].
-pub(crate) struct Updated {
-    pub(crate) task: TaskRecord,
-    pub(crate) version: i64,
-    pub(crate) changed: bool,
-}
-
-/// Applies `change`, which says whether it changed anything, unless the task has ended. A task
-/// that is found to be lost is failed first, so every instance reports the same.
-pub(crate) async fn update(
-    runtime: &Runtime,
-    id: &str,
-    mut change: impl FnMut(&mut TaskRecord) -> Result<bool, Error>,
-) -> Result<Option<Updated>, Error> {
-    let is_id = id.len() == 64 && id.bytes().all(|byte| byte.is_ascii_hexdigit());
-    let Some(account) = Account::of_task(id).filter(|_| is_id) else {
-        return Ok(None);
-    };
-    loop {
-        // As bytes, since the owner's share is charged for the difference in size.
-        let Some(record) = runtime.store.get(&[PREFIX, id].concat()).await? else {
-            return Ok(None);
-        };
-        let mut task: TaskRecord = store::decode(&record)?;
-        let lost = if task.has_ended() {
-            None
-        } else {
-            task.lost(runtime).await?
-        };
-        if let Some(error) = &lost {
-            task.fail(error);
-        } else if task.has_ended() || !change(&mut task)? {
-            return Ok(Some(Updated {
-                task,
-                version: record.version,
-                changed: false,
-            }));
-        }
-        task.updated_ms = clock::now_ms().max(task.updated_ms);
-        let left = Duration::from_millis(task.expires_ms.saturating_sub(task.updated_ms));
-        let until = *task
-            .counted_until
-            .get_or_insert_with(|| runtime.usage.until(left));
-        let write = task.write(runtime, id, Some(record.version))?;
-        let growth = Charge::change(until, &record.value, write.value());
-        if runtime.usage.write(account, &write, growth).await? {
-            runtime.hub.publish(Topic::task(id));
-            if let Some(ending) = task.ending.take() {
-                let who = task.owner.clone().map(StoredPrincipal::restore);
-                telemetry::task_ended(who.as_ref(), task.tool.as_deref(), ending);
-                index::close(runtime, id).await;
-            }
-            return Ok(Some(Updated {
-                task,
-                version: write.version().unwrap_or_default(),
-                changed: lost.is_none(),
-            }));
-        }
-    }
-}
-
-pub(crate) async fn load(runtime: &Runtime, id: &str) -> Result<Option<Updated>, Error> {
-    update(runtime, id, |_| Ok(false)).await
-}
-
-/// If the owner has `most` tasks: how long until one of them expires, which makes room for another.
-pub(crate) async fn time_until_room(
-    runtime: &Runtime,
-    owner: &str,
-    most: usize,
-) -> Result<Option<Duration>, Error> {
-    /// Tools can have different `task_time`s, so the very oldest need not be the first to expire.
-    const OLDEST_READ: usize = 8;
-    let prefix = [PREFIX, owner].concat();
-    let owned = Table::<TaskRecord>::new(&*runtime.store, &prefix);
-    if most == usize::MAX || owned.count().await? < most as u64 {
-        return Ok(None);
-    }
-    let mut soonest = None;
-    for id in owned.ids("", most).await?.iter().rev().take(OLDEST_READ) {
-        let expires_ms = owned.get(id).await?.map_or(0, |row| row.value.expires_ms);
-        soonest = Some(expires_ms.min(soonest.unwrap_or(u64::MAX)));
-    }
-    let left = soonest.unwrap_or(0).saturating_sub(clock::now_ms());
-    Ok(Some(Duration::from_millis(left.max(1000))))
 }

@@ -140,7 +140,7 @@ impl TaskRun {
 }
 
 /// Starts the task before the handler runs, or gives what an earlier call led to.
-pub(crate) async fn enter(call: &Call) -> Result<Option<Outcome>, Error> {
+pub(crate) async fn enter(call: &Call, transactional: bool) -> Result<Option<Outcome>, Error> {
     let Some(run) = call.task.as_ref().filter(|run| run.id().is_none()) else {
         return Ok(None);
     };
@@ -151,6 +151,6 @@ pub(crate) async fn enter(call: &Call) -> Result<Option<Outcome>, Error> {
     if run.starts_in_handler {
         retried(call).await
     } else {
-        start_task(call, run).await
+        start_task(call, run, transactional).await
     }
 }

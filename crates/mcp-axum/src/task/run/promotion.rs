@@ -8,7 +8,7 @@ use serde_json::value::RawValue;
 use crate::error::Error;
 use crate::runtime::{FinalWrite, LARGEST_RETRIED, Lease, Permit, Runtime, write_until_stored};
 use crate::task::record::job::Claim;
-use crate::task::record::{self, RunBy, TaskRecord};
+use crate::task::record::{self, RunBy, TaskRecord, index};
 use crate::util::repeats::warn_repeated;
 use crate::wire::Outcome;
 
@@ -36,7 +36,11 @@ pub(crate) struct EndGuard {
 pub(crate) enum TaskEnd {
     Result(Result<ToolResult, Error>),
     HandedOff,
-    Cancelled,
+    /// Its call failed or was dropped before a runner had it, with any part of it stored.
+    NeverRan {
+        claim: Option<Claim>,
+        indexes: Vec<String>,
+    },
     /// Whichever run holds the claim on its job ends it.
     ByItsJob,
 }
@@ -48,16 +52,18 @@ impl Promotion {
         id: String,
         lease: Arc<Lease>,
         permit: Permit,
+        claim: Option<Claim>,
+        indexes: Vec<String>,
     ) -> Self {
         Self {
             created,
-            claim: None,
+            claim: claim.clone(),
             guard: EndGuard {
                 runtime,
                 id,
                 lease,
                 permit: Some(permit),
-                ending: TaskEnd::Cancelled,
+                ending: TaskEnd::NeverRan { claim, indexes },
                 demanded: Vec::new(),
                 handler_result: None,
             },
@@ -75,8 +81,9 @@ impl Drop for EndGuard {
             return;
         }
         let write = EndWrite {
+            runtime: self.runtime.clone(),
             id: std::mem::take(&mut self.id),
-            ending: std::mem::replace(&mut self.ending, TaskEnd::Cancelled),
+            ending: std::mem::replace(&mut self.ending, TaskEnd::ByItsJob),
             demanded: std::mem::take(&mut self.demanded),
             handler_result: self.handler_result.take(),
             permit: self.permit.take(),
@@ -86,6 +93,7 @@ impl Drop for EndGuard {
 }
 
 struct EndWrite {
+    runtime: Arc<Runtime>,
     id: String,
     ending: TaskEnd,
     demanded: Vec<String>,
@@ -95,7 +103,16 @@ struct EndWrite {
 }
 
 impl EndWrite {
-    async fn attempt(&self, runtime: &Runtime, ending: &TaskEnd) -> bool {
+    async fn attempt(&self, ending: &TaskEnd) -> bool {
+        let stored = self.store(ending).await;
+        stored
+            .inspect_err(|error| {
+                warn_repeated("a task's end could not be stored; trying again", error)
+            })
+            .is_ok()
+    }
+
+    async fn store(&self, ending: &TaskEnd) -> Result<(), Error> {
         let end = |task: &mut TaskRecord| {
             task.require(&self.demanded);
             match ending {
@@ -103,28 +120,32 @@ impl EndWrite {
                     task.conclude_run(result, self.handler_result.as_deref())
                 }
                 TaskEnd::HandedOff => task.runner = RunBy::HandedOff,
-                TaskEnd::Cancelled => task.cancel(),
+                TaskEnd::NeverRan { .. } => task.cancel(),
                 TaskEnd::ByItsJob => {}
             }
             Ok(true)
         };
-        record::update(runtime, &self.id, end)
-            .await
-            .inspect_err(|error| {
-                warn_repeated("a task's end could not be stored; trying again", error)
-            })
-            .is_ok()
+        let found = record::update(&self.runtime, &self.id, end).await?;
+        if let TaskEnd::NeverRan { claim, indexes } = ending {
+            if let Some(claim) = claim {
+                claim.remove(&self.runtime).await?;
+            }
+            if found.is_none() {
+                index::remove(&self.runtime, indexes, &self.id).await?;
+            }
+        }
+        Ok(())
     }
 }
 
 impl FinalWrite for EndWrite {
-    async fn whole(&self, runtime: &Runtime) -> bool {
-        self.attempt(runtime, &self.ending).await
+    async fn whole(&self, _: &Runtime) -> bool {
+        self.attempt(&self.ending).await
     }
 
-    async fn brief(&self, runtime: &Runtime) -> bool {
+    async fn brief(&self, _: &Runtime) -> bool {
         let not_kept = TaskEnd::Result(Err(Error::result_not_kept()));
-        matches!(self.ending, TaskEnd::Result(_)) && self.attempt(runtime, &not_kept).await
+        matches!(self.ending, TaskEnd::Result(_)) && self.attempt(&not_kept).await
     }
 
     fn drop_large_result(&mut self) {

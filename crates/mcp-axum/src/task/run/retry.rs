@@ -27,6 +27,8 @@ pub(super) fn links(runtime: &Runtime) -> Table<'_, KeyLink> {
 pub(super) enum Earlier {
     /// What a retry is answered with.
     Found(Outcome),
+    /// A task, with its id, whose hand-off can still be lost. The id would acknowledge it.
+    HandingOff(String, Box<TaskRecord>),
     /// The version of a link to a task that no longer counts.
     Nothing(Option<i64>),
 }
@@ -38,6 +40,7 @@ pub(crate) async fn retried(call: &Call) -> Result<Option<Outcome>, Error> {
     }
     Ok(match earlier(call, false).await? {
         Earlier::Found(outcome) => Some(outcome),
+        Earlier::HandingOff(..) => return Err(in_progress()),
         Earlier::Nothing(_) => None,
     })
 }
@@ -75,9 +78,8 @@ pub(super) async fn earlier(call: &Call, holds_key: bool) -> Result<Earlier, Err
             require_all(call.principal.as_ref(), &task.scopes)?;
             key.check_request(&link.request)?;
             if let Some(run) = &call.task {
-                // Its id would acknowledge a hand-off that can still be lost.
                 if run.hands_off && !task.is_acknowledged() {
-                    return Err(in_progress());
+                    return Ok(Earlier::HandingOff(link.task, Box::new(task)));
                 }
                 run.attach(&link.task);
             }
