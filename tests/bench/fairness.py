@@ -1,4 +1,4 @@
-"""A quiet caller's latency, alone and beside a caller who misbehaves."""
+"""A quiet caller's latency, alone and beside a caller who misbehaves, on two worker threads."""
 
 import itertools
 import socket
@@ -13,7 +13,7 @@ from http.client import HTTPException, HTTPResponse
 from statistics import quantiles
 
 from harness.postgres import Postgres
-from lab import RESOURCE, Lab, Server
+from lab import CORES, RESOURCE, Lab, Server
 from table import Table
 from wire import Request, call
 
@@ -32,6 +32,8 @@ class Abuse:
     #: Whether a connection that was served stays open and unused.
     holds: bool = False
     on_postgres: bool = False
+    #: Whether the quiet caller deposits. Otherwise it calls `echo`.
+    quiet_deposits: bool = False
 
 
 def same(method: str, params: Mapping[str, object]) -> Callable[[Request], Iterator[bytes]]:
@@ -70,7 +72,10 @@ def abuses() -> dict[str, Abuse]:
     return {
         "4 MiB of tiny nested values": Abuse(same("tools/call", nested), 4),
         "Results of 2 MiB, stored": Abuse(keyed("keep", text="x" * 2 * MIB), 4),
-        "128 slow transactions": Abuse(slow, 128, on_postgres=True),
+        "128 calls of 3.9 MB, stored": Abuse(
+            keyed("keep", text="x" * 3_900_000), 128, on_postgres=True
+        ),
+        "128 slow transactions": Abuse(slow, 128, on_postgres=True, quiet_deposits=True),
         "64 subscriptions with long URIs": Abuse(same(LISTEN, notes(1000, 4000)), 64, holds=True),
         "Malformed requests": Abuse(malformed, 4),
         "Listens with 1,024 URIs": Abuse(same(LISTEN, notes(1024, 0)), 4),
@@ -111,16 +116,15 @@ def abusing(abuse: Abuse, base: Request) -> Iterator[None]:
 
 
 def quiet_p99(lab: Lab, server: Server, abuse: Abuse) -> float:
-    """Beside transactions the quiet caller deposits, and otherwise it calls `echo`."""
     count = RATE * lab.seconds
     calls = [
         call("deposit", account="quiet", amount=1, idempotency_key=uuid.uuid4().hex)
-        if abuse.on_postgres
+        if abuse.quiet_deposits
         else call("echo", text="quiet")
         for _ in range(count)
     ]
     requests = [lab.request(server, "tools/call", params) for params in calls]
-    expected = "balance" if abuse.on_postgres else "quiet"
+    expected = "balance" if abuse.quiet_deposits else "quiet"
     return quantiles(lab.pace(requests, count, expected, RATE, connections=1), n=100)[98]
 
 
@@ -131,7 +135,10 @@ def fairness(lab: Lab) -> Table:
     try:
         postgres.start()
         for (name, abuse), _ in itertools.product(abuses().items(), range(lab.rounds)):
+            if not lab.wants(name):
+                continue
             store = postgres.create_database() if abuse.on_postgres else ""
+            lab.server_cores = ",".join(CORES[:2])
             server = lab.ours(store=store, state_key="5a" * 32, connections=1000)
             quiet_p99(lab, server, abuse)
             table.add(name, "Alone", quiet_p99(lab, server, abuse))

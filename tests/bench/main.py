@@ -42,7 +42,7 @@ def main() -> None:
     parser.add_argument("--no-peers", action="store_true", help="skip rmcp and tower-mcp")
     parser.add_argument("--testbed", type=Path, help="a release build to use in place of a new one")
     parser.add_argument("--seed", type=int, default=1, help="for the inputs of `matrix`, `search`")
-    counted = parser.add_argument_group("for `targets` and `matrix`")
+    counted = parser.add_argument_group("for `targets` and `matrix`; `--row` also for `fairness`")
     counted.add_argument("--row", action="append", help="only rows with this text; can be repeated")
     counted.add_argument("--dumps", type=Path, help="a folder for each cell's callgrind file")
     options = parser.parse_args()

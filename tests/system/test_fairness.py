@@ -18,8 +18,9 @@ from harness.ledger import (
     key_status,
     start_task,
     text_of,
+    unique,
 )
-from harness.raw import connect, read_reply, start_call
+from harness.raw import call_bytes, connect, read_reply, start_call
 from harness.testbed import Testbed
 from harness.wait import wait_until
 
@@ -87,6 +88,36 @@ def test_a_quiet_caller_goes_ahead_of_128_slow_transactions(crowd, store_url):
         # In the order of arrival, all of these would have gone first.
         in_flight = re.search(r'in_flight{kind="call"} (\d+)', testbed.get("/metrics").text)
         assert int(in_flight[1]) > 20
+
+
+def test_128_large_idempotent_calls_at_once_take_bounded_memory_and_storage(crowd, database):
+    testbed = crowd.testbed(store=database)
+    quiet, marker = crowd.client(testbed, "bob"), unique()
+    arguments = {"idempotency_key": marker, "text": "x" * 3_900_000}
+    head, body = call_bytes("keep", arguments, crowd.token("alice"))
+    before, after = body.split(marker.encode())
+
+    def keep(connection):
+        for part in head, before, unique().encode(), after:
+            connection.sendall(part)
+        return read_reply(connection)[0].status
+
+    with ThreadPoolExecutor(128) as pool, ExitStack() as stack:
+        connections = [stack.enter_context(connect(testbed)) for _ in range(128)]
+        started = time.monotonic()
+        flood = [pool.submit(keep, connection) for connection in connections]
+
+        def count_served():
+            return [call.result() for call in flood if call.done()].count(200)
+
+        wait_until(lambda: count_served() >= 3, "some of the flood")
+        assert text_of(quiet.call("echo", {"text": "in"}).result) == "in"
+        served, memory = count_served(), testbed.peak_memory()
+        seconds = time.monotonic() - started
+        testbed.kill()
+
+    assert served <= 5 + 1.7 * seconds
+    assert memory < 300 * MIB
 
 
 def test_idle_connections_cannot_hold_every_file_descriptor(crowd):

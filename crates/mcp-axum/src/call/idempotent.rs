@@ -115,7 +115,9 @@ pub(crate) async fn settle(
     unit: &Unit,
     mut result: Result<Outcome, Error>,
 ) -> Result<Outcome, Error> {
-    let verdict = judge(call, unit, &result).unwrap_or_else(|error| {
+    let size = result.as_ref().map_or(0, Outcome::expected_size);
+    let verdict = call.writing(size, || judge(call, unit, &result));
+    let verdict = verdict.unwrap_or_else(|error| {
         // Outside a transaction the work stands, and a retry must learn that.
         let text = format!("The call finished, but its result could not be sent: {error}.");
         result = Err(error);

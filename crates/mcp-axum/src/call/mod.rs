@@ -24,6 +24,7 @@ pub(crate) use outbox::{Outbox, Unsent};
 pub use progress::{Log, Progress};
 pub(crate) use questions::{Questions, ask_for_task, input_required};
 
+use mcp_axum_protocol::ToolResult;
 use tokio_util::sync::CancellationToken;
 pub use unit::CommitStep;
 pub(crate) use unit::{AbandonOnDrop, Transactional, Unit, Verdict};
@@ -32,6 +33,7 @@ use crate::auth::Principal;
 use crate::config::{CallLimits, Overrides, Spec};
 use crate::error::Error;
 use crate::runtime::Runtime;
+use crate::schema::checked_size;
 use crate::task::record::job::Claim;
 use crate::task::run::{self, JobRun, Promotion, TaskRun};
 use crate::util::race::Latch;
@@ -96,6 +98,31 @@ impl Call {
             task: None,
             entered: AtomicBool::default(),
         }
+    }
+
+    /// Runs `work`, which reads or checks `size` bytes of JSON, at the caller's cost.
+    pub(crate) fn reading<T>(&self, size: usize, work: impl FnOnce() -> T) -> T {
+        self.runtime
+            .quotas
+            .reading(size, self.principal.as_ref(), work)
+    }
+
+    /// The same for work that writes them.
+    pub(crate) fn writing<T>(&self, size: usize, work: impl FnOnce() -> T) -> T {
+        self.runtime
+            .quotas
+            .writing(size, self.principal.as_ref(), work)
+    }
+
+    /// Checks a result against its tool's output schema.
+    pub(crate) fn check_output(&self, result: &ToolResult) -> Result<(), Error> {
+        let Some(spec) = &self.spec else {
+            return Ok(());
+        };
+        // A derived schema is checked only now and then.
+        let json = (result.structured_content.as_ref()).filter(|_| spec.output.is_some());
+        let size = checked_size(json.map_or(0, |json| json.get().len()), spec.output_nodes);
+        self.reading(size, || spec.check_output(result))
     }
 
     /// Whether the handler goes on after the client has left.

@@ -127,6 +127,11 @@ impl Outbox {
         .await
     }
 
+    /// Those of all notifications so far.
+    pub(crate) fn bytes(&self) -> usize {
+        self.0.lock().bytes
+    }
+
     pub(crate) fn is_empty(&self) -> bool {
         self.0.lock().queued.is_empty()
     }

@@ -33,6 +33,7 @@ __limits! {
     /// The time to upload one body. 30 s.
     upload_time: Duration = secs(30),
     /// The bytes of all bodies being read at once. 256 MiB, of which a principal gets a quarter.
+    /// That quarter also holds the large bodies of its running calls.
     upload_budget: usize = 256 * MIB,
     /// The bytes of one result. 16 MiB.
     result_size: usize = 16 * MIB,

@@ -120,6 +120,8 @@ pub(crate) struct Spec {
     pub(crate) from_toolset: bool,
     /// The number of subschemas in its input schema, if a customer may have written that.
     pub(crate) schema_nodes: usize,
+    /// The same of its output schema.
+    pub(crate) output_nodes: usize,
     pub(crate) cache_for: Duration,
     pub(crate) cache_shared: bool,
     /// The view that a tool has, or that a resource serves.
@@ -163,6 +165,7 @@ impl Spec {
             role: SearchRole::Plain,
             from_toolset: false,
             schema_nodes: 0,
+            output_nodes: 0,
             cache_for: Duration::ZERO,
             cache_shared: false,
             view: None,
@@ -217,6 +220,11 @@ impl Spec {
             return Ok(());
         }
         if let Some(output) = &self.output {
+            let (size, parts) = (json.map_or(0, |json| json.get().len()), self.output_nodes);
+            if let Some(most) = crate::schema::passed_size(size, parts) {
+                let limit = format_args!("{most} bytes, for an output schema of {parts} parts");
+                return Err(Error::cut_off("result_size", limit));
+            }
             return output
                 .check(&parsed().map_err(Error::internal)?)
                 .map_err(|faults| {

@@ -11,6 +11,7 @@ use super::{Server, subscription};
 use crate::config::Work;
 use crate::error::Error;
 use crate::operation::Operation;
+use crate::runtime::TOKEN_BYTES;
 
 /// A request that is refused before the quotas is still charged to its caller's rate limit.
 pub(super) fn admit(
@@ -40,18 +41,19 @@ pub(super) fn admit(
         charged.and(Err(refusal))
     })?;
 
+    let for_bytes = u32::try_from(1 + envelope.body_size() / TOKEN_BYTES).unwrap_or(u32::MAX);
     let (work, cost) = match envelope.method() {
         LISTEN => (
             Work::Subscription,
-            subscription::cost(&envelope, &parts, &settings.limits),
+            subscription::cost(&envelope, &parts, &settings.limits).max(for_bytes),
         ),
         _ if target
             .entry
             .is_some_and(|entry| entry.spec.opens_subscription) =>
         {
-            (Work::Subscription, 1)
+            (Work::Subscription, for_bytes)
         }
-        _ => (Work::Call, 1),
+        _ => (Work::Call, for_bytes),
     };
     ticket.permit = Some(quotas.admit_at(cost, work, who.as_ref())?);
     prepare(server, parts, &envelope, who, target)

@@ -16,8 +16,6 @@ use crate::wire::Envelope;
 
 /// The message and its `params` lie around the arguments.
 const OUTER_DEPTH: usize = 2;
-/// A request's bytes times the parts of a customer's schema, each of which may read all of them.
-const MOST_CHECKS: usize = 32 << 20;
 
 /// Gives the arguments as the handler gets them, and the key of an idempotent tool. `variables`
 /// are those of a template's URI.
@@ -31,10 +29,9 @@ pub(super) fn read(
 ) -> Result<(Value, Option<Key>), Error> {
     let spec = &entry.spec;
     let parts = spec.schema_nodes;
-    if envelope.body_size().saturating_mul(parts) > MOST_CHECKS {
+    if let Some(most) = schema::passed_size(envelope.body_size(), parts) {
         return Err(Error::invalid_arguments(format_args!(
-            "a schema of {parts} parts takes a request of at most {} bytes",
-            MOST_CHECKS / parts
+            "a schema of {parts} parts takes a request of at most {most} bytes"
         )));
     }
     let mut arguments = as_sent(entry, envelope, variables)?;

@@ -14,6 +14,7 @@ use crate::auth::Principal;
 use crate::config::ReplyMode;
 use crate::error::Error;
 use crate::layers::Accepted;
+use crate::runtime::TOKEN_BYTES;
 use crate::telemetry::Observation;
 use crate::wire::Envelope;
 
@@ -51,7 +52,10 @@ pub(crate) fn dispatch(
 
         // Its entry, its scopes, its quotas and its arguments.
         let catalogue = picked.map(|()| &catalogue);
-        let mut admitted = guarded(|| admit(&server, catalogue, request, &mut ticket));
+        let size = envelope.body_size();
+        let payer = (size >= TOKEN_BYTES).then(|| request.who.clone()).flatten();
+        let admit = || guarded(|| admit(&server, catalogue, request, &mut ticket));
+        let mut admitted = runtime.quotas.reading(size, payer.as_ref(), admit);
         if let Some(permit) = ticket.permit.as_mut().filter(|it| it.needs_confirming()) {
             admitted = Box::pin(permit.confirm()).await.and(admitted);
         }

@@ -14,6 +14,7 @@ use crate::call::{Call, Questions, Unit, bind_key_to_url};
 use crate::error::Error;
 use crate::layers::Cancellation;
 use crate::operation::Operation;
+use crate::schema;
 use crate::state::arguments_to_keep;
 use crate::task::run::{JobRun, TaskRun};
 use crate::task::{loading_first, resume};
@@ -53,8 +54,9 @@ pub(super) fn prepare(
         questions = Questions::resume(runtime, envelope, who.as_ref())?;
         let (settings, headers) = (&runtime.settings, &parts.headers);
         let mut key;
-        (arguments, key) =
-            arguments::read(settings, entry, headers, envelope, who.as_ref(), arguments)?;
+        let read = || arguments::read(settings, entry, headers, envelope, who.as_ref(), arguments);
+        let size = schema::checked_size(envelope.body_size(), entry.spec.schema_nodes);
+        (arguments, key) = runtime.quotas.reading(size, who.as_ref(), read)?;
         if (key.is_some() || task.is_some())
             && who.is_none()
             && !settings.policy.ignores_credentials()

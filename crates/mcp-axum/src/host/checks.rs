@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::Host;
 use crate::auth::{Access, Policy, Principal};
 use crate::error::{BuildError, Error};
-use crate::layers::{Headers, check_mirrored_params, check_name_header};
+use crate::layers::{Target, check_mirrored_params, check_name_header};
 use crate::schema::{self, ArgumentReader, Derived, ReadOptions, SchemaSource, Trial};
 use crate::wire::Envelope;
 
@@ -106,7 +106,7 @@ impl Checks {
     /// Checks `Mcp-Name`. Older revisions need no mirrored header, but a gateway may have believed
     /// one that was sent.
     pub fn check_name(envelope: &Envelope, headers: &HeaderMap, name: &str) -> Result<(), Error> {
-        check_name_header(&Headers::of(headers), envelope, name)
+        check_name_header(Target::of(headers), envelope, name)
     }
 
     /// Whether the caller may know that the entry exists.

@@ -8,7 +8,7 @@ use super::{Accepted, Host, Malformed, Message, Reply, RequiredAccess};
 use crate::auth::Principal;
 use crate::dispatch::{Server, dispatch};
 use crate::error::Error;
-use crate::layers::{Cancellation, Headers, check_mirrored_target};
+use crate::layers::{Cancellation, Target, check_mirrored_target};
 use crate::telemetry::Caller;
 use crate::wire::Envelope;
 
@@ -16,7 +16,8 @@ use crate::wire::Envelope;
 impl Host {
     /// Reads one JSON-RPC request or notification, within the endpoint's limits.
     pub fn read(&self, json: &Bytes) -> Result<Message, Malformed> {
-        Message::read(json, self.runtime.settings.limits.json())
+        let read = || Message::read(json, self.runtime.settings.limits.json());
+        self.runtime.quotas.reading(json.len(), None, read)
     }
 
     /// Holds JSON that is not one message, such as a batch, to `json_memory` and `json_depth`.
@@ -40,7 +41,7 @@ impl Host {
     ) -> impl Future<Output = Reply> + Send + use<> {
         let started = self.server().and_then(|server| {
             let envelope = Envelope::new(message).map_err(|it| it.error)?;
-            check_mirrored_target(&Headers::of(&head.headers), &envelope)?;
+            check_mirrored_target(Target::of(&head.headers), &envelope)?;
             let token = CancellationToken::new();
             head.extensions.insert(Cancellation(token.clone()));
             head.extensions.insert(envelope.clone());

@@ -18,6 +18,4 @@ pub(crate) use future::take_ready;
 pub use origin::{Origin, OriginLayer};
 
 pub use version::{Accepted, Transport, Version, VersionLayer};
-pub(crate) use version::{
-    Headers, check_mirrored_params, check_mirrored_target, check_name_header,
-};
+pub(crate) use version::{Target, check_mirrored_params, check_mirrored_target, check_name_header};

@@ -70,8 +70,12 @@ impl RouteCall {
             status if status.is_redirection() => self.redirect(head, bytes, &filter, call)?,
             _ => return Err(self.failure(head, bytes, &filter, call)),
         };
-        if let Some(spec) = call.spec.as_ref().filter(|spec| spec.describes_output()) {
-            spec.check_output(&result)?;
+        if call
+            .spec
+            .as_ref()
+            .is_some_and(|spec| spec.describes_output())
+        {
+            call.check_output(&result)?;
         }
         Ok(result.into())
     }

@@ -42,9 +42,7 @@ impl<S: Clone + Send + Sync + 'static> Tool<S> {
         T: 'static,
     {
         let handler = erase(handler, |call, result: ToolResult| {
-            call.spec
-                .iter()
-                .try_for_each(|spec| spec.check_output(&result))?;
+            call.check_output(&result)?;
             Ok(result.into())
         });
         let mut definition = Definition::new::<H, T>(Kind::Tool, name.into(), handler);

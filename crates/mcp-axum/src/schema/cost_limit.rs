@@ -15,6 +15,19 @@ const MOST_DEPTH: usize = 64;
 /// A pattern counts as a multiple of the first of these that it compiles within.
 const PATTERN_BYTES: [usize; 3] = [8 << 10, 64 << 10, 512 << 10];
 
+/// A value's bytes times the parts of its schema, each of which may read all of them.
+const MOST_CHECKS: usize = 32 << 20;
+
+/// The most bytes that a schema of `parts` checks, if `size` is more. A trusted one has no parts.
+pub(crate) fn passed_size(size: usize, parts: usize) -> Option<usize> {
+    (size.saturating_mul(parts) > MOST_CHECKS).then(|| MOST_CHECKS / parts)
+}
+
+/// The bytes that take as long to parse as `size` bytes can to check against a schema of `parts`.
+pub(crate) fn checked_size(size: usize, parts: usize) -> usize {
+    size.saturating_mul(1 + parts / 16)
+}
+
 /// An estimate of what a schema takes as a value, a listing and a validator together.
 pub(crate) fn memory_of(schema: &Value) -> usize {
     const OBJECT: usize = 3 << 10;

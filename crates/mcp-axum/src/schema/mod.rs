@@ -14,7 +14,7 @@ mod validate;
 mod withheld;
 
 pub(crate) use coerce::coerce_text;
-pub(crate) use cost_limit::{check_cost, memory_of};
+pub(crate) use cost_limit::{check_cost, checked_size, memory_of, passed_size};
 pub(crate) use derive::{
     Derived, derive, output, portable_input, repoint_root, require_object, without_optional_nulls,
 };

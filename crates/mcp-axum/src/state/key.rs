@@ -184,7 +184,10 @@ impl Key {
         expected: Option<i64>,
         standing: KeyState,
     ) -> Write {
-        let is_done = matches!(standing, KeyState::Done(_));
+        let (is_done, size) = match &standing {
+            KeyState::Done(result) => (true, result.get().len()),
+            KeyState::Running { .. } | KeyState::Unknown => (false, 0),
+        };
         let record = KeyRecord {
             format: Format,
             request: self.request.clone(),
@@ -193,7 +196,8 @@ impl Key {
             arguments: self.sealed_arguments.clone().filter(|_| is_done),
         };
         let lifetime = runtime.settings.limits.idempotency_retention;
-        let write = records(runtime).put(&self.id, expected, &record, lifetime);
+        let put = move || records(runtime).put(&self.id, expected, &record, lifetime);
+        let write = runtime.quotas.writing(size, who, put);
         write.expect("a record of strings serializes")
     }
 }

@@ -72,6 +72,10 @@ impl Frame {
         self
     }
 
+    pub(crate) fn size(&self) -> usize {
+        self.text.len() + self.shared.as_ref().map_or(0, |(_, shared)| shared.len())
+    }
+
     pub(crate) fn into_vec(self) -> Vec<u8> {
         match self.shared {
             Some((at, shared)) => [&self.text[..at], &shared, &self.text[at..]].concat(),

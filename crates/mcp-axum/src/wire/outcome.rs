@@ -74,7 +74,7 @@ impl Outcome {
     }
 
     /// About how many bytes of a response's own buffer it takes.
-    pub(super) fn expected_size(&self) -> usize {
+    pub(crate) fn expected_size(&self) -> usize {
         match &self.0 {
             Payload::Tool(result) => {
                 let texts = result.content.iter().filter_map(Content::as_text);

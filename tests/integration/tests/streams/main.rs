@@ -8,6 +8,7 @@ mod crowding;
 mod defaults;
 mod formats;
 mod keep_alive;
+mod large_requests;
 mod logs;
 mod metrics;
 mod quotas;

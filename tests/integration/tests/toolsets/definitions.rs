@@ -193,6 +193,24 @@ async fn a_customers_schema_cannot_make_a_call_take_long() {
 }
 
 #[tokio::test]
+async fn a_customers_output_schema_is_bounded_as_an_input_schema_is() {
+    let own = || {
+        let items = json!({"allOf": vec![json!({"minimum": 0}); 3000]});
+        let schema = json!({"type": "object", "properties": {"many": {"items": items}}});
+        let echo = async |axum::Json(all): axum::Json<serde_json::Value>| axum::Json(all);
+        router([mcp_axum::Tool::new("echo", "", echo).output_schema(schema)])
+    };
+    let builder = builder().toolsets(for_acme(own));
+    let client = client(&builder.build(McpRouter::new()).unwrap());
+    let echo = async |count| client.call("echo", json!({"many": vec![1; count]})).await;
+    assert_eq!(echo(100).await.structured()["many"][99], 1);
+    assert_eq!(
+        echo(10_000).await.error()["message"],
+        "passed the result_size limit of 11169 bytes, for an output schema of 3004 parts"
+    );
+}
+
+#[tokio::test]
 async fn a_tenants_view_is_served_to_that_tenant_alone() {
     let own = || router([saying("chart", "").view(View::new("ui://chart", "<p>acme</p>"))]);
     let mcp = builder()

@@ -20,7 +20,7 @@ use crate::error::{Delivery, Error};
 use crate::operation::Operation;
 use crate::util::clock;
 use crate::util::race::unless;
-use crate::wire::Frame;
+use crate::wire::{Frame, Outcome};
 
 type Work = BoxFuture<'static, Result<Frame, Error>>;
 
@@ -58,7 +58,11 @@ pub(crate) fn run(
             Ok(ended) => outbox.finish(ended),
             Err(()) => {
                 let (call, work) = (running.source.0.clone(), running.work);
-                tokio::spawn(async move { call.outbox.finish(work.await) });
+                tokio::spawn(async move {
+                    let ended = work.await;
+                    (call.runtime.quotas).charge_sent(call.principal.as_ref(), call.outbox.bytes());
+                    call.outbox.finish(ended);
+                });
             }
         }
         let call = running.source.0.clone();
@@ -74,7 +78,12 @@ fn start(operation: Operation, ticket: Arc<Ticket>, can_stream: bool) -> Work {
     let supervised = span.in_scope(|| supervise_streaming(operation, stream_at));
     let concluded = supervised.map(move |result| {
         let most = call.limits.result_size;
-        conclude(&call.runtime, &call.envelope, result, most, &ticket)
+        let size = result.as_ref().map_or(0, Outcome::expected_size);
+        let write = || conclude(&call.runtime, &call.envelope, result, most, &ticket);
+        let frame = call.writing(size, write);
+        let sent = frame.as_ref().map_or(0, Frame::size);
+        (call.runtime.quotas).charge_sent(call.principal.as_ref(), sent);
+        frame
     });
     Box::pin(concluded.instrument(span))
 }

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::config::Limits;
 use crate::error::Error;
-use crate::runtime::TOKEN_BYTES;
+
 use crate::wire::Envelope;
 
 /// Every event repeats the request's id, so a long one would be multiplied by the URIs.
@@ -48,15 +48,14 @@ pub(super) fn is_granted(parts: &Parts, uri: &str) -> bool {
         .is_some_and(|Granted(uris)| uris.contains(uri))
 }
 
-/// A token for each resource and task that will be read, or for the parsing if none will.
+/// A token for each resource and task that will be read.
 pub(crate) fn cost(envelope: &Envelope, parts: &Parts, limits: &Limits) -> u32 {
     let reads = requested(envelope, limits).map_or(0, |filter| {
         let uris = filter.resource_subscriptions.iter().flatten();
         let new_uris = uris.filter(|uri| !is_granted(parts, uri));
         new_uris.chain(filter.task_ids.iter().flatten()).count()
     });
-    let cost = reads.max(1 + envelope.body_size() / TOKEN_BYTES);
-    cost.try_into().unwrap_or(u32::MAX)
+    reads.try_into().unwrap_or(u32::MAX)
 }
 
 pub(super) fn check_id(envelope: &Envelope) -> Result<(), Error> {

@@ -1,13 +1,16 @@
-//! The memory held by bodies that are still arriving.
+//! The memory held by bodies that are still arriving, and by each principal's large ones in use.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
+use bytes::Bytes;
 use http::StatusCode;
 use parking_lot::Mutex;
 
 use crate::auth::Principal;
 use crate::config::Limits;
 use crate::error::Error;
+use crate::runtime::TOKEN_BYTES;
 use crate::util::digest::Digest;
 
 #[derive(Debug)]
@@ -25,10 +28,22 @@ struct Held {
 }
 
 /// One body's part of the budget, given back on drop.
-pub(super) struct Charge<'a> {
-    budget: &'a Budget,
-    owner: Option<&'a Digest>,
+pub(super) struct Charge {
+    budget: Arc<Budget>,
+    owner: Option<Digest>,
     bytes: usize,
+    is_arriving: bool,
+}
+
+struct ChargedBody {
+    buffer: Vec<u8>,
+    _charge: Charge,
+}
+
+impl AsRef<[u8]> for ChargedBody {
+    fn as_ref(&self) -> &[u8] {
+        &self.buffer
+    }
 }
 
 impl Budget {
@@ -40,18 +55,33 @@ impl Budget {
         }
     }
 
-    pub(super) fn open<'a>(&'a self, who: Option<&'a Principal>) -> Charge<'a> {
+    pub(super) fn open(self: &Arc<Self>, who: Option<&Principal>) -> Charge {
         Charge {
-            budget: self,
-            owner: who.map(Principal::owner),
+            budget: self.clone(),
+            owner: who.map(Principal::owner).copied(),
             bytes: 0,
+            is_arriving: true,
         }
     }
 }
 
-impl Charge<'_> {
+impl Charge {
+    /// The body that has arrived. A large one stays in its principal's share for as long as its
+    /// request keeps it, or each of the principal's calls in flight could hold the largest.
+    pub(super) fn into_body(mut self, buffer: Vec<u8>) -> Bytes {
+        if self.owner.is_none() || buffer.len() < TOKEN_BYTES {
+            return buffer.into();
+        }
+        self.budget.held.lock().total -= self.bytes;
+        self.is_arriving = false;
+        Bytes::from_owner(ChargedBody {
+            buffer,
+            _charge: self,
+        })
+    }
+
     pub(super) fn raise_to(&mut self, bytes: usize) -> Result<(), Error> {
-        let Budget { total, share, held } = self.budget;
+        let Budget { total, share, held } = &*self.budget;
         let (mut held, more) = (held.lock(), bytes - self.bytes);
         if held.total + more > *total {
             return Err(Error::over_quota(
@@ -60,7 +90,7 @@ impl Charge<'_> {
                 format_args!("{total} bytes"),
             ));
         }
-        if let Some(owner) = self.owner {
+        if let Some(owner) = &self.owner {
             let owned = held.by_owner.get(owner).unwrap_or(&0) + more;
             if owned > *share {
                 return Err(Error::over_quota(
@@ -77,16 +107,18 @@ impl Charge<'_> {
     }
 }
 
-impl Drop for Charge<'_> {
+impl Drop for Charge {
     fn drop(&mut self) {
         if self.bytes == 0 {
             return;
         }
         let mut held = self.budget.held.lock();
-        held.total -= self.bytes;
+        if self.is_arriving {
+            held.total -= self.bytes;
+        }
         if let Some((owner, owned)) = self
             .owner
-            .and_then(|owner| held.by_owner.remove_entry(owner))
+            .and_then(|owner| held.by_owner.remove_entry(&owner))
             && owned > self.bytes
         {
             held.by_owner.insert(owner, owned - self.bytes);

@@ -1,4 +1,5 @@
 mod budget;
+mod pace;
 
 use std::pin::pin;
 use std::sync::Arc;
@@ -10,25 +11,28 @@ use axum::body::{Body, HttpBody};
 use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
 use http::header::CONTENT_LENGTH;
-use http::{Request, StatusCode};
+use http::{Request, StatusCode, Version};
 use http_body_util::BodyExt;
 use mcp_axum_protocol::code;
 use tower::{Layer, Service};
 
 use self::budget::Budget;
+use self::pace::Pace;
 use super::arrived::arrived;
 use super::{ResponseFuture, take_ready};
 use crate::auth::Principal;
 use crate::config::Limits;
 use crate::error::Error;
+use crate::runtime::TOKEN_BYTES;
 use crate::telemetry::Caller;
 
-/// Reads the whole request body within three of the [`Limits`], and passes it on from memory.
+/// Reads the whole request body within four of the [`Limits`], and passes it on from memory.
 ///
 /// | Limit | Reply |
 /// |---|---|
 /// | `body_size`, whether the length is declared or not | 413 |
 /// | `upload_time` | 408 |
+/// | `call_rate`, which sets the pace of a principal's large bodies | A wait, and after about 10 s a 429 |
 /// | `upload_budget`, or a principal's quarter of it | 503 or 429, with `Retry-After` |
 ///
 /// The budget counts memory as it is taken, so declaring a large body reserves nothing. Clones
@@ -40,7 +44,8 @@ pub struct BodyLimitLayer(Arc<Settings>);
 struct Settings {
     body_size: usize,
     upload_time: Duration,
-    budget: Budget,
+    budget: Arc<Budget>,
+    pace: Option<Pace>,
 }
 
 impl BodyLimitLayer {
@@ -49,7 +54,8 @@ impl BodyLimitLayer {
         Self(Arc::new(Settings {
             body_size: limits.body_size,
             upload_time: limits.upload_time,
-            budget: Budget::new(limits),
+            budget: Arc::new(Budget::new(limits)),
+            pace: Pace::new(limits),
         }))
     }
 
@@ -58,7 +64,7 @@ impl BodyLimitLayer {
             .size_hint()
             .exact()
             .and_then(|length| usize::try_from(length).ok());
-        self.0.read_in_time(body, declared, who).await
+        self.0.read_in_turn(body, declared, who, false).await
     }
 }
 
@@ -84,6 +90,26 @@ pub(super) fn broken_off() -> Error {
 }
 
 impl Settings {
+    /// `can_wait_unread` says that no other request shares the body's connection. On HTTP/2 an
+    /// unread body uses up the window of all streams, which behind a proxy are other callers'.
+    async fn read_in_turn(
+        &self,
+        body: impl HttpBody<Data = Bytes>,
+        declared: Option<usize>,
+        who: Option<&Principal>,
+        can_wait_unread: bool,
+    ) -> Result<Bytes, Error> {
+        let turn = async |size| match self.pace.as_ref().zip(who) {
+            Some((pace, who)) if size >= TOKEN_BYTES => Box::pin(pace.wait(who, size)).await,
+            _ => Ok(()),
+        };
+        let known = declared.filter(|_| can_wait_unread).unwrap_or(0);
+        turn(known).await?;
+        let bytes = self.read_in_time(body, declared, who).await?;
+        turn(bytes.len().saturating_sub(known)).await?;
+        Ok(bytes)
+    }
+
     async fn read_in_time(
         &self,
         body: impl HttpBody<Data = Bytes>,
@@ -137,7 +163,7 @@ impl Settings {
             }
             buffer.extend_from_slice(&data);
         }
-        Ok(buffer.into())
+        Ok(charge.into_body(buffer))
     }
 }
 
@@ -201,10 +227,8 @@ where
             settings,
         } = take_ready(self);
         ResponseFuture::boxed(async move {
-            match settings
-                .read_in_time(body, declared, head.extensions.get())
-                .await
-            {
+            let (who, is_http1) = (head.extensions.get(), head.version < Version::HTTP_2);
+            match settings.read_in_turn(body, declared, who, is_http1).await {
                 Ok(bytes) => Ok(inner
                     .call(Request::from_parts(head, bytes.into()))
                     .await?

@@ -5,7 +5,7 @@ use http::{HeaderMap, HeaderValue, Method, StatusCode};
 use mcp_axum_protocol::code;
 use mime::Mime;
 
-use super::Headers;
+use super::headers::{Headers, Media};
 use crate::config::ReplyMode;
 use crate::error::Error;
 use crate::wire::SERVED;
@@ -19,7 +19,7 @@ pub(super) fn check(method: &Method, headers: &Headers<'_>) -> Result<(), Error>
         let message = format!("this endpoint serves revision {SERVED}, which uses POST only");
         return Err(refusal(StatusCode::METHOD_NOT_ALLOWED, message));
     }
-    Accepted::checked(headers).map(drop)
+    Accepted::checked(headers.media, headers.map).map(drop)
 }
 
 fn is_json(value: &HeaderValue) -> bool {
@@ -55,19 +55,19 @@ impl Accepted {
     /// Reads the `Accept` of a POST. It refuses one whose body is not plain JSON, or that accepts
     /// neither format.
     pub fn by_post(headers: &HeaderMap) -> Result<Self, Error> {
-        Self::checked(&Headers::of(headers))
+        Self::checked(Media::of(headers), headers)
     }
 
-    fn checked(headers: &Headers<'_>) -> Result<Self, Error> {
+    fn checked(media: Media<'_>, headers: &HeaderMap) -> Result<Self, Error> {
         let unsupported = |message| Err(refusal(StatusCode::UNSUPPORTED_MEDIA_TYPE, message));
-        if !headers.content_type.first.is_some_and(is_json) {
+        if !media.content_type.is_some_and(is_json) {
             return unsupported("Content-Type must be application/json, in UTF-8");
         }
         let is_plain = |coding: &HeaderValue| coding.as_bytes().eq_ignore_ascii_case(b"identity");
-        if !headers.content_encoding.first.is_none_or(is_plain) {
+        if !media.content_encoding.is_none_or(is_plain) {
             return unsupported("Content-Encoding is not supported; send the body uncompressed");
         }
-        let accepted = Self::starting_with(headers.accept.first, headers.map);
+        let accepted = Self::starting_with(media.accept, headers);
         if !accepted.json && !accepted.stream {
             let message = "Accept must allow application/json or text/event-stream";
             return Err(refusal(StatusCode::NOT_ACCEPTABLE, message));

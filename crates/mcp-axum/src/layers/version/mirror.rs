@@ -7,7 +7,7 @@ use mcp_axum_protocol::{MirroredParam, Revision, header, meta};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::headers::{Headers, Lines};
+use super::headers::{Headers, Lines, Target};
 use crate::error::Error;
 use crate::wire::{Envelope, Message, SERVED};
 
@@ -106,10 +106,7 @@ pub(super) fn check_revision(
 
 /// Checks `Mcp-Method` and `Mcp-Name`. An older revision needs no mirrored header, but a gateway
 /// may have believed one that was sent.
-pub(crate) fn check_mirrored_target(
-    headers: &Headers<'_>,
-    envelope: &Envelope,
-) -> Result<(), Error> {
+pub(crate) fn check_mirrored_target(headers: Target<'_>, envelope: &Envelope) -> Result<(), Error> {
     let method = headers.method.single("Mcp-Method")?;
     // The specification asks for this header on requests only.
     let is_needed = envelope.revision() >= SERVED && envelope.id().is_some();
@@ -121,7 +118,7 @@ pub(crate) fn check_mirrored_target(
 }
 
 pub(crate) fn check_name_header(
-    headers: &Headers<'_>,
+    headers: Target<'_>,
     envelope: &Envelope,
     name: &str,
 ) -> Result<(), Error> {

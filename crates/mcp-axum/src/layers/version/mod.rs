@@ -22,10 +22,11 @@ use mcp_axum_protocol::{MirroredParam, Revision};
 use serde_json::Value;
 use tower::{Layer, Service};
 
-pub(crate) use self::headers::Headers;
+use self::headers::Headers;
+pub(crate) use self::headers::Target;
 pub use self::media::Accepted;
 pub(crate) use self::mirror::{check_mirrored_params, check_mirrored_target, check_name_header};
-use self::parse_charge::ParseCharge;
+use self::parse_charge::{ParseCharge, SMALL_BODY};
 pub use self::transport::Transport;
 use super::arrived::arrived;
 use super::{ResponseFuture, body_limit, take_ready};
@@ -132,9 +133,7 @@ impl Settings {
         S: Service<Request<Body>> + Clone + Send + 'static,
     {
         let size = body.len();
-        if let Err(error) = self.charge.check(&head, size) {
-            return ResponseFuture::refused(Caller::of(&head.extensions).refuse(&error, None));
-        }
+
         let mut headers = Headers::of(&head.headers);
         if let Some(older) = &self.older
             && (self.is_older_only || !transport::is_current(&head.method, &headers))
@@ -180,7 +179,7 @@ impl Settings {
     }
 
     fn check_mirrors(&self, headers: &Headers<'_>, envelope: &Envelope) -> Result<(), Error> {
-        check_mirrored_target(headers, envelope)?;
+        check_mirrored_target(headers.target, envelope)?;
         match envelope.name().and_then(|name| self.mirrored.get(name)) {
             Some(params) if envelope.method() == "tools/call" => {
                 check_mirrored_params(headers.map, envelope, params, &envelope.arguments()?)
@@ -238,7 +237,7 @@ where
 
     fn call(&mut self, request: Request<B>) -> Self::Future {
         let (head, body) = request.into_parts();
-        let body = match arrived(Body::new(body), self.settings.body_size) {
+        let body = match arrived(Body::new(body), self.settings.body_size.min(SMALL_BODY)) {
             Ok(body) => return self.settings.serve(head, body, &mut self.inner),
             Err(body) => body,
         };
@@ -257,7 +256,15 @@ where
                 Err(error) => Err(error),
             };
             match read {
-                Ok(body) => settings.serve(head, body, &mut inner).await,
+                Ok(body) => {
+                    let size = body.len();
+                    let serve = |head| settings.serve(head, body, &mut inner);
+                    let serving = settings.charge.parse(head, size, serve);
+                    let response = serving
+                        .unwrap_or_else(|it| ResponseFuture::refused(*it))
+                        .await?;
+                    Ok(parse_charge::hold_back(response, size).await)
+                }
                 Err(error) => Ok(settings.refuse(&head, 0, &Malformed::new(None, error))),
             }
         })

@@ -149,7 +149,7 @@ fn weigh(spec: &mut Spec, bytes: &mut usize, limit: usize) -> Result<(), String>
         spec.schema_nodes = schema::check_cost(schema, bytes, limit)?;
     }
     if let Some(schema) = &spec.output_schema {
-        schema::check_cost(schema, bytes, limit)?;
+        spec.output_nodes = schema::check_cost(schema, bytes, limit)?;
     }
     Ok(())
 }

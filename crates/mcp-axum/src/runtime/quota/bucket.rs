@@ -39,6 +39,13 @@ impl Bucket {
             .map_err(|full_at| Duration::from_nanos(full_at - latest))
     }
 
+    /// Takes `cost` for work that is already done, however few tokens there are.
+    pub(super) fn charge(&self, cost: u32, refill: Refill, now: u64) {
+        let cost = refill.per_token * u64::from(cost);
+        self.0.fetch_max(now, Relaxed);
+        self.0.fetch_add(cost, Relaxed);
+    }
+
     pub(super) fn is_full(&self, now: u64) -> bool {
         self.0.load(Relaxed) <= now
     }

@@ -3,6 +3,7 @@
 mod bucket;
 mod callers;
 mod drain;
+mod heavy;
 mod shared;
 
 use std::any::Any;
@@ -25,7 +26,8 @@ use crate::error::{Error, Retry};
 use crate::store::SharedQuotas;
 use crate::telemetry::Meters;
 
-/// The size from which a request is checked against the quotas before it is parsed.
+/// The bytes of a request or a reply that cost one more token of the rate limit. From this size a
+/// request counts as large.
 pub(crate) const TOKEN_BYTES: usize = 64 << 10;
 /// The bytes of a refused request that cost one more token of the rate limit.
 const REFUSED_TOKEN_BYTES: usize = 8 << 10;

@@ -1,0 +1,140 @@
+//! A caller pays for bytes, and a large request leaves its worker to small ones.
+
+use std::convert::Infallible;
+use std::sync::{Arc, Mutex, mpsc};
+
+use axum::body::Body;
+use futures_util::future::join_all;
+use futures_util::{StreamExt, stream};
+use mcp_axum::testing::TestClient;
+use mcp_axum::{Limits, McpRouter, Tool};
+use serde_json::json;
+
+use crate::support::*;
+
+/// Sends `call` padded to `size`, as it comes from a socket: in pieces, and with its length.
+async fn upload(server: &Server, call: Call, size: usize) -> Reply {
+    let mut body = call.text().into_bytes();
+    body.resize(size, b' ');
+    let rest = body.split_off(1);
+    let body = Body::from_stream(stream::iter([body, rest]).map(Ok::<_, Infallible>));
+    let call = call.header("content-length", &size.to_string());
+    server.send(call.request_with(body)).await.finish().await
+}
+
+#[tokio::test(start_paused = true)]
+async fn each_64_kib_of_a_body_a_result_or_a_stream_costs_a_token() {
+    for large in [
+        echo("a").meta("padding", "x".repeat(640 * KIB)),
+        tool("work", json!({"result_bytes": 640 * KIB})),
+        tool("work", json!({"logs": 10, "log_bytes": 64 * KIB})),
+    ] {
+        let server = Server::protected(Limits::default().call_burst(12));
+        server.ask(large.by("ann")).await.assert_result();
+        server.ask(echo("a").by("ann")).await.assert_result();
+        server
+            .ask(echo("a").by("ann"))
+            .await
+            .assert_limit(429, "call_rate");
+        server.ask(echo("a").by("bob")).await.assert_result();
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn large_bodies_take_turns_and_hold_nobody_else_up() {
+    let server = Server::protected(Limits::default());
+    let flood = join_all((0..128).map(|_| upload(&server, echo("a").by("ann"), MIB)));
+    let others = async {
+        tokio::time::sleep(secs(1)).await;
+        [
+            upload(&server, echo("a").by("bob"), MIB).await,
+            server.ask(echo("a").by("ann")).await,
+        ]
+    };
+    let (flood, others) = tokio::join!(flood, others);
+
+    for reply in others {
+        reply.assert_result();
+        assert_eq!(reply.frames[0].0, secs(0));
+    }
+    let (served, refused): (Vec<_>, Vec<_>) = flood.iter().partition(|it| it.status == 200);
+    assert_eq!(served.iter().filter(|it| it.ended_at() < 4).count(), 41);
+    assert!(!refused.is_empty());
+    for reply in refused {
+        reply.assert_limit(429, "call_rate");
+        assert!((5..=15).contains(&reply.ended_at()));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_client_that_sends_one_large_body_after_another_is_slowed_and_never_refused() {
+    let server = Server::protected(Limits::default());
+    let echoing = tool("work", json!({"result_bytes": MIB - KIB})).by("ann");
+    for _ in 0..40 {
+        upload(&server, echoing.clone(), MIB).await.assert_result();
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_bodies_of_running_calls_stay_in_their_principals_share() {
+    let server = Server::protected(Limits::default().body_size(MIB).upload_budget(8 * MIB));
+    let slow = |who| upload(&server, sleep(secs(3)).by(who), MIB);
+    let replies = join_all(["ann", "ann", "ann"].map(slow)).await;
+    assert_eq!([replies[0].status, replies[1].status], [200; 2]);
+    replies[2].assert_limit(429, "upload_budget");
+
+    let everyone = ["ann", "bob", "cy", "di", "ed"].repeat(2);
+    let replies = join_all(everyone.into_iter().map(slow)).await;
+    replies.iter().for_each(Reply::assert_result);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_flood_of_refused_bodies_is_held_back() {
+    let server = Server::protected(Limits::default().call_burst(1));
+    let call = || echo(&"x".repeat(9 * KIB)).by("ann");
+    server.ask(call()).await.assert_result();
+    let refused = server.ask(call()).await;
+    refused.assert_limit(429, "call_rate");
+    assert_eq!(
+        (refused.frames[0].0, &refused.last()["id"]),
+        (millis(100), &json!(7))
+    );
+}
+
+/// The predicate runs while a request is admitted, and stands for a check that takes long.
+#[tokio::test(flavor = "multi_thread", worker_threads = 1)]
+async fn a_small_call_is_served_while_the_only_worker_began_a_large_one() {
+    let ((entered, mut has_entered), (release, released)) =
+        (tokio::sync::mpsc::unbounded_channel(), mpsc::channel());
+    let released = Arc::new(Mutex::new(released));
+    let blocks = move |_: &_| {
+        entered.send(()).unwrap();
+        released.lock().unwrap().recv_timeout(secs(20)).is_ok()
+    };
+    let router = McpRouter::new()
+        .tool(
+            Tool::new("large", "", async || "large")
+                .read_only()
+                .visible_if(blocks),
+        )
+        .tool(Tool::new("small", "", async || "small").read_only());
+    let mcp = builder().auth(Keys).build(router).unwrap();
+    let call = |name: &'static str, padding| {
+        let client = TestClient::new(&mcp).token("key-ann");
+        let params = json!({"name": name, "_meta": {"padding": "x".repeat(padding)}});
+        tokio::spawn(async move { client.request("tools/call", params).await })
+    };
+
+    let large = call("large", 64 * KIB);
+    has_entered.recv().await;
+    assert_eq!(call("small", 0).await.unwrap().text(), "small");
+    release.send(()).unwrap();
+    assert_eq!(large.await.unwrap().text(), "large");
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 1)]
+async fn a_large_call_is_served_in_a_local_set() {
+    let (server, tasks) = (Server::new(), tokio::task::LocalSet::new());
+    let reply = tasks.run_until(server.ask(echo(&"x".repeat(MIB))));
+    reply.await.assert_result();
+}
