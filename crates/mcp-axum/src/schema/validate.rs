@@ -9,7 +9,11 @@ use crate::error::Error;
 /// Finding every fault takes memory for each, so input of more values is told only its first.
 const THOROUGH_VALUES: usize = 8 * 1024;
 
-pub(crate) struct Validator(jsonschema::Validator);
+/// Each part of a customer's schema can find a fault in each value, even on the way to the first.
+const MOST_POSSIBLE_FAULTS: usize = 128 * 1024;
+
+/// With the number of its schema's parts, if a customer may have written that.
+pub(crate) struct Validator(jsonschema::Validator, usize);
 
 impl Validator {
     /// For a derived schema. Its formats are checked, since the type will insist on them.
@@ -23,9 +27,10 @@ impl Validator {
     }
 
     /// For one that a customer may have written. The usual engine can backtrack in a pattern.
-    pub(crate) fn untrusted(schema: &Value) -> Result<Self, String> {
+    pub(crate) fn untrusted(schema: &Value, parts: usize) -> Result<Self, String> {
         let linear = jsonschema::PatternOptions::regex();
-        Self::build(jsonschema::options().with_pattern_options(linear), schema)
+        let built = Self::build(jsonschema::options().with_pattern_options(linear), schema)?;
+        Ok(Self(built.0, parts))
     }
 
     fn build(options: jsonschema::ValidationOptions<'_>, schema: &Value) -> Result<Self, String> {
@@ -33,7 +38,7 @@ impl Validator {
         options
             .offline()
             .build(schema)
-            .map(Self)
+            .map(|built| Self(built, 0))
             .map_err(|error| format!("its schema is not valid: {error}"))
     }
 
@@ -49,6 +54,15 @@ impl Validator {
     }
 
     pub(super) fn faults(&self, value: &Value) -> Vec<Fault> {
+        if let Some(most) = MOST_POSSIBLE_FAULTS.checked_div(self.1)
+            && room_after(value, most).is_none()
+            && !self.is_valid(value)
+        {
+            let text = format!(
+                "it does not fit the schema, which is too large to say why for more than {most} values"
+            );
+            return vec![Fault::new(String::new(), text)];
+        }
         let errors: Vec<_> = if room_after(value, THOROUGH_VALUES).is_some() {
             self.0.iter_errors(value).take(MOST_FAULTS + 1).collect()
         } else {

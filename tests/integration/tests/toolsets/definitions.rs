@@ -188,6 +188,11 @@ async fn a_customers_schema_cannot_make_a_call_take_long() {
         refusal(json!({"many": vec![1; 10_000]})).await,
         "Invalid arguments: a schema of 3006 parts takes a request of at most 11162 bytes"
     );
+    // Listing these faults would take 9 million of them.
+    assert_eq!(
+        refusal(json!({"many": vec![-1; 3000]})).await,
+        "Invalid arguments: it does not fit the schema, which is too large to say why for more than 43 values"
+    );
     // An engine that backtracks gives up before it finds this match.
     assert_ne!(refusal(json!({"nested": "a".repeat(64) + "!"})).await, "");
 }

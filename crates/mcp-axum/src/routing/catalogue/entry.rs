@@ -77,10 +77,9 @@ impl Entry {
         spec.output = spec
             .output_schema
             .as_ref()
-            .map(if spec.from_toolset {
-                Validator::untrusted
-            } else {
-                Validator::given
+            .map(|schema| match spec.from_toolset {
+                true => Validator::untrusted(schema, spec.output_nodes),
+                false => Validator::given(schema),
             })
             .transpose()?;
         check_store(&spec, settings)?;

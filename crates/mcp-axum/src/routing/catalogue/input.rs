@@ -12,8 +12,8 @@ pub(super) fn compile(spec: &Spec) -> Result<(Value, ArgumentReader), String> {
     let reader = |enforced: &Value, origin| {
         let reader = match spec.schema_nodes {
             0 => ArgumentReader::new(enforced, origin, spec.trial)?,
-            _ => ArgumentReader::with(
-                Validator::untrusted(enforced)?,
+            parts => ArgumentReader::with(
+                Validator::untrusted(enforced, parts)?,
                 enforced,
                 origin,
                 spec.trial,
