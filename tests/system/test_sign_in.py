@@ -2,9 +2,12 @@
 
 import json
 import re
+import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
+from urllib.parse import urlencode, urlsplit
 
+import httpx
 import pytest
 
 from harness.client import Client
@@ -54,6 +57,12 @@ def test_the_typescript_client_signs_in_refreshes_and_steps_up(deployment):
     seen = run_node("typescript_sign_in.mjs", program("chromium"), url)
     check_journey(seen, "TypeScript", pages)
     assert seen["rotated"] and seen["scope"] == "tools admin"
+
+
+def test_the_typescript_client_asks_again_when_it_may_only_read(servers):
+    url = servers.testbed(sign_in=True).url
+    seen = run_node("typescript_sign_in.mjs", program("chromium"), url, "read")
+    assert len(seen["consents"]) == 2 and json.loads(seen["admin"])["balance"] == 1
 
 
 def test_the_python_client_signs_in_and_steps_up(deployment):
@@ -164,3 +173,34 @@ def test_an_older_client_calls_with_the_same_token(servers):
     session = Session(testbed.url, tokens["access_token"])
     reply = session.post(testbed.url, id=1, method="tools/call", params={"name": "whoami"})
     assert reply.result["structuredContent"]["subject"] == "bob"
+
+
+def test_an_older_client_that_may_only_read_is_refused_a_write(servers):
+    testbed = servers.testbed(sign_in=True, legacy=True)
+    tokens = SignInClient(testbed.origin).connect("bob", access="read")
+    session = Session(testbed.url, tokens["access_token"])
+    listed = session.post(testbed.url, id=1, method="tools/list").result["tools"]
+    assert listed and all(tool["annotations"]["readOnlyHint"] for tool in listed)
+    write = {"name": "deposit", "arguments": {"account": "a", "amount": 1, "idempotency_key": "k"}}
+    assert session.post(testbed.url, id=2, method="tools/call", params=write).status == 403
+
+
+def test_a_client_that_hangs_up_leaves_no_grant_out_of_reach(servers, postgres, database):
+    testbed = servers.testbed(sign_in=True, store=database, state_key="ab" * 32)
+    client, address = SignInClient(testbed.origin), urlsplit(testbed.origin)
+
+    def grants():
+        query = "SELECT count(*) FROM mcp_axum_records WHERE key LIKE 'signin:%:grant:%'"
+        return int(postgres.sql(database, query))
+
+    for _ in range(100):
+        client.connect("alice")
+    for number in range(60):
+        body = urlencode({"client_id": client.id, **client.allow("alice")})
+        head = f"POST /oauth/token HTTP/1.1\r\nHost: {address.netloc}\r\nContent-Length: {len(body)}"
+        with socket.create_connection((address.hostname, address.port)) as connection:
+            connection.sendall(f"{head}\r\n\r\n{body}".encode())
+            time.sleep(0.002 * (1 + number % 10))
+    wait_until(lambda: grants() == 100, "the user's grants to be at their limit")
+    httpx.post(f"{testbed.origin}/admin/revoke?subject=alice", trust_env=False, timeout=60)
+    wait_until(lambda: grants() == 0, "the user's grants to end")

@@ -28,7 +28,9 @@
 //! | Sign in at Entra, Google or GitHub | [`Upstream`] |
 //! | List and revoke what a user has connected | [`SignIn::connected_apps`] |
 //! | Fix a client in code | [`Client`] |
-//! | Replace the consent page | [`Consent`] |
+//! | Replace a page | [`Consent`], [`ConnectedApps`] |
+//! | Serve an app that has no cookie | [`SignInBuilder::single_page_app`] |
+//! | Get a token for `curl` or a test | [`SignIn::mint_token`] |
 
 #![warn(missing_docs)]
 
@@ -37,11 +39,14 @@ mod builder;
 mod clients;
 mod clock;
 mod connected;
+mod cookie;
 mod error;
 mod lifecycle;
+mod mint;
 mod oauth_error;
 mod pages;
 mod params;
+mod rate_limit;
 mod routes;
 mod scopes;
 mod secret;
@@ -57,7 +62,7 @@ pub use builder::SignInBuilder;
 pub use clients::Client;
 pub use connected::ConnectedApp;
 pub use error::{SetupError, Unavailable};
-pub use pages::Consent;
+pub use pages::{ConnectedApps, Consent, ListedApp};
 pub use scopes::Scope;
 pub use sign_in::SignIn;
 pub use tokens::SignInVerifier;

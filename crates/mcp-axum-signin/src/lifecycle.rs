@@ -81,6 +81,9 @@ impl AuthServer {
                         .app_id(&redirect::destination(&asked.reply_to.uri)),
                 )
             };
+            if app.is_none() {
+                server.visits.close_all(&person).await?;
+            }
             // Unused codes go first, or one could be redeemed after the grants have been listed.
             server.tickets.close_all(&person, is_its).await?;
             let mut grants = server.grants.of(&person).await?;

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use axum::Json;
 use axum::response::{IntoResponse, Response};
 use http::header::{RETRY_AFTER, WWW_AUTHENTICATE};
-use http::{HeaderValue, StatusCode};
+use http::{HeaderName, StatusCode};
 use serde_json::json;
 
 use crate::Unavailable;
@@ -53,6 +53,16 @@ impl OAuthError {
             .with_status(StatusCode::SERVICE_UNAVAILABLE)
     }
 
+    /// Each rate limit gives another request within a second.
+    pub(crate) fn too_many() -> Self {
+        Self::temporary("Too many requests have come from your network. Try again in a moment.")
+            .with_status(StatusCode::TOO_MANY_REQUESTS)
+    }
+
+    pub(crate) fn retry_after(&self) -> Option<[(HeaderName, &'static str); 1]> {
+        (self.code == "temporarily_unavailable").then_some([(RETRY_AFTER, "1")])
+    }
+
     pub(crate) fn is_temporary(&self) -> bool {
         self.status == StatusCode::SERVICE_UNAVAILABLE
     }
@@ -69,14 +79,8 @@ impl IntoResponse for OAuthError {
     fn into_response(self) -> Response {
         tracing::debug!(self.code, %self.description, "refused a client");
         let body = json!({"error": self.code, "error_description": self.description});
-        let mut response = (self.status, Json(body)).into_response();
-        let (name, value) = match self.status {
-            StatusCode::UNAUTHORIZED => (WWW_AUTHENTICATE, r#"Basic realm="clients""#),
-            StatusCode::SERVICE_UNAVAILABLE => (RETRY_AFTER, "1"),
-            _ => return response,
-        };
-        let value = HeaderValue::from_static(value);
-        response.headers_mut().insert(name, value);
-        response
+        let challenge = (self.status == StatusCode::UNAUTHORIZED)
+            .then_some([(WWW_AUTHENTICATE, r#"Basic realm="clients""#)]);
+        (self.status, challenge, self.retry_after(), Json(body)).into_response()
     }
 }

@@ -7,6 +7,7 @@ use axum::body::{Body, Bytes};
 use http::StatusCode;
 
 use crate::oauth_error::OAuthError;
+use crate::secret;
 
 const MAX_BODY_BYTES: usize = 32 * 1024;
 const UPLOAD_TIME: Duration = Duration::from_secs(10);
@@ -29,12 +30,23 @@ impl OAuthParams {
         Ok(Self::parse(bytes.trim_ascii()))
     }
 
-    pub(crate) fn all(&self, name: &'static str) -> impl Iterator<Item = &str> {
+    pub(crate) fn all<'a, 'b>(
+        &'a self,
+        name: &'b str,
+    ) -> impl Iterator<Item = &'a str> + use<'a, 'b> {
         let named = self.0.iter().filter(move |(found, _)| found == name);
         named.map(|(_, value)| value.as_str())
     }
 
-    pub(crate) fn get(&self, name: &'static str) -> Result<Option<&str>, OAuthError> {
+    /// The same for the same parameters, however they are ordered and encoded.
+    pub(crate) fn digest(mut self) -> String {
+        self.0.sort();
+        secret::digest(&encode(
+            self.0.iter().map(|(name, value)| (&**name, &**value)),
+        ))
+    }
+
+    pub(crate) fn get(&self, name: &str) -> Result<Option<&str>, OAuthError> {
         if self.all(name).count() > 1 {
             let description = format!("The request has more than one {name}.");
             return Err(OAuthError::request(description));
@@ -42,7 +54,7 @@ impl OAuthParams {
         Ok(self.all(name).next())
     }
 
-    pub(crate) fn required(&self, name: &'static str) -> Result<&str, OAuthError> {
+    pub(crate) fn required(&self, name: &str) -> Result<&str, OAuthError> {
         self.get(name)?
             .ok_or_else(|| OAuthError::request(format!("The request has no {name}.")))
     }

@@ -1,5 +1,6 @@
 //! The scopes that the app declares, and those that a user grants.
 
+use mcp_axum::auth::WRITE_SCOPE;
 use serde::{Deserialize, Serialize};
 
 use crate::oauth_error::OAuthError;
@@ -25,7 +26,8 @@ pub(crate) struct Scopes {
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct GrantedScopes {
     pub(crate) granted: Vec<String>,
-    /// Asked for, but not the user's to grant.
+    /// Asked for, but not the user's to grant, or not granted. A read-only grant has
+    /// [`WRITE_SCOPE`] here.
     pub(crate) withheld: Vec<String>,
     /// Whether the request had a `scope`. If so, even a grant of none must be reported.
     pub(crate) was_named: bool,
@@ -42,6 +44,11 @@ impl Scopes {
                 self.names().filter(|other| *other == name).count() == 1,
                 "scope",
                 format_args!("{name} is declared twice"),
+            )?;
+            SetupError::unless(
+                name != WRITE_SCOPE,
+                "scope",
+                format_args!("{name} is the library's own; choose another name"),
             )?;
             SetupError::unless(
                 !description.trim().is_empty(),
@@ -71,16 +78,37 @@ impl Scopes {
         (!named.is_empty()).then_some(named)
     }
 
-    /// What a request asks for, on top of what the client has already.
-    pub(crate) fn request(&self, parameter: Option<&str>, earlier: &[String]) -> GrantedScopes {
+    /// What a request asks for, on top of what the user last allowed the client. `earlier` has the
+    /// newest first.
+    pub(crate) fn request(
+        &self,
+        parameter: Option<&str>,
+        earlier: &[GrantedScopes],
+    ) -> GrantedScopes {
         let named = self.named_in(parameter);
         let asked = named.as_ref().unwrap_or(&self.defaults);
-        let is_wanted = |name: &&String| asked.contains(name) || earlier.contains(name);
-        GrantedScopes {
-            granted: self.names().filter(is_wanted).cloned().collect(),
+        let was_allowed = |name| {
+            let mut decided = earlier
+                .iter()
+                .filter(|it| it.granted.contains(name) || it.withheld.contains(name));
+            decided
+                .next()
+                .is_some_and(|last| last.granted.contains(name))
+        };
+        let wanted = self
+            .names()
+            .filter(|name| asked.contains(name) || was_allowed(*name));
+        let mut access = GrantedScopes {
+            granted: wanted.cloned().collect(),
             withheld: Vec::new(),
             was_named: parameter.is_some(),
-        }
+        };
+        let asks_to_write =
+            parameter.is_some_and(|it| it.split_whitespace().any(|name| name == WRITE_SCOPE));
+        access.set_read_only(
+            !asks_to_write && earlier.first().is_some_and(GrantedScopes::is_read_only),
+        );
+        access
     }
 
     /// What a refresh asks for. Some clients repeat their first request, withheld scopes and all.
@@ -107,7 +135,21 @@ impl Scopes {
 
 impl GrantedScopes {
     pub(crate) fn limit_to(&mut self, user: &User) {
-        let beyond = self.granted.extract_if(.., |name| !user.may_grant(name));
-        self.withheld.extend(beyond);
+        self.keep(|name| user.may_grant(name));
+    }
+
+    pub(crate) fn keep(&mut self, is_kept: impl Fn(&String) -> bool) {
+        let others = self.granted.extract_if(.., |name| !is_kept(name));
+        self.withheld.extend(others);
+    }
+
+    pub(crate) fn is_read_only(&self) -> bool {
+        self.withheld.iter().any(|name| name == WRITE_SCOPE)
+    }
+
+    pub(crate) fn set_read_only(&mut self, read_only: bool) {
+        self.withheld.retain(|name| name != WRITE_SCOPE);
+        self.withheld
+            .extend(read_only.then(|| WRITE_SCOPE.to_owned()));
     }
 }

@@ -6,10 +6,11 @@ use std::time::Duration;
 use http::request::Parts;
 
 use crate::clients::Clients;
-use crate::pages::ConsentPage;
+use crate::pages::Pages;
+use crate::rate_limit::RateLimits;
 use crate::scopes::Scopes;
 use crate::site::PublicSite;
-use crate::state::{GrantStore, RecordStore, TicketStore};
+use crate::state::{GrantStore, RecordStore, TicketStore, VisitStore};
 use crate::tokens::SigningKeys;
 use crate::upstream::Provider;
 use crate::user::{OnRefresh, UserFn};
@@ -42,10 +43,12 @@ pub(crate) struct AuthServer {
     pub(crate) times: Lifetimes,
     pub(crate) login: LoginMethod,
     pub(crate) on_refresh: OnRefresh,
-    pub(crate) consent_page: ConsentPage,
+    pub(crate) pages: Pages,
+    pub(crate) rate_limits: RateLimits,
     pub(crate) clients: Clients,
     pub(crate) records: RecordStore,
     pub(crate) tickets: TicketStore,
+    pub(crate) visits: VisitStore,
     pub(crate) grants: GrantStore,
     pub(crate) keys: Arc<SigningKeys>,
     pub(crate) verifier: SignInVerifier,

@@ -32,6 +32,11 @@ impl SignIn {
         &self.0.site.issuer
     }
 
+    /// The URL of the page where people see and disconnect their apps. Link to it from your settings.
+    pub fn apps_url(&self) -> String {
+        self.0.site.url("apps")
+    }
+
     /// The clients that this subject has connected in this tenant, the last used first.
     pub async fn connected_apps(&self, user: &User) -> Result<Vec<ConnectedApp>, Unavailable> {
         let grants = self.0.grants.of(&user.person).await?;

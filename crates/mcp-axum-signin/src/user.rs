@@ -37,7 +37,7 @@ impl OnRefresh {
 #[must_use]
 pub struct User {
     pub(crate) person: Identity,
-    scopes: Option<Vec<String>>,
+    pub(crate) scopes: Option<Vec<String>>,
 }
 
 /// The part of a [`User`] that is stored.
@@ -102,6 +102,11 @@ impl User {
 }
 
 impl Identity {
+    /// What the pages call the account.
+    pub(crate) fn label(&self) -> String {
+        self.name.as_ref().unwrap_or(&self.subject).clone()
+    }
+
     /// A digest of the subject and tenant, for store keys and comparisons.
     pub(crate) fn id(&self) -> String {
         secret::short_digest(&[&self.subject, self.tenant.as_deref().unwrap_or_default()])

@@ -34,6 +34,7 @@ pub(crate) fn extension() -> McpExtension<Arc<Library>> {
     McpExtension::new("io.modelcontextprotocol/skills")
         .setting("directoryRead", true)
         // The methods only read, and check each skill's own scopes.
+        .read_only()
         .any_signed_in_caller()
         .method("skills/list", list)
         .method("skills/get", get)

@@ -23,9 +23,11 @@ pub async fn app(db: SqlitePool, origin: &str) -> Result<(Router, Mcp), BoxError
 
     let users = db.clone();
     let sign_in = SignIn::builder(origin)
+        .name("Helpdesk")
         .user_with_state(db.clone(), async |user: User| account(user))
         .on_refresh(move |account| refresh(users.clone(), account))
         .login_page("/login")
+        .logout_page("/logout")
         .scope(READ, "Read your company's tickets")
         .step_up_scope(WRITE, "Open, change and delete tickets")
         .store(SqliteStore::new(db.clone()).await?)

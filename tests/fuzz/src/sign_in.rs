@@ -19,7 +19,7 @@ thread_local! {
         let builder = SignIn::builder("http://localhost").store(MemoryStore::new());
         let builder = builder.document_hosts([""; 0]).scope("read", "Read");
         let builder = builder.user(async || "ada").login_page("/login");
-        let builder = builder.on_refresh(async |user| user);
+        let builder = builder.on_refresh(async |user| user).without_rate_limit();
         builder.build().await.unwrap().router()
     });
 }

@@ -9,8 +9,15 @@ export async function openBrowser(executablePath, options = { javaScriptEnabled:
   return { browser, page: await browser.newPage(options) };
 }
 
+export async function tabTo(page, selector) {
+  for (let presses = 0; !(await page.locator(`${selector}:focus`).count()); presses++) {
+    if (presses === 30) throw new Error(`the keyboard does not reach ${selector}`);
+    await page.keyboard.press("Tab");
+  }
+}
+
 // Goes on from the page that is open, until one has no form to answer.
-export async function signIn(page, name = "alice", password = "") {
+export async function signIn(page, name = "alice", password = "", access = undefined) {
   const consents = [];
   const submit = () => Promise.all([page.waitForEvent("load"), page.keyboard.press("Enter")]);
   for (;;) {
@@ -22,8 +29,8 @@ export async function signIn(page, name = "alice", password = "") {
       await page.fill("input[name=password]", password);
     } else if (await page.locator("button[name=decision]").count()) {
       consents.push(await page.innerText("main"));
-      await page.keyboard.press("Tab");
-      await page.keyboard.press("Tab");
+      if (access) await page.check(`input[name=access][value=${access}]`);
+      await tabTo(page, "button[value=allow]");
     } else {
       return { consents, url: page.url() };
     }

@@ -1,11 +1,12 @@
-// Usage: node typescript_sign_in.mjs CHROMIUM URL
+// Usage: node typescript_sign_in.mjs CHROMIUM URL [read]
 // The official TypeScript client, given nothing but the URL: it signs in, refreshes and steps up.
+// With `read`, its user first allows it only to read.
 import { once } from "node:events";
 import { createServer } from "node:http";
 import { Client, StreamableHTTPClientTransport, UnauthorizedError } from "@modelcontextprotocol/client";
 import { openBrowser, signIn } from "./person.mjs";
 
-const [executablePath, url] = process.argv.slice(2);
+const [executablePath, url, firstAccess] = process.argv.slice(2);
 const callback = createServer((_, response) => response.end("Done.")).listen(0, "127.0.0.1");
 await once(callback, "listening");
 const redirectUrl = `http://127.0.0.1:${callback.address().port}/callback`;
@@ -34,7 +35,7 @@ async function withSignIn(action) {
     return await action();
   } catch (error) {
     if (!(error instanceof UnauthorizedError)) throw error;
-    const seen = await signIn(page);
+    const seen = await signIn(page, "alice", "", consents.length ? undefined : firstAccess);
     if (!seen.url.startsWith(redirectUrl)) throw new Error(await page.innerText("body"), { cause: error });
     consents.push(seen.consents);
     await transport.finishAuth(new URL(seen.url).searchParams);
@@ -53,7 +54,8 @@ try {
   saved.tokens.access_token = "expired";
   const whoami = await client.callTool({ name: "whoami" });
   const rotated = saved.tokens.refresh_token !== first;
-  const admin = await withSignIn(() => client.callTool({ name: "admin" }));
+  const write = { name: "deposit", arguments: { account: "a", amount: 1, idempotency_key: "k" } };
+  const admin = await withSignIn(() => client.callTool(firstAccess ? write : { name: "admin" }));
   await client.close();
   const result = { subject: whoami.structuredContent.subject, admin: admin.content[0].text };
   console.log(JSON.stringify({ ...result, consents, rotated, scope: saved.tokens.scope }));

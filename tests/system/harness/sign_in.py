@@ -22,8 +22,12 @@ class SignInClient:
         reply = self._http.post(f"{origin}/oauth/register", json=metadata)
         self.id = str(reply.raise_for_status().json()["client_id"])
 
-    def connect(self, user: str) -> Json:
+    def connect(self, user: str, **fields: str) -> Json:
         """The token response, after `user` has allowed the default scopes."""
+        return dict(self._post("token", self.allow(user, **fields)).raise_for_status().json())
+
+    def allow(self, user: str, **fields: str) -> dict[str, str]:
+        """The token request for a new code. `fields` go into the consent form."""
         verifier, cookie = secrets.token_urlsafe(32), {"Cookie": f"user={user}"}
         digest = hashlib.sha256(verifier.encode()).digest()
         request = {
@@ -34,11 +38,10 @@ class SignInClient:
         }
         page = self._http.get(f"{self.origin}/oauth/authorize", params=request, headers=cookie)
         [ticket] = re.findall(r'name="ticket" value="(.*?)"', page.text)
-        form = {"ticket": ticket, "decision": "allow"}
+        form = {"ticket": ticket, "decision": "allow", **fields}
         reply = self._http.post(f"{self.origin}/oauth/consent", data=form, headers=cookie)
         code = httpx.URL(reply.headers["location"]).params["code"]
-        form = {"grant_type": "authorization_code", "code": code, "code_verifier": verifier}
-        return dict(self._post("token", form).raise_for_status().json())
+        return {"grant_type": "authorization_code", "code": code, "code_verifier": verifier}
 
     def refresh(self, tokens: Json, at: str | None = None) -> httpx.Response:
         form = {"grant_type": "refresh_token", "refresh_token": tokens["refresh_token"]}

@@ -17,6 +17,7 @@ mod quotas;
 mod searched;
 mod settings;
 mod sign_in;
+mod single_page;
 mod skills;
 mod tickets;
 mod timed;

@@ -4,12 +4,13 @@
 //! | Variable | Meaning |
 //! |---|---|
 //! | `TESTBED_SCOPES` | The scopes that clients ask for at first, with spaces between them |
+//! | `TESTBED_SINGLE_PAGE=1` | The login is a script that keeps a token, and sets no cookie |
 //! | `TESTBED_UPSTREAM` | An OpenID provider to log in at instead, as client `testbed` with secret `upstream` |
 
 use axum::extract::Query;
 use axum::http::header::{COOKIE, SET_COOKIE};
 use axum::http::{HeaderMap, StatusCode, Uri};
-use axum::response::{Html, IntoResponse, Redirect};
+use axum::response::{AppendHeaders, Html, IntoResponse, Redirect};
 use axum::routing::get;
 use axum::{Form, Router};
 use mcp_axum::store::MemoryStore;
@@ -17,9 +18,9 @@ use mcp_axum_signin::{Account, SignIn, SignInBuilder, Upstream, User};
 use mcp_axum_sqlx::{PgStore, SqliteStore};
 use serde::Deserialize;
 
-use crate::Failure;
 use crate::ledger::{self, Ledger};
 use crate::settings::{Settings, variable};
+use crate::{Failure, single_page};
 
 const LOGIN: &str = "<!doctype html><title>Log in</title>\
     <form method=post><label>Name <input name=user autofocus></label> <button>Log in</button></form>";
@@ -44,12 +45,19 @@ pub(crate) async fn start(settings: &Settings, url: &str) -> Result<Option<SignI
         Ledger::Postgres(pool) => builder.store(PgStore::new(pool).await?),
     };
     builder = match variable("UPSTREAM") {
-        None => builder.user(logged_in).login_page("/login"),
+        None if variable("SINGLE_PAGE").is_some() => single_page::login(builder),
+        None => builder
+            .user(logged_in)
+            .login_page("/login")
+            .logout_page("/logout"),
         Some(issuer) => builder.upstream(
             Upstream::openid(issuer).client("testbed", "upstream"),
             async |account: Account| User::new(account.subject()),
         ),
     };
+    if settings.no_quotas {
+        builder = builder.without_rate_limit();
+    }
     if variable("ALLOW_LOOPBACK").is_some_and(|flag| flag == "1") {
         builder = builder.allow_loopback_documents();
     }
@@ -76,6 +84,8 @@ pub(crate) fn routes(sign_in: Option<&SignIn>) -> Router {
         sign_in
             .router()
             .route("/login", get(Html(LOGIN)).post(log_in))
+            .route("/logout", get(log_out))
+            .merge(single_page::routes())
     })
 }
 
@@ -110,4 +120,13 @@ async fn log_in(
     }
     let cookie = format!("user={user}; Path=/; HttpOnly; SameSite=Lax");
     Ok(([(SET_COOKIE, cookie)], Redirect::to(&next)))
+}
+
+async fn log_out(Query(Return { next }): Query<Return>) -> Result<impl IntoResponse, StatusCode> {
+    if !next.starts_with("/oauth/") {
+        return Err(StatusCode::BAD_REQUEST);
+    }
+    let cookies =
+        ["user", "tenant"].map(|name| (SET_COOKIE, format!("{name}=; Path=/; Max-Age=0")));
+    Ok((AppendHeaders(cookies), Redirect::to(&next)))
 }

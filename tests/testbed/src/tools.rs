@@ -21,7 +21,7 @@ pub(crate) fn router() -> McpRouter {
             "Take arguments of many shapes.",
             shapes,
         ))
-        .tool(Tool::new("whoami", "Name the caller.", whoami))
+        .tool(Tool::new("whoami", "Name the caller.", whoami).read_only())
         .tool(Tool::new("confirm", "Ask for a confirmation.", confirm))
 }
 

@@ -23,6 +23,7 @@ use crate::wire::{self, EventsError, Mode};
 
 pub(crate) fn router(service: Arc<EventService>) -> McpRouter {
     let extension = McpExtension::new(wire::EXTENSION)
+        .read_only()
         .method("events/list", list)
         .method("events/poll", poll::poll)
         .subscription("events/stream", stream::open)

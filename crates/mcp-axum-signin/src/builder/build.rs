@@ -7,11 +7,12 @@ use std::time::Duration;
 use mcp_axum::auth::ProtectedResource;
 use mcp_axum_oauth::{Issuer, OAuth, OAuthBuilder};
 
+use super::pages::check_page;
 use super::{DAY, SignInBuilder};
 use crate::clients::{Clients, Fetcher};
 use crate::server::{AuthServer, Lifetimes, LoginMethod};
-use crate::site::{PublicSite, secure_url};
-use crate::state::{GrantStore, RecordStore, TicketStore};
+use crate::site::PublicSite;
+use crate::state::{GrantStore, RecordStore, TicketStore, VisitStore};
 use crate::tokens::{GrantChecker, SigningKeys};
 use crate::upstream::Provider;
 use crate::user::OnRefresh;
@@ -53,6 +54,7 @@ impl SignInBuilder {
             )
         })?;
         let on_refresh = OnRefresh(Arc::new(on_refresh));
+        let (pages, rate_limits) = (self.take_pages(&site)?, self.rates.build()?);
         let login = self.login(&site).await?;
 
         let records = RecordStore::new(store, &site);
@@ -78,9 +80,11 @@ impl SignInBuilder {
             times,
             login,
             on_refresh,
-            consent_page: self.consent_page,
+            pages,
+            rate_limits,
             clients,
             tickets: TicketStore(records.clone()),
+            visits: VisitStore(records.clone()),
             records,
             grants,
             keys,
@@ -143,13 +147,7 @@ impl SignInBuilder {
             self.upstream.take(),
         ) {
             (Some(user), Some(page), None) => {
-                let is_path = page.starts_with('/') && !page.starts_with("//");
-                SetupError::unless(
-                    (is_path || secure_url("login_page", &page).is_ok())
-                        && page.chars().all(|c| c.is_ascii_graphic() && c != '#'),
-                    "login_page",
-                    "it must be a path such as /login, or an https URL, with no fragment",
-                )?;
+                check_page("login_page", &page)?;
                 let return_parameter = self.return_parameter.clone();
                 Ok(LoginMethod::Own {
                     user,

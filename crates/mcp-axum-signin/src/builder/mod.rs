@@ -1,22 +1,24 @@
 //! The settings.
 
 mod build;
+mod pages;
+mod rate_limit;
 
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::response::IntoResponse;
 use http::request::Parts;
 use mcp_axum::auth::Extracting;
 use mcp_axum::store::Store;
 use mcp_axum_outbound::Reach;
 
-use crate::pages::ConsentPage;
+use self::rate_limit::RateSettings;
+use crate::pages::PageSettings;
 use crate::scopes::Scopes;
 use crate::server::Lifetimes;
 use crate::user::{UserFn, answer};
-use crate::{Account, Client, Consent, IntoUser, SignIn, Upstream, User};
+use crate::{Account, Client, IntoUser, SignIn, Upstream, User};
 
 const MINUTE: Duration = Duration::from_secs(60);
 const DAY: Duration = Duration::from_secs(24 * 3600);
@@ -36,7 +38,8 @@ pub struct SignInBuilder {
     return_parameter: String,
     upstream: Option<(Upstream, UserFn<Account>)>,
     on_refresh: Option<UserFn<User>>,
-    consent_page: ConsentPage,
+    pages: PageSettings,
+    rates: RateSettings,
     scopes: Scopes,
     implications: Vec<(String, Vec<String>)>,
     clients: Vec<Client>,
@@ -63,7 +66,8 @@ impl SignIn {
             return_parameter: "next".to_owned(),
             upstream: None,
             on_refresh: None,
-            consent_page: Box::new(Consent::standard_page),
+            pages: PageSettings::default(),
+            rates: RateSettings::default(),
             scopes: Scopes::default(),
             implications: Vec::new(),
             clients: Vec::new(),
@@ -214,15 +218,6 @@ impl SignInBuilder {
     ) -> Self {
         let implied = implied.into_iter().map(Into::into).collect();
         self.implications.push((scope.into(), implied));
-        self
-    }
-
-    /// Replaces the consent page. The library still checks the form, and forbids framing.
-    pub fn consent_page<R: IntoResponse>(
-        mut self,
-        page: impl Fn(&Consent) -> R + Send + Sync + 'static,
-    ) -> Self {
-        self.consent_page = Box::new(move |consent| page(consent).into_response());
         self
     }
 

@@ -4,9 +4,8 @@ use askama::Template;
 use axum::response::Response;
 use serde::Serialize;
 
+use super::Pages;
 use crate::Scope;
-
-pub(crate) type ConsentPage = Box<dyn Fn(&Consent) -> Response + Send + Sync>;
 
 /// What a consent page shows. **Escape every text**: strangers choose some of them.
 ///
@@ -18,6 +17,14 @@ pub(crate) type ConsentPage = Box<dyn Fn(&Consent) -> Response + Send + Sync>;
 ///   <button name="decision" value="deny">Cancel</button>
 ///   <button name="decision" value="allow">Allow</button>
 /// </form>
+/// ```
+///
+/// That allows all that the page shows. These fields let the user allow less:
+///
+/// ```html
+/// <input type="checkbox" name="access" value="read"> Only read
+/// <input type="hidden" name="scopes" value="ticked">
+/// <input type="checkbox" name="scope" value="{scope.name}" checked> {scope.description}
 /// ```
 ///
 /// With an upstream provider the page is shown twice: with no `account` before the user is sent
@@ -47,6 +54,10 @@ pub struct Consent {
     pub scopes: Vec<Scope>,
     /// What it asked for, and this user may not grant.
     pub withheld: Vec<Scope>,
+    /// Whether to preselect "only read", which the user chose for this client last time.
+    pub read_only: bool,
+    /// The link for "Not you?", which leads through the logout or the provider, and back.
+    pub switch_url: Option<String>,
     /// Where the form posts.
     pub action: String,
     /// The value of the form's hidden field `ticket`.
@@ -56,16 +67,15 @@ pub struct Consent {
 #[derive(Template)]
 #[template(path = "consent.html")]
 struct StandardPage<'a> {
-    app_name: &'a str,
-    consent: &'a Consent,
+    page: &'a Consent,
 }
 
-impl Consent {
-    pub(crate) fn standard_page(&self) -> Response {
-        super::render(&StandardPage {
-            app_name: &self.app_name,
-            consent: self,
-        })
+impl Pages {
+    pub(crate) fn consent(&self, page: &Consent) -> Response {
+        match &self.settings.consent {
+            Some(own) => own(page),
+            None => self.layout.page("Connect an app", StandardPage { page }),
+        }
     }
 }
 

@@ -1,83 +1,91 @@
 //! What a person sees. The templates escape every value.
 
+mod apps;
 mod consent;
 
-use std::sync::LazyLock;
-
+pub use apps::{ConnectedApps, ListedApp};
 use askama::Template;
-use aws_lc_rs::digest::{SHA256, digest};
-use axum::response::{Html, IntoResponse, Response};
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
+use axum::response::{IntoResponse, Response};
 pub use consent::Consent;
-pub(crate) use consent::ConsentPage;
 use http::StatusCode;
-use http::header::CONTENT_SECURITY_POLICY;
+use mcp_axum_pages::{Guard, Layout};
 
 use crate::oauth_error::OAuthError;
+use crate::state::{Stage, Ticket};
 
-const STYLE: &str = include_str!("../../templates/style.css");
+type OwnPage<T> = Option<Box<dyn Fn(&T) -> Response + Send + Sync>>;
 
-/// No `form-action`: browsers apply it to the redirects that follow, which go to the client.
-static POLICY: LazyLock<String> = LazyLock::new(|| {
-    // A checkout on Windows has CRLF, which a browser turns into LF before it takes the digest.
-    let style = STANDARD.encode(digest(&SHA256, STYLE.replace('\r', "").as_bytes()));
-    format!(
-        "default-src 'none'; style-src 'sha256-{style}'; base-uri 'none'; frame-ancestors 'none'"
-    )
-});
-
-fn render(page: &impl Template) -> Response {
-    match page.render() {
-        Ok(html) => ([(CONTENT_SECURITY_POLICY, POLICY.as_str())], Html(html)).into_response(),
-        Err(_) => StatusCode::INTERNAL_SERVER_ERROR.into_response(),
-    }
+/// What the app has said about the pages.
+#[derive(Default)]
+pub(crate) struct PageSettings {
+    pub(crate) consent: OwnPage<Consent>,
+    pub(crate) apps: OwnPage<ConnectedApps>,
+    pub(crate) stylesheet: Option<String>,
+    pub(crate) logout_page: Option<String>,
+    pub(crate) is_single_page_app: bool,
 }
 
-/// A link that takes an error to the client, for the user to follow or not.
-pub(crate) struct ReturnLink {
+pub(crate) struct Pages {
+    pub(crate) settings: PageSettings,
+    pub(crate) layout: Layout,
+    pub(crate) guard: Guard,
+}
+
+/// A way on from an error, for the user to follow or not.
+pub(crate) struct Link {
     pub(crate) url: String,
-    pub(crate) destination: String,
+    pub(crate) text: String,
 }
 
 #[derive(Template)]
 #[template(path = "problem.html")]
 struct Problem<'a> {
-    app_name: &'a str,
+    title: &'a str,
     refusal: &'a OAuthError,
-    way_back: Option<ReturnLink>,
-}
-
-pub(crate) fn problem(
-    app_name: &str,
-    refusal: &OAuthError,
-    way_back: Option<ReturnLink>,
-) -> Response {
-    tracing::debug!(refusal.code, %refusal.description, "refused a browser");
-    // A 401 would have to offer the browser a way to authenticate.
-    let status = match refusal.status {
-        StatusCode::UNAUTHORIZED => StatusCode::BAD_REQUEST,
-        other => other,
-    };
-    (
-        status,
-        render(&Problem {
-            app_name,
-            refusal,
-            way_back,
-        }),
-    )
-        .into_response()
+    link: Option<Link>,
 }
 
 #[derive(Template)]
-#[template(path = "forward.html")]
-struct Forward<'a> {
-    app_name: &'a str,
-    url: &'a str,
+#[template(path = "answered.html")]
+struct Answered<'a> {
+    client: &'a str,
+    stage: Stage,
+    read_only: bool,
+    apps_url: &'a str,
 }
 
-/// A page that sends the browser on at once, with no script.
-pub(crate) fn forward(app_name: &str, url: &str) -> Response {
-    render(&Forward { app_name, url })
+impl Pages {
+    pub(crate) fn problem(
+        &self,
+        title: &str,
+        refusal: &OAuthError,
+        link: Option<Link>,
+    ) -> Response {
+        tracing::debug!(refusal.code, %refusal.description, "refused a browser");
+        // A 401 would have to offer the browser a way to authenticate.
+        let status = match refusal.status {
+            StatusCode::UNAUTHORIZED => StatusCode::BAD_REQUEST,
+            other => other,
+        };
+        let page = self.layout.page(
+            title,
+            Problem {
+                title,
+                refusal,
+                link,
+            },
+        );
+        (status, refusal.retry_after(), page).into_response()
+    }
+
+    /// Says which answer a request has had.
+    pub(crate) fn answered(&self, ticket: &Ticket, apps_url: &str) -> Response {
+        let content = Answered {
+            client: &ticket.approval.client.name,
+            stage: ticket.stage(),
+            read_only: ticket.approval.access.is_read_only(),
+            apps_url,
+        };
+        self.layout.page("Already answered", content)
+    }
 }

@@ -6,81 +6,53 @@ use axum::response::Response;
 use http::request::Parts;
 
 use super::ServerState;
-use super::browser::{PageError, error_url, into_page, logged_in, see_other};
+use super::browser::{PageError, error_url, into_page, see_other};
+use super::login::{admit_stranger, in_same_visit, login_url, switch_url, user_of};
+use super::page::{Page, clients_query};
 use super::request::AuthorizationRequest;
 use crate::clients::{FetchQueue, redirect};
 use crate::scopes::GrantedScopes;
 use crate::server::{AuthServer, LoginMethod};
-use crate::state::Approval;
-use crate::{Consent, User, pages, params};
-
-/// Ends the query of a request that our own page has repeated, so that it is repeated only once.
-const RELOADED: &str = "&reloaded=1";
+use crate::state::{Approval, ClientLabel, FoundTicket, RedirectTarget, Stage};
+use crate::{Consent, User};
 
 pub(super) async fn authorize(State(server): ServerState, parts: Parts) -> Response {
     into_page(&server, start(&server, &parts).await)
 }
 
 async fn start(server: &AuthServer, parts: &Parts) -> Result<Response, PageError> {
-    let query = parts.uri.query().unwrap_or_default();
-    let first_query = query.strip_suffix(RELOADED);
-    let is_from_outside =
-        (parts.headers.get("sec-fetch-site")).is_some_and(|it| it == "cross-site");
-    let may_lack_cookies = is_from_outside && first_query.is_none();
-    let query = first_query.unwrap_or(query);
-    if let LoginMethod::Own { user, .. } = &server.login {
-        match logged_in(user, parts).await {
-            Ok(Some(user)) => {
-                let request =
-                    AuthorizationRequest::read(server, query, FetchQueue::of(&user.person)).await?;
-                return show_consent(server, &request, user).await;
-            }
-            // A browser that comes from another site sends no `SameSite=Strict` cookie, not even
-            // after a redirect. It does when one of our own pages sends it on.
-            _ if may_lack_cookies => {
-                let again = format!("{}?{query}{RELOADED}", server.site.path("authorize"));
-                return Ok(pages::forward(&server.site.name, &again));
-            }
-            Ok(None) => {}
-            Err(stop) => return Err(stop),
-        }
+    let whole_query = parts.uri.query().unwrap_or_default();
+    let query = clients_query(whole_query);
+    let page = Page::Consent(query.clone());
+    if let Some(user) = user_of(server, parts, &page).await? {
+        let request =
+            AuthorizationRequest::read(server, &query, FetchQueue::of(&user.person)).await?;
+        let ticket = open_ticket(server, &request, user).await?;
+        return Ok(show_ticket(server, parts, ticket));
     }
-    let request = AuthorizationRequest::read(server, query, FetchQueue::STRANGERS).await?;
+    admit_stranger(server, parts, &page)?;
+    let request = AuthorizationRequest::read(server, &query, FetchQueue::STRANGERS).await?;
     let terms = request
         .terms(&server.site)
         .map_err(|why| request.stop(why))?;
-    Ok(match &server.login {
-        LoginMethod::Own {
-            page,
-            return_parameter,
-            ..
-        } => {
-            let here = format!("{}?{query}", server.site.path("authorize"));
-            let origin = if page.starts_with('/') {
-                ""
-            } else {
-                &server.site.issuer
-            };
-            see_other(&params::append(
-                page,
-                [(&**return_parameter, &*format!("{origin}{here}"))],
-            ))
-        }
-        // MCP requires consent for the client before the user is sent to the provider.
-        LoginMethod::Upstream { .. } => {
-            let access = server.scopes.request(terms.scope, &[]);
-            let page = consent(server, &request, &access, "upstream", query.to_owned());
-            (server.consent_page)(&page)
-        }
-    })
+    if let Some(url) = login_url(server, &page) {
+        return Ok(see_other(&url));
+    }
+    // MCP requires consent for the client before the user is sent to the provider.
+    let access = server.scopes.request(terms.scope, &[]);
+    Ok(server.pages.consent(&Consent {
+        action: server.site.path("upstream"),
+        ticket: whole_query.to_owned(),
+        ..consent(server, &request.client.label, &request.reply_to, &access)
+    }))
 }
 
-/// Shows the consent page to a user who has logged in.
-pub(super) async fn show_consent(
+/// Stores what a user who has logged in is asked, unless that has been done.
+pub(super) async fn open_ticket(
     server: &AuthServer,
     request: &AuthorizationRequest,
     user: User,
-) -> Result<Response, PageError> {
+) -> Result<FoundTicket, PageError> {
     let AuthorizationRequest {
         client, reply_to, ..
     } = request;
@@ -92,50 +64,56 @@ pub(super) async fn show_consent(
         || earlier
             .iter()
             .any(|(_, grant)| grant.destination == destination);
-    let terms = match request.terms(&server.site) {
-        Ok(terms) => terms,
-        Err(why) if is_trusted => return Ok(see_other(&error_url(server, reply_to, &why))),
-        Err(why) => return Err(request.stop(why)),
-    };
-    let held = earlier
-        .into_iter()
-        .flat_map(|(_, grant)| grant.access.granted);
-    let mut access = server
-        .scopes
-        .request(terms.scope, &held.collect::<Vec<_>>());
+    let terms = request
+        .terms(&server.site)
+        .map_err(|why| match is_trusted {
+            true => PageError::App(see_other(&error_url(server, reply_to, &why)).into()),
+            false => request.stop(why),
+        })?;
+    let held: Vec<_> = earlier.into_iter().map(|(_, grant)| grant.access).collect();
+    let mut access = server.scopes.request(terms.scope, &held);
     access.limit_to(&user);
-
-    let person = user.person;
     let approval = Approval {
-        person: person.clone(),
+        person: user.person,
         client: client.label.clone(),
         reply_to: reply_to.clone(),
         challenge: terms.challenge.to_owned(),
-        access: access.clone(),
+        access,
+        query: request.query.clone(),
     };
-    let ticket = server.tickets.open(approval).await?;
-    Ok((server.consent_page)(&Consent {
-        account: person.name.or(Some(person.subject)),
-        tenant: person.tenant,
-        ..consent(server, request, &access, "consent", ticket)
-    }))
+    Ok(server.tickets.open(approval).await?)
 }
 
+/// The consent page, or the answer that it has had.
+pub(super) fn show_ticket(server: &AuthServer, parts: &Parts, found: FoundTicket) -> Response {
+    if found.ticket.stage() != Stage::Open {
+        return server
+            .pages
+            .answered(&found.ticket, &server.site.path("apps"));
+    }
+    let asked = found.ticket.approval;
+    server.pages.consent(&Consent {
+        account: Some(asked.person.label()),
+        tenant: asked.person.tenant,
+        switch_url: switch_url(server, &Page::Consent(asked.query)),
+        action: in_same_visit(server, parts, "consent"),
+        ticket: found.secret,
+        ..consent(server, &asked.client, &asked.reply_to, &asked.access)
+    })
+}
+
+/// All but the account and the form.
 fn consent(
     server: &AuthServer,
-    request: &AuthorizationRequest,
+    client: &ClientLabel,
+    reply_to: &RedirectTarget,
     access: &GrantedScopes,
-    endpoint: &str,
-    ticket: String,
 ) -> Consent {
-    let AuthorizationRequest {
-        client, reply_to, ..
-    } = request;
     Consent {
         app_name: server.site.name.clone(),
-        client_name: client.label.name.clone(),
-        client_publisher: client.label.publisher.clone(),
-        client_is_fixed: client.is_fixed,
+        client_name: client.name.clone(),
+        client_publisher: client.publisher.clone(),
+        client_is_fixed: server.clients.fixed.contains_key(&client.id),
         destination: redirect::destination(&reply_to.uri),
         destination_is_local: redirect::is_local(&reply_to.uri),
         account: None,
@@ -146,7 +124,9 @@ fn consent(
         },
         scopes: server.scopes.describe(&access.granted),
         withheld: server.scopes.describe(&access.withheld),
-        action: server.site.path(endpoint),
-        ticket,
+        read_only: access.is_read_only(),
+        switch_url: None,
+        action: String::new(),
+        ticket: String::new(),
     }
 }

@@ -1,25 +1,25 @@
 //! What the endpoints for a browser have in common.
 
 use axum::body::Body;
-use axum::response::{IntoResponse, Redirect, Response};
-use http::header::ORIGIN;
+use axum::response::{AppendHeaders, IntoResponse, Redirect, Response};
+use http::header::SET_COOKIE;
 use http::request::Parts;
-use http::{HeaderMap, StatusCode};
 
+use crate::Unavailable;
 use crate::clients::redirect;
 use crate::oauth_error::OAuthError;
-use crate::pages::{self, ReturnLink};
+use crate::pages::Link;
 use crate::params::{self, OAuthParams};
 use crate::server::AuthServer;
 use crate::state::RedirectTarget;
-use crate::user::{UserFn, UserResult};
-use crate::{Unavailable, User};
 
 /// Why a browser's request failed, and what to show it.
 pub(super) enum PageError {
     /// An error page, with a link to the client if its redirect URI is known to be its own.
     Page(OAuthError, Option<RedirectTarget>),
-    /// The app's own reply.
+    /// An error page, with a link to where the user can try again.
+    Again(OAuthError, String),
+    /// The app's own reply, or a step that must come first.
     App(Box<Response>),
 }
 
@@ -36,17 +36,32 @@ impl From<Unavailable> for PageError {
 }
 
 pub(super) fn into_page(server: &AuthServer, outcome: Result<Response, PageError>) -> Response {
+    // Only an error that can go back to the client is sure to have left it unconnected.
+    let title = "This did not work";
     match outcome {
         Ok(response) => response,
         Err(PageError::App(response)) => *response,
-        Err(PageError::Page(refusal, reply_to)) => {
-            let way_back = reply_to.map(|reply_to| ReturnLink {
+        Err(PageError::Again(refusal, url)) => {
+            let text = "Start again".to_owned();
+            server
+                .pages
+                .problem(title, &refusal, Some(Link { url, text }))
+        }
+        Err(PageError::Page(refusal, None)) => server.pages.problem(title, &refusal, None),
+        Err(PageError::Page(refusal, Some(reply_to))) => {
+            let way_back = Link {
                 url: error_url(server, &reply_to, &refusal),
-                destination: redirect::destination(&reply_to.uri),
-            });
-            pages::problem(&server.site.name, &refusal, way_back)
+                text: format!("Go back to {}", redirect::destination(&reply_to.uri)),
+            };
+            server
+                .pages
+                .problem("The app was not connected", &refusal, Some(way_back))
         }
     }
+}
+
+pub(super) fn with_cookie(cookie: String, response: Response) -> Response {
+    (AppendHeaders([(SET_COOKIE, cookie)]), response).into_response()
 }
 
 /// A 303, since a 307 would have the browser post the form to the client too.
@@ -81,47 +96,16 @@ pub(super) fn declined(server: &AuthServer, to: &RedirectTarget) -> Response {
     ))
 }
 
-/// Apps' extractors say "not logged in" with a 401, or with a redirect that would not come back.
-pub(super) async fn logged_in(
-    user: &UserFn<Parts>,
+/// The fields of a form that a person posted from our own page.
+pub(super) async fn read_form(
+    server: &AuthServer,
     parts: &Parts,
-) -> Result<Option<User>, PageError> {
-    match user(parts.clone()).await {
-        UserResult::User(user) => Ok(Some(user)),
-        UserResult::Failed(reply)
-            if reply.status() != StatusCode::UNAUTHORIZED && !reply.status().is_redirection() =>
-        {
-            Err(PageError::App(Box::new(reply)))
-        }
-        _ => Ok(None),
-    }
-}
-
-/// A consent form that was posted from our own page.
-pub(super) struct ConsentForm {
-    pub(super) ticket: String,
-    pub(super) allows: bool,
-}
-
-impl ConsentForm {
-    pub(super) async fn read(
-        server: &AuthServer,
-        headers: &HeaderMap,
-        body: Body,
-    ) -> Result<Self, OAuthError> {
-        let is_from_here = match headers.get("sec-fetch-site") {
-            Some(site) => site == "same-origin",
-            None => headers
-                .get(ORIGIN)
-                .is_none_or(|origin| *origin == *server.site.issuer),
-        };
-        if !is_from_here {
-            return Err(OAuthError::denied("The form was sent from another site."));
-        }
-        let params = OAuthParams::from_form(body).await?;
-        Ok(Self {
-            ticket: params.required("ticket")?.to_owned(),
-            allows: params.required("decision")? == "allow",
-        })
-    }
+    body: Body,
+) -> Result<OAuthParams, OAuthError> {
+    server
+        .pages
+        .guard
+        .check(parts)
+        .map_err(OAuthError::denied)?;
+    OAuthParams::from_form(body).await
 }

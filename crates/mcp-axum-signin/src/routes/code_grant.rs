@@ -78,7 +78,7 @@ async fn exchange(
     server
         .begin_grant(&id, &grant, "the user allowed it")
         .await?;
-    let closed = server.tickets.close(&ticket).await;
+    let closed = server.tickets.redeem(&ticket).await;
     match closed {
         Ok(true) => {}
         Ok(false) => server.end_grant(&id, &grant, REPLAYED).await?,

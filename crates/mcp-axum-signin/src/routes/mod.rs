@@ -1,35 +1,39 @@
 //! The HTTP endpoints: pages for a browser, and JSON for a client.
 
+mod apps;
 mod authorize;
 mod browser;
 mod code_grant;
 mod consent;
+mod login;
 mod metadata;
+mod page;
 mod refresh_grant;
 mod request;
 mod revoke;
+mod session;
 mod token;
-mod token_response;
+pub(crate) mod token_response;
 mod upstream;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use axum::body::Body;
-use axum::extract::State;
-use axum::middleware::map_response;
-use axum::response::Response;
+use axum::extract::{Request, State};
+use axum::middleware::{Next, from_fn_with_state, map_response};
+use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Json, Router};
-use http::header::{CACHE_CONTROL, CONTENT_SECURITY_POLICY, PRAGMA, REFERRER_POLICY};
-use http::header::{X_CONTENT_TYPE_OPTIONS, X_FRAME_OPTIONS};
-use http::{HeaderValue, Method, StatusCode};
+use http::request::Parts;
+use http::{Method, StatusCode};
 use serde_json::Value;
 use tower_http::cors::{AllowHeaders, Any, CorsLayer};
 
 use crate::clients::registered;
 use crate::oauth_error::OAuthError;
 use crate::params::read_body;
+use crate::rate_limit::Traffic;
 use crate::server::{AuthServer, LoginMethod};
 
 type ServerState = State<Arc<AuthServer>>;
@@ -38,7 +42,8 @@ pub(crate) fn router<S>(server: Arc<AuthServer>) -> Router<S> {
     let path = |endpoint| server.site.path(endpoint);
     let mut pages = Router::new()
         .route(&path("authorize"), get(authorize::authorize))
-        .route(&path("consent"), post(consent::decide));
+        .route(&path("consent"), post(consent::decide))
+        .route(&path("apps"), get(apps::list).post(apps::disconnect));
     if matches!(server.login, LoginMethod::Upstream { .. }) {
         pages = pages
             .route(&path("upstream"), post(upstream::start_login))
@@ -58,46 +63,55 @@ pub(crate) fn router<S>(server: Arc<AuthServer>) -> Router<S> {
     if server.clients.registers {
         api = api.route(&path("register"), post(register));
     }
-    // These read no cookie, so a client in any page may call them.
+    if server.pages.settings.is_single_page_app {
+        api = api.route(&path("session"), post(session::start));
+    }
+    // Any page may call these, since a browser shows it no reply to a request that had cookies.
     let cors = CorsLayer::new()
         .allow_origin(Any)
         .allow_methods([Method::GET, Method::POST])
         .allow_headers(AllowHeaders::mirror_request())
         .max_age(Duration::from_secs(3600));
+    let limit = |refuse: Refuse| from_fn_with_state((server.clone(), refuse), limit_failures);
     pages
-        .merge(api.route_layer(cors))
-        .route_layer(map_response(add_security_headers))
+        .route_layer(limit(|server, refusal| {
+            browser::into_page(server, Err(refusal.into()))
+        }))
+        .merge(
+            api.route_layer(limit(|_, refusal| refusal.into_response()))
+                .route_layer(cors),
+        )
+        .route_layer(map_response(mcp_axum_pages::protect))
         .with_state(server)
 }
 
 async fn register(
     State(server): ServerState,
+    parts: Parts,
     body: Body,
 ) -> Result<(StatusCode, Json<Value>), OAuthError> {
+    server.rate_limits.admit(Traffic::Registration, &parts)?;
     let client = registered::register(&server.site, &read_body(body).await?)?;
     Ok((StatusCode::CREATED, Json(client)))
 }
 
-/// For every reply, the app's own consent page too.
-async fn add_security_headers(mut response: Response) -> Response {
-    let headers = response.headers_mut();
-    for (name, value) in [
-        (CACHE_CONTROL, "no-store"),
-        (PRAGMA, "no-cache"),
-        // With `no-referrer`, a browser would not tell the origin of our own form.
-        (REFERRER_POLICY, "same-origin"),
-        (X_CONTENT_TYPE_OPTIONS, "nosniff"),
-        (X_FRAME_OPTIONS, "DENY"),
-    ] {
-        headers.insert(name, HeaderValue::from_static(value));
-    }
-    const NO_FRAMES: &str = "frame-ancestors 'none'";
-    let forbids_frames = |policy: &HeaderValue| policy.as_bytes().ends_with(NO_FRAMES.as_bytes());
-    if !headers
-        .get(CONTENT_SECURITY_POLICY)
-        .is_some_and(forbids_frames)
+type Refuse = fn(&AuthServer, OAuthError) -> Response;
+
+/// Only its outcome tells a good request from a bad one, so each is served before it is counted.
+async fn limit_failures(
+    State((server, refuse)): State<(Arc<AuthServer>, Refuse)>,
+    request: Request,
+    next: Next,
+) -> Response {
+    let (parts, body) = request.into_parts();
+    let source = server.rate_limits.source(&parts);
+    let response = next.run(Request::from_parts(parts, body)).await;
+    let status = response.status();
+    if status.is_client_error()
+        && status != StatusCode::TOO_MANY_REQUESTS
+        && let Err(refusal) = server.rate_limits.charge(Traffic::Failure, source)
     {
-        headers.append(CONTENT_SECURITY_POLICY, HeaderValue::from_static(NO_FRAMES));
+        return refuse(&server, refusal);
     }
     response
 }

@@ -19,6 +19,7 @@ const CHALLENGE_LENGTH: usize = 43;
 pub(super) struct AuthorizationRequest {
     pub(super) client: ClientProfile,
     pub(super) reply_to: RedirectTarget,
+    pub(super) query: String,
     params: OAuthParams,
 }
 
@@ -62,6 +63,7 @@ impl AuthorizationRequest {
         Ok(Self {
             client,
             reply_to,
+            query: query.to_owned(),
             params,
         })
     }

@@ -2,7 +2,7 @@
 
 use axum::body::Body;
 use axum::extract::State;
-use http::HeaderMap;
+use http::request::Parts;
 
 use super::ServerState;
 use super::refresh_grant::grant_of;
@@ -10,24 +10,26 @@ use crate::Unavailable;
 use crate::clients::PresentedCredentials;
 use crate::oauth_error::OAuthError;
 use crate::params::OAuthParams;
+use crate::rate_limit::Traffic;
 use crate::server::AuthServer;
 use crate::state::{Grant, RefreshToken};
 
 pub(super) async fn revoke(
     State(server): ServerState,
-    headers: HeaderMap,
+    parts: Parts,
     body: Body,
 ) -> Result<(), OAuthError> {
     let params = OAuthParams::from_form(body).await?;
     let caller =
-        PresentedCredentials::read(&server.clients, &server.site, &headers, &params).await?;
-    if let Some((id, grant)) = find(&server, params.required("token")?).await? {
-        caller.prove_for_grant(&grant, &server.records).await?;
-        server
-            .end_grant(&id, &grant, "the client revoked it")
-            .await?;
-    }
-    Ok(())
+        PresentedCredentials::read(&server.clients, &server.site, &parts.headers, &params).await?;
+    let Some((id, grant)) = find(&server, params.required("token")?).await? else {
+        // An unknown token gets 200, and still counts as a failure.
+        return server.rate_limits.admit(Traffic::Failure, &parts);
+    };
+    caller.prove_for_grant(&grant, &server.records).await?;
+    Ok(server
+        .end_grant(&id, &grant, "the client revoked it")
+        .await?)
 }
 
 async fn find(server: &AuthServer, token: &str) -> Result<Option<(String, Grant)>, Unavailable> {

@@ -9,7 +9,7 @@ use crate::tokens::SigningKey;
 use crate::{Unavailable, clock, secret};
 
 /// Get `signer` before spending the code or refresh token, since getting it can fail.
-pub(super) fn tokens(
+pub(crate) fn tokens(
     server: &AuthServer,
     signer: &SigningKey,
     (id, grant): (&str, &Grant),
@@ -36,6 +36,9 @@ pub(super) fn tokens(
         json!({"token_type": "Bearer", "expires_in": lifetime, "refresh_token": refresh_token});
     if let Some(tenant) = &grant.person.tenant {
         claims["tenant"] = json!(tenant);
+    }
+    if access.is_read_only() {
+        claims["read_only"] = json!(true);
     }
     if access.was_named || !access.granted.is_empty() || !access.withheld.is_empty() {
         claims["scope"] = json!(access.granted.join(" "));

@@ -6,11 +6,16 @@ mod grant;
 mod grants;
 mod records;
 mod refresh_tokens;
+mod slots;
+mod ticket;
 mod tickets;
+mod visits;
 
 pub(crate) use assertions::spend_assertion;
 pub(crate) use grant::{ClientLabel, Grant, REGISTERED};
 pub(crate) use grants::GrantStore;
 pub(crate) use records::{RecordStore, Records};
 pub(crate) use refresh_tokens::{RefreshOutcome, RefreshToken, RefreshTokens};
-pub(crate) use tickets::{Approval, FoundTicket, RedirectTarget, TicketStore};
+pub(crate) use ticket::{Approval, RedirectTarget, Stage, Ticket};
+pub(crate) use tickets::{FoundTicket, TicketStore};
+pub(crate) use visits::{Arrival, VISIT_TIME, VisitStore};

@@ -65,6 +65,11 @@ impl RefreshTokens {
         (chain, token)
     }
 
+    /// A secret for the form that ends the grant. Only its user's page shows it.
+    pub(crate) fn form_secret(&self) -> String {
+        secret::derive(&format!("form {}", self.tag_key), "disconnect")
+    }
+
     pub(crate) fn issued(&self, token: &RefreshToken<'_>) -> bool {
         secret::same(token.tag, &secret::derive(&self.tag_key, token.secret))
     }

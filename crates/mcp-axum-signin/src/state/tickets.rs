@@ -1,168 +1,187 @@
-//! A request on its way from the consent page to the token endpoint.
-//!
-//! One record serves first the page's form and then the code, so one consent makes at most one
-//! grant. Each user has 256 slots for these. When they are full, an old ticket is overwritten.
-
-use std::time::Duration;
+//! Each user's tickets. A request always tries the same slots, and so finds its earlier ticket.
 
 use mcp_axum::store::Change;
-use serde::{Deserialize, Serialize};
 
-use super::{ClientLabel, RecordStore, Records};
+use super::slots::{self, SLOTS_TRIED};
+use super::{Approval, RecordStore, Records, Stage, Ticket};
+use crate::params::OAuthParams;
 use crate::scopes::GrantedScopes;
 use crate::user::Identity;
-use crate::{Unavailable, clock, secret};
+use crate::{Unavailable, secret};
 
-const CONSENT_TIME: Duration = Duration::from_secs(15 * 60);
-const CODE_TIME: Duration = Duration::from_secs(2 * 60);
-/// How many slots a new ticket tries, before it takes the oldest of them.
-const SLOTS_TRIED: usize = 8;
+const KIND: &str = "ticket:";
 
-/// Where the authorization response goes.
-#[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct RedirectTarget {
-    pub(crate) uri: String,
-    pub(crate) state: Option<String>,
-}
-
-/// All that the user is asked to approve.
-#[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Approval {
-    pub(crate) person: Identity,
-    pub(crate) client: ClientLabel,
-    pub(crate) reply_to: RedirectTarget,
-    pub(crate) challenge: String,
-    pub(crate) access: GrantedScopes,
-}
-
-#[derive(Serialize, Deserialize)]
-struct ConsentTicket {
-    form_digest: String,
-    /// Set by the approval.
-    code_digest: Option<String>,
-    made_at: u64,
-    approval: Approval,
-}
-
-/// A ticket that was found by its secret.
+/// A ticket, and the form or code that leads to it.
 pub(crate) struct FoundTicket {
-    place: String,
-    ticket: ConsentTicket,
+    pub(crate) secret: String,
+    pub(crate) ticket: Ticket,
 }
 
 impl FoundTicket {
     pub(crate) fn approval(&self) -> &Approval {
         &self.ticket.approval
     }
+
+    fn place(&self) -> &str {
+        slots::place_in(&self.secret).unwrap_or_default()
+    }
 }
 
 pub(crate) struct TicketStore(pub(crate) RecordStore);
 
+fn save(ticket: &Ticket) -> Change<Ticket> {
+    Change::Put(ticket.clone(), ticket.lifetime())
+}
+
+fn request_of(approval: &Approval) -> String {
+    OAuthParams::parse(&approval.query).digest()
+}
+
 impl TicketStore {
-    fn all(&self) -> Records<ConsentTicket> {
-        self.0.table("ticket:")
+    fn all(&self) -> Records<Ticket> {
+        self.0.table(KIND)
     }
 
-    /// Gives the secret for the consent form: `USER.SLOT.RANDOM`.
-    pub(crate) async fn open(&self, approval: Approval) -> Result<String, Unavailable> {
-        let (user, random) = (approval.person.id(), secret::random());
-        let mut oldest = (u64::MAX, String::new());
-        let ticket = |place: &str| ConsentTicket {
-            form_digest: secret::digest(&format!("{place}.{random}")),
-            code_digest: None,
-            made_at: clock::now(),
-            approval: approval.clone(),
-        };
-        for slot in secret::random_bytes::<SLOTS_TRIED>() {
-            let place = format!("{user}.{slot}");
-            let take = |found: Option<ConsentTicket>| match found {
-                Some(taken) => (Change::Keep, Some(taken.made_at)),
-                None => (Change::Put(ticket(&place), CONSENT_TIME), None),
+    /// The request's ticket, with the secret for a new form. That secret leads nowhere if the
+    /// request has been answered.
+    pub(crate) async fn open(&self, approval: Approval) -> Result<FoundTicket, Unavailable> {
+        let request = request_of(&approval);
+        // Each round that fails has let another request of this user through.
+        for _ in 0..=u8::MAX {
+            let (slot, replaced) = self.choose_slot(&approval.person, &request).await?;
+            let place = slots::place(&approval.person, slot);
+            let secret = format!("{place}.{}", secret::random());
+            let open = |found: Option<Ticket>| match found {
+                Some(mut ticket) if request_of(&ticket.approval) == request => {
+                    if ticket.stage() != Stage::Open {
+                        return (Change::Keep, Some(ticket));
+                    }
+                    ticket.use_form(&secret);
+                    (save(&ticket), Some(ticket))
+                }
+                // Another request has just taken the slot.
+                Some(other) if Some(request_of(&other.approval)) != replaced => {
+                    (Change::Keep, None)
+                }
+                _ => {
+                    let ticket = Ticket::new(approval.clone(), &secret);
+                    (save(&ticket), Some(ticket))
+                }
             };
-            match self.all().update(&place, take).await? {
-                Some(made_at) => oldest = oldest.min((made_at, place)),
-                None => return Ok(format!("{place}.{random}")),
+            if let Some(ticket) = self.all().update(&place, open).await? {
+                return Ok(FoundTicket { secret, ticket });
             }
         }
-        let (_, place) = oldest;
-        let replace = |_| (Change::Put(ticket(&place), CONSENT_TIME), ());
-        self.all().update(&place, replace).await?;
-        Ok(format!("{place}.{random}"))
+        Err(Unavailable::new("one user has too many sign-ins at once"))
+    }
+
+    /// The slot that has this request, or else a free one, or else the least needed. Also gives the
+    /// request that has to make way.
+    async fn choose_slot(
+        &self,
+        person: &Identity,
+        request: &str,
+    ) -> Result<(u8, Option<String>), Unavailable> {
+        let own = slots::of::<Ticket>(&self.0, KIND, person);
+        let taken = own.taken_slots().await?;
+        let (mut free, mut least_needed) = (None, (true, u64::MAX, 0, None));
+        for slot in secret::decode(request)
+            .into_iter()
+            .flatten()
+            .take(SLOTS_TRIED)
+        {
+            let found = match taken.contains(&slot.to_string()) {
+                true => own.get(&slot.to_string()).await?,
+                false => None,
+            };
+            match found {
+                None => free = free.or(Some(slot)),
+                Some(ticket) if request_of(&ticket.approval) == request => {
+                    return Ok((slot, None));
+                }
+                Some(ticket) => {
+                    let is_under_way = matches!(ticket.stage(), Stage::Open | Stage::Allowed);
+                    let its = Some(request_of(&ticket.approval));
+                    least_needed = least_needed.min((is_under_way, ticket.made_at, slot, its));
+                }
+            }
+        }
+        let (.., slot, replaced) = least_needed;
+        Ok(free.map_or((slot, replaced), |slot| (slot, None)))
     }
 
     pub(crate) async fn by_form(&self, form: &str) -> Result<Option<FoundTicket>, Unavailable> {
-        self.find(form, |ticket| Some(&ticket.form_digest)).await
+        self.find(form, Ticket::has_form).await
     }
 
     pub(crate) async fn by_code(&self, code: &str) -> Result<Option<FoundTicket>, Unavailable> {
-        self.find(code, |ticket| ticket.code_digest.as_ref()).await
+        self.find(code, Ticket::has_code).await
     }
 
     async fn find(
         &self,
-        text: &str,
-        digest: fn(&ConsentTicket) -> Option<&String>,
+        secret: &str,
+        has: fn(&Ticket, &str) -> bool,
     ) -> Result<Option<FoundTicket>, Unavailable> {
-        let place = text.rsplit_once('.').map_or("", |(place, _)| place);
-        let is_place = |(user, slot): (&str, &str)| {
-            secret::is_short_digest(user) && slot.len() <= 3 && slot.parse::<u8>().is_ok()
-        };
-        if !place.split_once('.').is_some_and(is_place) {
+        let Some(place) = slots::place_in(secret) else {
             return Ok(None);
-        }
-        let is_match = |ticket: &ConsentTicket| {
-            digest(ticket).is_some_and(|digest| secret::same(digest, &secret::digest(text)))
         };
-        let ticket = self.all().get(place).await?.filter(is_match);
-        let place = place.to_owned();
-        Ok(ticket.map(|ticket| FoundTicket { place, ticket }))
-    }
-
-    /// Gives the code, unless the ticket has just gone. A double click gets the same code twice.
-    pub(crate) async fn approve(
-        &self,
-        form: &str,
-        found: FoundTicket,
-        access: GrantedScopes,
-    ) -> Result<Option<String>, Unavailable> {
-        let code = format!("{}.{}", found.place, secret::derive(form, "code"));
-        let approve = |now: Option<ConsentTicket>| match now
-            .filter(|now| now.form_digest == found.ticket.form_digest)
-        {
-            Some(mut ticket) if ticket.code_digest.is_none() => {
-                ticket.code_digest = Some(secret::digest(&code));
-                ticket.approval.access = access.clone();
-                ticket.made_at = clock::now();
-                (Change::Put(ticket, CODE_TIME), true)
-            }
-            other => (Change::Keep, other.is_some()),
-        };
-        Ok(self
+        let ticket = self
             .all()
-            .update(&found.place, approve)
+            .get(place)
             .await?
-            .then_some(code))
+            .filter(|ticket| has(ticket, secret));
+        let secret = secret.to_owned();
+        Ok(ticket.map(|ticket| FoundTicket { secret, ticket }))
     }
 
-    /// Ends those of the user's open pages and unused codes that `is_chosen` picks.
+    /// Allows the request with this access, or declines it with `None`. Gives the ticket as it is
+    /// then, and whether this was its first answer. No later one changes it.
+    pub(crate) async fn answer(
+        &self,
+        found: &FoundTicket,
+        access: Option<GrantedScopes>,
+    ) -> Result<Option<(Ticket, bool)>, Unavailable> {
+        let form = &found.secret;
+        let answer = |now: Option<Ticket>| match now.filter(|now| now.has_form(form)) {
+            Some(mut ticket) if ticket.stage() == Stage::Open => {
+                ticket.use_form(form);
+                match access.clone() {
+                    Some(access) => ticket.allow(form, access),
+                    None => ticket.end(Stage::Declined),
+                }
+                (save(&ticket), Some((ticket, true)))
+            }
+            other => (Change::Keep, other.map(|ticket| (ticket, false))),
+        };
+        self.all().update(found.place(), answer).await
+    }
+
+    /// Spends a code, and says whether this call was the one that did.
+    pub(crate) async fn redeem(&self, found: &FoundTicket) -> Result<bool, Unavailable> {
+        let redeem = |now: Option<Ticket>| match now.filter(|now| now.has_code(&found.secret)) {
+            Some(mut ticket) => {
+                ticket.end(Stage::Redeemed);
+                (save(&ticket), true)
+            }
+            None => (Change::Keep, false),
+        };
+        self.all().update(found.place(), redeem).await
+    }
+
+    /// Drops a code that is to give no grant.
+    pub(crate) async fn close(&self, found: &FoundTicket) -> Result<bool, Unavailable> {
+        let is_same = |now: &Ticket| now.has_code(&found.secret);
+        self.all().remove_if(found.place(), is_same).await
+    }
+
+    /// Drops those of the user's tickets that `is_chosen` picks.
     pub(crate) async fn close_all(
         &self,
         person: &Identity,
         is_chosen: impl Fn(&Approval) -> bool,
     ) -> Result<(), Unavailable> {
-        let own = self
-            .0
-            .table::<ConsentTicket>(&format!("ticket:{}.", person.id()));
-        for slot in own.ids(256).await? {
-            own.remove_if(&slot, |ticket| is_chosen(&ticket.approval))
-                .await?;
-        }
-        Ok(())
-    }
-
-    /// Says whether this call was the one that ended the ticket.
-    pub(crate) async fn close(&self, found: &FoundTicket) -> Result<bool, Unavailable> {
-        let is_same = |now: &ConsentTicket| now.form_digest == found.ticket.form_digest;
-        self.all().remove_if(&found.place, is_same).await
+        let own = slots::of::<Ticket>(&self.0, KIND, person);
+        own.clear_slots(|ticket| is_chosen(&ticket.approval)).await
     }
 }

@@ -41,6 +41,8 @@ struct VerifierState {
 #[derive(Deserialize)]
 struct GrantClaim {
     sid: String,
+    #[serde(default)]
+    read_only: bool,
 }
 
 impl SignInVerifier {
@@ -103,8 +105,13 @@ impl SignInVerifier {
         let rules = self.0.rules.clone().issuer(issuer).build_lazy();
         let rules = rules.map_err(VerifyError::unavailable)?;
         let principal = rules.verify(token).await?;
-        let GrantClaim { sid: grant } = principal.claims().map_err(|_| foreign())?;
-        let principal = principal.with_grant(self.0.checker.check_of(&grant));
+        let GrantClaim {
+            sid: grant,
+            read_only,
+        } = principal.claims().map_err(|_| foreign())?;
+        let principal = principal
+            .with_grant(self.0.checker.check_of(&grant))
+            .with_read_only(read_only);
         Ok(VerifiedToken { principal, grant })
     }
 

@@ -1,14 +1,17 @@
 //! A login that is under way at the provider. It is kept in a cookie, so that a stranger costs
 //! no storage and no other browser can finish it.
 
-use http::HeaderMap;
-use http::header::COOKIE;
+use std::time::Duration;
 
+use http::HeaderMap;
+
+use crate::cookie::Cookie;
 use crate::oauth_error::OAuthError;
 use crate::secret;
 use crate::site::PublicSite;
 
-const SECONDS: u32 = 15 * 60;
+const COOKIE: &str = "sign-in";
+const LIFETIME: Duration = Duration::from_mins(15);
 /// Browsers drop a cookie of more than 4,096 bytes.
 const MAX_QUERY_BYTES: usize = 2900;
 
@@ -33,11 +36,7 @@ impl PendingLogin {
 
     /// The visit that this browser began with `state`.
     pub(crate) fn resume(site: &PublicSite, headers: &HeaderMap, state: &str) -> Option<Self> {
-        let name = cookie_name(site, state);
-        let lines = headers.get_all(COOKIE).iter();
-        let pairs = lines.flat_map(|line| line.as_bytes().split(|byte| *byte == b';'));
-        let mut pairs = pairs.filter_map(|pair| str::from_utf8(pair).ok()?.trim().split_once('='));
-        let (_, value) = pairs.find(|(found, _)| *found == name)?;
+        let value = Cookie::new(site, COOKIE, state).read(headers)?;
         let (secret, query) = value.split_once('.')?;
         let visit = Self {
             secret: secret.to_owned(),
@@ -60,29 +59,10 @@ impl PendingLogin {
 
     pub(crate) fn cookie(&self, site: &PublicSite) -> String {
         let value = format!("{}.{}", self.secret, secret::encode(&self.query));
-        self.set_cookie(site, &value, SECONDS)
+        Cookie::new(site, COOKIE, &self.state()).write(&value, LIFETIME)
     }
 
     pub(crate) fn spent_cookie(&self, site: &PublicSite) -> String {
-        self.set_cookie(site, "", 0)
+        Cookie::new(site, COOKIE, &self.state()).write("", Duration::ZERO)
     }
-
-    fn set_cookie(&self, site: &PublicSite, value: &str, seconds: u32) -> String {
-        let name = cookie_name(site, &self.state());
-        let secure = if is_secure(site) { "; Secure" } else { "" };
-        format!("{name}={value}; Max-Age={seconds}; Path=/; HttpOnly; SameSite=Lax{secure}")
-    }
-}
-
-fn is_secure(site: &PublicSite) -> bool {
-    site.issuer.starts_with("https:")
-}
-
-/// One for each visit, so that two tabs work. `__Host-` keeps a sibling domain from setting it.
-fn cookie_name(site: &PublicSite, state: &str) -> String {
-    let prefix = if is_secure(site) { "__Host-" } else { "" };
-    format!(
-        "{prefix}mcp-sign-in-{}",
-        &secret::short_digest(&[state])[..8]
-    )
 }

@@ -1,7 +1,5 @@
 //! The consent page and its form.
 
-use std::time::Duration;
-
 use axum::response::Html;
 use serde_json::json;
 
@@ -144,7 +142,11 @@ async fn the_form_cannot_be_forged() {
         "invalid_grant"
     );
 
-    let more = [("scope", "admin"), ("redirect_uri", "https://evil.example")];
+    let more = [
+        ("scope", "admin"),
+        ("scope", "read"),
+        ("redirect_uri", "https://evil.example"),
+    ];
     let form = encode(&[("ticket", &ticket), ("decision", "allow")], &more);
     let reply = app
         .send("POST", "/oauth/consent", &[ALICE, ("origin", ORIGIN)], form)
@@ -156,28 +158,46 @@ async fn the_form_cannot_be_forged() {
     );
 }
 
-#[tokio::test(start_paused = true)]
-async fn one_consent_makes_one_grant_even_with_a_double_click() {
-    let app = App::on(Watched::default(), settings()).await;
-    let page = app.authorize("alice", &[]).await;
-    let click = || app.answer(&page, "allow", &[ALICE]);
-    let (first, second) = tokio::join!(click(), click());
-    assert_eq!(first.sent("code"), second.sent("code"));
-    app.redeem(&click().await.sent("code"), &[]).await.ok();
-    click().await.assert_stops("answered already");
-
-    let page = app.authorize("alice", &[]).await;
+#[tokio::test]
+async fn a_scope_can_be_unticked_and_is_not_brought_back() {
+    let app = App::new().await;
+    let asked = [("scope", "read write admin")];
+    app.connect("alice", &asked).await;
+    let ticked = [("scopes", "ticked"), ("scope", "read"), ("scope", "admin")];
+    let tokens = app
+        .allow(&app.authorize("alice", &asked).await, "alice", &ticked)
+        .await;
+    assert_eq!(tokens.text("scope"), "read admin");
     assert_eq!(
-        app.answer(&page, "deny", &[ALICE]).await.sent("error"),
-        "access_denied"
+        app.scopes(&app.refresh(&tokens, &asked).await).await,
+        "admin read"
     );
-    app.answer(&page, "allow", &[ALICE])
-        .await
-        .assert_stops("answered already");
+    assert_eq!(
+        app.scopes(&app.connect("alice", &[]).await).await,
+        "admin read"
+    );
 
-    let page = app.authorize("alice", &[]).await;
-    tokio::time::advance(Duration::from_secs(15 * 60)).await;
-    app.answer(&page, "allow", &[ALICE])
-        .await
-        .assert_stops("expired");
+    let none = app
+        .allow(&app.authorize("bob", &[]).await, "bob", &ticked[..1])
+        .await;
+    assert_eq!(none.text("scope"), "");
+}
+
+#[tokio::test]
+async fn not_you_leads_through_the_logout_and_back() {
+    assert!(
+        !App::new()
+            .await
+            .authorize("alice", &[])
+            .await
+            .body
+            .contains("Not you?")
+    );
+    let app = App::with(settings().logout_page("/logout")).await;
+    let link = app.authorize("alice", &[]).await.attribute("href");
+    assert!(link.starts_with("/logout?next="));
+    let login = app.get(&query(&link)["next"], "").await;
+    let page = app.get(&login.sent("next"), "bob").await;
+    let tokens = app.allow(&page, "bob", &[]).await;
+    assert_eq!(app.verify(&tokens).await.unwrap().subject(), "bob");
 }

@@ -1,5 +1,7 @@
 //! The authorization server through its public API, as a browser and a client see it.
 
+mod answers;
+mod apps_page;
 mod assertions;
 mod authorization;
 mod codes;
@@ -7,9 +9,12 @@ mod connected;
 mod consent;
 mod documents;
 mod interruptions;
+mod rate_limits;
+mod read_only;
 mod refresh;
 mod registration;
 mod settings;
+mod single_page;
 mod storage;
 mod streams;
 mod support;

@@ -79,6 +79,25 @@ async fn a_mistake_names_its_setting_and_the_fix() {
             "`resource`",
         ),
         (settings().path("/{a}"), "`path`"),
+        (settings().logout_page("logout"), "`logout_page`"),
+        (
+            upstream(plain()).logout_page("/logout"),
+            "for the app's own login",
+        ),
+        (
+            upstream(plain()).single_page_app(),
+            "for the app's own login",
+        ),
+        (
+            settings().stylesheet("https://cdn.example/a.css"),
+            "a path on this site",
+        ),
+        (settings().rate_limit(0, 1), "`without_rate_limit`"),
+        (settings().trust_proxy("proxy"), "`trust_proxy`"),
+        (
+            settings().scope("mcp-axum:write", "Write"),
+            "the library's own",
+        ),
         (settings().scope("read", "Again"), "read is declared twice"),
         (settings().scope("a b", "Two"), "is not one scope"),
         (settings().scope("a", " "), "describe a"),

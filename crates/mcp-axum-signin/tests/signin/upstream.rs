@@ -56,7 +56,10 @@ impl Scene {
         assert!(
             page.body.contains("Continue with Acme ID") && page.body.contains("client.example")
         );
-        let away = self.app.answer(&page, "allow", &[]).await;
+        self.expect(self.app.answer(&page, "allow", &[]).await, &changes)
+    }
+
+    fn expect(&self, away: Reply, changes: &Value) -> Reply {
         let mut claims = json!({"iss": self.host.origin, "aud": "app", "sub": "u1",
             "exp": UNIX_EPOCH.elapsed().unwrap().as_secs() + 600, "nonce": query(away.header("location")).get("nonce")});
         claims
@@ -110,7 +113,10 @@ async fn a_user_consents_before_and_after_the_provider_every_time() {
 
         let page = scene.come_back(&away, &[]).await.ok();
         assert!(page.body.contains("alice@acme.example") && page.body.contains("Fixed"));
-        assert!(page.header("set-cookie").contains("Max-Age=0"));
+        assert!(
+            page.cookies()
+                .ends_with(&cookie[..=cookie.find('=').unwrap()])
+        );
         assert_eq!(scene.subject(&page).await, "u1");
 
         let (headers, form) = scene.host.requests("/token").remove(round);
@@ -270,4 +276,45 @@ async fn the_provider_can_answer_with_a_form() {
         }
         assert_eq!(scene.subject(&page.ok()).await, "u1");
     }
+}
+
+#[tokio::test]
+async fn the_confirming_page_can_be_reloaded_in_its_own_browser() {
+    let scene = Scene::openid().await;
+    let away = scene.leave(json!({})).await;
+    let page = scene.come_back(&away, &[]).await.ok();
+    let url = format!("/oauth/callback?code=c&state={}", away.sent("state"));
+    assert_eq!(scene.app.get(&url, &page.cookies()).await.body, page.body);
+    scene
+        .app
+        .get(&url, "")
+        .await
+        .assert_stops("another browser");
+    assert_eq!(scene.subject(&page).await, "u1");
+    scene
+        .app
+        .get(&url, &page.cookies())
+        .await
+        .assert_says("is connected");
+    assert_eq!(scene.host.requests("/token").len(), 1);
+
+    let again = scene.app.get(&page.attribute("href"), "").await;
+    assert_eq!(
+        scene.app.answer(&again, "allow", &[]).await.sent("prompt"),
+        "login"
+    );
+}
+
+#[tokio::test]
+async fn the_connected_apps_are_behind_the_providers_login() {
+    let scene = Scene::openid().await;
+    let page = scene.come_back(&scene.leave(json!({})).await, &[]).await;
+    scene.subject(&page).await;
+    let away = scene.expect(scene.app.get("/oauth/apps", "").await, &json!({}));
+    let back = scene.come_back(&away, &[]).await;
+    let url = back.header("location");
+    let cookies = scene.app.get(url, "").await.cookies();
+    let page = scene.app.get(url, &cookies).await;
+    page.assert_says("alice@acme.example");
+    page.assert_says("Fixed");
 }

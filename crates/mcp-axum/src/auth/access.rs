@@ -5,6 +5,10 @@ use std::sync::Arc;
 use super::Principal;
 use crate::error::{Challenge, Error};
 
+/// The scope that a [read-only](Principal::with_read_only) caller is told to ask for, when it tries
+/// to write. No token needs to have it. It makes a client ask its user again, and not just refresh.
+pub const WRITE_SCOPE: &str = "mcp-axum:write";
+
 type Predicate = Arc<dyn Fn(&Principal) -> bool + Send + Sync>;
 
 #[derive(Default)]
@@ -16,6 +20,8 @@ pub(crate) struct Access {
     pub(crate) public: bool,
     /// Whether the app has said that it needs no scope, although it may write.
     pub(crate) any_signed_in_caller: bool,
+    /// Whether it is closed to a caller who may only read.
+    pub(crate) writes: bool,
 }
 
 /// The endpoint's settings that bear on access.
@@ -44,7 +50,19 @@ impl Policy {
     }
 }
 
+/// `scopes` are those that the write needs besides.
+pub(crate) fn read_only_refusal(scopes: &[String]) -> Error {
+    let asked = scopes.iter().map(String::as_str).chain([WRITE_SCOPE]);
+    Error::insufficient_scope(asked).with_message(
+        "the user allowed this client only to read; to make changes, it must ask the user again",
+    )
+}
+
 impl Access {
+    pub(crate) fn is_write_by_reader(&self, who: Option<&Principal>) -> bool {
+        self.writes && who.is_some_and(Principal::is_read_only)
+    }
+
     pub(crate) fn is_visible(&self, who: Option<&Principal>, policy: Policy) -> bool {
         self.predicates
             .iter()
@@ -75,6 +93,7 @@ impl Access {
 
     pub(crate) fn authorize(&self, who: Option<&Principal>, policy: Policy) -> Result<(), Error> {
         match who {
+            _ if self.is_write_by_reader(who) => Err(read_only_refusal(&self.scopes)),
             _ if self.permits(who, policy) => Ok(()),
             Some(_) => Err(Error::insufficient_scope(&self.scopes)),
             None => Err(Error::unauthenticated(&self.scopes)),

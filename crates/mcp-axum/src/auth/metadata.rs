@@ -98,7 +98,7 @@ impl ProtectedResource {
         Challenge::scope_list(&self.scopes_supported)
     }
 
-    fn path(&self) -> &str {
+    pub(crate) fn path(&self) -> &str {
         self.url.path().trim_end_matches('/')
     }
 

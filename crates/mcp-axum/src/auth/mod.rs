@@ -14,7 +14,8 @@ pub(crate) mod secret_names;
 mod stored;
 mod verifier;
 
-pub(crate) use access::{Access, Policy};
+pub use access::WRITE_SCOPE;
+pub(crate) use access::{Access, Policy, read_only_refusal};
 pub(crate) use credential::refuse_credentials;
 pub use extracting::Extracting;
 pub use grant::GrantCheck;

@@ -59,6 +59,7 @@ pub struct PrincipalBuilder {
     expires_at: Option<SystemTime>,
     claims: Map<String, Value>,
     grant: Option<GrantCheck>,
+    read_only: bool,
 }
 
 /// Something that belongs to some principals only. See [`Principal::own`].
@@ -82,6 +83,7 @@ impl Principal {
             expires_at: None,
             claims: Map::new(),
             grant: None,
+            read_only: false,
         }
     }
 
@@ -125,6 +127,21 @@ impl Principal {
 
     pub(crate) fn grant(&self) -> Option<&GrantCheck> {
         self.0.0.grant.as_ref()
+    }
+
+    /// Limits the caller to reading, whatever its scopes. Tools and extension methods that are not
+    /// `read_only` are then unlisted and refused, as is any method but GET, HEAD, OPTIONS and TRACE
+    /// behind a [`BearerLayer`](crate::layer::BearerLayer). The refusal asks for
+    /// [`WRITE_SCOPE`](super::WRITE_SCOPE).
+    #[must_use]
+    pub fn with_read_only(mut self, read_only: bool) -> Self {
+        Arc::make_mut(&mut self.0).0.read_only = read_only;
+        self
+    }
+
+    /// Whether the caller may [only read](Self::with_read_only).
+    pub fn is_read_only(&self) -> bool {
+        self.0.0.read_only
     }
 
     /// Whether the caller has `scope`.

@@ -16,6 +16,8 @@ pub(crate) struct StoredPrincipal {
     scopes: Vec<String>,
     #[serde(default, skip_serializing_if = "Map::is_empty")]
     claims: Map<String, Value>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    read_only: bool,
 }
 
 impl StoredPrincipal {
@@ -28,6 +30,7 @@ impl StoredPrincipal {
             tenant: who.tenant().map(str::to_owned),
             scopes: Vec::new(),
             claims: Map::new(),
+            read_only: false,
         }
     }
 
@@ -35,6 +38,7 @@ impl StoredPrincipal {
         Self {
             scopes: who.scopes().map(str::to_owned).collect(),
             claims: who.claims().unwrap_or_default(),
+            read_only: who.is_read_only(),
             ..Self::name_of(who)
         }
     }
@@ -49,6 +53,9 @@ impl StoredPrincipal {
             .tenant
             .into_iter()
             .fold(who, |who, tenant| who.tenant(tenant));
-        who.scopes(self.scopes).claims(self.claims).build()
+        who.scopes(self.scopes)
+            .claims(self.claims)
+            .build()
+            .with_read_only(self.read_only)
     }
 }

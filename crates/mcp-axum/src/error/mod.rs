@@ -179,6 +179,11 @@ impl Error {
         self
     }
 
+    pub(crate) fn with_message(mut self, message: &str) -> Self {
+        message.clone_into(&mut self.0.message);
+        self
+    }
+
     pub(crate) fn with_reason(mut self, reason: &'static str) -> Self {
         self.0.reason = Some(reason);
         self

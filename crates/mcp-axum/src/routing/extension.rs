@@ -28,6 +28,7 @@ pub struct McpExtension<S = ()> {
     scopes: Vec<String>,
     public: bool,
     any_signed_in_caller: bool,
+    read_only: bool,
     methods: Vec<Definition<S>>,
 }
 
@@ -40,6 +41,7 @@ impl<S: Clone + Send + Sync + 'static> McpExtension<S> {
             scopes: Vec::new(),
             public: false,
             any_signed_in_caller: false,
+            read_only: false,
             methods: Vec::new(),
         }
     }
@@ -67,6 +69,13 @@ impl<S: Clone + Send + Sync + 'static> McpExtension<S> {
     /// scopes they need either this or a [`scope`](Self::scope).
     pub fn any_signed_in_caller(mut self) -> Self {
         self.any_signed_in_caller = true;
+        self
+    }
+
+    /// Says that the methods change none of the app's data, so that a
+    /// [read-only](crate::Principal::with_read_only) caller may use them.
+    pub fn read_only(mut self) -> Self {
+        self.read_only = true;
         self
     }
 
@@ -104,6 +113,7 @@ impl<S: Clone + Send + Sync + 'static> McpExtension<S> {
         for method in &mut self.methods {
             method.spec.access.scopes.clone_from(&self.scopes);
             method.spec.access.public = self.public;
+            method.spec.access.writes = !self.read_only;
             method.spec.access.any_signed_in_caller = self.any_signed_in_caller;
         }
         ((self.id, self.settings), self.methods)

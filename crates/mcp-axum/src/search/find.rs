@@ -59,7 +59,7 @@ pub(super) fn with_bm25(
     let visible = |entries| VisibleIndex {
         index: index_of(entries),
         seen: tools(entries)
-            .map(|tool| is_found(tool) && view.sees(tool))
+            .map(|tool| is_found(tool) && view.lists(tool))
             .collect(),
     };
     let scores = ranking::score(query, &view.sources().map(visible).collect::<Vec<_>>());

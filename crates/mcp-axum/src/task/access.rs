@@ -55,7 +55,9 @@ impl TaskRequest<'_> {
         };
         let allowed = self.catalogue.for_caller(who, &self.parts.extensions);
         // Cancelling shows nothing, so one who no longer sees the tool can still stop its work.
-        let tool = if purpose == TaskUse::Cancel && !allowed.selection.narrows() {
+        // One who may only read cannot stop a write.
+        let is_limited = allowed.selection.narrows() || who.is_some_and(|who| who.is_read_only());
+        let tool = if purpose == TaskUse::Cancel && !is_limited {
             self.catalogue.any_tool(who, name).await?
         } else {
             let tool = allowed.tool(name).await?.ok_or_else(not_found)?;

@@ -42,6 +42,7 @@ pub fn site(db: SqlitePool) -> (Router, utoipa::openapi::OpenApi) {
         .split_for_parts();
     let site = api
         .route("/login", get(login::page).post(login::submit))
+        .route("/logout", get(login::log_out).post(login::log_out))
         .route("/openapi.json", get(Json(document.clone())))
         .with_state(db);
     (site, document)

@@ -9,6 +9,7 @@ mod metadata;
 mod no_principal;
 mod objects;
 mod public;
+mod read_only;
 mod scopes;
 mod secrecy;
 mod support;

@@ -1,5 +1,6 @@
 //! What is open under a sign-in grant ends with that grant, on any instance and in any revision.
 
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
 use axum::Router;
@@ -86,8 +87,10 @@ impl Instance {
 
     /// The access token of a new grant.
     async fn connect(&self, client: &str) -> String {
+        static REQUESTS: AtomicUsize = AtomicUsize::new(0);
+        let state = REQUESTS.fetch_add(1, Relaxed);
         let uri = format!(
-            "/oauth/authorize?response_type=code&client_id={client}&code_challenge={CHALLENGE}&code_challenge_method=S256"
+            "/oauth/authorize?response_type=code&client_id={client}&state={state}&code_challenge={CHALLENGE}&code_challenge_method=S256"
         );
         let page = text(self.send(&uri, &[], None).await).await;
         let form = format!("decision=allow&ticket={}", between(&page, "value=\"", '"'));

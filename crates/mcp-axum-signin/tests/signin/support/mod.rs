@@ -4,6 +4,8 @@ mod host;
 mod reply;
 mod store;
 
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
 use axum::Router;
 use axum::body::Body;
 pub(crate) use host::{Host, document};
@@ -72,7 +74,7 @@ pub(crate) fn encode(defaults: Pairs<'_>, changes: Pairs<'_>) -> String {
 #[derive(Clone)]
 pub(crate) struct App {
     pub(crate) sign_in: SignIn,
-    router: Router,
+    pub(crate) router: Router,
 }
 
 impl App {
@@ -122,7 +124,11 @@ impl App {
     }
 
     pub(crate) async fn authorize(&self, user: &str, changes: Pairs<'_>) -> Reply {
+        // Each is another request, as it would be with a real client's new challenge.
+        static REQUESTS: AtomicUsize = AtomicUsize::new(0);
+        let nonce = REQUESTS.fetch_add(1, Relaxed).to_string();
         let request = [
+            ("nonce", &*nonce),
             ("response_type", "code"),
             ("client_id", "fixed"),
             ("redirect_uri", CALLBACK),
@@ -149,6 +155,14 @@ impl App {
             encode(&form, &[]),
         )
         .await
+    }
+
+    /// Allows with these further fields, and redeems the code.
+    pub(crate) async fn allow(&self, page: &Reply, user: &str, fields: Pairs<'_>) -> Reply {
+        let form = [("ticket", &*page.attribute("value")), ("decision", "allow")];
+        let (action, form) = (page.attribute("action"), encode(&form, fields));
+        let reply = self.send("POST", &action, &[("cookie", user)], form).await;
+        self.redeem(&reply.sent("code"), &[]).await.ok()
     }
 
     pub(crate) async fn code(&self, user: &str, changes: Pairs<'_>) -> String {

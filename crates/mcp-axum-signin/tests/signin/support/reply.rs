@@ -19,7 +19,7 @@ pub(crate) fn query(url: &str) -> HashMap<String, String> {
 }
 
 impl Reply {
-    pub(super) async fn read(response: Response) -> Self {
+    pub(crate) async fn read(response: Response) -> Self {
         let (parts, body) = response.into_parts();
         let bytes = axum::body::to_bytes(body, usize::MAX).await.unwrap();
         Self {
@@ -71,6 +71,18 @@ impl Reply {
             .split_once(&format!(" {name}=\""))
             .expect(&self.body);
         rest.split('"').next().unwrap().replace("&#38;", "&")
+    }
+
+    /// The cookies that it sets, as a browser would send them.
+    pub(crate) fn cookies(&self) -> String {
+        let lines = self.headers.get_all("set-cookie").iter();
+        let pairs = lines.map(|line| line.to_str().unwrap().split(';').next().unwrap());
+        pairs.collect::<Vec<_>>().join("; ")
+    }
+
+    #[track_caller]
+    pub(crate) fn assert_says(&self, words: &str) {
+        assert!(self.status == 200 && self.body.contains(words), "{self:?}");
     }
 
     /// An error page that says `words`, and leads nowhere by itself.

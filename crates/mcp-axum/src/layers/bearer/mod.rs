@@ -15,7 +15,7 @@ use http::{HeaderMap, Request, StatusCode};
 use self::header::bearer_token;
 pub(crate) use self::header::hide_token;
 pub use self::service::{Bearer, BearerFuture};
-use crate::auth::{AnyVerifier, Login, Principal, ProtectedResource, Verifier};
+use crate::auth::{AnyVerifier, Login, Principal, ProtectedResource, Verifier, read_only_refusal};
 use crate::error::{Challenge, Error};
 
 /// Can still refuse a caller who has been authenticated.
@@ -33,6 +33,7 @@ pub(crate) trait LastCheck: Send + Sync {
 /// | No credentials, or another scheme | 401 with no `error` |
 /// | A bad or expired token | 401 `invalid_token` |
 /// | A token without a required [`scope`](Self::scope) | 403 `insufficient_scope` |
+/// | A write by a [read-only](Principal::with_read_only) caller | 403 `insufficient_scope` |
 /// | Several `Authorization` headers | 400 `invalid_request` |
 /// | A token that cannot be checked now | 503 |
 ///
@@ -51,6 +52,8 @@ struct Settings {
     resource: Option<ProtectedResource>,
     /// The path at which the MCP endpoint is routed.
     mount: Option<String>,
+    /// Whether this is the layer in the endpoint's own stack, wherever that is routed.
+    is_endpoints: bool,
     optional: bool,
     scopes: Vec<String>,
     /// Says whether the endpoint offers scopes, which `Catalogue::add` can change.
@@ -99,7 +102,9 @@ impl BearerLayer {
         mut self,
         offers_scopes: impl Fn() -> bool + Send + Sync + 'static,
     ) -> Self {
-        Arc::make_mut(&mut self.0).offers_scopes = Some(Arc::new(offers_scopes));
+        let settings = Arc::make_mut(&mut self.0);
+        settings.offers_scopes = Some(Arc::new(offers_scopes));
+        settings.is_endpoints = false;
         self
     }
 
@@ -115,7 +120,9 @@ impl BearerLayer {
     }
 
     pub(crate) fn mounted_at(mut self, path: &str) -> Self {
-        Arc::make_mut(&mut self.0).mount = Some(path.to_owned());
+        let settings = Arc::make_mut(&mut self.0);
+        settings.mount = Some(path.to_owned());
+        settings.is_endpoints = true;
         self
     }
 
@@ -209,14 +216,25 @@ impl Settings {
         }
     }
 
+    /// In front of the endpoint itself, each tool checks its own access.
+    fn is_route_write<B>(&self, request: &Request<B>) -> bool {
+        let endpoint =
+            (self.mount.as_deref()).or(self.resource.as_ref().map(ProtectedResource::path));
+        !self.is_endpoints && !request.method().is_safe() && endpoint != Some(request.uri().path())
+    }
+
     fn authorize<B>(&self, who: Option<&Principal>, request: &Request<B>) -> Result<(), Error> {
-        if let Some(offers_scopes) = &self.offers_scopes && self.scopes.is_empty()
-            && !request.method().is_safe()
-            // In front of the endpoint itself, each tool checks its own scopes.
-            && self.mount.as_deref() != Some(request.uri().path())
-            && who.is_some() && offers_scopes() && bearer_token(request.headers())?.is_some()
+        if let Some(offers_scopes) = &self.offers_scopes
+            && self.scopes.is_empty()
+            && self.is_route_write(request)
+            && who.is_some()
+            && offers_scopes()
+            && bearer_token(request.headers())?.is_some()
         {
             return Err(Error::route_names_no_scope());
+        }
+        if self.is_route_write(request) && who.is_some_and(Principal::is_read_only) {
+            return Err(read_only_refusal(&self.scopes));
         }
         match who.is_none_or(|who| self.scopes.iter().all(|scope| who.has_scope(scope))) {
             true => Ok(()),

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use axum::response::{IntoResponse, Response};
 use http::header::{HOST, ORIGIN, RETRY_AFTER, WWW_AUTHENTICATE};
+use http::request::Parts;
 use http::{HeaderMap, HeaderName, HeaderValue, Method, Request, StatusCode, Uri};
 use mcp_axum_protocol::code;
 use tower::{Layer, Service, ServiceExt};
@@ -18,6 +19,7 @@ use self::site::{Authority, Site};
 use super::{ResponseFuture, take_ready};
 use crate::error::{BuildError, Error};
 use crate::telemetry::Caller;
+use crate::wire::ClientAddress;
 
 /// Checks `Host` and `Origin` against allowlists on every method, and answers CORS for the
 /// allowed origins. Anything else gets a 403.
@@ -88,6 +90,12 @@ impl OriginLayer {
             })?;
         Arc::make_mut(&mut self.0).proxies.0.push(network);
         Ok(self)
+    }
+
+    /// The address of a request's client, behind any proxies that this layer trusts.
+    pub fn client_address(&self, request: &Parts) -> Option<ClientAddress> {
+        let forwarded = self.0.proxies.client(&request.headers, &request.extensions);
+        forwarded.or_else(|| ClientAddress::find(&request.extensions))
     }
 
     pub(crate) fn public_host(&self) -> Option<&str> {

@@ -63,6 +63,9 @@ impl Entry {
         } = definition;
         let defaults = std::mem::take(&mut spec.default_scopes);
         settings.scopes.apply_defaults(defaults, &mut spec.access);
+        if spec.kind == Kind::Tool {
+            spec.access.writes = spec.listing["annotations"]["readOnlyHint"] != true;
+        }
         check_name(&spec)?;
         check_settings(&spec, settings)?;
         check_groups(&spec, settings)?;

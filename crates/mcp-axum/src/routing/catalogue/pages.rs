@@ -38,7 +38,7 @@ impl FirstPages {
         };
         let view = rules
             .iter()
-            .fold(0, |bits, rule| bits << 1 | u64::from(view.sees(rule)));
+            .fold(0, |bits, rule| bits << 1 | u64::from(view.lists(rule)));
         let view = (revision, view);
         if let Some((_, page)) = self
             .pages
@@ -64,6 +64,7 @@ fn rules(entries: &[Arc<Entry>]) -> Option<Vec<Arc<Entry>>> {
             rule.spec.access.scopes == access.scopes
                 && rule.spec.access.alternatives == access.alternatives
                 && rule.spec.access.public == access.public
+                && rule.spec.access.writes == access.writes
                 && rule.app_only == entry.app_only
         };
         if !rules.iter().any(is_same) {

@@ -44,6 +44,12 @@ impl<'a> VisibleEntries<'a, '_> {
             && spec.access.is_visible(self.who, self.policy)
     }
 
+    /// A caller who may only read is not offered what writes. It can still name it, and so get the
+    /// challenge with which to ask for more.
+    pub(crate) fn lists(&self, entry: &Entry) -> bool {
+        !entry.spec.access.is_write_by_reader(self.who) && self.sees(entry)
+    }
+
     pub(crate) fn find(&self, kind: Kind, name: &str) -> Option<&'a Arc<Entry>> {
         match self.shared.get(kind, name) {
             Some(entry) => self.sees(entry).then_some(entry),
@@ -93,7 +99,7 @@ impl<'a> VisibleEntries<'a, '_> {
             (Some(_), _) => shared.split_off_first(),
             (None, _) => own.split_off_first(),
         });
-        merged.filter(|entry| self.sees(entry))
+        merged.filter(|entry| self.lists(entry))
     }
 
     /// Refuses a URL that names a group in which the caller could see no tool.

@@ -1,0 +1,16 @@
+//! What every page for a person has in common. The pages need no script, and load nothing from
+//! another site.
+//!
+//! | Part | Job |
+//! |---|---|
+//! | [`Layout`] | The document around a page's content, and its stylesheet |
+//! | [`Guard`] | Refuses agents, and forms that another site sent |
+//! | [`protect`] | The headers that forbid framing and caching, also for a page that the app wrote |
+
+#![warn(missing_docs)]
+
+mod guard;
+mod layout;
+
+pub use guard::{Guard, protect};
+pub use layout::Layout;

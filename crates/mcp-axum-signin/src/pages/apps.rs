@@ -1,0 +1,89 @@
+//! The page of connected apps.
+
+use std::borrow::Borrow;
+use std::fmt;
+use std::time::SystemTime;
+
+use askama::Template;
+use axum::response::Response;
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::Pages;
+use crate::ConnectedApp;
+
+/// What the page of connected apps shows. **Escape every text**: strangers choose some of them.
+///
+/// Each app needs a form:
+///
+/// ```html
+/// <form method="post" action="{action}">
+///   <input type="hidden" name="ticket" value="{ticket}">
+///   <button name="disconnect" value="{app.id}">Disconnect</button>
+/// </form>
+/// ```
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct ConnectedApps {
+    /// The name of your app.
+    pub app_name: String,
+    /// The user's name, or else the subject.
+    pub account: String,
+    /// The user's tenant.
+    pub tenant: Option<String>,
+    /// The link for "Not you?".
+    pub switch_url: Option<String>,
+    /// The last used first.
+    pub apps: Vec<ListedApp>,
+    /// Whether the user has just disconnected one.
+    pub has_disconnected: bool,
+    /// Where the forms post.
+    pub action: String,
+}
+
+/// One app on the page of [`ConnectedApps`].
+#[derive(Clone, Serialize)]
+#[non_exhaustive]
+pub struct ListedApp {
+    /// The app.
+    pub app: ConnectedApp,
+    /// The value of its form's hidden field `ticket`.
+    pub ticket: String,
+}
+
+impl fmt::Debug for ListedApp {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.app.fmt(f)
+    }
+}
+
+#[derive(Template)]
+#[template(path = "apps.html")]
+struct StandardPage<'a> {
+    page: &'a ConnectedApps,
+}
+
+impl Pages {
+    pub(crate) fn apps(&self, page: &ConnectedApps) -> Response {
+        match &self.settings.apps {
+            Some(own) => own(page),
+            None => self.layout.page("Connected apps", StandardPage { page }),
+        }
+    }
+}
+
+fn timestamp(time: impl Borrow<SystemTime>) -> Timestamp {
+    Timestamp::try_from(*time.borrow()).unwrap_or_default()
+}
+
+/// The server does not know the reader's time zone, and this needs none.
+fn ago(time: impl Borrow<SystemTime>) -> String {
+    let seconds = time.borrow().elapsed().unwrap_or_default().as_secs();
+    let (count, unit) = match seconds {
+        ..120 => return "Just now".to_owned(),
+        120..7200 => (seconds / 60, "minutes"),
+        7200..172_800 => (seconds / 3600, "hours"),
+        _ => (seconds / 86_400, "days"),
+    };
+    format!("{count} {unit} ago")
+}

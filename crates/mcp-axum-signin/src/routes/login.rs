@@ -1,0 +1,152 @@
+//! Who is at the browser, and the way through the app's login and logout.
+
+use axum::response::Response;
+use http::StatusCode;
+use http::request::Parts;
+
+use super::browser::{PageError, see_other, with_cookie};
+use super::page::{Page, RELOADED, SWITCH, VISIT, added};
+use crate::cookie::Cookie;
+use crate::oauth_error::OAuthError;
+use crate::rate_limit::Traffic;
+use crate::server::{AuthServer, LoginMethod};
+use crate::state::{Arrival, VISIT_TIME};
+use crate::user::UserResult;
+use crate::{User, params};
+
+/// The user of a request for `page`, or of its form.
+pub(super) async fn user_of(
+    server: &AuthServer,
+    parts: &Parts,
+    page: &Page,
+) -> Result<Option<User>, PageError> {
+    server
+        .pages
+        .guard
+        .check(parts)
+        .map_err(OAuthError::denied)?;
+    let mut found = ask_app(server, parts).await.map_err(PageError::App);
+    if matches!(found, Ok(None)) {
+        found = visitor(server, parts, page).await;
+    }
+    // A browser that comes from another site sends no `SameSite=Strict` cookie, not even after a
+    // redirect. It does when one of our own pages sends it on.
+    let (site, query) = (parts.headers.get("sec-fetch-site"), parts.uri.query());
+    let may_lack_cookies = matches!(server.login, LoginMethod::Own { .. })
+        && site.is_some_and(|site| site == "cross-site")
+        && added(query, RELOADED).or(added(query, VISIT)).is_none();
+    if may_lack_cookies && !matches!(found, Ok(Some(_))) {
+        let again = page.path_with(&server.site, RELOADED, "1");
+        return Err(PageError::App(server.pages.layout.forward(&again).into()));
+    }
+    found
+}
+
+/// Runs the app's `user` function. Extractors say "not logged in" with a 401, or with a redirect that
+/// would not come back. Any other failure is the reply.
+pub(super) async fn ask_app(
+    server: &AuthServer,
+    parts: &Parts,
+) -> Result<Option<User>, Box<Response>> {
+    let LoginMethod::Own { user, .. } = &server.login else {
+        return Ok(None);
+    };
+    match user(parts.clone()).await {
+        UserResult::User(user) => Ok(Some(user)),
+        UserResult::Failed(reply)
+            if reply.status() != StatusCode::UNAUTHORIZED && !reply.status().is_redirection() =>
+        {
+            Err(Box::new(reply))
+        }
+        _ => Ok(None),
+    }
+}
+
+async fn visitor(
+    server: &AuthServer,
+    parts: &Parts,
+    page: &Page,
+) -> Result<Option<User>, PageError> {
+    let Some(visit) = added(parts.uri.query(), VISIT) else {
+        return Ok(None);
+    };
+    let (site, id) = (&server.site, page.id());
+    let cookie = Cookie::new(site, VISIT, &visit);
+    match server
+        .visits
+        .arrive(&visit, &id, cookie.read(&parts.headers))
+        .await?
+    {
+        None => Ok(None),
+        Some(Arrival::Known(user)) => Ok(Some(user)),
+        Some(Arrival::First(value)) => {
+            let again = see_other(&page.path_with(site, VISIT, &visit));
+            Err(PageError::App(
+                with_cookie(cookie.write(&value, VISIT_TIME), again).into(),
+            ))
+        }
+        // Not to the login, which would send a browser that keeps no cookies round and round.
+        Some(Arrival::Other) => Err(PageError::Again(
+            OAuthError::denied("This link was opened in another browser, or cookies are off."),
+            page.path(site),
+        )),
+    }
+}
+
+/// The path of one of our routes, with the visit that this request has, if any.
+pub(super) fn in_same_visit(server: &AuthServer, parts: &Parts, endpoint: &str) -> String {
+    let path = server.site.path(endpoint);
+    match added(parts.uri.query(), VISIT) {
+        Some(visit) => params::append(&path, [(VISIT, &*visit)]),
+        None => path,
+    }
+}
+
+/// Counts a request that nobody has logged in for. One who is refused can still log in.
+pub(super) fn admit_stranger(
+    server: &AuthServer,
+    parts: &Parts,
+    page: &Page,
+) -> Result<(), PageError> {
+    let admitted = server.rate_limits.admit(Traffic::AnonymousPage, parts);
+    admitted.map_err(|refusal| {
+        let again = login_url(server, page).unwrap_or_else(|| page.path(&server.site));
+        PageError::Again(refusal, again)
+    })
+}
+
+/// The app's login page, if it has one, which leads back to `page`.
+pub(super) fn login_url(server: &AuthServer, page: &Page) -> Option<String> {
+    let LoginMethod::Own { page: login, .. } = &server.login else {
+        return None;
+    };
+    through(server, login, page)
+}
+
+/// Where "Not you?" leads.
+pub(super) fn switch_url(server: &AuthServer, page: &Page) -> Option<String> {
+    match &server.login {
+        LoginMethod::Own { .. } => {
+            through(server, server.pages.settings.logout_page.as_ref()?, page)
+        }
+        LoginMethod::Upstream { .. } => Some(page.path_with(&server.site, SWITCH, "1")),
+    }
+}
+
+fn through(server: &AuthServer, apps_page: &str, back: &Page) -> Option<String> {
+    let LoginMethod::Own {
+        return_parameter, ..
+    } = &server.login
+    else {
+        return None;
+    };
+    let origin = if apps_page.starts_with('/') {
+        ""
+    } else {
+        &server.site.issuer
+    };
+    let back = format!("{origin}{}", back.path(&server.site));
+    // A single-page app may route by the fragment, which must follow the query.
+    let (url, fragment) = apps_page.split_at(apps_page.find('#').unwrap_or(apps_page.len()));
+    Some(params::append(url, [(&**return_parameter, &*back)]) + fragment)
+}
