@@ -36,6 +36,8 @@ pub(super) struct RequestPlan {
     pub(super) nested: NestedFields,
     /// The names of the parameters that are declared as credentials.
     pub(super) hidden: Vec<String>,
+    /// What is sent for an argument that the route needs and the caller left out, by its key.
+    pub(super) defaults: Vec<(String, Value)>,
 }
 
 /// A top-level field of the body.
@@ -217,6 +219,7 @@ pub(super) fn plan(route: Route, app: &App) -> Result<(RequestPlan, Value), Stri
         whole_body: None,
         fields: Vec::new(),
         file_names: Vec::new(),
+        defaults: Vec::new(),
     };
     let mut offered = Vec::new();
     for parameter in route.parameters {
@@ -265,6 +268,17 @@ pub(super) fn plan(route: Route, app: &App) -> Result<(RequestPlan, Value), Stri
         );
         plan.add(parameter, ValueSource::Argument(key));
     }
+    offer.required.retain(|key| {
+        // A default would overwrite a stored field that the caller only forgot.
+        let is_field =
+            |it: &BodyField| matches!(&it.source, ValueSource::Argument(own) if own == key);
+        let may_overwrite = !plan.nested.adds_objects
+            && (plan.whole_body == Some(key) || plan.fields.iter().any(is_field));
+        let default = usable_default(&offer.properties[key]).filter(|_| !may_overwrite);
+        plan.defaults
+            .extend(default.map(|it| (key.clone(), it.clone())));
+        default.is_none()
+    });
     let mut schema =
         json!({"type": "object", "properties": offer.properties, "additionalProperties": false});
     if !offer.required.is_empty() {
@@ -275,6 +289,15 @@ pub(super) fn plan(route: Route, app: &App) -> Result<(RequestPlan, Value), Stri
     }
     plan.nested.hide(&mut schema);
     Ok((plan, schema))
+}
+
+/// Generators write a blank default, or one that is none of the choices, where there is none.
+fn usable_default(schema: &Value) -> Option<&Value> {
+    let is_blank = |it: &Value| it.is_null() || it == "" || *it == json!([]) || *it == json!({});
+    let is_allowed = |it: &Value| schema["enum"].as_array().is_none_or(|all| all.contains(it));
+    schema
+        .get("default")
+        .filter(|it| !is_blank(it) && is_allowed(it))
 }
 
 /// `schema` is the body's, less its fixed fields.

@@ -145,11 +145,14 @@ impl Body {
         self.encoding() == Encoding::Form
     }
 
-    /// A form as query parameters: one for each field, or else one object that holds them all.
-    pub(super) fn into_query(self) -> Vec<Parameter> {
-        if !arguments::is_plain_object(&self.schema) {
-            let mut whole = Parameter::query("body", self.schema);
+    /// As query parameters: one for each field of a form, or else the one called `name`.
+    pub(super) fn into_query(self, name: &str) -> Vec<Parameter> {
+        let encoding = self.encoding();
+        if encoding != Encoding::Form || !arguments::is_plain_object(&self.schema) {
+            let mut whole = Parameter::query(name, self.schema);
             whole.required = self.required;
+            whole.is_whole_query = encoding != Encoding::Form;
+            whole.as_json = encoding == Encoding::Json;
             return vec![whole];
         }
         let parameter = |(name, field): (&String, &Value)| {

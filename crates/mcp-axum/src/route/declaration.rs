@@ -125,14 +125,20 @@ impl Route {
     /// Declares the body. The form of a `GET` is sent as its query, where axum's `Form` reads it.
     pub fn body(mut self, body: Body) -> Self {
         if self.method == Method::GET && body.is_form() {
-            for field in body.into_query() {
-                if !self.parameters.iter().any(|known| known.is_same(&field)) {
-                    self.parameters.push(field);
-                }
-            }
-            return self;
+            return self.query_string("body", body);
         }
         self.body = Some(body);
+        self
+    }
+
+    /// Declares the whole query, as OpenAPI's `in: querystring` does. The fields of a form are
+    /// arguments of their own. JSON or text is the argument `name`, and is sent percent-encoded.
+    pub fn query_string(mut self, name: &str, content: Body) -> Self {
+        for field in content.into_query(name) {
+            if !self.parameters.iter().any(|known| known.is_same(&field)) {
+                self.parameters.push(field);
+            }
+        }
         self
     }
 

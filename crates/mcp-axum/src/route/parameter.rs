@@ -25,6 +25,8 @@ pub struct Parameter {
     style: Style,
     explode: Option<bool>,
     pub(super) as_json: bool,
+    /// Whether its value alone is the query, with no name.
+    pub(super) is_whole_query: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -92,6 +94,7 @@ impl Parameter {
             style,
             explode: None,
             as_json: false,
+            is_whole_query: false,
         }
     }
 

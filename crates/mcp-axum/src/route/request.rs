@@ -28,6 +28,11 @@ impl RequestPlan {
         arguments: &mut Value,
         fixed: &FixedValues<'_>,
     ) -> Result<(), Error> {
+        for (key, default) in &self.defaults {
+            if arguments.get(key).is_none() {
+                arguments[key] = default.clone();
+            }
+        }
         self.nested.apply(arguments, fixed)?;
         let mut values = CallValues { arguments, fixed };
         if !self.method.is_safe() {

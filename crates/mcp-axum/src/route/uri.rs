@@ -76,12 +76,14 @@ impl UriPlan {
         }
         uri.push_str(&self.end);
         let mut joint = if self.has_query { '&' } else { '?' };
-        let mut name = |uri: &mut String, name: &str| {
-            uri.push(replace(&mut joint, '&'));
-            parameter::push_encoded(uri, name);
-            uri.push('=');
-        };
         for (parameter, source) in &self.query {
+            let mut name = |uri: &mut String, name: &str| {
+                uri.push(replace(&mut joint, '&'));
+                if !parameter.is_whole_query {
+                    parameter::push_encoded(uri, name);
+                    uri.push('=');
+                }
+            };
             let Some(value) = values.parameter(&parameter.name, source)? else {
                 continue;
             };

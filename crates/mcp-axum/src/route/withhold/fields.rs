@@ -124,6 +124,11 @@ fn target<'a>(reference: &Value, document: &'a Value) -> Option<&'a Value> {
     document.pointer(&percent_decode_str(pointer).decode_utf8_lossy())
 }
 
+/// `value`, and each that its `$ref`s lead to. Bundlers put these in place of lists and maps too.
+fn followed<'a>(value: &'a Value, document: &'a Value) -> impl Iterator<Item = &'a Value> {
+    std::iter::successors(Some(value), |it| target(&it["$ref"], document)).take(64)
+}
+
 fn list(value: &Value) -> impl Iterator<Item = &Value> {
     value.as_array().into_iter().flatten()
 }
@@ -142,13 +147,21 @@ fn children<'a>(schema: &'a Value, document: &'a Value) -> Vec<(Step, &'a Value)
         };
         match keyword.as_str() {
             "$ref" => children.extend(target(value, document).map(same)),
-            "allOf" | "anyOf" | "oneOf" => children.extend(list(value).map(same)),
+            "allOf" | "anyOf" | "oneOf" => {
+                children.extend(followed(value, document).flat_map(list).map(same))
+            }
             "then" | "else" => children.push(same(value)),
             "dependentSchemas" => children.extend(values(value).map(same)),
             "discriminator" => children.extend(subtypes(schema, document).map(same)),
-            "properties" => children.extend(
-                properties(schema).map(|(name, child)| (Step::Member(name.clone()), child)),
-            ),
+            "properties" => {
+                let maps = followed(value, document).filter_map(Value::as_object);
+                children.extend(
+                    maps.flatten()
+                        .map(|(name, child)| (Step::Member(name.clone()), child)),
+                );
+                // It may name the schema that has the fields.
+                children.extend(followed(value, document).skip(1).map(same));
+            }
             "patternProperties" => children.extend(values(value).map(others)),
             "additionalProperties" | "unevaluatedProperties" if value.is_object() => {
                 children.push(others(value))
