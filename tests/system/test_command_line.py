@@ -79,3 +79,18 @@ def test_a_deploy_that_would_break_clients_is_named(servers, tmp_path):
 def test_the_sign_in_server_has_all_that_clients_need(servers):
     code, report = doctor("issuer", servers.testbed(sign_in=True).origin, "--json")
     assert (code, {check["status"] for check in json.loads(report)["checks"]}) == (0, {"ok"})
+
+
+def test_the_log_and_the_doctor_give_one_size_and_the_same_limits(servers):
+    paths = {f"/p{n}": {"get": {"operationId": f"op{n}"}} for n in range(129)}
+    paths["/p7"]["get"]["description"] = "Long. " * 400
+    path = servers.folder() / "openapi.json"
+    path.write_text(json.dumps({"openapi": "3.2.0", "paths": paths}))
+    testbed = servers.testbed(openapi=path)
+
+    code, printed = doctor("schemas", testbed.url, "--json")
+    size = json.loads(printed)["size"]
+    assert (code, size["heaviest"][0]["name"]) == (0, "op7")
+    assert {limit["client"] for limit in size["passed_limits"]} == {"Copilot", "Claude Code"}
+    assert f"about {size['tokens']} tokens for {size['tools']} tools" in testbed.log()
+    assert testbed.log().count("passes a limit") == 2

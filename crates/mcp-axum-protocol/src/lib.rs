@@ -12,10 +12,12 @@ mod log_level;
 mod message;
 pub mod meta;
 mod mirrored;
+mod pattern;
 pub mod portability;
 mod results;
 mod revision;
 mod string;
+pub mod tool_list;
 mod weight;
 
 pub use content::{Annotations, Content, Icon, ResourceContents, Role};

@@ -7,6 +7,8 @@ use std::fmt;
 
 use serde_json::{Map, Value};
 
+pub use crate::pattern::is_portable_pattern;
+
 /// One thing that a tool must avoid.
 #[derive(Debug, PartialEq)]
 #[non_exhaustive]
@@ -82,6 +84,13 @@ const UNTYPED_ENUM: Rule = Rule {
     source: "https://github.com/anomalyco/opencode/issues/12908",
 };
 
+const PATTERN: Rule = Rule {
+    fault: "has a pattern that not every engine reads, such as a lookaround or `\\p{L}`",
+    refused_by: "Codex and OpenAI's API",
+    fix: "tell it in the description, and check it on the server",
+    source: "https://github.com/cline/cline/pull/14019, https://github.com/agigante80/actual-mcp-server/issues/293",
+};
+
 /// A place in a tool that breaks a rule.
 #[derive(Debug)]
 #[non_exhaustive]
@@ -132,6 +141,14 @@ pub fn holds_large_number(value: &Value) -> bool {
         Value::Object(members) => members.values().any(holds_large_number),
         _ => false,
     }
+}
+
+/// Whether a schema's own `pattern` or `patternProperties` would be refused.
+pub fn has_refused_pattern(schema: &Map<String, Value>) -> bool {
+    let own = schema.get("pattern").and_then(Value::as_str);
+    let of_names = schema.get("patternProperties").and_then(Value::as_object);
+    let of_names = of_names.into_iter().flat_map(Map::keys).map(String::as_str);
+    !of_names.chain(own).all(is_portable_pattern)
 }
 
 /// How a keyword holds further schemas.
@@ -204,6 +221,7 @@ impl Breaches {
         self.note(kind.is_array(), &TYPE_LIST, place);
         self.note(node.contains_key("const"), &CONSTANT, place);
         self.note(is_untyped_enum, &UNTYPED_ENUM, place);
+        self.note(has_refused_pattern(node), &PATTERN, place);
         for (keyword, value) in node {
             place.push(keyword);
             match nesting(keyword) {
@@ -246,6 +264,8 @@ mod tests {
             (json!({"type": "array", "prefixItems": [{}]}), &ARRAY_ITEMS),
             (json!({"type": ["string", "null"]}), &TYPE_LIST),
             (json!({"const": "a"}), &CONSTANT),
+            (json!({"pattern": "^(?!a)"}), &PATTERN),
+            (json!({"patternProperties": {r"\p{L}": {}}}), &PATTERN),
             (json!({"enum": ["a"]}), &UNTYPED_ENUM),
             (json!({"properties": {"a[b]": {}}}), &PROPERTY_KEY),
         ] {

@@ -13,6 +13,13 @@ const DESCRIPTIVE: [(&str, Revision); 3] = [
 ];
 
 pub(super) fn tool(tool: &mut Object, revision: Revision) {
+    // The title was one of the annotations.
+    if let Some(title) = tool
+        .get::<String>("title")
+        .filter(|_| revision == V2025_03_26)
+    {
+        tool.edit("annotations", |hints| hints.set("title", &title));
+    }
     remove_newer(tool, revision, &DESCRIPTIVE);
     remove_newer(
         tool,

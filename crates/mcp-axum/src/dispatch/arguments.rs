@@ -46,7 +46,10 @@ pub(super) fn read(
     let depth = settings.limits.json_depth.saturating_sub(OUTER_DEPTH);
     // The rest of the body may already have taken all of the limit.
     let room = settings.limits.most_json_memory() / 8;
-    let reading = entry.reader.read(&mut arguments, options, depth, room);
+    let json = || envelope.raw_arguments();
+    let reading = entry
+        .reader
+        .read(&mut arguments, json, options, depth, room);
     // After the repair, so that a header says what the handler gets.
     check_mirrored_params(headers, envelope, &entry.mirrored, &arguments)?;
     let mut key = match (key.transpose(), reading.verdict) {

@@ -127,7 +127,8 @@ impl Checks {
         headers: &HeaderMap,
         arguments: &mut Value,
     ) -> Result<(), Error> {
-        let reading = (self.reader).read(arguments, self.options, REPAIR_DEPTH, REPAIR_ROOM);
+        let json = || envelope.raw_arguments();
+        let reading = (self.reader).read(arguments, json, self.options, REPAIR_DEPTH, REPAIR_ROOM);
         check_mirrored_params(headers, envelope, &self.mirrored, arguments)?;
         reading.verdict.map_err(Error::invalid_arguments)
     }

@@ -34,7 +34,7 @@ pub struct Tool<S = ()>(pub(super) Definition<S>);
 
 impl<S: Clone + Send + Sync + 'static> Tool<S> {
     /// A tool whose schemas follow from the handler's types. `name` is 1 to 128 characters of
-    /// `A-Z`, `a-z`, `0-9`, `_`, `-` and `.`.
+    /// `A-Z`, `a-z`, `0-9`, `_`, `-` and `.`. Its [`title`](Self::title) is by default the words of its name.
     pub fn new<H, T>(name: impl Into<String>, description: impl Into<String>, handler: H) -> Self
     where
         H: Handler<T, S>,
@@ -165,12 +165,12 @@ impl<S: Clone + Send + Sync + 'static> Tool<S> {
         self.hint("readOnlyHint", true)
     }
 
-    /// Tells clients whether the tool may destroy data. Unless told, they assume that it may.
+    /// Tells clients whether the tool may destroy data. By default any tool that may write does.
     pub fn destructive(self, destructive: bool) -> Self {
         self.hint("destructiveHint", destructive)
     }
 
-    /// Tells clients whether the tool reaches outside systems. Unless told, they assume so.
+    /// Tells clients whether the tool reaches outside systems. By default it does.
     pub fn open_world(self, open_world: bool) -> Self {
         self.hint("openWorldHint", open_world)
     }

@@ -1,12 +1,14 @@
 //! JSON Schemas: derived from types in the shape that real clients accept, and enforced.
 
 mod coerce;
+mod compact;
 mod cost_limit;
 mod derive;
 mod fault;
 mod form;
 mod outline;
 mod parse;
+mod patterns;
 mod portable;
 mod reading;
 mod spelling;
@@ -14,6 +16,7 @@ mod validate;
 mod withheld;
 
 pub(crate) use coerce::coerce_text;
+pub(crate) use compact::compact;
 pub(crate) use cost_limit::{check_cost, checked_size, memory_of, passed_size};
 pub(crate) use derive::{
     Derived, derive, output, portable_input, repoint_root, require_object, without_optional_nulls,
@@ -21,6 +24,7 @@ pub(crate) use derive::{
 pub(crate) use form::form;
 use mcp_axum_protocol::portability::{Nesting, nesting};
 pub(crate) use parse::{StrictValue, parse_object};
+pub(crate) use patterns::describe_refused_patterns;
 pub(crate) use reading::{ArgumentReader, ReadOptions, SchemaSource, Spelling, Trial, trial};
 use serde_json::{Map, Value};
 pub(crate) use spelling::fold;
@@ -37,22 +41,32 @@ pub(crate) fn rewrite(schema: &mut Value, change: &mut impl FnMut(&mut Node)) {
     }
     let Value::Object(node) = schema else { return };
     for (keyword, value) in node.iter_mut() {
-        match (nesting(keyword), value) {
-            (Some(Nesting::ByName), Value::Object(children)) => {
-                children
-                    .values_mut()
-                    .for_each(|child| rewrite(child, change));
-            }
-            (Some(Nesting::Direct), Value::Array(children)) => {
-                children.iter_mut().for_each(|child| rewrite(child, change));
-            }
-            (Some(Nesting::Direct), child) if child.is_object() || keyword == "items" => {
-                rewrite(child, change);
-            }
-            _ => {}
+        for child in subschemas(keyword, value) {
+            rewrite(child, change);
         }
     }
     change(node);
+}
+
+/// The schemas in the `value` of a keyword. A `true` or `false` that is all of it counts only as
+/// `items`.
+fn subschemas<'a>(keyword: &str, value: &'a mut Value) -> Vec<&'a mut Value> {
+    match (nesting(keyword), value) {
+        (Some(Nesting::ByName), Value::Object(children)) => children.values_mut().collect(),
+        (Some(Nesting::Direct), Value::Array(children)) => children.iter_mut().collect(),
+        (Some(Nesting::Direct), child) if child.is_object() || keyword == "items" => vec![child],
+        _ => Vec::new(),
+    }
+}
+
+/// Adds a line to a schema's description, unless that says it already.
+fn describe(node: &mut Node, line: &str) {
+    let text = match node.get("description").and_then(Value::as_str) {
+        Some(own) if own.contains(line) => return,
+        Some(own) if !line.contains(own) => format!("{own}\n{line}"),
+        _ => line.to_owned(),
+    };
+    node.insert("description".to_owned(), text.into());
 }
 
 /// The names and schemas of an object schema's properties.

@@ -5,9 +5,10 @@
 use mcp_axum_protocol::portability::{holds_large_number, nesting};
 use serde_json::{Value, json};
 
-use super::{Node, distinct, rewrite};
+use super::{Node, describe_refused_patterns, distinct, rewrite};
 
 pub(super) fn make_portable(schema: &mut Value) {
+    describe_refused_patterns(schema);
     rewrite(schema, &mut |node| {
         node.retain(|keyword, value| nesting(keyword).is_some() || !holds_large_number(value));
         if let Some(only) = node.remove("const") {

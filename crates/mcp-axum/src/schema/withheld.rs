@@ -9,7 +9,9 @@ pub(crate) const WITHHELD: &str = "[credential withheld]";
 
 /// Whether a schema says that its value must not be shown.
 pub(crate) fn is_secret(schema: &Node) -> bool {
-    schema.get("writeOnly").is_some_and(|flag| *flag == true)
+    schema
+        .get("writeOnly")
+        .is_some_and(|flag| *flag == true || flag == "true")
         || schema.get("format").is_some_and(|name| name == "password")
 }
 

@@ -169,7 +169,7 @@ async fn adopt(server: &Arc<Server>, found: &Claim) -> Result<(), Error> {
             .authorize(call.principal.as_ref(), call.runtime.settings.policy)?;
         let reading = entry
             .reader
-            .read(&mut operation.arguments, ReadOptions::EXACT, 0, 0);
+            .read(&mut operation.arguments, || "", ReadOptions::EXACT, 0, 0);
         reading.verdict.map_err(Error::invalid_arguments)?;
         catch_unwind(AssertUnwindSafe(|| operation.advance()))
             .map_err(|_| Error::panicked())?

@@ -1,6 +1,7 @@
-//! Will model APIs take the server's tools?
+//! Will model APIs and clients take the server's tools, and what do these cost?
 
 use mcp_axum_protocol::portability::{self, Breach};
+use mcp_axum_protocol::tool_list::ListSize;
 use serde_json::{Value, json};
 
 use super::probe::Probe;
@@ -14,9 +15,9 @@ const MOST_PAGES: usize = 50;
 pub(super) async fn check(client: &Client, probe: &Probe<'_>, report: &mut Report) {
     // For each rule that is broken: the first breach, its tool, and how many tools break it.
     let mut broken = Vec::<(Breach, String, usize)>::new();
-    let mut count = 0;
+    let mut size = ListSize::default();
     let inspect = |tool: &Value| {
-        count += 1;
+        size.add(tool);
         for breach in portability::check(tool) {
             let name = tool["name"].as_str().unwrap_or_default();
             match broken.iter_mut().find(|(it, ..)| it.rule == breach.rule) {
@@ -30,6 +31,7 @@ pub(super) async fn check(client: &Client, probe: &Probe<'_>, report: &mut Repor
     } else if !probe.two_endpoints {
         list(client, None, inspect).await;
     }
+    let count = size.tools;
     if count > 0 && broken.is_empty() {
         let summary = format!("{count} listed, with nothing that model APIs are known to refuse");
         report.add("tools", Finding::ok(summary));
@@ -37,6 +39,12 @@ pub(super) async fn check(client: &Client, probe: &Probe<'_>, report: &mut Repor
     for (breach, name, tools) in broken {
         let summary = format!("{tools} of {count}, such as `{name}`: {breach}");
         report.add("tools", Finding::warning(summary, &[]));
+    }
+    if count > 0 {
+        report.add("list-size", Finding::ok(size.to_string()));
+    }
+    for limit in &size.passed_limits {
+        report.add("list-size", Finding::warning(limit.to_string(), &[]));
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use mcp_axum_protocol::portability;
+use mcp_axum_protocol::{portability, tool_list::ListSize};
 use serde_json::{Map, Value, json};
 
 use super::server::{CatalogueSource, Remote, ServerOptions};
@@ -123,7 +123,9 @@ pub(super) async fn schemas(
         CatalogueSource::File(path) => Catalogue::read(path).map_err(CommandError::Usage)?.tools,
     };
     let (mut lines, mut breaches) = (String::new(), Vec::new());
+    let mut size = ListSize::default();
     for tool in &tools {
+        size.add(tool);
         let name = text(&tool["name"]);
         for breach in portability::check(tool) {
             lines += &format!("tool `{name}`: {breach}\n");
@@ -136,7 +138,11 @@ pub(super) async fn schemas(
             }));
         }
     }
+    for limit in &size.passed_limits {
+        lines += &format!("{limit}\n");
+    }
+    lines += &format!("The list takes {size}\n");
     lines += &format!("Tools: {}. Faults: {}.\n", tools.len(), breaches.len());
-    let json = json!({"tools": tools.len(), "breaches": breaches});
+    let json = json!({"tools": tools.len(), "breaches": breaches, "size": size});
     Ok(Output::new(lines, &json, !breaches.is_empty()))
 }

@@ -57,3 +57,17 @@ async fn the_tools_of_an_older_server_are_checked_too() {
     let run = doctor(&mock.url, &[]).await;
     assert_eq!(findings(run.says("1 listed"))[0]["status"], "ok");
 }
+
+#[tokio::test]
+async fn the_size_of_all_pages_is_shown_with_the_limits_that_it_passes() {
+    let mock = Mock::start(|asked| match asked.method.as_str() {
+        "tools/list" => result(page(asked)),
+        _ => healthy(asked),
+    })
+    .await;
+    let run = doctor(&mock.url, &[]).await;
+    run.expect(0, &[])
+        .says("about 77 tokens for 3 tools; the heaviest: `with.dot` 30, `wide` 29, `fine` 18")
+        .says("OpenAI's directory asks for")
+        .says("It affects 3 tools: `fine`, `wide`, `with.dot`");
+}

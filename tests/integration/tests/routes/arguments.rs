@@ -105,7 +105,7 @@ async fn parameters_and_fields_are_flat() {
     assert_eq!(request["uri"], "/a%2Fb%3Fc/7?filter%5Bstatus%5D=x%26y");
     assert_eq!(request["body"], r#"{"id":1,"title":null}"#);
     assert_eq!(request["headers"]["content-type"], "application/json");
-    let hints = json!({"destructiveHint": true, "idempotentHint": true});
+    let hints = json!({"readOnlyHint": false, "destructiveHint": true, "idempotentHint": true, "openWorldHint": true});
     assert_eq!(listed(&client).await["annotations"], hints);
     let error = client
         .call("t", json!({"team": "a", "n": 1, "id": 1, "titel": "x"}))

@@ -251,7 +251,7 @@ async fn what_did_nothing_leaves_the_key_unused() {
     let (mcp, sent) = endpoint();
     let client = client(&mcp);
     client
-        .call("send", json!({"to": 5, "idempotency_key": "k"}))
+        .call("send", json!({"to": 5.5, "idempotency_key": "k"}))
         .await
         .tool_error();
     assert_eq!(

@@ -310,7 +310,9 @@ async fn a_callers_line_break_does_not_start_a_log_line() {
         .await
         .assert_result();
 
-    assert_eq!(take_log().len(), 1);
+    let log = take_log();
+    let of_call = log.iter().filter(|line| !line.contains("the tool list"));
+    assert_eq!(of_call.count(), 1);
 }
 
 #[tokio::test(start_paused = true)]

@@ -69,8 +69,8 @@ async fn the_list_has_the_pinned_tools_and_three_with_true_hints() {
     ];
     assert_eq!(names(reply.result()), expected);
     let tools = &reply.result()["tools"];
-    assert_eq!(tools[0]["annotations"], json!({"readOnlyHint": true}));
-    assert_eq!(tools[1]["annotations"], json!({"destructiveHint": true}));
+    assert_eq!(tools[0]["annotations"]["readOnlyHint"], true);
+    assert_eq!(tools[1]["annotations"]["destructiveHint"], true);
     for place in [0, 1, 5] {
         assert!(
             portability::check(&tools[place]).is_empty(),

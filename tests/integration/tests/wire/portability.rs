@@ -98,3 +98,76 @@ async fn documented_variants_are_one_typed_enum() {
         expected
     );
 }
+
+#[tokio::test]
+async fn a_pattern_that_apis_refuse_is_told_and_enforced() {
+    #[derive(Serialize, Deserialize, JsonSchema)]
+    struct Names {
+        /// Who.
+        #[schemars(regex(pattern = r"^\p{L}+$"))]
+        name: Option<String>,
+        #[schemars(inner(regex(pattern = "^(?!admin)")))]
+        logins: Vec<String>,
+        #[schemars(regex(pattern = "^[a-z]+$"))]
+        plain: Option<String>,
+    }
+    let client =
+        client(McpRouter::new().tool(Tool::new("t", "Return it.", async |all: Json<Names>| all)));
+    let tool = client.request("tools/list", json!({})).await.result()["tools"][0].clone();
+    assert!(portability::check(&tool).is_empty(), "{tool}");
+    let fields = &tool["inputSchema"]["properties"];
+    let told = "Who.\nMust match the regular expression `^\\p{L}+$`.";
+    assert_eq!(
+        fields["name"],
+        json!({"type": "string", "description": told})
+    );
+    assert_eq!(fields["plain"]["pattern"], "^[a-z]+$");
+    client
+        .call("t", json!({"name": "Zoë", "logins": ["ada"]}))
+        .await
+        .structured();
+    let refusal = client
+        .call("t", json!({"name": "R2", "logins": ["admin"]}))
+        .await
+        .tool_error();
+    assert!(
+        refusal.contains("`name`") && refusal.contains("`logins.0`"),
+        "{refusal}"
+    );
+}
+
+#[tokio::test]
+async fn each_tool_has_a_title_and_its_hints_written_out() {
+    let tool = |name| Tool::new(name, "Do it.", async || ());
+    let router = McpRouter::new()
+        .tool(
+            tool("add_note")
+                .title("Write")
+                .destructive(false)
+                .open_world(false),
+        )
+        .tool(tool("getNote").read_only())
+        .tool(tool("purge_notes"));
+    let reply = client(router).request("tools/list", json!({})).await;
+    let told = |tool: &Value| {
+        let hints = &tool["annotations"];
+        json!([
+            tool["title"],
+            hints["readOnlyHint"],
+            hints["destructiveHint"],
+            hints["openWorldHint"]
+        ])
+    };
+    let told: Value = reply.result()["tools"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(told)
+        .collect();
+    let expected = json!([
+        ["Write", false, false, false],
+        ["Get note", true, false, true],
+        ["Purge notes", false, true, true]
+    ]);
+    assert_eq!(told, expected);
+}

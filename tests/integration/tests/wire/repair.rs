@@ -76,6 +76,22 @@ async fn what_has_one_meaning_gives_the_result_of_the_clean_form() {
         (json!({"tags": r#"["a"]"#}), json!({"tags": ["a"]})),
         (json!({"point": r#"["1", 2]"#}), json!({"point": [1, 2]})),
         (json!({"userId": "u"}), json!({"user_id": "u"})),
+        (json!({"userId": 12345}), json!({"user_id": "12345"})),
+        (
+            json!({"user_id": 1 - (1i64 << 53)}),
+            json!({"user_id": "-9007199254740991"}),
+        ),
+        (json!({"tags": "urgent"}), json!({"tags": ["urgent"]})),
+        (json!({"tags": 7}), json!({"tags": ["7"]})),
+        (json!({"tags": [7, "b"]}), json!({"tags": ["7", "b"]})),
+        (
+            json!({"inner": {"Tags": "a b", "userId": 0}}),
+            json!({"inner": [{"tags": ["a b"], "user_id": "0"}]}),
+        ),
+        (
+            json!({"inner": r#"{"n": "1"}"#}),
+            json!({"inner": [{"n": 1}]}),
+        ),
         (
             json!({"USER-ID": "u", "Limit": "3"}),
             json!({"user_id": "u", "limit": 3}),
@@ -144,6 +160,42 @@ async fn on_a_tool_that_writes_only_null_means_absent() {
 }
 
 #[tokio::test]
+async fn a_lone_item_is_a_list_only_where_that_has_one_meaning() {
+    let list = |items| json!({"type": "array", "items": items});
+    let properties = json!({
+        "ids": list(json!({"type": "integer"})),
+        "rows": list(list(json!({"type": "integer"}))),
+        "sorts": list(json!({"enum": ["name,asc", "1", "true"]})),
+        "either": {"anyOf": [{"type": "string"}, list(json!({"type": "string"}))]},
+    });
+    let tool = Tool::new("t", "Return it.", async |all: Json<Value>| all);
+    let client = with(
+        builder(),
+        tool.input_schema(json!({"type": "object", "properties": properties})),
+    );
+    for (name, sent, meant) in [
+        ("ids", json!("5"), json!([5])),
+        ("sorts", json!("name,asc"), json!(["name,asc"])),
+        ("sorts", json!([1, true]), json!(["1", "true"])),
+        ("either", json!(5), json!("5")),
+    ] {
+        assert_eq!(
+            client.call("t", json!({name: sent})).await.structured()[name],
+            meant
+        );
+    }
+    for rows in [json!(1), json!([1, 2])] {
+        assert!(
+            client
+                .call("t", json!({"rows": rows}))
+                .await
+                .tool_error()
+                .contains("array")
+        );
+    }
+}
+
+#[tokio::test]
 async fn a_string_argument_is_never_decoded() {
     let client = with(builder(), typed());
     for text in ["5", r#"["a"]"#, "null", "", " a "] {
@@ -163,6 +215,17 @@ async fn what_has_none_or_two_is_an_error_that_says_what_to_do() {
         (json!({"ratio": "NaN"}), &["`ratio`", "number"], ";"),
         (json!({"limit": "101"}), &["`limit`", "maximum of 100"], ";"),
         (json!({"tags": "a, b"}), &["`tags`", "array"], ";"),
+        (json!({"tags": "['a']"}), &["`tags`", "array"], ";"),
+        (json!({"tags": ""}), &["`tags`", "array"], ";"),
+        (json!({"point": 1}), &["`point`", "array"], ";"),
+        (json!({"user_id": 1.5}), &["`user_id`", "string"], ";"),
+        (json!({"user_id": 2.0}), &["`user_id`", "string"], ";"),
+        (
+            json!({"user_id": 1u64 << 53}),
+            &["`user_id`", "string"],
+            ";",
+        ),
+        (json!({"user_id": true}), &["`user_id`", "string"], ";"),
         (
             json!({"userId": "a", "user_id": "b"}),
             &["userId", "`user_id`"],
@@ -209,7 +272,7 @@ async fn what_has_none_or_two_is_an_error_that_says_what_to_do() {
             "xx",
         ),
         (
-            json!({"tags": vec![1; 500]}),
+            json!({"tags": vec![1.5; 500]}),
             &["`tags.19`", "and more"],
             "`tags.20`",
         ),
@@ -258,6 +321,8 @@ async fn strict_arguments_are_refused_where_they_would_be_repaired() {
     for (sent, word) in [
         (json!({"n": "5"}), "integer"),
         (json!({"limit": null}), "`limit`"),
+        (json!({"user_id": 5}), "string"),
+        (json!({"tags": "a"}), "array"),
         (json!({"userId": "u"}), "did you mean `user_id`?"),
     ] {
         assert!(client.call("t", sent).await.tool_error().contains(word));

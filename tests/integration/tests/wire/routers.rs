@@ -202,7 +202,7 @@ async fn a_tool_lists_all_that_it_declares() {
             {"src": "https://h.example/a.png", "sizes": ["48x48"]},
             {"src": "https://h.example/b.png", "theme": "dark"},
         ],
-        "annotations": {"readOnlyHint": true, "openWorldHint": false},
+        "annotations": {"readOnlyHint": true, "destructiveHint": false, "openWorldHint": false},
         "_meta": {"com.example/cost": 3},
     }]);
     assert_eq!(list.result()["tools"], expected);

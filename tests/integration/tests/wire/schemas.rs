@@ -113,7 +113,11 @@ async fn a_bad_argument_is_a_tool_error_that_says_how_to_fix_it() {
         ("offset", json!(1.5), ["`offset`", "integer"]),
         ("colour", json!("Pink"), ["`colour`", r#""red","green""#]),
         ("address", json!({}), ["`address.city`", "required"]),
-        ("address", json!({"city": 1}), ["`address.city`", "string"]),
+        (
+            "address",
+            json!({"city": 1.5}),
+            ["`address.city`", "string"],
+        ),
         ("address", json!(["Oslo"]), ["`address`", "object"]),
     ] {
         let mut arguments = json!({"address": {"city": "Oslo"}});

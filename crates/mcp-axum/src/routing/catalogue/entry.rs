@@ -6,8 +6,8 @@ use mcp_axum_protocol::MirroredParam;
 use serde_json::{Value, json};
 
 use super::apps::is_app_only;
-use super::input;
 use super::listed::Listed;
+use super::{hints, input};
 
 use crate::call::add_key_argument;
 use crate::config::{Kind, SearchRole, Settings, Spec};
@@ -97,6 +97,9 @@ impl Entry {
                 .chain(layers.into_iter().rev())
                 .collect(),
         };
+        if spec.kind == Kind::Tool {
+            hints::write_out(&mut spec.listing);
+        }
         let listing = listing(&spec, &input_schema);
         // A toolset is compiled again and again, and its author does not read the log.
         if spec.kind == Kind::Tool && !spec.from_toolset {
@@ -283,9 +286,12 @@ fn listing(spec: &Spec, input_schema: &Value) -> Value {
     listing[key] = (*spec.name).into();
     if spec.kind == Kind::Tool {
         listing["inputSchema"] = input_schema.clone();
+        if listing["title"].is_null() {
+            listing["title"] = hints::title_from_name(&spec.name).into();
+        }
     }
     if let Some(schema) = &spec.output_schema {
-        listing["outputSchema"] = schema.clone();
+        listing["outputSchema"] = input::advertised_output(spec, schema);
     }
     if spec.kind == Kind::Prompt {
         let argument = |(name, property): (&String, &Value)| {

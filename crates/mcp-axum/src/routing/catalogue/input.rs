@@ -42,7 +42,9 @@ pub(super) fn compile(spec: &Spec) -> Result<(Value, ArgumentReader), String> {
         Arguments::Composed(composed) => {
             let enforced = composed.as_ref().map_err(String::clone)?;
             let reader = reader(enforced, SchemaSource::Composed)?;
-            Ok((schema::portable_input(enforced), reader))
+            let mut advertised = schema::portable_input(enforced);
+            schema::compact(&mut advertised);
+            Ok((advertised, reader))
         }
         Arguments::Given(given) if given["type"] == "object" => {
             Ok((given.clone(), reader(given, SchemaSource::Given)?))
@@ -51,6 +53,15 @@ pub(super) fn compile(spec: &Spec) -> Result<(Value, ArgumentReader), String> {
             Err(r#"its input schema must have `"type": "object"` at the root"#.to_owned())
         }
     }
+}
+
+/// A route's output schema may be a document's, with patterns that a client cannot compile.
+pub(super) fn advertised_output(spec: &Spec, enforced: &Value) -> Value {
+    let mut advertised = enforced.clone();
+    if matches!(spec.arguments, Arguments::Composed(_)) {
+        schema::describe_refused_patterns(&mut advertised);
+    }
+    advertised
 }
 
 /// The specification allows such a tool, and some clients take it, so this is no error.

@@ -4,10 +4,12 @@ mod apps;
 mod entries;
 mod entry;
 mod entry_map;
+mod hints;
 mod input;
 mod listed;
 mod listing;
 mod pages;
+mod size;
 mod url_filter;
 mod visible;
 
@@ -57,6 +59,7 @@ impl Catalogue {
         let layers: Arc<[_]> = router.layers.drain(..).rev().collect();
         let mut entries = Entries::default();
         entries.add(router, &layers, &runtime.settings)?;
+        size::log(&entries, &runtime.settings);
         if resolver.as_ref().is_some_and(|resolver| resolver.has_tasks) {
             entries.offer_tasks(true);
         }

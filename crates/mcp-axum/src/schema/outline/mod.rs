@@ -119,6 +119,10 @@ impl Shape {
         self.properties.is_empty() && !matches!(self.others, Others::Taken(_))
     }
 
+    pub(super) fn is_tuple(&self) -> bool {
+        !self.prefix.is_empty()
+    }
+
     pub(super) fn item(&self, index: usize) -> PlaceId {
         self.prefix.get(index).copied().unwrap_or(self.items)
     }
@@ -204,6 +208,9 @@ fn could_be(value: &Value, choices: &[&Value]) -> bool {
     choices.iter().any(|choice| match (&text, choice) {
         (Some((folded, _)), Value::String(choice)) => *folded == fold(choice),
         (Some((_, Some(decoded))), _) => is_same(choice, decoded),
+        (None, Value::String(choice)) if value.is_number() || value.is_boolean() => {
+            scalar(choice).as_ref() == Some(value)
+        }
         _ => is_same(choice, value),
     })
 }

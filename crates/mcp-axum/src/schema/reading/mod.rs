@@ -3,13 +3,13 @@
 mod alias;
 mod extras;
 mod repair;
+mod sent;
 mod unknown_fields;
-
-use std::cell::Cell;
 
 use alias::Aliases;
 pub(crate) use alias::{Trial, trial};
 use repair::Repairer;
+use sent::Sent;
 use serde_json::Value;
 
 use super::Validator;
@@ -112,11 +112,12 @@ impl ArgumentReader {
         self
     }
 
-    /// Repairs `arguments` and checks the result. JSON inside a string may nest only so far that
-    /// the whole stays within `depth`, and may take `room` bytes of memory in all.
-    pub(crate) fn read(
+    /// Repairs `arguments`, whose text `json` gives, and checks the result. A repair keeps the
+    /// whole within `depth`, and JSON inside strings may take `room` bytes of memory in all.
+    pub(crate) fn read<'a>(
         &self,
         arguments: &mut Value,
+        json: impl Fn() -> &'a str,
         options: ReadOptions,
         depth: usize,
         room: usize,
@@ -133,7 +134,8 @@ impl ArgumentReader {
         {
             return reading;
         }
-        let (mut aliases, room) = (Aliases::default(), Cell::new(room));
+        let json = || serde_json::from_str(json()).unwrap_or_default();
+        let (mut aliases, sent) = (Aliases::default(), Sent::new(&json, room));
         for _ in 0..MOST_ROUNDS {
             if self.learn_aliases(arguments, &mut aliases).is_none() {
                 break;
@@ -142,7 +144,7 @@ impl ArgumentReader {
                 self,
                 &aliases,
                 options.spelling == Spelling::Repaired,
-                &room,
+                &sent,
             );
             repairer.repair(&self.outline.places[ROOT], arguments, depth);
             reading.repaired |= repairer.repaired;

@@ -5,8 +5,8 @@ use std::cell::Cell;
 use mcp_axum_protocol::{nests_deeper_than, weigh};
 use serde_json::Value;
 
-use super::{Aliases, ArgumentReader, SchemaSource};
-use crate::schema::outline::{ANYTHING, Others};
+use super::{Aliases, ArgumentReader, SchemaSource, Sent};
+use crate::schema::outline::{ANYTHING, Others, Shape};
 use crate::schema::spelling::fold;
 use crate::schema::{Node, coerce, parse};
 
@@ -15,8 +15,7 @@ pub(super) struct Repairer<'a> {
     aliases: &'a Aliases,
     /// Without it, only aliases are renamed.
     repairs: bool,
-    /// The memory that JSON inside strings may still take.
-    room: &'a Cell<usize>,
+    sent: &'a Sent<'a>,
     pub(super) repaired: bool,
     pub(super) resolved_alias: bool,
 }
@@ -26,13 +25,13 @@ impl<'a> Repairer<'a> {
         reader: &'a ArgumentReader,
         aliases: &'a Aliases,
         repairs: bool,
-        room: &'a Cell<usize>,
+        sent: &'a Sent<'a>,
     ) -> Self {
         Self {
             reader,
             aliases,
             repairs,
-            room,
+            sent,
             repaired: false,
             resolved_alias: false,
         }
@@ -44,10 +43,9 @@ impl<'a> Repairer<'a> {
             return;
         }
         let outline = &self.reader.outline;
-        if let Value::String(text) = &*value
-            && self.repairs
-            && !outline.each(shapes).any(|shape| shape.allows(value))
-            && let Some(meant) = self.meaning_of_text(shapes, text, depth)
+        if self.repairs
+            && !self.allows(shapes, value)
+            && let Some(meant) = self.meaning(shapes, value, depth)
         {
             *value = meant;
             self.repaired = true;
@@ -68,6 +66,62 @@ impl<'a> Repairer<'a> {
         }
     }
 
+    fn allows(&self, shapes: &[usize], value: &Value) -> bool {
+        self.reader
+            .outline
+            .each(shapes)
+            .any(|shape| shape.allows(value))
+    }
+
+    /// What a value that `shapes` do not allow stands for.
+    fn meaning(&self, shapes: &[usize], value: &Value, depth: usize) -> Option<Value> {
+        let text = || Value::from(value.to_string());
+        match value {
+            Value::String(text) => self.meaning_of_text(shapes, text, depth),
+            Value::Number(number) if self.sent.is_exact_integer(number) => {
+                Some(text()).filter(|text| self.allows(shapes, text))
+            }
+            // For free text, `true` is more likely a misreading of the argument than a word.
+            Value::Bool(_) => Some(text()).filter(|text| {
+                (self.reader.outline.each(shapes)).any(|it| it.choices.is_some() && it.allows(text))
+            }),
+            _ => None,
+        }
+    }
+
+    /// Puts a lone item in the list that a member should be. Inside a list that is not done, since
+    /// `[1, 2]` could be one row or two.
+    fn wrap_in_list(&mut self, shapes: &[usize], value: &mut Value, depth: usize) {
+        let outline = &self.reader.outline;
+        let is_other = value.is_array() || is_placeholder(value) || self.allows(shapes, value);
+        if is_other || outline.each(shapes).any(Shape::is_tuple) {
+            return;
+        }
+        let items = outline.of_item(shapes, 0);
+        // Free text could be a list that was written badly.
+        let is_free = |it: &Shape| it.choices.is_none() && it.allows(value);
+        let may_be_several =
+            |text: &str| text.trim_start().starts_with('[') || text.contains([',', '\n']);
+        if value.as_str().is_some_and(may_be_several) && outline.each(&items).any(is_free) {
+            return;
+        }
+        let Some(depth) = depth
+            .checked_sub(1)
+            .filter(|depth| nests_within(value, *depth))
+        else {
+            return;
+        };
+        let item = match self.allows(&items, value) {
+            true => Some(value.take()),
+            false => self.meaning(&items, value, depth),
+        };
+        if let Some(mut item) = item {
+            self.repair(&items, &mut item, depth);
+            *value = Value::Array(vec![item]);
+            self.repaired = true;
+        }
+    }
+
     /// A choice in another spelling, or a value of another type that was sent as a string.
     fn meaning_of_text(&self, shapes: &[usize], text: &str, depth: usize) -> Option<Value> {
         let shapes = self.reader.outline.each(shapes);
@@ -77,7 +131,7 @@ impl<'a> Repairer<'a> {
         let folded = choices.clone().next().map(|_| fold(text));
         let mut alike =
             choices.filter(|choice| choice.is_string() && choice.as_str().map(fold) == folded);
-        let decoded = decode(text.trim(), depth, self.room);
+        let decoded = decode(text.trim(), depth, &self.sent.room);
         let decoded = decoded.filter(|value| !(self.reader.is_for_writes && value.is_null()));
         let decoded = decoded.filter(|value| shapes.clone().any(|shape| shape.allows(value)));
         match (alike.next(), decoded) {
@@ -141,6 +195,9 @@ impl<'a> Repairer<'a> {
             && self.reader.declares(parent, key)
             && properties.all(|property| !property.required);
         self.repair(&shapes, value, depth);
+        if self.repairs {
+            self.wrap_in_list(&shapes, value, depth);
+        }
         // `None` may have turned out to be a choice, and `"null"` a null that clears the field.
         let is_dropped =
             may_drop && (is_placeholder_here(value) || (is_derived && value.is_null()));
@@ -184,6 +241,15 @@ fn is_placeholder(value: &Value) -> bool {
         Value::Array(items) => items.is_empty(),
         Value::Object(members) => members.is_empty(),
         Value::Bool(_) | Value::Number(_) => false,
+    }
+}
+
+fn nests_within(value: &Value, depth: usize) -> bool {
+    let fits = |inner| nests_within(inner, depth - 1);
+    match value {
+        Value::Array(items) => depth > 0 && items.iter().all(fits),
+        Value::Object(members) => depth > 0 && members.values().all(fits),
+        _ => true,
     }
 }
 
