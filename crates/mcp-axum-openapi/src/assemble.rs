@@ -35,7 +35,14 @@ impl Assembler {
         mut take: impl FnMut(&Chosen<'_, '_>, Tool),
     ) -> Result<Vec<Skipped>, Error> {
         let listing = operation::list(&self.document)?;
-        let chosen = self.choice.apply(&listing.operations)?;
+        let chosen = self.choice.apply(&listing.operations).map_err(|error| {
+            match (error, operation::in_other_files(&listing.elsewhere)) {
+                (Error::Choice { problem }, Some(hint)) => {
+                    Error::choice(format!("{problem}; {hint}"))
+                }
+                (error, _) => error,
+            }
+        })?;
         let base_path = self.base_path.as_deref();
         let mut planner =
             Planner::new(&self.document, base_path, self.output_schemas, chosen.len())?;
@@ -70,9 +77,13 @@ impl Assembler {
         }
         // A misspelt name would leave the real argument in the caller's hands.
         match self.fixed.iter().zip(is_taken).find(|(_, taken)| !taken) {
-            Some(((name, _), _)) => Err(Error::choice(format!(
-                "`{name}` is fixed, but no chosen operation has such a parameter or body field"
-            ))),
+            Some(((name, _), _)) => {
+                let hint = operation::in_other_files(&skipped).map(|it| format!("; {it}"));
+                let hint = hint.unwrap_or_default();
+                Err(Error::choice(format!(
+                    "`{name}` is fixed, but no chosen operation has such a parameter or body field{hint}"
+                )))
+            }
             None => Ok(skipped),
         }
     }
@@ -81,20 +92,11 @@ impl Assembler {
         &self,
         app: &App,
         chosen: &Chosen<'_, '_>,
-        mut plan: ToolPlan<'_>,
+        plan: ToolPlan<'_>,
         is_taken: &mut [bool],
     ) -> Result<Tool, String> {
         let tool = self.tool(app, chosen, &plan, is_taken);
-        let Err(error) = tool.check() else {
-            return Ok(tool);
-        };
-        // Documents hold the regular expressions of Java, Python and Go. The route checks its own.
-        if !plan.remove_patterns() {
-            return Err(problem(error));
-        }
-        let (tool, operation) = (self.tool(app, chosen, &plan, is_taken), chosen.operation);
         tool.check().map_err(problem)?;
-        tracing::warn!(%operation, cause = problem(error), "its patterns are left for the route to check");
         Ok(tool)
     }
 
@@ -117,8 +119,11 @@ impl Assembler {
             route = route.fix_if_present(name.as_str(), move |who| value(who));
         }
         let name = chosen.operation.name();
-        let tool = Tool::route(name, plan.description.as_str(), app, route)
+        let mut tool = Tool::route(name, plan.description.as_str(), app, route)
             .default_scopes(plan.scopes.clone());
+        if let Some(title) = chosen.operation.title() {
+            tool = tool.title(title);
+        }
         match &plan.output {
             Some(schema) => tool.output_schema(schema.clone().into()),
             None => tool,

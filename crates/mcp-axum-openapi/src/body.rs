@@ -7,7 +7,7 @@ use crate::error::Fault;
 use crate::media::{Kind, as_bytes, as_string, is_bytes, kind};
 use crate::multipart::mark_parts;
 use crate::node::Node;
-use crate::operation::Operation;
+
 use crate::parameters::style;
 use crate::schema::{Schema, Schemas, has_type, is_object};
 
@@ -32,19 +32,17 @@ impl DeclaredBody<'_> {
     }
 }
 
+/// `node` is a request body, or another object that has `content` as one does.
 pub(crate) fn declared<'d>(
-    operation: &Operation<'d>,
+    node: &Node<'d>,
     schemas: &mut Schemas<'d>,
 ) -> Result<Option<DeclaredBody<'d>>, Fault> {
-    let Some(node) = operation.node.get("requestBody") else {
-        return Ok(None);
-    };
-    let node = node.resolved()?;
     let offered = node.members("content")?.into_iter();
     let best = offered.min_by_key(|(media_type, _)| (kind(media_type), media_type.contains('*')));
     let Some((media_type, media)) = best else {
         return Ok(None);
     };
+    let media = media.followed()?;
     let mut schema = match media.get("schema") {
         Some(schema) => schemas.present(&schema)?,
         None => Schema::new(),
@@ -71,7 +69,7 @@ pub(crate) fn declared<'d>(
         Kind::Bytes => schema = as_bytes(&schema),
     }
     if let Some(text) = node.text("description").filter(|text| !text.is_empty()) {
-        schemas.budget.spend(text.len(), &node)?;
+        schemas.budget.spend(text.len(), node)?;
         schema.entry("description").or_insert_with(|| text.into());
     }
     Ok(Some(DeclaredBody {
@@ -119,7 +117,7 @@ fn styles<'d>(
     let mut styles = Vec::new();
     for (field, encoding) in media.members("encoding")? {
         schemas.budget.spend(encoding.place.len(), media)?;
-        let (style, explode) = (style(&encoding)?, encoding.value["explode"].as_bool());
+        let (style, explode) = (style(&encoding)?, encoding.flag("explode"));
         if style.is_some() || explode.is_some() {
             let style = style.unwrap_or(Style::Form);
             styles.push((field, style, explode.unwrap_or(style == Style::Form)));

@@ -76,7 +76,13 @@ impl From<Fault> for Error {
     fn from(fault: Fault) -> Self {
         match fault {
             Fault::Broken { place, problem } => Self::Document { place, problem },
-            Fault::Unsupported(problem) => Self::document("#", problem),
+            Fault::Unsupported(reason) => match reason
+                .strip_prefix("at ")
+                .and_then(|it| it.split_once(", "))
+            {
+                Some((place, problem)) => Self::document(place, problem),
+                None => Self::document("#", reason),
+            },
         }
     }
 }

@@ -1,4 +1,4 @@
-//! The operations of an OpenAPI 3.0 or 3.1 document as tools of an `mcp-axum` endpoint.
+//! The operations of an OpenAPI 3.0, 3.1 or 3.2 document as tools of an `mcp-axum` endpoint.
 //!
 //! A call becomes a request into the app's own router, in the process and through all of its
 //! middleware. The document can come from utoipa, aide or a file.
@@ -37,6 +37,7 @@ mod assemble;
 mod body;
 mod choice;
 mod error;
+mod examples;
 mod media;
 mod multipart;
 mod name;
@@ -50,6 +51,7 @@ mod routes;
 mod schema;
 mod security;
 mod server;
+mod syntax_error;
 mod yaml;
 
 pub use error::{Error, Skipped};

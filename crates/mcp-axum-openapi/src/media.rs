@@ -27,7 +27,9 @@ pub(crate) fn kind(media_type: &str) -> Kind {
         other if other.ends_with("+json") || other.ends_with("/json") => Kind::OtherJson,
         other if other.starts_with("text/") => Kind::Text,
         other => match other.rsplit(['/', '+', '-']).next() {
-            Some("xml" | "yaml" | "ndjson" | "jsonl" | "graphql" | "sql" | "jwt") => Kind::Text,
+            Some("xml" | "jsonpath" | "yaml" | "ndjson" | "jsonl" | "graphql" | "sql" | "jwt") => {
+                Kind::Text
+            }
             _ => Kind::Bytes,
         },
     }

@@ -1,6 +1,6 @@
 //! Which parts of a multipart body are files.
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::error::Fault;
 use crate::media::{as_bytes, is_bytes};
@@ -13,7 +13,8 @@ pub(crate) fn mark_parts<'d>(
     media: &Node<'d>,
     schemas: &mut Schemas<'d>,
 ) -> Result<Vec<(String, String)>, Fault> {
-    pool_variants(schema, media, schemas)?;
+    // A part's name alone must say whether it is a file.
+    schemas.pool_variants(schema, media)?;
     let Some(Value::Object(fields)) = schema.get_mut("properties") else {
         return Ok(Vec::new());
     };
@@ -36,39 +37,6 @@ pub(crate) fn mark_parts<'d>(
         *field = part.into();
     }
     Ok(part_types)
-}
-
-/// Offers the fields of all variants side by side, since a part's name alone must say whether it
-/// is a file. The route checks which go together.
-fn pool_variants<'d>(
-    schema: &mut Schema,
-    at: &Node<'d>,
-    schemas: &mut Schemas<'d>,
-) -> Result<(), Fault> {
-    let Some(Value::Array(variants)) = schema.remove("anyOf") else {
-        return Ok(());
-    };
-    let mut fields = into_schema(schema.remove("properties").unwrap_or_default());
-    let mut choices = Schema::new();
-    for variant in variants {
-        let mut variant = schemas.flatten(into_schema(variant), at)?;
-        pool_variants(&mut variant, at, schemas)?;
-        for (name, field) in into_schema(variant.remove("properties").unwrap_or_default()) {
-            if let Value::Array(known) = choices.entry(name).or_insert_with(|| json!([]))
-                && !known.contains(&field)
-            {
-                known.push(field);
-            }
-        }
-    }
-    for (name, known) in choices {
-        fields
-            .entry(name)
-            .or_insert_with(|| json!({"anyOf": known}));
-    }
-    schema.insert("type".to_owned(), "object".into());
-    schema.insert("properties".to_owned(), fields.into());
-    Ok(())
 }
 
 /// The schema of a part that holds a file, or a list of them. Where it is one choice among

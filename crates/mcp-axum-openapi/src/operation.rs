@@ -8,9 +8,11 @@ use serde_json::Value;
 
 use crate::error::{Fault, Skipped};
 use crate::name::tool_name;
-use crate::node::Node;
+use crate::node::{BUNDLE, Node};
 
-const METHODS: [(&str, Method); 8] = [
+const LONGEST_TITLE: usize = 80;
+
+const METHODS: [(&str, Method); 9] = [
     ("get", Method::GET),
     ("post", Method::POST),
     ("put", Method::PUT),
@@ -19,6 +21,7 @@ const METHODS: [(&str, Method); 8] = [
     ("head", Method::HEAD),
     ("options", Method::OPTIONS),
     ("trace", Method::TRACE),
+    ("query", Method::QUERY),
 ];
 
 /// One method at one path of the document, as a predicate sees it.
@@ -78,6 +81,22 @@ impl<'d> Operation<'d> {
         format!("{} {}", self.method, self.path)
     }
 
+    /// `None` where the words of its tool's name will do.
+    pub(crate) fn title(&self) -> Option<String> {
+        let summary = self
+            .node
+            .text("summary")
+            .map(|it| it.trim().trim_end_matches('.'));
+        let is_short =
+            |it: &&str| (1..=LONGEST_TITLE).contains(&it.chars().count()) && !it.contains('\n');
+        match (summary.filter(is_short), self.id()) {
+            (Some(summary), _) => Some(summary.to_owned()),
+            (None, Some(id)) if id == self.name => None,
+            // The name ends in a hash.
+            (None, _) => Some(self.method_and_path()),
+        }
+    }
+
     pub(crate) fn description(&self) -> String {
         let own = [&self.node, &self.item].into_iter().find_map(prose);
         let text = own.unwrap_or_else(|| self.method_and_path());
@@ -121,17 +140,19 @@ pub(crate) struct Operations<'d> {
 
 pub(crate) fn list(document: &Value) -> Result<Operations<'_>, Fault> {
     let (mut operations, mut elsewhere) = (Vec::new(), Vec::new());
-    for (path, item) in Node::root(document).members("paths")? {
+    let root = Node::root(document);
+    if root.get("paths").is_none() {
+        return Err(root.broken("it has no `paths`, so there is no operation to choose"));
+    }
+    for (path, item) in root.members("paths")? {
         if path.starts_with("x-") || item.value.is_null() {
             continue;
         }
         let Some(item) = resolve(&item, path, &mut elsewhere)? else {
             continue;
         };
-        for (key, method) in METHODS {
-            if let Some(node) = item.get(key)
-                && let Some(node) = resolve(&node, &format!("{method} {path}"), &mut elsewhere)?
-            {
+        for (method, node) in methods(&item)? {
+            if let Some(node) = resolve(&node, &format!("{method} {path}"), &mut elsewhere)? {
                 operations.push(Operation {
                     method,
                     path,
@@ -147,6 +168,33 @@ pub(crate) fn list(document: &Value) -> Result<Operations<'_>, Fault> {
         operations,
         elsewhere,
     })
+}
+
+fn methods<'d>(item: &Node<'d>) -> Result<Vec<(Method, Node<'d>)>, Fault> {
+    let usual = METHODS
+        .into_iter()
+        .filter_map(|(key, method)| Some((method, item.get(key)?)));
+    let mut all: Vec<_> = usual.collect();
+    for (name, node) in item.members("additionalOperations")? {
+        let method: Method = name
+            .parse()
+            .map_err(|_| node.broken(format!("`{name}` cannot be an HTTP method")))?;
+        if all.iter().any(|(known, _)| *known == method) {
+            return Err(node.broken(format!("the path has a `{name}` operation already")));
+        }
+        all.push((method, node));
+    }
+    Ok(all)
+}
+
+/// Says to bundle the document, if that is why some of these were skipped.
+pub(crate) fn in_other_files(skipped: &[Skipped]) -> Option<String> {
+    let mut elsewhere = skipped.iter().filter(|it| it.reason.ends_with(BUNDLE));
+    let Skipped { operation, reason } = elsewhere.next()?;
+    let count = elsewhere.count() + 1;
+    Some(format!(
+        "other files are needed for {count} of its operations or paths, such as {operation}: {reason}"
+    ))
 }
 
 fn resolve<'d>(

@@ -23,7 +23,7 @@ pub(crate) fn schema<'d>(
         }
         let content = response.resolved()?.members("content")?;
         let json = content.iter().find(|(media_type, _)| is_json(media_type));
-        let Some(node) = json.and_then(|(_, media)| media.get("schema")) else {
+        let Some(node) = json.and_then(|(_, media)| media.followed().ok()?.get("schema")) else {
             return Ok(None);
         };
         let shape = schemas.whole(&node)?;

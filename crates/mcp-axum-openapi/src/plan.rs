@@ -8,7 +8,7 @@ use crate::error::Fault;
 use crate::node::Node;
 use crate::operation::Operation;
 use crate::parameters::ApiKeys;
-use crate::schema::{Budget, Direction, Schema, Schemas, remove_patterns};
+use crate::schema::{Budget, Direction, Schema, Schemas};
 use crate::{body, output, parameters, security, server};
 
 pub(crate) struct ToolPlan<'d> {
@@ -16,6 +16,7 @@ pub(crate) struct ToolPlan<'d> {
     path: String,
     credentials: Vec<Parameter>,
     parameters: Vec<parameters::DeclaredParameter<'d>>,
+    query_string: Option<parameters::QueryString<'d>>,
     body: Option<body::DeclaredBody<'d>>,
     definitions: Schema,
     pub(crate) description: String,
@@ -30,6 +31,9 @@ impl ToolPlan<'_> {
         let declared = self.parameters.iter().map(|it| it.parameter());
         let parameters = self.credentials.iter().cloned().chain(declared);
         route = parameters.fold(route, Route::parameter);
+        if let Some((name, content)) = &self.query_string {
+            route = route.query_string(name, content.body());
+        }
         if let Some(declared) = &self.body {
             route = route.body(declared.body());
         }
@@ -39,16 +43,6 @@ impl ToolPlan<'_> {
             .cloned()
             .fold(route, Route::secret_fields);
         route.definitions(self.definitions.clone())
-    }
-
-    /// Says whether there were any.
-    pub(crate) fn remove_patterns(&mut self) -> bool {
-        let parameters = self.parameters.iter_mut().map(|it| &mut it.schema);
-        let body = self.body.iter_mut().map(|it| &mut it.schema);
-        let definitions = self.definitions.values_mut();
-        let schemas = parameters.chain(body).chain(&mut self.output);
-        let schemas = schemas.chain(definitions.filter_map(Value::as_object_mut));
-        schemas.map(remove_patterns).filter(|found| *found).count() > 0
     }
 }
 
@@ -96,10 +90,17 @@ impl<'d> Planner<'d> {
         let credentials: Vec<_> = self.credentials.hidden().collect();
         let size = path.len() + description.len() + size_of_val(&credentials[..]);
         schemas.budget.spend(size, &operation.node)?;
-        let parameters = parameters::declared(operation, &path, &self.credentials, schemas)?;
-        let body = body::declared(operation, schemas)?;
+        let (parameters, query_string) =
+            parameters::declared(operation, &path, &self.credentials, schemas)?;
+        let body = match operation.node.get("requestBody") {
+            Some(node) => body::declared(&node.resolved()?, schemas)?,
+            None => None,
+        };
         let inputs = parameters.iter().map(|it| &it.schema);
-        let inputs = inputs.chain(body.iter().map(|it| &it.schema));
+        let contents = body
+            .iter()
+            .chain(query_string.iter().map(|(_, content)| content));
+        let inputs = inputs.chain(contents.map(|it| &it.schema));
         let definitions = schemas.used_by(inputs, &operation.node)?;
         let output = match &mut self.responses {
             Some(schemas) => output::schema(operation, schemas)?,
@@ -110,6 +111,7 @@ impl<'d> Planner<'d> {
             path,
             credentials,
             parameters,
+            query_string,
             body,
             definitions,
             description,

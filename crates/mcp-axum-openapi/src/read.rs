@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::{Error, yaml};
+use crate::{Error, syntax_error, yaml};
 
 pub(crate) fn read(document: impl Serialize) -> Result<Value, Error> {
     let document = match serde_json::to_value(document) {
@@ -16,14 +16,21 @@ pub(crate) fn read(document: impl Serialize) -> Result<Value, Error> {
 }
 
 fn parse(text: &str) -> Result<Value, Error> {
-    if !text.trim_start().starts_with('{') {
-        return yaml::parse(text);
+    let start = text.trim_start();
+    // YAML can start with a brace too, and then has no quotes around its keys.
+    let is_json = start
+        .strip_prefix('{')
+        .is_some_and(|rest| !rest.trim_start().starts_with(char::is_alphabetic));
+    if is_json || start.starts_with("//") || start.starts_with("/*") {
+        return serde_json::from_str(text).map_err(|error| syntax_error::in_json(text, &error));
     }
-    serde_json::from_str(text).map_err(|error| {
-        let place = format!("line {} column {}", error.line(), error.column());
-        let problem = error.to_string().replace(&format!(" at {place}"), "");
-        Error::document(place, problem)
-    })
+    if start.starts_with('<') {
+        return Err(Error::document(
+            "line 1 column 1",
+            "this is HTML or XML, such as a page about the document; give its JSON or YAML",
+        ));
+    }
+    yaml::parse(text)
 }
 
 fn check_version(document: &Value) -> Result<(), Error> {
@@ -34,11 +41,15 @@ fn check_version(document: &Value) -> Result<(), Error> {
         _ if document.is_string() => {
             "this is not a document; if it is a file's name, give the file's text".to_owned()
         }
-        _ if document.get("swagger").is_some() => {
-            "this is Swagger 2.0; convert it to OpenAPI 3.0 or 3.1".to_owned()
+        _ if document.is_null() => "the document is empty".to_owned(),
+        _ if document[0].is_u64() => {
+            "this is a list of numbers; if it is a file's bytes, give its text".to_owned()
         }
-        Some("null") => "the version is missing; it must be 3.0 or 3.1".to_owned(),
-        _ => format!("the version is {version}; it must be 3.0 or 3.1"),
+        _ if document.get("swagger").is_some() => {
+            "this is Swagger 2.0; convert it to OpenAPI 3.0, 3.1 or 3.2".to_owned()
+        }
+        Some("null") => "the version is missing; it must be 3.0, 3.1 or 3.2".to_owned(),
+        _ => format!("the version is {version}; it must be 3.0, 3.1 or 3.2"),
     };
     Err(Error::document("#/openapi", problem))
 }

@@ -11,6 +11,7 @@ use serde_json::Value;
 
 use crate::assemble::Assembler;
 use crate::choice::Choice;
+use crate::operation::in_other_files;
 use crate::read::read;
 use crate::{Error, Operation, Skipped};
 
@@ -155,7 +156,7 @@ impl Routes {
 
     /// Makes the tools, and logs a warning for each operation that is [`skipped`](Self::skipped).
     pub fn build(mut self) -> Result<McpRouter, Error> {
-        let mut router = McpRouter::new();
+        let (mut router, mut has_tools) = (McpRouter::new(), false);
         let skipped = self.assembler.assemble(|chosen, mut tool| {
             for change in &self.common_changes {
                 tool = change(chosen.operation, tool);
@@ -166,7 +167,14 @@ impl Routes {
                 }
             }
             router = take(&mut router).tool(tool);
+            has_tools = true;
         })?;
+        if let Some(cause) = in_other_files(&skipped).filter(|_| !has_tools) {
+            return Err(Error::document(
+                "#/paths",
+                format!("it gives no tool, since {cause}"),
+            ));
+        }
         for Skipped { operation, reason } in skipped {
             tracing::warn!(operation, reason, "an operation cannot be a tool");
         }

@@ -66,7 +66,7 @@ pub(crate) fn secret_fields(
         {
             let content = message.resolved().and_then(|it| it.members("content"));
             for (_, media) in content.unwrap_or_default() {
-                schemas.push(&media.value["schema"]);
+                schemas.push(&media.followed().unwrap_or(media).value["schema"]);
                 owners.push((at, is_request));
             }
         }

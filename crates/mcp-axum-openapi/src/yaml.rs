@@ -2,10 +2,11 @@
 
 use std::fmt;
 
-use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
+use serde::de::{Deserialize, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::{Map, Value};
+use serde_saphyr::Spanned;
 
-use crate::Error;
+use crate::{Error, syntax_error};
 
 /// How many nodes, and how many bytes of text, aliases may add to a document.
 const ALIASED_NODES: usize = 250_000;
@@ -33,18 +34,14 @@ pub(crate) fn parse(text: &str) -> Result<Value, Error> {
         strict_booleans: true,
         // Such as `maximum: .inf`, which is then left out as a bound that is no number.
         non_finite_float_policy: serde_saphyr::NonFiniteFloatPolicy::AsString,
+        // Such as a postcode in an `enum`, whose zeros would be lost.
+        leading_zero_numbers_as_strings: true,
         with_snippet: false,
     };
     let parsed = serde_saphyr::from_str_with_options(text, options);
-    parsed.map(|Wide(value)| value).map_err(|error| {
-        let Some(at) = error.location() else {
-            return Error::document("#", error);
-        };
-        let (line, column) = (at.line(), at.column());
-        let again = format!(" at line {line}, column {column}");
-        let problem = error.to_string().replace(&again, "");
-        Error::document(format!("line {line} column {column}"), problem)
-    })
+    parsed
+        .map(|Wide(value)| value)
+        .map_err(|error| syntax_error::in_yaml(text, &error))
 }
 
 /// Reads an integer past 64 bits as a float, as JSON text is read, where `Value` refuses it.
@@ -53,11 +50,40 @@ struct Wide(Value);
 
 impl<'de> Deserialize<'de> for Wide {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(WideVisitor).map(Self)
+        WideVisitor { is_enum: false }
+            .deserialize(deserializer)
+            .map(Self)
     }
 }
 
-struct WideVisitor;
+struct WideVisitor {
+    is_enum: bool,
+}
+
+impl<'de> DeserializeSeed<'de> for WideVisitor {
+    type Value = Value;
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Value, D::Error> {
+        deserializer.deserialize_any(self)
+    }
+}
+
+/// A choice such as the version `3.10` stays text. The schema's `type` may make it a number again.
+fn with_trailing_zeros(
+    Spanned {
+        value: Wide(choice),
+        defined,
+        ..
+    }: Spanned<Wide>,
+) -> Value {
+    let width = defined.span().len() as usize;
+    match choice.is_f64().then(|| choice.to_string()) {
+        Some(text) if text.len() < width && !text.contains('e') => {
+            (text.clone() + &"0".repeat(width - text.len())).into()
+        }
+        _ => choice,
+    }
+}
 
 macro_rules! scalars {
     ($($method:ident($from:ty) as $to:ty),+) => {$(
@@ -92,7 +118,11 @@ impl<'de> Visitor<'de> for WideVisitor {
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut access: A) -> Result<Value, A::Error> {
         let mut items = Vec::new();
-        while let Some(Wide(item)) = access.next_element()? {
+        let mut next = || match self.is_enum {
+            true => Ok(access.next_element()?.map(with_trailing_zeros)),
+            false => Ok(access.next_element()?.map(|Wide(item)| item)),
+        };
+        while let Some(item) = next()? {
             items.push(item);
         }
         Ok(items.into())
@@ -100,7 +130,11 @@ impl<'de> Visitor<'de> for WideVisitor {
 
     fn visit_map<A: MapAccess<'de>>(self, mut access: A) -> Result<Value, A::Error> {
         let mut members = Map::new();
-        while let Some((key, Wide(member))) = access.next_entry()? {
+        while let Some(key) = access.next_key::<Option<String>>()? {
+            let key = key.unwrap_or_else(|| "null".to_owned());
+            let member = access.next_value_seed(Self {
+                is_enum: key == "enum",
+            })?;
             members.insert(key, member);
         }
         Ok(members.into())

@@ -23,6 +23,10 @@ impl Budget {
         Self { whole, left: whole }
     }
 
+    pub(crate) fn spend_on(&mut self, value: &Value, at: &Node<'_>) -> Result<(), Fault> {
+        self.spend(size(value), at)
+    }
+
     pub(crate) fn spend(&mut self, bytes: usize, at: &Node<'_>) -> Result<(), Fault> {
         self.left = self.left.checked_sub(bytes).ok_or_else(|| {
             at.broken(format!(
@@ -34,7 +38,7 @@ impl Budget {
     }
 }
 
-pub(super) fn size(value: &Value) -> usize {
+fn size(value: &Value) -> usize {
     NODE + match value {
         Value::String(text) => text.len(),
         Value::Array(items) => items.iter().map(size).sum(),

@@ -2,15 +2,20 @@
 
 use serde_json::{Value, json};
 
-use super::budget::{NODE, size};
-use super::dialect::{NOTES, is_kept, modernize};
-use super::{DEPTH, Holds, Schema, Schemas, hidden, holds, into_schema};
+use super::budget::NODE;
+use super::dialect::{self, NOTES, with_null};
+use super::{DEPTH, Holds, Schema, Schemas, View, hidden, holds, into_schema};
 use crate::error::Fault;
 use crate::node::Node;
 
 impl<'d> Schemas<'d> {
     /// Its `$ref`s are given names, and not yet followed.
-    pub(super) fn convert(&mut self, node: &Node<'d>, depth: usize) -> Result<Schema, Fault> {
+    pub(super) fn convert(
+        &mut self,
+        node: &Node<'d>,
+        view: View,
+        depth: usize,
+    ) -> Result<Schema, Fault> {
         if depth > DEPTH {
             return Err(node.broken(format!("schemas nest more than {DEPTH} deep")));
         }
@@ -20,35 +25,59 @@ impl<'d> Schemas<'d> {
             Value::Bool(_) | Value::Null => return Ok(into_schema(node.value.clone())),
             _ => return Err(node.broken("a schema must be an object")),
         };
+        if view == View::Whole
+            && let Some(choice) = self.choice_of_subtypes(node)?
+        {
+            return Ok(with_null(choice, node));
+        }
+        let of_parts = self.view_of_parts(node, view)?;
         let mut schema = Schema::new();
         let target = node.target()?;
         let notes_only = self.is_3_0 && target.is_some();
         if let Some(target) = target {
-            schema.insert("$ref".to_owned(), self.definitions.refer(target, false));
+            schema.insert("$ref".to_owned(), self.refer(target, of_parts)?);
         }
         for (keyword, value) in source {
             self.budget.spend(NODE, node)?;
             if notes_only && !NOTES.contains(&keyword.as_str()) {
                 continue;
             }
-            if is_kept(keyword, value) {
-                self.budget.spend(size(value), node)?;
-                schema.insert(keyword.clone(), value.clone());
-            } else if let Some(holds) = holds(keyword).filter(|_| !value.is_null()) {
-                schema.extend(self.subschemas(node, keyword, holds, depth + 1)?);
+            if let Some(holds) = holds(keyword).filter(|_| !value.is_null()) {
+                let view = if keyword == "allOf" {
+                    of_parts
+                } else {
+                    View::Whole
+                };
+                schema.extend(self.subschemas(node, keyword, holds, view, depth + 1)?);
+                continue;
+            }
+            let value = match keyword.as_str() {
+                "enum" | "required" => node.child(keyword, value).followed()?.value,
+                "description" => node
+                    .child(keyword, value)
+                    .followed()
+                    .map_or(value, |it| it.value),
+                _ => value,
+            };
+            if dialect::copy(keyword, value, &mut schema) {
+                self.budget.spend_on(value, node)?;
             }
         }
         // Whole objects as examples are long, and often out of date.
         if let Some(example) = source.get("example").filter(|it| it.is_string()) {
-            self.budget.spend(size(example), node)?;
+            self.budget.spend_on(example, node)?;
             schema.entry("examples").or_insert_with(|| json!([example]));
         }
         self.cut_loop_through_parent(&mut schema, node)?;
+        self.tag_branches(&mut schema, node)?;
         let fields = ["properties", "required", "allOf"];
         if fields.iter().any(|keyword| schema.contains_key(*keyword)) {
             hidden::remove(&mut schema, &self.hidden_names(node)?);
         }
-        Ok(modernize(schema, node.value))
+        self.check_patterns(&mut schema, node);
+        dialect::respell(&mut schema, node);
+        self.mend_slips(&mut schema, node)?;
+        Ok(with_null(schema, node))
     }
 
     fn subschemas(
@@ -56,6 +85,7 @@ impl<'d> Schemas<'d> {
         node: &Node<'d>,
         keyword: &str,
         holds: Holds,
+        view: View,
         depth: usize,
     ) -> Result<Option<(String, Value)>, Fault> {
         let value = &node.value[keyword];
@@ -63,20 +93,22 @@ impl<'d> Schemas<'d> {
         let is_tuple = keyword == "items" && value.is_array();
         let converted = match if is_tuple { Holds::List } else { holds } {
             Holds::One if value.is_boolean() => value.clone(),
-            Holds::One => self.convert(&node.child(keyword, value), depth)?.into(),
+            Holds::One => self
+                .convert(&node.child(keyword, value), view, depth)?
+                .into(),
             Holds::List => {
                 let items = node.list(keyword)?;
                 if items.is_empty() {
                     return Ok(None);
                 }
-                let each = items.iter().map(|item| self.convert(item, depth));
+                let each = items.iter().map(|item| self.convert(item, view, depth));
                 json!(each.collect::<Result<Vec<_>, _>>()?)
             }
             Holds::Named => {
                 let mut named = Schema::new();
                 for (name, child) in node.members(keyword)? {
                     self.budget.spend(name.len(), node)?;
-                    named.insert(name.to_owned(), self.convert(&child, depth)?.into());
+                    named.insert(name.to_owned(), self.convert(&child, view, depth)?.into());
                 }
                 named.into()
             }
@@ -103,7 +135,7 @@ impl<'d> Schemas<'d> {
             self.budget.spend(branches.len(), child)?;
             let mut targets = branches.iter().filter_map(|it| it.target().ok()?);
             if targets.any(|target| target.place == child.place) {
-                *converted = json!({"$ref": self.definitions.refer(parent, true)});
+                *converted = json!({"$ref": self.definitions.refer(parent, View::WithoutChoice)});
             }
         }
         Ok(())

@@ -19,10 +19,21 @@ const WIDTH: usize = 10_000;
 /// How many definitions one tool may use.
 const MOST: usize = 1_000;
 
+/// What a reference to a schema means.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum View {
+    /// The schema, or any of its subtypes.
+    Whole,
+    /// The schema alone, as a subtype extends it.
+    Own,
+    /// The same, less the `oneOf` in which it lists its subtypes.
+    WithoutChoice,
+}
+
 #[derive(Default)]
 pub(super) struct Definitions<'d> {
-    /// By the place, and whether the choice among its children is left out.
-    names: HashMap<(String, bool), String>,
+    /// By the place and the view.
+    names: HashMap<(String, View), String>,
     /// How often each stem has been used for a name.
     stems: HashMap<String, usize>,
     by_name: HashMap<String, Definition<'d>>,
@@ -30,7 +41,8 @@ pub(super) struct Definitions<'d> {
 
 struct Definition<'d> {
     node: Node<'d>,
-    without_choice: bool,
+    view: View,
+    is_reconciled: bool,
     converted: Option<Converted>,
     width: Option<usize>,
 }
@@ -43,8 +55,8 @@ struct Converted {
 
 impl<'d> Definitions<'d> {
     /// The value of a `$ref` to `node`.
-    pub(super) fn refer(&mut self, node: Node<'d>, without_choice: bool) -> Value {
-        let key = (node.place.clone(), without_choice);
+    pub(super) fn refer(&mut self, node: Node<'d>, view: View) -> Value {
+        let key = (node.place.clone(), view);
         let name = self.names.entry(key).or_insert_with(|| {
             let stem = words(node.place.rsplit('/').next().unwrap_or_default());
             let uses = self.stems.entry(stem.clone()).or_default();
@@ -56,7 +68,8 @@ impl<'d> Definitions<'d> {
             };
             let definition = Definition {
                 node,
-                without_choice,
+                view,
+                is_reconciled: false,
                 converted: None,
                 width: None,
             };
@@ -64,6 +77,17 @@ impl<'d> Definitions<'d> {
             name
         });
         format!("{PREFIX}{name}").into()
+    }
+
+    fn set(&mut self, name: &str, schema: Schema, is_reconciled: bool) {
+        if let Some(definition) = self.by_name.get_mut(name) {
+            definition.is_reconciled = is_reconciled;
+            definition.converted = Some(Converted {
+                size: size_of_members(&schema),
+                uses: uses(&schema),
+                schema,
+            });
+        }
     }
 
     fn converted(&self, name: &str) -> Option<&Converted> {
@@ -74,8 +98,18 @@ impl<'d> Definitions<'d> {
 impl<'d> Schemas<'d> {
     /// Converts all that `schema` leads to, and refuses what would expand without bound.
     pub(super) fn define_all(&mut self, schema: &Schema, at: &Node<'d>) -> Result<(), Fault> {
-        for name in self.reachable([schema], at)? {
-            self.width_of_definition(&name, 0)?;
+        let names = self.reachable([schema], at)?;
+        for name in &names {
+            self.width_of_definition(name, 0)?;
+        }
+        for name in names.iter().rev() {
+            let definition = &self.definitions.by_name[name];
+            if !definition.is_reconciled {
+                let node = definition.node.clone();
+                let mut schema = self.copy_of(name, &node)?;
+                self.reconcile(&mut schema, &node)?;
+                self.definitions.set(name, schema, true);
+            }
         }
         self.width(schema, at, 0).map(drop)
     }
@@ -141,18 +175,12 @@ impl<'d> Schemas<'d> {
         if definition.converted.is_some() {
             return Ok(());
         }
-        let (node, without_choice) = (definition.node.clone(), definition.without_choice);
-        let mut schema = self.convert(&node, 0)?;
-        if without_choice {
+        let (node, view) = (definition.node.clone(), definition.view);
+        let mut schema = self.convert(&node, view, 0)?;
+        if view == View::WithoutChoice {
             schema.remove("anyOf");
         }
-        let converted = Converted {
-            size: size_of_members(&schema),
-            uses: uses(&schema),
-            schema,
-        };
-        let entry = self.definitions.by_name.entry(name.to_owned());
-        entry.and_modify(|definition| definition.converted = Some(converted));
+        self.definitions.set(name, schema, false);
         Ok(())
     }
 

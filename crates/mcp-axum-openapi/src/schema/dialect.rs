@@ -2,26 +2,85 @@
 
 use std::collections::HashSet;
 
-use serde_json::{Value, json};
+use serde_json::{Number, Value, json};
 
-use super::Schema;
+use super::{Schema, describe};
+use crate::node::{Node, as_flag};
 
 /// Keywords that say something of a value, and refuse none.
 pub(super) const NOTES: [&str; 5] = ["title", "description", "default", "deprecated", "examples"];
 
-/// Whether a keyword that holds no schema is copied. One that is unknown, or whose value is of
+const BOUNDS: [&str; 5] = [
+    "minimum",
+    "maximum",
+    "exclusiveMinimum",
+    "exclusiveMaximum",
+    "multipleOf",
+];
+const COUNTS: [&str; 8] = [
+    "minLength",
+    "maxLength",
+    "minItems",
+    "maxItems",
+    "minProperties",
+    "maxProperties",
+    "minContains",
+    "maxContains",
+];
+
+/// Copies a keyword that holds no schema, and says whether it did.
+pub(super) fn copy(keyword: &str, value: &Value, schema: &mut Schema) -> bool {
+    let is_numeric = BOUNDS.contains(&keyword) || COUNTS.contains(&keyword);
+    let unquoted = match value {
+        Value::String(text) if is_numeric => match number(text) {
+            None if as_flag(value).is_none() && !is_infinite(text) => {
+                // Such as a date. `respell` tells it in the description.
+                schema.insert(keyword.to_owned(), value.clone());
+                return true;
+            }
+            found => found,
+        },
+        Value::String(_) if matches!(keyword, "uniqueItems" | "deprecated") => {
+            as_flag(value).map(Value::from)
+        }
+        _ => None,
+    };
+    let value = unquoted.as_ref().unwrap_or(value);
+    let is_copied = is_kept(keyword, value);
+    if is_copied {
+        schema.insert(keyword.to_owned(), value.clone());
+    }
+    is_copied
+}
+
+/// A number that was written as text.
+pub(super) fn number(text: &str) -> Option<Value> {
+    let text = text.trim();
+    let whole = text.parse().ok().and_then(Number::from_i128);
+    whole
+        .or_else(|| Number::from_f64(text.parse().ok()?))
+        .map(Value::Number)
+}
+
+fn is_infinite(text: &str) -> bool {
+    let word = text
+        .trim_start_matches(['+', '-', '.'])
+        .to_ascii_lowercase();
+    matches!(&*word, "" | "inf" | "infinity" | "nan")
+}
+
+/// Whether a keyword is copied. One that is unknown, or whose value is of
 /// the wrong kind (such as `required: true`), tells a model nothing and makes clients refuse.
-pub(super) fn is_kept(keyword: &str, value: &Value) -> bool {
+fn is_kept(keyword: &str, value: &Value) -> bool {
     match keyword {
         "const" | "default" => true,
         "type" => value.is_string() || value.is_array(),
         "title" | "description" | "format" | "pattern" => value.is_string(),
         "contentEncoding" | "contentMediaType" => value.is_string(),
         "enum" | "examples" | "required" => value.as_array().is_some_and(|list| !list.is_empty()),
-        "minimum" | "maximum" | "exclusiveMinimum" | "exclusiveMaximum" => value.is_number(),
         "multipleOf" => value.as_f64().is_some_and(|step| step > 0.0),
-        "minLength" | "maxLength" | "minItems" | "maxItems" => is_count(value),
-        "minProperties" | "maxProperties" | "minContains" | "maxContains" => is_count(value),
+        _ if BOUNDS.contains(&keyword) => value.is_number(),
+        _ if COUNTS.contains(&keyword) => is_count(value),
         "uniqueItems" | "deprecated" => *value == true,
         "dependentRequired" => value.is_object(),
         _ => false,
@@ -32,13 +91,19 @@ fn is_count(value: &Value) -> bool {
     value.as_f64().is_some_and(|count| count >= 0.0)
 }
 
-/// Finishes `schema`, which holds what was copied and converted from `source`.
-pub(super) fn modernize(mut schema: Schema, source: &Value) -> Schema {
+/// Gives the keywords that were copied from `source` their forms of today.
+pub(super) fn respell(schema: &mut Schema, source: &Node<'_>) {
+    for keyword in BOUNDS.iter().chain(&COUNTS) {
+        if let Some(Value::String(text)) = schema.get(*keyword).cloned() {
+            schema.remove(*keyword);
+            describe(schema, &format!("Its `{keyword}` is {text}."));
+        }
+    }
     for (flag, bound) in [
         ("exclusiveMinimum", "minimum"),
         ("exclusiveMaximum", "maximum"),
     ] {
-        if source[flag] == true
+        if source.is(flag)
             && let Some(limit) = schema.remove(bound)
         {
             schema.insert(flag.to_owned(), limit);
@@ -48,7 +113,7 @@ pub(super) fn modernize(mut schema: Schema, source: &Value) -> Schema {
         let mut seen = HashSet::new();
         names.retain(|name| name.as_str().is_some_and(|it| seen.insert(it.to_owned())));
     }
-    if source["type"] == "file" {
+    if source.value["type"] == "file" {
         schema.insert("type".to_owned(), "string".into());
         schema.insert("format".to_owned(), "binary".into());
     }
@@ -58,11 +123,7 @@ pub(super) fn modernize(mut schema: Schema, source: &Value) -> Schema {
             *name = "null".into();
         }
     }
-    loosen_one_of(&mut schema);
-    if source["nullable"] == true {
-        schema = or_null(schema);
-    }
-    schema
+    loosen_one_of(schema);
 }
 
 /// The branches of a real `oneOf` often overlap, since a discriminator or their order tells them
@@ -85,7 +146,11 @@ pub(super) fn also(schema: &mut Schema, member: Value) {
     }
 }
 
-fn or_null(mut schema: Schema) -> Schema {
+/// Adds the `null` of 3.0's `nullable`.
+pub(super) fn with_null(mut schema: Schema, source: &Node<'_>) -> Schema {
+    if !source.is("nullable") {
+        return schema;
+    }
     let nothing = json!({"type": "null"});
     if ["$ref", "allOf", "not", "const"]
         .iter()
@@ -111,4 +176,21 @@ fn or_null(mut schema: Schema) -> Schema {
         }
     }
     schema
+}
+
+/// Takes away the choice of `null`, unless it is the only one.
+pub(crate) fn remove_null(schema: &mut Schema) {
+    let is_null = |it: &Value| it.is_null() || it["type"] == "null";
+    for keyword in ["anyOf", "enum"] {
+        if let Some(Value::Array(choices)) = schema.get_mut(keyword)
+            && !choices.iter().all(is_null)
+        {
+            choices.retain(|it| !is_null(it));
+        }
+    }
+    if let Some(Value::Array(types)) = schema.get("type")
+        && let [only] = types.iter().filter(|it| *it != "null").collect::<Vec<_>>()[..]
+    {
+        schema.insert("type".to_owned(), only.clone());
+    }
 }

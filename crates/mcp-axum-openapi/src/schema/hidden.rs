@@ -5,17 +5,22 @@ use std::collections::HashSet;
 use serde_json::Value;
 
 use super::budget::NODE;
-use super::{Schema, Schemas};
+use super::{Direction, Schema, Schemas};
 use crate::error::Fault;
 use crate::node::Node;
 
 impl<'d> Schemas<'d> {
     /// One member of an `allOf` may hide a property that another requires.
     pub(super) fn hidden_names(&mut self, node: &Node<'d>) -> Result<HashSet<&'d str>, Fault> {
-        let mut names = HashSet::new();
+        let hiding = match self.direction {
+            Direction::Request => "readOnly",
+            Direction::Response => "writeOnly",
+        };
+        let (mut names, tag) = (HashSet::new(), self.discriminator(node)?.map(|it| it.tag));
         for part in self.parts(node)? {
             for (name, property) in part.members("properties")? {
-                if self.parts(&property)?.iter().any(|it| it.is(self.hiding)) {
+                // A subtype cannot be told without its tag.
+                if Some(name) != tag && self.parts(&property)?.iter().any(|it| it.is(hiding)) {
                     names.insert(name);
                 }
             }
@@ -24,7 +29,7 @@ impl<'d> Schemas<'d> {
     }
 
     /// The schema, and all that its `$ref`s and `allOf`s add to it.
-    fn parts(&mut self, node: &Node<'d>) -> Result<Vec<Node<'d>>, Fault> {
+    pub(crate) fn parts(&mut self, node: &Node<'d>) -> Result<Vec<Node<'d>>, Fault> {
         let (mut found, mut waiting) = (Vec::new(), vec![node.clone()]);
         let mut seen = HashSet::new();
         while let Some(part) = waiting.pop() {

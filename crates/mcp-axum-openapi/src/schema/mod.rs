@@ -7,13 +7,23 @@ mod budget;
 mod convert;
 mod definitions;
 mod dialect;
+mod discriminator;
 mod hidden;
 mod merge;
+mod patterns;
+mod slips;
+mod subtypes;
+mod variants;
+
+use std::collections::HashMap;
 
 use serde_json::{Map, Value};
 
 pub(crate) use self::budget::Budget;
-use self::definitions::Definitions;
+use self::definitions::{Definitions, View};
+pub(crate) use self::dialect::remove_null;
+pub(crate) use self::slips::retyped;
+use self::subtypes::Subtypes;
 use crate::error::Fault;
 use crate::node::Node;
 
@@ -22,7 +32,7 @@ pub(crate) type Schema = Map<String, Value>;
 /// How deep schemas may nest, and how long a chain of `allOf`, `anyOf` and `$ref` may be.
 const DEPTH: usize = 64;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Direction {
     Request,
     Response,
@@ -32,9 +42,12 @@ pub(crate) enum Direction {
 pub(crate) struct Schemas<'d> {
     /// In 3.0, constraints beside a `$ref` do not count.
     is_3_0: bool,
-    /// The flag of a property that does not travel in this direction.
-    hiding: &'static str,
+
+    direction: Direction,
     definitions: Definitions<'d>,
+    subtypes: Subtypes<'d>,
+    /// Whether each pattern compiles.
+    patterns: HashMap<String, bool>,
     pub(crate) budget: Budget,
 }
 
@@ -43,10 +56,9 @@ impl<'d> Schemas<'d> {
         let version = root.value["openapi"].to_string();
         Self {
             is_3_0: version.trim_matches('"').starts_with("3.0"),
-            hiding: match direction {
-                Direction::Request => "readOnly",
-                Direction::Response => "writeOnly",
-            },
+            direction,
+            subtypes: Subtypes::of(root),
+            patterns: HashMap::new(),
             definitions: Definitions::default(),
             budget,
         }
@@ -58,18 +70,20 @@ impl<'d> Schemas<'d> {
         self.flatten(schema, node)
     }
 
-    /// The same, less a `null` that stands for "no body".
+    /// The same, less a `null` that stands for "no body", and with the fields of its subtypes as its own.
     pub(crate) fn present(&mut self, node: &Node<'d>) -> Result<Schema, Fault> {
         let schema = self.checked(node)?;
         let mut schema = self.without_null(schema, node)?;
+        self.pool_subtypes(&mut schema, node)?;
         hidden::remove(&mut schema, &self.hidden_names(node)?);
         declare_required(&mut schema);
         Ok(schema)
     }
 
     fn checked(&mut self, node: &Node<'d>) -> Result<Schema, Fault> {
-        let schema = self.convert(node, 0)?;
+        let mut schema = self.convert(node, View::Whole, 0)?;
         self.define_all(&schema, node)?;
+        self.reconcile(&mut schema, node)?;
         Ok(schema)
     }
 }
@@ -138,20 +152,24 @@ fn children(schema: &Schema) -> impl Iterator<Item = (&str, &Schema)> {
     })
 }
 
-/// Takes out every `pattern`, and says whether there was one.
-pub(crate) fn remove_patterns(schema: &mut Schema) -> bool {
-    let mut found = schema.remove("pattern").is_some();
-    for (keyword, value) in schema {
-        let inside: Vec<_> = match (holds(keyword), value) {
+fn children_mut(schema: &mut Schema) -> impl Iterator<Item = &mut Schema> {
+    let inside = schema
+        .iter_mut()
+        .flat_map(|(keyword, value)| match (holds(keyword), value) {
             (Some(Holds::One), one) => vec![one],
             (Some(Holds::List), Value::Array(list)) => list.iter_mut().collect(),
             (Some(Holds::Named), Value::Object(named)) => named.values_mut().collect(),
-            (_, Value::Object(named)) if keyword == "$defs" => named.values_mut().collect(),
-            _ => continue,
-        };
-        for child in inside.into_iter().filter_map(Value::as_object_mut) {
-            found |= remove_patterns(child);
-        }
-    }
-    found
+            _ => Vec::new(),
+        });
+    inside.filter_map(Value::as_object_mut)
+}
+
+/// Adds a line to the schema's description.
+fn describe(schema: &mut Schema, line: &str) {
+    let own = schema
+        .get("description")
+        .and_then(Value::as_str)
+        .unwrap_or_default();
+    let text = format!("{}\n{line}", own.trim_end());
+    schema.insert("description".to_owned(), text.trim_start().into());
 }

@@ -29,7 +29,7 @@ async fn references_that_double_in_fields_stay_references() {
         40,
         |next| json!({"properties": {"a": next, "b": next}}),
     ));
-    assert_eq!(keys(&api.schema().await["$defs"]).len(), 40);
+    assert_eq!(keys(&api.schema().await["$defs"]).len(), 39);
     let nested = json!({"a": {"b": {"a": {}}}});
     assert_eq!(api.sent_json(nested.clone()).await, nested);
 }

@@ -86,8 +86,8 @@ fn text_that_is_no_document_is_refused_with_its_place() {
         ("openapi: 3.1.0\npaths: {}\npaths: {}\n", "at line 3"),
         ("swagger: '2.0'", "convert it to OpenAPI 3"),
         ("openapi: 4.0.0", "the version is \"4.0.0\""),
-        ("", "the version is missing"),
-        ("[1]", "the version is missing"),
+        ("", "the document is empty"),
+        ("[1]", "give its text"),
         ("api/openapi.yaml", "give the file's text"),
     ] {
         assert_has(&refusal(text), part);
@@ -178,4 +178,22 @@ fn each_operation_that_cannot_be_a_tool_has_its_reason() {
         assert_eq!(skipped.len(), 1);
         assert_has(&skipped[0].reason, reason);
     }
+}
+
+#[test]
+fn a_split_document_that_gives_no_tool_says_to_bundle_it() {
+    let elsewhere = json!({"$ref": "other.yaml"});
+    for document in [
+        document(elsewhere.clone(), json!({})),
+        document(json!({"/a": elsewhere}), json!({})),
+        document(json!({"/a": {"get": elsewhere}}), json!({})),
+        taking(json!({"properties": elsewhere}), json!({})),
+    ] {
+        assert_has(&refusal(document), "bundle the document");
+    }
+    let by_tag = routes(document(json!({"/a": elsewhere}), json!({}))).tag("pets");
+    assert_has(
+        &by_tag.build().unwrap_err().to_string(),
+        "bundle the document",
+    );
 }

@@ -4,7 +4,7 @@ use axum::routing::post;
 use mcp_axum_openapi::Routes;
 use serde_json::{Value, json};
 
-use crate::support::{Api, assert_has, document, posting, reference, routes};
+use crate::support::{Api, assert_has, body, document, posting, reference, routes};
 
 fn with(path: &str, parameters: Value) -> Value {
     posting(path, json!({"parameters": parameters}), json!({}))
@@ -260,4 +260,69 @@ async fn no_value_leads_to_an_operation_that_was_not_chosen() {
     let api = Api::serving(routes(document).operation("it"));
     assert_eq!(api.sent(json!({"id": "7"})).await["uri"], "/api/tickets/7");
     assert_has(&api.refused(json!({"id": "purge"})).await, "another route");
+}
+
+#[tokio::test]
+async fn a_required_value_with_a_default_is_optional_and_sent() {
+    let needed = |place, name, schema| json!({"name": name, "in": place, "required": true, "schema": schema});
+    let parameters = json!([
+        needed("path", "user", json!({"default": "me"})),
+        needed("query", "v", reference("Version")),
+        needed("Header", "X-Mode", json!({"default": "fast"})),
+        needed("query", "blank", json!({"default": ""})),
+        {"name": "page", "in": "query", "schema": {"default": 1}},
+    ]);
+    let fields =
+        json!({"required": ["n"], "properties": {"n": {"type": "integer", "default": "3"}}});
+    let mut operation = body("application/json", fields);
+    operation["parameters"] = parameters;
+    let mut document = posting("/{user}", operation, json!({"Version": {"default": 2}}));
+    let api = Api::of(&document);
+    assert_eq!(api.schema().await["required"], json!(["blank"]));
+    let sent = api.sent(json!({"blank": "a"})).await;
+    assert_eq!(
+        [&sent["uri"], &sent["headers"]["x-mode"], &sent["body"]],
+        ["/me?v=2&blank=a", "fast", r#"{"n":3}"#]
+    );
+    assert_eq!(
+        api.sent(json!({"blank": "a", "user": "b", "v": 0})).await["uri"],
+        "/b?v=0&blank=a"
+    );
+
+    let item = &mut document["paths"]["/{user}"];
+    item["put"] = item["post"].take();
+    assert_eq!(
+        Api::of(document).schema().await["required"],
+        json!(["n", "blank"])
+    );
+}
+
+#[tokio::test]
+async fn examples_are_shown_as_arguments() {
+    let named = json!({"a": {"value": 1}, "b": {"$ref": "#/components/examples/B"}, "c": {"$ref": "c.yaml"}});
+    let list = json!({"type": "array", "items": {"type": "integer"}});
+    for (mut parameter, examples) in [
+        (
+            json!({"example": 5, "schema": {"type": "string"}}),
+            json!(["5"]),
+        ),
+        (json!({"examples": named}), json!([1, 2])),
+        (json!({"example": "1,2", "schema": list}), json!([[1, 2]])),
+        (
+            json!({"schema": {"type": "integer", "example": 5}}),
+            json!([5]),
+        ),
+        (
+            json!({"content": {"application/json": {"example": {"a": 1}}}}),
+            json!([{"a": 1}]),
+        ),
+    ] {
+        (parameter["name"], parameter["in"]) = ("q".into(), "query".into());
+        let mut document = with("/it", json!([parameter]));
+        document["components"]["examples"]["B"]["dataValue"] = 2.into();
+        assert_eq!(
+            Api::of(document).schema().await["properties"]["q"]["examples"],
+            examples
+        );
+    }
 }

@@ -1,14 +1,6 @@
 use serde_json::{Value, json};
 
-use crate::support::{Api, assert_has, keys, reference, taking};
-
-/// An operation whose body has the one field `v`.
-fn field(schema: Value, schemas: Value) -> Api {
-    Api::of(taking(
-        json!({"type": "object", "properties": {"v": schema}}),
-        schemas,
-    ))
-}
+use crate::support::{Api, assert_has, field, keys, reference, taking};
 
 #[tokio::test]
 async fn a_null_for_a_nullable_field_is_sent_on() {

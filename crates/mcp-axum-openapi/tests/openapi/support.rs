@@ -42,6 +42,18 @@ pub(crate) fn taking(schema: Value, schemas: Value) -> Value {
     posting("/it", body("application/json", schema), schemas)
 }
 
+/// A document whose body has the one field `v`.
+pub(crate) fn taking_field(schema: Value, schemas: Value) -> Value {
+    taking(
+        json!({"type": "object", "properties": {"v": schema}}),
+        schemas,
+    )
+}
+
+pub(crate) fn field(schema: Value, schemas: Value) -> Api {
+    Api::of(taking_field(schema, schemas))
+}
+
 pub(crate) fn reference(name: &str) -> Value {
     json!({"$ref": format!("#/components/schemas/{name}")})
 }
