@@ -19,7 +19,7 @@ pub(super) fn log(entries: &Entries, settings: &Settings) {
     tracing::info!(size.tools, size.tokens, "the tool list takes {size}");
     for limit in &size.passed_limits {
         tracing::warn!(
-            client = limit.client,
+            %size,
             "the tool list passes a limit: {limit}"
         );
     }

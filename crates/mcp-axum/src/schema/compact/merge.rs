@@ -14,9 +14,17 @@ const LINKED: [&[&str]; 4] = [
 
 /// Moves the schemas that `keyword` lists into `node`, as far as they fit.
 pub(super) fn absorb_all(node: &mut Node, keyword: &str) {
-    let Some(Value::Array(parts)) = node.remove(keyword) else {
+    let Some(Value::Array(mut parts)) = node.remove(keyword) else {
         return;
     };
+    if keyword == "allOf" {
+        let plain = parts
+            .iter_mut()
+            .filter_map(Value::as_object_mut)
+            .filter(|it| !looks_around(it));
+        let inner: Vec<_> = plain.filter_map(|part| part.remove("allOf")).collect();
+        parts.extend(inner.iter().filter_map(Value::as_array).flatten().cloned());
+    }
     let (mut left, is_alone) = (Vec::new(), parts.len() == 1);
     let is_loose =
         |part: &Node| !part.contains_key(keyword) && (is_alone || !part.contains_key("$ref"));
@@ -46,11 +54,12 @@ pub(super) fn fit(node: &Node, part: &Node) -> bool {
     let hides = |one: &Node, other: &Node| {
         one.contains_key("$ref") && other.keys().any(|keyword| !is_note(keyword))
     };
-    let looks_around = node
-        .keys()
-        .chain(part.keys())
-        .any(|it| it.starts_with("unevaluated"));
-    !(LINKED.iter().any(is_tangled) || hides(node, part) || hides(part, node) || looks_around)
+
+    !(LINKED.iter().any(is_tangled)
+        || hides(node, part)
+        || hides(part, node)
+        || looks_around(node)
+        || looks_around(part))
         && part.iter().all(
             |(keyword, new)| match (keyword.as_str(), node.get(keyword), new) {
                 (_, None, _) | ("description" | "title" | "required" | "examples", ..) => true,
@@ -65,6 +74,11 @@ pub(super) fn fit(node: &Node, part: &Node) -> bool {
                 (_, Some(old), new) => old == new,
             },
         )
+}
+
+/// Whether a keyword of it depends on what its parts have checked.
+fn looks_around(node: &Node) -> bool {
+    node.keys().any(|it| it.starts_with("unevaluated"))
 }
 
 fn is_note(keyword: &str) -> bool {
