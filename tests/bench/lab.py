@@ -45,6 +45,8 @@ class Server:
     def __init__(self, process: Process, port: int) -> None:
         self.process = process
         self.port = port
+        #: Set for a server that takes an `X-Api-Key` in place of a token.
+        self.api_key = ""
 
     def cpu_seconds(self) -> float:
         """User and kernel time of all threads."""
@@ -90,7 +92,8 @@ class Lab:
         if self._testbed and name == "testbed":
             return self._testbed.resolve()
         if name not in self._built and not (self._testbed and path.exists()):
-            manifest = ROOT / ("Cargo.toml" if name == "testbed" else "tests/bench/Cargo.toml")
+            folder = {"testbed": ".", "drivers": "tests/drivers"}.get(name, "tests/bench")
+            manifest = ROOT / folder / "Cargo.toml"
             build = ["cargo", "build", "--locked", "--release", f"--manifest-path={manifest}"]
             subprocess.run(["taskset", "-c", ",".join(CORES), *build, "-p", name], check=True)
             self._built.add(name)
@@ -105,10 +108,19 @@ class Lab:
         return postgres.start().create_database()
 
     def ours(self, *, counted: bool = False, **settings: object) -> Server:
+        settings |= {"issuer": self.issuer.url, "resource": RESOURCE}
+        return self._configured("testbed", counted, settings)
+
+    def drivers(self, **settings: object) -> Server:
+        server = self._configured("drivers", False, settings)
+        server.api_key = "bench"
+        return server
+
+    def _configured(self, program: str, counted: bool, settings: Mapping[str, object]) -> Server:
         port = free_port()
-        settings |= {"addr": f"127.0.0.1:{port}", "issuer": self.issuer.url, "resource": RESOURCE}
+        settings = {**settings, "addr": f"127.0.0.1:{port}"}
         env = {f"TESTBED_{name.upper()}": str(value) for name, value in settings.items()}
-        return self._start([self.binary("testbed")], port, counted, env)
+        return self._start([self.binary(program)], port, counted, env)
 
     def peer(self, name: str, fillers: int, *, counted: bool = False) -> Server:
         port = free_port()
@@ -129,6 +141,9 @@ class Lab:
         return Server(self.servers.process(pinned, env=env, ready=lambda: is_listening(port)), port)
 
     def request(self, server: Server, method: str, params: Mapping[str, object]) -> Request:
+        if server.api_key:
+            key = {"X-Api-Key": server.api_key}
+            return Request(server.port, "/mcp", "", method, dict(params), headers=key)
         return Request(server.port, "/mcp", self.token, method, dict(params))
 
     def saturate(self, request: Request, reply_size: int) -> int:

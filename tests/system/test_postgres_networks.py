@@ -3,8 +3,9 @@
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
 
+import httpx
 import pytest
 
 from harness.client import Client
@@ -92,9 +93,33 @@ def test_behind_pgbouncer_a_direct_listener_hears_every_update(servers, pooled, 
     assert "ERROR" not in b.log()
 
 
-def test_a_listener_that_goes_through_pgbouncer_says_that_it_is_deaf(servers, pooled):
-    testbed = servers.testbed(store=pooled, state_key=KEY)
-    with listen(testbed, [f"test://notes/{unique()}"]) as stream:
-        stream.next_message()
-    assert any("ERROR" in line and "listen_on" in line for line in testbed.log().splitlines())
-    assert balance_in(Client(testbed.url).call("deposit", deposit()).result) == 5
+def test_behind_pgbouncer_the_bus_polls_and_hears_an_instance_that_listens(
+    servers, pooled, database
+):
+    direct, polling = (servers.testbed(store=url, state_key=KEY) for url in (database, pooled))
+    for sender, hearer in (direct, polling), (polling, direct):
+        uri = f"test://notes/{unique()}"
+        with listen(hearer, [uri]) as stream:
+            stream.next_message()
+            Client(sender.url).call("touch", {"uri": uri})
+            assert stream.next_message()["params"]["uri"] == uri
+    assert "ERROR" not in polling.log()
+
+
+def test_behind_pgbouncer_one_callers_long_transactions_leave_room(servers, postgres, database):
+    pooled = servers.start(PgBouncer(servers.folder(), postgres, pool_size=20)).url(database)
+    urls = [servers.testbed(store=pooled, state_key=KEY, api_keys=True).url for _ in range(3)]
+    holding = "SELECT count(*) FROM pg_stat_activity WHERE state = 'idle in transaction'"
+
+    def hold(url):
+        with suppress(httpx.TransportError):
+            Client(url, headers={"X-Api-Key": "hog"}).call("deposit", deposit(delay_ms=30_000))
+
+    with ThreadPoolExecutor(48) as pool:
+        pool.map(hold, urls * 16)
+        wait_until(lambda: int(postgres.sql(database, holding)) >= 9, "the long transactions")
+        quiet = [Client(url, headers={"X-Api-Key": "quiet"}) for url in urls * 6]
+        try:
+            assert [balance_in(it.call("deposit", deposit()).result) for it in quiet] == [5] * 18
+        finally:
+            servers.close()

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use axum::extract::FromRequestParts;
 use http::request::Parts;
 use mcp_axum::host::{CommitStep, Host, UnitOfWork};
-use mcp_axum::store::journal::Entry;
+use mcp_axum::store::journal::{AppTransaction, Entry};
 use mcp_axum::store::record::{now_ms, random};
 use mcp_axum::store::{StoreFuture, Transaction};
 use mcp_axum::{Error, Mcp, Principal};
@@ -22,7 +22,7 @@ const LONGEST_ID: usize = 255;
 /// Emits events. As an extractor, its events are about the caller and join the request's
 /// transaction. Where there is no caller, say whom they are [`about`](Self::about).
 ///
-/// A REST route gets it from the idempotency layer, or from `.layer(Extension(mcp.clone()))`.
+/// A REST route gets it from a `TxLayer` or the idempotency layer, or from `.layer(Extension(mcp.clone()))`.
 #[derive(Clone)]
 pub struct Emitter {
     work: UnitOfWork,
@@ -116,16 +116,22 @@ impl Emitter {
         Ok(())
     }
 
-    /// Emits in a transaction that the app has begun on the store's database, as in
-    /// `emit_in(&mut *transaction, &event)`. The event commits or rolls back with it.
-    #[cfg(feature = "sqlx")]
+    /// Emits in a transaction that the app has begun on the store's database, with the store's
+    /// driver. The event commits or rolls back with it.
+    ///
+    /// | Driver | `transaction` |
+    /// |---|---|
+    /// | sqlx | `&mut *transaction` |
+    /// | SeaORM | `&transaction` |
+    /// | diesel-async | `&mut *connection`, inside `transaction` |
+    /// | tokio-postgres | `transaction.client()` |
     pub async fn emit_in<E: Event>(
         &self,
-        transaction: &mut (impl sqlx_core::connection::Connection + 'static),
+        transaction: impl Into<AppTransaction<'_>>,
         event: &E,
     ) -> Result<(), Error> {
         let Emission { name, log, entry } = self.prepare(event)?;
-        log.journal.append_in(transaction, &entry).await?;
+        log.journal.append_in(transaction.into(), &entry).await?;
         telemetry::emitted(name);
         log.expect_commit();
         Ok(())
@@ -184,7 +190,9 @@ struct Emission {
 
 impl CommitStep for Emission {
     fn write<'a>(&'a self, transaction: &'a mut dyn Transaction) -> StoreFuture<'a, ()> {
-        self.log.journal.append_in(transaction, &self.entry)
+        self.log
+            .journal
+            .append_in(AppTransaction::Exclusive(transaction), &self.entry)
     }
 
     fn committed(&self) {
@@ -198,7 +206,7 @@ impl<S: Sync> FromRequestParts<S> for Emitter {
 
     async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Error> {
         let work = UnitOfWork::from_request_parts(parts, state).await?;
-        let about = match parts.extensions.get().cloned() {
+        let about = match Principal::from_request_parts(parts, state).await.ok() {
             Some(who) => About::Principal(who),
             None if work.has_unnamed_user(parts) => About::UnnamedUser,
             None => About::Nobody,

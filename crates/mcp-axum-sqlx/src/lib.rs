@@ -1,32 +1,29 @@
-//! SQLite and PostgreSQL stores for [`mcp_axum`], on your app's own [`sqlx`] pool.
+//! SQLite and PostgreSQL stores for `mcp-axum`, on your app's own sqlx pool.
 //!
-//! | Type | Feature | For |
+//! | Type | For |
+//! |---|---|
+//! | `SqliteStore` | One instance |
+//! | `PgStore` | Any number of instances |
+//! | `Tx` | A handler's writes, committed together with its idempotency record |
+//!
+//! | Your app has | Features, with no default ones | The types are in |
 //! |---|---|---|
-//! | `SqliteStore` | `sqlite` | One instance |
-//! | `PgStore` | `postgres` | Any number of instances |
-//! | `Tx` | either | A handler's writes, committed together with its idempotency record |
+//! | sqlx 0.9 | `postgres` or `sqlite` | The crate's root |
+//! | sqlx 0.8 | `postgres-0-8` or `sqlite-0-8` | The module `v0_8` |
 //!
-//! Both features are on by default. TLS is a feature of `sqlx`, which you choose there.
-#![cfg(any(feature = "sqlite", feature = "postgres"))]
+//! The default is `postgres`. `SqliteStore` is there with either feature, and uses the SQLite that
+//! your own sqlx brings. The runtime and TLS are features of sqlx, which you choose there.
+#![warn(missing_docs)]
+#![allow(
+    clippy::duplicate_mod,
+    reason = "`shared/` is compiled once for each version of sqlx"
+)]
 
-mod connection;
-mod deadline;
-mod dialect;
-mod error;
-mod journal;
-#[cfg(feature = "postgres")]
-mod postgres;
-mod records;
-#[cfg(feature = "sqlite")]
-mod sqlite;
-mod store;
-mod transaction;
-mod tx;
-mod watchdog;
+#[cfg(any(feature = "postgres-0-8", feature = "sqlite-0-8"))]
+pub mod v0_8;
+#[cfg(any(feature = "postgres", feature = "sqlite"))]
+mod v0_9;
 
-pub use error::OpenError;
-#[cfg(feature = "postgres")]
-pub use postgres::{Isolation, PgStore};
-#[cfg(feature = "sqlite")]
-pub use sqlite::SqliteStore;
-pub use tx::Tx;
+pub use mcp_axum_sql::{Isolation, Migration, OpenError};
+#[cfg(any(feature = "postgres", feature = "sqlite"))]
+pub use v0_9::*;

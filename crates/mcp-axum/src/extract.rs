@@ -11,7 +11,7 @@ use serde::de::DeserializeOwned;
 use crate::auth::{Principal, refuse_credentials};
 use crate::call::{Call, Handles, Log, Notifier, Progress, Unit};
 use crate::dispatch::{Server, Serving};
-use crate::endpoint::Mcp;
+use crate::endpoint::{AppRequest, Mcp};
 use crate::error::Error;
 use crate::host::UnitOfWork;
 use crate::input::Input;
@@ -36,21 +36,25 @@ fn server(parts: &Parts) -> Option<&Arc<Server>> {
     serving.or_else(|| parts.extensions.get().map(Mcp::server))
 }
 
-/// The unit of an MCP call, or of a REST request behind an `IdempotencyLayer`.
+/// The unit of an MCP call, or of a REST request behind an `IdempotencyLayer` or a `TxLayer`.
 fn unit(parts: &Parts) -> Option<&Arc<Unit>> {
     call(parts)
         .map(|call| call.unit())
         .or_else(|| parts.extensions.get())
+        .or_else(|| Some(AppRequest::of(parts)?.unit(parts)))
 }
 
+/// A unit that has an endpoint.
 fn unit_or_new(parts: &Parts) -> Option<Arc<Unit>> {
-    unit(parts).cloned().or_else(|| {
-        Some(Unit::new(
+    match unit(parts) {
+        Some(unit) if AppRequest::of(parts).is_some_and(|it| it.is_stand_in(unit)) => None,
+        Some(unit) => Some(unit.clone()),
+        None => Some(Unit::new(
             server(parts)?.runtime.clone(),
             parts.extensions.get(),
             None,
-        ))
-    })
+        )),
+    }
 }
 
 /// Makes a type an extractor that fails closed, and also one that can be taken as an `Option`.
@@ -60,7 +64,7 @@ macro_rules! extractor {
             type Rejection = Error;
 
             async fn from_request_parts($parts: &mut Parts, _: &S) -> Result<Self, Error> {
-                $find.ok_or_else(|| $missing)
+                AppRequest::as_user($parts, |$parts| $find).await?.ok_or_else(|| $missing)
             }
         }
 
@@ -68,7 +72,7 @@ macro_rules! extractor {
             type Rejection = Infallible;
 
             async fn from_request_parts($parts: &mut Parts, _: &S) -> Result<Option<Self>, Self::Rejection> {
-                Ok($find)
+                Ok(AppRequest::as_user($parts, |$parts| $find).await.ok().flatten())
             }
         }
     };
@@ -172,11 +176,14 @@ impl<S: Sync> OptionalFromRequestParts<S> for Handles {
     type Rejection = Error;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Option<Self>, Error> {
-        let (Some(unit), who) = (unit_or_new(parts), parts.extensions.get()) else {
-            return Ok(None);
+        let find = |parts: &mut Parts| {
+            let Some(unit) = unit_or_new(parts) else {
+                return Ok(None);
+            };
+            refuse_unnamed_user(parts, &unit)?;
+            Ok(Some(Self::new(unit, parts.extensions.get())))
         };
-        refuse_unnamed_user(parts, &unit)?;
-        Ok(Some(Self::new(unit, who)))
+        AppRequest::as_user(parts, find).await?
     }
 }
 
@@ -210,14 +217,18 @@ impl<S: Sync, T: Transaction> FromRequestParts<S> for OpenTransaction<T> {
         if let Some(call) = call(parts) {
             call.begin_transaction().await;
         }
-        if let Some(unit) = unit(parts) {
+        let unit = AppRequest::as_user(parts, |parts| unit(parts).cloned()).await?;
+        if let Some(unit) = &unit {
+            if let Some(request) = AppRequest::of(parts) {
+                request.prepare_to_begin(unit).await?;
+            }
             unit.take_transaction().await?;
         }
-        let unit = unit(parts).filter(|unit| unit.is_transactional());
+        let unit = unit.filter(|unit| unit.is_transactional());
         let unit = unit.ok_or_else(|| {
             Error::missing_layer(
                 "a transaction",
-                "add `mcp.idempotency_layer().transactional()` to the route",
+                "add `.layer(TxLayer::new(store))` to the app",
             )
         })?;
         Self::of(unit.lend_transaction()?)

@@ -32,7 +32,7 @@
 //! | Who is calling | [`Principal`], [`auth`], and the `mcp-axum-oauth` crate |
 //! | Progress, logs and cancellation | [`Progress`], [`Log`], [`Cancellation`] |
 //! | Asking the user | [`Input`] |
-//! | Retries that write once | [`Tool::idempotent`], and the `mcp-axum-sqlx` crate |
+//! | Retries that write once | [`Tool::idempotent`], and the crate of your database driver, such as `mcp-axum-sqlx` |
 //! | State between calls | [`Handles`], [`store`] |
 //! | Work that outlives a request | [`task`] |
 //! | Telling subscribers | [`Notifier`], [`Catalogue`] |
@@ -106,7 +106,7 @@ pub mod layer {
     //! Each also works alone, in front of a REST route or another MCP service. Put them on a route or
     //! a service. `Router::layer` would wrap the app's fallback too.
 
-    pub use crate::endpoint::{Idempotency, IdempotencyLayer};
+    pub use crate::endpoint::{Idempotency, IdempotencyLayer, TxLayer, TxService};
     pub use crate::layers::{
         Bearer, BearerFuture, BearerLayer, BodyLimit, BodyLimitLayer, Cancel, CancelFuture,
         CancelLayer, Cancellation, Origin, OriginLayer, ResponseFuture, Version, VersionLayer,

@@ -18,17 +18,18 @@ listen_port = {port}
 unix_socket_dir =
 auth_type = any
 pool_mode = transaction
-default_pool_size = 8
+default_pool_size = {pool_size}
 max_client_conn = 200
 """
 
 
 class PgBouncer(Process):
-    def __init__(self, folder: Path, postgres: Postgres) -> None:
+    def __init__(self, folder: Path, postgres: Postgres, pool_size: int = 8) -> None:
         self.port = free_port()
         self._server_port = postgres.port
         settings = folder / "pgbouncer.ini"
-        settings.write_text(SETTINGS.format(server_port=postgres.port, port=self.port))
+        text = SETTINGS.format(server_port=postgres.port, port=self.port, pool_size=pool_size)
+        settings.write_text(text)
         # It refuses to run as root.
         user = ["--user=nobody"] if os.geteuid() == 0 else []
         command: list[str | Path] = [program("pgbouncer"), *user, settings]

@@ -14,6 +14,7 @@ class Testbed(Process):
     """Keeps its port when started again. The setting `keep_alive_ms` is `TESTBED_KEEP_ALIVE_MS`."""
 
     __test__ = False
+    BINARY = "testbed"
 
     def __init__(self, folder: Path, port: int | None = None, **settings: object) -> None:
         self.port = port or free_port()
@@ -25,7 +26,7 @@ class Testbed(Process):
             for name, value in {"addr": self.address, **settings}.items()
             if value is not None and value is not False
         }
-        super().__init__([binary("testbed")], folder, env=env, ready=self._healthy)
+        super().__init__([binary(self.BINARY)], folder, env=env, ready=self._healthy)
 
     def get(self, path: str) -> httpx.Response:
         return httpx.get(self.origin + path, timeout=30, trust_env=False).raise_for_status()
@@ -44,3 +45,9 @@ class Testbed(Process):
             return is_listening(self.port) and self.get("/health").is_success
         except httpx.HTTPError:
             return False
+
+
+class Drivers(Testbed):
+    """The server of `tests/drivers`. The setting `driver` says which one it runs on."""
+
+    BINARY = "drivers"

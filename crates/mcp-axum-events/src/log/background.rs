@@ -29,7 +29,7 @@ impl EventLog {
     }
 
     /// Nothing reports the commit of the app's own transaction, so this looks often for a while.
-    #[cfg(feature = "sqlx")]
+
     pub(crate) fn expect_commit(&self) {
         self.expects_commit.store(true, Ordering::Relaxed);
         self.numbering_wanted.notify_one();

@@ -26,7 +26,6 @@ macro_rules! shared_checks {
             store::sweeps_only_expired_records,
             store::stops_sweeping_when_dropped,
             store::waits_for_a_turn_only_so_long,
-            store::cancelled_writes_leave_no_transaction_open,
             tx::a_rollback_by_the_handler_is_no_success,
             tx::a_commit_by_the_handler_is_not_repeated,
             tx::a_deferred_constraint_is_the_callers_error,

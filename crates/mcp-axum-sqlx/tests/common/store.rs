@@ -1,12 +1,9 @@
 use std::sync::Arc;
-use std::task::Poll;
-use std::time::Duration;
 
 use futures_util::future::join_all;
-use mcp_axum::store::contract::{check_bus, check_store};
-use mcp_axum::store::{Store, Write};
+use mcp_axum::store::Store;
+use mcp_axum::store::contract::check_store;
 use mcp_axum_sqlx::OpenError;
-use sqlx::Connection;
 use sqlx::pool::PoolOptions;
 
 use super::{BRIEF, eventually, number, put, run};
@@ -14,8 +11,7 @@ use crate::{Database, DbStore};
 
 pub(crate) async fn keeps_the_contract(database: Database) {
     let store = DbStore::new(database.pool(10)).await.unwrap();
-    check_store(&store).await;
-    check_bus(&*store.bus().unwrap()).await;
+    mcp_axum_sql::contract::check(store).await;
 }
 
 pub(crate) async fn keeps_the_contract_on_two_connections(database: Database) {
@@ -86,7 +82,7 @@ pub(crate) async fn stops_sweeping_when_dropped(database: Database) {
     // The pool owns the witness, and the sweeper holds the pool.
     let witness = Arc::new(());
     let pool_is_alive = Arc::downgrade(&witness);
-    let options = PoolOptions::new().after_connect(move |_, _| {
+    let options = PoolOptions::<crate::Db>::new().after_connect(move |_, _| {
         let _owned = &witness;
         Box::pin(async { Ok(()) })
     });
@@ -115,52 +111,4 @@ pub(crate) async fn waits_for_a_turn_only_so_long(database: Database) {
     assert_eq!(store.get("key").await.unwrap(), None, "reads go on");
     drop(open);
     assert!(store.begin().await.unwrap().is_some());
-}
-
-/// Cancels a transaction, and a plain write, at each of their waits in turn.
-pub(crate) async fn cancelled_writes_leave_no_transaction_open(database: Database) {
-    let pool = database.pool(2);
-    let store = DbStore::new(pool.clone()).await.unwrap();
-    let other = DbStore::new(database.pool(2)).await.unwrap();
-    for polls in 1.. {
-        let keys = ["first", "second", "plain"].map(|name| format!("{polls}:{name}"));
-        let mut work = Box::pin(async {
-            let mut transaction = store.begin().await.unwrap().unwrap();
-            assert!(transaction.write(&put(&keys[0])).await.unwrap());
-            assert!(transaction.write(&put(&keys[1])).await.unwrap());
-            transaction.commit().await.unwrap();
-            store.write(&put(&keys[2])).await.unwrap();
-        });
-        let mut left = polls;
-        let finished = std::future::poll_fn(|context| {
-            left -= 1;
-            match work.as_mut().poll(context) {
-                Poll::Pending if left > 0 => Poll::Pending,
-                state => Poll::Ready(state.is_ready()),
-            }
-        })
-        .await;
-        drop(work);
-
-        // Each connection of the pool commits by itself, as another instance sees.
-        let mut connections = [pool.acquire().await.unwrap(), pool.acquire().await.unwrap()];
-        for (n, connection) in connections.iter_mut().enumerate() {
-            assert!(!connection.is_in_transaction());
-            let probe = Write::put(format!("{polls}:probe{n}"), None, Vec::new(), Duration::MAX);
-            assert!(other.write(&probe).await.unwrap());
-            let delete =
-                sqlx::query("DELETE FROM mcp_axum_records WHERE key = $1").bind(&probe.key);
-            delete.execute(&mut **connection).await.unwrap();
-            assert_eq!(other.get(&probe.key).await.unwrap(), None);
-        }
-        let (first, second) = (other.get(&keys[0]).await, other.get(&keys[1]).await);
-        assert_eq!(
-            first.unwrap().is_some(),
-            second.unwrap().is_some(),
-            "both or neither"
-        );
-        if finished {
-            return;
-        }
-    }
 }

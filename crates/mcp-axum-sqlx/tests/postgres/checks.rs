@@ -84,12 +84,6 @@ async fn main() {
     // All but the last mostly wait.
     tokio::join!(
         async {
-            own!(outage::dead_connections_leave_the_pool,);
-        },
-        async {
-            own!(outage::keeps_the_contract_when_packets_are_dropped,);
-        },
-        async {
             own!(outage::a_handler_on_a_dead_connection_is_ended,);
         },
         async {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use mcp_axum::store::Store;
-use mcp_axum::store::contract::check_outage;
+
 use mcp_axum::testing::TestClient;
 use mcp_axum::{Error, Mcp, McpRouter, Tool};
 use mcp_axum_sqlx::{PgStore, Tx};
@@ -13,31 +13,9 @@ use sqlx::Executor;
 use sqlx::postgres::PgPoolOptions;
 use tokio::time::{sleep, timeout};
 
-use crate::common::{BRIEF, eventually, put};
+use crate::common::BRIEF;
 use crate::relay::Relay;
 use crate::{Database, Db};
-
-pub(crate) async fn keeps_the_contract_when_packets_are_dropped(database: Database) {
-    let relay = Relay::to(&database).await;
-    let store = PgStore::new(relay.pool.clone()).await.unwrap();
-    check_outage(&store, async || relay.set_silent(true)).await;
-}
-
-pub(crate) async fn dead_connections_leave_the_pool(database: Database) {
-    let relay = Relay::to(&database).await;
-    let store = PgStore::new(relay.pool.clone()).await.unwrap();
-    // Each outage takes half of the pool.
-    for outage in 0..4 {
-        let open = join_all([store.begin(), store.begin()]).await;
-        assert!(open.iter().all(Result::is_ok), "outage {outage}");
-        relay.set_silent(true);
-        tokio::time::sleep(BRIEF).await;
-        drop(open);
-        relay.set_silent(false);
-        let write = put(&outage.to_string());
-        eventually("a write", async || store.write(&write).await.is_ok()).await;
-    }
-}
 
 pub(crate) async fn a_handler_on_a_dead_connection_is_ended(database: Database) {
     let relay = std::sync::Arc::new(Relay::to(&database).await);

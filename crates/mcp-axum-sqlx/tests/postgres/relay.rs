@@ -1,50 +1,31 @@
-//! A TCP relay that can go silent, as a network does.
+//! A pool whose network can go silent.
 
 use sqlx::PgPool;
 use sqlx::postgres::PgPoolOptions;
-use tokio::net::{TcpListener, TcpStream};
-use tokio::sync::watch;
 
 use crate::Database;
 
 pub(crate) struct Relay {
     pub(crate) pool: PgPool,
-    silent: watch::Sender<bool>,
+    network: mcp_axum_sql::contract::Relay,
 }
 
 impl Relay {
     pub(crate) async fn to(database: &Database) -> Self {
-        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let options = database.options.clone();
-        let server = (options.get_host().to_owned(), options.get_port());
-        let options = options
-            .host("127.0.0.1")
-            .port(listener.local_addr().unwrap().port());
-        let (silent, is_silent) = watch::channel(false);
-        tokio::spawn(async move {
-            while let Ok((mut client, _)) = listener.accept().await {
-                let mut server = TcpStream::connect(server.clone()).await.unwrap();
-                let mut is_silent = is_silent.clone();
-                tokio::spawn(async move {
-                    tokio::select! {
-                        biased;
-                        _ = is_silent.wait_for(|silent| *silent) => {}
-                        _ = tokio::io::copy_bidirectional(&mut client, &mut server) => return,
-                    }
-                    std::future::pending().await
-                });
-            }
-        });
-        Self {
-            pool: PgPoolOptions::new()
-                .max_connections(4)
-                .connect_lazy_with(options),
-            silent,
-        }
+        let server = (
+            options.get_host().parse::<std::net::IpAddr>().unwrap(),
+            options.get_port(),
+        );
+        let network = mcp_axum_sql::contract::Relay::to(server.into()).await;
+        let options = options.host("127.0.0.1").port(network.address().port());
+        let pool = PgPoolOptions::new()
+            .max_connections(4)
+            .connect_lazy_with(options);
+        Self { pool, network }
     }
 
-    /// A connection that has gone silent stays so, and stays open.
     pub(crate) fn set_silent(&self, silent: bool) {
-        self.silent.send_replace(silent);
+        self.network.set_silent(silent);
     }
 }

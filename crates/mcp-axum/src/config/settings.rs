@@ -34,6 +34,30 @@ pub(crate) struct Settings {
     pub(crate) cache_lists_for: Duration,
 }
 
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            limits: Limits::default(),
+            policy: Policy::default(),
+            scopes: TokenScopes::default(),
+            has_named_store: false,
+            has_lasting_key: false,
+            arguments: ReadOptions::default(),
+            revisions: Vec::new(),
+            instructions: None,
+            reply_mode: ReplyMode::default(),
+            stream_after: Duration::from_secs(5),
+            keep_alive: Duration::from_secs(15),
+            revocable: false,
+            narrows_by_url: false,
+            calls_by_name: false,
+            lists_only_pinned: false,
+            page_size: 1000,
+            cache_lists_for: Duration::ZERO,
+        }
+    }
+}
+
 /// How calls are answered. `subscriptions/listen` is a stream in every mode, and a client that
 /// accepts only one of the two formats always gets that one.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]

@@ -19,7 +19,7 @@ use serde_json::value::{RawValue, to_raw_value};
 use tower::{Layer, Service};
 use tracing::Instrument;
 
-use super::Mcp;
+use super::{AppRequest, Mcp};
 use crate::auth::{Principal, refuse_credentials};
 use crate::call::{AbandonOnDrop, Transactional, Unit, Verdict};
 use crate::config::Work;
@@ -67,8 +67,8 @@ impl IdempotencyLayer {
         }
     }
 
-    /// Runs every request in a transaction, for a handler that takes the transaction extractor.
-    /// It commits if the status is below 400. A handler that takes none is served as without this.
+    /// Says that the handler takes `Tx`, so that its key is claimed in that transaction from the
+    /// start. This saves two writes, and a crash before the handler leaves the key unused.
     #[must_use]
     pub fn transactional(mut self) -> Self {
         self.transactional = Some(Arc::default());
@@ -161,6 +161,9 @@ impl IdempotencyLayer {
     {
         let (runtime, (mut head, body)) = (self.mcp.runtime().clone(), request.into_parts());
         let limits = &runtime.settings.limits;
+        if let Some(user) = AppRequest::user(&mut head).await? {
+            head.extensions.insert(user);
+        }
         runtime.settings.policy.admit(head.extensions.get())?;
         let mut permit = runtime.quotas.admit(Work::Call, head.extensions.get())?;
         permit.confirm().await?;
@@ -184,11 +187,10 @@ impl IdempotencyLayer {
         let work = async move {
             let unit = unit;
             let recorded = match &self.transactional {
-                Some(it) if unit.0.key().is_some() && !it.is_proven() => {
-                    unit.0.claim_movably().await
-                }
-                declared => unit.0.claim(declared.is_some()).await,
+                Some(it) if unit.0.key().is_none() || it.is_proven() => unit.0.claim(true).await,
+                _ => unit.0.claim_movably().await,
             };
+
             if let Some(recorded) = recorded? {
                 return replay(&recorded).map(Ok);
             }
@@ -313,14 +315,7 @@ where
         }
         if request.method().is_safe() || has_key.is_some() {
             request.extensions_mut().insert(self.layer.mcp.clone());
-            let Some(commit) = EarlyCommit::of(&request) else {
-                return ResponseFuture::passed(self.inner.call(request));
-            };
-            let handling = self.inner.call(request);
-            return ResponseFuture::boxed(async move {
-                let response = handling.await?.into_response();
-                Ok(commit.after(response).await)
-            });
+            return EarlyCommit::around(&mut self.inner, request);
         }
         let Self { inner, layer } = take_ready(self);
         ResponseFuture::boxed(

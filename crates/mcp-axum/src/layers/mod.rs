@@ -7,6 +7,7 @@ mod cancel;
 mod future;
 mod origin;
 
+mod read_ahead;
 mod version;
 
 pub use bearer::{Bearer, BearerFuture, BearerLayer};
@@ -17,5 +18,6 @@ pub use future::ResponseFuture;
 pub(crate) use future::take_ready;
 pub use origin::{Origin, OriginLayer};
 
+pub(crate) use read_ahead::SharedBody;
 pub use version::{Accepted, Transport, Version, VersionLayer};
 pub(crate) use version::{Target, check_mirrored_params, check_mirrored_target, check_name_header};

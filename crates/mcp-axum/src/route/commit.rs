@@ -10,17 +10,19 @@ use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use mcp_axum_protocol::ToolResult;
 use serde_json::value::to_raw_value;
+use tower::Service;
 
 use super::reply::{self, RouteCall};
 use crate::call::{Call, Verdict, settle};
 use crate::dispatch::Serving;
 use crate::error::Error;
+use crate::layers::ResponseFuture;
 use crate::wire::Outcome;
 
 /// Middleware that commits or rolls back a route tool's transaction as soon as the handler has
 /// answered. Put it inside any middleware that writes to the database on the way out, as a session
-/// layer does. [`Mcp::idempotency_layer`](crate::Mcp::idempotency_layer) does the same, so a route
-/// that has that layer does not need this. Requests that are not a tool's pass through.
+/// layer does. [`TxLayer`](crate::layer::TxLayer) and [`Mcp::idempotency_layer`](crate::Mcp::idempotency_layer)
+/// do the same, so a route that has either does not need this. Requests that are not a tool's pass through.
 ///
 /// ```
 /// # use axum::{Router, middleware::from_fn, routing::post};
@@ -43,13 +45,28 @@ pub(crate) struct EarlyCommit {
 
 impl EarlyCommit {
     /// `None` unless a tool sent the request, and no outer middleware holds its transaction.
-    pub(crate) fn of(request: &Request) -> Option<Self> {
+    fn of(request: &Request) -> Option<Self> {
         let route_call = request.extensions().get::<Arc<RouteCall>>()?.clone();
         let call = request.extensions().get::<Serving>()?.call.clone();
         (!call.unit().is_transactional()).then_some(Self { route_call, call })
     }
 
-    pub(crate) async fn after(self, response: Response) -> Response {
+    /// Calls a route, and ends the transaction that it opens if a tool sent the request.
+    pub(crate) fn around<S>(route: &mut S, request: Request) -> ResponseFuture<S::Future, S::Error>
+    where
+        S: Service<Request, Response: IntoResponse, Error: Send + 'static, Future: Send + 'static>,
+    {
+        let Some(commit) = Self::of(&request) else {
+            return ResponseFuture::passed(route.call(request));
+        };
+        let handling = route.call(request);
+        ResponseFuture::boxed(async move {
+            let response = handling.await?.into_response();
+            Ok(commit.after(response).await)
+        })
+    }
+
+    async fn after(self, response: Response) -> Response {
         if !self.call.unit().is_transactional() {
             return response;
         }

@@ -41,9 +41,8 @@ pub(crate) use store_retry::{
 use tenant_names::TenantNames;
 use tokio::sync::watch;
 use tokio::task::JoinHandle;
-
-pub(crate) use transaction_queue::TransactionPermit;
 use transaction_queue::TransactionQueue;
+pub(crate) use transaction_queue::{APP_USERS, TransactionPermit};
 use usage::Usage;
 pub(crate) use usage::{Account, Charge};
 
@@ -98,8 +97,7 @@ impl Runtime {
         Arc::new(Self {
             quotas: Arc::new(Quotas::new(&settings.limits, settings.policy, quotas)),
             hub: Hub::new(bus.or_else(|| store.bus())),
-            queue: (store.capacity().transactions)
-                .map(|permits| TransactionQueue::new(permits, settings.policy)),
+            queue: TransactionQueue::new(store.capacity(), settings.policy),
             usage: Usage::new(&settings, store.clone(), background.clone()),
             background,
             plugin_states: RwLock::default(),

@@ -1,7 +1,8 @@
 //! A fair queue for the store's limited number of transactions.
 //!
 //! A free permit goes to the waiting caller who holds the fewest, and among those to the one who
-//! has waited longest. The last few permits go only to a caller who holds none.
+//! has waited longest. The last few permits go only to a caller who holds none, and a store can
+//! bound how many one caller holds.
 
 use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::sync::Arc;
@@ -10,9 +11,13 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
-use crate::auth::{Policy, Principal, owner_of};
+use crate::auth::{Policy, owner_of};
 use crate::error::Error;
+use crate::store::Capacity;
 use crate::util::digest::Digest;
+
+/// Stands for all users of the app's own routes who have no principal.
+pub(crate) const APP_USERS: Digest = [0xff; 32];
 
 pub(crate) struct TransactionQueue {
     wait: Duration,
@@ -22,6 +27,7 @@ pub(crate) struct TransactionQueue {
 struct State {
     free: usize,
     reserved: usize,
+    per_caller: usize,
     /// The anonymous caller of an endpoint with no authentication, who may take every permit.
     exempt: Option<Digest>,
     callers: HashMap<Digest, Caller>,
@@ -44,27 +50,30 @@ pub(crate) struct TransactionPermit {
 }
 
 impl TransactionQueue {
-    pub(crate) fn new((permits, wait): (usize, Duration), policy: Policy) -> Arc<Self> {
+    /// `None` for a store that does not say how many transactions it runs at once.
+    pub(crate) fn new(capacity: Capacity, policy: Policy) -> Option<Arc<Self>> {
+        let (permits, wait) = capacity.transactions?;
         let state = State {
             free: permits,
             reserved: if permits < 4 { 0 } else { (permits / 8).max(1) },
+            per_caller: capacity.per_caller.unwrap_or(usize::MAX),
             exempt: (!policy.authenticates).then(|| *owner_of(None)),
             callers: HashMap::new(),
             order: BTreeSet::new(),
             last_ticket: 0,
         };
-        Arc::new(Self {
+        Some(Arc::new(Self {
             wait,
             state: Mutex::new(state),
-        })
+        }))
     }
 
     pub(crate) async fn acquire(
         self: &Arc<Self>,
-        who: Option<&Principal>,
+        owner: Digest,
     ) -> Result<TransactionPermit, Error> {
         let (sender, granted) = oneshot::channel();
-        self.state.lock().change(*owner_of(who), |owner, ticket| {
+        self.state.lock().change(owner, |owner, ticket| {
             while owner
                 .waiting
                 .pop_front_if(|first| first.is_closed())
@@ -99,7 +108,10 @@ impl TransactionQueue {
 
 impl State {
     fn grant_next(&mut self) -> Option<(Digest, oneshot::Sender<TransactionPermit>)> {
-        let &(permits, _, id) = self.order.first()?;
+        let has_room = |(permits, _, id): &&(usize, u64, Digest)| {
+            *permits < self.per_caller || *id == APP_USERS || Some(*id) == self.exempt
+        };
+        let &(permits, _, id) = self.order.iter().find(has_room)?;
         let may_take_last = permits == 0 || Some(id) == self.exempt;
         if self.free <= if may_take_last { 0 } else { self.reserved } {
             return None;

@@ -5,6 +5,7 @@ use std::time::Duration;
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Capacity {
     pub(crate) transactions: Option<(usize, Duration)>,
+    pub(crate) per_caller: Option<usize>,
     pub(crate) bytes: Option<u64>,
 }
 
@@ -14,6 +15,13 @@ impl Capacity {
     #[must_use]
     pub fn transactions(mut self, at_once: usize, wait: Duration) -> Self {
         self.transactions = Some((at_once.max(1), wait));
+        self
+    }
+
+    /// One caller has at most this many of those transactions.
+    #[must_use]
+    pub fn transactions_per_caller(mut self, most: usize) -> Self {
+        self.per_caller = Some(most.max(1));
         self
     }
 

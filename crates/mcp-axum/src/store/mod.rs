@@ -2,11 +2,12 @@
 //! every instance.
 //!
 //! Idempotency, stored handles, tasks and the sessions of older revisions are all written on
-//! these two traits. `mcp-axum-sqlx` implements them for SQLite and PostgreSQL.
+//! these two traits. `mcp-axum-sql` implements them for SQLite and PostgreSQL, on any driver.
 
 mod bus;
 mod capacity;
 pub mod contract;
+mod endpoints;
 mod error;
 pub mod journal;
 mod memory;
@@ -20,6 +21,7 @@ use std::time::Duration;
 
 pub use bus::{Bus, BusStream, MemoryBus};
 pub use capacity::Capacity;
+pub use endpoints::Endpoints;
 pub(crate) use error::Failure;
 pub use error::StoreError;
 pub use memory::MemoryStore;
@@ -78,6 +80,12 @@ pub trait Store: Send + Sync + 'static {
 
     /// The log that `mcp-axum-events` needs, if this store has one.
     fn journal(&self) -> Option<Arc<dyn journal::Journal>> {
+        None
+    }
+
+    /// Where endpoints note that they use this store. With none, a route behind a
+    /// [`TxLayer`](crate::layer::TxLayer) finds its endpoint only in an `Extension(mcp)`.
+    fn endpoints(&self) -> Option<&Endpoints> {
         None
     }
 }

@@ -30,7 +30,7 @@ pub trait Transaction: Any + Send {
 
 /// Extracts the call's transaction as the store's own type `T`.
 ///
-/// Store crates wrap this in an extractor for their database, such as `mcp_axum_sqlx::Tx`. The
+/// Store crates wrap this in an extractor for their database, such as `mcp_axum_sql::Tx`. The
 /// library commits when the handler succeeds, together with the idempotency record, and rolls
 /// back otherwise.
 pub struct OpenTransaction<T>(OwnedMappedMutexGuard<Option<Box<dyn Transaction>>, T>);

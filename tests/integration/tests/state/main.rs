@@ -27,3 +27,4 @@ mod task_layers;
 mod tasks;
 mod transactions;
 mod waiting;
+mod website;

@@ -233,7 +233,7 @@ async fn the_same_handler_has_the_same_guarantee_on_a_rest_route() {
             post(insert).layer(database.mcp.idempotency_layer().transactional()),
         )
         .route(
-            "/forgotten",
+            "/undeclared",
             post(insert).layer(database.mcp.idempotency_layer()),
         )
         .route_layer(database.mcp.bearer_layer());
@@ -243,11 +243,13 @@ async fn the_same_handler_has_the_same_guarantee_on_a_rest_route() {
         422
     );
     assert_eq!(send("/rows", Some("k"), r#"{"then":"panic"}"#).await.0, 500);
-    assert_eq!(send("/forgotten", Some("k"), "{}").await.0, 500);
     assert_eq!(send("/rows", Some("k"), "{}").await.1, "row 1");
     assert_eq!(send("/rows", Some("k"), "{}").await.1, "row 1");
     assert_eq!(send("/rows", None, "{}").await.1, "row 2");
-    assert_eq!(database.rows().await, 2);
+    for _ in 0..2 {
+        assert_eq!(send("/undeclared", Some("k"), "{}").await.1, "row 3");
+    }
+    assert_eq!(database.rows().await, 3);
 }
 
 #[tokio::test]

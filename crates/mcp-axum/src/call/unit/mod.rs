@@ -19,11 +19,14 @@ use tokio::time::{Instant, sleep};
 pub(crate) use transactional::Transactional;
 pub use writes::CommitStep;
 
-use crate::auth::Principal;
+use crate::auth::{Principal, owner_of};
 use crate::error::Error;
-use crate::runtime::{Account, Charge, KeyGuard, Lease, Runtime, Topic, TransactionPermit};
+use crate::runtime::{
+    APP_USERS, Account, Charge, KeyGuard, Lease, Runtime, Topic, TransactionPermit,
+};
 use crate::state::{Key, KeyState, in_progress};
 use crate::store::{LostFuture, Transaction, Write};
+use crate::util::digest::Digest;
 
 /// How long a duplicate waits for the first request before it is told to retry.
 const PATIENCE: Duration = Duration::from_secs(2);
@@ -34,6 +37,8 @@ pub(crate) struct Unit {
     runtime: Arc<Runtime>,
     who: Option<Principal>,
     key: Option<Key>,
+    /// Whose turn its transaction takes in the queue.
+    queued_as: Digest,
     transaction: Arc<tokio::sync::Mutex<Slot>>,
     /// Whether its handler has taken the transaction.
     transacted: AtomicBool,
@@ -80,15 +85,31 @@ impl Unit {
         who: Option<&Principal>,
         key: Option<Key>,
     ) -> Arc<Self> {
-        Arc::new(Self {
+        Arc::new(Self::unshared(runtime, who, key))
+    }
+
+    /// For a request to one of the app's own routes, which starts a transaction if its handler
+    /// takes one.
+    pub(crate) fn of_app(runtime: Arc<Runtime>, who: Option<&Principal>) -> Arc<Self> {
+        let mut unit = Self::unshared(runtime, who, None);
+        unit.state.get_mut().may_move = true;
+        if who.is_none() {
+            unit.queued_as = APP_USERS;
+        }
+        Arc::new(unit)
+    }
+
+    fn unshared(runtime: Arc<Runtime>, who: Option<&Principal>, key: Option<Key>) -> Self {
+        Self {
             runtime,
             who: who.cloned(),
             key,
+            queued_as: *owner_of(who),
             transaction: Arc::default(),
             transacted: AtomicBool::new(false),
             result_version: Mutex::default(),
             state: Mutex::default(),
-        })
+        }
     }
 
     pub(crate) fn runtime(&self) -> &Arc<Runtime> {
@@ -208,7 +229,7 @@ impl Unit {
             )
         };
         let permit = match &self.runtime.queue {
-            Some(queue) => Some(queue.acquire(self.who.as_ref()).await?),
+            Some(queue) => Some(queue.acquire(self.queued_as).await?),
             None => None,
         };
         let mut transaction = self

@@ -79,6 +79,9 @@ impl McpBuilder {
             .bearer
             .map(|layer| refusing_revoked(layer.mounted_at(&path), &server.runtime));
         server.resume(&server.catalogue.entries());
+        if let Some(endpoints) = server.runtime.store.endpoints() {
+            endpoints.add(&server);
+        }
         Mcp::new(
             server,
             Stack {

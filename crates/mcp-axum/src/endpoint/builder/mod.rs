@@ -9,14 +9,14 @@ use mcp_axum_protocol::Icon;
 use serde_json::{Value, json};
 
 use super::ServerCard;
-use crate::auth::{self, Extracting, IntoPrincipal, Login, Policy, TokenScopes, Verifier};
+use crate::auth::{self, Extracting, IntoPrincipal, Login, Verifier};
 use crate::config::{Limits, ReplyMode, Settings};
 use crate::error::BuildError;
 use crate::host::Plugin;
 use crate::layers::{BearerLayer, OriginLayer};
 use crate::routing::Resolver;
 use crate::runtime::{Backends, SealingKey};
-use crate::schema::{ReadOptions, Spelling};
+use crate::schema::Spelling;
 use crate::store::{Bus, MemoryStore, SharedQuotas, Store};
 use crate::wire::SERVED;
 
@@ -52,23 +52,8 @@ impl McpBuilder {
             called: Vec::new(),
             server_info: json!({"name": name, "version": version}),
             settings: Settings {
-                limits: Limits::default(),
-                policy: Policy::default(),
-                scopes: TokenScopes::default(),
-                has_named_store: false,
-                has_lasting_key: false,
-                arguments: ReadOptions::default(),
                 revisions: vec![SERVED],
-                instructions: None,
-                reply_mode: ReplyMode::default(),
-                stream_after: Duration::from_secs(5),
-                keep_alive: Duration::from_secs(15),
-                revocable: false,
-                narrows_by_url: false,
-                calls_by_name: false,
-                lists_only_pinned: false,
-                page_size: 1000,
-                cache_lists_for: Duration::ZERO,
+                ..Settings::default()
             },
             path: "/mcp".to_owned(),
             origin: Ok(OriginLayer::new()),

@@ -1,10 +1,9 @@
-use std::any::Any;
 use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 use std::future::ready;
 
 use parking_lot::Mutex;
 
-use super::{Entry, Head, Journal, Page, Query};
+use super::{AppTransaction, Entry, Head, Journal, Page, Query};
 use crate::store::{StoreError, StoreFuture};
 use crate::util::{digest, hex};
 
@@ -120,7 +119,7 @@ impl Journal for MemoryJournal {
         Box::pin(ready(Ok(())))
     }
 
-    fn append_in<'a>(&'a self, _: &'a mut (dyn Any + Send), _: &'a Entry) -> StoreFuture<'a, ()> {
+    fn append_in<'a>(&'a self, _: AppTransaction<'a>, _: &'a Entry) -> StoreFuture<'a, ()> {
         let problem = "the endpoint's store is in memory; give the builder a database `store`";
         Box::pin(ready(Err(StoreError::new(problem))))
     }

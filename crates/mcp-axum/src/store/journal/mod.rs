@@ -1,9 +1,9 @@
 //! The log of events that a store keeps for `mcp-axum-events`.
 
+mod app_transaction;
 mod memory;
 
-use std::any::Any;
-
+pub use app_transaction::AppTransaction;
 pub(super) use memory::MemoryJournal;
 
 use super::StoreFuture;
@@ -23,10 +23,10 @@ pub trait Journal: Send + Sync + 'static {
     /// Stores an entry in a transaction of its own.
     fn append<'a>(&'a self, entry: &'a Entry) -> StoreFuture<'a, ()>;
 
-    /// Appends in a transaction of the store's, or on a connection of its database driver.
+    /// Appends in a transaction of the store's, or in one of its database driver.
     fn append_in<'a>(
         &'a self,
-        transaction: &'a mut (dyn Any + Send),
+        transaction: AppTransaction<'a>,
         entry: &'a Entry,
     ) -> StoreFuture<'a, ()>;
 

@@ -1,0 +1,141 @@
+//! The statements on the table of records.
+
+use mcp_axum::store::{Record, Write};
+
+use crate::dialect::Sql;
+use crate::driver::Execute;
+use crate::error::SqlError;
+use crate::query::Kind::{Bytes, Int, Text};
+use crate::query::{Param, Query, Row};
+
+/// The most records that one transaction of a sweep deletes.
+pub(crate) const SWEEP_BATCH: usize = 500;
+
+/// Only the dialect's constants are formatted into a statement. All else is bound.
+pub(crate) struct Records {
+    get: String,
+    count: String,
+    keys: String,
+    sweep: String,
+    alone: Writes,
+    in_call: Writes,
+}
+
+struct Writes {
+    insert: String,
+    update: String,
+    delete: String,
+}
+
+impl Writes {
+    fn new(now: &str, condition: &str) -> Self {
+        let change = format!("SET version = $2, value = $3, expires_at_ms = {now} + $4");
+        let is_live = format!("expires_at_ms > {now} AND {condition} RETURNING version");
+        Self {
+            insert: format!(
+                "INSERT INTO mcp_axum_records (key, version, value, expires_at_ms) \
+                 SELECT $1, $2, $3, {now} + $4 WHERE {condition} ON CONFLICT (key) DO UPDATE {change} \
+                 WHERE mcp_axum_records.expires_at_ms <= {now} RETURNING version"
+            ),
+            update: format!(
+                "UPDATE mcp_axum_records {change} WHERE key = $1 AND version = $5 AND {is_live}"
+            ),
+            delete: format!(
+                "DELETE FROM mcp_axum_records WHERE key = $1 AND version = $2 AND {is_live}"
+            ),
+        }
+    }
+}
+
+/// No key with this prefix sorts later. A range uses the index, and has no wildcards.
+fn last_with(prefix: &str) -> String {
+    format!("{prefix}{}", "\x7f".repeat(255))
+}
+
+impl Records {
+    pub(crate) fn new(sql: &Sql) -> Self {
+        let (now, skip_locked) = (sql.now, sql.skip_locked);
+        let live = format!("FROM mcp_axum_records WHERE expires_at_ms > {now}");
+        Self {
+            get: format!("SELECT value, version {live} AND key = $1"),
+            count: format!("SELECT count(*) {live} AND key BETWEEN $1 AND $2"),
+            keys: format!(
+                "SELECT key {live} AND key BETWEEN $1 AND $2 AND key <> $3 ORDER BY key LIMIT $4"
+            ),
+            sweep: format!(
+                "DELETE FROM mcp_axum_records WHERE key IN ( \
+                   SELECT key FROM mcp_axum_records WHERE expires_at_ms <= {now} \
+                   ORDER BY expires_at_ms LIMIT {SWEEP_BATCH} {skip_locked} \
+                 ) RETURNING version"
+            ),
+            alone: Writes::new(now, "true"),
+            in_call: Writes::new(now, sql.reserve_key.unwrap_or("true")),
+        }
+    }
+
+    pub(crate) async fn get(
+        &self,
+        on: &mut dyn Execute,
+        key: &str,
+    ) -> Result<Option<Record>, SqlError> {
+        let mut rows = on
+            .query(Query::new(&self.get, &[Param::Text(key)], &[Bytes, Int]))
+            .await?;
+        let record = |mut row: Row| Ok(Record::new(row.bytes(0)?, row.int(1)?));
+        rows.pop().map(record).transpose()
+    }
+
+    /// `in_call` says that this is a handler's transaction, which must reserve the key.
+    pub(crate) async fn write(
+        &self,
+        on: &mut dyn Execute,
+        write: &Write,
+        in_call: bool,
+    ) -> Result<bool, SqlError> {
+        let writes = if in_call { &self.in_call } else { &self.alone };
+        let sql = match (&write.new, write.expected) {
+            (Some(_), None) => &writes.insert,
+            (Some(_), Some(_)) => &writes.update,
+            (None, Some(_)) => &writes.delete,
+            (None, None) => return Ok(self.get(on, &write.key).await?.is_none()),
+        };
+        let mut params = vec![Param::Text(&write.key)];
+        if let Some((record, lifetime)) = &write.new {
+            // Room is left to add the clock.
+            let lifetime = Param::number(lifetime.as_millis().min(1 << 62));
+            params.extend([
+                Param::Int(record.version),
+                Param::Bytes(&record.value),
+                lifetime,
+            ]);
+        }
+        params.extend(write.expected.map(Param::Int));
+        Ok(!on.query(Query::new(sql, &params, &[Int])).await?.is_empty())
+    }
+
+    pub(crate) async fn count(&self, on: &mut dyn Execute, prefix: &str) -> Result<u64, SqlError> {
+        let last = last_with(prefix);
+        let params = [prefix, &last].map(Param::Text);
+        let rows = on.query(Query::new(&self.count, &params, &[Int])).await?;
+        Ok(Row::only(rows)?.int(0)?.unsigned_abs())
+    }
+
+    pub(crate) async fn keys(
+        &self,
+        on: &mut dyn Execute,
+        prefix: &str,
+        after: &str,
+        limit: usize,
+    ) -> Result<Vec<String>, SqlError> {
+        let last = last_with(prefix);
+        let [first, last, after] = [prefix.max(after), &last, after].map(Param::Text);
+        let params = [first, last, after, Param::number(limit)];
+        let rows = on.query(Query::new(&self.keys, &params, &[Text])).await?;
+        rows.into_iter().map(|mut row| row.text(0)).collect()
+    }
+
+    /// Deletes a batch of expired records, and says how many.
+    pub(crate) async fn sweep(&self, on: &mut dyn Execute) -> Result<usize, SqlError> {
+        Ok(on.query(Query::new(&self.sweep, &[], &[Int])).await?.len())
+    }
+}
