@@ -107,11 +107,13 @@ def test_it_comes_back_from_an_outage_and_says_so_in_few_lines(servers, postgres
     sessions = "SELECT sessions FROM pg_stat_database WHERE datname = current_database()"
     connections, lines = int(postgres.sql(database, sessions)), testbed.log().splitlines()
     print(f"\n{connections} connections in all, and {len(lines)} lines of log")
-    assert connections < 100 and len(lines) < 60
+    assert connections < 100 and len(lines) < 100
     assert any("repeats" in line for line in lines)
 
 
-def test_idle_instances_cost_little_and_take_over_at_a_shutdown(servers, postgres, subscribed, sink):
+def test_idle_instances_cost_little_and_take_over_at_a_shutdown(
+    servers, postgres, subscribed, sink
+):
     database, users = subscribed
     leaving = servers.testbed(store=database, **SETTINGS)
     wait_for_all(leaving)

@@ -50,7 +50,7 @@ impl Unavailable {
     }
 
     pub(crate) fn log(&self) {
-        tracing::error!(cause = self.0, "sign-in is unavailable");
+        mcp_axum::host::warn_repeated("sign-in is unavailable", &self.0);
     }
 }
 

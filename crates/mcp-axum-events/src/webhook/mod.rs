@@ -56,6 +56,9 @@ pub(crate) struct Webhooks {
     unsettled: Mutex<HashSet<WebhookKey>>,
     /// Idle subscriptions take turns to have their access checked.
     idle_turns: tokio::sync::Mutex<()>,
+    /// Subscriptions whose receivers fail go to the store one at a time, so that others do not queue
+    /// behind their retries.
+    failing_turns: tokio::sync::Mutex<()>,
     /// For each principal, the permits for concurrent attempts that its subscriptions share.
     spare: Cache<[u8; 32], Arc<Semaphore>>,
     stopping: CancellationToken,
@@ -89,6 +92,7 @@ impl Webhooks {
             held_elsewhere: Mutex::default(),
             unsettled: Mutex::default(),
             idle_turns: ().into(),
+            failing_turns: ().into(),
             spare: Cache::new(PRINCIPALS),
             stopping: host.closing().child_token(),
             warned_of_key: Once::new(),

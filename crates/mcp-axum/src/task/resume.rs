@@ -94,7 +94,8 @@ async fn is_alive(runtime: &Runtime, claim: &Claim) -> Result<bool, Error> {
 }
 
 async fn adopt_or_warn(server: &Arc<Server>, found: Claim) {
-    if let Err(error) = adopt(server, &found).await
+    let adopting = server.runtime.background.run_check(adopt(server, &found));
+    if let Err(error) = adopting.await
         && !error.is_cancellation()
     {
         warn_repeated("a task could not be resumed", &(found.id(), error));

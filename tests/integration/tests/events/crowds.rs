@@ -171,6 +171,27 @@ async fn a_takeover_starts_with_the_subscriptions_that_have_events() {
 }
 
 #[tokio::test]
+async fn a_delivery_does_not_queue_behind_the_retries_of_others() {
+    let (store, failing) = (Counted::new(&MemoryStore::new()), Receiver::start().await);
+    let (mcp, quiet) = (store.serve(32), Receiver::start().await);
+    subscribe(&mcp, &failing, 0..30).await;
+    quiet.subscribe(&client(&mcp, ALICE), json!({})).await;
+    failing.answer(|_| 500);
+    for user in 0..30 {
+        emit_to(&mcp, &user.to_string(), [10]).await;
+    }
+    store.1.delay_ms.store(50, SeqCst);
+    failing.wait("event", 300).await;
+    // By now the quiet one must read its record before it sends.
+    sleep(Duration::from_millis(2100)).await;
+
+    store.1.operations.store(0, SeqCst);
+    emit(&mcp, [1]).await;
+    quiet.accepted(1).await;
+    assert!(store.1.operations.load(SeqCst) < 100);
+}
+
+#[tokio::test]
 async fn callers_who_hang_up_leave_no_more_than_their_limit() {
     let (store, receiver) = (Counted::new(&MemoryStore::new()), Receiver::start().await);
     let mcp = store.serve(2);

@@ -58,6 +58,15 @@ impl Runner {
         (self.retry_queue.settled_to(None)).unwrap_or(self.log_reader.position())
     }
 
+    /// Whether the record already tells of this failure, so that a retry is not worth a write.
+    fn fails_as_stored(&self) -> bool {
+        let (unsaved, status) = (&self.unsaved, &self.stored.status);
+        unsaved.failure.is_some()
+            && (unsaved.failure, unsaved.delivered_at_ms)
+                == (status.failure, status.delivered_at_ms)
+            && self.settled_to() <= self.stored.position
+    }
+
     /// When the record is due to be written, if it is behind.
     pub(super) fn save_at(&self, now: Instant) -> Option<Instant> {
         let Unsaved {
@@ -70,7 +79,7 @@ impl Runner {
         let pause =
             if suspends || has_missed || (is_failing && self.stored.status.failure.is_none()) {
                 Duration::ZERO
-            } else if self.unsaved.has_outcome {
+            } else if self.unsaved.has_outcome && !self.fails_as_stored() {
                 SAVE
             } else if self.unsaved.has_read && self.settled_to() != self.stored.position {
                 SAVE_POSITION
@@ -117,11 +126,16 @@ impl Runner {
             let found = found.filter(is_ours);
             Ok((found.as_ref().map_or(Change::Keep, &change), found))
         });
+        let turn = match self.unsaved.failure {
+            Some(_) => Some(self.webhooks.failing_turns.lock().await),
+            None => None,
+        };
         let found = host
             .background()
             .run(updating)
             .await?
             .ok_or(Interruption::Lost)?;
+        drop(turn);
         if found.sealed != self.stored.sealed {
             self.terms = Arc::new(found.terms(host, &self.key).ok_or(Interruption::Lost)?);
             self.subscriber = None;

@@ -18,6 +18,7 @@ use crate::error::Error;
 use crate::routing::Catalogue;
 use crate::runtime::Watch;
 use crate::util::clock;
+use crate::util::repeats::warn_repeated;
 
 /// How long a failure is the answer, so that retries do not pile onto a database that is down.
 const FAILURE_AGE: Duration = Duration::from_millis(500);
@@ -141,7 +142,7 @@ impl Loader {
     async fn ask(&self, catalogue: &Catalogue, owner: &Owner) -> Result<CompiledToolset, Error> {
         let (runtime, issuer, id) = (catalogue.runtime(), owner.issuer(), owner.id());
         let failed = |cause: &dyn std::fmt::Debug| {
-            tracing::warn!(issuer, owner = id, ?cause, "a toolset could not be loaded");
+            warn_repeated("a toolset could not be loaded", &(issuer, id, cause));
             unavailable()
         };
         let asking = AssertUnwindSafe(async {
