@@ -3,9 +3,10 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use mcp_axum::auth::ProtectedResource;
+use mcp_axum::auth::{Dpop, ProtectedResource};
 
 use crate::cache::TokenCache;
+use crate::dpop::dpop;
 use crate::introspection::Introspector;
 use crate::issuer::strings;
 use crate::issuer_http::{EndpointSource, IssuerClient};
@@ -39,6 +40,7 @@ pub struct OAuthBuilder {
     scopes: Vec<String>,
     implications: Implications,
     cache_size: usize,
+    dpop: Option<Dpop>,
 }
 
 impl OAuthBuilder {
@@ -49,6 +51,7 @@ impl OAuthBuilder {
             scopes: Vec::new(),
             implications: Implications::default(),
             cache_size: 16_384,
+            dpop: Some(dpop()),
         }
     }
 
@@ -81,6 +84,18 @@ impl OAuthBuilder {
         self
     }
 
+    /// Has the endpoint refuse every token that does not come with a DPoP proof.
+    pub fn require_dpop(mut self) -> Self {
+        self.dpop = Some(dpop().required());
+        self
+    }
+
+    /// Turns DPoP off. It is then not advertised, and bound tokens are refused.
+    pub fn without_dpop(mut self) -> Self {
+        self.dpop = None;
+        self
+    }
+
     /// Checks the settings, and fetches each issuer's metadata and keys.
     pub async fn build(self) -> Result<OAuth, SetupError> {
         let oauth = self.build_lazy()?;
@@ -99,6 +114,10 @@ impl OAuthBuilder {
         let mut metadata = ProtectedResource::new(&self.resource)
             .map_err(SetupError::new)?
             .scopes(self.scopes);
+        metadata = self
+            .dpop
+            .into_iter()
+            .fold(metadata, ProtectedResource::dpop);
         let mut advertised = Vec::new();
         for issuer in &self.issuers {
             let url = issuer.advertised.as_ref().unwrap_or(&issuer.claims.issuer);
@@ -199,7 +218,10 @@ fn trust(issuer: Issuer) -> Result<TrustedIssuer, SetupError> {
         "timeout",
         "it must be more than zero",
     )?;
-    let client = IssuerClient::new(issuer.timeout);
+    let client = issuer
+        .client
+        .clone()
+        .unwrap_or_else(|| IssuerClient::new(issuer.timeout));
     let keys = key_source(&issuer, client.clone())?;
     let introspector = issuer
         .introspection

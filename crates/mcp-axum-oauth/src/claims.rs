@@ -100,6 +100,11 @@ impl ClaimRules {
         Ok(principal.claims(claims).build())
     }
 
+    /// Whether the token is bound to a key, and nothing in front of this server checks that.
+    pub(crate) fn needs_proof(&self, claims: &Object) -> bool {
+        !self.allow_bound && claim(claims, "cnf").is_some()
+    }
+
     fn check_audience(&self, claims: &Object) -> Result<(), VerifyError> {
         let is_ours = |name: &str| self.audiences.contains(&audience::canonical(name));
         match claim(claims, "aud") {
@@ -126,9 +131,10 @@ impl ClaimRules {
         {
             return Err(VerifyError::invalid("the token is not an access token"));
         }
-        if !self.allow_bound && claim(claims, "cnf").is_some() {
+        let is_dpop = |cnf: &Object| cnf.len() == 1 && cnf.get("jkt").is_some_and(Value::is_string);
+        if self.needs_proof(claims) && !claims["cnf"].as_object().is_some_and(is_dpop) {
             return Err(VerifyError::invalid(
-                "the token is bound to a key (cnf), so it is not a bearer token",
+                "the token is bound to a key (cnf) in another way than by DPoP",
             ));
         }
         for (name, wanted) in &self.required {

@@ -9,7 +9,7 @@ use sha2::{Digest, Sha256};
 use tokio::sync::Semaphore;
 
 use crate::cache::from_now;
-use crate::claims::{ClaimRules, ClaimSource};
+use crate::claims::ClaimRules;
 use crate::issuer_http::{EndpointSource, IssuerClient, IssuerError, Object};
 use crate::verified::Verified;
 use crate::{ClientCredentials, SetupError};
@@ -146,9 +146,7 @@ impl Introspector {
                 })?
                 .map_err(VerifyError::unavailable)?;
             match reply.get("active").and_then(Value::as_bool) {
-                Some(true) => rules
-                    .principal(without_token(reply, token), ClaimSource::Introspection)
-                    .map(|principal| Verified::new(principal, None, recheck_at)),
+                Some(true) => Verified::new(rules, without_token(reply, token), None, recheck_at),
                 Some(false) => Err(VerifyError::invalid(
                     "the token is unknown, expired or revoked",
                 )),

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::Value;
 
 use crate::claims::ClaimRules;
-use crate::issuer_http::DEFAULT_TIMEOUT;
+use crate::issuer_http::{DEFAULT_TIMEOUT, IssuerClient};
 use crate::jwt::HeaderRules;
 use crate::keys::RefreshTiming;
 use crate::{Algorithm, Introspection, audience};
@@ -30,6 +30,7 @@ pub struct Issuer {
     pub(crate) pem_keys: Vec<String>,
     pub(crate) timing: RefreshTiming,
     pub(crate) timeout: Duration,
+    pub(crate) client: Option<IssuerClient>,
     pub(crate) introspection: Option<Introspection>,
     /// The calls of setters whose second call would undo the first.
     pub(crate) given: Vec<&'static str>,
@@ -57,6 +58,7 @@ impl Issuer {
             pem_keys: Vec::new(),
             timing: RefreshTiming::default(),
             timeout: DEFAULT_TIMEOUT,
+            client: None,
             introspection: None,
             given: Vec::new(),
         }
@@ -118,6 +120,12 @@ impl Issuer {
         self
     }
 
+    /// Has a token with an unknown key wait for the end of the cooldown, in place of the 503.
+    pub fn wait_out_cooldown(mut self) -> Self {
+        self.timing.waits = true;
+        self
+    }
+
     /// How long known keys stay in use once a refresh is due and keeps failing. After that, the
     /// answer is 503. The default is 1 hour.
     pub fn outage_grace(mut self, grace: Duration) -> Self {
@@ -128,6 +136,13 @@ impl Issuer {
     /// The time limit of each request to the issuer. The default is 5 seconds.
     pub fn timeout(mut self, timeout: Duration) -> Self {
         self.timeout = timeout;
+        self
+    }
+
+    /// Sends the requests through this client, with its time limit. For an issuer that a customer
+    /// named, give a [guarded](IssuerClient::guarded) one.
+    pub fn through(mut self, client: IssuerClient) -> Self {
+        self.client = Some(client);
         self
     }
 
@@ -170,8 +185,8 @@ impl Issuer {
         self
     }
 
-    /// Accepts tokens that are bound to a key (`cnf`). Their proof is not checked here, so use
-    /// this only behind a gateway that checks it.
+    /// Accepts tokens that are bound to a key (`cnf`) as bearer tokens, with no proof. Use this only
+    /// behind a gateway that checks the proof or the client certificate.
     pub fn allow_bound_tokens(mut self) -> Self {
         self.claims.allow_bound = true;
         self

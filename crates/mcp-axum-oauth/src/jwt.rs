@@ -19,13 +19,14 @@ pub(crate) struct Jwt<'a> {
     pub(crate) signature: Vec<u8>,
 }
 
-/// `jku`, `jwk`, `x5u` and `x5c` are not read: a token has no say in where its key comes from.
+/// `jku`, `x5u` and `x5c` are not read: a token has no say in where its key comes from.
 #[derive(Deserialize)]
 struct Header {
     alg: String,
     kid: Option<String>,
     typ: Option<String>,
     crit: Option<IgnoredAny>,
+    jwk: Option<Value>,
 }
 
 /// What an issuer's JWT headers must say.
@@ -49,6 +50,11 @@ impl<'a> Jwt<'a> {
 
     pub(crate) fn key_id(&self) -> Option<&str> {
         self.header.kid.as_deref()
+    }
+
+    /// The key in its header, which only a DPoP proof may be checked with.
+    pub(crate) fn own_key(&self) -> Option<&Value> {
+        self.header.jwk.as_ref()
     }
 
     /// Whether it says that it was issued longer ago than `age`.

@@ -26,6 +26,7 @@ mod builder;
 mod cache;
 mod claims;
 mod dev;
+mod dpop;
 mod error;
 mod exchange;
 mod introspection;
@@ -54,5 +55,6 @@ pub mod parts {
     //! `mcp-axum-signin` does. An app needs none of it.
 
     pub use crate::cache::TokenCache;
+    pub use crate::dpop::dpop;
     pub use crate::issuer_http::{IssuerClient, IssuerError, IssuerMetadata, IssuerReply};
 }

@@ -9,7 +9,7 @@ use mcp_axum::auth::{GrantCheck, Principal, ProtectedResource, Verifier, VerifyE
 use sha2::{Digest, Sha256};
 
 use crate::cache::TokenCache;
-use crate::claims::{ClaimRules, ClaimSource};
+use crate::claims::ClaimRules;
 use crate::introspection::Introspector;
 use crate::issuer_http::IssuerError;
 use crate::jwt::{HeaderRules, Jwt};
@@ -76,6 +76,22 @@ impl OAuth {
         &self.0.issuers
     }
 
+    /// Checks a token of either kind, through the cache.
+    async fn verified(&self, token: &str) -> Result<Verified, VerifyError> {
+        let known = |verified: &Verified, is_fresh| {
+            (is_fresh && verified.still_holds()).then(|| verified.clone())
+        };
+        if let Some(verified) = self.0.cache.get(token, known) {
+            return Ok(verified);
+        }
+        // Boxed, so that a cache hit does not allocate and move the state of an HTTP request.
+        let verified = Box::pin(self.check(token)).await?;
+        self.0
+            .cache
+            .insert(token, verified.clone(), verified.recheck_at);
+        Ok(verified)
+    }
+
     async fn check(&self, token: &str) -> Result<Verified, VerifyError> {
         if token.len() > MAX_TOKEN_BYTES {
             return Err(VerifyError::invalid(format!(
@@ -100,12 +116,12 @@ impl OAuth {
             return self.introspect(std::slice::from_ref(issuer), token).await;
         };
         let signer = keys.signing_key_of(&jwt, algorithm).await?;
-        let principal = issuer.claims.principal(jwt.claims, ClaimSource::Jwt)?;
-        Ok(Verified::new(
-            principal,
+        Verified::new(
+            &issuer.claims,
+            jwt.claims,
             Some(signer.key),
             signer.trusted_until,
-        ))
+        )
     }
 
     async fn introspect(
@@ -134,7 +150,7 @@ impl OAuth {
             let (shared, token) = (shared.upgrade(), token.clone());
             async move {
                 let gone = || VerifyError::unavailable("the verifier was dropped");
-                match Self(shared.ok_or_else(gone)?).verify(&token).await {
+                match Self(shared.ok_or_else(gone)?).verified(&token).await {
                     Err(error) if error.is_unavailable() => Err(error),
                     outcome => Ok(outcome.is_ok()),
                 }
@@ -157,19 +173,22 @@ impl TrustedIssuer {
 
 impl Verifier for OAuth {
     async fn verify(&self, token: &str) -> Result<Principal, VerifyError> {
-        if let Some(principal) = self.cached(token) {
-            return Ok(principal);
+        match self.verified(token).await? {
+            Verified {
+                needs_proof: true, ..
+            } => Err(VerifyError::needs_proof()),
+            verified => Ok(verified.principal),
         }
-        // Boxed, so that a cache hit does not allocate and move the state of an HTTP request.
-        let verified = Box::pin(self.check(token)).await?;
-        let (principal, recheck_at) = (verified.principal.clone(), verified.recheck_at);
-        self.0.cache.insert(token, verified, recheck_at);
-        Ok(principal)
+    }
+
+    async fn verify_bound(&self, token: &str) -> Result<Principal, VerifyError> {
+        Ok(self.verified(token).await?.principal)
     }
 
     fn cached(&self, token: &str) -> Option<Principal> {
         self.0.cache.get(token, |verified, is_fresh| {
-            (is_fresh && verified.still_holds()).then(|| verified.principal.clone())
+            (is_fresh && !verified.needs_proof && verified.still_holds())
+                .then(|| verified.principal.clone())
         })
     }
 

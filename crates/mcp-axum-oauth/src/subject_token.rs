@@ -23,7 +23,11 @@ impl SubjectToken {
             .as_ref()
             .and_then(|value| value.to_str().ok()?.trim().split_once([' ', '\t']));
         match parts {
-            Some((scheme, token)) if scheme.eq_ignore_ascii_case("bearer") => {
+            Some((scheme, token))
+                if ["bearer", "dpop"]
+                    .iter()
+                    .any(|known| scheme.eq_ignore_ascii_case(known)) =>
+            {
                 Ok(token.trim_start())
             }
             _ => Err(Error::internal(

@@ -3,10 +3,12 @@
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use mcp_axum::auth::Principal;
+use mcp_axum::auth::{Principal, VerifyError};
 use tokio::time::Instant;
 
 use crate::cache::from_now;
+use crate::claims::{ClaimRules, ClaimSource};
+use crate::issuer_http::Object;
 use crate::keys::VerifyingKey;
 
 /// A verified principal, with the key and the time that limit how long it is cached.
@@ -15,22 +17,31 @@ pub(crate) struct Verified {
     pub(crate) principal: Principal,
     pub(crate) key: Option<Arc<VerifyingKey>>,
     pub(crate) recheck_at: Instant,
+    pub(crate) needs_proof: bool,
 }
 
 impl Verified {
+    /// Checks the claims of a token that `key` signed, or else that its issuer vouched for.
     pub(crate) fn new(
-        principal: Principal,
+        rules: &ClaimRules,
+        claims: Object,
         key: Option<Arc<VerifyingKey>>,
         trusted_until: Option<Instant>,
-    ) -> Self {
+    ) -> Result<Self, VerifyError> {
+        let source = key
+            .as_ref()
+            .map_or(ClaimSource::Introspection, |_| ClaimSource::Jwt);
+        let needs_proof = rules.needs_proof(&claims);
+        let principal = rules.principal(claims, source)?;
         let left = |end: SystemTime| end.duration_since(SystemTime::now()).unwrap_or_default();
         let expiry = from_now(principal.expires_at().map_or(Duration::MAX, left));
         let recheck_at = trusted_until.map_or(expiry, |end| end.min(expiry));
-        Self {
+        Ok(Self {
             principal,
             key,
             recheck_at,
-        }
+            needs_proof,
+        })
     }
 
     /// The wall clock is read too, since the monotonic one stands still while the machine sleeps.

@@ -71,6 +71,6 @@ impl Cache {
     }
 }
 
-fn identity(who: &Principal) -> (&str, &str, Option<&str>) {
-    (who.issuer(), who.subject(), who.tenant())
+fn identity(who: &Principal) -> (&str, &str, Option<&str>, bool) {
+    (who.issuer(), who.subject(), who.tenant(), who.is_machine())
 }

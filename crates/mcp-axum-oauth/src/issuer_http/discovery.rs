@@ -1,6 +1,6 @@
 //! Finds an issuer's endpoints in its metadata (RFC 8414 and OpenID Connect Discovery).
 
-use mcp_axum_outbound::is_loopback;
+use mcp_axum_outbound::{Reach, is_loopback};
 use serde_json::Value;
 use tokio::sync::OnceCell;
 use url::Url;
@@ -102,6 +102,10 @@ impl EndpointSource {
             setting,
             url: OnceCell::new_with(given.map(str::to_owned)),
         })
+    }
+
+    pub(crate) fn is_guarded(&self) -> bool {
+        self.client.0.reach() != Reach::Anywhere
     }
 
     pub(crate) async fn url(&self) -> Result<&str, IssuerError> {

@@ -127,7 +127,7 @@ impl VerifyingKey {
         self.id.as_deref()
     }
 
-    pub(super) fn verifies(&self, algorithm: Algorithm, message: &str, signature: &[u8]) -> bool {
+    pub(crate) fn verifies(&self, algorithm: Algorithm, message: &str, signature: &[u8]) -> bool {
         if !self.algorithms.contains(&algorithm) {
             return false;
         }

@@ -22,10 +22,15 @@ const RETRY: Duration = Duration::from_secs(30);
 /// token's unknown key cannot be a new one.
 const PUBLISHING_TIME: Duration = Duration::from_secs(10 * 60);
 
+/// A token with no `kid` is tried with every key, so a customer could make each cost seconds.
+const CUSTOMER_KEYS: usize = 32;
+
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct RefreshTiming {
     pub(crate) interval: Duration,
     pub(crate) cooldown: Duration,
+    /// Whether a token with an unknown key waits for the end of the cooldown.
+    pub(crate) waits: bool,
     pub(crate) outage_grace: Duration,
 }
 
@@ -34,6 +39,7 @@ impl Default for RefreshTiming {
         Self {
             interval: Duration::from_secs(5 * 60),
             cooldown: Duration::from_secs(5),
+            waits: false,
             outage_grace: Duration::from_secs(60 * 60),
         }
     }
@@ -143,8 +149,14 @@ impl RemoteKeys {
 
     async fn refresh_on_demand(self: &Arc<Self>, seen: &Arc<KeySnapshot>) {
         let mut cooldown_until = self.cooldown_until.clone().lock_owned().await;
-        if Instant::now() < *cooldown_until || !Arc::ptr_eq(seen, &self.known.load()) {
+        if !Arc::ptr_eq(seen, &self.known.load()) {
             return;
+        }
+        if Instant::now() < *cooldown_until {
+            if !self.timing.waits || seen.failure.is_some() {
+                return;
+            }
+            tokio::time::sleep_until(*cooldown_until).await;
         }
         let this = self.clone();
         // In a task, so that a caller who disconnects cannot end the fetch that others wait for.
@@ -201,8 +213,13 @@ impl RemoteKeys {
 
     async fn fetch(&self) -> Result<Vec<Arc<VerifyingKey>>, IssuerError> {
         let set = self.location.get().await?.success()?;
-        parse_set(&set)
-            .ok_or_else(|| IssuerError("the issuer's key set has no list named `keys`".to_owned()))
+        let mut keys = parse_set(&set).ok_or_else(|| {
+            IssuerError("the issuer's key set has no list named `keys`".to_owned())
+        })?;
+        if self.location.is_guarded() {
+            keys.truncate(CUSTOMER_KEYS);
+        }
+        Ok(keys)
     }
 
     fn start_background(self: &Arc<Self>) {

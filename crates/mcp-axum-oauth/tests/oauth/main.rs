@@ -4,6 +4,7 @@ mod cache;
 mod claims;
 mod dev_issuer;
 mod discovery;
+mod dpop;
 mod exchange;
 mod introspection;
 mod keys;

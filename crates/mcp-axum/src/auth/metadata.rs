@@ -6,6 +6,7 @@ use http::Uri;
 use http::header::VARY;
 use serde::Serialize;
 
+use super::Dpop;
 use crate::error::{BuildError, Challenge};
 
 const WELL_KNOWN: &str = "/.well-known/oauth-protected-resource";
@@ -19,6 +20,8 @@ pub struct ProtectedResource {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     scopes_supported: Vec<String>,
     bearer_methods_supported: [&'static str; 1],
+    #[serde(flatten)]
+    pub(crate) dpop: Option<Dpop>,
     #[serde(skip)]
     grantable: Option<Vec<String>>,
     #[serde(skip)]
@@ -49,6 +52,7 @@ impl ProtectedResource {
             authorization_servers: Vec::new(),
             scopes_supported: Vec::new(),
             bearer_methods_supported: ["header"],
+            dpop: None,
             grantable: None,
             url,
         })
@@ -75,6 +79,13 @@ impl ProtectedResource {
     pub fn grantable_scopes(mut self, scopes: impl IntoIterator<Item = impl Into<String>>) -> Self {
         let all = self.grantable.get_or_insert_default();
         all.extend(scopes.into_iter().map(Into::into));
+        self
+    }
+
+    /// Takes tokens with DPoP proofs, through [`Verifier::verify_bound`](super::Verifier::verify_bound).
+    #[must_use]
+    pub fn dpop(mut self, dpop: Dpop) -> Self {
+        self.dpop = Some(dpop);
         self
     }
 
@@ -112,17 +123,41 @@ impl ProtectedResource {
     /// What the resource's path has in front of `mount` was added by `Router::nest` or a proxy,
     /// and every route of the endpoint is behind that prefix, this one too.
     pub(crate) fn location(&self, mount: Option<&str>) -> (String, String) {
-        let prefix = mount
-            .and_then(|mount| self.path().strip_suffix(mount.trim_end_matches('/')))
-            .unwrap_or_default();
+        let prefix = self.prefix(mount);
         let route = format!("{WELL_KNOWN}{}", &self.path()[prefix.len()..]);
+        let url = self.at(prefix, &route);
+        (route, url)
+    }
+
+    /// The URLs that a client may have called, for a request that came to the app with the path
+    /// `original` and to its route with `path`. No header has a say in them.
+    pub(crate) fn public_urls(
+        &self,
+        mount: Option<&str>,
+        original: &str,
+        path: &str,
+    ) -> Vec<String> {
+        let is_endpoint = |mount: &str| mount.trim_end_matches('/') == path.trim_end_matches('/');
+        let routed = match mount.is_some_and(is_endpoint) {
+            true => self.resource.clone(),
+            false => self.at(self.prefix(mount), path),
+        };
+        vec![routed, self.at("", original)]
+    }
+
+    fn prefix(&self, mount: Option<&str>) -> &str {
+        mount
+            .and_then(|mount| self.path().strip_suffix(mount.trim_end_matches('/')))
+            .unwrap_or_default()
+    }
+
+    fn at(&self, prefix: &str, path: &str) -> String {
         let scheme = self.url.scheme_str().unwrap_or_default();
         let authority = self
             .url
             .authority()
             .map_or("", |authority| authority.as_str());
-        let url = format!("{scheme}://{authority}{prefix}{route}");
-        (route, url)
+        format!("{scheme}://{authority}{prefix}{path}")
     }
 
     pub(crate) fn document<S: Clone + Send + Sync + 'static>(&self) -> MethodRouter<S> {

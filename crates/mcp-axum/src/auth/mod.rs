@@ -4,6 +4,7 @@
 
 mod access;
 mod credential;
+mod dpop;
 mod extracting;
 mod grant;
 mod login;
@@ -17,6 +18,7 @@ mod verifier;
 pub use access::WRITE_SCOPE;
 pub(crate) use access::{Access, Policy, read_only_refusal};
 pub(crate) use credential::refuse_credentials;
+pub use dpop::{Dpop, Proof};
 pub use extracting::Extracting;
 pub use grant::GrantCheck;
 pub use login::IntoPrincipal;

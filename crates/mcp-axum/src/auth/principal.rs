@@ -20,7 +20,8 @@ use crate::util::digest::{self, Digest};
 /// callers are welcome.
 ///
 /// Issuer, subject and tenant together are the caller's identity: quotas, idempotency keys,
-/// handles and tasks belong to that triple.
+/// handles and tasks belong to that triple. A [machine](Self::is_machine) is never the same caller
+/// as a user.
 #[derive(Clone)]
 pub struct Principal(
     Arc<(PrincipalBuilder, Identity)>,
@@ -60,6 +61,7 @@ pub struct PrincipalBuilder {
     claims: Map<String, Value>,
     grant: Option<GrantCheck>,
     read_only: bool,
+    is_machine: bool,
 }
 
 /// Something that belongs to some principals only. See [`Principal::own`].
@@ -84,6 +86,7 @@ impl Principal {
             claims: Map::new(),
             grant: None,
             read_only: false,
+            is_machine: false,
         }
     }
 
@@ -105,6 +108,23 @@ impl Principal {
     /// The tenant.
     pub fn tenant(&self) -> Option<&str> {
         self.0.0.tenant.as_deref()
+    }
+
+    /// Whether it is known to be a program that acts for no person.
+    pub fn is_machine(&self) -> bool {
+        self.0.0.is_machine
+    }
+
+    /// The machine with this issuer, subject and tenant. It shares its tenant with the user of the
+    /// same name, and nothing else.
+    #[must_use]
+    pub fn into_machine(self) -> Self {
+        let (known, _) = Arc::unwrap_or_clone(self.0);
+        PrincipalBuilder {
+            is_machine: true,
+            ..known
+        }
+        .build()
     }
 
     /// The scopes, granted and implied, in sorted order.
@@ -206,6 +226,11 @@ impl Principal {
         self.1.get_or_insert_default();
     }
 
+    /// The thumbprint of the DPoP key that its token is bound to.
+    pub(crate) fn bound_key(&self) -> Option<&str> {
+        self.0.0.claims.get("cnf")?.get("jkt")?.as_str()
+    }
+
     /// When its token was issued, in seconds since 1970.
     pub(crate) fn issued_at(&self) -> Option<u64> {
         Some(self.0.0.claims.get("iat")?.as_f64()? as u64)
@@ -215,6 +240,10 @@ impl Principal {
         self.0.1.digest.get_or_init(|| {
             let mut identity = vec![self.issuer().as_bytes(), self.subject().as_bytes()];
             identity.extend(self.tenant().map(str::as_bytes));
+            // A user's identity has at most three parts.
+            if self.is_machine() {
+                identity.extend([&b""[..], b"machine"]);
+            }
             digest::of(&identity)
         })
     }
@@ -282,7 +311,7 @@ impl PrincipalBuilder {
         self.scopes.dedup();
         static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::new);
         let identity = Identity {
-            hash: HASHER.hash_one((&self.issuer, &self.subject, &self.tenant)),
+            hash: HASHER.hash_one((&self.issuer, &self.subject, &self.tenant, self.is_machine)),
             digest: OnceLock::new(),
         };
         Principal(Arc::new((self, identity)), None)

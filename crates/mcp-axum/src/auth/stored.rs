@@ -18,6 +18,8 @@ pub(crate) struct StoredPrincipal {
     claims: Map<String, Value>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     read_only: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    is_machine: bool,
 }
 
 impl StoredPrincipal {
@@ -31,6 +33,7 @@ impl StoredPrincipal {
             scopes: Vec::new(),
             claims: Map::new(),
             read_only: false,
+            is_machine: who.is_machine(),
         }
     }
 
@@ -53,9 +56,15 @@ impl StoredPrincipal {
             .tenant
             .into_iter()
             .fold(who, |who, tenant| who.tenant(tenant));
-        who.scopes(self.scopes)
+        let who = who
+            .scopes(self.scopes)
             .claims(self.claims)
             .build()
-            .with_read_only(self.read_only)
+            .with_read_only(self.read_only);
+        if self.is_machine {
+            who.into_machine()
+        } else {
+            who
+        }
     }
 }

@@ -33,6 +33,22 @@ pub trait Verifier: Send + Sync + 'static {
         None
     }
 
+    /// Checks a token that came with a DPoP proof, which `verify` must refuse if it is bound. The
+    /// bearer layer then checks the proof against the principal's claim `cnf.jkt`.
+    ///
+    /// It is asked only if the [`protected_resource`](Self::protected_resource) has
+    /// [`dpop`](ProtectedResource::dpop). A verifier that wraps another passes this on.
+    fn verify_bound(
+        &self,
+        _token: &str,
+    ) -> impl Future<Output = Result<Principal, VerifyError>> + Send {
+        async {
+            Err(VerifyError::invalid(
+                "this server takes no bound tokens, since its verifier lacks `verify_bound`",
+            ))
+        }
+    }
+
     /// The grant of a principal that was read back from the store, as a webhook's is. It has its
     /// claims, but not what [`Principal::with_grant`] gave it.
     fn grant_of(&self, _who: &Principal) -> Option<GrantCheck> {
@@ -60,6 +76,13 @@ impl<V: Verifier> Verifier for Arc<V> {
         V::cached(self, token)
     }
 
+    fn verify_bound(
+        &self,
+        token: &str,
+    ) -> impl Future<Output = Result<Principal, VerifyError>> + Send {
+        V::verify_bound(self, token)
+    }
+
     fn grant_of(&self, who: &Principal) -> Option<GrantCheck> {
         V::grant_of(self, who)
     }
@@ -77,6 +100,11 @@ impl<V: Verifier> Verifier for Arc<V> {
 pub(crate) trait AnyVerifier: Send + Sync {
     fn verify_boxed<'a>(&'a self, token: &'a str) -> BoxFuture<'a, Result<Principal, VerifyError>>;
 
+    fn verify_bound_boxed<'a>(
+        &'a self,
+        token: &'a str,
+    ) -> BoxFuture<'a, Result<Principal, VerifyError>>;
+
     fn cached(&self, token: &str) -> Option<Principal>;
 
     fn grant_of(&self, who: &Principal) -> Option<GrantCheck>;
@@ -87,6 +115,13 @@ pub(crate) trait AnyVerifier: Send + Sync {
 impl<V: Verifier> AnyVerifier for V {
     fn verify_boxed<'a>(&'a self, token: &'a str) -> BoxFuture<'a, Result<Principal, VerifyError>> {
         Box::pin(self.verify(token))
+    }
+
+    fn verify_bound_boxed<'a>(
+        &'a self,
+        token: &'a str,
+    ) -> BoxFuture<'a, Result<Principal, VerifyError>> {
+        Box::pin(self.verify_bound(token))
     }
 
     fn cached(&self, token: &str) -> Option<Principal> {
@@ -116,6 +151,11 @@ impl VerifyError {
             text: cause.into(),
             unavailable: false,
         }
+    }
+
+    /// The token is bound to a key, and came with no proof.
+    pub fn needs_proof() -> Self {
+        Self::invalid("the token is bound to a key (cnf), so it is not a bearer token")
     }
 
     /// The token could not be checked. The client gets a 503, so that it keeps the token, and

@@ -2,7 +2,7 @@
 
 use http::HeaderValue;
 
-/// A `WWW-Authenticate` value for the Bearer scheme (RFC 6750).
+/// A `WWW-Authenticate` value for the Bearer scheme (RFC 6750) or the DPoP scheme (RFC 9449).
 pub(crate) struct Challenge(String);
 
 impl Challenge {
@@ -14,9 +14,15 @@ impl Challenge {
     pub(crate) fn extend(existing: &HeaderValue) -> Option<Self> {
         let text = existing.to_str().ok()?.trim();
         let scheme = text.split(' ').next()?;
-        scheme
-            .eq_ignore_ascii_case("bearer")
+        (scheme.eq_ignore_ascii_case("bearer") || scheme.eq_ignore_ascii_case("dpop"))
             .then(|| Self(text.to_owned()))
+    }
+
+    /// The same challenge in the DPoP scheme.
+    pub(crate) fn for_dpop(mut self, algorithms: &[&str]) -> Self {
+        self.0
+            .replace_range(..self.0.find(' ').unwrap_or(self.0.len()), "DPoP");
+        self.param("algs", &algorithms.join(" "))
     }
 
     /// Adds a parameter, unless it is empty or already there. Characters that RFC 6750 does not

@@ -105,18 +105,19 @@ impl Error {
     }
 
     pub(crate) fn invalid_token(cause: &str) -> Self {
-        Self::refusal(
-            "invalid_token",
-            StatusCode::UNAUTHORIZED,
-            code::UNAUTHORIZED,
-            cause,
-        )
-        .with_challenge(
-            Challenge::new()
-                .param("error", "invalid_token")
-                .param("error_description", cause)
-                .finish(),
-        )
+        Self::unauthorized("invalid_token", cause)
+    }
+
+    pub(crate) fn invalid_proof(cause: &str) -> Self {
+        Self::unauthorized("invalid_dpop_proof", cause)
+    }
+
+    fn unauthorized(error: &'static str, cause: &str) -> Self {
+        let challenge = Challenge::new()
+            .param("error", error)
+            .param("error_description", cause);
+        Self::refusal(error, StatusCode::UNAUTHORIZED, code::UNAUTHORIZED, cause)
+            .with_challenge(challenge.finish())
     }
 
     /// Nothing was written, so it can be sent again.

@@ -23,7 +23,7 @@ async fn without_a_bearer_token_the_challenge_has_no_error() {
     for request in [
         get("/mcp"),
         get("/mcp").header("authorization", "Basic YTpi"),
-        get("/mcp").header("authorization", format!("DPoP {token}")),
+        get("/mcp").header("authorization", format!("Token {token}")),
         get("/mcp").header("authorization", format!("Bearer{token}")),
         get("/mcp").header("authorization", &token),
         get(&format!("/mcp?access_token={token}")),

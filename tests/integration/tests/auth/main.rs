@@ -2,6 +2,7 @@
 
 mod challenges;
 mod downstream;
+mod dpop;
 mod expiry;
 mod forwarded;
 mod hidden;

@@ -42,6 +42,8 @@ async fn issuers_are_published_exactly_as_configured_and_with_no_token() {
         "authorization_servers": ["https://one.invalid", "https://two.invalid/"],
         "scopes_supported": ["read"],
         "bearer_methods_supported": ["header"],
+        "dpop_signing_alg_values_supported":
+            ["ES256", "ES384", "EdDSA", "PS256", "PS384", "PS512", "RS256", "RS384", "RS512"],
     });
     assert_eq!(document(&app, &format!("{WELL_KNOWN}/mcp")).await, expected);
 }

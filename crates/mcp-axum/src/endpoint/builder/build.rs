@@ -75,9 +75,13 @@ impl McpBuilder {
             let bearer = self.bearer.unwrap_or_else(BearerLayer::refusing_all);
             self.bearer = Some(bearer.with_login(login));
         }
-        let bearer = self
-            .bearer
-            .map(|layer| refusing_revoked(layer.mounted_at(&path), &server.runtime));
+        let bearer = self.bearer.map(|layer| {
+            let Runtime {
+                store, settings, ..
+            } = &*server.runtime;
+            let layer = layer.remembering_proofs(store.clone(), &settings.limits);
+            refusing_revoked(layer.mounted_at(&path), &server.runtime)
+        });
         server.resume(&server.catalogue.entries());
         if let Some(endpoints) = server.runtime.store.endpoints() {
             endpoints.add(&server);

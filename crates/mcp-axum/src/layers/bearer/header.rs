@@ -17,6 +17,18 @@ pub(crate) fn hide_token(headers: &mut HeaderMap) {
 }
 
 pub(super) fn bearer_token(headers: &HeaderMap) -> Result<Option<&str>, Error> {
+    token(headers, b"bearer")
+}
+
+pub(super) fn dpop_token(headers: &HeaderMap) -> Result<Option<&str>, Error> {
+    token(headers, b"dpop")
+}
+
+/// The length of `wanted` is in its type, so that each scheme's comparison is unrolled.
+fn token<'a, const N: usize>(
+    headers: &'a HeaderMap,
+    wanted: &[u8; N],
+) -> Result<Option<&'a str>, Error> {
     let mut lines = headers.get_all(AUTHORIZATION).into_iter();
     let Some(value) = lines.next() else {
         return Ok(None);
@@ -26,14 +38,10 @@ pub(super) fn bearer_token(headers: &HeaderMap) -> Result<Option<&str>, Error> {
             "the request has more than one Authorization header",
         ));
     }
-    let Some((scheme, rest)) = value
-        .as_bytes()
-        .trim_ascii()
-        .split_at_checked("bearer".len())
-    else {
+    let Some((scheme, rest)) = value.as_bytes().trim_ascii().split_at_checked(N) else {
         return Ok(None);
     };
-    if !scheme.eq_ignore_ascii_case(b"bearer")
+    if !scheme.eq_ignore_ascii_case(wanted)
         || rest.first().is_some_and(|byte| !byte.is_ascii_whitespace())
     {
         return Ok(None);

@@ -1,4 +1,5 @@
 mod header;
+mod proofs;
 mod service;
 
 use std::fmt;
@@ -8,15 +9,18 @@ use std::time::SystemTime;
 use axum::Router;
 use axum::response::Response;
 use futures_util::future::BoxFuture;
-use http::header::WWW_AUTHENTICATE;
+use http::header::{AUTHORIZATION, WWW_AUTHENTICATE};
 use http::request::Parts;
 use http::{HeaderMap, Request, StatusCode};
 
-use self::header::bearer_token;
 pub(crate) use self::header::hide_token;
+use self::header::{bearer_token, dpop_token};
+use self::proofs::Proofs;
 pub use self::service::{Bearer, BearerFuture};
 use crate::auth::{AnyVerifier, Login, Principal, ProtectedResource, Verifier, read_only_refusal};
+use crate::config::Limits;
 use crate::error::{Challenge, Error};
+use crate::store::{MemoryStore, Store};
 
 /// Can still refuse a caller who has been authenticated.
 pub(crate) trait LastCheck: Send + Sync {
@@ -26,12 +30,14 @@ pub(crate) trait LastCheck: Send + Sync {
     fn check<'a>(&'a self, who: &'a Principal) -> BoxFuture<'a, Result<(), Error>>;
 }
 
-/// Verifies `Authorization: Bearer` and puts the [`Principal`] into the request's extensions.
+/// Verifies `Authorization: Bearer`, or `DPoP` with its proof, and puts the [`Principal`] into the
+/// request's extensions.
 ///
 /// | Request | Reply |
 /// |---|---|
 /// | No credentials, or another scheme | 401 with no `error` |
 /// | A bad or expired token | 401 `invalid_token` |
+/// | A bound token whose proof is missing, bad or used | 401 `invalid_dpop_proof` |
 /// | A token without a required [`scope`](Self::scope) | 403 `insufficient_scope` |
 /// | A write by a [read-only](Principal::with_read_only) caller | 403 `insufficient_scope` |
 /// | Several `Authorization` headers | 400 `invalid_request` |
@@ -50,6 +56,8 @@ struct Settings {
     login: Option<Login>,
     last_check: Option<Arc<dyn LastCheck>>,
     resource: Option<ProtectedResource>,
+    proofs: Option<Arc<Proofs>>,
+    requires_proof: bool,
     /// The path at which the MCP endpoint is routed.
     mount: Option<String>,
     /// Whether this is the layer in the endpoint's own stack, wherever that is routed.
@@ -64,11 +72,29 @@ impl BearerLayer {
     /// A layer that lets through only the tokens that `verifier` accepts.
     pub fn new(verifier: impl Verifier) -> Self {
         let resource = verifier.protected_resource();
-        Self(Arc::new(Settings {
+        let dpop = resource.as_ref().and_then(|resource| resource.dpop);
+        let layer = Self(Arc::new(Settings {
             verifier: Some(Arc::new(verifier)),
             resource,
+            requires_proof: dpop.is_some_and(|dpop| dpop.is_required()),
             ..Settings::default()
-        }))
+        }));
+        layer.store(MemoryStore::new())
+    }
+
+    /// Sets where DPoP proofs are remembered, so that each works once across instances. The default
+    /// is this layer's memory, and the endpoint's own layer uses the endpoint's store.
+    #[must_use]
+    pub fn store(self, store: impl Store) -> Self {
+        self.remembering_proofs(Arc::new(store), &Limits::default())
+    }
+
+    pub(crate) fn remembering_proofs(mut self, store: Arc<dyn Store>, limits: &Limits) -> Self {
+        let proofs = self
+            .resource()
+            .and_then(|it| Proofs::new(it, store, limits));
+        Arc::make_mut(&mut self.0).proofs = proofs.map(Arc::new);
+        self
     }
 
     pub(crate) fn refusing_all() -> Self {
@@ -149,7 +175,10 @@ impl Settings {
     fn known_caller(&self, headers: &HeaderMap) -> Option<Option<Principal>> {
         let who = match (&self.login, &self.verifier, bearer_token(headers).ok()?) {
             (Some(_), ..) => return None,
-            (None, Some(verifier), Some(token)) => Some(verifier.cached(token)?),
+            (None, Some(verifier), Some(token)) if !self.requires_proof => {
+                Some(verifier.cached(token)?)
+            }
+            (None, ..) if self.has_token(headers) => return None,
             (None, ..) => None,
         };
         self.check_presence(who.as_ref()).ok()?;
@@ -161,7 +190,7 @@ impl Settings {
     async fn authenticate(&self, head: &mut Parts) -> Result<Option<Principal>, Error> {
         let principal = match &self.login {
             Some(login) => Box::pin(self.token_or_login(login, head)).await?,
-            None => self.token(&head.headers).await?,
+            None => self.token(head).await?,
         };
         self.check_presence(principal.as_ref())?;
         if let (Some(check), Some(who)) = (&self.last_check, &principal) {
@@ -183,11 +212,31 @@ impl Settings {
         }
     }
 
-    async fn token(&self, headers: &HeaderMap) -> Result<Option<Principal>, Error> {
-        let (Some(token), Some(verifier)) = (bearer_token(headers)?, &self.verifier) else {
-            return Ok(None);
-        };
-        Ok(Some(verifier.verify_boxed(token).await?))
+    fn has_token(&self, headers: &HeaderMap) -> bool {
+        headers.contains_key(AUTHORIZATION)
+            && (!matches!(bearer_token(headers), Ok(None)) || self.uses_dpop(headers))
+    }
+
+    fn uses_dpop(&self, headers: &HeaderMap) -> bool {
+        self.proofs.is_some() && !matches!(dpop_token(headers), Ok(None))
+    }
+
+    async fn token(&self, head: &Parts) -> Result<Option<Principal>, Error> {
+        match (bearer_token(&head.headers)?, &self.verifier, &self.proofs) {
+            (Some(_), ..) if self.requires_proof => Err(Error::invalid_token(
+                "this server takes a token only with a DPoP proof",
+            )),
+            (Some(token), Some(verifier), _) => Ok(Some(verifier.verify_boxed(token).await?)),
+            (None, Some(verifier), Some(proofs))
+                if let Some(token) = dpop_token(&head.headers)? =>
+            {
+                let who = verifier.verify_bound_boxed(token).await?;
+                // Boxed, so that other requests do not carry its state.
+                Box::pin(proofs.check(&who, token, head, self.mount.as_deref())).await?;
+                Ok(Some(who))
+            }
+            _ => Ok(None),
+        }
     }
 
     async fn token_or_login(
@@ -198,9 +247,10 @@ impl Settings {
         if self.verifier.is_none() {
             return login(head).await;
         }
-        match (self.token(&head.headers).await, login(head).await) {
+        match (self.token(head).await, login(head).await) {
             (Ok(Some(token)), Ok(Some(own)))
-                if (token.subject(), token.tenant()) != (own.subject(), own.tenant()) =>
+                if (token.subject(), token.tenant(), token.is_machine())
+                    != (own.subject(), own.tenant(), own.is_machine()) =>
             {
                 Err(Error::bad_authorization(
                     "the token and the app's own credentials name different callers; send one",
@@ -229,7 +279,7 @@ impl Settings {
             && self.is_route_write(request)
             && who.is_some()
             && offers_scopes()
-            && bearer_token(request.headers())?.is_some()
+            && self.has_token(request.headers())
         {
             return Err(Error::route_names_no_scope());
         }
@@ -242,7 +292,12 @@ impl Settings {
         }
     }
 
-    fn complete_challenge(&self, response: &mut Response, who: Option<&Principal>) {
+    fn complete_challenge(
+        &self,
+        response: &mut Response,
+        who: Option<&Principal>,
+        uses_dpop: bool,
+    ) {
         let unauthorized = response.status() == StatusCode::UNAUTHORIZED;
         let challenge = match response.headers().get(WWW_AUTHENTICATE) {
             Some(existing) => Challenge::extend(existing),
@@ -253,6 +308,13 @@ impl Settings {
         };
         if let Some(who) = who.filter(|_| response.status() == StatusCode::FORBIDDEN) {
             challenge = challenge.keeping(who.granted_scopes());
+        }
+        if let Some(proofs) = self
+            .proofs
+            .as_ref()
+            .filter(|_| uses_dpop || self.requires_proof)
+        {
+            challenge = challenge.for_dpop(proofs.dpop.algorithms());
         }
         if let Some(resource) = &self.resource {
             challenge = challenge.param(

@@ -49,14 +49,24 @@ where
         hide_token(request.headers_mut());
         let settings = self.layer.0.clone();
         if let Some(who) = settings.known_caller(request.headers()) {
-            return settings.pass(Ok(who), request, &mut self.inner);
+            return settings.pass(Ok(who), false, request, &mut self.inner);
         }
         let mut inner = take_ready(&mut self.inner);
         let reply = ResponseFuture::boxed(async move {
             let (mut head, body) = request.into_parts();
             let found = settings.authenticate(&mut head).await;
+            // The header is read last, so that a caller with no bound token does not pay for it.
+            let uses_dpop = match &found {
+                Ok(who) => who.as_ref().is_some_and(|who| who.bound_key().is_some()),
+                Err(_) => true,
+            } && settings.uses_dpop(&head.headers);
             settings
-                .pass(found, Request::from_parts(head, body), &mut inner)
+                .pass(
+                    found,
+                    uses_dpop,
+                    Request::from_parts(head, body),
+                    &mut inner,
+                )
                 .await
         });
         BearerFuture {
@@ -71,6 +81,7 @@ impl Settings {
     fn pass<S: Service<Request<B>>, B>(
         self: Arc<Self>,
         found: Result<Option<Principal>, Error>,
+        uses_dpop: bool,
         mut request: Request<B>,
         inner: &mut S,
     ) -> BearerFuture<S::Future, S::Error> {
@@ -87,7 +98,7 @@ impl Settings {
         };
         BearerFuture {
             reply,
-            checked: Some((self, who)),
+            checked: Some((self, who, uses_dpop)),
         }
     }
 }
@@ -98,7 +109,7 @@ pin_project! {
         #[pin]
         reply: ResponseFuture<F, E>,
         // What completes a challenge in the reply, unless `reply` still has to find the caller.
-        checked: Option<(Arc<Settings>, Option<Principal>)>,
+        checked: Option<(Arc<Settings>, Option<Principal>, bool)>,
     }
 }
 
@@ -112,10 +123,10 @@ where
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         let this = self.project();
         let mut response = ready!(this.reply.poll(cx))?;
-        if let Some((settings, who)) = this.checked
+        if let Some((settings, who, uses_dpop)) = this.checked
             && response.status().is_client_error()
         {
-            settings.complete_challenge(&mut response, who.as_ref());
+            settings.complete_challenge(&mut response, who.as_ref(), *uses_dpop);
         }
         Poll::Ready(Ok(response))
     }
