@@ -10,6 +10,7 @@ import cost
 import routes
 import toolsets
 from chart import chart
+from dpop import dpop
 from drivers import drivers, round_trips
 from events import events
 from fairness import fairness
@@ -26,7 +27,7 @@ PARTS = {
     part.__name__: part
     for part in [targets, matrix]
     + [cost.cpu, cost.threads, memory, cost.layers, cost.latency, cost.tokens]
-    + [sign_in, writes, write_floor, tasks, growth, endurance, fairness]
+    + [sign_in, dpop, writes, write_floor, tasks, growth, endurance, fairness]
     + [events, drivers, round_trips]
     + [routes.route_cpu, routes.route_paced, routes.route_instructions, routes.documents]
     + [toolsets.toolset_cpu, toolsets.toolset_memory]

@@ -18,5 +18,5 @@ fn log(id: &str, grant: &Grant, cause: &str, message: &str) {
         subject, tenant, ..
     } = &grant.person;
     let (client, scopes) = (&grant.client.id, grant.access.granted.join(" "));
-    tracing::info!(target: "mcp_axum_signin::audit", grant = id, subject, tenant, client, scopes, cause, "{message}");
+    tracing::info!(target: "mcp_axum_signin::audit", grant = id, subject, machine = grant.person.is_machine.then_some(true), tenant, client, scopes, cause, "{message}");
 }

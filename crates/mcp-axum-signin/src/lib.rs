@@ -27,6 +27,8 @@
 //! | Give a tenant or a name, or limit a user's scopes | [`User`] |
 //! | Sign in at Entra, Google or GitHub | [`Upstream`] |
 //! | List and revoke what a user has connected | [`SignIn::connected_apps`] |
+//! | Let in a program that acts for no person | [`Machine`] |
+//! | Let a customer's own provider say who its people are | [`Company`] |
 //! | Fix a client in code | [`Client`] |
 //! | Replace a page | [`Consent`], [`ConnectedApps`] |
 //! | Serve an app that has no cookie | [`SignInBuilder::single_page_app`] |
@@ -35,6 +37,7 @@
 #![warn(missing_docs)]
 
 mod audit;
+mod binding;
 mod builder;
 mod clients;
 mod clock;
@@ -59,12 +62,12 @@ mod upstream;
 mod user;
 
 pub use builder::SignInBuilder;
-pub use clients::Client;
+pub use clients::{Client, Machine};
 pub use connected::ConnectedApp;
 pub use error::{SetupError, Unavailable};
 pub use pages::{ConnectedApps, Consent, ListedApp};
 pub use scopes::Scope;
 pub use sign_in::SignIn;
 pub use tokens::SignInVerifier;
-pub use upstream::{Account, Upstream};
+pub use upstream::{Account, Company, CompanyQuery, Upstream};
 pub use user::{IntoUser, User};

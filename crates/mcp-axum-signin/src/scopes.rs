@@ -71,7 +71,7 @@ impl Scopes {
 
     /// The declared scopes in a `scope` parameter, if it has any. Clients add `openid`,
     /// `offline_access` and names of their own, which are passed over.
-    fn named_in(&self, parameter: Option<&str>) -> Option<Vec<String>> {
+    pub(crate) fn named_in(&self, parameter: Option<&str>) -> Option<Vec<String>> {
         let parameter = parameter?;
         let is_named = |name: &&String| parameter.split_whitespace().any(|word| word == *name);
         let named: Vec<_> = self.names().filter(is_named).cloned().collect();
@@ -108,6 +108,17 @@ impl Scopes {
         access.set_read_only(
             !asks_to_write && earlier.first().is_some_and(GrantedScopes::is_read_only),
         );
+        access
+    }
+
+    /// The declared scopes that `is_allowed` picks.
+    pub(crate) fn only(&self, is_allowed: impl Fn(&String) -> bool) -> GrantedScopes {
+        let mut access = self.request(None, &[]);
+        access.granted = self
+            .names()
+            .filter(|name| is_allowed(name))
+            .cloned()
+            .collect();
         access
     }
 

@@ -66,10 +66,15 @@ impl SignIn {
             .tenant()
             .into_iter()
             .fold(who, |who, tenant| who.tenant(tenant));
+        let who = if user.person.is_machine {
+            who.build().into_machine()
+        } else {
+            who.build()
+        };
         let (sign_in, user, mcp) = (self.clone(), user.clone(), mcp.clone());
         finish(async move {
             sign_in.disconnect_all(&user).await?;
-            Ok(mcp.revoke(&who.build()).await)
+            Ok(mcp.revoke(&who).await)
         })
         .await?
     }

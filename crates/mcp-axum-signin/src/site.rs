@@ -61,17 +61,20 @@ impl PublicSite {
     /// Refuses a request for a token for any other server (RFC 8707). A query names no other:
     /// clients repeat the URL that they were given, such as `/mcp?read_only=true`.
     pub(crate) fn check_resource(&self, params: &OAuthParams) -> Result<(), OAuthError> {
+        if params.all("resource").all(|named| self.is_resource(named)) {
+            return Ok(());
+        }
+        let description = format!("The resource must be {}.", self.resource);
+        Err(OAuthError::new("invalid_target", description))
+    }
+
+    pub(crate) fn is_resource(&self, named: &str) -> bool {
         let canonical = |text: &str| {
             let mut url = Url::parse(text).ok()?;
             url.set_query(None);
             Some(url.as_str().trim_end_matches('/').to_owned())
         };
-        let ours = canonical(&self.resource);
-        if params.all("resource").all(|named| canonical(named) == ours) {
-            return Ok(());
-        }
-        let description = format!("The resource must be {}.", self.resource);
-        Err(OAuthError::new("invalid_target", description))
+        canonical(named) == canonical(&self.resource)
     }
 }
 

@@ -46,6 +46,8 @@ pub(crate) struct Identity {
     pub(crate) subject: String,
     pub(crate) tenant: Option<String>,
     pub(crate) name: Option<String>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) is_machine: bool,
 }
 
 impl User {
@@ -56,6 +58,7 @@ impl User {
             subject: subject.into(),
             tenant: None,
             name: None,
+            is_machine: false,
         })
     }
 
@@ -109,7 +112,9 @@ impl Identity {
 
     /// A digest of the subject and tenant, for store keys and comparisons.
     pub(crate) fn id(&self) -> String {
-        secret::short_digest(&[&self.subject, self.tenant.as_deref().unwrap_or_default()])
+        let mut parts = vec![&*self.subject, self.tenant.as_deref().unwrap_or_default()];
+        parts.extend(self.is_machine.then_some("machine"));
+        secret::short_digest(&parts)
     }
 }
 
@@ -144,7 +149,7 @@ mod sealed {
 
 impl Sealed for User {
     fn answer(self) -> UserResult {
-        if self.subject().is_empty() {
+        if self.subject().is_empty() || self.person.is_machine {
             UserResult::Nobody
         } else {
             UserResult::User(self)

@@ -14,6 +14,9 @@ mod readme {}
 #[doc = include_str!("../../../docs/sign-in.md")]
 mod sign_in {}
 
+#[doc = include_str!("../../../docs/machines-and-companies.md")]
+mod machines_and_companies {}
+
 #[doc = include_str!("../../../docs/server-card.md")]
 mod server_card {}
 

@@ -23,6 +23,9 @@ export async function signIn(page, name = "alice", password = "", access = undef
   for (;;) {
     if (await page.locator("input[name=user]").count()) {
       await page.fill("input[name=user]", name);
+    } else if (await page.locator("input[name=company]").count()) {
+      if (await page.getByRole("alert").count()) throw new Error("the company is unknown");
+      await page.fill("input[name=company]", `${name}@Acme`);
     } else if (await page.locator("input[name=password]").count()) {
       if (await page.getByRole("alert").count()) throw new Error("the login was refused");
       await page.fill("input[name=name]", name);

@@ -1,9 +1,9 @@
 // Usage: node typescript_sign_in.mjs CHROMIUM URL [read]
 // The official TypeScript client, given nothing but the URL: it signs in, refreshes and steps up.
-// With `read`, its user first allows it only to read.
+// With `read`, its user first allows it only to read. It uses DPoP where the endpoint requires that.
 import { once } from "node:events";
 import { createServer } from "node:http";
-import { Client, StreamableHTTPClientTransport, UnauthorizedError } from "@modelcontextprotocol/client";
+import { Client, DpopSession, StreamableHTTPClientTransport, UnauthorizedError } from "@modelcontextprotocol/client";
 import { openBrowser, signIn } from "./person.mjs";
 
 const [executablePath, url, firstAccess] = process.argv.slice(2);
@@ -27,6 +27,12 @@ const authProvider = {
   saveDiscoveryState: (state) => void (saved.discovery = state),
   redirectToAuthorization: (target) => page.goto(target.href),
 };
+
+const resource = await fetch(url.replace("/mcp", "/.well-known/oauth-protected-resource/mcp"));
+if ((await resource.json()).dpop_bound_access_tokens_required) {
+  const session = await DpopSession.create();
+  authProvider.dpop = () => session;
+}
 
 let transport;
 

@@ -47,6 +47,7 @@ class Issuer:
         tenant: str | None = "acme",
         scopes: Iterable[str] = (),
         lifetime: int = 3600,
+        typ: str = "JWT",
         **claims: object,
     ) -> str:
         """A signed JWT. `claims` adds or replaces claims, and `None` removes one."""
@@ -62,7 +63,7 @@ class Issuer:
             **claims,
         }
         present = {name: value for name, value in claims.items() if value is not None}
-        return jwt.encode(present, self._key, algorithm="RS256", headers={"kid": KEY_ID})
+        return jwt.encode(present, self._key, "RS256", headers={"kid": KEY_ID, "typ": typ})
 
     def stop(self) -> None:
         self._server.shutdown()

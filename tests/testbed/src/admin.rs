@@ -5,8 +5,10 @@ use axum::routing::{get, post};
 use axum::{Extension, Json, Router};
 use mcp_axum::task::{TaskFilter, TaskPage, TaskStatus, Tasks};
 use mcp_axum::{Error, Mcp, Principal};
-use mcp_axum_signin::{SignIn, User};
+use mcp_axum_signin::{Machine, SignIn, User};
 use serde::Deserialize;
+
+use crate::machines::machines;
 
 /// The issuer of the principals that the routes name.
 #[derive(Clone)]
@@ -55,6 +57,16 @@ async fn revoke(
     match issuer {
         Issuer::Own(sign_in) => {
             let user = User::new(named.subject).with_tenant(tenant.unwrap_or_default());
+            // The route has only a name, so it revokes the machine of that name too.
+            for machine in machines()
+                .map_err(Error::internal)?
+                .iter()
+                .map(Machine::user)
+            {
+                if (machine.subject(), machine.tenant()) == (user.subject(), user.tenant()) {
+                    sign_in.revoke(&machine, &mcp).await?;
+                }
+            }
             sign_in.revoke(&user, &mcp).await
         }
         Issuer::Outside(url) => {

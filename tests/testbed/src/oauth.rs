@@ -28,6 +28,10 @@ pub(crate) async fn verifier(issuer: &str, resource: &str) -> Result<OAuth, Fail
     }
     let scopes = variable("SCOPES").unwrap_or_default();
     let builder = OAuth::builder(resource).scopes(scopes.split_whitespace());
+    let builder = match variable("REQUIRE_DPOP") {
+        Some(_) => builder.require_dpop(),
+        None => builder,
+    };
     Ok(builder.issuer(issuer).build().await?)
 }
 

@@ -61,6 +61,7 @@ pub(crate) async fn start(settings: &Settings, url: &str) -> Result<Option<SignI
     if variable("ALLOW_LOOPBACK").is_some_and(|flag| flag == "1") {
         builder = builder.allow_loopback_documents();
     }
+    let builder = crate::machines::configure(builder)?;
     Ok(Some(with_scopes(builder).build().await?))
 }
 

@@ -14,7 +14,7 @@ use crate::server::{AuthServer, Lifetimes, LoginMethod};
 use crate::site::PublicSite;
 use crate::state::{GrantStore, RecordStore, TicketStore, VisitStore};
 use crate::tokens::{GrantChecker, SigningKeys};
-use crate::upstream::Provider;
+
 use crate::user::OnRefresh;
 use crate::{SetupError, SignIn, SignInVerifier};
 
@@ -36,8 +36,14 @@ impl SignInBuilder {
             .scopes(&self.scopes.defaults)
             .grantable_scopes(self.scopes.names())
             .grantable_scopes(self.implications.iter().flat_map(|(_, implied)| implied));
+        let metadata = self
+            .dpop
+            .into_iter()
+            .fold(metadata, ProtectedResource::dpop);
         let rules = self.token_rules(&site)?;
-        let clients = self.clients()?;
+        // A client that registers itself can only be connected by a person.
+        self.registers &= self.has_login();
+        let clients = Arc::new(self.clients()?);
         let times = check_times(self.times)?;
         let store = self.store.take().ok_or_else(|| {
             SetupError::new(
@@ -45,6 +51,10 @@ impl SignInBuilder {
                 "give one; with a `MemoryStore`, a restart signs everyone out",
             )
         })?;
+        if clients.has_machines() && !self.has_login() && self.companies.is_none() {
+            self.on_refresh
+                .get_or_insert(super::ask(async |_| None::<String>));
+        }
         let on_refresh = self.on_refresh.take().ok_or_else(|| {
             SetupError::new(
                 "on_refresh",
@@ -55,7 +65,8 @@ impl SignInBuilder {
         })?;
         let on_refresh = OnRefresh(Arc::new(on_refresh));
         let (pages, rate_limits) = (self.take_pages(&site)?, self.rates.build()?);
-        let login = self.login(&site).await?;
+        let login = self.login(clients.has_machines())?;
+        let providers = self.providers(&site).await?;
 
         let records = RecordStore::new(store, &site);
         let keys = Arc::new(SigningKeys::new(&records, times.key, times.token));
@@ -71,6 +82,7 @@ impl SignInBuilder {
             GrantChecker {
                 grants: grants.clone(),
                 on_refresh: on_refresh.clone(),
+                clients: clients.clone(),
                 token_lifetime: times.token,
             },
         );
@@ -83,6 +95,10 @@ impl SignInBuilder {
             pages,
             rate_limits,
             clients,
+            providers,
+            companies: self.companies,
+            dpop: self.dpop,
+            first_tokens: Default::default(),
             tickets: TicketStore(records.clone()),
             visits: VisitStore(records.clone()),
             records,
@@ -113,8 +129,7 @@ impl SignInBuilder {
 
     fn clients(&mut self) -> Result<Clients, SetupError> {
         let mut fixed = HashMap::new();
-        for client in self.clients.drain(..) {
-            let profile = client.check()?;
+        for profile in self.fixed_clients()? {
             if let Some(earlier) = fixed.insert(profile.label.id.clone(), profile) {
                 let problem = format!("{:?} is given twice", earlier.label.id);
                 return Err(SetupError::new("client", problem));
@@ -128,25 +143,26 @@ impl SignInBuilder {
         )?;
         let clients = Clients {
             fixed,
+            machines: self.machines.take(),
             registers: self.registers,
             document_hosts: self.document_hosts.take(),
             fetcher: Fetcher::new(self.reach),
         };
         SetupError::unless(
-            clients.registers || clients.reads_documents() || !clients.fixed.is_empty(),
+            clients.registers
+                || clients.reads_documents()
+                || !clients.fixed.is_empty()
+                || clients.has_machines(),
             "client",
             "add one, since registration and documents are both off",
         )?;
         Ok(clients)
     }
 
-    async fn login(&mut self, site: &PublicSite) -> Result<LoginMethod, SetupError> {
-        match (
-            self.user.take(),
-            self.login_page.take(),
-            self.upstream.take(),
-        ) {
-            (Some(user), Some(page), None) => {
+    fn login(&mut self, has_machines: bool) -> Result<LoginMethod, SetupError> {
+        let has_callers = has_machines || self.companies.is_some() || self.has_login();
+        match (self.user.take(), self.login_page.take()) {
+            (Some(user), Some(page)) => {
                 check_page("login_page", &page)?;
                 let return_parameter = self.return_parameter.clone();
                 Ok(LoginMethod::Own {
@@ -155,11 +171,8 @@ impl SignInBuilder {
                     return_parameter,
                 })
             }
-            (None, None, Some((settings, user))) => {
-                let provider = Box::new(Provider::connect(settings, site.url("callback")).await?);
-                Ok(LoginMethod::Upstream { provider, user })
-            }
-            (Some(_), None, None) => Err(SetupError::new(
+            (None, None) if has_callers => Ok(LoginMethod::Upstream),
+            (Some(_), None) => Err(SetupError::new(
                 "login_page",
                 "say where someone who is not logged in should go",
             )),

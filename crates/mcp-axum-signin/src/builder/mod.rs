@@ -1,6 +1,7 @@
 //! The settings.
 
 mod build;
+mod machines_and_companies;
 mod pages;
 mod rate_limit;
 
@@ -9,16 +10,18 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use http::request::Parts;
-use mcp_axum::auth::Extracting;
+use mcp_axum::auth::{Dpop, Extracting};
 use mcp_axum::store::Store;
 use mcp_axum_outbound::Reach;
 
 use self::rate_limit::RateSettings;
+use crate::clients::Lookup;
 use crate::pages::PageSettings;
 use crate::scopes::Scopes;
 use crate::server::Lifetimes;
+use crate::upstream::Companies;
 use crate::user::{UserFn, answer};
-use crate::{Account, Client, IntoUser, SignIn, Upstream, User};
+use crate::{Account, Client, IntoUser, Machine, SignIn, Upstream, User};
 
 const MINUTE: Duration = Duration::from_secs(60);
 const DAY: Duration = Duration::from_secs(24 * 3600);
@@ -36,13 +39,18 @@ pub struct SignInBuilder {
     user: Option<UserFn<Parts>>,
     login_page: Option<String>,
     return_parameter: String,
-    upstream: Option<(Upstream, UserFn<Account>)>,
+    upstream: Vec<(Upstream, UserFn<Account>)>,
     on_refresh: Option<UserFn<User>>,
     pages: PageSettings,
     rates: RateSettings,
     scopes: Scopes,
     implications: Vec<(String, Vec<String>)>,
     clients: Vec<Client>,
+    fixed_machines: Vec<Machine>,
+    machines: Option<Lookup<String, Machine>>,
+    companies: Option<Arc<Companies>>,
+    company_sign_in: bool,
+    dpop: Option<Dpop>,
     registers: bool,
     document_hosts: Option<Vec<String>>,
     reach: Reach,
@@ -64,13 +72,18 @@ impl SignIn {
             user: None,
             login_page: None,
             return_parameter: "next".to_owned(),
-            upstream: None,
+            upstream: Vec::new(),
             on_refresh: None,
             pages: PageSettings::default(),
             rates: RateSettings::default(),
             scopes: Scopes::default(),
             implications: Vec::new(),
             clients: Vec::new(),
+            fixed_machines: Vec::new(),
+            machines: None,
+            companies: None,
+            company_sign_in: false,
+            dpop: Some(mcp_axum_oauth::parts::dpop()),
             registers: true,
             document_hosts: None,
             reach: Reach::Public,
@@ -165,6 +178,9 @@ impl SignInBuilder {
 
     /// Has users log in at a provider. `user` says who an account is here, or refuses it with
     /// `None`. Anyone can have an account at Google or GitHub.
+    ///
+    /// Call it for each provider to offer several, each with an [`id`](Upstream::id). Two of them can
+    /// give the same subject to different people, so `user` must keep those apart.
     pub fn upstream<F>(
         mut self,
         provider: Upstream,
@@ -173,8 +189,7 @@ impl SignInBuilder {
     where
         F: Future<Output: IntoUser> + Send + 'static,
     {
-        self.only_once("upstream", self.upstream.is_some());
-        self.upstream = Some((provider, ask(user)));
+        self.upstream.push((provider, ask(user)));
         self
     }
 

@@ -16,7 +16,7 @@ use crate::site::PublicSite;
 
 const OWN_TYPE: &str = "client-authentication+jwt";
 /// An hour, and some difference between clocks.
-const MAX_LIFETIME: Duration = Duration::from_secs(3900);
+pub(crate) const MAX_LIFETIME: Duration = Duration::from_secs(3900);
 /// How old a key set must be for a bad signature to have it fetched again.
 const REFETCH_AGE: Duration = Duration::from_secs(10);
 
@@ -44,6 +44,14 @@ struct AssertionClaims {
 pub(super) fn claimed_client(text: &str) -> Option<String> {
     let claims: serde_json::Value = jsonwebtoken::dangerous::insecure_decode_claims(text).ok()?;
     Some(claims["sub"].as_str()?.to_owned())
+}
+
+/// A client as the issuer of its assertions. `keys` is a key set, or a key in PEM form.
+pub(super) fn signed_by(client_id: &str, keys: &str) -> Issuer {
+    match keys.trim_start().starts_with('-') {
+        true => Issuer::new(client_id).public_key_pem(keys),
+        false => Issuer::new(client_id).jwks(keys),
+    }
 }
 
 impl Assertion<'_> {
@@ -92,8 +100,7 @@ impl Assertion<'_> {
     }
 
     async fn signer(&self, key_set: &[u8]) -> Result<Principal, OAuthError> {
-        let mut issuer = Issuer::new(self.client_id)
-            .jwks(String::from_utf8_lossy(key_set))
+        let mut issuer = signed_by(self.client_id, &String::from_utf8_lossy(key_set))
             .audiences([self.site.url("token"), self.site.url("revoke")]);
         let header = jsonwebtoken::decode_header(self.text);
         if header.is_ok_and(|header| header.typ.is_some_and(|typ| typ.ends_with(OWN_TYPE))) {

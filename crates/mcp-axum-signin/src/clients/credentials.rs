@@ -13,13 +13,15 @@ use crate::oauth_error::OAuthError;
 use crate::params::OAuthParams;
 use crate::secret;
 use crate::site::PublicSite;
-use crate::state::{Approval, Grant, RecordStore, spend_assertion};
+use crate::state::{Approval, Grant, RecordStore, spend_once};
 use crate::user::Identity;
 
 pub(crate) struct PresentedCredentials<'a> {
     clients: &'a Clients,
     site: &'a PublicSite,
     pub(crate) id: Option<String>,
+    /// The client with that id, unless finding it takes a request to its host.
+    pub(crate) profile: Option<ClientProfile>,
     /// Each reading of the secret. Clients should form-encode it for Basic, and many do not.
     secrets: Vec<String>,
     assertion: Option<&'a str>,
@@ -52,15 +54,18 @@ impl<'a> PresentedCredentials<'a> {
             secrets = readings.into();
         }
         let id = id.or_else(|| assertion.and_then(claimed_client));
-        let credentials = Self {
+        let mut credentials = Self {
             clients,
             site,
             id,
+            profile: None,
             secrets,
             assertion,
         };
         if let Some(id) = credentials.id.as_ref().filter(|id| !clients.is_remote(id)) {
-            credentials.check_secret(&clients.find(site, id, FetchQueue::STRANGERS).await?)?;
+            let profile = clients.find(site, id, FetchQueue::STRANGERS).await?;
+            credentials.check_secret(&profile)?;
+            credentials.profile = Some(profile);
         }
         Ok(credentials)
     }
@@ -99,6 +104,24 @@ impl<'a> PresentedCredentials<'a> {
         spend(signed, person, records).await
     }
 
+    /// Checks that the caller is the client that it names, for a grant with no code.
+    pub(crate) async fn prove_itself(
+        &self,
+        person: &Identity,
+        records: &RecordStore,
+    ) -> Result<ClientProfile, OAuthError> {
+        let queue = FetchQueue::of(person);
+        let profile = self.find(self.named()?, queue).await?;
+        spend(self.check(&profile, queue, false).await?, person, records).await?;
+        Ok(profile)
+    }
+
+    pub(crate) fn named(&self) -> Result<&str, OAuthError> {
+        self.id
+            .as_deref()
+            .ok_or_else(|| OAuthError::client("The request has no client_id."))
+    }
+
     /// A public client need not name itself.
     async fn authenticate(
         &self,
@@ -110,9 +133,25 @@ impl<'a> PresentedCredentials<'a> {
             return Err(OAuthError::grant("That was issued to another client."));
         }
         let queue = FetchQueue::of(person);
-        let profile = self.clients.find(self.site, client_id, queue).await?;
-        self.check_secret(&profile)?;
-        match (&profile.proof, self.assertion_of(client_id)) {
+        self.check(&self.find(client_id, queue).await?, queue, signed_before)
+            .await
+    }
+
+    async fn find(&self, client_id: &str, queue: FetchQueue) -> Result<ClientProfile, OAuthError> {
+        match &self.profile {
+            Some(profile) => Ok(profile.clone()),
+            None => self.clients.find(self.site, client_id, queue).await,
+        }
+    }
+
+    async fn check(
+        &self,
+        profile: &ClientProfile,
+        queue: FetchQueue,
+        signed_before: bool,
+    ) -> Result<Option<CheckedAssertion>, OAuthError> {
+        self.check_secret(profile)?;
+        match (&profile.proof, self.assertion_of(&profile.label.id)) {
             (AuthMethod::Signature { keys, .. }, Some(assertion)) => {
                 let fetcher = &self.clients.fetcher;
                 assertion.verify(keys, fetcher, queue).await.map(Some)
@@ -159,7 +198,9 @@ async fn spend(
     let Some(accepted) = assertion else {
         return Ok(None);
     };
-    spend_assertion(records, person, &accepted.name, accepted.lifetime).await?;
+    if !spend_once(records, person, &accepted.name, accepted.lifetime).await? {
+        return Err(OAuthError::client("The client assertion was used before."));
+    }
     Ok(Some(accepted.keys))
 }
 

@@ -55,6 +55,7 @@ pub(super) fn read(url: &Url, body: &[u8]) -> Result<ClientProfile, OAuthError> 
         redirect_uris: redirect::allowed(strings(&document["redirect_uris"])),
         proof: proof(&document),
         is_fixed: false,
+        machine: None,
     })
 }
 

@@ -30,6 +30,7 @@ impl Client {
             redirect_uris: redirect_uris.into_iter().map(Into::into).collect(),
             proof: AuthMethod::None,
             is_fixed: true,
+            machine: None,
         };
         Self {
             profile,

@@ -5,22 +5,27 @@ mod credentials;
 mod document;
 mod fetcher;
 mod fixed;
+mod machine;
 mod profile;
 pub(crate) mod redirect;
 pub(crate) mod registered;
 
 use std::collections::HashMap;
 
+pub(crate) use assertion::MAX_LIFETIME;
 pub(crate) use credentials::PresentedCredentials;
 pub(crate) use fetcher::{FetchQueue, Fetcher};
 pub use fixed::Client;
-pub(crate) use profile::ClientProfile;
+pub use machine::Machine;
+pub(crate) use machine::{Lookup, is_plain_name};
+pub(crate) use profile::{ClientProfile, strings};
 
 use crate::oauth_error::OAuthError;
 use crate::site::PublicSite;
 
 pub(crate) struct Clients {
     pub(crate) fixed: HashMap<String, ClientProfile>,
+    pub(crate) machines: Option<Lookup<String, Machine>>,
     pub(crate) registers: bool,
     /// Without a list, any host may serve a document.
     pub(crate) document_hosts: Option<Vec<String>>,
@@ -53,9 +58,11 @@ impl Clients {
             }
             return profile;
         }
-        let fixed = self.fixed.get(id).cloned();
-        fixed
-            .or_else(|| registered::read(site, id).filter(|_| self.registers))
-            .ok_or_else(|| OAuthError::client("The client is not registered here."))
+        // The app is never asked about an id that a stranger could have registered.
+        let found = match registered::read(site, id) {
+            Some(profile) if !self.fixed.contains_key(id) => self.registers.then_some(profile),
+            _ => self.named(id).await?,
+        };
+        found.ok_or_else(|| OAuthError::client("The client is not registered here."))
     }
 }

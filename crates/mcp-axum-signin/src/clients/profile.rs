@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use crate::User;
 use crate::state::ClientLabel;
 
 const MAX_NAME_CHARS: usize = 80;
@@ -12,6 +13,16 @@ pub(crate) struct ClientProfile {
     pub(crate) redirect_uris: Vec<String>,
     pub(crate) proof: AuthMethod,
     pub(crate) is_fixed: bool,
+    /// Who it is when it acts for itself, if it may.
+    pub(crate) machine: Option<User>,
+}
+
+impl ClientProfile {
+    /// Whether a company's provider can name it: the app's own with a secret or a key, or one with a
+    /// metadata document.
+    pub(crate) fn may_bring_assertions(&self) -> bool {
+        self.label.publisher.is_some() || (self.is_fixed && !matches!(self.proof, AuthMethod::None))
+    }
 }
 
 /// How a client shows who it is at the token endpoint, besides PKCE.
@@ -45,7 +56,7 @@ pub(super) fn display_name(given: Option<&str>) -> Option<String> {
 }
 
 /// The strings of a metadata member that should be a list of them.
-pub(super) fn strings(member: &Value) -> impl Iterator<Item = &str> {
+pub(crate) fn strings(member: &Value) -> impl Iterator<Item = &str> {
     let items = member.as_array().map(Vec::as_slice);
     let items = items.unwrap_or(std::slice::from_ref(member));
     items.iter().filter_map(Value::as_str)

@@ -91,5 +91,6 @@ pub(super) fn read(site: &PublicSite, id: &str) -> Option<ClientProfile> {
         redirect_uris: redirect::allowed(uris.iter().map(String::as_str)),
         proof: digest.map_or(AuthMethod::None, AuthMethod::SecretDigest),
         is_fixed: false,
+        machine: None,
     })
 }

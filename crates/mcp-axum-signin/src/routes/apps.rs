@@ -28,7 +28,7 @@ async fn show(server: &AuthServer, parts: &Parts) -> Result<Response, PageError>
         admit_stranger(server, parts, &Page::Apps)?;
         return match login_url(server, &Page::Apps) {
             Some(url) => Ok(see_other(&url)),
-            None => Ok(upstream::log_in_for_apps(server, parts)?),
+            None => Ok(upstream::log_in_for_apps(server, parts).await?),
         };
     };
     let grants = server.grants.of(&user.person).await?;

@@ -12,7 +12,7 @@ use super::page::{Page, clients_query};
 use super::request::AuthorizationRequest;
 use crate::clients::{FetchQueue, redirect};
 use crate::scopes::GrantedScopes;
-use crate::server::{AuthServer, LoginMethod};
+use crate::server::AuthServer;
 use crate::state::{Approval, ClientLabel, FoundTicket, RedirectTarget, Stage};
 use crate::{Consent, User};
 
@@ -80,6 +80,7 @@ pub(super) async fn open_ticket(
         challenge: terms.challenge.to_owned(),
         access,
         query: request.query.clone(),
+        dpop_key: server.dpop.and(terms.dpop_key).map(str::to_owned),
     };
     Ok(server.tickets.open(approval).await?)
 }
@@ -118,10 +119,7 @@ fn consent(
         destination_is_local: redirect::is_local(&reply_to.uri),
         account: None,
         tenant: None,
-        provider: match &server.login {
-            LoginMethod::Own { .. } => None,
-            LoginMethod::Upstream { provider, .. } => Some(provider.name.clone()),
-        },
+        provider: super::choice::summary(server),
         scopes: server.scopes.describe(&access.granted),
         withheld: server.scopes.describe(&access.withheld),
         read_only: access.is_read_only(),

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::token_response;
+use crate::binding::Binding;
 use crate::clients::{PresentedCredentials, redirect};
 use crate::lifecycle::finish;
 use crate::oauth_error::OAuthError;
@@ -18,13 +19,12 @@ const REPLAYED: &str = "its code was used twice";
 pub(super) async fn redeem(
     server: &Arc<AuthServer>,
     caller: &PresentedCredentials<'_>,
+    binding: &Binding,
     params: &OAuthParams,
 ) -> Result<Value, OAuthError> {
     let spent = || OAuthError::grant("The code is unknown, has expired, or was used before.");
     let (code, verifier) = (params.required("code")?, params.required("code_verifier")?);
-    if caller.id.is_none() {
-        return Err(OAuthError::client("The request has no client_id."));
-    }
+    caller.named()?;
     let id = secret::short_digest(&["grant", code]);
 
     let Some(ticket) = server.tickets.by_code(code).await? else {
@@ -46,6 +46,9 @@ pub(super) async fn redeem(
         ));
     }
     let client_keys = caller.prove_for_code(&approval, &server.records).await?;
+    binding
+        .spend(server, &approval.person, approval.dpop_key.as_deref())
+        .await?;
     let Some(user) = server.on_refresh.ask(&approval.person).await? else {
         server.tickets.close(&ticket).await?;
         return Err(spent());
@@ -62,6 +65,7 @@ pub(super) async fn redeem(
     grant.challenge = approval.challenge;
     grant.is_signed = client_keys.is_some();
     grant.client_keys = client_keys;
+    grant.dpop_key = binding.key();
     let tokens = token_response::tokens(server, &signer, (&id, &grant), &access, &refresh_token)?;
     let is_first = finish(exchange(server.clone(), ticket, id, grant)).await?;
     is_first.then_some(tokens).ok_or_else(spent)

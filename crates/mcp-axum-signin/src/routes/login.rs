@@ -108,6 +108,11 @@ pub(super) fn admit_stranger(
     parts: &Parts,
     page: &Page,
 ) -> Result<(), PageError> {
+    if !server.serves_people() {
+        return Err(
+            OAuthError::denied("Nobody logs in here. This server is only for programs.").into(),
+        );
+    }
     let admitted = server.rate_limits.admit(Traffic::AnonymousPage, parts);
     admitted.map_err(|refusal| {
         let again = login_url(server, page).unwrap_or_else(|| page.path(&server.site));
@@ -115,8 +120,13 @@ pub(super) fn admit_stranger(
     })
 }
 
-/// The app's login page, if it has one, which leads back to `page`.
+/// The app's login page, if that is the only way to log in.
 pub(super) fn login_url(server: &AuthServer, page: &Page) -> Option<String> {
+    own_login_url(server, page).filter(|_| server.providers.is_empty())
+}
+
+/// The app's login page, if it has one, which leads back to `page`.
+pub(super) fn own_login_url(server: &AuthServer, page: &Page) -> Option<String> {
     let LoginMethod::Own { page: login, .. } = &server.login else {
         return None;
     };
@@ -129,7 +139,7 @@ pub(super) fn switch_url(server: &AuthServer, page: &Page) -> Option<String> {
         LoginMethod::Own { .. } => {
             through(server, server.pages.settings.logout_page.as_ref()?, page)
         }
-        LoginMethod::Upstream { .. } => Some(page.path_with(&server.site, SWITCH, "1")),
+        LoginMethod::Upstream => Some(page.path_with(&server.site, SWITCH, "1")),
     }
 }
 

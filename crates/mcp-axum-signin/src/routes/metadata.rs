@@ -17,19 +17,27 @@ pub(super) async fn metadata(State(server): ServerState) -> Json<Value> {
         "jwks_uri": site.url("jwks"),
         "response_types_supported": ["code"],
         "response_modes_supported": ["query"],
-        "grant_types_supported": ["authorization_code", "refresh_token"],
+        "grant_types_supported": super::token::grant_types(&server),
         "code_challenge_methods_supported": ["S256"],
         "authorization_response_iss_parameter_supported": true,
         "client_id_metadata_document_supported": reads_documents,
     });
     let mut methods = vec!["none", "client_secret_basic", "client_secret_post"];
-    methods.extend(reads_documents.then_some("private_key_jwt"));
+    let takes_signatures = reads_documents || server.clients.has_machines();
+    methods.extend(takes_signatures.then_some("private_key_jwt"));
     for endpoint in ["token", "revocation"] {
         metadata[format!("{endpoint}_endpoint_auth_methods_supported")] = json!(methods);
-        if reads_documents {
+        if takes_signatures {
             metadata[format!("{endpoint}_endpoint_auth_signing_alg_values_supported")] =
                 json!(["RS256", "PS256", "ES256", "ES384", "EdDSA"]);
         }
+    }
+    if let Some(dpop) = server.dpop {
+        metadata["dpop_signing_alg_values_supported"] = json!(dpop.algorithms());
+    }
+    if server.companies.is_some() {
+        metadata["authorization_grant_profiles_supported"] =
+            json!(["urn:ietf:params:oauth:grant-profile:id-jag"]);
     }
     if server.clients.registers {
         metadata["registration_endpoint"] = json!(site.url("register"));

@@ -1,11 +1,15 @@
 //! The HTTP endpoints: pages for a browser, and JSON for a client.
 
 mod apps;
+mod assertion_grant;
 mod authorize;
 mod browser;
+mod choice;
 mod code_grant;
 mod consent;
+mod direct_grant;
 mod login;
+mod machine_grant;
 mod metadata;
 mod page;
 mod refresh_grant;
@@ -30,11 +34,12 @@ use http::{Method, StatusCode};
 use serde_json::Value;
 use tower_http::cors::{AllowHeaders, Any, CorsLayer};
 
+pub(crate) use self::direct_grant::FirstTokens;
 use crate::clients::registered;
 use crate::oauth_error::OAuthError;
 use crate::params::read_body;
 use crate::rate_limit::Traffic;
-use crate::server::{AuthServer, LoginMethod};
+use crate::server::AuthServer;
 
 type ServerState = State<Arc<AuthServer>>;
 
@@ -44,13 +49,12 @@ pub(crate) fn router<S>(server: Arc<AuthServer>) -> Router<S> {
         .route(&path("authorize"), get(authorize::authorize))
         .route(&path("consent"), post(consent::decide))
         .route(&path("apps"), get(apps::list).post(apps::disconnect));
-    if matches!(server.login, LoginMethod::Upstream { .. }) {
+    if !server.providers.is_empty() {
+        let callback = get(upstream::callback).post(upstream::callback);
         pages = pages
             .route(&path("upstream"), post(upstream::start_login))
-            .route(
-                &path("callback"),
-                get(upstream::callback).post(upstream::callback),
-            );
+            .route(&path("callback"), callback.clone())
+            .route(&path("callback/{*provider}"), callback);
     }
     let mut api = Router::new()
         .route(

@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::token_response;
+use crate::binding::Binding;
 use crate::clients::PresentedCredentials;
 use crate::oauth_error::OAuthError;
 use crate::params::OAuthParams;
@@ -17,12 +18,14 @@ fn unknown() -> OAuthError {
 pub(super) async fn refresh(
     server: &AuthServer,
     caller: &PresentedCredentials<'_>,
+    binding: &Binding,
     params: &OAuthParams,
 ) -> Result<Value, OAuthError> {
     let token = RefreshToken::parse(params.required("refresh_token")?).ok_or_else(unknown)?;
     let id = token.grant;
     let grant = &grant_of(server, &token).await?.ok_or_else(unknown)?;
     let client_keys = caller.prove_for_grant(grant, &server.records).await?;
+    binding.spend_for(server, grant).await?;
     let mut access = server.scopes.narrow(&grant.access, params.get("scope")?)?;
     let Some(user) = server.on_refresh.ask(&grant.person).await? else {
         server.end_grant(id, grant, audit::USER_IS_GONE).await?;
@@ -32,7 +35,10 @@ pub(super) async fn refresh(
     let signer = server.keys.signer().await?;
 
     let spend = |grant: &mut Grant| {
-        let outcome = grant.chain.spend(&token, server.times.grace);
+        let outcome = match binding.bind(grant) {
+            true => grant.chain.spend(&token, server.times.grace),
+            false => RefreshOutcome::Reused,
+        };
         let now = clock::now();
         let saves = match outcome {
             RefreshOutcome::Rotated(_) => true,
@@ -46,9 +52,19 @@ pub(super) async fn refresh(
         (saves, outcome)
     };
     match server.grants.update(id, spend).await?.ok_or_else(unknown)? {
-        RefreshOutcome::Rotated(next) | RefreshOutcome::Repeated(next) => Ok(
-            token_response::tokens(server, &signer, (id, grant), &access, &next)?,
-        ),
+        RefreshOutcome::Rotated(next) | RefreshOutcome::Repeated(next) => {
+            let grant = &Grant {
+                dpop_key: binding.key(),
+                ..grant.clone()
+            };
+            Ok(token_response::tokens(
+                server,
+                &signer,
+                (id, grant),
+                &access,
+                &next,
+            )?)
+        }
         RefreshOutcome::Reused => {
             server
                 .end_grant(id, grant, "a refresh token was used twice")

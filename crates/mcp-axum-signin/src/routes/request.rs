@@ -27,6 +27,7 @@ pub(super) struct AuthorizationRequest {
 pub(super) struct CheckedParams<'a> {
     pub(super) challenge: &'a str,
     pub(super) scope: Option<&'a str>,
+    pub(super) dpop_key: Option<&'a str>,
 }
 
 impl AuthorizationRequest {
@@ -94,7 +95,11 @@ impl AuthorizationRequest {
         }
         site.check_resource(params)?;
         let scope = params.get("scope")?;
-        Ok(CheckedParams { challenge, scope })
+        Ok(CheckedParams {
+            challenge,
+            scope,
+            dpop_key: params.get("dpop_jkt")?,
+        })
     }
 
     /// Whether the redirect URI cannot be a site that a stranger registered.

@@ -31,7 +31,7 @@ pub(super) async fn start(
         LoginMethod::Own {
             return_parameter, ..
         } => return_parameter,
-        LoginMethod::Upstream { .. } => "next",
+        LoginMethod::Upstream => "next",
     };
     let page = Page::parse(site, form.required(name)?).ok_or_else(|| {
         OAuthError::request(format!(

@@ -34,6 +34,13 @@ pub(crate) fn tokens(
     });
     let mut reply =
         json!({"token_type": "Bearer", "expires_in": lifetime, "refresh_token": refresh_token});
+    if let Some(key) = &grant.dpop_key {
+        claims["cnf"] = json!({"jkt": key});
+        reply["token_type"] = json!("DPoP");
+    }
+    if grant.person.is_machine {
+        claims["machine"] = json!(true);
+    }
     if let Some(tenant) = &grant.person.tenant {
         claims["tenant"] = json!(tenant);
     }

@@ -7,12 +7,13 @@ use http::Method;
 use http::request::Parts;
 use url::Url;
 
-use super::ServerState;
 use super::authorize::{open_ticket, show_ticket};
 use super::browser::{PageError, declined, into_page, read_form, see_other, with_cookie};
 use super::login::admit_stranger;
 use super::page::{Page, SWITCH, VISIT, added, clients_query};
 use super::request::AuthorizationRequest;
+use super::{ServerState, choice};
+use crate::User;
 use crate::clients::FetchQueue;
 use crate::cookie::Cookie;
 use crate::oauth_error::OAuthError;
@@ -20,9 +21,8 @@ use crate::params::{self, OAuthParams};
 use crate::rate_limit::Traffic;
 use crate::server::{AuthServer, LoginMethod};
 use crate::state::VISIT_TIME;
-use crate::upstream::{PendingLogin, Provider};
-use crate::user::{UserFn, UserResult};
-use crate::{Account, User};
+use crate::upstream::PendingLogin;
+use crate::user::UserResult;
 
 /// What a pending login has in place of a client's query, if it is for the page of connected apps.
 const FOR_APPS: &str = "apps";
@@ -36,6 +36,11 @@ pub(super) async fn start_login(State(server): ServerState, parts: Parts, body: 
         let form = read_form(&server, &parts, body).await?;
         let ticket = form.required("ticket")?;
         let query = clients_query(ticket);
+        if query == FOR_APPS {
+            admit_stranger(&server, &parts, &Page::Apps)?;
+            let left = leave(&server, &Page::Apps, ticket, &form).await;
+            return left.map_err(|why| PageError::Again(why, server.site.path("apps")));
+        }
         admit_stranger(&server, &parts, &Page::Consent(query.clone()))?;
         let request = AuthorizationRequest::read(&server, &query, FetchQueue::STRANGERS).await?;
         if form.required("decision")? != "allow" {
@@ -45,21 +50,41 @@ pub(super) async fn start_login(State(server): ServerState, parts: Parts, body: 
             }
             return Ok(declined(&server, &request.reply_to));
         }
-        let switches = added(Some(ticket), SWITCH).is_some();
-        leave(&server, &query, switches).map_err(|why| request.stop(why))
+        leave(&server, &Page::Consent(query), ticket, &form)
+            .await
+            .map_err(|why| request.stop(why))
     };
     into_page(&server, outcome.await)
 }
 
-pub(super) fn log_in_for_apps(server: &AuthServer, parts: &Parts) -> Result<Response, OAuthError> {
-    leave(server, FOR_APPS, added(parts.uri.query(), SWITCH).is_some())
+pub(super) async fn log_in_for_apps(
+    server: &AuthServer,
+    parts: &Parts,
+) -> Result<Response, OAuthError> {
+    let ticket = match added(parts.uri.query(), SWITCH) {
+        Some(_) => format!("{FOR_APPS}&{SWITCH}=1"),
+        None => FOR_APPS.to_owned(),
+    };
+    leave(server, &Page::Apps, &ticket, &OAuthParams::parse("")).await
 }
 
-fn leave(server: &AuthServer, query: &str, switches: bool) -> Result<Response, OAuthError> {
-    let (provider, _) = upstream(server)?;
-    let visit = PendingLogin::start(query)?;
-    let mut url = provider.login_url(&visit);
-    if switches {
+/// Goes to the provider that `form` chose, or else asks for a choice.
+async fn leave(
+    server: &AuthServer,
+    page: &Page,
+    ticket: &str,
+    form: &OAuthParams,
+) -> Result<Response, OAuthError> {
+    let ask = || Ok(choice::page(server, page, ticket, form));
+    let Some(choice) = choice::read(server, form)? else {
+        return ask();
+    };
+    let Some(chosen) = server.providers.find(&choice, &server.site).await? else {
+        return ask();
+    };
+    let visit = PendingLogin::start(&clients_query(ticket), choice)?;
+    let mut url = chosen.provider.login_url(&visit);
+    if added(Some(ticket), SWITCH).is_some() {
         url = asking_for_an_account(&url).unwrap_or(url);
     }
     Ok(with_cookie(visit.cookie(&server.site), see_other(&url)))
@@ -102,7 +127,7 @@ async fn come_back(server: &AuthServer, parts: &Parts, body: Body) -> Result<Res
     }
     let Some(visit) = PendingLogin::resume(&server.site, &parts.headers, state) else {
         if is_form {
-            return Ok(repeat_as_get(server, &reply));
+            return Ok(repeat_as_get(parts, &reply));
         }
         let description =
             "This login has expired, or began in another browser. Start again from the app.";
@@ -110,7 +135,7 @@ async fn come_back(server: &AuthServer, parts: &Parts, body: Body) -> Result<Res
     };
     server.rate_limits.admit(Traffic::AnonymousPage, parts)?;
     let page = match &*visit.query {
-        FOR_APPS => open_apps(server, &visit, &reply).await,
+        FOR_APPS => open_apps(server, parts, &visit, &reply).await,
         _ => confirm(server, parts, &visit, &reply).await,
     };
     Ok(with_cookie(
@@ -121,10 +146,10 @@ async fn come_back(server: &AuthServer, parts: &Parts, body: Body) -> Result<Res
 
 /// A browser leaves our `SameSite=Lax` cookie out of another site's POST, but sends it with the GET
 /// that follows. Whatever else the form has, such as Apple's `user`, stays out of the URL.
-fn repeat_as_get(server: &AuthServer, reply: &OAuthParams) -> Response {
+fn repeat_as_get(parts: &Parts, reply: &OAuthParams) -> Response {
     let names = ["code", "state", "iss", "error"].into_iter();
     let pairs = names.flat_map(|name| reply.all(name).map(move |value| (name, value)));
-    see_other(&params::append(&server.site.path("callback"), pairs))
+    see_other(&params::append(parts.uri.path(), pairs))
 }
 
 async fn confirm(
@@ -134,7 +159,11 @@ async fn confirm(
     reply: &OAuthParams,
 ) -> Result<Response, PageError> {
     let request = AuthorizationRequest::read(server, &visit.query, FetchQueue::STRANGERS).await?;
-    let user = identify(server, visit, reply, |why| request.stop(why)).await?;
+    let user = identify(server, parts, visit, reply, |why| request.stop(why)).await?;
+    // Beside the app's own login, the consent form is taken only from someone who is logged in.
+    if matches!(server.login, LoginMethod::Own { .. }) {
+        return visit_as(server, user, &Page::Consent(visit.query.clone())).await;
+    }
     let ticket = open_ticket(server, &request, user).await?;
     let cookie = Cookie::new(&server.site, CONFIRMING, reply.required("state")?);
     Ok(with_cookie(
@@ -145,37 +174,41 @@ async fn confirm(
 
 async fn open_apps(
     server: &AuthServer,
+    parts: &Parts,
     visit: &PendingLogin,
     reply: &OAuthParams,
 ) -> Result<Response, PageError> {
     let stop = |why| PageError::Again(why, Page::Apps.path_with(&server.site, SWITCH, "1"));
-    let user = identify(server, visit, reply, stop).await?;
-    let secret = server.visits.open(user, &Page::Apps.id()).await?;
-    Ok(see_other(&Page::Apps.path_with(
-        &server.site,
-        VISIT,
-        &secret,
-    )))
+    let user = identify(server, parts, visit, reply, stop).await?;
+    visit_as(server, user, &Page::Apps).await
+}
+
+async fn visit_as(server: &AuthServer, user: User, page: &Page) -> Result<Response, PageError> {
+    let secret = server.visits.open(user, &page.id()).await?;
+    Ok(see_other(&page.path_with(&server.site, VISIT, &secret)))
 }
 
 async fn identify(
     server: &AuthServer,
+    parts: &Parts,
     visit: &PendingLogin,
     reply: &OAuthParams,
     stop: impl Fn(OAuthError) -> PageError,
 ) -> Result<User, PageError> {
-    let (provider, user) = upstream(server)?;
-    let account = provider.finish(visit, reply).await.map_err(&stop)?;
-    match user(account).await {
+    let chosen = server
+        .providers
+        .find(&visit.choice, &server.site)
+        .await
+        .map_err(&stop)?;
+    let chosen =
+        chosen.ok_or_else(|| stop(OAuthError::denied("That login is no longer offered.")))?;
+    match chosen
+        .finish(parts.uri.path(), visit, reply)
+        .await
+        .map_err(&stop)?
+    {
         UserResult::User(user) => Ok(user),
         UserResult::Nobody => Err(stop(OAuthError::denied("That account has no access here."))),
         UserResult::Failed(reply) => Err(PageError::App(Box::new(reply))),
-    }
-}
-
-fn upstream(server: &AuthServer) -> Result<(&Provider, &UserFn<Account>), OAuthError> {
-    match &server.login {
-        LoginMethod::Upstream { provider, user } => Ok((provider, user)),
-        LoginMethod::Own { .. } => Err(OAuthError::request("There is no upstream provider.")),
     }
 }

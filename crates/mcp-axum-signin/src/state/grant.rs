@@ -50,6 +50,12 @@ pub(crate) struct Grant {
     /// The key set that the client last signed with, for when its host is down.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) client_keys: Option<String>,
+    /// The thumbprint of the DPoP key that its tokens are bound to.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) dpop_key: Option<String>,
+    /// Whether it gave tokens before it had that key.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) was_bound_late: bool,
     pub(crate) chain: RefreshTokens,
     pub(crate) made_at: u64,
     /// When it last gave a token.
@@ -78,6 +84,8 @@ impl Grant {
             challenge: String::new(),
             is_signed: false,
             client_keys: None,
+            dpop_key: None,
+            was_bound_late: false,
             chain,
             made_at: now,
             used_at: now,

@@ -11,7 +11,7 @@ mod ticket;
 mod tickets;
 mod visits;
 
-pub(crate) use assertions::spend_assertion;
+pub(crate) use assertions::spend_once;
 pub(crate) use grant::{ClientLabel, Grant, REGISTERED};
 pub(crate) use grants::GrantStore;
 pub(crate) use records::{RecordStore, Records};

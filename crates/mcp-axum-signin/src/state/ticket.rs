@@ -33,6 +33,9 @@ pub(crate) struct Approval {
     /// The request, for the links that start it again.
     #[serde(default)]
     pub(crate) query: String,
+    /// The request's `dpop_jkt`: only a proof by that key redeems the code.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) dpop_key: Option<String>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]

@@ -12,6 +12,7 @@ const CAPACITY: usize = 16_384;
 pub(crate) struct VerifiedToken {
     pub(crate) principal: Principal,
     pub(crate) grant: String,
+    pub(super) is_bound: bool,
 }
 
 pub(super) struct VerifiedTokens {
@@ -29,9 +30,9 @@ impl Default for VerifiedTokens {
 }
 
 impl VerifiedTokens {
-    pub(super) fn fresh(&self, token: &str) -> Option<Principal> {
+    pub(super) fn fresh(&self, token: &str, has_proof: bool) -> Option<Principal> {
         self.tokens.get(token, |verified, is_fresh| {
-            is_fresh.then(|| verified.principal.clone())
+            (is_fresh && (has_proof || !verified.is_bound)).then(|| verified.principal.clone())
         })
     }
 

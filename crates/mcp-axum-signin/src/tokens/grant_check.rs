@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use mcp_axum::auth::{GrantCheck, VerifyError};
 
-use crate::state::GrantStore;
+use crate::clients::Clients;
+use crate::state::{Grant, GrantStore};
 use crate::user::OnRefresh;
 use crate::{Unavailable, audit, clock};
 
@@ -14,6 +15,7 @@ use crate::{Unavailable, audit, clock};
 pub(crate) struct GrantChecker {
     pub(crate) grants: GrantStore,
     pub(crate) on_refresh: OnRefresh,
+    pub(crate) clients: Arc<Clients>,
     pub(crate) token_lifetime: Duration,
 }
 
@@ -40,12 +42,24 @@ impl GrantChecker {
         if now < clock::after(last, self.token_lifetime) {
             return Ok(true);
         }
-        if self.on_refresh.ask(&grant.person).await?.is_none() {
+        if !self.is_known(&grant).await? {
             self.grants.delete(id).await?;
             audit::ended(id, &grant, audit::USER_IS_GONE);
             return Ok(false);
         }
         asked_at.store(now, Relaxed);
         Ok(true)
+    }
+
+    async fn is_known(&self, Grant { person, client, .. }: &Grant) -> Result<bool, Unavailable> {
+        let found = match person.is_machine {
+            true => self
+                .clients
+                .named(&client.id)
+                .await?
+                .and_then(|client| client.machine),
+            false => self.on_refresh.ask(person).await?,
+        };
+        Ok(found.is_some_and(|user| user.person.id() == person.id()))
     }
 }

@@ -6,6 +6,7 @@ use mcp_axum::auth::{GrantCheck, Principal, ProtectedResource, Verifier, VerifyE
 use mcp_axum_oauth::{Issuer, OAuthBuilder};
 use parking_lot::RwLock;
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 use tokio::sync::Mutex;
 use tokio::time::Instant;
@@ -39,10 +40,13 @@ struct VerifierState {
 }
 
 #[derive(Deserialize)]
-struct GrantClaim {
+struct GrantClaims {
     sid: String,
     #[serde(default)]
     read_only: bool,
+    cnf: Option<IgnoredAny>,
+    #[serde(default)]
+    machine: bool,
 }
 
 impl SignInVerifier {
@@ -70,11 +74,14 @@ impl SignInVerifier {
         self.0.cache.forget(grant);
     }
 
-    async fn check(&self, token: &str) -> Result<Principal, VerifyError> {
+    async fn check(&self, token: &str, has_proof: bool) -> Result<Principal, VerifyError> {
         let verified = match self.0.cache.known(token) {
             Some(verified) => verified,
             None => self.check_signature(token).await?,
         };
+        if verified.is_bound && !has_proof {
+            return Err(VerifyError::needs_proof());
+        }
         let (began, principal) = (Instant::now(), verified.principal.clone());
         let left = |end: SystemTime| end.duration_since(SystemTime::now()).ok();
         let Some(lifetime) = principal.expires_at().and_then(left) else {
@@ -104,15 +111,26 @@ impl SignInVerifier {
             .tenant_claim("tenant");
         let rules = self.0.rules.clone().issuer(issuer).build_lazy();
         let rules = rules.map_err(VerifyError::unavailable)?;
-        let principal = rules.verify(token).await?;
-        let GrantClaim {
+        let principal = rules.verify_bound(token).await?;
+        let GrantClaims {
             sid: grant,
             read_only,
+            cnf,
+            machine,
         } = principal.claims().map_err(|_| foreign())?;
+        let principal = if machine {
+            principal.into_machine()
+        } else {
+            principal
+        };
         let principal = principal
             .with_grant(self.0.checker.check_of(&grant))
             .with_read_only(read_only);
-        Ok(VerifiedToken { principal, grant })
+        Ok(VerifiedToken {
+            principal,
+            grant,
+            is_bound: cnf.is_some(),
+        })
     }
 
     /// Finds a public key, and reads the store if it is unknown. A key is stored before it signs, so
@@ -143,15 +161,22 @@ impl SignInVerifier {
 
 impl Verifier for SignInVerifier {
     async fn verify(&self, token: &str) -> Result<Principal, VerifyError> {
-        match self.0.cache.fresh(token) {
+        match self.0.cache.fresh(token, false) {
             Some(principal) => Ok(principal),
             // Boxed, so that a hit does not allocate and move the state of the slow path.
-            None => Box::pin(self.check(token)).await,
+            None => Box::pin(self.check(token, false)).await,
+        }
+    }
+
+    async fn verify_bound(&self, token: &str) -> Result<Principal, VerifyError> {
+        match self.0.cache.fresh(token, true) {
+            Some(principal) => Ok(principal),
+            None => Box::pin(self.check(token, true)).await,
         }
     }
 
     fn cached(&self, token: &str) -> Option<Principal> {
-        self.0.cache.fresh(token)
+        self.0.cache.fresh(token, false)
     }
 
     fn grant_of(&self, who: &Principal) -> Option<GrantCheck> {

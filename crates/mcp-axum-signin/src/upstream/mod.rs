@@ -1,12 +1,18 @@
-//! Logging in at another provider, at which the app has one fixed client.
+//! Other providers: those at which people log in, and those whose assertions a tenant trusts.
 
 mod account;
+mod assertion;
+mod companies;
+mod company;
 mod endpoints;
 mod pending_login;
 mod provider;
+mod providers;
 mod settings;
 
 pub use account::Account;
+pub(crate) use companies::Companies;
+pub use company::{Company, CompanyQuery};
 pub(crate) use pending_login::PendingLogin;
-pub(crate) use provider::Provider;
+pub(crate) use providers::{Choice, Providers};
 pub use settings::Upstream;

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use http::HeaderMap;
 
+use super::Choice;
 use crate::cookie::Cookie;
 use crate::oauth_error::OAuthError;
 use crate::secret;
@@ -19,11 +20,12 @@ pub(crate) struct PendingLogin {
     secret: String,
     /// The client's authorization request, which is checked again on the way back.
     pub(crate) query: String,
+    pub(crate) choice: Choice,
 }
 
 impl PendingLogin {
-    pub(crate) fn start(query: &str) -> Result<Self, OAuthError> {
-        if query.len() > MAX_QUERY_BYTES {
+    pub(crate) fn start(query: &str, choice: Choice) -> Result<Self, OAuthError> {
+        if query.len() + written(&choice).len() > MAX_QUERY_BYTES {
             return Err(OAuthError::request(
                 "The request is longer than 2,900 bytes.",
             ));
@@ -31,22 +33,37 @@ impl PendingLogin {
         Ok(Self {
             secret: secret::random(),
             query: query.to_owned(),
+            choice,
         })
     }
 
     /// The visit that this browser began with `state`.
     pub(crate) fn resume(site: &PublicSite, headers: &HeaderMap, state: &str) -> Option<Self> {
         let value = Cookie::new(site, COOKIE, state).read(headers)?;
-        let (secret, query) = value.split_once('.')?;
+        let (secret, rest) = value.split_once('.')?;
+        let (query, choice) = rest.split_once('.').unwrap_or((rest, ""));
+        let text = |part| String::from_utf8(secret::decode(part)?).ok();
+        let choice = text(choice)?;
         let visit = Self {
             secret: secret.to_owned(),
-            query: String::from_utf8(secret::decode(query)?).ok()?,
+            query: text(query)?,
+            choice: match choice.strip_prefix('@') {
+                Some(name) => Choice::Company(name.to_owned()),
+                None => Choice::Fixed(choice),
+            },
         };
         secret::same(&visit.state(), state).then_some(visit)
     }
 
     pub(super) fn state(&self) -> String {
-        secret::derive(&self.secret, &format!("state {}", self.query))
+        secret::derive(
+            &self.secret,
+            &format!(
+                "state{} {}",
+                secret::encode(written(&self.choice)),
+                self.query
+            ),
+        )
     }
 
     pub(super) fn verifier(&self) -> String {
@@ -58,11 +75,19 @@ impl PendingLogin {
     }
 
     pub(crate) fn cookie(&self, site: &PublicSite) -> String {
-        let value = format!("{}.{}", self.secret, secret::encode(&self.query));
+        let [query, choice] = [&self.query, &written(&self.choice)].map(secret::encode);
+        let value = format!("{}.{query}.{choice}", self.secret);
         Cookie::new(site, COOKIE, &self.state()).write(&value, LIFETIME)
     }
 
     pub(crate) fn spent_cookie(&self, site: &PublicSite) -> String {
         Cookie::new(site, COOKIE, &self.state()).write("", Duration::ZERO)
+    }
+}
+
+fn written(choice: &Choice) -> String {
+    match choice {
+        Choice::Fixed(id) => id.clone(),
+        Choice::Company(name) => format!("@{name}"),
     }
 }

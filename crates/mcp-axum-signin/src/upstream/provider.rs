@@ -11,17 +11,19 @@ use super::endpoints::Endpoints;
 use super::{Account, PendingLogin, Upstream};
 use crate::oauth_error::OAuthError;
 use crate::params::{self, OAuthParams};
-use crate::site::secure_url;
+use crate::site::{PublicSite, secure_url};
 use crate::{SetupError, clock, secret};
 
-const TIMEOUT: Duration = Duration::from_secs(10);
+pub(super) const TIMEOUT: Duration = Duration::from_secs(10);
 const LOGINS_AT_ONCE: usize = 64;
 
 type Object = Map<String, Value>;
 
 pub(crate) struct Provider {
     pub(crate) name: String,
-    settings: Upstream,
+    pub(super) settings: Upstream,
+    /// The path of its redirect URI.
+    pub(crate) callback_path: String,
     endpoints: Endpoints,
     callback: String,
     http: IssuerClient,
@@ -29,9 +31,12 @@ pub(crate) struct Provider {
 }
 
 impl Provider {
-    pub(crate) async fn connect(
+    /// `endpoint` is the route that its replies come to.
+    pub(super) async fn connect(
         mut settings: Upstream,
-        callback: String,
+        http: IssuerClient,
+        site: &PublicSite,
+        endpoint: &str,
     ) -> Result<Self, SetupError> {
         settings.given.sort_unstable();
         if let Some(pair) = settings.given.windows(2).find(|pair| pair[0] == pair[1]) {
@@ -42,7 +47,7 @@ impl Provider {
             "upstream",
             "give the id and secret of the app's client to `Upstream::client`",
         )?;
-        let http = IssuerClient::new(TIMEOUT);
+
         let endpoints = Endpoints::find(&settings.location, &http)
             .await
             .map_err(|problem| SetupError::new("upstream", problem))?;
@@ -56,7 +61,8 @@ impl Provider {
             name: settings.name.clone().unwrap_or(host),
             settings,
             endpoints,
-            callback,
+            callback_path: site.path(endpoint),
+            callback: site.url(endpoint),
             http,
             logins: Semaphore::new(LOGINS_AT_ONCE),
         })
@@ -87,7 +93,7 @@ impl Provider {
     }
 
     /// Takes the provider's authorization response.
-    pub(crate) async fn finish(
+    pub(super) async fn finish(
         &self,
         visit: &PendingLogin,
         reply: &OAuthParams,
@@ -149,6 +155,7 @@ impl Provider {
         };
         Ok(Account {
             subject,
+            tenant: None,
             claims,
             access_token,
         })

@@ -1,20 +1,21 @@
 use std::fmt;
 
 /// A provider at which users log in. Register one client there, whose redirect URI is
-/// `{origin}/oauth/callback`.
+/// `{origin}/oauth/callback`, unless it has an [`id`](Self::id) or is a [`Company`](crate::Company)'s.
 ///
 /// ```
 /// use mcp_axum_signin::Upstream;
 ///
 /// let google = Upstream::openid("https://accounts.google.com").client("id", "secret").name("Google");
 /// ```
-#[derive(Clone)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 #[must_use]
 pub struct Upstream {
     pub(super) location: ProviderLocation,
     pub(super) client_id: String,
     pub(super) client_secret: String,
     pub(super) secret_in_body: Option<bool>,
+    pub(super) id: String,
     pub(super) name: Option<String>,
     pub(super) scopes: Vec<String>,
     pub(super) parameters: Vec<(String, String)>,
@@ -22,7 +23,7 @@ pub struct Upstream {
     pub(super) given: Vec<&'static str>,
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub(super) enum ProviderLocation {
     Issuer(String),
     Urls {
@@ -61,6 +62,7 @@ impl Upstream {
             client_id: String::new(),
             client_secret: String::new(),
             secret_in_body: None,
+            id: String::new(),
             name: None,
             scopes: Vec::new(),
             parameters: Vec::new(),
@@ -79,6 +81,14 @@ impl Upstream {
     /// and where the provider's metadata rules Basic out.
     pub fn secret_in_body(mut self, in_body: bool) -> Self {
         self.secret_in_body = Some(in_body);
+        self
+    }
+
+    /// Tells it from the app's other providers, in letters, digits and `-`. Its redirect URI is then
+    /// `{origin}/oauth/callback/{id}`, so that no other provider can be sent its codes.
+    pub fn id(mut self, id: impl Into<String>) -> Self {
+        self.given.push("Upstream::id");
+        self.id = id.into();
         self
     }
 

@@ -1,44 +1,8 @@
 //! Clients that sign: `private_key_jwt`.
 
-use std::sync::atomic::{AtomicU32, Ordering};
-use std::time::UNIX_EPOCH;
-
-use aws_lc_rs::signature::{Ed25519KeyPair, KeyPair};
-use base64::Engine;
-use base64::engine::general_purpose::URL_SAFE_NO_PAD as BASE64;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::support::*;
-
-struct Key(Ed25519KeyPair);
-
-impl Key {
-    fn new() -> Self {
-        Self(Ed25519KeyPair::generate().unwrap())
-    }
-
-    fn set(&self) -> Value {
-        json!({"keys": [{"kty": "OKP", "crv": "Ed25519", "x": BASE64.encode(self.0.public_key())}]})
-    }
-
-    fn sign(&self, client: &str, typ: &str, changes: Value) -> String {
-        static SERIAL: AtomicU32 = AtomicU32::new(0);
-        let jti = SERIAL.fetch_add(1, Ordering::Relaxed).to_string();
-        let mut claims =
-            json!({"iss": client, "sub": client, "aud": ORIGIN, "exp": now() + 300, "jti": jti});
-        claims
-            .as_object_mut()
-            .unwrap()
-            .extend(changes.as_object().unwrap().clone());
-        let parts = [json!({"alg": "EdDSA", "typ": typ}), claims];
-        let signed = parts.map(|part| BASE64.encode(part.to_string())).join(".");
-        format!("{signed}.{}", BASE64.encode(self.0.sign(signed.as_bytes())))
-    }
-}
-
-fn now() -> u64 {
-    UNIX_EPOCH.elapsed().unwrap().as_secs()
-}
 
 fn by(assertion: &str) -> [(&str, &str); 2] {
     [("client_id", ""), ("client_assertion", assertion)]

@@ -44,6 +44,8 @@ async fn a_mistake_names_its_setting_and_the_fix() {
             upstream(plain()).upstream(plain(), async |_| "bob"),
             "`upstream`: it is given twice",
         ),
+        (upstream(plain().id("a/b")), "`Upstream::id`"),
+        (settings().company_sign_in(), "with `companies`"),
         (settings().user(async || "bob"), "`user`: it is given twice"),
         (
             settings().on_refresh(async |user| user),

@@ -1,6 +1,7 @@
 //! An app with a cookie login, called without a socket.
 
 mod host;
+mod key;
 mod reply;
 mod store;
 
@@ -10,6 +11,7 @@ use axum::Router;
 use axum::body::Body;
 pub(crate) use host::{Host, document};
 use http::{HeaderMap, Request};
+pub(crate) use key::{Key, now};
 use mcp_axum::Principal;
 use mcp_axum::auth::{Verifier, VerifyError};
 use mcp_axum::store::{MemoryStore, Store};
