@@ -6,6 +6,8 @@ use crate::error::Fault;
 use crate::node::Node;
 use crate::schema::{Schema, Schemas, has_type, retyped};
 
+const MOST_EXAMPLES: usize = 16;
+
 /// The longest list of choices that is still an example, and no second copy of them.
 const MOST_CHOICES: usize = 8;
 
@@ -28,7 +30,7 @@ pub(crate) fn add<'d>(
         );
     }
     let mut examples = Vec::new();
-    for example in found {
+    for example in found.into_iter().take(MOST_EXAMPLES) {
         schemas.budget.spend_on(example, holders[0])?;
         let example = as_argument(example, schema);
         if !examples.contains(&example) && !repeats_choices(&example, schema) {

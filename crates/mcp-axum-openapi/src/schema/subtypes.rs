@@ -174,6 +174,8 @@ impl<'d> Schemas<'d> {
         if family.len() == 1 && !lacks_its_tag {
             return Ok(Vec::new());
         }
+        self.budget
+            .spend(allowed.len() * (allowed.len() + mapping.len()) / 8, parent)?;
         let mut unclaimed = allowed.clone();
         unclaimed.extend(
             mapping

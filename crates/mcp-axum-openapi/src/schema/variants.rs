@@ -1,5 +1,7 @@
 //! Offers the fields of a union's variants side by side. The route checks which go together.
 
+use std::collections::HashSet;
+
 use serde_json::{Value, json};
 
 use super::merge::choices;
@@ -58,6 +60,13 @@ impl<'d> Schemas<'d> {
             return Ok(());
         };
         let variants = self.pool_variants(schema, at)?;
+        let is_open = |it: &Value| {
+            it.get("additionalProperties")
+                .is_some_and(|it| *it != false)
+        };
+        if variants.iter().any(is_open) {
+            schema.insert("additionalProperties".to_owned(), true.into());
+        }
         let mut required = schema
             .get("required")
             .and_then(Value::as_array)
@@ -98,6 +107,7 @@ impl<'d> Schemas<'d> {
                 (None, Some(needed)) => format!("Required {needed}."),
                 (None, None) => continue,
             };
+            self.budget.spend(line.len(), at)?;
             field
                 .as_object_mut()
                 .into_iter()
@@ -112,10 +122,10 @@ impl<'d> Schemas<'d> {
 
 /// The values of the tag in these variants. `None` if one takes any.
 fn tags<'v>(variants: impl IntoIterator<Item = &'v Value>, tag: &str) -> Option<Vec<Value>> {
-    let mut all = Vec::new();
+    let (mut all, mut seen) = (Vec::new(), HashSet::new());
     for variant in variants {
         for value in choices(variant["properties"][tag].as_object()?)? {
-            if !all.contains(value) {
+            if seen.insert(value) {
                 all.push(value.clone());
             }
         }

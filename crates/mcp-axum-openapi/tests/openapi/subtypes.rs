@@ -149,3 +149,14 @@ async fn listed_children_show_the_tags_of_the_mapping() {
     let cat = json!({"v": {"kind": "feline", "name": "a", "lives": 9}});
     assert_eq!(api.sent_json(cat.clone()).await, cat);
 }
+
+#[tokio::test]
+async fn a_family_that_takes_any_field_still_does() {
+    let mut schemas = mapped();
+    for name in ["Pet", "Cat"] {
+        schemas[name]["additionalProperties"] = true.into();
+    }
+    let cat = json!({"kind": "cat", "name": "a", "lives": 9, "extra": 1});
+    let api = Api::of(taking(reference("Pet"), schemas));
+    assert_eq!(api.sent_json(json!({"body": cat})).await, cat);
+}
