@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use mcp_axum::host::warn_repeated;
 use mcp_axum::store::StoreError;
-
 use mcp_axum::store::record::{digest, millis, now_ms};
 use tokio::time::{Instant, sleep, timeout};
 
@@ -29,7 +28,6 @@ impl EventLog {
     }
 
     /// Nothing reports the commit of the app's own transaction, so this looks often for a while.
-
     pub(crate) fn expect_commit(&self) {
         self.expects_commit.store(true, Ordering::Relaxed);
         self.numbering_wanted.notify_one();

@@ -208,7 +208,10 @@ impl Scanner {
     async fn adopt_batch(&mut self) -> Result<(), Error> {
         let batch = self.queue.take(BATCH, &self.webhooks.log).await?;
         let adoptions = batch.iter().map(|key| {
-            let has_waited = matches!(self.skipped.get(key), Some((SkipReason::UnknownEvent, since)) if since.elapsed() >= PATIENCE);
+            let has_waited = matches!(
+                self.skipped.get(key),
+                Some((SkipReason::UnknownEvent, since)) if since.elapsed() >= PATIENCE
+            );
             self.webhooks.adopt(key, has_waited)
         });
         let (outcomes, mut result) = (join_all(adoptions).await, Ok(()));

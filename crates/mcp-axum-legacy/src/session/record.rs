@@ -38,8 +38,12 @@ impl Session {
             tokio::spawn(async move {
                 // A write that gets in first renews it too.
                 let writing = session.write(Some(version), &state);
-                match session.server.host.background().run(writing).await {
-                    Ok(true) => session.edit_roster(|all, name| all.note_use(name)).await,
+                let background = session.server.host.background();
+                match background.run(writing).await {
+                    Ok(true) => {
+                        let noting = session.edit_roster(|all, name| all.note_use(name));
+                        background.run_check(noting).await;
+                    }
                     Ok(false) => {}
                     Err(error) => warn_repeated("a session could not be renewed", &error),
                 }

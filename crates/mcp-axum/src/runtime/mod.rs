@@ -34,7 +34,6 @@ pub(crate) use quota::{Quotas, TOKEN_BYTES};
 use revocations::Revocations;
 pub(crate) use seal::Sealer;
 pub use seal::SealingKey;
-
 pub(crate) use store_retry::{
     FinalWrite, LARGEST_RETRIED, retry_during_outage, write_until_stored,
 };

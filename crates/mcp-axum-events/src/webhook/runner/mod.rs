@@ -167,7 +167,8 @@ impl Runner {
     }
 
     async fn step(&mut self) -> Result<(), Interruption> {
-        let now = Instant::now();
+        // A save reads the record too, and must not hide the signal of a revocation.
+        let (now, was_signalled) = (Instant::now(), self.read_at.is_none());
         if self.save_at(now).is_some_and(|at| at <= now) {
             self.save(false).await?;
         }
@@ -178,7 +179,7 @@ impl Runner {
         if must_reload {
             self.reload().await?;
         }
-        if must_reload || is_sending || self.subscriber.is_none() {
+        if was_signalled || must_reload || is_sending || self.subscriber.is_none() {
             self.check_access().await?;
         }
         if is_sending {
@@ -208,7 +209,8 @@ impl Runner {
             let _turn = webhooks.idle_turns.lock().await;
             sleep(webhooks.limits.recheck_time / IDLE_RECHECKS).await;
         };
-        // A gap on the bus reaches every runner, and only a suspended one has no other way to notice a refresh.
+        // A gap on the bus reaches every runner. Only a suspended one has no other way to notice
+        // a refresh.
         let changed = async {
             match is_suspended {
                 true => self.changed.stale(Duration::MAX).await,
