@@ -5,13 +5,20 @@ use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
 use tokio::sync::OwnedMutexGuard;
+use tokio::time::Instant;
+
+/// When a holder of the turn last found the store down.
+type FailedAt = Option<Instant>;
 
 /// One lock for each name that is in use.
 #[derive(Default)]
-pub(crate) struct Turns(Mutex<HashMap<String, Weak<tokio::sync::Mutex<()>>>>);
+pub(crate) struct Turns(Mutex<HashMap<String, Weak<tokio::sync::Mutex<FailedAt>>>>);
 
 impl Turns {
-    pub(crate) fn take(&self, name: &str) -> impl Future<Output = OwnedMutexGuard<()>> + use<> {
+    pub(crate) fn take(
+        &self,
+        name: &str,
+    ) -> impl Future<Output = OwnedMutexGuard<FailedAt>> + use<> {
         let mut locks = self.0.lock();
         locks.retain(|_, lock| lock.strong_count() > 0);
         let lock = locks.get(name).and_then(Weak::upgrade).unwrap_or_default();

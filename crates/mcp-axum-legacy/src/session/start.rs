@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use http::StatusCode;
 use mcp_axum::Error;
-use mcp_axum::store::Change;
+use mcp_axum::store::{Change, StoreError};
+use tokio::time::Instant;
 
 use super::record::prefix_of;
 use super::roster::Roster;
@@ -40,9 +41,18 @@ impl Session {
     /// It is stored before it is counted, so that starts which race cannot pass a limit together.
     async fn start_within_limits(&self) -> Result<(), Error> {
         let (server, owner) = (&self.server, self.owner());
-        let _turn = server.rosters.take(&owner).await;
-        let mut roster = Roster::open(server, &owner).await?;
-        self.write(None, self.state()).await?;
+        let arrived = Instant::now();
+        let mut failed_at = server.rosters.take(&owner).await;
+        // In an outage, those who waited must not each wait out the store's timeout in turn.
+        if failed_at.is_some_and(|time| time > arrived) {
+            return Err(StoreError::new("the store has just refused a session").into());
+        }
+        let stored = async {
+            let roster = Roster::open(server, &owner).await?;
+            self.write(None, self.state()).await.map(|_| roster)
+        };
+        let stored: Result<_, Error> = stored.await;
+        let mut roster = stored.inspect_err(|_| *failed_at = Some(Instant::now()))?;
         let admitted = self.make_room(&mut roster).await;
         if admitted.is_ok() {
             roster.note_use(self.name());

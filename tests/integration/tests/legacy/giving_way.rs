@@ -126,3 +126,15 @@ async fn a_delete_is_finished_whenever_its_client_hangs_up() {
         );
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn starts_that_meet_an_outage_together_fail_together() {
+    let link = Severable::new(MemoryStore::new());
+    let client = crowded(&link, 12).client();
+    link.slow_down();
+    link.sever(true);
+    let started = tokio::time::Instant::now();
+    let replies = join_all((0..10).map(|_| client.post(greeting(JUNE)))).await;
+    assert!(replies.iter().all(|reply| reply.status == 503));
+    assert_eq!(started.elapsed().as_millis(), 10);
+}

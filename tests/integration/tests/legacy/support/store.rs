@@ -43,9 +43,12 @@ impl Severable {
     }
 
     fn pass<'a, T: 'a>(&self, operation: StoreFuture<'a, T>) -> StoreFuture<'a, T> {
-        match self.severed.load(Ordering::Relaxed) {
+        let operation: StoreFuture<'a, T> = match self.severed.load(Ordering::Relaxed) {
             true => Box::pin(async { Err(StoreError::new("severed")) }),
-            false if self.is_slow.load(Ordering::Relaxed) => Box::pin(async {
+            false => operation,
+        };
+        match self.is_slow.load(Ordering::Relaxed) {
+            true => Box::pin(async {
                 tokio::time::sleep(Duration::from_millis(10)).await;
                 operation.await
             }),
