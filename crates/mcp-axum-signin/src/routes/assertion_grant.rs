@@ -6,6 +6,7 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::direct_grant::DirectGrant;
+use crate::Unavailable;
 use crate::binding::Binding;
 use crate::clients::PresentedCredentials;
 use crate::oauth_error::OAuthError;
@@ -14,7 +15,6 @@ use crate::server::AuthServer;
 use crate::state::spend_once;
 use crate::upstream::Companies;
 use crate::user::UserResult;
-use crate::{Unavailable, User};
 
 /// How long a grant gives tokens. It bounds the webhooks of someone whom the provider has removed.
 const GRANT_TIME: Duration = Duration::from_secs(3600);
@@ -40,19 +40,8 @@ pub(super) async fn issue(
     let assertion = companies
         .verify(&server.site, params.required("assertion")?, client_id)
         .await?;
-    // The app hears of the account only once the client has proved itself. Until then, what that
-    // costs counts against the account's name at its provider.
-    let account = assertion.account;
-    let payer = User::new(account.subject())
-        .with_tenant(account.tenant().unwrap_or_default())
-        .person;
-    let client = caller.prove_itself(&payer, &server.records).await?;
-    binding
-        .spend(server, &payer, assertion.bound_to.as_deref())
-        .await?;
-
     let nobody = || OAuthError::grant("That account has no access here.");
-    let user = match companies.user_of(account).await {
+    let user = match companies.user_of(assertion.account).await {
         UserResult::User(user) => user,
         UserResult::Nobody => return Err(nobody()),
         UserResult::Failed(reply) => {
@@ -60,6 +49,11 @@ pub(super) async fn issue(
             return Err(Unavailable::new(format_args!("`companies` failed with {status}")).into());
         }
     };
+    // Nothing is stored before the app knows the user, since a provider can make up any number.
+    let client = caller.prove_itself(&user.person, &server.records).await?;
+    binding
+        .spend(server, &user.person, assertion.bound_to.as_deref())
+        .await?;
     let current = server
         .on_refresh
         .ask(&user.person)
@@ -81,7 +75,7 @@ pub(super) async fn issue(
     let access = grant.narrow(server, params.get("scope")?)?;
     // The specification lets a client bring it again, to replace a token that is running out.
     let blocked_for = assertion.lifetime.min(server.times.token / 2);
-    if !spend_once(&server.records, &payer, &assertion.id, blocked_for).await? {
+    if !spend_once(&server.records, &grant.person, &assertion.id, blocked_for).await? {
         return Err(OAuthError::grant("The assertion was used before."));
     }
     let mut reply = grant.tokens(server, binding, &access).await?;

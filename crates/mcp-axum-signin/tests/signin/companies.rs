@@ -250,6 +250,19 @@ async fn one_companys_provider_cannot_name_anothers_people() {
 }
 
 #[tokio::test]
+async fn an_account_that_the_app_does_not_know_stores_nothing() {
+    let (store, provider) = (Watched::default(), Provider::start().await);
+    let app = App::on(store.clone(), trusting(&[provider.company("acme")])).await;
+    let (proof, assertion) = (
+        Key::new().proof(json!({})),
+        provider.assertion(json!({"sub": "stranger"})),
+    );
+    let reply = bring_with(&app, &[("dpop", &proof)], &assertion, &[]).await;
+    assert!(reply.body.contains("no access"));
+    assert!(store.writes.lock().unwrap().is_empty());
+}
+
+#[tokio::test]
 async fn a_new_key_works_at_once() {
     let (app, mut provider) = acme().await;
     for _ in 0..2 {
