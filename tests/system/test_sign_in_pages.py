@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+import httpx
 import pytest
 
 from harness.helpdesk import Helpdesk
@@ -28,6 +29,9 @@ def test_a_person_limits_sees_and_disconnects_apps_on_a_phone(servers: Servers) 
     desk = servers.start(Helpdesk(servers.folder()))
     credentials = ["agent", desk.password("agent"), "admin", desk.password("admin")]
     browse(servers, "helpdesk", desk.origin, *credentials)
+    key = desk.api_key("agent")
+    page = httpx.get(f"{desk.origin}/oauth/apps", headers=key, trust_env=False, timeout=60)
+    assert page.headers["location"].startswith("/login?")
 
 
 @pytest.mark.parametrize("journey", ["upstream", "single_page"])

@@ -2,6 +2,7 @@
 
 pub mod desk;
 
+use axum::http::HeaderMap;
 use axum::http::request::Parts;
 use axum::{BoxError, Router};
 use mcp_axum::route::App;
@@ -24,7 +25,7 @@ pub async fn app(db: SqlitePool, origin: &str) -> Result<(Router, Mcp), BoxError
     let users = db.clone();
     let sign_in = SignIn::builder(origin)
         .name("Helpdesk")
-        .user_with_state(db.clone(), async |user: User| account(user))
+        .user_with_state(db.clone(), at_the_browser)
         .on_refresh(move |account| refresh(users.clone(), account))
         .login_page("/login")
         .logout_page("/logout")
@@ -55,6 +56,11 @@ pub async fn app(db: SqlitePool, origin: &str) -> Result<(Router, Mcp), BoxError
     });
     let mcp = mcp.build(tools.build()?)?;
     Ok((site.merge(sign_in.router()).merge(mcp.router()), mcp))
+}
+
+/// An API key may be an agent's, so it opens none of the pages.
+async fn at_the_browser(headers: HeaderMap, user: User) -> Option<Account> {
+    (!headers.contains_key("x-api-key")).then(|| account(user))
 }
 
 /// A grant belongs to the user's id, since a name can pass to another person.

@@ -1,11 +1,14 @@
 //! The page of connected apps.
 
+use std::time::Duration;
+
 use axum::response::Html;
 use mcp_axum::auth::Verifier;
+use mcp_axum::store::{Store, Write};
 use mcp_axum::testing::TestClient;
 use mcp_axum::{Mcp, McpRouter, Tool};
 use mcp_axum_signin::User;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::support::*;
 
@@ -47,7 +50,7 @@ async fn a_person_sees_each_app_and_disconnects_one() {
     let client = app
         .register(json!({"client_name": "<i>Evil", "redirect_uris": [CALLBACK]}))
         .await;
-    tokio::time::sleep(std::time::Duration::from_millis(2)).await;
+    tokio::time::sleep(Duration::from_millis(2)).await;
     let evil = app
         .connect("alice", &[("client_id", &client.text("client_id"))])
         .await;
@@ -201,4 +204,26 @@ async fn a_minted_token_is_the_users_and_can_be_disconnected() {
     page.assert_says("A developer");
     disconnect(&app, &first_form(&page), &[("cookie", "ada@acme")]).await;
     assert!(verifier.verify(&token).await.is_err());
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_call_counts_as_a_use_and_is_noted_only_once_a_minute() {
+    let store = Watched::default();
+    let app = App::on(store.clone(), settings()).await;
+    let tokens = app.connect("alice", &[]).await;
+    let writes = || store.writes.lock().unwrap().clone();
+    let grant = writes().into_iter().rfind(|write| write.key.contains(":grant:")).unwrap();
+    let mut stored: Value = serde_json::from_slice(&grant.new.as_ref().unwrap().0.value).unwrap();
+    stored["value"]["used_at"] = json!(stored["value"]["used_at"].as_u64().unwrap() - 600_000);
+    let older = Write::put(&grant.key, grant.version(), stored.to_string().into(), Duration::MAX);
+    assert!(store.inner.write(&older).await.unwrap());
+    app.get(APPS, "alice").await.assert_says("10 minutes ago");
+
+    let before = writes().len();
+    for _ in 0..3 {
+        app.verify(&tokens).await.unwrap();
+        tokio::time::sleep(Duration::from_secs(6)).await;
+    }
+    app.get(APPS, "alice").await.assert_says("Just now");
+    assert_eq!(writes().len(), before + 1);
 }
