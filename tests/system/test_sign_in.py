@@ -197,7 +197,9 @@ def test_a_client_that_hangs_up_leaves_no_grant_out_of_reach(servers, postgres, 
         client.connect("alice")
     for number in range(60):
         body = urlencode({"client_id": client.id, **client.allow("alice")})
-        head = f"POST /oauth/token HTTP/1.1\r\nHost: {address.netloc}\r\nContent-Length: {len(body)}"
+        head = (
+            f"POST /oauth/token HTTP/1.1\r\nHost: {address.netloc}\r\nContent-Length: {len(body)}"
+        )
         with socket.create_connection((address.hostname, address.port)) as connection:
             connection.sendall(f"{head}\r\n\r\n{body}".encode())
             time.sleep(0.002 * (1 + number % 10))

@@ -164,7 +164,8 @@ impl SignInBuilder {
     }
 
     /// Sets the app's login page, as a path or a URL. It gets `?next=…`, and must send the browser
-    /// there after the login. That is a path for a path, and a URL for a URL.
+    /// there after the login. That is a path for a path, and a URL for a URL. A fragment stays at the end:
+    /// `/#/login` becomes `/?next=…#/login`.
     pub fn login_page(mut self, page: impl Into<String>) -> Self {
         self.login_page = Some(page.into());
         self

@@ -78,6 +78,16 @@ impl Pages {
         (status, refusal.retry_after(), page).into_response()
     }
 
+    pub(crate) fn cancelled(&self, client: &str) -> Response {
+        let content = Answered {
+            client,
+            stage: Stage::Declined,
+            read_only: false,
+            apps_url: "",
+        };
+        self.layout.page("Already answered", content)
+    }
+
     /// Says which answer a request has had.
     pub(crate) fn answered(&self, ticket: &Ticket, apps_url: &str) -> Response {
         let content = Answered {

@@ -7,6 +7,7 @@ use http::request::Parts;
 
 use super::ServerState;
 use super::browser::{PageError, error_url, into_page, see_other};
+use super::early_answer::refuse_if_answered;
 use super::login::{admit_stranger, in_same_visit, login_url, switch_url, user_of};
 use super::page::{Page, clients_query};
 use super::request::AuthorizationRequest;
@@ -38,6 +39,7 @@ async fn start(server: &AuthServer, parts: &Parts) -> Result<Response, PageError
     if let Some(url) = login_url(server, &page) {
         return Ok(see_other(&url));
     }
+    refuse_if_answered(server, parts, &request).await?;
     // MCP requires consent for the client before the user is sent to the provider.
     let access = server.scopes.request(terms.scope, &[]);
     Ok(server.pages.consent(&Consent {

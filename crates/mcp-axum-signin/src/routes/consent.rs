@@ -20,7 +20,7 @@ use crate::state::{Approval, Stage, Ticket};
 
 /// The same answer from the same form within this time is a double click. The browser may have
 /// dropped the first reply, so it gets that again.
-const DOUBLE_CLICK: Duration = Duration::from_secs(5);
+pub(super) const DOUBLE_CLICK: Duration = Duration::from_secs(5);
 /// Before a code is sent again, its client has this many pauses in which to redeem it.
 const PAUSES: u32 = 15;
 const PAUSE: Duration = Duration::from_millis(100);

@@ -8,6 +8,7 @@ mod choice;
 mod code_grant;
 mod consent;
 mod direct_grant;
+mod early_answer;
 mod login;
 mod machine_grant;
 mod metadata;

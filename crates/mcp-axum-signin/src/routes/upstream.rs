@@ -8,7 +8,8 @@ use http::request::Parts;
 use url::Url;
 
 use super::authorize::{open_ticket, show_ticket};
-use super::browser::{PageError, declined, into_page, read_form, see_other, with_cookie};
+use super::browser::{PageError, into_page, read_form, see_other, with_cookie};
+use super::early_answer;
 use super::login::admit_stranger;
 use super::page::{Page, SWITCH, VISIT, added, clients_query};
 use super::request::AuthorizationRequest;
@@ -44,12 +45,9 @@ pub(super) async fn start_login(State(server): ServerState, parts: Parts, body: 
         admit_stranger(&server, &parts, &Page::Consent(query.clone()))?;
         let request = AuthorizationRequest::read(&server, &query, FetchQueue::STRANGERS).await?;
         if form.required("decision")? != "allow" {
-            // Nobody has logged in yet (RFC 9700, section 4.11.2).
-            if !request.is_trusted() {
-                return Err(request.stop(OAuthError::denied("The request was cancelled.")));
-            }
-            return Ok(declined(&server, &request.reply_to));
+            return early_answer::cancel(&server, &parts, &request).await;
         }
+        early_answer::refuse_if_answered(&server, &parts, &request).await?;
         leave(&server, &Page::Consent(query), ticket, &form)
             .await
             .map_err(|why| request.stop(why))
@@ -166,10 +164,9 @@ async fn confirm(
     }
     let ticket = open_ticket(server, &request, user).await?;
     let cookie = Cookie::new(&server.site, CONFIRMING, reply.required("state")?);
-    Ok(with_cookie(
-        cookie.write(&ticket.secret, VISIT_TIME),
-        show_ticket(server, parts, ticket),
-    ))
+    let form = ticket.secret.clone();
+    let page = early_answer::remember(server, &request, &form, show_ticket(server, parts, ticket));
+    Ok(with_cookie(cookie.write(&form, VISIT_TIME), page))
 }
 
 async fn open_apps(

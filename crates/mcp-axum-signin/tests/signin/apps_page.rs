@@ -212,10 +212,18 @@ async fn a_call_counts_as_a_use_and_is_noted_only_once_a_minute() {
     let app = App::on(store.clone(), settings()).await;
     let tokens = app.connect("alice", &[]).await;
     let writes = || store.writes.lock().unwrap().clone();
-    let grant = writes().into_iter().rfind(|write| write.key.contains(":grant:")).unwrap();
+    let grant = writes()
+        .into_iter()
+        .rfind(|write| write.key.contains(":grant:"))
+        .unwrap();
     let mut stored: Value = serde_json::from_slice(&grant.new.as_ref().unwrap().0.value).unwrap();
     stored["value"]["used_at"] = json!(stored["value"]["used_at"].as_u64().unwrap() - 600_000);
-    let older = Write::put(&grant.key, grant.version(), stored.to_string().into(), Duration::MAX);
+    let older = Write::put(
+        &grant.key,
+        grant.version(),
+        stored.to_string().into(),
+        Duration::MAX,
+    );
     assert!(store.inner.write(&older).await.unwrap());
     app.get(APPS, "alice").await.assert_says("10 minutes ago");
 

@@ -318,3 +318,33 @@ async fn the_connected_apps_are_behind_the_providers_login() {
     page.assert_says("alice@acme.example");
     page.assert_says("Fixed");
 }
+
+#[tokio::test]
+async fn the_page_before_the_provider_gives_no_second_answer() {
+    let scene = Scene::openid().await;
+    let app = &scene.app;
+    for (answer, words) in [("allow", "already allowed"), ("deny", "You cancelled")] {
+        let first = app.authorize("", &[]).await;
+        let away = scene.expect(app.answer(&first, "allow", &[]).await, &json!({}));
+        let confirming = scene.come_back(&away, &[]).await;
+        let cookies = confirming.cookies();
+        assert_eq!(app.answer(&confirming, answer, &[]).await.status, 303);
+        for again in ["allow", "deny"] {
+            app.answer(&first, again, &[("cookie", &cookies)])
+                .await
+                .assert_says(words);
+        }
+    }
+
+    let request = [("nonce", "cancelled at once")];
+    let first = app.authorize("", &request).await;
+    let cookies = app.answer(&first, "deny", &[]).await.cookies();
+    let double_click = app.answer(&first, "deny", &[("cookie", &cookies)]).await;
+    assert_eq!(double_click.sent("error"), "access_denied");
+    app.authorize(&cookies, &request)
+        .await
+        .assert_says("You cancelled");
+    app.answer(&first, "allow", &[("cookie", &cookies)])
+        .await
+        .assert_says("You cancelled");
+}
