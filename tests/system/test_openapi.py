@@ -55,7 +55,8 @@ def text(reply):
 
 def test_the_operations_are_the_only_tools_and_the_rest_is_logged(testbed):
     tools = caller(testbed, "ada").request("tools/list").result["tools"]
-    assert {tool["name"] for tool in tools} == {"put_note", "purge", "answer", "reply"}
+    names = {tool["name"] for tool in tools}
+    assert names == {"put_note", "purge", "answer", "reply", "read_more"}
     [warning] = [line for line in testbed.log().splitlines() if "cannot be a tool" in line]
     assert "GET /split" in warning
     assert "common.yaml" in warning

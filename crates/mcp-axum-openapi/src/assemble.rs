@@ -10,6 +10,7 @@ use crate::choice::{Choice, Chosen};
 use crate::error::Fault;
 use crate::operation::{self, Operation};
 use crate::plan::{Planner, ToolPlan};
+use crate::shaping::{Shaping, with_replies};
 use crate::{Error, Skipped, security};
 
 pub(crate) type FixedValue = Arc<dyn Fn(Option<&Principal>) -> Option<Value> + Send + Sync>;
@@ -19,11 +20,12 @@ pub(crate) type ChangeRoute = Box<dyn Fn(Route) -> Route + Send + Sync>;
 
 pub(crate) struct Assembler {
     pub(crate) app: App,
-    pub(crate) document: Value,
+    pub(crate) document: Arc<Value>,
     pub(crate) choice: Choice,
     pub(crate) base_path: Option<String>,
     pub(crate) output_schemas: bool,
     pub(crate) fixed: Vec<(String, FixedValue)>,
+    pub(crate) shaping: Shaping,
     /// Each with its position in [`Choice::names`].
     pub(crate) route_changes: Vec<(usize, ChangeRoute)>,
 }
@@ -61,11 +63,17 @@ impl Assembler {
             });
         }
 
+        let planned = chosen.iter().zip(&plans);
+        self.shaping.check(
+            planned.filter_map(|(chosen, plan)| Some(self.route(chosen, plan.as_ref().ok()?))),
+        )?;
+
         // All of them, so that no argument leads to an operation that was not chosen.
         let paths = listing.operations.iter().filter_map(|it| planner.path(it));
         let app = self.app.clone().paths(paths);
         let mut skipped = listing.elsewhere;
         let mut is_taken = vec![false; self.fixed.len()];
+
         for (chosen, plan) in chosen.iter().zip(plans) {
             match plan.and_then(|plan| self.checked_tool(&app, chosen, plan, &mut is_taken)) {
                 Ok(tool) => take(chosen, tool),
@@ -75,6 +83,7 @@ impl Assembler {
                 Err(reason) => return Err(Error::Operation(skip(chosen.operation, reason))),
             }
         }
+
         // A misspelt name would leave the real argument in the caller's hands.
         match self.fixed.iter().zip(is_taken).find(|(_, taken)| !taken) {
             Some(((name, _), _)) => {
@@ -100,6 +109,20 @@ impl Assembler {
         Ok(tool)
     }
 
+    fn route(&self, chosen: &Chosen<'_, '_>, plan: &ToolPlan<'_>) -> Route {
+        let mut route = with_replies(plan.route(), &self.document, chosen.operation);
+        if let Some(schema) = &plan.output {
+            route = route.output_schema(schema.clone().into());
+        }
+        route = self.shaping.apply(route);
+        for (at, change) in &self.route_changes {
+            if chosen.named_at.contains(at) {
+                route = change(route);
+            }
+        }
+        route
+    }
+
     fn tool(
         &self,
         app: &App,
@@ -107,27 +130,16 @@ impl Assembler {
         plan: &ToolPlan<'_>,
         is_taken: &mut [bool],
     ) -> Tool {
-        let mut route = plan.route();
-        for (at, change) in &self.route_changes {
-            if chosen.named_at.contains(at) {
-                route = change(route);
-            }
-        }
+        let mut route = self.route(chosen, plan);
         for ((name, value), is_taken) in self.fixed.iter().zip(is_taken) {
             *is_taken |= route.takes(name);
             let value = value.clone();
             route = route.fix_if_present(name.as_str(), move |who| value(who));
         }
         let name = chosen.operation.name();
-        let mut tool = Tool::route(name, plan.description.as_str(), app, route)
+        let tool = Tool::route(name, plan.description.as_str(), app, route)
             .default_scopes(plan.scopes.clone());
-        if let Some(title) = chosen.operation.title() {
-            tool = tool.title(title);
-        }
-        match &plan.output {
-            Some(schema) => tool.output_schema(schema.clone().into()),
-            None => tool,
-        }
+        chosen.operation.title().into_iter().fold(tool, Tool::title)
     }
 }
 

@@ -89,10 +89,17 @@ impl Choice {
 }
 
 fn unknown<'k>(verb: &str, wanted: &str, known: impl IntoIterator<Item = &'k str>) -> Error {
+    Error::choice(format!(
+        "no operation {verb} `{wanted}`{}",
+        nearest(wanted, known)
+    ))
+}
+
+/// The end of an error's text, which names the one of `known` that is most like `wanted`.
+pub(crate) fn nearest<'k>(wanted: &str, known: impl IntoIterator<Item = &'k str>) -> String {
     let lower = wanted.to_lowercase();
     let distance = |key: &&'k str| (strsim::levenshtein(&lower, &key.to_lowercase()), *key);
     let nearest = known.into_iter().min_by_key(distance);
     let hint = nearest.map(|key| format!("; the nearest is `{key}`"));
-    let hint = hint.unwrap_or_default();
-    Error::choice(format!("no operation {verb} `{wanted}`{hint}"))
+    hint.unwrap_or_default()
 }

@@ -51,6 +51,7 @@ mod routes;
 mod schema;
 mod security;
 mod server;
+mod shaping;
 mod syntax_error;
 mod yaml;
 

@@ -13,6 +13,7 @@ use crate::assemble::Assembler;
 use crate::choice::Choice;
 use crate::operation::in_other_files;
 use crate::read::read;
+use crate::shaping::{Shaping, Target};
 use crate::{Error, Operation, Skipped};
 
 type ChangeOne = Box<dyn FnOnce(Tool) -> Tool + Send + Sync>;
@@ -24,7 +25,7 @@ type ChangeEach = Box<dyn Fn(&Operation<'_>, Tool) -> Tool + Send + Sync>;
 /// name, that is its `operationId`, its tool's name, or its method and path as in `GET /tickets`.
 #[must_use]
 pub struct Routes {
-    assembler: Assembler,
+    pub(crate) assembler: Assembler,
     /// By the position in [`Choice::names`].
     tool_changes: HashMap<usize, ChangeOne>,
     common_changes: Vec<ChangeEach>,
@@ -38,11 +39,12 @@ impl Routes {
         Ok(Self {
             assembler: Assembler {
                 app: app.into(),
-                document: read(document)?,
+                document: Arc::new(read(document)?),
                 choice: Choice::default(),
                 base_path: None,
                 output_schemas: false,
                 fixed: Vec::new(),
+                shaping: Shaping::default(),
                 route_changes: Vec::new(),
             },
             tool_changes: HashMap::new(),
@@ -102,8 +104,8 @@ impl Routes {
         self.operation(name)
     }
 
-    /// Chooses one operation by name, and changes its [`Route`]: to fix one of its arguments, or
-    /// to add what the document leaves out.
+    /// Chooses one operation by name, and changes its [`Route`]: to shape its arguments and its
+    /// reply, or to add what the document leaves out.
     pub fn route(
         mut self,
         name: impl Into<String>,
@@ -131,7 +133,14 @@ impl Routes {
         name: impl Into<String>,
         value: impl Fn(Option<&Principal>) -> Option<Value> + Send + Sync + 'static,
     ) -> Self {
-        self.assembler.fixed.push((name.into(), Arc::new(value)));
+        let name = name.into();
+        if name.contains('.') {
+            self.assembler
+                .shaping
+                .paths
+                .push((name.clone(), Target::Fixed));
+        }
+        self.assembler.fixed.push((name, Arc::new(value)));
         self
     }
 

@@ -16,6 +16,7 @@ use crate::error::Error;
 use crate::host::UnitOfWork;
 use crate::input::Input;
 use crate::layers::Cancellation;
+use crate::route::Caller;
 use crate::routing::{CallerCatalogue, Catalogue, Toolsets};
 use crate::state::IdempotencyKey;
 use crate::store::{OpenTransaction, Transaction};
@@ -98,6 +99,11 @@ extractor!(
     ONLY_IN_MCP
 );
 extractor!(Log, |parts| call(parts).cloned().map(Log), ONLY_IN_MCP);
+extractor!(
+    Caller,
+    |parts| call(parts).map(|call| Caller::new(call.clone(), parts.clone())),
+    ONLY_IN_MCP
+);
 extractor!(Task, |parts| call(parts).cloned().map(Task), ONLY_IN_MCP);
 extractor!(
     Input,

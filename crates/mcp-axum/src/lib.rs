@@ -47,6 +47,7 @@
 
 // `docs/architecture.md` gives the order of these. Each imports only from those before it.
 pub mod auth;
+mod budget;
 mod call;
 mod config;
 mod dispatch;

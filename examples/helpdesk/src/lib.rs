@@ -1,6 +1,7 @@
 //! An app that was written with no thought of MCP, in [`desk`], and the lines that expose it.
 
 pub mod desk;
+mod tools;
 
 use axum::http::HeaderMap;
 use axum::http::request::Parts;
@@ -8,7 +9,7 @@ use axum::{BoxError, Router};
 use mcp_axum::route::App;
 use mcp_axum::{Error, Mcp, Principal};
 use mcp_axum_legacy::Legacy;
-use mcp_axum_openapi::Routes;
+
 use mcp_axum_signin::{SignIn, User as Account};
 use mcp_axum_sqlx::SqliteStore;
 use sqlx::SqlitePool;
@@ -47,14 +48,7 @@ pub async fn app(db: SqlitePool, origin: &str) -> Result<(Router, Mcp), BoxError
         .auth(sign_in.verifier())
         .legacy(Legacy::v2025());
     let app = App::new(site.clone()).act_as(move |who, req| as_user(db.clone(), who, req));
-    let tools = Routes::new(app, &document)?.all().each(|route, tool| {
-        tool.scope(if route.method().is_safe() {
-            READ
-        } else {
-            WRITE
-        })
-    });
-    let mcp = mcp.build(tools.build()?)?;
+    let mcp = mcp.build(tools::tools(app, &document)?)?;
     Ok((site.merge(sign_in.router()).merge(mcp.router()), mcp))
 }
 

@@ -266,3 +266,25 @@ fn the_app_itself_knows_nothing_of_mcp() {
         assert!(!text.contains("mcp"), "{}", path.display());
     }
 }
+
+#[tokio::test]
+async fn a_long_thread_comes_in_parts_and_only_to_its_company() {
+    let desk = Desk::new().await;
+    let (agent, ticket) = (desk.client("agent"), json!({"id": 2}));
+    let comment = json!({"id": 2, "text": "needle ".repeat(1000)});
+    for _ in 0..10 {
+        agent.call("add_comment", comment.clone()).await.text();
+    }
+    let mut part = agent.call("read_thread", ticket.clone()).await;
+    assert!(part.text().contains(r#""ticket":{"#) && part.text().contains("part 1 of 3"));
+    let mut seen = part.text();
+    while let Value::Object(next) = &part.result()["_meta"]["mcp-axum/more"] {
+        part = agent.call("read_more", next["arguments"].clone()).await;
+        seen += &part.text();
+    }
+    assert_eq!(seen.matches("needle").count(), 10_000);
+    let refused = desk.client("outsider").call("read_thread", ticket).await;
+    assert!(refused.tool_error().contains("ticket"));
+    let tickets = agent.call("list_tickets", json!({})).await.text();
+    assert!(tickets.contains("title") && !tickets.contains("assignee"));
+}

@@ -24,7 +24,9 @@ pub fn openapi(input: &[u8]) {
         seen.lock().unwrap().push(uri.path().to_owned());
     });
     let routes = Routes::new(App::new(app), &document);
-    let Ok(tools) = routes.and_then(|routes| routes.all().build()) else {
+    // The endpoint has a tool of this name.
+    let routes = routes.map(|routes| routes.all().except(|it| it.name() == "read_more"));
+    let Ok(tools) = routes.and_then(Routes::build) else {
         return;
     };
     let mcp = builder()

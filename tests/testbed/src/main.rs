@@ -9,6 +9,7 @@ mod catalogue;
 mod conformance;
 mod floor;
 mod ledger;
+mod long_replies;
 mod machines;
 mod notes;
 mod oauth;

@@ -3,11 +3,12 @@
 use axum::extract::{Path, Query};
 use axum::routing::get;
 use axum::{Json, Router};
+use mcp_axum::store::MemoryStore;
 use mcp_axum::{Mcp, McpBuilder, Tool};
 use mcp_axum_openapi::Routes;
 use serde::{Deserialize, Serialize};
 
-use crate::{Failure, tools};
+use crate::{Failure, long_replies, tools};
 
 const DOCUMENT: &str = "
 openapi: 3.1.0
@@ -54,6 +55,10 @@ async fn put_ticket(Path(id): Path<u64>, Json(ticket): Json<Ticket>) -> Json<Tic
 pub(crate) fn endpoint(builder: McpBuilder) -> Result<(Mcp, Router), Failure> {
     let api = Router::new().route("/tickets/{id}", get(get_ticket).put(put_ticket));
     let routes = Routes::new(api.clone(), DOCUMENT)?.all().build()?;
-    let router = routes.tool(Tool::new("echo", "Return the text.", tools::echo));
+    let router = routes
+        .tool(Tool::new("echo", "Return the text.", tools::echo))
+        .merge(long_replies::router());
+    // Room for the parts of every long reply of a run.
+    let builder = builder.store(MemoryStore::with_capacity(4 << 30));
     Ok((builder.build(router.any_signed_in_caller())?, api))
 }

@@ -11,6 +11,7 @@ mod parameters;
 mod replies;
 mod schemas;
 mod security;
+mod shaping;
 mod slips;
 mod subtypes;
 mod support;

@@ -100,7 +100,7 @@ async fn a_reply_that_differs_from_its_schema_reaches_the_model() {
 async fn an_output_schema_is_opt_in_and_then_holds() {
     let api = Api::serving(a_user().output_schemas());
     let schema = api.tool("it").await["outputSchema"].take();
-    assert_eq!(keys(&schema["properties"]), ["boss", "id"]);
+    assert_eq!(keys(&schema["properties"]), ["boss", "id", "mcp-axum/more"]);
     assert_eq!(keys(&schema["$defs"]), ["User"]);
     assert_eq!(api.sent(json!({"kind": "user"})).await, json!({"id": 7}));
     let stray = api.0.call("it", json!({"kind": "stray"})).await;

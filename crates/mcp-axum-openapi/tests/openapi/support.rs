@@ -85,7 +85,8 @@ impl Api {
 
     pub(crate) async fn tools(&self) -> Vec<Value> {
         let reply = self.0.request("tools/list", json!({})).await;
-        let tools = reply.result()["tools"].as_array().unwrap().clone();
+        let mut tools = reply.result()["tools"].as_array().unwrap().clone();
+        tools.retain(|tool| tool["name"] != "read_more");
         for tool in &tools {
             jsonschema::draft202012::meta::validate(&tool["inputSchema"]).unwrap();
         }

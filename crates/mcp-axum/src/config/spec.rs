@@ -51,7 +51,7 @@ impl Kind {
     }
 }
 
-/// Whether a tool is the app's, or one of those that search adds.
+/// Whether a tool is the app's, or one of those that search or a reply budget adds.
 #[derive(Debug, Clone, Copy, PartialEq)]
 #[cfg_attr(not(feature = "search"), allow(dead_code))]
 pub(crate) enum SearchRole {
@@ -59,6 +59,8 @@ pub(crate) enum SearchRole {
     Searches,
     /// It calls another by name.
     Calls,
+    /// It gives the further parts of a long reply.
+    ReadsParts,
 }
 
 /// What a request does with a task that it names.
@@ -92,6 +94,10 @@ pub(crate) struct Spec {
     pub(crate) default_scopes: Vec<Vec<String>>,
     pub(crate) limits: Overrides,
     pub(crate) output_schema: Option<Value>,
+    /// The bytes of a result that are sent at once.
+    pub(crate) reply_budget: Option<usize>,
+    /// Whether that is a route tool's default, and not the app's choice.
+    pub(crate) has_default_budget: bool,
     pub(crate) finish_regardless: bool,
     pub(crate) idempotent: bool,
     /// Whether it is the tool that looks up idempotency keys.
@@ -147,6 +153,8 @@ impl Spec {
             default_scopes: Vec::new(),
             limits: Overrides::default(),
             output_schema: None,
+            reply_budget: None,
+            has_default_budget: false,
             finish_regardless: false,
             idempotent: false,
             looks_up_keys: false,

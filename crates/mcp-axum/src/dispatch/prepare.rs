@@ -9,7 +9,9 @@ use tokio_util::sync::CancellationToken;
 use super::resolve::Target;
 use super::{Server, Serving, arguments, status};
 use crate::auth::{Principal, refuse_credentials};
+use crate::budget::reading_first;
 use crate::call::{Call, Questions, Unit, bind_key_to_url};
+use crate::config::SearchRole;
 
 use crate::error::Error;
 use crate::layers::Cancellation;
@@ -66,7 +68,8 @@ pub(super) fn prepare(
         if let Some(key) = &mut key {
             bind_key_to_url(key, &mut parts, entry.spec.reads_endpoint_url);
         }
-        if let Some(who) = who.as_mut().filter(|_| key.is_some() || task.is_some()) {
+        let may_be_stored = key.is_some() || task.is_some() || entry.spec.reply_budget.is_some();
+        if let Some(who) = who.as_mut().filter(|_| may_be_stored) {
             who.record_required_scopes();
             parts.extensions.insert(who.clone());
         }
@@ -95,6 +98,9 @@ pub(super) fn prepare(
         }
         if entry.spec.looks_up_keys {
             chain = status::after_looking_up(server.clone(), chain);
+        }
+        if entry.spec.role == SearchRole::ReadsParts {
+            chain = reading_first(&server.catalogue, &chain);
         }
         if let Some(purpose) = entry.spec.task_use {
             chain = loading_first(&server.catalogue, purpose, &chain);

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::Server;
+use crate::budget::{self, Origin};
 use crate::call::{REPLAYED, replay};
 use crate::error::Error;
 use crate::handler::{Invocation, Running};
@@ -128,9 +129,14 @@ async fn look_up(server: &Arc<Server>, invocation: &Invocation) -> Result<Answer
                 .arguments_in(runtime, stored)
                 .unwrap_or_else(|| json!({}));
             let (request, tool) = ((&*invocation.call, &*invocation.parts), &entry.spec.name);
-            let outcome = (entry.chain).recheck(request, tool, arguments, replay(result)?);
+            let outcome = (entry.chain).recheck(request, tool, arguments.clone(), replay(result)?);
             let mut result = outcome.await?.tool_result().cloned().unwrap_or_default();
             result.meta.remove(REPLAYED);
+            if budget::is_over(&result, &entry.spec, request.0) {
+                let origin =
+                    Origin::of_stored(&entry, request, &key.id, arguments, stored.scopes.clone());
+                budget::shorten(&mut result, &entry.spec, request.0, origin).await?;
+            }
             (Status::Done, Some(json!(result)))
         }
     };

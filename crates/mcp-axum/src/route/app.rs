@@ -17,7 +17,7 @@ use super::template;
 use crate::auth::Principal;
 use crate::dispatch::Serving;
 use crate::error::Error;
-use crate::handler::Invocation;
+
 use crate::layers::{Cancellation, hide_token};
 use crate::util::extensions::copy;
 use crate::wire::{ClientAddress, Envelope, addresses_only};
@@ -169,10 +169,14 @@ impl App {
     }
 
     /// Adds what the route is told of the MCP request.
-    pub(super) fn add_caller_context(&self, request: &mut Request, invocation: &mut Invocation) {
-        let outer = &mut invocation.parts;
+    pub(super) fn add_caller_context(
+        &self,
+        request: &mut Request,
+        outer: &Parts,
+        envelope: &Envelope,
+    ) {
         *request.extensions_mut() = self.extensions(&outer.extensions);
-        add_context(outer, &invocation.call.envelope, request.headers_mut());
+        add_context(outer, envelope, request.headers_mut());
         for name in &self.0.headers {
             pass(name, &outer.headers, request.headers_mut());
         }

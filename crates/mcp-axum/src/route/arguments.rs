@@ -15,7 +15,7 @@ use super::{App, Body, Parameter, Route, body};
 use crate::schema;
 
 /// The longest key that model APIs take.
-const LONGEST_KEY: usize = 64;
+pub(super) const LONGEST_KEY: usize = 64;
 const BODY: &str = "body";
 
 /// How to make a route's request from a call.
@@ -117,7 +117,7 @@ impl ToolArguments {
 }
 
 /// A key that model APIs take, for a name such as `filter[status]` or `StartTime<`.
-fn key_for(name: &str) -> String {
+pub(super) fn key_for(name: &str) -> String {
     let is_invalid = |c: char| !c.is_ascii_alphanumeric() && !"_-.".contains(c);
     let spelled = name.replace('<', " lt ").replace('>', " gt ");
     let words: Vec<_> = spelled
@@ -182,8 +182,12 @@ fn check(route: &Route, app: &App) -> Result<(), String> {
         .filter(|it| it.must_exist)
         .map(|it| &it.name);
     if let Some(name) = needed.find(|name| !route.takes(name)) {
+        let nearest = route
+            .nearest_argument(name)
+            .map(|it| format!("; the nearest is `{it}`"));
         return Err(format!(
-            "it fixes `{name}`, which is not a parameter or body field of its route"
+            "it fixes `{name}`, which is not a parameter or body field of its route{}",
+            nearest.unwrap_or_default()
         ));
     }
     route.body.iter().try_for_each(Body::check)

@@ -48,7 +48,8 @@ impl EarlyCommit {
     fn of(request: &Request) -> Option<Self> {
         let route_call = request.extensions().get::<Arc<RouteCall>>()?.clone();
         let call = request.extensions().get::<Serving>()?.call.clone();
-        (!call.unit().is_transactional()).then_some(Self { route_call, call })
+        (!call.unit().is_transactional() && !route_call.target.is_step)
+            .then_some(Self { route_call, call })
     }
 
     /// Calls a route, and ends the transaction that it opens if a tool sent the request.

@@ -5,7 +5,9 @@ use http::Method;
 use schemars::JsonSchema;
 use serde_json::{Map, Value, json};
 
+use super::argument_edits::Edit;
 use super::fixed::{Fixed, FromCaller, is_same_name};
+use super::reply_shape::{ReplySchemas, ReplyShape};
 use super::{Body, Parameter, SecretFields, arguments, template, withhold};
 use crate::auth::Principal;
 use crate::schema;
@@ -26,6 +28,11 @@ pub struct Route {
     /// The fixed names whose nested fields stay arguments.
     offered_nested: Vec<String>,
     pub(super) secrets: withhold::Declarations,
+    pub(super) edits: Vec<Edit>,
+    pub(super) shape: ReplyShape,
+    pub(super) replies: ReplySchemas,
+    /// Set inside `where_present`.
+    pub(super) is_lenient: bool,
     pub(super) transactional: bool,
     pub(super) redirects_when_done: bool,
     pub(super) problem: Option<String>,
@@ -55,6 +62,10 @@ impl Route {
             fixed: Vec::new(),
             offered_nested: Vec::new(),
             secrets: withhold::Declarations::default(),
+            edits: Vec::new(),
+            shape: ReplyShape::default(),
+            replies: ReplySchemas::default(),
+            is_lenient: false,
             transactional: false,
             redirects_when_done: false,
             problem: None,
@@ -152,7 +163,8 @@ impl Route {
     /// `value` gives `None` or null, the call is refused.
     ///
     /// Case and separators do not count, so `tenant_id` covers `tenantId` and the header
-    /// `X-Tenant-Id`. Fields inside others are covered too, unless the name is just `id`.
+    /// `X-Tenant-Id`. Fields inside others are covered too, unless the name is just `id`. A dotted
+    /// path such as `user.role` fixes that field, and no other `role`.
     pub fn fix(
         self,
         name: impl Into<String>,
@@ -189,7 +201,7 @@ impl Route {
         let mut offered = self.offered_nested.iter().map(String::as_str).chain(["id"]);
         Fixed {
             covers_nested: !offered.any(|it| is_same_name(it, &name)),
-            must_exist: true,
+            must_exist: !self.is_lenient,
             name,
             value,
         }
@@ -211,11 +223,14 @@ impl Route {
         self.parameters.iter().any(|it| fixed.matches_parameter(it))
             || body().any(|it| !fixed.hide(&mut it.clone(), &self.definitions).is_empty())
             || schemas.any(|it| fixed.hide_nested(&mut it.clone()))
+            || (name.contains('.') && self.has_argument(name))
     }
 
     /// Declares the `T` of the `Json<T>` that the handler returns, so that the fields which its
-    /// schema marks `writeOnly` or `format: password` are withheld.
-    pub fn returns<T: JsonSchema>(self) -> Self {
+    /// schema marks `writeOnly` or `format: password` are withheld, and the paths of
+    /// [`pick`](Self::pick) and [`omit`](Self::omit) are checked.
+    pub fn returns<T: JsonSchema>(mut self) -> Self {
+        self.replies.set_type::<T>();
         self.secret_fields(SecretFields::of(&schema::derive::<T>()))
     }
 

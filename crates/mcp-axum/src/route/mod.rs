@@ -20,19 +20,26 @@
 //! ```
 
 mod app;
+mod argument_edits;
 mod arguments;
 mod body;
+mod caller;
 mod commit;
+mod content;
 mod declaration;
 mod empty_lists;
+mod field_paths;
 mod fixed;
 mod multipart;
+mod paging;
 mod parameter;
 mod paths;
 mod protected;
 mod redirect;
 mod reply;
+mod reply_shape;
 mod request;
+mod schema_walk;
 mod service;
 mod template;
 mod tool;
@@ -42,6 +49,7 @@ mod withhold;
 
 pub use app::App;
 pub use body::Body;
+pub use caller::Caller;
 pub(crate) use commit::EarlyCommit;
 pub use commit::commit;
 pub use declaration::Route;

@@ -1,18 +1,18 @@
 //! From a route's response to a tool's result.
 
-use std::borrow::Cow;
 use std::sync::{Arc, OnceLock};
 
 use axum::body::{Body, HttpBody};
 use axum::extract::Request;
 use axum::response::Response;
-use http::header::{CONTENT_TYPE, LOCATION, WWW_AUTHENTICATE};
+use http::header::{LOCATION, WWW_AUTHENTICATE};
 use http::response::Parts;
-use http::{HeaderMap, HeaderName, StatusCode, Uri};
+use http::{StatusCode, Uri};
 use http_body_util::BodyExt;
-use mcp_axum_protocol::{Content, ResourceContents, ToolResult, escape_line_breaks};
+use mcp_axum_protocol::ToolResult;
 
-use super::body::{essence, is_json};
+use super::body::is_json;
+use super::content::{self, header, is_text, media_type};
 use super::redirect;
 use super::tool::RouteTool;
 use super::withhold::{Redactor, SentCredentials};
@@ -35,6 +35,12 @@ pub(super) struct RouteCall {
     pub(super) committed: OnceLock<Result<Outcome, Error>>,
 }
 
+pub(super) enum Success {
+    /// Withheld from, and shaped.
+    Body(Vec<u8>),
+    Redirect(String),
+}
+
 impl RouteCall {
     pub(super) fn new(target: Arc<RouteTool>, request: &Request, fixed: &[String]) -> Self {
         let RouteTool { app, plan, .. } = &*target;
@@ -52,23 +58,23 @@ impl RouteCall {
         }
     }
 
+    fn filter(&self, call: &Call) -> Redactor<'_> {
+        Redactor {
+            rules: self.target.rules(call),
+            credentials: &self.credentials,
+        }
+    }
+
     pub(super) fn outcome(
         &self,
         head: &Parts,
-        mut bytes: Vec<u8>,
+        bytes: Vec<u8>,
         call: &Call,
     ) -> Result<Outcome, Error> {
-        let filter = Redactor {
-            rules: self.target.rules(call),
-            credentials: &self.credentials,
-        };
-        if bytes.starts_with(BYTE_ORDER_MARK) && !is_file(head) {
-            bytes.drain(..BYTE_ORDER_MARK.len());
-        }
-        let result = match head.status {
-            status if status.is_success() => success(head, bytes, &filter, call),
-            status if status.is_redirection() => self.redirect(head, bytes, &filter, call)?,
-            _ => return Err(self.failure(head, bytes, &filter, call)),
+        let (filter, media_type) = (self.filter(call), media_type(head));
+        let result = match self.read(head, &media_type, bytes, call)? {
+            Success::Body(bytes) => content::result(head, media_type, bytes, &filter, call),
+            Success::Redirect(report) => ToolResult::text(format!("Done. {report}")),
         };
         if call
             .spec
@@ -80,6 +86,49 @@ impl RouteCall {
         Ok(result.into())
     }
 
+    /// Credentials are withheld before shaping, while each field is still where its schema has it.
+    pub(super) fn read(
+        &self,
+        head: &Parts,
+        media_type: &str,
+        mut bytes: Vec<u8>,
+        call: &Call,
+    ) -> Result<Success, Error> {
+        let (filter, shape) = (self.filter(call), &self.target.shape);
+        if bytes.starts_with(BYTE_ORDER_MARK) && is_text(media_type) {
+            bytes.drain(..BYTE_ORDER_MARK.len());
+        }
+        if !head.status.is_success() {
+            let bytes = shape.omit_from_error(bytes);
+            return match head.status.is_redirection() {
+                true => self
+                    .redirect(head, bytes, &filter, call)
+                    .map(Success::Redirect),
+                false => Err(self.failure(head, bytes, &filter, call)),
+            };
+        }
+        if is_text(media_type) || str::from_utf8(&bytes).is_ok() {
+            bytes = filter.success(bytes);
+        }
+        // JSON under another type is shaped too, so that a wrong header shows no omitted field.
+        if shape.changes_anything()
+            && (is_json(media_type)
+                || matches!(bytes.trim_ascii_start().first(), Some(b'{' | b'[')))
+        {
+            match call.reading(bytes.len(), || shape.apply(&bytes)) {
+                Ok(shaped) => bytes = shaped,
+                Err(error) if media_type.contains("json") => {
+                    return Err(Error::internal(format_args!(
+                        "a route's reply cannot be shaped: {error}"
+                    )));
+                }
+                Err(_) => {}
+            }
+        }
+        Ok(Success::Body(bytes))
+    }
+
+    /// Gives a report, if the redirect means success.
     #[inline(never)]
     fn redirect(
         &self,
@@ -87,7 +136,7 @@ impl RouteCall {
         bytes: Vec<u8>,
         filter: &Redactor<'_>,
         call: &Call,
-    ) -> Result<ToolResult, Error> {
+    ) -> Result<String, Error> {
         let (status, location) = (head.status, header(&head.headers, LOCATION));
         let target = location
             .as_ref()
@@ -107,10 +156,8 @@ impl RouteCall {
                 !redirect::is_refusal(&location, uri.path(), app.login_pages())
             });
         match status {
-            StatusCode::SEE_OTHER if may_be_done => Ok(ToolResult::text(format!("Done. {report}"))),
-            StatusCode::FOUND if may_be_done && plan.redirects_when_done => {
-                Ok(ToolResult::text(format!("Done. {report}")))
-            }
+            StatusCode::SEE_OTHER if may_be_done => Ok(report.to_owned()),
+            StatusCode::FOUND if may_be_done && plan.redirects_when_done => Ok(report.to_owned()),
             // Apps answer so after a form, and also for a page that has moved.
             StatusCode::FOUND if may_be_done && !call.unit().has_transacted() => Err(
                 Error::maybe_done(status, report.trim_end_matches('.'), None),
@@ -153,47 +200,6 @@ impl RouteCall {
 
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
-/// Whether the body is a file, whose first bytes are part of it.
-fn is_file(head: &Parts) -> bool {
-    !is_text(&essence(
-        &header(&head.headers, CONTENT_TYPE).unwrap_or_default(),
-    ))
-}
-
-fn success(head: &Parts, mut bytes: Vec<u8>, filter: &Redactor<'_>, call: &Call) -> ToolResult {
-    let media_type = header(&head.headers, CONTENT_TYPE).unwrap_or_default();
-    let media_type = essence(&media_type);
-    if is_text(&media_type) || str::from_utf8(&bytes).is_ok() {
-        bytes = filter.success(bytes);
-    }
-    if bytes.is_empty() {
-        return ToolResult::text(match header(&head.headers, LOCATION) {
-            Some(location) => format!("Done. It is at {}", filter.text(&location)),
-            None => "Done.".to_owned(),
-        });
-    }
-    if is_json(&media_type) {
-        bytes = on_one_line(bytes);
-    }
-    content(media_type, bytes, call)
-}
-
-/// JSON with no white space around it and no line break in it. Structured content is sent so, and
-/// an older client gets it as a second text unless the first is the same.
-fn on_one_line(mut json: Vec<u8>) -> Vec<u8> {
-    let has_layout =
-        json.trim_ascii().len() < json.len() || memchr::memchr2(b'\n', b'\r', &json).is_some();
-    if has_layout && serde_json::from_slice::<serde::de::IgnoredAny>(&json).is_ok() {
-        let (mut in_string, mut is_escaped) = (false, false);
-        json.retain(|&byte| {
-            in_string ^= byte == b'"' && !is_escaped;
-            is_escaped = byte == b'\\' && !is_escaped;
-            in_string || !byte.is_ascii_whitespace()
-        });
-    }
-    escape_line_breaks(&json).unwrap_or(json)
-}
-
 /// A success must fit `result_size`. Of any other body, the start is enough.
 pub(super) async fn read_body(
     status: StatusCode,
@@ -226,42 +232,4 @@ async fn read_past(body: &mut Body, limit: usize) -> Result<Vec<u8>, Error> {
         tokio::task::coop::consume_budget().await;
     }
     Ok(bytes)
-}
-
-fn header(headers: &HeaderMap, name: HeaderName) -> Option<Cow<'_, str>> {
-    Some(String::from_utf8_lossy(headers.get(name)?.as_bytes()))
-}
-
-fn is_text(media_type: &str) -> bool {
-    let endings = ["json", "jsonl", "/xml", "+xml", "yaml", "urlencoded"];
-    endings.iter().any(|ending| media_type.ends_with(ending))
-        || media_type.is_empty()
-        || media_type.starts_with("text/")
-}
-
-#[inline(never)]
-fn content(media_type: Cow<'_, str>, bytes: Vec<u8>, call: &Call) -> ToolResult {
-    let bytes = match is_text(&media_type) {
-        true => match String::from_utf8(bytes) {
-            Ok(text) if is_json(&media_type) => {
-                let json = serde_json::from_str(&text).ok();
-                let mut result = ToolResult::text(text);
-                result.structured_content = json;
-                return result;
-            }
-            Ok(text) => return ToolResult::text(text),
-            Err(error) => error.into_bytes(),
-        },
-        false => bytes,
-    };
-    let tool = call.envelope.name().unwrap_or_default();
-    ToolResult::new([match media_type.split('/').next() {
-        Some("image") => Content::image(bytes, media_type),
-        Some("audio") => Content::audio(bytes, media_type),
-        Some("") => Content::resource(format!("reply:///{tool}"), ResourceContents::blob(bytes)),
-        _ => Content::resource(
-            format!("reply:///{tool}"),
-            ResourceContents::blob(bytes).mime_type(media_type),
-        ),
-    }])
 }

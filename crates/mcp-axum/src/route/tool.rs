@@ -1,11 +1,16 @@
+use std::mem::take;
 use std::sync::{Arc, OnceLock};
 
 use axum::extract::Request;
 use http::Method;
+use http::request::Parts;
+use serde_json::Value;
 
+use super::argument_edits::ArgumentEdits;
 use super::arguments::{self, RequestPlan};
 use super::paths::Rivals;
 use super::reply::{self, RouteCall};
+use super::reply_shape::ReplyShape;
 use super::values::FixedValues;
 use super::withhold::{self, RedactionRules};
 use super::{App, Route, SecretFields, commit};
@@ -17,25 +22,18 @@ use crate::routing::Tool;
 impl<S: Clone + Send + Sync + 'static> Tool<S> {
     /// A tool that sends each call to one of the app's own routes. See [`route`](crate::route).
     ///
-    /// Its hints follow from the method. Arguments that the route does not take are refused.
+    /// Its hints follow from the method. Arguments that the route does not take are refused. It has
+    /// a [`reply_budget`](Self::reply_budget).
     pub fn route(
         name: impl Into<String>,
         description: impl Into<String>,
         app: &App,
         route: Route,
     ) -> Self {
-        let (method, transactional) = (route.method.clone(), route.transactional);
-        let mut secrets = route.secrets.clone();
-        let composed = arguments::plan(route, app).map(|(plan, schema)| {
-            secrets.fields.push(SecretFields::of(&schema).by_name());
-            let target = Arc::new(RouteTool {
-                app: app.clone(),
-                plan,
-                transactional: transactional.then(Transactional::default),
-                secrets,
-                rules: OnceLock::new(),
-                rivals: OnceLock::new(),
-            });
+        let (method, output) = (route.method.clone(), route.shaped_output());
+        let target = output.clone().and_then(|_| RouteTool::new(app, route));
+        let composed = target.map(|(target, schema)| {
+            let target = Arc::new(target);
             let handler: handler::Erased<S> = Arc::new(move |invocation, _| {
                 handler::run(invocation.call.clone(), target.clone().send(invocation))
             });
@@ -43,7 +41,9 @@ impl<S: Clone + Send + Sync + 'static> Tool<S> {
         });
         let tool = Self::composed(name.into(), app.reads_request(), composed)
             .passing_headers(app.passed_headers())
+            .with_default_budget()
             .description(description);
+        let tool = output.into_iter().flatten().fold(tool, Self::output_schema);
         match method {
             _ if method.is_safe() => tool.read_only().idempotent_hint(),
             Method::PUT | Method::DELETE => tool.destructive(true).idempotent_hint(),
@@ -58,6 +58,10 @@ impl<S: Clone + Send + Sync + 'static> Tool<S> {
 pub(super) struct RouteTool {
     pub(super) app: App,
     pub(super) plan: RequestPlan,
+    edits: ArgumentEdits,
+    pub(super) shape: ReplyShape,
+    /// Whether it is one step of a handler, and its reply not the result of the call.
+    pub(super) is_step: bool,
     transactional: Option<Transactional>,
     secrets: withhold::Declarations,
     /// This and the next are made at the first call, so that building many tools stays linear.
@@ -66,41 +70,68 @@ pub(super) struct RouteTool {
 }
 
 impl RouteTool {
+    /// With the schema of its arguments.
+    pub(super) fn new(app: &App, mut route: Route) -> Result<(Self, Value), String> {
+        let (edits, transactional) = (route.all_edits(), route.transactional);
+        let (mut secrets, shape) = (take(&mut route.secrets), take(&mut route.shape));
+        let (plan, mut schema) = arguments::plan(route, app)?;
+        secrets.fields.push(SecretFields::of(&schema).by_name());
+        let target = Self {
+            app: app.clone(),
+            edits: ArgumentEdits::new(edits, &plan, &mut schema)?,
+            plan,
+            shape,
+            is_step: false,
+            transactional: transactional.then(Transactional::default),
+            secrets,
+            rules: OnceLock::new(),
+            rivals: OnceLock::new(),
+        };
+        Ok((target, schema))
+    }
+
     pub(super) fn rules(&self, call: &Call) -> &RedactionRules {
-        let output = || call.spec.as_ref()?.output_schema.as_ref();
+        let output = || {
+            call.spec
+                .as_ref()
+                .filter(|_| !self.is_step)?
+                .output_schema
+                .as_ref()
+        };
         self.rules
             .get_or_init(|| RedactionRules::new(&self.secrets, output()))
     }
 
     /// Takes from the MCP request all that the route needs, and gives the secrets that were fixed.
     #[inline(never)]
-    fn fill(
+    pub(super) fn fill(
         &self,
         request: &mut Request,
-        invocation: &mut Invocation,
+        mut arguments: Value,
+        outer: &Parts,
+        call: &Call,
     ) -> Result<Vec<String>, Error> {
         if !self.plan.method.is_safe() && !self.secrets.reveals_all {
-            withhold::refuse_marks(&invocation.arguments)?;
+            withhold::refuse_marks(&arguments)?;
         }
-        let fixed = FixedValues::new(invocation.call.principal.as_ref());
-        self.plan
-            .fill(request, &mut invocation.arguments.take(), &fixed)?;
-        let secrets = fixed.into_secrets(&self.plan.nested.fixed);
+        let fixed = FixedValues::new(call.principal.as_ref());
+        self.edits.undo(&mut arguments, &fixed)?;
+        self.plan.fill(request, &mut arguments, &fixed)?;
         let rivals = || self.app.named_paths().rivals(&self.plan.path);
         self.rivals
             .get_or_init(rivals)
             .check(request.uri().path())?;
-        self.app.add_caller_context(request, invocation);
-        Ok(secrets)
+        self.app.add_caller_context(request, outer, &call.envelope);
+        Ok(fixed.into_secrets(&self.plan.nested.fixed))
     }
 
-    fn send(self: Arc<Self>, mut invocation: Invocation) -> Running {
+    fn send(self: Arc<Self>, invocation: Invocation) -> Running {
         Box::pin(async move {
             let mut request = Request::default();
-            let secrets = self.fill(&mut request, &mut invocation)?;
+            let call = &*invocation.call;
+            let secrets = self.fill(&mut request, invocation.arguments, &invocation.parts, call)?;
             // Its headers would pin the connection's read buffer while the route runs.
             drop(invocation.parts);
-            let call = &*invocation.call;
             if let Some(acting) = self.app.acting_as(call.principal.as_ref(), &mut request) {
                 acting.await?;
             }

@@ -1,6 +1,7 @@
 //! What an endpoint offers: as the user declares it, and compiled into a catalogue.
 
 mod app;
+mod budget;
 mod caller_catalogue;
 mod catalogue;
 mod completion;
@@ -13,6 +14,7 @@ mod template;
 mod tool;
 mod toolset;
 
+pub(crate) use budget::{FoundPart, LEAST_BUDGET, MORE, READ_MORE, ReadMore};
 pub(crate) use caller_catalogue::CallerCatalogue;
 pub use catalogue::Catalogue;
 pub(crate) use catalogue::{Entries, Entry, UrlFilter, VisibleEntries};

@@ -131,7 +131,8 @@ impl<S: Clone + Send + Sync + 'static> Tool<S> {
         self
     }
 
-    /// Replaces the derived output schema. A result that does not fit it is an internal error.
+    /// Replaces the derived output schema. A result that does not fit it is an internal error. On a
+    /// route tool it describes the reply after shaping; see [`Route::output_schema`](crate::route::Route::output_schema).
     pub fn output_schema(mut self, mut schema: Value) -> Self {
         if matches!(self.0.spec.arguments, Arguments::Composed(_)) {
             crate::schema::allow_withheld(&mut schema);

@@ -8,6 +8,7 @@ mod fault;
 mod form;
 mod outline;
 mod parse;
+mod partial;
 mod patterns;
 mod portable;
 mod reading;
@@ -24,6 +25,7 @@ pub(crate) use derive::{
 pub(crate) use form::form;
 use mcp_axum_protocol::portability::{Nesting, nesting};
 pub(crate) use parse::{StrictValue, parse_object};
+pub(crate) use partial::allow_fewer_fields;
 pub(crate) use patterns::describe_refused_patterns;
 pub(crate) use reading::{ArgumentReader, ReadOptions, SchemaSource, Spelling, Trial, trial};
 use serde_json::{Map, Value};

@@ -66,7 +66,7 @@ pub(crate) struct KeyRecord {
     pub(crate) standing: KeyState,
     /// Those that the call required as it ran, which reading its result also takes.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    scopes: Vec<String>,
+    pub(crate) scopes: Vec<String>,
     /// Sealed, for the tool's layers to judge a look-up by.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     arguments: Option<String>,

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::record::{self, TaskRecord, owner_prefix};
 use crate::auth::require_all;
+use crate::budget::{self, Origin};
 use crate::call::Call;
 use crate::config::TaskUse;
 use crate::error::Error;
@@ -64,10 +65,39 @@ impl TaskRequest<'_> {
             (tool.spec.access).authorize(who, self.call.runtime.settings.policy)?;
             Some(tool)
         };
-        match tool.filter(|tool| tool.chain.has_layers()) {
-            Some(tool) => Box::pin(self.through_layers(&tool, id, task)).await,
+        let task = match tool.as_ref().filter(|tool| tool.chain.has_layers()) {
+            Some(tool) => Box::pin(self.through_layers(tool, id, task)).await?,
+            None => task,
+        };
+        match tool.filter(|tool| tool.spec.reply_budget.is_some() && purpose == TaskUse::Read) {
+            Some(tool) => Box::pin(self.within_budget(&tool, id, task)).await,
             None => Ok(task),
         }
+    }
+
+    async fn within_budget(
+        self,
+        tool: &Entry,
+        id: &str,
+        mut task: TaskRecord,
+    ) -> Result<TaskRecord, Error> {
+        let result = task
+            .result
+            .as_ref()
+            .and_then(|json| serde_json::from_str(json.get()).ok());
+        if let Some(mut result) = result.filter(|it| budget::is_over(it, &tool.spec, self.call)) {
+            let arguments = task.open_arguments(&self.call.runtime, id);
+            let origin = Origin::of_stored(
+                tool,
+                (self.call, self.parts),
+                id,
+                arguments,
+                task.scopes.clone(),
+            );
+            budget::shorten(&mut result, &tool.spec, self.call, origin).await?;
+            task.result = Some(record::complete(&result)?);
+        }
+        Ok(task)
     }
 
     /// A task with no result is shown as its id, which no layer can take for a result to cache.

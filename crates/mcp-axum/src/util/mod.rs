@@ -6,6 +6,8 @@ pub(crate) mod digest;
 pub(crate) mod extensions;
 
 pub(crate) mod hex;
+pub(crate) mod json_text;
 pub(crate) mod race;
 pub(crate) mod repeats;
 pub(crate) mod response;
+pub(crate) mod selection;

@@ -245,7 +245,11 @@ async fn a_result_with_marks_fits_the_schema_that_the_client_is_given() {
         "count": {"type": "integer"},
     }});
     let app = json_app(json!({"pin": 1234, "token": jwt(), "count": 1}));
-    let client = TestClient::new(&endpoint(tool(app, Route::get("/")).output_schema(schema)));
+    let client = TestClient::new(&endpoint(
+        tool(app, Route::get("/"))
+            .output_schema(schema)
+            .without_reply_budget(),
+    ));
     let result = sent(&client, json!({})).await;
     assert_eq!(result, json!({"pin": MARK, "token": MARK, "count": 1}));
     let schema = &listed(&client).await["outputSchema"];
@@ -270,6 +274,10 @@ async fn the_mark_is_not_written_back_over_the_real_value() {
 #[tokio::test]
 async fn a_reply_that_is_made_to_be_slow_to_search_is_not() {
     let started = std::time::Instant::now();
+    let get = async |app| {
+        let tool = tool(app, Route::get("/")).without_reply_budget();
+        TestClient::new(&endpoint(tool)).call("t", json!({})).await
+    };
     let runs = "eyJ".repeat(100_000) + ".a.b";
     assert_eq!(get(typed("text/plain", &runs)).await.text(), runs);
     let deep = format!("{}\"{}\"{}", "[".repeat(20_000), jwt(), "]".repeat(20_000));

@@ -17,6 +17,84 @@ pub(crate) fn mirror() -> Router {
     })
 }
 
+/// Answers every request with this.
+pub(crate) fn answering(media_type: &'static str, body: impl ToString) -> Router {
+    let body = body.to_string();
+    Router::new().fallback(async move || ([("content-type", media_type)], body))
+}
+
+pub(crate) fn answering_json(body: impl ToString) -> Router {
+    answering("application/json", body)
+}
+
+pub(crate) fn refusal(tool: Tool) -> String {
+    let built = Mcp::builder("tests", "1").build(McpRouter::new().tool(tool));
+    built.unwrap_err().to_string()
+}
+
+pub(crate) fn comments(count: usize) -> Value {
+    let comment = |id| json!({"id": id, "body": "Some \"words\". ".repeat(20), "author": {"name": "Ada", "bio": "Counts."}});
+    json!({"comments": (0..count).map(comment).collect::<Value>(), "total": count})
+}
+
+pub(crate) fn more(result: &Value) -> &Value {
+    &result["_meta"]["mcp-axum/more"]
+}
+
+/// `first`, and the results that follow it.
+pub(crate) async fn all_parts(client: &TestClient, first: &Value) -> Vec<Value> {
+    let mut parts = vec![first.clone()];
+    while let Value::Object(next) = more(parts.last().unwrap()) {
+        let reply = client
+            .call(next["name"].as_str().unwrap(), next["arguments"].clone())
+            .await;
+        assert!(reply.text().contains("of a long reply"));
+        parts.push(reply.result().clone());
+    }
+    parts
+}
+
+pub(crate) fn block(result: &Value, at: usize) -> &str {
+    result["content"][at]["text"].as_str().unwrap()
+}
+
+/// The JSON that the parts make, by the rule in the docs of `reply_budget`.
+pub(crate) fn joined(parts: &[Value]) -> Value {
+    fn join(whole: &mut Value, part: Value, depth: u64) {
+        match (whole, part) {
+            (Value::String(whole), Value::String(part)) => *whole += &part,
+            (Value::Array(whole), Value::Array(mut part)) => {
+                if depth > 1 {
+                    join(whole.last_mut().unwrap(), part.remove(0), depth - 1);
+                }
+                whole.extend(part);
+            }
+            (Value::Object(whole), Value::Object(part)) => {
+                for (name, value) in part {
+                    match whole.get_mut(&name) {
+                        Some(start) => join(start, value, depth - 1),
+                        None => drop(whole.insert(name, value)),
+                    }
+                }
+            }
+            (whole, part) => panic!("{part} cannot go on from {whole}"),
+        }
+    }
+    let read = |part: &Value| serde_json::from_str::<Value>(block(part, 0)).unwrap();
+    let mut whole = read(&parts[0]);
+    for part in &parts[1..] {
+        join(
+            &mut whole,
+            read(part),
+            part["_meta"]["mcp-axum/part"]["depth"].as_u64().unwrap(),
+        );
+    }
+    match parts[0]["_meta"]["mcp-axum/part"]["form"] == "quoted" {
+        true => serde_json::from_str(whole.as_str().unwrap()).unwrap(),
+        false => whole,
+    }
+}
+
 pub(crate) fn tool(app: impl Into<App>, route: Route) -> Tool {
     Tool::route("t", "A route.", &app.into(), route)
 }
@@ -37,7 +115,9 @@ pub(crate) async fn sent(client: &TestClient, arguments: Value) -> Value {
 }
 
 pub(crate) async fn listed(client: &TestClient) -> Value {
-    client.request("tools/list", json!({})).await.result()["tools"][0].clone()
+    let reply = client.request("tools/list", json!({})).await;
+    let mut tools = reply.result()["tools"].as_array().unwrap().iter();
+    tools.find(|tool| tool["name"] == "t").unwrap().clone()
 }
 
 pub(crate) async fn argument_names(client: &TestClient) -> Vec<String> {

@@ -17,7 +17,7 @@ use tower::ServiceExt;
 
 use crate::support::*;
 
-async fn insert(Path(status): Path<u16>, mut tx: Tx<Sqlite>) -> (StatusCode, String) {
+pub(crate) async fn insert(Path(status): Path<u16>, mut tx: Tx<Sqlite>) -> (StatusCode, String) {
     let row = sqlx::query("INSERT INTO rows DEFAULT VALUES")
         .execute(&mut *tx)
         .await
@@ -71,7 +71,7 @@ async fn it_writes_once_and_a_failure_frees_its_key() {
 }
 
 /// An endpoint with no tools yet, whose store shares a SQLite file with the table `rows`.
-async fn database() -> (Mcp, SqlitePool, tempfile::TempDir) {
+pub(crate) async fn database() -> (Mcp, SqlitePool, tempfile::TempDir) {
     let folder = tempfile::tempdir().unwrap();
     let options = SqliteConnectOptions::new()
         .filename(folder.path().join("db"))

@@ -122,6 +122,6 @@ fn route() -> Result<McpRouter, Failure> {
     });
     let document = json!({"openapi": "3.1.0", "paths": {"/orders/{id}": {"put": operation}}});
     Ok(Routes::new(api, document)?
-        .tool("put_order", |tool| tool.scope(SCOPE))
+        .tool("put_order", |tool| tool.scope(SCOPE).without_reply_budget())
         .build()?)
 }

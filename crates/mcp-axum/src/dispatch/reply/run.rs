@@ -4,16 +4,17 @@
 //! silent moves to a task of its own, because hyper stops polling a body whose reader has stalled,
 //! and a deadline inside that body would never fire.
 
-use std::future::poll_fn;
+use std::future::{poll_fn, ready};
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
 use futures_util::FutureExt;
-use futures_util::future::BoxFuture;
+use futures_util::future::{BoxFuture, Either};
 use tracing::Instrument;
 
 use super::supervision::supervise_streaming;
 use super::{Reply, ReplyStream, Response, Source, Ticket, conclude};
+use crate::budget::{self, Origin};
 use crate::call::{Call, Stop, Unsent};
 use crate::config::{Kind, Spec};
 use crate::error::{Delivery, Error};
@@ -70,13 +71,14 @@ pub(crate) fn run(
     }
 }
 
-fn start(operation: Operation, ticket: Arc<Ticket>, can_stream: bool) -> Work {
+fn start(mut operation: Operation, ticket: Arc<Ticket>, can_stream: bool) -> Work {
     let (call, span) = (operation.call.clone(), ticket.observation.span().clone());
     let settings = &call.runtime.settings;
     let silence = settings.stream_after.min(settings.keep_alive);
     let stream_at = can_stream.then(|| clock::deadline(ticket.observation.started(), silence));
+    let origin = Origin::of(&mut operation);
     let supervised = span.in_scope(|| supervise_streaming(operation, stream_at));
-    let concluded = supervised.map(move |result| {
+    let end = move |call: &Call, result: Result<Outcome, Error>| {
         let most = call.limits.result_size;
         let size = result.as_ref().map_or(0, Outcome::expected_size);
         let write = || conclude(&call.runtime, &call.envelope, result, most, &ticket);
@@ -84,8 +86,31 @@ fn start(operation: Operation, ticket: Arc<Ticket>, can_stream: bool) -> Work {
         let sent = frame.as_ref().map_or(0, Frame::size);
         (call.runtime.quotas).charge_sent(call.principal.as_ref(), sent);
         frame
+    };
+    let concluded = supervised.then(move |result| match origin.zip(call.spec.as_deref()) {
+        Some((origin, tool))
+            if (result.iter().filter_map(Outcome::tool_result))
+                .any(|it| budget::is_over(it, tool, &call)) =>
+        {
+            Either::Right(Box::pin(async move {
+                end(&call, shortened(result, &call, origin).await)
+            }))
+        }
+        _ => Either::Left(ready(end(&call, result))),
     });
     Box::pin(concluded.instrument(span))
+}
+
+async fn shortened(
+    result: Result<Outcome, Error>,
+    call: &Call,
+    origin: Origin,
+) -> Result<Outcome, Error> {
+    let mut outcome = result?;
+    if let Some((result, tool)) = outcome.tool_result_mut().zip(call.spec.as_ref()) {
+        budget::shorten(result, tool, call, origin).await?;
+    }
+    Ok(outcome)
 }
 
 /// The reading end of a call. Dropping it is how the call learns that its client has left.

@@ -4,10 +4,10 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::{fmt, ptr};
 
-use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
-use crate::schema::{is_secret, properties};
+use crate::route::schema_walk::{Step, children};
+use crate::schema::is_secret;
 
 /// The fields that a schema marks `writeOnly` or `format: password`, at any depth. Give it to
 /// [`Route::secret_fields`](crate::route::Route::secret_fields). Clones are cheap.
@@ -23,16 +23,6 @@ pub struct SecretFields {
 struct SchemaNode {
     is_secret: bool,
     children: Vec<(Step, usize)>,
-}
-
-/// From a value, to the part of it that another schema describes.
-pub(super) enum Step {
-    Same,
-    Member(String),
-    /// Every member but these.
-    OtherMembers(Vec<String>),
-    Item(usize),
-    Items,
 }
 
 impl SecretFields {
@@ -117,76 +107,6 @@ impl<'a> Seen<'a> {
             self.schemas.len() - 1
         })
     }
-}
-
-fn target<'a>(reference: &Value, document: &'a Value) -> Option<&'a Value> {
-    let pointer = reference.as_str()?.strip_prefix('#')?;
-    document.pointer(&percent_decode_str(pointer).decode_utf8_lossy())
-}
-
-/// `value`, and each that its `$ref`s lead to. Bundlers put these in place of lists and maps too.
-fn followed<'a>(value: &'a Value, document: &'a Value) -> impl Iterator<Item = &'a Value> {
-    std::iter::successors(Some(value), |it| target(&it["$ref"], document)).take(64)
-}
-
-fn list(value: &Value) -> impl Iterator<Item = &Value> {
-    value.as_array().into_iter().flatten()
-}
-
-fn values(value: &Value) -> impl Iterator<Item = &Value> {
-    value.as_object().into_iter().flat_map(|it| it.values())
-}
-
-fn children<'a>(schema: &'a Value, document: &'a Value) -> Vec<(Step, &'a Value)> {
-    let mut children = Vec::new();
-    for (keyword, value) in schema.as_object().into_iter().flatten() {
-        let same = |child| (Step::Same, child);
-        let others = |child| {
-            let named = properties(schema).map(|(name, _)| name.clone());
-            (Step::OtherMembers(named.collect()), child)
-        };
-        match keyword.as_str() {
-            "$ref" => children.extend(target(value, document).map(same)),
-            "allOf" | "anyOf" | "oneOf" => {
-                children.extend(followed(value, document).flat_map(list).map(same))
-            }
-            "then" | "else" => children.push(same(value)),
-            "dependentSchemas" => children.extend(values(value).map(same)),
-            "discriminator" => children.extend(subtypes(schema, document).map(same)),
-            "properties" => {
-                let maps = followed(value, document).filter_map(Value::as_object);
-                children.extend(
-                    maps.flatten()
-                        .map(|(name, child)| (Step::Member(name.clone()), child)),
-                );
-                // It may name the schema that has the fields.
-                children.extend(followed(value, document).skip(1).map(same));
-            }
-            "patternProperties" => children.extend(values(value).map(others)),
-            "additionalProperties" | "unevaluatedProperties" if value.is_object() => {
-                children.push(others(value))
-            }
-            "items" | "prefixItems" if value.is_array() => {
-                children.extend(
-                    list(value)
-                        .enumerate()
-                        .map(|(at, child)| (Step::Item(at), child)),
-                );
-            }
-            "items" | "unevaluatedItems" | "contains" => children.push((Step::Items, value)),
-            _ => {}
-        }
-    }
-    children
-}
-
-/// The schemas that OpenAPI's `discriminator` lets stand for `parent`.
-fn subtypes<'a>(parent: &'a Value, document: &'a Value) -> impl Iterator<Item = &'a Value> {
-    let is_parent =
-        move |part: &Value| target(&part["$ref"], document).is_some_and(|it| ptr::eq(it, parent));
-    let all = values(&document["components"]["schemas"]);
-    let mapped = values(&parent["discriminator"]["mapping"]).filter_map(|it| target(it, document));
-    mapped.chain(all.filter(move |child| list(&child["allOf"]).any(is_parent)))
 }
 
 /// Gives the nodes that lead to a mark, and the new id of each old one.

@@ -1,16 +1,14 @@
 //! Finds what to withhold in JSON, so that the rest stays as it was written and is still JSON.
 
-use std::fmt;
 use std::ops::Range;
 
-use serde::Deserializer as _;
-use serde::de::{MapAccess, Visitor};
 use serde_json::Deserializer;
 use serde_json::value::RawValue;
 
 use super::fields::Position;
 use super::{Edit, Redactor};
 use crate::auth::secret_names::is_paging;
+use crate::util::json_text;
 
 /// Each level reads its values again. One that lies deeper is withheld whole, if it needs a look.
 const DEEPEST: usize = 64;
@@ -67,18 +65,18 @@ impl JsonWalk<'_> {
         }
         match first {
             _ if depth == DEEPEST => self.withhold(json),
-            b'[' => match serde_json::from_str::<Vec<&RawValue>>(json) {
+            b'[' => match json_text::items(json) {
                 Ok(items) => {
                     for (index, item) in items.into_iter().enumerate() {
-                        self.value(item.get(), name, &at.item(index), depth + 1);
+                        self.value(item, name, &at.item(index), depth + 1);
                     }
                 }
                 Err(_) => self.withhold(json),
             },
-            _ => match Deserializer::from_str(json).deserialize_map(Members) {
+            _ => match json_text::members(json) {
                 Ok(members) => {
                     for (key, value) in members {
-                        self.member(key.get(), value.get(), at, depth + 1);
+                        self.member(key, value, at, depth + 1);
                     }
                 }
                 Err(_) => self.withhold(json),
@@ -87,10 +85,7 @@ impl JsonWalk<'_> {
     }
 
     fn member(&mut self, key: &str, json: &str, parent: &Position<'_>, depth: usize) {
-        let (rules, name) = (
-            self.filter.rules,
-            serde_json::from_str::<String>(key).unwrap_or_default(),
-        );
+        let (rules, name) = (self.filter.rules, json_text::name(key).into_owned());
         if rules.revealed.contains(&name) {
             return;
         }
@@ -123,20 +118,5 @@ impl JsonWalk<'_> {
             .into_iter()
             .map(|it| Edit::Text(start + it.start..start + it.end));
         self.edits.extend(edits);
-    }
-}
-
-/// Reads an object's members in order, and keeps a name that comes twice.
-struct Members;
-
-impl<'de> Visitor<'de> for Members {
-    type Value = Vec<(&'de RawValue, &'de RawValue)>;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("an object")
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
-        std::iter::from_fn(|| map.next_entry().transpose()).collect()
     }
 }

@@ -12,14 +12,15 @@ mod sent;
 use std::borrow::Cow;
 use std::ops::Range;
 
+use fields::Position;
 pub use fields::SecretFields;
-use fields::{Position, Step};
 use memchr::memmem;
 use regex::bytes::Regex;
 use sent::SHORTEST_INSIDE_TEXT;
 pub(super) use sent::SentCredentials;
 use serde_json::Value;
 
+use super::schema_walk::Step;
 use super::values::invalid;
 use crate::auth::secret_names::{is_id, is_paging};
 use crate::error::Error;
@@ -139,6 +140,16 @@ impl Redactor<'_> {
         changed.map_or(text.into(), |it| {
             String::from_utf8_lossy(&it).into_owned().into()
         })
+    }
+
+    /// A paging token may be a JWT, here as in a body.
+    pub(super) fn paging_header<'t>(&self, name: &str, value: &'t str) -> Cow<'t, str> {
+        let is_token = is_paging(name) && !value.contains(['/', '?', ' ']);
+        let bytes = value.as_bytes();
+        match is_token && !self.is_credential(bytes) && self.find(bytes, false, LEVELS).is_empty() {
+            true => value.into(),
+            false => self.text(value),
+        }
     }
 
     /// `None` if there is nothing to withhold.

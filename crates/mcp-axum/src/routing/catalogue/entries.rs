@@ -11,10 +11,10 @@ use super::apps::RouterViews;
 use super::entry_map::EntryMap;
 use super::listing::Listing;
 use crate::auth::NEEDS_A_SCOPE;
-use crate::config::{Kind, Settings};
+use crate::config::{Kind, SearchRole, Settings};
 use crate::error::BuildError;
 use crate::operation::Layered;
-use crate::routing::McpRouter;
+use crate::routing::{McpRouter, READ_MORE, budget};
 
 #[derive(Clone, Default)]
 pub(crate) struct Entries {
@@ -28,6 +28,8 @@ pub(crate) struct Entries {
     scoped: usize,
     /// How many entries may write and have no scope.
     unscoped_writers: usize,
+    /// How many tools have a reply budget.
+    budgeted: usize,
 }
 
 #[derive(Clone, Default)]
@@ -110,8 +112,35 @@ impl Entries {
             }
         }
         views.add_to(self, &mut kinds, outer, settings)?;
+        self.offer_read_more(false, outer, settings)?;
         self.check_writers_have_scopes(settings)?;
         Ok(kinds)
+    }
+
+    /// Adds the tool that gives further parts, if a tool has a budget. It replaces any other of
+    /// its name, which is an error.
+    pub(in crate::routing) fn offer_read_more(
+        &mut self,
+        from_toolset: bool,
+        outer: &Arc<[Layered]>,
+        settings: &Settings,
+    ) -> Result<(), BuildError> {
+        if self.budgeted == 0 || self.has_read_more() {
+            return Ok(());
+        }
+        let mut definition = budget::read_more(settings);
+        definition.spec.from_toolset = from_toolset;
+        let other = self.remove(Kind::Tool, READ_MORE);
+        self.insert(Entry::compile(definition, outer, settings)?);
+        let problem = "a `reply_budget`, which route tools have by default, adds a tool of that name; rename yours";
+        other.map_or(Ok(()), |_| {
+            Err(BuildError::entry("tool", READ_MORE, problem))
+        })
+    }
+
+    fn has_read_more(&self) -> bool {
+        self.get(Kind::Tool, READ_MORE)
+            .is_some_and(|tool| tool.spec.role == SearchRole::ReadsParts)
     }
 
     fn check_writers_have_scopes(&self, settings: &Settings) -> Result<(), BuildError> {
@@ -144,6 +173,7 @@ impl Entries {
     fn count(&mut self, entry: &Entry, step: fn(&mut usize)) {
         let counts = [
             (entry.app_only, &mut self.app_only),
+            (entry.spec.reply_budget.is_some(), &mut self.budgeted),
             (!entry.spec.access.scopes.is_empty(), &mut self.scoped),
             (
                 entry.spec.writes_without_scope(),
@@ -175,6 +205,9 @@ impl Entries {
         let entry = self.get(kind, name)?.clone();
         self.count(&entry, |count| *count -= 1);
         self.edit(kind).remove(name);
+        if self.budgeted == 0 && self.has_read_more() {
+            self.remove(Kind::Tool, READ_MORE);
+        }
         Some(entry)
     }
 

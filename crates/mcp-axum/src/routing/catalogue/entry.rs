@@ -14,6 +14,7 @@ use crate::config::{Kind, SearchRole, Settings, Spec};
 use crate::error::{BuildError, name_a_store};
 use crate::handler::{Erased, use_a_route};
 use crate::operation::{Chain, Layered};
+use crate::routing::budget;
 use crate::routing::completion::no_completer;
 use crate::routing::definition::Definition;
 use crate::routing::template::UriTemplate;
@@ -100,7 +101,8 @@ impl Entry {
         if spec.kind == Kind::Tool {
             hints::write_out(&mut spec.listing);
         }
-        let listing = listing(&spec, &input_schema);
+        let mut listing = listing(&spec, &input_schema);
+        budget::compile(&mut spec, &mut listing)?;
         // A toolset is compiled again and again, and its author does not read the log.
         if spec.kind == Kind::Tool && !spec.from_toolset {
             input::warn_of_breaches(&spec.name, &listing);

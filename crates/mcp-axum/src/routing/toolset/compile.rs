@@ -4,7 +4,7 @@ use crate::auth::NEEDS_A_SCOPE;
 use crate::config::{Arguments, Kind, Spec};
 use crate::error::BuildError;
 use crate::routing::catalogue::ToolsetViews;
-use crate::routing::{Catalogue, Entries, Entry, McpRouter, Resource};
+use crate::routing::{Catalogue, Entries, Entry, McpRouter, READ_MORE, Resource};
 use crate::schema;
 
 // What a compiled entry takes, with its part of the search index. A test holds the sum above what
@@ -80,6 +80,14 @@ pub(super) fn compile(catalogue: &Catalogue, router: McpRouter) -> Result<Compil
             }
         }
     }
+    let offered = compiled
+        .entries
+        .offer_read_more(true, catalogue.layers(), settings);
+    compiled.mistakes.extend(offered.err());
+    compiled.bytes += compiled
+        .entries
+        .get(Kind::Tool, READ_MORE)
+        .map_or(0, |_| 4 * ENTRY_BYTES);
     for view in views.into_resources(settings.policy) {
         compiled.serve(view, catalogue, &shared);
     }

@@ -5,6 +5,7 @@
 //! that its owner's other calls need.
 
 mod merge;
+mod spare;
 mod tally;
 
 use std::collections::{HashMap, HashSet};

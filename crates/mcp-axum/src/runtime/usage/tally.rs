@@ -14,6 +14,9 @@ use crate::util::{digest, hex};
 pub(crate) struct Account([u8; 16]);
 
 impl Account {
+    /// Counts the spare records of an endpoint where nobody is authenticated.
+    pub(super) const SPARE_OF_ALL: Self = Self([0xff; 16]);
+
     pub(crate) fn of(who: Option<&Principal>) -> Self {
         let digest = digest::of(&[b"task", owner_of(who)]);
         Self(std::array::from_fn(|at| digest[at]))

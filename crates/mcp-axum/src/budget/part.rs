@@ -1,0 +1,44 @@
+//! The parts of a reply, as they are cut and stored.
+
+use serde::{Deserialize, Serialize};
+
+/// A part, without its stretch of the text.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct Part {
+    pub(super) form: Form,
+    pub(super) length: usize,
+    pub(super) open: String,
+    pub(super) close: String,
+    /// How many values, one inside the other, go on from the part before.
+    pub(super) depth: usize,
+    /// The path of the outermost list that goes on from the part before.
+    pub(super) list: String,
+    /// Says where it ends.
+    pub(super) end: String,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum Form {
+    #[default]
+    Text,
+    Json,
+    /// A piece of the JSON's text, as a string.
+    Quoted,
+}
+
+impl Part {
+    /// `stretch` is that of the parts from this one to `last`.
+    pub(super) fn through(&self, last: &Self, stretch: &str) -> String {
+        let is_between_entries = self.open.ends_with(['[', '{']);
+        let entries = stretch.strip_prefix(',').filter(|_| is_between_entries);
+        [&self.open, entries.unwrap_or(stretch), &last.close].concat()
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Parts {
+    pub(super) text: String,
+    pub(super) parts: Vec<Part>,
+}

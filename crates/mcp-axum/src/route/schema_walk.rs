@@ -1,0 +1,196 @@
+//! From a schema to those of its parts, to read or to change.
+
+use std::collections::HashSet;
+use std::ptr;
+
+use percent_encoding::percent_decode_str;
+use serde_json::{Map, Value, json};
+
+use crate::schema::{self, properties};
+
+/// From a value, to the part of it that another schema describes.
+pub(super) enum Step {
+    Same,
+    Member(String),
+    /// Every member but these.
+    OtherMembers(Vec<String>),
+    Item(usize),
+    Items,
+}
+
+fn target<'a>(reference: &Value, document: &'a Value) -> Option<&'a Value> {
+    let pointer = reference.as_str()?.strip_prefix('#')?;
+    document.pointer(&percent_decode_str(pointer).decode_utf8_lossy())
+}
+
+/// `value`, and each that its `$ref`s lead to. Bundlers put these in place of lists and maps too.
+fn followed<'a>(value: &'a Value, document: &'a Value) -> impl Iterator<Item = &'a Value> {
+    std::iter::successors(Some(value), |it| target(&it["$ref"], document)).take(64)
+}
+
+fn list(value: &Value) -> impl Iterator<Item = &Value> {
+    value.as_array().into_iter().flatten()
+}
+
+fn values(value: &Value) -> impl Iterator<Item = &Value> {
+    value.as_object().into_iter().flat_map(|it| it.values())
+}
+
+/// A `$ref` is a pointer into `document`.
+pub(super) fn children<'a>(schema: &'a Value, document: &'a Value) -> Vec<(Step, &'a Value)> {
+    let mut children = Vec::new();
+    for (keyword, value) in schema.as_object().into_iter().flatten() {
+        let same = |child| (Step::Same, child);
+        let others = |child| {
+            let named = properties(schema).map(|(name, _)| name.clone());
+            (Step::OtherMembers(named.collect()), child)
+        };
+        match keyword.as_str() {
+            "$ref" => children.extend(target(value, document).map(same)),
+            "allOf" | "anyOf" | "oneOf" => {
+                children.extend(followed(value, document).flat_map(list).map(same))
+            }
+            "then" | "else" => children.push(same(value)),
+            "dependentSchemas" => children.extend(values(value).map(same)),
+            "discriminator" => children.extend(subtypes(schema, document).map(same)),
+            "properties" => {
+                let maps = followed(value, document).filter_map(Value::as_object);
+                children.extend(
+                    maps.flatten()
+                        .map(|(name, child)| (Step::Member(name.clone()), child)),
+                );
+                // It may name the schema that has the fields.
+                children.extend(followed(value, document).skip(1).map(same));
+            }
+            "patternProperties" => children.extend(values(value).map(others)),
+            "additionalProperties" | "unevaluatedProperties" if value.is_object() => {
+                children.push(others(value))
+            }
+            "items" | "prefixItems" if value.is_array() => {
+                children.extend(
+                    list(value)
+                        .enumerate()
+                        .map(|(at, child)| (Step::Item(at), child)),
+                );
+            }
+            "items" | "unevaluatedItems" | "contains" => children.push((Step::Items, value)),
+            _ => {}
+        }
+    }
+    children
+}
+
+/// The schemas that OpenAPI's `discriminator` lets stand for `parent`.
+fn subtypes<'a>(parent: &'a Value, document: &'a Value) -> impl Iterator<Item = &'a Value> {
+    let is_parent =
+        move |part: &Value| target(&part["$ref"], document).is_some_and(|it| ptr::eq(it, parent));
+    let all = values(&document["components"]["schemas"]);
+    let mapped = values(&parent["discriminator"]["mapping"]).filter_map(|it| target(it, document));
+    mapped.chain(all.filter(move |child| list(&child["allOf"]).any(is_parent)))
+}
+
+/// Calls `change` on each schema of one value, or of its items if it is a list. That says whether
+/// it changed anything, and so does this. A definition is changed in a copy, which takes the place
+/// of its `$ref`, so that its other uses stay as they are.
+pub(super) fn change_each(
+    schema: &mut Value,
+    document: &Value,
+    change: &mut dyn FnMut(&mut Map<String, Value>) -> bool,
+) -> bool {
+    change_within(schema, document, &mut Vec::new(), change)
+}
+
+/// `entered` are the references above, which may form a circle.
+fn change_within(
+    schema: &mut Value,
+    document: &Value,
+    entered: &mut Vec<Value>,
+    change: &mut dyn FnMut(&mut Map<String, Value>) -> bool,
+) -> bool {
+    let Value::Object(node) = schema else {
+        return false;
+    };
+    let mut is_changed = change(node);
+    for keyword in [
+        "allOf",
+        "anyOf",
+        "oneOf",
+        "then",
+        "else",
+        "items",
+        "prefixItems",
+    ] {
+        let inner = match node.get_mut(keyword) {
+            Some(Value::Array(several)) => several,
+            one => one.map(std::slice::from_mut).unwrap_or_default(),
+        };
+        for schema in inner {
+            is_changed |= change_within(schema, document, entered, change);
+        }
+    }
+    let reference = node.get("$ref").filter(|it| !entered.contains(it));
+    let Some((reference, mut copy)) =
+        reference.and_then(|it| Some((it.clone(), target(it, document)?.clone())))
+    else {
+        return is_changed;
+    };
+    entered.push(reference);
+    if change_within(&mut copy, document, entered, change) {
+        node.remove("$ref");
+        inline(node, copy);
+        is_changed = true;
+    }
+    entered.pop();
+    is_changed
+}
+
+fn inline(node: &mut Map<String, Value>, definition: Value) {
+    let is_note =
+        |keyword: &String| ["title", "description", "default", "examples"].contains(&&**keyword);
+    match definition {
+        Value::Object(keywords)
+            if keywords
+                .keys()
+                .all(|it| is_note(it) || !node.contains_key(it)) =>
+        {
+            keywords
+                .into_iter()
+                .for_each(|(keyword, value)| _ = node.entry(keyword).or_insert(value));
+        }
+        other => {
+            let all = node.entry("allOf").or_insert(json!([]));
+            *all = list(all).cloned().chain([other]).collect();
+        }
+    }
+}
+
+/// Removes the definitions that nothing refers to any longer.
+pub(super) fn drop_unused_definitions(schema: &mut Value) {
+    let Some(Value::Object(mut unused)) =
+        schema.as_object_mut().and_then(|root| root.remove("$defs"))
+    else {
+        return;
+    };
+    let names_in = |schema: &mut Value| {
+        let mut names = HashSet::new();
+        schema::rewrite(schema, &mut |node| {
+            let pointer = node
+                .get("$ref")
+                .and_then(|it| it.as_str()?.strip_prefix("#/$defs/")?.split('/').next());
+            names.extend(pointer.map(|it| {
+                percent_decode_str(it)
+                    .decode_utf8_lossy()
+                    .replace("~1", "/")
+                    .replace("~0", "~")
+            }));
+        });
+        names
+    };
+    let mut waiting = Vec::from_iter(names_in(schema));
+    while let Some(name) = waiting.pop() {
+        if let Some(mut definition) = unused.remove(&name) {
+            waiting.extend(names_in(&mut definition));
+            schema["$defs"][name] = definition;
+        }
+    }
+}
