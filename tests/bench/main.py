@@ -22,14 +22,14 @@ from sign_in import sign_in
 from streams import memory
 from targets import targets
 from tasks import tasks
-from writes import write_floor, writes
+from writes import plans, write_floor, writes
 
 PARTS = {
     part.__name__: part
     for part in [targets, matrix]
     + [cost.cpu, cost.threads, memory, cost.layers, cost.latency, cost.tokens]
     + [sign_in, dpop, writes, write_floor, tasks, growth, endurance, fairness]
-    + [events, drivers, round_trips]
+    + [events, drivers, round_trips, plans]
     + [routes.route_cpu, routes.route_paced, routes.route_instructions, routes.documents]
     + [replies]
     + [toolsets.toolset_cpu, toolsets.toolset_memory]

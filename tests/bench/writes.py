@@ -1,5 +1,6 @@
 """Idempotent writes a second, each in a transaction with its record."""
 
+import itertools
 import json
 import time
 
@@ -42,6 +43,30 @@ def write_floor(lab: Lab) -> Table:
                 table.add("New keys", name, COUNT / (time.monotonic() - started))
                 check_balance(lab, server)
                 lab.stop_servers()
+    finally:
+        postgres.remove()
+    return table
+
+
+def plans(lab: Lab) -> Table:
+    table = Table("Ten deposits on PostgreSQL", "µs", "Ten calls in turn")
+    postgres, times = Postgres(fsync=True), 40
+    steps = [{"account": str(n), "amount": 1} for n in range(10)]
+    try:
+        postgres.start()
+        server = lab.ours(store=postgres.create_database(), state_key="5a" * 32, no_quotas=1)
+        keys = map(str, itertools.count())
+        planned = [{"tool": "deposit", "arguments": step} for step in steps]
+        for _ in range(lab.rounds):
+            calls = [call("deposit", **step, idempotency_key=next(keys)) for step in steps * times]
+            whole = [
+                call("run_plan", steps=planned, idempotency_key=next(keys)) for _ in range(times)
+            ]
+            for name, sent in ("Ten calls in turn", calls), ("One plan", whole):
+                requests = [lab.request(server, "tools/call", params) for params in sent]
+                started = time.monotonic()
+                lab.pace(requests, len(sent), "balance", connections=1)
+                table.add("With their events", name, (time.monotonic() - started) * 1e6 / times)
     finally:
         postgres.remove()
     return table

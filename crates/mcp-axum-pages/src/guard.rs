@@ -10,6 +10,9 @@ use http::request::Parts;
 use mcp_axum::{Envelope, Principal};
 use serde_json::Value;
 
+pub(crate) const FOR_A_PERSON: &str =
+    "This page is for a person in a browser. An agent cannot use it.";
+
 /// Checks each request for a page, before the app is asked who is logged in.
 ///
 /// A form must also hold a secret of its user's, for browsers that do not say where it came from.
@@ -54,7 +57,7 @@ impl Guard {
             one => *one == *self.resource,
         };
         match request.extensions.get::<Envelope>().is_some() || claims.any(is_for_endpoint) {
-            true => Err("This page is for a person in a browser. An agent cannot use it."),
+            true => Err(FOR_A_PERSON),
             false => Ok(()),
         }
     }

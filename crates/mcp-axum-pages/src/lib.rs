@@ -3,14 +3,17 @@
 //!
 //! | Part | Job |
 //! |---|---|
+//! | [`ApprovalPage`] | Where a person approves a call, behind the app's login |
 //! | [`Layout`] | The document around a page's content, and its stylesheet |
 //! | [`Guard`] | Refuses agents, and forms that another site sent |
 //! | [`protect`] | The headers that forbid framing and caching, also for a page that the app wrote |
 
 #![warn(missing_docs)]
 
+mod approval;
 mod guard;
 mod layout;
 
+pub use approval::{ApprovalPage, InvalidUrl, Viewer};
 pub use guard::{Guard, protect};
 pub use layout::Layout;

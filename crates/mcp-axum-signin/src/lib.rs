@@ -65,6 +65,7 @@ pub use builder::SignInBuilder;
 pub use clients::{Client, Machine};
 pub use connected::ConnectedApp;
 pub use error::{SetupError, Unavailable};
+pub use mcp_axum_pages::ApprovalPage;
 pub use pages::{ConnectedApps, Consent, ListedApp};
 pub use scopes::Scope;
 pub use sign_in::SignIn;

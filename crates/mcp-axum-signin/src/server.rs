@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use http::request::Parts;
 use mcp_axum::auth::Dpop;
+use mcp_axum_pages::ApprovalPage;
 
 use crate::SignInVerifier;
 use crate::clients::Clients;
@@ -44,6 +45,7 @@ pub(crate) struct AuthServer {
     pub(crate) login: LoginMethod,
     pub(crate) on_refresh: OnRefresh,
     pub(crate) pages: Pages,
+    pub(crate) approvals: ApprovalPage,
     pub(crate) rate_limits: RateLimits,
     pub(crate) clients: Arc<Clients>,
     pub(crate) providers: Providers,

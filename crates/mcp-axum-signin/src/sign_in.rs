@@ -4,6 +4,8 @@ use std::sync::Arc;
 use axum::Router;
 use mcp_axum::{Error, Mcp, Principal};
 
+use mcp_axum_pages::ApprovalPage;
+
 use crate::lifecycle::finish;
 use crate::server::AuthServer;
 use crate::{ConnectedApp, SignInVerifier, Unavailable, User, connected, routes};
@@ -30,6 +32,17 @@ impl SignIn {
     /// The issuer of the tokens, as `Principal::issuer` gives it.
     pub fn issuer(&self) -> &str {
         &self.0.site.issuer
+    }
+
+    /// The principal that this user's tokens have, with no scopes. Give it to a `TxLayer`'s `login`.
+    pub fn principal(&self, user: &User) -> Principal {
+        user.principal(self.issuer())
+    }
+
+    /// The page on which people [approve calls](mcp_axum::approval), for the endpoint's `approvals`
+    /// method. [`router`](Self::router) serves it at `/oauth/approvals`.
+    pub fn approvals(&self) -> ApprovalPage {
+        self.0.approvals.clone()
     }
 
     /// The URL of the page where people see and disconnect their apps. Link to it from your settings.
@@ -61,16 +74,7 @@ impl SignIn {
     /// [Disconnects all](Self::disconnect_all), and also ends the user's sessions and tasks
     /// through [`Mcp::revoke`], for which the endpoint must be `revocable`.
     pub async fn revoke(&self, user: &User, mcp: &Mcp) -> Result<(), Error> {
-        let who = Principal::builder(self.issuer(), user.subject());
-        let who = user
-            .tenant()
-            .into_iter()
-            .fold(who, |who, tenant| who.tenant(tenant));
-        let who = if user.person.is_machine {
-            who.build().into_machine()
-        } else {
-            who.build()
-        };
+        let who = self.principal(user);
         let (sign_in, user, mcp) = (self.clone(), user.clone(), mcp.clone());
         finish(async move {
             sign_in.disconnect_all(&user).await?;

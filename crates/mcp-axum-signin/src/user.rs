@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use axum::response::{IntoResponse, Response};
 use futures_util::future::BoxFuture;
+use mcp_axum::Principal;
 use serde::{Deserialize, Serialize};
 
 use self::sealed::Sealed;
@@ -88,6 +89,21 @@ impl User {
     /// The tenant.
     pub fn tenant(&self) -> Option<&str> {
         self.person.tenant.as_deref()
+    }
+
+    /// Who the user's tokens say that they are.
+    pub(crate) fn principal(&self, issuer: &str) -> Principal {
+        let who = Principal::builder(issuer, self.subject());
+        let who = self
+            .tenant()
+            .into_iter()
+            .fold(who, |who, tenant| who.tenant(tenant))
+            .build();
+        if self.person.is_machine {
+            who.into_machine()
+        } else {
+            who
+        }
     }
 
     fn from_stored(person: Identity) -> Self {

@@ -8,11 +8,11 @@ use mcp_axum::Error;
 use mcp_axum::store::{LostFuture, StoreError, StoreFuture, Transaction, Write};
 
 use crate::deadline::Deadline;
-use crate::dialect::Failure;
+use crate::dialect::{Deferred, Failure};
 use crate::driver::Execute;
 use crate::error::SqlError;
 use crate::pool::Pooled;
-use crate::query::Query;
+use crate::query::{Kind, Query, Row};
 use crate::records::Records;
 
 pub(crate) struct SqlTransaction {
@@ -106,6 +106,14 @@ impl SqlTransaction {
         Ok(())
     }
 
+    fn failed_commit(&self, error: SqlError) -> StoreError {
+        match self.pooled.pool.sql.failure(&error) {
+            Some(Failure::Constraint) => StoreError::rejected(error),
+            Some(Failure::Conflict) => StoreError::conflict(error),
+            _ => StoreError::new(error),
+        }
+    }
+
     fn failed_write(&self, error: SqlError) -> StoreError {
         match self.pooled.pool.sql.failure(&error) {
             Some(Failure::Conflict) => StoreError::conflict(error),
@@ -142,13 +150,37 @@ impl Transaction for SqlTransaction {
         Box::pin(async move {
             self.ensure_intact().await?;
             let committed = Deadline::after(self.timeout).wait("the commit", self.pooled.commit());
-            committed
-                .await?
-                .map_err(|error| match self.pooled.pool.sql.failure(&error) {
-                    Some(Failure::Constraint) => StoreError::rejected(error),
-                    Some(Failure::Conflict) => StoreError::conflict(error),
-                    _ => StoreError::new(error),
-                })
+            committed.await?.map_err(|error| self.failed_commit(error))
+        })
+    }
+
+    fn check_constraints(&mut self) -> StoreFuture<'_, ()> {
+        Box::pin(async move {
+            self.ensure_intact().await?;
+            let (pool, deadline) = (self.pooled.pool.clone(), Deadline::after(self.timeout));
+            let count = match pool.sql.deferred {
+                Deferred::Check(script) => {
+                    let checked = deadline
+                        .wait("the constraints", self.pooled.execute(script))
+                        .await?;
+                    return checked.map_err(|error| self.failed_commit(error));
+                }
+                Deferred::Count(count) => Query::new(count, &[], &[Kind::Int]).once(),
+            };
+            let number = |rows| {
+                Row::only(rows)
+                    .and_then(|row| row.int(0))
+                    .map_err(StoreError::new)
+            };
+            let broken = number(
+                deadline
+                    .bound("the constraints", self.pooled.query(count))
+                    .await?,
+            )?;
+            if broken > 0 && broken > number(pool.read(deadline, count).await?)? {
+                return Err(StoreError::rejected("a deferred foreign key is broken"));
+            }
+            Ok(())
         })
     }
 

@@ -9,7 +9,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::auth::{Principal, refuse_credentials};
-use crate::call::{Call, Handles, Log, Notifier, Progress, Unit};
+use crate::call::{Call, Handles, Log, Notifier, Preview, Progress, Unit};
 use crate::dispatch::{Server, Serving};
 use crate::endpoint::{AppRequest, Mcp};
 use crate::error::Error;
@@ -156,8 +156,8 @@ extractor!(UnitOfWork, |parts| unit_or_new(parts).map(UnitOfWork), else Error::m
 extractor!(
     IdempotencyKey,
     |parts| unit(parts)
-        .and_then(|unit| unit.key())
-        .map(|key| IdempotencyKey(key.id.clone())),
+        .and_then(|unit| unit.key_for_handler())
+        .map(IdempotencyKey),
     "call `idempotent` on the tool, or add `mcp.idempotency_layer().required()` to the route"
 );
 
@@ -200,6 +200,15 @@ impl<S: Sync> FromRequestParts<S> for Handles {
         let handles =
             <Self as OptionalFromRequestParts<S>>::from_request_parts(parts, state).await?;
         handles.ok_or_else(|| Error::missing_layer("`Handles`", ADD_ENDPOINT))
+    }
+}
+
+impl<S: Sync> FromRequestParts<S> for Preview {
+    type Rejection = Infallible;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Infallible> {
+        let unit = call(parts).and_then(|call| call.unit.get());
+        Ok(Self(unit.is_some_and(|unit| unit.is_preview())))
     }
 }
 

@@ -46,6 +46,7 @@
 #![warn(missing_docs)]
 
 // `docs/architecture.md` gives the order of these. Each imports only from those before it.
+pub mod approval;
 pub mod auth;
 mod budget;
 mod call;
@@ -137,7 +138,7 @@ pub mod toolset {
 }
 
 pub use auth::Principal;
-pub use call::{Handles, Log, Notifier, Progress};
+pub use call::{Handles, Log, Notifier, Preview, Progress};
 pub use config::{Limits, ReplyMode, TaskSupport};
 pub use dispatch::McpService;
 pub use endpoint::{Mcp, McpBuilder, Readiness, ServerCard};

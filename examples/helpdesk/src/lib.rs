@@ -1,6 +1,7 @@
 //! An app that was written with no thought of MCP, in [`desk`], and the lines that expose it.
 
 pub mod desk;
+mod merge;
 mod tools;
 
 use axum::http::HeaderMap;
@@ -23,7 +24,7 @@ const WRITE: &str = "helpdesk:write";
 pub async fn app(db: SqlitePool, origin: &str) -> Result<(Router, Mcp), BoxError> {
     let (site, document) = desk::site(db.clone());
 
-    let users = db.clone();
+    let (users, store) = (db.clone(), SqliteStore::new(db.clone()).await?);
     let sign_in = SignIn::builder(origin)
         .name("Helpdesk")
         .user_with_state(db.clone(), at_the_browser)
@@ -32,7 +33,7 @@ pub async fn app(db: SqlitePool, origin: &str) -> Result<(Router, Mcp), BoxError
         .logout_page("/logout")
         .scope(READ, "Read your company's tickets")
         .step_up_scope(WRITE, "Open, change and delete tickets")
-        .store(SqliteStore::new(db.clone()).await?)
+        .store(store.clone())
         .build()
         .await?;
 
@@ -46,6 +47,8 @@ pub async fn app(db: SqlitePool, origin: &str) -> Result<(Router, Mcp), BoxError
     let mcp = Mcp::builder("helpdesk", "1.0.0")
         .login_with_state(db.clone(), login)
         .auth(sign_in.verifier())
+        .approvals(sign_in.approvals())
+        .store(store)
         .legacy(Legacy::v2025());
     let app = App::new(site.clone()).act_as(move |who, req| as_user(db.clone(), who, req));
     let mcp = mcp.build(tools::tools(app, &document)?)?;

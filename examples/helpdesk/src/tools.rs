@@ -8,7 +8,7 @@ use mcp_axum_openapi::Routes;
 use serde_json::{Value, json};
 use utoipa::openapi::OpenApi;
 
-use crate::{READ, WRITE};
+use crate::{READ, WRITE, merge};
 
 pub(crate) fn tools(app: App, document: &OpenApi) -> Result<McpRouter, mcp_axum_openapi::Error> {
     let routes = Routes::new(app.clone(), document)?
@@ -24,7 +24,10 @@ pub(crate) fn tools(app: App, document: &OpenApi) -> Result<McpRouter, mcp_axum_
     let about = "Read a ticket with its comments and the names of its attachments.";
     let thread = Tool::new("read_thread", about, thread).read_only();
     let own = McpRouter::new().tool(thread.scope(READ).reply_budget(32_000));
-    Ok(routes.build()?.merge(own.with_state(app)))
+    let merging = McpRouter::new()
+        .tool(merge::tool().scope(WRITE))
+        .tool(Tool::plan("run_plan").scope(WRITE));
+    Ok(routes.build()?.merge(own.with_state(app)).merge(merging))
 }
 
 #[derive(serde::Serialize, serde::Deserialize, schemars::JsonSchema)]

@@ -72,10 +72,14 @@ impl Desk {
         (status, String::from_utf8(body.into()).unwrap())
     }
 
-    async fn grant(&self, scope: &str) -> Grant {
+    async fn cookie(&self) -> String {
         let accepted = self.log_in("", &self.user("agent").password).await;
         let cookie = accepted.headers()[SET_COOKIE].to_str().unwrap();
-        Grant::new(&self.app, cookie.split(';').next().unwrap(), scope).await
+        cookie.split(';').next().unwrap().to_owned()
+    }
+
+    async fn grant(&self, scope: &str) -> Grant {
+        Grant::new(&self.app, &self.cookie().await, scope).await
     }
 
     async fn log_in(&self, query: &str, password: &str) -> Response {
@@ -287,4 +291,40 @@ async fn a_long_thread_comes_in_parts_and_only_to_its_company() {
     assert!(refused.tool_error().contains("ticket"));
     let tickets = agent.call("list_tickets", json!({})).await.text();
     assert!(tickets.contains("title") && !tickets.contains("assignee"));
+}
+
+#[tokio::test]
+async fn a_planned_merge_waits_for_its_user_who_sees_a_preview() {
+    let desk = Desk::new().await;
+    let agent = desk.client("agent").capabilities(json!({}));
+    let foreign = json!({"duplicate": 3, "into": 1, "preview": true});
+    assert!(
+        agent
+            .call("merge_tickets", foreign)
+            .await
+            .tool_error()
+            .contains("your company")
+    );
+
+    let step = json!({"tool": "merge_tickets", "arguments": {"duplicate": 2, "into": 1}});
+    let plan = json!({"steps": [step], "idempotency_key": "k"});
+    let asked = agent.call("run_plan", plan.clone()).await;
+    let link = asked.result()["_meta"]["mcp-axum/approval"]
+        .as_str()
+        .unwrap();
+    let is_closed = async || {
+        desk.rest("agent", "GET", "/tickets/2")
+            .await
+            .1
+            .contains("closed")
+    };
+    assert_eq!(
+        desk.rest("agent", "GET", link).await.0,
+        StatusCode::SEE_OTHER,
+        "a key is no login"
+    );
+    let page = support::approve(&desk.app, &desk.cookie().await, link).await;
+    assert!(page.contains("The VPN drops") && !is_closed().await);
+    agent.call("run_plan", plan).await.structured();
+    assert!(is_closed().await);
 }

@@ -95,15 +95,19 @@ fn tools() -> McpRouter<AppState> {
     let ship = Tool::new("ship_order", "Ship an order as quoted.", shipping::ship);
     let export = Tool::new("export_orders", "Export all orders as CSV.", export::csv);
 
+    // All that these two do goes through `Tx`, so they can be rolled back.
+    let planned = |tool: Tool<AppState>| tool.idempotent().with_preview().in_plans();
+
     McpRouter::new()
         .tool(list.scope(READ).read_only())
         .tool(get.scope(READ).read_only())
-        .tool(create.scope(WRITE).destructive(false).idempotent())
-        .tool(change.scope(WRITE).idempotent())
+        .tool(planned(create.scope(WRITE).destructive(false)))
+        .tool(planned(change.scope(WRITE)))
         .tool(cancel.scope(WRITE).idempotent())
         .tool(quote.scope(READ).read_only())
         .tool(ship.scope(WRITE).idempotent())
         .tool(export.scope(READ).read_only().resumable())
+        .tool(Tool::plan("run_plan").scope(WRITE))
         .tool(Tool::idempotency_status("call_status"))
         .resource(
             Resource::new("orders://{id}", "order", order::get)

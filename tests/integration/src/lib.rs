@@ -20,7 +20,7 @@ mod machines_and_companies {}
 #[doc = include_str!("../../../docs/server-card.md")]
 mod server_card {}
 
-pages!(apps, skills);
+pages!(approvals, apps, skills);
 pages!(architecture, errors, input, retries, subscriptions, tasks);
 pages!(authorization, events, providers);
 pages!(arguments, compatibility, redis, stores);

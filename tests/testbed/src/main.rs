@@ -64,7 +64,10 @@ async fn main() -> Result<(), Failure> {
     let (mcp, extra_routes) = match settings::variable("FILLERS") {
         Some(count) => bench::endpoint(builder, count.parse()?).await?,
         None if settings.tickets => tickets::endpoint(builder)?,
-        None => (endpoint(builder, &settings).await?, Router::new()),
+        None => (
+            endpoint(builder, &settings, sign_in.as_ref()).await?,
+            Router::new(),
+        ),
     };
 
     let extra_routes = match settings::variable("FLOOR_STORE") {
@@ -96,8 +99,13 @@ async fn main() -> Result<(), Failure> {
     Ok(())
 }
 
-async fn endpoint(builder: McpBuilder, settings: &Settings) -> Result<Mcp, Failure> {
-    let (builder, ledger, resolver) = ledger::open(builder, settings.store.as_deref()).await?;
+async fn endpoint(
+    builder: McpBuilder,
+    settings: &Settings,
+    sign_in: Option<&SignIn>,
+) -> Result<Mcp, Failure> {
+    let (builder, ledger, resolver) =
+        ledger::open(builder, settings.store.as_deref(), sign_in).await?;
     let builder = builder.revocable();
     if let Some(path) = &settings.openapi {
         // With `TESTBED_SCOPES`, each operation that writes needs a scope from its document.

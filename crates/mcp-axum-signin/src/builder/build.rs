@@ -10,6 +10,7 @@ use mcp_axum_oauth::{Issuer, OAuth, OAuthBuilder};
 use super::pages::check_page;
 use super::{DAY, SignInBuilder};
 use crate::clients::{Clients, Fetcher};
+use crate::pages::approval_page;
 use crate::server::{AuthServer, Lifetimes, LoginMethod};
 use crate::site::PublicSite;
 use crate::state::{GrantStore, RecordStore, TicketStore, VisitStore};
@@ -87,6 +88,7 @@ impl SignInBuilder {
             },
         );
         Ok(SignIn(Arc::new(AuthServer {
+            approvals: approval_page(&site, &pages.layout, &grants)?,
             site,
             scopes: self.scopes,
             times,

@@ -1,8 +1,10 @@
 //! What a person sees. The templates escape every value.
 
+mod approvals;
 mod apps;
 mod consent;
 
+pub(crate) use approvals::approval_page;
 pub use apps::{ConnectedApps, ListedApp};
 use askama::Template;
 use axum::response::{IntoResponse, Response};

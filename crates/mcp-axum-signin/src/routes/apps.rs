@@ -9,7 +9,7 @@ use axum::response::Response;
 use http::request::Parts;
 
 use super::browser::{PageError, into_page, read_form, see_other};
-use super::login::{admit_stranger, in_same_visit, login_url, switch_url, user_of};
+use super::login::{in_same_visit, switch_url, user_of};
 use super::page::{Page, added};
 use super::{ServerState, upstream};
 use crate::oauth_error::OAuthError;
@@ -25,11 +25,7 @@ pub(super) async fn list(State(server): ServerState, parts: Parts) -> Response {
 
 async fn show(server: &AuthServer, parts: &Parts) -> Result<Response, PageError> {
     let Some(user) = user_of(server, parts, &Page::Apps).await? else {
-        admit_stranger(server, parts, &Page::Apps)?;
-        return match login_url(server, &Page::Apps) {
-            Some(url) => Ok(see_other(&url)),
-            None => Ok(upstream::log_in_for_apps(server, parts).await?),
-        };
+        return upstream::log_in(server, parts, &Page::Apps).await;
     };
     let grants = server.grants.of(&user.person).await?;
     let tickets = grants

@@ -1,5 +1,6 @@
 //! The HTTP endpoints: pages for a browser, and JSON for a client.
 
+mod approvals;
 mod apps;
 mod assertion_grant;
 mod authorize;
@@ -49,7 +50,12 @@ pub(crate) fn router<S>(server: Arc<AuthServer>) -> Router<S> {
     let mut pages = Router::new()
         .route(&path("authorize"), get(authorize::authorize))
         .route(&path("consent"), post(consent::decide))
-        .route(&path("apps"), get(apps::list).post(apps::disconnect));
+        .route(&path("apps"), get(apps::list).post(apps::disconnect))
+        .route(&path("approvals"), get(approvals::serve))
+        .route(
+            &path("approvals/{id}"),
+            get(approvals::serve).post(approvals::serve),
+        );
     if !server.providers.is_empty() {
         let callback = get(upstream::callback).post(upstream::callback);
         pages = pages

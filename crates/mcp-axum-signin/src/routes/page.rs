@@ -14,6 +14,8 @@ pub(super) enum Page {
     /// With the client's query.
     Consent(String),
     Apps,
+    /// One request for approval, or the list.
+    Approvals(Option<String>),
 }
 
 /// A query as the client wrote it.
@@ -42,6 +44,16 @@ impl Page {
         if path == site.path("apps") {
             return Some(Self::Apps);
         }
+        match path.strip_prefix(&site.path("approvals")) {
+            Some("") => return Some(Self::Approvals(None)),
+            Some(rest) => {
+                let id = rest
+                    .strip_prefix('/')
+                    .filter(|id| id.bytes().all(|it| it.is_ascii_hexdigit()));
+                return id.map(|id| Self::Approvals(Some(id.to_owned())));
+            }
+            None => {}
+        }
         let is_plain = query.chars().all(|c| c.is_ascii_graphic() && c != '#');
         (path == site.path("authorize") && is_plain).then(|| Self::Consent(clients_query(query)))
     }
@@ -50,6 +62,8 @@ impl Page {
         match self {
             Self::Consent(query) => format!("{}?{query}", site.path("authorize")),
             Self::Apps => site.path("apps"),
+            Self::Approvals(None) => site.path("approvals"),
+            Self::Approvals(Some(id)) => format!("{}/{id}", site.path("approvals")),
         }
     }
 
@@ -62,6 +76,7 @@ impl Page {
         match self {
             Self::Consent(query) => OAuthParams::parse(query).digest(),
             Self::Apps => "apps".to_owned(),
+            Self::Approvals(_) => "approvals".to_owned(),
         }
     }
 }

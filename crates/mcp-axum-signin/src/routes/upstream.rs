@@ -10,7 +10,7 @@ use url::Url;
 use super::authorize::{open_ticket, show_ticket};
 use super::browser::{PageError, into_page, read_form, see_other, with_cookie};
 use super::early_answer;
-use super::login::admit_stranger;
+use super::login::{admit_stranger, login_url};
 use super::page::{Page, SWITCH, VISIT, added, clients_query};
 use super::request::AuthorizationRequest;
 use super::{ServerState, choice};
@@ -25,8 +25,6 @@ use crate::state::VISIT_TIME;
 use crate::upstream::PendingLogin;
 use crate::user::UserResult;
 
-/// What a pending login has in place of a client's query, if it is for the page of connected apps.
-const FOR_APPS: &str = "apps";
 /// The cookie with the form of the confirming page, since the provider's code works only once.
 const CONFIRMING: &str = "confirm";
 
@@ -37,10 +35,10 @@ pub(super) async fn start_login(State(server): ServerState, parts: Parts, body: 
         let form = read_form(&server, &parts, body).await?;
         let ticket = form.required("ticket")?;
         let query = clients_query(ticket);
-        if query == FOR_APPS {
-            admit_stranger(&server, &parts, &Page::Apps)?;
-            let left = leave(&server, &Page::Apps, ticket, &form).await;
-            return left.map_err(|why| PageError::Again(why, server.site.path("apps")));
+        if let Some(page) = own_page(&server, &query) {
+            admit_stranger(&server, &parts, &page)?;
+            let left = leave(&server, &page, ticket, &form).await;
+            return left.map_err(|why| PageError::Again(why, page.path(&server.site)));
         }
         admit_stranger(&server, &parts, &Page::Consent(query.clone()))?;
         let request = AuthorizationRequest::read(&server, &query, FetchQueue::STRANGERS).await?;
@@ -55,15 +53,26 @@ pub(super) async fn start_login(State(server): ServerState, parts: Parts, body: 
     into_page(&server, outcome.await)
 }
 
-pub(super) async fn log_in_for_apps(
+/// Sends a stranger to log in for a page other than consent.
+pub(super) async fn log_in(
     server: &AuthServer,
     parts: &Parts,
-) -> Result<Response, OAuthError> {
+    page: &Page,
+) -> Result<Response, PageError> {
+    admit_stranger(server, parts, page)?;
+    if let Some(url) = login_url(server, page) {
+        return Ok(see_other(&url));
+    }
     let ticket = match added(parts.uri.query(), SWITCH) {
-        Some(_) => format!("{FOR_APPS}&{SWITCH}=1"),
-        None => FOR_APPS.to_owned(),
+        Some(_) => format!("{}&{SWITCH}=1", page.path(&server.site)),
+        None => page.path(&server.site),
     };
-    leave(server, &Page::Apps, &ticket, &OAuthParams::parse("")).await
+    Ok(leave(server, page, &ticket, &OAuthParams::parse("")).await?)
+}
+
+/// A pending login for such a page has its path in place of a client's query.
+fn own_page(server: &AuthServer, query: &str) -> Option<Page> {
+    Page::parse(&server.site, query).filter(|page| !matches!(page, Page::Consent(_)))
 }
 
 /// Goes to the provider that `form` chose, or else asks for a choice.
@@ -132,9 +141,9 @@ async fn come_back(server: &AuthServer, parts: &Parts, body: Body) -> Result<Res
         return Err(OAuthError::request(description).into());
     };
     server.rate_limits.admit(Traffic::AnonymousPage, parts)?;
-    let page = match &*visit.query {
-        FOR_APPS => open_apps(server, parts, &visit, &reply).await,
-        _ => confirm(server, parts, &visit, &reply).await,
+    let page = match own_page(server, &visit.query) {
+        Some(page) => open_page(server, parts, &visit, &reply, &page).await,
+        None => confirm(server, parts, &visit, &reply).await,
     };
     Ok(with_cookie(
         visit.spent_cookie(&server.site),
@@ -169,15 +178,16 @@ async fn confirm(
     Ok(with_cookie(cookie.write(&form, VISIT_TIME), page))
 }
 
-async fn open_apps(
+async fn open_page(
     server: &AuthServer,
     parts: &Parts,
     visit: &PendingLogin,
     reply: &OAuthParams,
+    page: &Page,
 ) -> Result<Response, PageError> {
-    let stop = |why| PageError::Again(why, Page::Apps.path_with(&server.site, SWITCH, "1"));
+    let stop = |why| PageError::Again(why, page.path_with(&server.site, SWITCH, "1"));
     let user = identify(server, parts, visit, reply, stop).await?;
-    visit_as(server, user, &Page::Apps).await
+    visit_as(server, user, page).await
 }
 
 async fn visit_as(server: &AuthServer, user: User, page: &Page) -> Result<Response, PageError> {

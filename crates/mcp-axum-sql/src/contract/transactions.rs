@@ -22,6 +22,19 @@ pub(super) async fn check(store: &SqlStore) {
     );
     assert_fails(store, &[NOTE, "ROLLBACK"], unusable).await;
     assert_fails(store, &[NOTE, broken_link], rejected).await;
+    for (statement, is_kept) in [(NOTE, true), (broken_link, false)] {
+        let mut preview = begin(store).await;
+        preview.pooled.execute(statement).await.expect(statement);
+        let checked = preview
+            .check_constraints()
+            .await
+            .map_err(|it| Error::from(it).status());
+        assert_eq!(
+            checked,
+            if is_kept { Ok(()) } else { Err(rejected) },
+            "{statement}"
+        );
+    }
     if !store.pool.is_sqlite {
         assert_fails(store, &[NOTE, NOTE], unusable).await;
         loses_a_conflict(store).await;

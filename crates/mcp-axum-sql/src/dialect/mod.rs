@@ -43,6 +43,7 @@ pub(crate) struct Sql {
     /// does, and reserves the key, or is false if another transaction has it. Where there is none,
     /// the transaction holds the lock on the whole database.
     pub(crate) reserve_key: Option<&'static str>,
+    pub(crate) deferred: Deferred,
     /// The database's clock, in milliseconds since 1970.
     pub(crate) now: &'static str,
     /// Makes a `SELECT` lock its rows and pass over those that others have locked.
@@ -50,6 +51,14 @@ pub(crate) struct Sql {
     /// What an error's code means.
     pub(crate) failure: fn(&str) -> Option<Failure>,
     pub(crate) log: LogSql,
+}
+
+/// How to find, with no commit, a constraint that the commit would break.
+pub(crate) enum Deferred {
+    /// This script fails as the commit would.
+    Check(&'static str),
+    /// This counts the rows that break one, including any from before the transaction.
+    Count(&'static str),
 }
 
 /// What differs between the databases' logs of events.

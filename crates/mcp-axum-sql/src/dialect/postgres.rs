@@ -1,6 +1,6 @@
 //! The SQL for PostgreSQL.
 
-use super::{Failure, LogSql, Sql};
+use super::{Deferred, Failure, LogSql, Sql};
 
 /// Makes the server free the locks of a vanished machine in about 30 s, not two hours. Like all
 /// settings here, these end with the transaction.
@@ -91,6 +91,7 @@ pub(super) static SQL: Sql = Sql {
         " AND pg_try_advisory_xact_lock( \
          hashtextextended($1, 'mcp_axum_records'::regclass::oid::bigint)))"
     )),
+    deferred: Deferred::Check("SET CONSTRAINTS ALL IMMEDIATE"),
     // Not `now()`, which stands still during a transaction.
     now: "(extract(epoch FROM statement_timestamp()) * 1000)::bigint",
     skip_locked: "FOR UPDATE SKIP LOCKED",

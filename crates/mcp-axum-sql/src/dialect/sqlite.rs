@@ -1,6 +1,6 @@
 //! The SQL for SQLite.
 
-use super::{Failure, LogSql, Sql};
+use super::{Deferred, Failure, LogSql, Sql};
 
 // A deferred transaction that reads first can be refused the write lock, with no wait.
 const BEGIN_WRITE: &str = "PRAGMA synchronous = FULL; BEGIN IMMEDIATE";
@@ -23,6 +23,12 @@ pub(super) static SQL: Sql = Sql {
     begin_call: "PRAGMA synchronous = FULL; BEGIN IMMEDIATE; SAVEPOINT mcp_axum_call",
     check_call: "RELEASE mcp_axum_call; SAVEPOINT mcp_axum_call",
     reserve_key: None,
+    // Only a foreign key can be deferred.
+    deferred: Deferred::Count(
+        "SELECT count(*) FROM sqlite_schema AS own, pragma_foreign_key_check(own.name) \
+         WHERE own.type = 'table' AND (SELECT * FROM pragma_foreign_keys) \
+         AND (own.sql LIKE '%DEFERRED%' OR (SELECT * FROM pragma_defer_foreign_keys))",
+    ),
     now: "CAST(unixepoch('subsec') * 1000 AS INTEGER)",
     skip_locked: "",
     failure,

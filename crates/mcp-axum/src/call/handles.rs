@@ -72,7 +72,7 @@ impl Handles {
     /// Makes a sealed handle, which needs no store.
     pub fn seal<T: Handle>(&self, value: &T) -> Result<String, Error> {
         self.runtime().sealer.seal(
-            &self.binding.context::<T>(),
+            &self.context::<T>(),
             T::LIFETIME,
             &serde_json::to_vec(value).map_err(Error::internal)?,
         )
@@ -80,10 +80,8 @@ impl Handles {
 
     /// Opens a sealed handle.
     pub fn open<T: Handle>(&self, handle: &str) -> Result<T, Error> {
-        let json = self
-            .runtime()
-            .sealer
-            .open(&self.binding.context::<T>(), handle);
+        let open = |context| self.runtime().sealer.open(&context, handle);
+        let json = open(self.binding.context::<T>()).or_else(|| open(self.context::<T>()));
         json.and_then(|json| serde_json::from_slice(&json).ok())
             .ok_or_else(refused::<T>)
     }
@@ -107,10 +105,7 @@ impl Handles {
 
     /// Reads a stored handle, which stays valid.
     pub async fn get<T: Handle>(&self, handle: &str) -> Result<T, Error> {
-        let record = self
-            .binding
-            .find::<T>(&*self.runtime().store, handle)
-            .await?;
+        let record = self.find::<T>(handle).await?;
         self.binding.value_in(&record)
     }
 
@@ -119,10 +114,7 @@ impl Handles {
     /// In a call with a transaction, it is the commit that succeeds only once. Without one the
     /// handle is gone at once, so ask any questions first.
     pub async fn take<T: Handle>(&self, handle: &str) -> Result<T, Error> {
-        let record = self
-            .binding
-            .find::<T>(&*self.runtime().store, handle)
-            .await?;
+        let record = self.find::<T>(handle).await?;
         let value = self.binding.value_in(&record)?;
         self.delete::<T>(handle, &record).await?;
         Ok(value)
@@ -130,11 +122,15 @@ impl Handles {
 
     /// Ends a stored handle, whatever resource it is bound to.
     pub async fn revoke<T: Handle>(&self, handle: &str) -> Result<(), Error> {
-        let record = self
-            .binding
-            .find::<T>(&*self.runtime().store, handle)
-            .await?;
+        let record = self.find::<T>(handle).await?;
         self.delete::<T>(handle, &record).await
+    }
+
+    async fn find<T: Handle>(&self, handle: &str) -> Result<Record, Error> {
+        match self.unit.pending(&self.binding.key::<T>(handle)) {
+            Some(record) => record.ok_or_else(refused::<T>),
+            None => self.binding.find::<T>(&*self.runtime().store, handle).await,
+        }
     }
 
     /// The owner's share gets the room back first, and loses it again if the handle was gone. A
@@ -144,6 +140,16 @@ impl Handles {
         let gone = refused::<T>();
         let deleting = async move { unit.write(delete, gone).await };
         self.runtime().finish(deleting).await
+    }
+
+    /// What is sealed in a preview opens only in previews, as in a later step of the same plan.
+    fn context<T: Handle>(&self) -> digest::Digest {
+        let context = self.binding.context::<T>();
+        if self.unit.is_preview() {
+            digest::of(&[b"preview", &context])
+        } else {
+            context
+        }
     }
 
     fn runtime(&self) -> &Runtime {

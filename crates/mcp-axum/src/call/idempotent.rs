@@ -77,6 +77,13 @@ pub(crate) fn take_key(
         .map_err(|_| format!("`{ARGUMENT}` must be 1 to {LONGEST_KEY} characters long"))
 }
 
+/// Takes the key out of a call that uses none: a preview, or a step of a plan.
+pub(crate) fn drop_key(arguments: &mut Value) {
+    arguments
+        .as_object_mut()
+        .map(|members| members.remove(ARGUMENT));
+}
+
 /// Binds the key to the arguments as they were repaired.
 pub(crate) fn restate_key(key: &mut Key, repaired: &Value) {
     let repaired = hex::encode(fingerprint(repaired));
@@ -86,6 +93,17 @@ pub(crate) fn restate_key(key: &mut Key, repaired: &Value) {
 /// Adds to the fingerprint what the endpoint's URL says, such as the tenant in `/{tenant}/mcp`, so
 /// that a call at another URL is not taken for a retry.
 pub(crate) fn bind_key_to_url(key: &mut Key, parts: &mut Parts, with_query: bool) {
+    if let Some(bound) = bound_to_url(key.request.as_bytes(), parts, with_query) {
+        key.request_without_url = Some(std::mem::replace(&mut key.request, hex::encode(bound)));
+    }
+}
+
+/// A digest of `request` with what the URL says, if that says anything.
+pub(crate) fn bound_to_url(
+    request: &[u8],
+    parts: &mut Parts,
+    with_query: bool,
+) -> Option<digest::Digest> {
     let params = RawPathParams::from_request_parts(parts, &()).now_or_never();
     let params = params.and_then(Result::ok);
     let values = params.iter().flatten().map(|(_, value)| value);
@@ -93,11 +111,9 @@ pub(crate) fn bind_key_to_url(key: &mut Key, parts: &mut Parts, with_query: bool
         .chain(parts.uri.query().filter(|_| with_query))
         .map(str::as_bytes)
         .collect();
-    if !said.is_empty() {
-        said.push(key.request.as_bytes());
-        let bound = hex::encode(digest::of(&said));
-        key.request_without_url = Some(std::mem::replace(&mut key.request, bound));
-    }
+    said.first()?;
+    said.push(request);
+    Some(digest::of(&said))
 }
 
 fn fingerprint(arguments: &Value) -> digest::Digest {
@@ -131,7 +147,18 @@ pub(crate) async fn settle(
     if matches!(verdict, Verdict::Succeeded(_)) {
         store_hand_off(call, unit).await?;
     }
+    let did_nothing = matches!(verdict, Verdict::DidNothing);
     unit.finish(verdict).await?;
+    if did_nothing {
+        call.restore_approval().await?;
+    }
+    if let Some(result) = result
+        .iter_mut()
+        .find_map(Outcome::tool_result_mut)
+        .filter(|_| unit.is_preview())
+    {
+        super::preview::mark(result);
+    }
     result
 }
 

@@ -1,9 +1,11 @@
 //! One running call: its outbox, its questions, its unit of work and its task.
 
+mod clearance;
 mod handles;
 mod idempotent;
 mod notifier;
 mod outbox;
+mod preview;
 mod progress;
 mod questions;
 
@@ -15,12 +17,16 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::task::Poll;
 
+pub(crate) use clearance::Clearance;
 pub use handles::Handles;
 pub(crate) use idempotent::{
-    REPLAYED, add_key_argument, bind_key_to_url, replay, respell_key, restate_key, settle, take_key,
+    REPLAYED, add_key_argument, bind_key_to_url, bound_to_url, drop_key, replay, respell_key,
+    restate_key, settle, take_key,
 };
 pub use notifier::Notifier;
 pub(crate) use outbox::{Outbox, Unsent};
+pub use preview::Preview;
+pub(crate) use preview::{add_preview_argument, take_preview};
 pub use progress::{Log, Progress};
 pub(crate) use questions::{Questions, ask_for_task, input_required};
 
@@ -59,6 +65,12 @@ pub(crate) struct Call {
     /// Set if the call is to run as a task.
     pub(crate) task: Option<Box<TaskRun>>,
     pub(crate) entered: AtomicBool,
+    /// Whether it is a step in another call's transaction, which that call ends.
+    pub(crate) is_step: bool,
+    pub(crate) clearance: OnceLock<Box<Clearance>>,
+    /// Set when its handler has been reached, and when that has ended.
+    pub(crate) has_reached_handler: AtomicBool,
+    pub(crate) has_left_handler: AtomicBool,
 }
 
 pub(crate) enum Stop {
@@ -97,6 +109,10 @@ impl Call {
             unit: OnceLock::new(),
             task: None,
             entered: AtomicBool::default(),
+            is_step: false,
+            clearance: OnceLock::new(),
+            has_reached_handler: AtomicBool::default(),
+            has_left_handler: AtomicBool::default(),
         }
     }
 
@@ -158,9 +174,14 @@ impl Call {
             .get_or_init(|| Unit::new(self.runtime.clone(), self.principal.as_ref(), None))
     }
 
+    /// The unit that this call has to end.
+    pub(crate) fn own_unit(&self) -> Option<&Arc<Unit>> {
+        self.unit.get().filter(|_| !self.is_step)
+    }
+
     /// Ends if the call's transaction is lost. It must be polled after the handler, which opens it.
     pub(crate) fn transaction_lost(&self) -> impl Future<Output = Result<Outcome, Error>> {
-        poll_fn(|cx| match self.step().as_ref().or(self.unit.get()) {
+        poll_fn(|cx| match self.step().as_ref().or(self.own_unit()) {
             Some(unit) => unit.poll_lost(cx).map(Err),
             None => Poll::Pending,
         })
@@ -190,10 +211,17 @@ impl Call {
     /// It never returns an error, which an extractor such as `Result<Tx, _>` could swallow and
     /// let the handler run unguarded. It ends the call instead.
     async fn commit_to_running(&self, transactional: bool) {
-        if self.entered.swap(true, Ordering::Relaxed) {
+        if self.entered.swap(true, Ordering::Relaxed) || self.is_step {
             return;
         }
+        let transactional = transactional || self.unit().is_preview();
         let early = async {
+            if let Some(earlier) = self.replay_only().await? {
+                return Ok(Some(earlier));
+            }
+            if self.task.is_some() {
+                self.spend_approval().await?;
+            }
             if let Some(existing) = run::enter(self, transactional).await? {
                 return Ok(Some(existing));
             }
@@ -208,7 +236,8 @@ impl Call {
             return JobRun::enter(self, claim, transactional).await;
         }
         match self.unit().claim(transactional).await {
-            Ok(recorded) => recorded.as_deref().map(idempotent::replay).transpose(),
+            Ok(Some(recorded)) => idempotent::replay(&recorded).map(Some),
+            Ok(None) => self.spend_approval().await.map(|()| None),
             // The call that holds the key may have become a task meanwhile.
             Err(error) => run::retried(self).await?.ok_or(error).map(Some),
         }

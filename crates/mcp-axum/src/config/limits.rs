@@ -84,6 +84,12 @@ __limits! {
     idempotency_retention: Duration = secs(24 * 3600),
     /// How long a client has to answer an `input_required` result. 15 min.
     input_time: Duration = secs(900),
+    /// How long a call waits for its [approval](crate::approval), and then how long that is good for. 1 h.
+    approval_time: Duration = secs(3600),
+    /// One principal's approvals that wait, are unused or were declined. 32.
+    approvals_per_principal: usize = 32,
+    /// The steps of one [plan](crate::Tool::plan). 50.
+    plan_steps: usize = 50,
     /// The owners whose [toolsets](crate::toolset) this instance keeps compiled. 10,000.
     toolsets: usize = 10_000,
     /// The memory of those toolsets, by an estimate that errs high. 512 MiB.

@@ -1,6 +1,8 @@
 //! What the user has declared, as plain data: limits, settings, and each entry's specification.
 
+mod oversight;
 #[macro_use]
+
 mod setters;
 
 mod limits;
@@ -12,6 +14,7 @@ mod view;
 pub use limits::Limits;
 pub(crate) use limits::{CallLimits, JsonLimits, Overrides, Work};
 
+pub(crate) use oversight::{Consent, Oversight};
 pub use setters::define_limits;
 pub use settings::ReplyMode;
 pub(crate) use settings::Settings;

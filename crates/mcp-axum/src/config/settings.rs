@@ -26,6 +26,8 @@ pub(crate) struct Settings {
     pub(crate) stream_after: Duration,
     pub(crate) keep_alive: Duration,
     pub(crate) revocable: bool,
+    /// Where people approve calls, with no slash at its end.
+    pub(crate) approval_url: Option<String>,
     pub(crate) narrows_by_url: bool,
     /// Whether it has the tools that search and call by name.
     pub(crate) calls_by_name: bool,
@@ -49,6 +51,7 @@ impl Default for Settings {
             stream_after: Duration::from_secs(5),
             keep_alive: Duration::from_secs(15),
             revocable: false,
+            approval_url: None,
             narrows_by_url: false,
             calls_by_name: false,
             lists_only_pinned: false,

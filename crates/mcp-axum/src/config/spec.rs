@@ -8,7 +8,7 @@ use http::HeaderName;
 use mcp_axum_protocol::ToolResult;
 use serde_json::{Value, json};
 
-use super::{Overrides, View};
+use super::{Overrides, Oversight, View};
 use crate::auth::Access;
 use crate::error::Error;
 use crate::schema::{Derived, Trial, Validator};
@@ -100,6 +100,7 @@ pub(crate) struct Spec {
     pub(crate) has_default_budget: bool,
     pub(crate) finish_regardless: bool,
     pub(crate) idempotent: bool,
+    pub(crate) oversight: Oversight,
     /// Whether it is the tool that looks up idempotency keys.
     pub(crate) looks_up_keys: bool,
     /// Set for the tools that read and cancel tasks.
@@ -157,6 +158,7 @@ impl Spec {
             has_default_budget: false,
             finish_regardless: false,
             idempotent: false,
+            oversight: Oversight::default(),
             looks_up_keys: false,
             task_use: None,
             task: None,

@@ -21,6 +21,7 @@ pub(super) fn admit(
         parts,
         envelope,
         who,
+        step,
     }: Request,
     ticket: &mut Ticket,
 ) -> Result<Operation, Error> {
@@ -56,5 +57,5 @@ pub(super) fn admit(
         _ => (Work::Call, for_bytes),
     };
     ticket.permit = Some(quotas.admit_at(cost, work, who.as_ref())?);
-    prepare(server, parts, &envelope, who, target)
+    prepare(server, parts, &envelope, who, target, step)
 }

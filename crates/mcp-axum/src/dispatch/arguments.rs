@@ -4,7 +4,7 @@ use http::HeaderMap;
 use serde_json::{Value, json};
 
 use crate::auth::Principal;
-use crate::call::{respell_key, restate_key, take_key};
+use crate::call::{drop_key, respell_key, restate_key, take_key, take_preview};
 use crate::config::{Kind, Settings};
 use crate::error::Error;
 use crate::layers::check_mirrored_params;
@@ -17,8 +17,14 @@ use crate::wire::Envelope;
 /// The message and its `params` lie around the arguments.
 const OUTER_DEPTH: usize = 2;
 
-/// Gives the arguments as the handler gets them, and the key of an idempotent tool. `variables`
-/// are those of a template's URI.
+pub(super) struct Read {
+    /// As the handler gets them.
+    pub(super) arguments: Value,
+    pub(super) key: Option<Key>,
+    pub(super) is_preview: bool,
+}
+
+/// `variables` are those of a template's URI. A step of a plan has no key of its own.
 pub(super) fn read(
     settings: &Settings,
     entry: &Entry,
@@ -26,7 +32,8 @@ pub(super) fn read(
     envelope: &Envelope,
     who: Option<&Principal>,
     variables: Value,
-) -> Result<(Value, Option<Key>), Error> {
+    is_step: bool,
+) -> Result<Read, Error> {
     let spec = &entry.spec;
     let parts = spec.schema_nodes;
     if let Some(most) = schema::passed_size(envelope.body_size(), parts) {
@@ -42,7 +49,18 @@ pub(super) fn read(
     let respelled = spec.idempotent
         && options.spelling == Spelling::Repaired
         && respell_key(&mut arguments, &entry.input_schema);
-    let key = (spec.idempotent).then(|| take_key(&mut arguments, who, &spec.name));
+    let is_preview = spec.oversight.previews
+        && take_preview(&mut arguments).map_err(Error::invalid_arguments)?;
+    if is_step && is_preview {
+        return Err(Error::invalid_arguments(
+            "a step has no `preview` of its own; preview the whole plan",
+        ));
+    }
+    let has_key = spec.idempotent && !is_preview && !is_step;
+    if spec.idempotent && !has_key {
+        drop_key(&mut arguments);
+    }
+    let key = has_key.then(|| take_key(&mut arguments, who, &spec.name));
     let depth = settings.limits.json_depth.saturating_sub(OUTER_DEPTH);
     // The rest of the body may already have taken all of the limit.
     let room = settings.limits.most_json_memory() / 8;
@@ -65,7 +83,11 @@ pub(super) fn read(
     if reading.repaired || respelled {
         telemetry::repaired(spec);
     }
-    Ok((arguments, key))
+    Ok(Read {
+        arguments,
+        key,
+        is_preview,
+    })
 }
 
 fn as_sent(entry: &Entry, envelope: &Envelope, variables: Value) -> Result<Value, Error> {

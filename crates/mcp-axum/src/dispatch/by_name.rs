@@ -2,6 +2,7 @@
 //! So a tool has one path, however it is called.
 
 use http::HeaderValue;
+use http::request::Parts;
 use mcp_axum_protocol::header;
 use serde_json::{Value, json};
 
@@ -11,6 +12,7 @@ use super::{Server, arguments};
 use crate::config::{Kind, SearchRole};
 use crate::error::Error;
 use crate::routing::UrlFilter;
+use crate::wire::Envelope;
 
 /// The name of the tool that calls the read-only tools, or of the one that calls the others.
 pub(crate) fn caller(read_only: bool) -> &'static str {
@@ -30,6 +32,7 @@ pub(super) fn reroute(
         parts,
         envelope,
         who,
+        ..
     } = request;
     let name = envelope
         .name()
@@ -47,15 +50,32 @@ pub(super) fn reroute(
     let Some(entry) = found.filter(|entry| entry.spec.role == SearchRole::Calls) else {
         return Ok(None);
     };
-    let (mut given, _) =
-        arguments::read(settings, entry, &parts.headers, envelope, who, Value::Null)?;
+    let mut given = arguments::read(
+        settings,
+        entry,
+        &parts.headers,
+        envelope,
+        who,
+        Value::Null,
+        false,
+    )?
+    .arguments;
     let arguments = Some(given["arguments"].take()).filter(Value::is_object);
     let target = given["name"].as_str().unwrap_or_default().trim();
     *envelope = envelope.as_call_of(target, &arguments.unwrap_or_else(|| json!({})))?;
-    parts.extensions.insert(envelope.clone());
-    let mirrored = HeaderValue::try_from(&*header::encode(target)).map_err(Error::internal)?;
-    parts.headers.insert(header::NAME, mirrored);
+    address_to(envelope, parts)?;
     Ok(Some(read_only))
+}
+
+/// Makes the head of a request agree with the call that takes its place.
+pub(super) fn address_to(call: &Envelope, parts: &mut Parts) -> Result<(), Error> {
+    let name = header::encode(call.name().unwrap_or_default());
+    parts.headers.insert(
+        header::NAME,
+        HeaderValue::try_from(&*name).map_err(Error::internal)?,
+    );
+    parts.extensions.insert(call.clone());
+    Ok(())
 }
 
 /// Refuses a target that the calling tool's hints would not be true of. The target is an argument

@@ -5,6 +5,7 @@ mod arguments;
 mod by_name;
 mod listing;
 mod methods;
+mod oversight;
 mod path;
 mod prepare;
 mod reply;

@@ -7,6 +7,7 @@ use http::request::Parts;
 
 use super::admit::admit;
 use super::methods::LISTEN;
+use super::oversight::Step;
 use super::reply::{self, Reply, Ticket};
 use super::request_catalogue::RequestCatalogue;
 use super::{Server, subscription};
@@ -14,6 +15,7 @@ use crate::auth::Principal;
 use crate::config::ReplyMode;
 use crate::error::Error;
 use crate::layers::Accepted;
+use crate::operation::Operation;
 use crate::runtime::TOKEN_BYTES;
 use crate::telemetry::Observation;
 use crate::wire::Envelope;
@@ -23,6 +25,8 @@ pub(super) struct Request {
     pub(super) parts: Box<Parts>,
     pub(super) envelope: Envelope,
     pub(super) who: Option<Principal>,
+    /// Set for a step in another call's transaction.
+    pub(super) step: Option<Box<Step>>,
 }
 
 /// `parts` must have the envelope, a `Cancellation` and any principal among its extensions.
@@ -33,32 +37,15 @@ pub(crate) fn dispatch(
     accepted: Accepted,
 ) -> impl Future<Output = Reply> + Send {
     let who = parts.extensions.get().cloned();
-    let mut request = Request {
+    let request = Request {
         parts,
         envelope,
         who,
+        step: None,
     };
     async move {
-        // The tools that it can use. A call by name becomes a call of its target here.
-        let mut catalogue = RequestCatalogue::default();
-        let picked = catalogue.pick(&server, &mut request).await;
-
-        let (runtime, envelope) = (&server.runtime, request.envelope.clone());
-        let (who, parts) = (request.who.clone(), &request.parts);
-        let mut ticket = Ticket {
-            observation: Observation::start(&envelope, who, parts, &runtime.quotas.meters),
-            permit: None,
-        };
-
-        // Its entry, its scopes, its quotas and its arguments.
-        let catalogue = picked.map(|()| &catalogue);
-        let size = envelope.body_size();
-        let payer = (size >= TOKEN_BYTES).then(|| request.who.clone()).flatten();
-        let admit = || guarded(|| admit(&server, catalogue, request, &mut ticket));
-        let mut admitted = runtime.quotas.reading(size, payer.as_ref(), admit);
-        if let Some(permit) = ticket.permit.as_mut().filter(|it| it.needs_confirming()) {
-            admitted = Box::pin(permit.confirm()).await.and(admitted);
-        }
+        let (ticket, envelope, admitted) = enter(&server, request).await;
+        let runtime = &server.runtime;
 
         // Its layers and its handler.
         let ticket = Arc::new(ticket);
@@ -83,6 +70,38 @@ pub(crate) fn dispatch(
         };
         running.await
     }
+}
+
+/// All that comes before the layers. It also gives the envelope of the call that will run.
+pub(super) async fn enter(
+    server: &Arc<Server>,
+    mut request: Request,
+) -> (Ticket, Envelope, Result<Operation, Error>) {
+    // The tools that it can use. A call by name becomes a call of its target here.
+    let mut catalogue = RequestCatalogue::default();
+    let picked = catalogue.pick(server, &mut request).await;
+
+    let (runtime, envelope) = (&server.runtime, request.envelope.clone());
+    let (who, parts) = (request.who.clone(), &request.parts);
+    let mut ticket = Ticket {
+        observation: Observation::start(&envelope, who, parts, &runtime.quotas.meters),
+        permit: None,
+    };
+
+    ticket.observation.is_step = request.step.is_some();
+
+    // Its entry, its scopes, its quotas and its arguments.
+    let catalogue = picked.map(|()| &catalogue);
+    let size = envelope.body_size();
+    let payer = (size >= TOKEN_BYTES).then(|| request.who.clone()).flatten();
+    let admit = || guarded(|| admit(server, catalogue, request, &mut ticket));
+    let mut admitted = runtime.quotas.reading(size, payer.as_ref(), admit);
+    if let Some(permit) = ticket.permit.as_mut().filter(|it| it.needs_confirming()) {
+        admitted = Box::pin(permit.confirm()).await.and(admitted);
+    }
+    ticket.observation.is_preview = admitted.as_ref().is_ok_and(Operation::is_preview);
+
+    (ticket, envelope, admitted)
 }
 
 /// Runs a step that calls the user's code, such as a `visible_if` predicate.

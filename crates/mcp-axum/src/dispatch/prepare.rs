@@ -6,6 +6,7 @@ use http::StatusCode;
 use http::request::Parts;
 use tokio_util::sync::CancellationToken;
 
+use super::oversight::{Step, after_consent};
 use super::resolve::Target;
 use super::{Server, Serving, arguments, status};
 use crate::auth::{Principal, refuse_credentials};
@@ -29,6 +30,7 @@ pub(super) fn prepare(
     envelope: &Envelope,
     mut who: Option<Principal>,
     target: Target<'_>,
+    step: Option<Box<Step>>,
 ) -> Result<Operation, Error> {
     let Target {
         mut chain,
@@ -52,13 +54,35 @@ pub(super) fn prepare(
     let (mut task, mut questions, unit) = (None, Questions::default(), OnceLock::new());
     let mut arguments = found.unwrap_or_default();
     if let Some(entry) = entry.filter(|_| !completes) {
-        task = TaskRun::wanted(&entry.spec, envelope)?;
         questions = Questions::resume(runtime, envelope, who.as_ref())?;
         let (settings, headers) = (&runtime.settings, &parts.headers);
-        let mut key;
-        let read = || arguments::read(settings, entry, headers, envelope, who.as_ref(), arguments);
+        let is_step = step.is_some();
+        let read = || {
+            arguments::read(
+                settings,
+                entry,
+                headers,
+                envelope,
+                who.as_ref(),
+                arguments,
+                is_step,
+            )
+        };
         let size = schema::checked_size(envelope.body_size(), entry.spec.schema_nodes);
-        (arguments, key) = runtime.quotas.reading(size, who.as_ref(), read)?;
+        let wanted = TaskRun::wanted(&entry.spec, envelope);
+        let read = runtime.quotas.reading(size, who.as_ref(), read);
+        let is_preview = read.as_ref().is_ok_and(|it| it.is_preview);
+        if !is_step && !is_preview {
+            task = wanted?;
+        }
+        let mut key;
+        arguments::Read { arguments, key, .. } = read?;
+        if let Some(step) = &step {
+            unit.get_or_init(|| step.unit.clone());
+            step.check(&entry.spec, &arguments)?;
+        } else if is_preview {
+            unit.get_or_init(|| Unit::preview(runtime.clone(), who.as_ref()));
+        }
         if (key.is_some() || task.is_some())
             && who.is_none()
             && !settings.policy.ignores_credentials()
@@ -69,12 +93,12 @@ pub(super) fn prepare(
             bind_key_to_url(key, &mut parts, entry.spec.reads_endpoint_url);
         }
         let may_be_stored = key.is_some() || task.is_some() || entry.spec.reply_budget.is_some();
-        if let Some(who) = who.as_mut().filter(|_| may_be_stored) {
+        if let Some(who) = who.as_mut().filter(|_| may_be_stored && !is_step) {
             who.record_required_scopes();
             parts.extensions.insert(who.clone());
         }
         if let Some(key) = &mut key
-            && chain.has_layers()
+            && (chain.has_layers() || entry.spec.oversight.runs_plans)
         {
             key.keep_arguments(runtime, &arguments)?;
         }
@@ -96,6 +120,9 @@ pub(super) fn prepare(
         if let Some(key) = key {
             unit.get_or_init(|| Unit::new(runtime.clone(), who.as_ref(), Some(key)));
         }
+        if entry.spec.oversight.may_ask() && !is_step {
+            chain = after_consent(chain);
+        }
         if entry.spec.looks_up_keys {
             chain = status::after_looking_up(server.clone(), chain);
         }
@@ -108,7 +135,8 @@ pub(super) fn prepare(
     }
 
     // Work that outlives the exchange must not see the token that a disconnect fires.
-    if task.is_some() || entry.is_some_and(|entry| entry.spec.finish_regardless) {
+    // Nor may a step fire the token of its plan.
+    if task.is_some() || step.is_some() || entry.is_some_and(|entry| entry.spec.finish_regardless) {
         parts
             .extensions
             .insert(Cancellation(CancellationToken::new()));
@@ -120,6 +148,7 @@ pub(super) fn prepare(
         .map(|Cancellation(token)| token.clone());
     let mut call = Call::new(runtime, envelope.clone(), who, spec, cancellation);
     (call.questions, call.unit, call.task) = (questions, unit, task);
+    call.is_step = step.is_some();
     let call = Arc::new(call);
     // The library's own methods have no extractors.
     if entry.is_some() {

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::Server;
+use super::oversight::recheck_steps;
 use crate::budget::{self, Origin};
 use crate::call::{REPLAYED, replay};
 use crate::error::Error;
@@ -129,7 +130,11 @@ async fn look_up(server: &Arc<Server>, invocation: &Invocation) -> Result<Answer
                 .arguments_in(runtime, stored)
                 .unwrap_or_else(|| json!({}));
             let (request, tool) = ((&*invocation.call, &*invocation.parts), &entry.spec.name);
-            let outcome = (entry.chain).recheck(request, tool, arguments.clone(), replay(result)?);
+            let mut replayed = replay(result)?;
+            if entry.spec.oversight.runs_plans {
+                replayed = recheck_steps(request, &arguments, replayed).await?;
+            }
+            let outcome = (entry.chain).recheck(request, tool, arguments.clone(), replayed);
             let mut result = outcome.await?.tool_result().cloned().unwrap_or_default();
             result.meta.remove(REPLAYED);
             if budget::is_over(&result, &entry.spec, request.0) {

@@ -307,7 +307,8 @@ where
         // A read needs no key and no transaction, so the layer can wrap a route with both kinds.
         // A route tool's request is already inside its call's key and transaction.
         let serving = request.extensions().get::<Serving>();
-        let has_key = serving.map(|serving| serving.call.unit().key().is_some());
+        let has_key = serving
+            .map(|serving| serving.call.unit().key().is_some() || serving.call.unit().is_preview());
         let wants_key = self.layer.required || request.headers().contains_key("idempotency-key");
         if has_key == Some(false) && wants_key && !request.method().is_safe() {
             let problem = "a tool calls a route that requires an idempotency key, or sends it one; make the tool `idempotent`";

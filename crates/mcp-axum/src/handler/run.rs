@@ -2,6 +2,7 @@
 
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use futures_util::FutureExt;
 use http::StatusCode;
@@ -13,9 +14,11 @@ use crate::util::race::{first, unless};
 use crate::wire::{Outcome, readable_errors};
 
 pub(crate) fn run(call: Arc<Call>, handler: Running) -> Running {
+    call.has_reached_handler.store(true, Ordering::Relaxed);
     Box::pin(to_the_end(Handling {
         call,
         finished: false,
+        succeeded: false,
         handler: Some(handler),
     }))
 }
@@ -25,6 +28,7 @@ pub(crate) fn run(call: Arc<Call>, handler: Running) -> Running {
 struct Handling {
     call: Arc<Call>,
     finished: bool,
+    succeeded: bool,
     handler: Option<Running>,
 }
 
@@ -43,8 +47,11 @@ impl Handling {
 impl Drop for Handling {
     fn drop(&mut self) {
         self.stop_handler();
-        if let Some(unit) = self.call.unit.get() {
+        self.call.has_left_handler.store(true, Ordering::Relaxed);
+        if let Some(unit) = self.call.own_unit() {
             unit.abandon();
+        } else if self.call.is_step && !self.succeeded {
+            self.call.unit().fail_step();
         }
     }
 }
@@ -54,6 +61,7 @@ async fn to_the_end(mut handling: Handling) -> Result<Outcome, Error> {
         call,
         handler: Some(handler),
         finished,
+        ..
     } = &mut handling
     else {
         return Err(Error::panicked());
@@ -73,8 +81,11 @@ async fn to_the_end(mut handling: Handling) -> Result<Outcome, Error> {
         Err(result) => result,
     };
     handling.stop_handler();
+    handling.succeeded = result
+        .as_ref()
+        .is_ok_and(|outcome| !outcome.is_tool_error());
     let call = &handling.call;
-    if let Some(unit) = call.unit.get() {
+    if let Some(unit) = call.own_unit() {
         result = Box::pin(settle(call, unit, result)).await;
     }
     if call.principal.is_some() {

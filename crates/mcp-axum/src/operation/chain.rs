@@ -6,6 +6,7 @@
 use std::any::TypeId;
 use std::sync::Arc;
 use std::task::{Context, Poll};
+use std::time::Duration;
 
 use axum::BoxError;
 use futures_util::FutureExt;
@@ -13,7 +14,7 @@ use tower::limit::ConcurrencyLimit;
 use tower::util::BoxCloneSyncService;
 use tower::{Layer, Service, ServiceExt, service_fn};
 
-use super::{Operation, Outcome};
+use super::{Operation, Outcome, asking};
 use crate::error::Error;
 use crate::handler::{Erased, Invocation, Running};
 
@@ -66,14 +67,47 @@ pub(crate) fn layered<L: OperationLayer>(layer: L) -> Layered {
     if TypeId::of::<L::Service>() != TypeId::of::<ConcurrencyLimit<Next>>() {
         return service;
     }
-    // A running task holds a place in the limit, so a request to cancel it must not wait for one.
-    Layered::new(service_fn(move |operation: Operation| -> Running {
-        match operation.is_recheck() {
-            true => operation.advance(),
-            false => Box::pin(service.clone().oneshot(operation)),
+    let limit = Arc::new(());
+    Layered::new(service_fn(move |mut operation: Operation| -> Running {
+        let held = operation
+            .call
+            .is_step
+            .then(|| operation.extensions().get::<HeldPlaces>());
+        let is_held = held
+            .flatten()
+            .is_some_and(|held| held.0.iter().any(|it| Arc::ptr_eq(it, &limit)));
+        // A running task holds a place in the limit, so a request to cancel it must not wait for one.
+        if operation.is_recheck() || is_held {
+            return operation.advance();
         }
+        if (operation.call.spec.as_ref()).is_some_and(|it| it.oversight.runs_plans) {
+            operation
+                .extensions_mut()
+                .get_or_insert_default::<HeldPlaces>()
+                .0
+                .push(limit.clone());
+        }
+        let mut service = service.clone();
+        if !operation.call.is_step {
+            return Box::pin(service.oneshot(operation));
+        }
+        // Those who hold the places may be waiting for the step's transaction.
+        Box::pin(async move {
+            let busy =
+                |_| Error::unavailable("A place in the tool's concurrency limit", Some(STEP_WAIT));
+            let ready = tokio::time::timeout(STEP_WAIT, service.ready())
+                .await
+                .map_err(busy)?;
+            ready?.call(operation).await
+        })
     }))
 }
+
+const STEP_WAIT: Duration = Duration::from_secs(1);
+
+/// The concurrency limits in which a plan has a place, which its steps then share.
+#[derive(Clone, Default)]
+struct HeldPlaces(Vec<Arc<()>>);
 
 /// The rest of the way: the inner layers, and then the handler.
 #[derive(Debug, Clone)]
@@ -146,7 +180,10 @@ impl Operation {
     pub(crate) fn advance(mut self) -> Running {
         if let Some(layer) = self.chain.layers.get(self.depth).cloned() {
             self.depth += 1;
-            return Box::pin(layer.oneshot(self));
+            return match self.depth {
+                1 => asking(self.call.clone(), Box::pin(layer.oneshot(self))),
+                _ => Box::pin(layer.oneshot(self)),
+            };
         }
         // A later run has none, so a handler that needs them should fail in the first.
         if self.call.task.as_ref().is_some_and(|run| run.job.is_some()) {

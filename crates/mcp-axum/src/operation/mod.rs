@@ -25,6 +25,7 @@
 //! A tool's layers also see its call again whenever its task or its stored result is used. See
 //! [`Operation::is_recheck`].
 
+mod asking;
 mod chain;
 mod from_fn;
 mod recheck;
@@ -32,6 +33,7 @@ mod recheck;
 use std::fmt;
 use std::sync::Arc;
 
+pub(crate) use asking::asking;
 pub(crate) use chain::{Chain, Layered, layered};
 pub use chain::{Next, OperationLayer};
 pub use from_fn::{FromFn, FromFnLayer, from_fn};
@@ -81,6 +83,16 @@ impl Operation {
     /// as in any call, and one that counts or queues calls should let this pass.
     pub fn is_recheck(&self) -> bool {
         self.chain.is_recheck
+    }
+
+    /// Whether all that it writes is rolled back, since it is a [preview](crate::Tool::with_preview).
+    pub fn is_preview(&self) -> bool {
+        self.call.unit.get().is_some_and(|unit| unit.is_preview())
+    }
+
+    /// Whether it runs inside another call, such as a [plan](crate::Tool::plan), whose failure undoes it.
+    pub fn is_step(&self) -> bool {
+        self.call.is_step
     }
 
     /// The whole request, with its raw arguments and `_meta`.

@@ -48,8 +48,8 @@ impl EarlyCommit {
     fn of(request: &Request) -> Option<Self> {
         let route_call = request.extensions().get::<Arc<RouteCall>>()?.clone();
         let call = request.extensions().get::<Serving>()?.call.clone();
-        (!call.unit().is_transactional() && !route_call.target.is_step)
-            .then_some(Self { route_call, call })
+        let is_held = call.unit().is_transactional() && !call.is_step;
+        (!is_held && !route_call.target.is_step).then_some(Self { route_call, call })
     }
 
     /// Calls a route, and ends the transaction that it opens if a tool sent the request.
@@ -68,6 +68,13 @@ impl EarlyCommit {
     }
 
     async fn after(self, response: Response) -> Response {
+        if self.call.is_step {
+            // The plan ends the transaction, and must know even if outer middleware tries again.
+            if response.status().as_u16() >= 400 {
+                self.call.unit().fail_step();
+            }
+            return response;
+        }
         if !self.call.unit().is_transactional() {
             return response;
         }

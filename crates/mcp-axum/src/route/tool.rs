@@ -140,7 +140,10 @@ impl RouteTool {
             let Self {
                 app, transactional, ..
             } = &*route_call.target;
-            if !transactional.as_ref().is_some_and(Transactional::is_proven) {
+            let is_preview = call.unit.get().is_some_and(|unit| unit.is_preview());
+            let is_gated =
+                is_preview || call.spec.as_ref().is_some_and(|it| it.oversight.may_ask());
+            if is_gated || !transactional.as_ref().is_some_and(Transactional::is_proven) {
                 call.enter().await;
             }
             let mut outcome = async {
@@ -152,7 +155,8 @@ impl RouteTool {
             if let Some(committed) = route_call.committed.get() {
                 outcome = Box::pin(commit::reconcile(committed.clone()?, outcome, call)).await;
             }
-            if let Some(transactional) = transactional {
+            // A step shares its transaction, and so shows nothing of its own route.
+            if let Some(transactional) = transactional.as_ref().filter(|_| !call.is_step) {
                 let tool = call.envelope.name().unwrap_or_default();
                 transactional.learn_from(call.unit(), outcome.is_ok(), tool);
                 if outcome.is_ok() {

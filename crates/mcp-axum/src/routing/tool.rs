@@ -76,6 +76,12 @@ impl<S: Clone + Send + Sync + 'static> Tool<S> {
         tool
     }
 
+    /// Keeps the schemas of the handler that it was made with, and replaces that handler.
+    pub(crate) fn served_by(mut self, handler: Erased<S>) -> Self {
+        self.0.handler = handler;
+        self
+    }
+
     /// Replaces the name.
     pub fn name(mut self, name: impl Into<String>) -> Self {
         self.0.spec.name = name.into().into();

@@ -1,5 +1,6 @@
 //! The library's records, as plain operations on a store.
 
+pub(crate) mod approval;
 mod arguments;
 mod handle;
 mod key;

@@ -21,6 +21,12 @@ pub trait Transaction: Any + Send {
     /// Commits.
     fn commit(self: Box<Self>) -> StoreFuture<'static, ()>;
 
+    /// Fails as [`commit`](Self::commit) would on a rule that is checked last, such as a deferred
+    /// constraint. A preview asks this before it rolls back.
+    fn check_constraints(&mut self) -> StoreFuture<'_, ()> {
+        Box::pin(async { Ok(()) })
+    }
+
     /// A future that ends if the transaction is known to have failed, as when its connection
     /// has died. The library asks once, and then ends a handler that may wait on it for ever.
     fn lost(&mut self) -> Option<LostFuture> {

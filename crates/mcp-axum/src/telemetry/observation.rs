@@ -87,6 +87,8 @@ pub(crate) struct Observation {
     principal: Option<Principal>,
     address: Option<ClientAddress>,
     ending: OnceLock<Ending>,
+    pub(crate) is_preview: bool,
+    pub(crate) is_step: bool,
 }
 
 impl Observation {
@@ -118,6 +120,8 @@ impl Observation {
             principal,
             address,
             ending: OnceLock::new(),
+            is_preview: false,
+            is_step: false,
         }
     }
 
@@ -245,6 +249,8 @@ impl Drop for Observation {
             method = self.method.unwrap_or("_OTHER"),
             name = self.entry.as_ref().map(|entry| &*entry.name),
             revision = self.revision.as_str(),
+            preview = self.is_preview.then_some(true),
+            step = self.is_step.then_some(true),
             outcome = ending.outcome,
             code = ending.code,
             reason = ending.reason,

@@ -90,7 +90,16 @@ impl Envelope {
 
     /// The same caller's `tools/call` of another tool.
     pub(crate) fn as_call_of(&self, tool: &str, arguments: &Value) -> Result<Self, Error> {
-        let mut params = self.params_value()?;
+        self.as_call_with(self.params_value()?, tool, arguments)
+    }
+
+    /// The same with other `params` beside the name and the arguments.
+    pub(crate) fn as_call_with(
+        &self,
+        mut params: Value,
+        tool: &str,
+        arguments: &Value,
+    ) -> Result<Self, Error> {
         params["name"] = tool.into();
         params["arguments"] = arguments.clone();
         // As text, since a `Value` would round a long number.

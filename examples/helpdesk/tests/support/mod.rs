@@ -47,6 +47,26 @@ fn between<'a>(text: &'a str, start: &str, end: char) -> &'a str {
     rest.split(end).next().unwrap()
 }
 
+/// Approves the request at this link, and gives the page that was shown.
+pub(crate) async fn approve(app: &Router, cookie: &str, link: &str) -> String {
+    let page = text(
+        send(
+            app,
+            Request::get(link).header(COOKIE, cookie),
+            String::new(),
+        )
+        .await,
+    )
+    .await;
+    let form = format!(
+        "ticket={}&decision=allow",
+        between(&page, r#"name="ticket" value=""#, '"')
+    );
+    let answered = send(app, Request::post(link).header(COOKIE, cookie), form).await;
+    assert_eq!(answered.status(), 200);
+    page
+}
+
 impl Grant {
     /// Registers a client at `http://localhost`, and consents to what it asks for.
     pub(crate) async fn new(app: &Router, cookie: &str, scope: &str) -> Self {

@@ -16,7 +16,12 @@ pub(super) fn router() -> McpRouter<Ledger> {
     let as_task = Tool::new("deposit_as_task", "Deposit, as a task.", deposit);
     let outside = Tool::new("deposit_outside", "Deposit with no transaction.", outside);
     McpRouter::new()
-        .tool(Tool::new("deposit", "Add an amount to an account.", deposit).idempotent())
+        .tool(
+            Tool::new("deposit", "Add an amount to an account.", deposit)
+                .idempotent()
+                .in_plans(),
+        )
+        .tool(Tool::plan("run_plan"))
         .tool(as_task.idempotent().task(TaskSupport::Required))
         .tool(outside.idempotent())
         .tool(Tool::new(
@@ -32,6 +37,21 @@ pub(super) fn router() -> McpRouter<Ledger> {
         ))
         .tool(Tool::new("balance", "Read an account's balance.", balance).read_only())
         .tool(Tool::idempotency_status("idempotency_status"))
+}
+
+/// The memory store has no transactions, and so no preview.
+pub(super) fn approved(ledger: &Ledger) -> Tool<Ledger> {
+    let tool = Tool::new(
+        "deposit_approved",
+        "Deposit, once a person has approved.",
+        deposit,
+    );
+    match ledger {
+        Ledger::Memory(_) => tool,
+        _ => tool.with_preview().in_plans(),
+    }
+    .idempotent()
+    .needs_approval()
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -14,6 +14,7 @@ mod updates;
 use mcp_axum::store::MemoryStore;
 use mcp_axum::toolset::Resolver;
 use mcp_axum::{McpBuilder, McpRouter};
+use mcp_axum_signin::SignIn;
 use mcp_axum_sqlx::{PgStore, SqliteStore};
 
 pub(crate) use self::accounts::Ledger;
@@ -24,6 +25,7 @@ use crate::settings::variable;
 pub(crate) async fn open(
     builder: McpBuilder,
     url: Option<&str>,
+    sign_in: Option<&SignIn>,
 ) -> Result<(McpBuilder, McpRouter, Resolver), Failure> {
     let ledger = database::connect(url)
         .await
@@ -48,6 +50,13 @@ pub(crate) async fn open(
         .merge(jobs::router())
         .merge(steps::router())
         .merge(updates::router());
+    let (builder, router) = match sign_in {
+        Some(sign_in) => (
+            builder.approvals(sign_in.approvals()),
+            router.tool(deposits::approved(&ledger)),
+        ),
+        None => (builder, router),
+    };
     Ok((
         builder.events(events::events()?),
         router.with_state(ledger),

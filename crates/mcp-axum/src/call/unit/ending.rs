@@ -90,6 +90,9 @@ impl Unit {
             }
             charges.push(charge);
         }
+        if self.is_preview {
+            return Ok(transaction.check_constraints().await?);
+        }
         let (runtime, account) = (self.runtime.clone(), self.account());
         let mut steps = open.steps;
         for step in &mut steps {

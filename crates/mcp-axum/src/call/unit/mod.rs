@@ -2,6 +2,7 @@
 
 mod ending;
 mod outcome;
+mod shared;
 mod transactional;
 mod writes;
 
@@ -39,6 +40,8 @@ pub(crate) struct Unit {
     key: Option<Key>,
     /// Whose turn its transaction takes in the queue.
     queued_as: Digest,
+    /// Whether its transaction is checked and rolled back where another would commit.
+    is_preview: bool,
     transaction: Arc<tokio::sync::Mutex<Slot>>,
     /// Whether its handler has taken the transaction.
     transacted: AtomicBool,
@@ -69,6 +72,10 @@ struct Open {
     writes: Vec<(Write, Charge, Error)>,
     topics: BTreeSet<Topic>,
     steps: Vec<Box<dyn CommitStep>>,
+    /// How many calls have run inside it, as the steps of a plan do.
+    calls_inside: usize,
+    /// Whether one of them may have left half of its writes.
+    has_failed_call: bool,
 }
 
 /// A key that is claimed outside any transaction.
@@ -99,12 +106,24 @@ impl Unit {
         Arc::new(unit)
     }
 
+    pub(crate) fn preview(runtime: Arc<Runtime>, who: Option<&Principal>) -> Arc<Self> {
+        Arc::new(Self {
+            is_preview: true,
+            ..Self::unshared(runtime, who, None)
+        })
+    }
+
+    pub(crate) fn is_preview(&self) -> bool {
+        self.is_preview
+    }
+
     fn unshared(runtime: Arc<Runtime>, who: Option<&Principal>, key: Option<Key>) -> Self {
         Self {
             runtime,
             who: who.cloned(),
             key,
             queued_as: *owner_of(who),
+            is_preview: false,
             transaction: Arc::default(),
             transacted: AtomicBool::new(false),
             result_version: Mutex::default(),
@@ -225,7 +244,7 @@ impl Unit {
         };
         let no_transactions = || {
             Error::internal(
-                "the handler takes a transaction, but the endpoint's store has none; give the builder a database `store`",
+                "the call needs a transaction, but the endpoint's store has none; give the builder a database `store`",
             )
         };
         let permit = match &self.runtime.queue {

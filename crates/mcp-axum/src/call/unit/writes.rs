@@ -32,6 +32,9 @@ impl Unit {
             open.writes.push((write, charge, conflict));
             return Ok(());
         }
+        if self.is_preview {
+            return Err(Error::internal("a preview writes only in its transaction"));
+        }
         if usage.write(account, &write, charge).await? {
             Ok(())
         } else {
@@ -60,10 +63,15 @@ impl Unit {
         Ok(())
     }
 
+    /// Has this written if the request ends having done nothing.
+    pub(crate) fn undo_by(&self, write: Write) {
+        self.state.lock().undo.push((write, Charge::default()));
+    }
+
     pub(crate) fn join_commit<T: CommitStep>(&self, step: T) -> Result<Option<T>, Error> {
         match &mut self.state.lock().open {
             Some(open) => open.steps.push(Box::new(step)),
-            None if self.transacted.load(Ordering::Relaxed) => {
+            None if self.is_preview || self.transacted.load(Ordering::Relaxed) => {
                 return Err(Error::internal("the transaction has already ended"));
             }
             None => return Ok(Some(step)),
@@ -75,6 +83,7 @@ impl Unit {
     pub(crate) fn publish(&self, topic: Topic) {
         match &mut self.state.lock().open {
             Some(open) => drop(open.topics.insert(topic)),
+            None if self.is_preview => {}
             None => self.runtime.hub.publish(topic),
         }
     }

@@ -15,7 +15,10 @@ pub(super) use stream::Source;
 pub use stream::{Chunk, ReplyStream};
 pub(crate) use supervision::{out_of_time, supervise};
 
+use tracing::Instrument;
+
 use crate::error::Error;
+use crate::operation::Operation;
 use crate::runtime::{Permit, Runtime};
 use crate::telemetry::{Ending, Observation};
 use crate::wire::{Envelope, Frame, Outcome, readable_errors};
@@ -44,6 +47,18 @@ pub(super) fn refuse(
 ) -> Reply {
     let ended = conclude(runtime, envelope, Err(error), usize::MAX, &ticket);
     Reply::Whole(ended.map(|frame| Response::new(frame, ticket)))
+}
+
+/// Runs a step of another call, which has no reply of its own.
+pub(super) async fn run_step(
+    admitted: Result<Operation, Error>,
+    ticket: Ticket,
+) -> Result<Outcome, Error> {
+    let span = ticket.observation.span().clone();
+    let result = async { supervise(admitted?).await }.instrument(span).await;
+    let reason = result.as_ref().err().and_then(Error::reason);
+    ticket.observation.end(Ending::of(&result).because(reason));
+    result
 }
 
 /// Has the request's codec write the result, and records how the request ended.

@@ -7,6 +7,7 @@ use std::time::Duration;
 use axum::routing::MethodRouter;
 
 use super::McpBuilder;
+use crate::approval::Approvals;
 use crate::auth::{ProtectedResource, TokenScopes};
 use crate::dispatch::Server;
 use crate::endpoint::Mcp;
@@ -68,6 +69,14 @@ impl McpBuilder {
         }
         let server = Server::new(runtime, router, self.resolver)?;
         host.server.get_or_init(|| Arc::downgrade(&server));
+        if let Some(page) = self.approval_page {
+            let resource = self.bearer.as_ref().and_then(BearerLayer::resource);
+            let (runtime, resource) = (
+                server.runtime.clone(),
+                resource.map(|it| it.url().to_owned()),
+            );
+            page.attach(Approvals { runtime, resource });
+        }
         let at_endpoint = transports.iter().position(|(at, _)| *at == path);
         let older = at_endpoint.map(|place| transports.remove(place).1);
         let version = VersionLayer::of_endpoint(&server.runtime, older);
@@ -123,6 +132,15 @@ impl McpBuilder {
         }
         if self.settings.revocable && !self.settings.has_named_store {
             return Err(BuildError::setting("store", name_a_store("revocable")));
+        }
+        if self.approval_page.is_some() {
+            if !self.settings.has_named_store {
+                return Err(BuildError::setting("store", name_a_store("approvals")));
+            }
+            if !self.settings.policy.authenticates {
+                let problem = "an approval belongs to a principal, and the endpoint has none; add `.auth(…)` or `.login(…)`";
+                return Err(BuildError::setting("approvals", problem));
+            }
         }
         if self.sealing_key.is_none() && self.backends.store.is_shared() {
             let problem = "instances that share a store must share a key, or one cannot open what another sealed; set it";

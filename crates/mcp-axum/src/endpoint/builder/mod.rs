@@ -9,6 +9,7 @@ use mcp_axum_protocol::Icon;
 use serde_json::{Value, json};
 
 use super::ServerCard;
+use crate::approval::Page;
 use crate::auth::{self, Extracting, IntoPrincipal, Login, Verifier};
 use crate::config::{Limits, ReplyMode, Settings};
 use crate::error::BuildError;
@@ -40,6 +41,7 @@ pub struct McpBuilder {
     sealing_key: Option<SealingKey>,
     accepted_keys: Vec<SealingKey>,
     plugins: Vec<Box<dyn Plugin>>,
+    approval_page: Option<Box<dyn Page>>,
 
     resolver: Option<Resolver>,
     #[cfg(feature = "search")]
@@ -69,6 +71,7 @@ impl McpBuilder {
             sealing_key: None,
             accepted_keys: Vec::new(),
             plugins: Vec::new(),
+            approval_page: None,
 
             resolver: None,
             #[cfg(feature = "search")]
@@ -140,6 +143,15 @@ impl McpBuilder {
         self.called.push("login");
         self.settings.policy.has_login = true;
         self.login = Some(auth::login(state, login));
+        self
+    }
+
+    /// Sets the page on which people [approve calls](crate::approval), such as `sign_in.approvals()`.
+    /// It needs a [`store`](Self::store).
+    pub fn approvals(mut self, page: impl Page) -> Self {
+        self.called.push("approvals");
+        self.settings.approval_url = Some(page.url().trim_end_matches('/').to_owned());
+        self.approval_page = Some(Box::new(page));
         self
     }
 

@@ -17,6 +17,7 @@ use crate::operation::{Chain, Layered};
 use crate::routing::budget;
 use crate::routing::completion::no_completer;
 use crate::routing::definition::Definition;
+use crate::routing::oversight;
 use crate::routing::template::UriTemplate;
 use crate::schema::{self, ArgumentReader, Validator};
 use crate::wire::envelope;
@@ -74,6 +75,7 @@ impl Entry {
         if spec.idempotent {
             add_key_argument(&mut input_schema)?;
         }
+        oversight::compile(&mut spec, &mut input_schema, settings)?;
         let template = (spec.kind == Kind::Template)
             .then(|| UriTemplate::parse(&spec.name).map(Arc::new))
             .transpose()?;

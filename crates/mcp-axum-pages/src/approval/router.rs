@@ -1,0 +1,84 @@
+//! Serves the approval page behind the login of an app that has an outside issuer.
+
+use axum::Router;
+use axum::extract::{Request, State};
+use axum::middleware::map_response;
+use axum::response::{IntoResponse, Redirect, Response};
+use axum::routing::get;
+use http::StatusCode;
+use http::request::Parts;
+use mcp_axum::Principal;
+use mcp_axum::auth::Extracting;
+
+use super::{ApprovalPage, Viewer, field};
+use crate::protect;
+
+/// On a request that our own page has repeated, so that it is repeated only once.
+const RELOADED: &str = "reloaded";
+
+impl ApprovalPage {
+    /// The page's routes. Merge them at the app's root, inside its session layer.
+    ///
+    /// `user` is an async function over any extractors. It gives the logged-in person, with the
+    /// issuer, subject and tenant of their tokens. Anyone else is sent to `login_page`, which must
+    /// go on to the path in `?next=`.
+    pub fn router<F, T: 'static, S>(&self, login_page: &str, user: F) -> Router<S>
+    where
+        F: Extracting<T, S, Output = Option<Principal>>,
+        S: Clone + Send + Sync + 'static,
+    {
+        let (page, login_page) = (self.clone(), login_page.to_owned());
+        let serve = move |State(state): State<S>, request: Request| async move {
+            let (mut parts, body) = request.into_parts();
+            if let Err(refusal) = page.guard(&parts) {
+                return *refusal;
+            }
+            let who = match user.call(&mut parts, &state).await {
+                Ok(Some(who)) => who,
+                Err(reply)
+                    if reply.status() != StatusCode::UNAUTHORIZED
+                        && !reply.status().is_redirection() =>
+                {
+                    return reply;
+                }
+                _ => return page.to_login(&login_page, &parts),
+            };
+            let viewer = Viewer {
+                name: who.subject().to_owned(),
+                who,
+                query: String::new(),
+            };
+            page.serve(&viewer, page.id_in(&parts), &parts, body).await
+        };
+        Router::new()
+            .route(self.path(), get(serve.clone()))
+            .route(
+                &format!("{}/{{id}}", self.path()),
+                get(serve.clone()).post(serve),
+            )
+            .route_layer(map_response(protect))
+    }
+
+    fn id_in<'a>(&self, request: &'a Parts) -> Option<&'a str> {
+        request
+            .uri
+            .path()
+            .strip_prefix(self.path())?
+            .strip_prefix('/')
+    }
+
+    fn to_login(&self, login_page: &str, request: &Parts) -> Response {
+        let (path, query) = (request.uri.path(), request.uri.query().unwrap_or_default());
+        // A link from another site brings no `SameSite=Strict` cookie. One from our own page does.
+        let is_cross_site = request
+            .headers
+            .get("sec-fetch-site")
+            .is_some_and(|site| site == "cross-site");
+        if is_cross_site && field(query.as_bytes(), RELOADED).is_none() {
+            return self.layout.forward(&format!("{path}?{RELOADED}=1"));
+        }
+        let mark = if login_page.contains('?') { '&' } else { '?' };
+        let next: String = form_urlencoded::byte_serialize(path.as_bytes()).collect();
+        Redirect::to(&format!("{login_page}{mark}next={next}")).into_response()
+    }
+}
