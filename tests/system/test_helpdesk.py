@@ -46,7 +46,9 @@ def visit(request, module_servers):
 def test_every_documented_route_is_a_tool(visit):
     paths = visit["rest"].get("/openapi.json").json()["paths"]
     ids = [operation["operationId"] for item in paths.values() for operation in item.values()]
-    assert sorted(visit["names"]) == sorted([*ids, "merge_tickets", "read_more", "read_thread", "run_plan"])
+    assert sorted(visit["names"]) == sorted(
+        [*ids, "merge_tickets", "read_more", "read_thread", "run_plan"]
+    )
     assert len(ids) >= 12
 
 

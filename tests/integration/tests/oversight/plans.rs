@@ -205,10 +205,7 @@ async fn its_result_takes_the_scopes_of_its_steps() {
     let retry = weaker.call("plan", steps).await;
     let said = retry.message().to_string();
     assert_eq!(retry.status(), 403);
-    assert!(
-         !said.contains("Nothing was done"),
-        "{said}"
-    );
+    assert!(!said.contains("Nothing was done"), "{said}");
     let question = json!({"tool": "plan", "idempotency_key": "k"});
     assert_eq!(weaker.call("status", question.clone()).await.status(), 403);
     assert_eq!(
