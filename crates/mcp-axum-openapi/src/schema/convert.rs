@@ -1,5 +1,7 @@
 //! One schema, keyword by keyword.
 
+use std::ptr;
+
 use serde_json::{Value, json};
 
 use super::budget::NODE;
@@ -48,7 +50,17 @@ impl<'d> Schemas<'d> {
                 } else {
                     View::Whole
                 };
-                schema.extend(self.subschemas(node, keyword, holds, view, depth + 1)?);
+                // A bundler's `$ref` in place of a list or a map may lead back into it.
+                let shared = match holds != Holds::One && value["$ref"].is_string() {
+                    true => Some(ptr::from_ref(node.child(keyword, value).followed()?.value)),
+                    false => None,
+                };
+                let is_circle = shared.is_some_and(|it| !self.unfinished.insert(it));
+                let converted = self.subschemas(node, keyword, holds, view, depth + 1, is_circle);
+                if let Some(finished) = shared.filter(|_| !is_circle) {
+                    self.unfinished.remove(&finished);
+                }
+                schema.extend(converted?);
                 continue;
             }
             let value = match keyword.as_str() {
@@ -87,28 +99,31 @@ impl<'d> Schemas<'d> {
         holds: Holds,
         view: View,
         depth: usize,
+        is_circle: bool,
     ) -> Result<Option<(String, Value)>, Fault> {
+        let convert = |schemas: &mut Self, child: &Node<'d>| match is_circle {
+            true => Ok(json!({"$ref": schemas.refer(child.clone(), view)?})),
+            false => schemas.convert(child, view, depth).map(Value::from),
+        };
         let value = &node.value[keyword];
         // Before 2020-12, a tuple was a list under `items`.
         let is_tuple = keyword == "items" && value.is_array();
         let converted = match if is_tuple { Holds::List } else { holds } {
             Holds::One if value.is_boolean() => value.clone(),
-            Holds::One => self
-                .convert(&node.child(keyword, value), view, depth)?
-                .into(),
+            Holds::One => convert(self, &node.child(keyword, value))?,
             Holds::List => {
                 let items = node.list(keyword)?;
                 if items.is_empty() {
                     return Ok(None);
                 }
-                let each = items.iter().map(|item| self.convert(item, view, depth));
+                let each = items.iter().map(|item| convert(self, item));
                 json!(each.collect::<Result<Vec<_>, _>>()?)
             }
             Holds::Named => {
                 let mut named = Schema::new();
                 for (name, child) in node.members(keyword)? {
                     self.budget.spend(name.len(), node)?;
-                    named.insert(name.to_owned(), self.convert(&child, view, depth)?.into());
+                    named.insert(name.to_owned(), convert(self, &child)?);
                 }
                 named.into()
             }

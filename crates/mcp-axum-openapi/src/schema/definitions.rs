@@ -90,6 +90,11 @@ impl<'d> Definitions<'d> {
         }
     }
 
+    /// What the `$ref` of `schema` names.
+    pub(super) fn target(&self, schema: &Schema) -> Option<&Schema> {
+        Some(&self.converted(reference(schema)?)?.schema)
+    }
+
     fn converted(&self, name: &str) -> Option<&Converted> {
         self.by_name.get(name)?.converted.as_ref()
     }

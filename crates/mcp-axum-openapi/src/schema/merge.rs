@@ -6,7 +6,7 @@ use std::mem::take;
 use serde_json::{Value, json};
 
 use super::dialect::{NOTES, also, remove_null};
-use super::slips::{is_closed, types_overlap, unsatisfiable};
+use super::slips::{is_closed, types_overlap};
 use super::{Schema, Schemas, children_mut, into_schema};
 use crate::error::Fault;
 use crate::node::Node;
@@ -56,7 +56,7 @@ impl<'d> Schemas<'d> {
         for (part, was_loosened) in parts.into_iter().chain([(schema, false)]) {
             if let Some(keyword) = contradiction(&whole, &part) {
                 let cause = format!("parts of it, or of a schema in it, share no `{keyword}`");
-                return Err(unsatisfiable(at, cause));
+                return Ok((self.unfit(at, &cause), true));
             }
             is_looser |= merge(&mut whole, part) | was_loosened;
         }

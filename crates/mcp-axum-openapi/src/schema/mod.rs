@@ -13,9 +13,10 @@ mod merge;
 mod patterns;
 mod slips;
 mod subtypes;
+mod unfit;
 mod variants;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use serde_json::{Map, Value};
 
@@ -48,6 +49,8 @@ pub(crate) struct Schemas<'d> {
     subtypes: Subtypes<'d>,
     /// Whether each pattern compiles.
     patterns: HashMap<String, bool>,
+    /// The lists and maps of schemas that a `$ref` named, and that are being converted.
+    unfinished: HashSet<*const Value>,
     pub(crate) budget: Budget,
 }
 
@@ -59,6 +62,7 @@ impl<'d> Schemas<'d> {
             direction,
             subtypes: Subtypes::of(root),
             patterns: HashMap::new(),
+            unfinished: HashSet::new(),
             definitions: Definitions::default(),
             budget,
         }
@@ -67,13 +71,20 @@ impl<'d> Schemas<'d> {
     /// The schema at `node`, with the `$ref` and `allOf` of its root merged into one object.
     pub(crate) fn whole(&mut self, node: &Node<'d>) -> Result<Schema, Fault> {
         let schema = self.checked(node)?;
-        self.flatten(schema, node)
+        let schema = self.flatten(schema, node)?;
+        self.refuse_unfit(&schema, node)?;
+        Ok(schema)
     }
 
     /// The same, less a `null` that stands for "no body", and with the fields of its subtypes as its own.
     pub(crate) fn present(&mut self, node: &Node<'d>) -> Result<Schema, Fault> {
         let schema = self.checked(node)?;
         let mut schema = self.without_null(schema, node)?;
+        self.refuse_unfit(&schema, node)?;
+        // Each field is an argument.
+        for (_, field) in children(&schema).filter(|(keyword, _)| *keyword == "properties") {
+            self.refuse_unfit(field, node)?;
+        }
         self.pool_subtypes(&mut schema, node)?;
         hidden::remove(&mut schema, &self.hidden_names(node)?);
         declare_required(&mut schema);

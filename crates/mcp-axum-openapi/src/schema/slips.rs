@@ -1,4 +1,4 @@
-//! Schemas that nothing can satisfy. One with a single meaning is mended, and any other refused.
+//! Schemas that nothing can satisfy. One with a single meaning is mended, and any other is unfit.
 
 use std::collections::HashSet;
 
@@ -20,23 +20,25 @@ const RANGES: [(&str, &str, &str); 7] = [
     ("object", "minProperties", "maxProperties"),
 ];
 
-pub(super) fn unsatisfiable(at: &Node<'_>, cause: impl std::fmt::Display) -> Fault {
-    at.unsupported(format!("no value can fit the schema, since {cause}"))
-}
+/// The error says why no value fits.
+type Mended = Result<(), String>;
 
 impl<'d> Schemas<'d> {
     pub(super) fn mend_slips(&mut self, schema: &mut Schema, node: &Node<'d>) -> Result<(), Fault> {
-        self.mend_union(schema, node)?;
+        let mut mended = self.mend_union(schema, node)?;
         if ["enum", "const", "default"]
             .iter()
             .any(|it| schema.contains_key(*it))
         {
-            self.mend_choices(schema, node)?;
+            mended = mended.and(self.mend_choices(schema, node)?);
         }
         if is_closed(schema) && !schema.contains_key("allOf") {
             declare_required(schema);
         }
-        check_ranges(schema).map_err(|cause| unsatisfiable(node, cause))
+        if let Err(cause) = mended.and(check_ranges(schema)) {
+            *schema = self.unfit(node, &cause);
+        }
+        Ok(())
     }
 
     /// The `type` of the schema, or of one that it extends.
@@ -50,9 +52,9 @@ impl<'d> Schemas<'d> {
     }
 
     /// Generators put `type: object` and `additionalProperties: false` on any union.
-    fn mend_union(&mut self, schema: &mut Schema, node: &Node<'d>) -> Result<(), Fault> {
+    fn mend_union(&mut self, schema: &mut Schema, node: &Node<'d>) -> Result<Mended, Fault> {
         if !schema.contains_key("anyOf") || !(is_closed(schema) || schema.contains_key("type")) {
-            return Ok(());
+            return Ok(Ok(()));
         }
         let (mut may_fit, mut adds_fields) = (false, false);
         for branch in [node.list("oneOf")?, node.list("anyOf")?].concat() {
@@ -77,21 +79,18 @@ impl<'d> Schemas<'d> {
             && let Some(own) = schema.remove("type")
             && (own != "object" || schema.contains_key("properties"))
         {
-            return Err(unsatisfiable(
-                node,
-                format!("none of its variants is of its type, {own}"),
-            ));
+            return Ok(Err(format!("none of its variants is of its type, {own}")));
         }
-        Ok(())
+        Ok(Ok(()))
     }
 
-    fn mend_choices(&mut self, schema: &mut Schema, node: &Node<'d>) -> Result<(), Fault> {
+    fn mend_choices(&mut self, schema: &mut Schema, node: &Node<'d>) -> Result<Mended, Fault> {
         let inherited = self.type_of(node)?;
         let own = schema
             .get("type")
             .filter(|own| *own != "object" || inherited.is_none());
         let Some(types) = own.or(inherited).cloned() else {
-            return Ok(());
+            return Ok(Ok(()));
         };
         if let Some(default) = schema.get_mut("default")
             && let Some(meant) = retyped(default, &types)
@@ -99,20 +98,20 @@ impl<'d> Schemas<'d> {
             *default = meant;
         }
         if let Some(only) = schema.get_mut("const").filter(|it| !it.is_null()) {
-            *only = retyped(only, &types).ok_or_else(|| {
-                unsatisfiable(node, format!("its `const` is not of its type, {types}"))
-            })?;
+            match retyped(only, &types) {
+                Some(meant) => *only = meant,
+                None => return Ok(Err(format!("its `const` is not of its type, {types}"))),
+            }
         }
         let Some(Value::Array(choices)) = schema.remove("enum") else {
-            return Ok(());
+            return Ok(Ok(()));
         };
         let is_for_items = names(&types).any(|it| it == "array")
             && choices
                 .iter()
                 .all(|it| it.is_null() || retyped(it, &types).is_none());
         if !is_for_items {
-            return set_choices(schema, &choices, Some(&types))
-                .map_err(|cause| unsatisfiable(node, cause));
+            return Ok(set_choices(schema, &choices, Some(&types)));
         }
         let of_items = self.parts(node)?.iter().find_map(|it| it.get("items"));
         let types = of_items.map(|it| self.type_of(&it)).transpose()?.flatten();
@@ -120,19 +119,15 @@ impl<'d> Schemas<'d> {
         match schema.entry("items").or_insert_with(|| json!({})) {
             // Those that the items have themselves are the nearer word.
             Value::Object(items) if !items.contains_key("enum") && !choices.is_empty() => {
-                set_choices(items, &choices, types)
-                    .map_err(|cause| unsatisfiable(node, format!("for its items, {cause}")))
+                Ok(set_choices(items, &choices, types)
+                    .map_err(|cause| format!("for its items, {cause}")))
             }
-            _ => Ok(()),
+            _ => Ok(Ok(())),
         }
     }
 }
 
-fn set_choices(
-    schema: &mut Schema,
-    written: &[Value],
-    types: Option<&Value>,
-) -> Result<(), String> {
+fn set_choices(schema: &mut Schema, written: &[Value], types: Option<&Value>) -> Mended {
     let meant = |choice: &Value| match types {
         Some(types) if !choice.is_null() => retyped(choice, types),
         _ => Some(choice.clone()),
@@ -166,7 +161,7 @@ fn is_within_bounds(value: &Value, schema: &Schema) -> bool {
     bound(least).is_none_or(|it| it <= size) && bound(most).is_none_or(|it| size <= it)
 }
 
-fn check_ranges(schema: &Schema) -> Result<(), String> {
+fn check_ranges(schema: &Schema) -> Mended {
     for (kind, least, most) in RANGES {
         let applies = !schema.contains_key("type")
             || has_type(schema, kind)

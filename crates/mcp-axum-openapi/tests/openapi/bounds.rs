@@ -91,3 +91,17 @@ fn yaml_aliases_cannot_multiply_a_document() {
         "at line",
     );
 }
+
+#[tokio::test]
+async fn nested_tuples_and_lists_of_types_do_not_double() {
+    let types = json!(["object", "array", "string"]);
+    for keyword in ["items", "additionalProperties", "not", "prefixItems"] {
+        let level = |inner, _| match keyword {
+            "prefixItems" => json!({"type": "array", keyword: [inner], "maxItems": 1}),
+            _ => json!({"type": types, keyword: inner}),
+        };
+        let nested = (0..20).fold(json!({}), level);
+        let api = Api::of(taking(json!({"properties": {"v": nested}}), json!({})));
+        assert!(api.schema().await.to_string().len() < 10_000);
+    }
+}

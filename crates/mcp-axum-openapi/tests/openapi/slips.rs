@@ -143,6 +143,16 @@ fn with_no_single_meaning_the_operation_is_skipped() {
 }
 
 #[tokio::test]
+async fn a_bundlers_reference_may_lead_back_into_its_fields() {
+    let again = json!({"type": "object", "properties": reference("A/properties")});
+    let fields = json!({"n": {"type": "integer"}, "next": again, "all": {"items": again}});
+    let api = Api::of(taking(reference("A"), json!({"A": {"properties": fields}})));
+    let nested = |n| json!({"next": {"all": [{"next": {"next": {"n": n}}}]}});
+    assert_eq!(api.sent_json(nested(json!(1))).await, nested(json!(1)));
+    assert_has(&api.refused(nested(json!("x"))).await, "integer");
+}
+
+#[tokio::test]
 async fn yaml_keeps_the_digits_of_a_choice() {
     let document = |kind| {
         format!(

@@ -160,3 +160,16 @@ async fn a_family_that_takes_any_field_still_does() {
     let api = Api::of(taking(reference("Pet"), schemas));
     assert_eq!(api.sent_json(json!({"body": cat})).await, cat);
 }
+
+#[tokio::test]
+async fn a_child_that_no_value_fits_leaves_its_siblings() {
+    let mut schemas = mapped();
+    schemas["Cat"]["properties"]["lives"] = json!({"type": "integer", "enum": ["nine"]});
+    let api = Api::of(taking(reference("Pet"), schemas));
+    assert_eq!(
+        api.schema().await["properties"]["kind"]["enum"],
+        json!(["dog", "hound", "Puppy"])
+    );
+    let dog = json!({"kind": "dog", "name": "Rex", "tricks": 2});
+    assert_eq!(api.sent_json(dog.clone()).await, dog);
+}

@@ -61,6 +61,7 @@ pub(super) fn reroute(
     )?
     .arguments;
     let arguments = Some(given["arguments"].take()).filter(Value::is_object);
+    let arguments = arguments.map(|read| as_written(envelope.raw_arguments()).unwrap_or(read));
     let target = given["name"].as_str().unwrap_or_default().trim();
     *envelope = envelope.as_call_of(target, &arguments.unwrap_or_else(|| json!({})))?;
     address_to(envelope, parts)?;
@@ -76,6 +77,16 @@ pub(super) fn address_to(call: &Envelope, parts: &mut Parts) -> Result<(), Error
     );
     parts.extensions.insert(call.clone());
     Ok(())
+}
+
+/// The target's arguments, once they are checked. Reading made `2` of `2.0`, which is not `"2"`.
+fn as_written(call: &str) -> Option<Value> {
+    let mut call: Value = serde_json::from_str(call).ok()?;
+    let arguments = match call.get_mut("arguments")?.take() {
+        Value::String(json) => serde_json::from_str(&json).ok()?,
+        other => other,
+    };
+    Some(arguments).filter(Value::is_object)
 }
 
 /// Refuses a target that the calling tool's hints would not be true of. The target is an argument

@@ -87,13 +87,21 @@ fn add_items(node: &mut Node) {
         return;
     }
     let prefix = node.get("prefixItems").and_then(Value::as_array);
-    let prefix = prefix.cloned().unwrap_or_default();
+    let mut prefix = prefix.cloned().unwrap_or_default();
     if node.get("items") == Some(&Value::Bool(false)) {
         node.entry("maxItems").or_insert(prefix.len().into());
     }
     let most = node.get("maxItems").and_then(Value::as_u64);
     let is_fixed = most.is_some_and(|most| most <= prefix.len() as u64);
+    // A copy of a tuple in a tuple would double at each level of nesting.
+    let mut is_nested = false;
+    for item in &mut prefix {
+        rewrite(item, &mut |inner| {
+            is_nested |= inner.contains_key("prefixItems")
+        });
+    }
     let items = match distinct(prefix).as_slice() {
+        _ if is_nested => json!({}),
         [only] if is_fixed => only.clone(),
         several @ [_, _, ..] if is_fixed => json!({"anyOf": several}),
         _ => json!({}),
@@ -116,7 +124,7 @@ pub(super) fn split_type_list(node: &mut Node) {
     };
     if let [only] = types.as_slice() {
         node.insert("type".to_owned(), only.clone());
-    } else if types.is_empty() || node.contains_key("anyOf") {
+    } else if types.is_empty() || node.contains_key("anyOf") || would_repeat_schemas(node, &types) {
         node.remove("type");
     } else {
         let notes = NOTES.iter().filter_map(|key| node.remove_entry(*key));
@@ -127,11 +135,38 @@ pub(super) fn split_type_list(node: &mut Node) {
     }
 }
 
+/// The only type whose values the schemas under `keyword` are for.
+fn type_ruled_by(keyword: &str) -> Option<&'static str> {
+    match keyword {
+        "items" | "prefixItems" | "additionalItems" | "unevaluatedItems" | "contains" => {
+            Some("array")
+        }
+        "properties"
+        | "patternProperties"
+        | "additionalProperties"
+        | "unevaluatedProperties"
+        | "propertyNames"
+        | "dependentSchemas" => Some("object"),
+        _ => None,
+    }
+}
+
+/// A schema that is copied into two branches would double at each level of nesting.
+fn would_repeat_schemas(node: &Node, types: &[Value]) -> bool {
+    types.iter().filter(|kind| *kind != "null").count() > 1
+        && node
+            .keys()
+            .any(|it| nesting(it).is_some() && type_ruled_by(it).is_none())
+}
+
 fn branch(node: &Node, kind: &Value) -> Value {
     let mut branch = if kind == "null" {
         json!({})
     } else {
-        Value::Object(node.clone())
+        let applies = |keyword: &str| type_ruled_by(keyword).is_none_or(|ruled| kind == ruled);
+        let own = node.iter().filter(|(keyword, _)| applies(keyword));
+        own.map(|(keyword, value)| (keyword.clone(), value.clone()))
+            .collect()
     };
     if let Some(Value::Array(values)) = branch.get_mut("enum") {
         values.retain(|value| {

@@ -1,7 +1,5 @@
 //! The repairs. Each touches only a value or a name that the schema surely does not have.
 
-use std::cell::Cell;
-
 use mcp_axum_protocol::{nests_deeper_than, weigh};
 use serde_json::Value;
 
@@ -93,11 +91,23 @@ impl<'a> Repairer<'a> {
     /// `[1, 2]` could be one row or two.
     fn wrap_in_list(&mut self, shapes: &[usize], value: &mut Value, depth: usize) {
         let outline = &self.reader.outline;
-        let is_other = value.is_array() || is_placeholder(value) || self.allows(shapes, value);
+        let is_other = value.is_array() || self.allows(shapes, value);
         if is_other || outline.each(shapes).any(Shape::is_tuple) {
             return;
         }
         let items = outline.of_item(shapes, 0);
+        // `"none"` stands for no value, unless it is one of the choices.
+        let is_choice = |text: &str| {
+            let choices = outline
+                .each(&items)
+                .flat_map(|it| it.choices.iter().flatten());
+            choices
+                .filter_map(Value::as_str)
+                .any(|it| it.eq_ignore_ascii_case(text.trim()))
+        };
+        if is_placeholder(value) && !value.as_str().is_some_and(is_choice) {
+            return;
+        }
         // Free text could be a list that was written badly.
         let is_free = |it: &Shape| it.choices.is_none() && it.allows(value);
         let may_be_several =
@@ -131,7 +141,7 @@ impl<'a> Repairer<'a> {
         let folded = choices.clone().next().map(|_| fold(text));
         let mut alike =
             choices.filter(|choice| choice.is_string() && choice.as_str().map(fold) == folded);
-        let decoded = decode(text.trim(), depth, &self.sent.room);
+        let decoded = decode(text.trim(), depth, self.sent);
         let decoded = decoded.filter(|value| !(self.reader.is_for_writes && value.is_null()));
         let decoded = decoded.filter(|value| shapes.clone().any(|shape| shape.allows(value)));
         match (alike.next(), decoded) {
@@ -253,11 +263,13 @@ fn nests_within(value: &Value, depth: usize) -> bool {
     }
 }
 
-fn decode(text: &str, depth: usize, room: &Cell<usize>) -> Option<Value> {
+fn decode(text: &str, depth: usize, sent: &Sent<'_>) -> Option<Value> {
+    let room = &sent.room;
     match text.as_bytes().first()? {
         b'[' | b'{' if nests_deeper_than(text.as_bytes(), depth) => None,
         b'[' | b'{' => {
             room.set(room.get() - weigh(text.as_bytes(), room.get())?);
+            sent.add_decoded(text);
             parse::parse(text).ok()
         }
         _ if text.eq_ignore_ascii_case("null") => Some(Value::Null),

@@ -1,6 +1,6 @@
 //! What the repairs of one call need to know beyond its values.
 
-use std::cell::{Cell, OnceCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::HashSet;
 
 use mcp_axum_protocol::portability::holds_large_number;
@@ -13,6 +13,8 @@ pub(super) struct Sent<'a> {
     pub(super) room: Cell<usize>,
     /// The integers that `json` has as `2.0` or `2e0`, which parsing made `2`.
     written_as_fractions: OnceCell<HashSet<i64>>,
+    /// The same, of JSON inside strings.
+    fractions_in_strings: RefCell<HashSet<i64>>,
 }
 
 impl<'a> Sent<'a> {
@@ -21,7 +23,14 @@ impl<'a> Sent<'a> {
             json,
             room: Cell::new(room),
             written_as_fractions: OnceCell::new(),
+            fractions_in_strings: RefCell::default(),
         }
+    }
+
+    /// Takes note of how JSON that was inside a string writes its numbers.
+    pub(super) fn add_decoded(&self, json: &str) {
+        let written = serde_json::from_str(json).unwrap_or_default();
+        whole_fractions(&written, &mut self.fractions_in_strings.borrow_mut());
     }
 
     /// Whether its digits are surely those that the model wrote. A client may have rounded a large
@@ -32,9 +41,11 @@ impl<'a> Sent<'a> {
             whole_fractions(&(self.json)(), &mut found);
             found
         });
+        let is_fraction =
+            |it| fractions.contains(&it) || self.fractions_in_strings.borrow().contains(&it);
         number
             .as_i64()
-            .is_some_and(|it| !fractions.contains(&it) && !holds_large_number(&it.into()))
+            .is_some_and(|it| !is_fraction(it) && !holds_large_number(&it.into()))
     }
 }
 
