@@ -173,3 +173,18 @@ async fn a_child_that_no_value_fits_leaves_its_siblings() {
     let dog = json!({"kind": "dog", "name": "Rex", "tricks": 2});
     assert_eq!(api.sent_json(dog.clone()).await, dog);
 }
+
+#[tokio::test]
+async fn the_secret_of_any_subtype_is_withheld() {
+    for subtype in ["Puppy", "Named", "Beside", "Fallback"] {
+        let mut schemas = pets(json!({"named": "Named"}));
+        schemas["Pet"]["discriminator"]["defaultMapping"] = "Fallback".into();
+        schemas["Beside"] = reference("Pet");
+        schemas[subtype]["properties"]["method"] = json!({"writeOnly": true});
+        let mut document = taking(json!({}), schemas);
+        let content = json!({"application/json": {"schema": reference("Pet")}});
+        document["paths"]["/it"]["post"]["responses"] = json!({"200": {"content": content}});
+        let reply = Api::of(document).sent(json!({"body": 1})).await;
+        assert_eq!(reply["method"], "[credential withheld]", "{subtype}");
+    }
+}

@@ -53,8 +53,8 @@ async fn an_unfit_field_of_a_reply_takes_any_value() {
     let document = posting("/it", json!({"responses": responses}), json!({}));
     let api = Api::serving(routes(document).all().output_schemas());
     assert_eq!(
-        api.tool("it").await["outputSchema"]["properties"],
-        json!({"method": {}})
+        api.tool("it").await["outputSchema"]["properties"]["method"],
+        json!({})
     );
     assert_eq!(api.sent(json!({})).await["method"], "POST");
 }

@@ -1,6 +1,6 @@
 //! From a schema to those of its parts, to read or to change.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::ptr;
 
 use percent_encoding::percent_decode_str;
@@ -80,13 +80,34 @@ pub(super) fn children<'a>(schema: &'a Value, document: &'a Value) -> Vec<(Step,
     children
 }
 
-/// The schemas that OpenAPI's `discriminator` lets stand for `parent`.
+/// The schemas that OpenAPI's `discriminator` lets stand for `parent`, however far below it.
 fn subtypes<'a>(parent: &'a Value, document: &'a Value) -> impl Iterator<Item = &'a Value> {
-    let is_parent =
-        move |part: &Value| target(&part["$ref"], document).is_some_and(|it| ptr::eq(it, parent));
-    let all = values(&document["components"]["schemas"]);
-    let mapped = values(&parent["discriminator"]["mapping"]).filter_map(|it| target(it, document));
-    mapped.chain(all.filter(move |child| list(&child["allOf"]).any(is_parent)))
+    let (all, discriminator) = (&document["components"]["schemas"], &parent["discriminator"]);
+    let mut by_parent = HashMap::<_, Vec<_>>::new();
+    for child in values(all) {
+        let parts = list(&child["allOf"]).chain([child]);
+        for extended in parts.filter_map(|part| target(&part["$ref"], document)) {
+            by_parent
+                .entry(ptr::from_ref(extended))
+                .or_default()
+                .push(child);
+        }
+    }
+    // A mapping names a schema by a pointer or by its name.
+    let names = values(&discriminator["mapping"]).chain([&discriminator["defaultMapping"]]);
+    let mapped = names.filter_map(|it| target(it, document).or_else(|| all.get(it.as_str()?)));
+    let (mut family, mut next) = (vec![parent], 0);
+    family.extend(mapped);
+    while let Some(&member) = family.get(next) {
+        family.extend(
+            by_parent
+                .remove(&ptr::from_ref(member))
+                .into_iter()
+                .flatten(),
+        );
+        next += 1;
+    }
+    family.into_iter().skip(1)
 }
 
 /// Calls `change` on each schema of one value, or of its items if it is a list. That says whether
