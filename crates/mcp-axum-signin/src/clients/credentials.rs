@@ -83,7 +83,8 @@ impl<'a> PresentedCredentials<'a> {
     }
 
     /// The same for a grant. While the client's host is down, the client must prove what it proved
-    /// before: nothing, or a signature by the keys that it last used.
+    /// before: nothing, or a signature by the keys that it last used. A grant with no code does not
+    /// record what its client proved, so that client must wait.
     pub(crate) async fn prove_for_grant(
         &self,
         grant: &Grant,
@@ -98,7 +99,7 @@ impl<'a> PresentedCredentials<'a> {
                 let accepted = assertion.verify_with(keys.as_bytes()).await;
                 Some(accepted.map_err(|_| outage)?)
             }
-            Err(outage) if outage.is_temporary() => None,
+            Err(outage) if outage.is_temporary() && !grant.challenge.is_empty() => None,
             outcome => outcome?,
         };
         spend(signed, person, records).await

@@ -214,6 +214,20 @@ async fn the_processes_of_a_machine_do_not_push_each_other_out() {
 }
 
 #[tokio::test]
+async fn an_outage_lets_no_stranger_revoke_a_machines_tokens() {
+    let table = Arc::new(Mutex::new(Ok(Some(robot()))));
+    let found = table.clone();
+    let settings = settings().machines(move |_| std::future::ready(found.lock().unwrap().clone()));
+    let app = App::with(settings).await;
+    let tokens = token(&app, &[]).await.ok();
+    let stolen = [("token", &*tokens.text("access_token"))];
+    assert_eq!(app.post("/oauth/revoke", &stolen).await.status, 401);
+    *table.lock().unwrap() = Err("the database is down");
+    assert_eq!(app.post("/oauth/revoke", &stolen).await.status, 503);
+    app.verify(&tokens).await.unwrap();
+}
+
+#[tokio::test]
 async fn a_server_for_machines_alone_needs_no_login() {
     let app = App::with(unchecked().machine(robot())).await;
     app.verify(&token(&app, &[]).await).await.unwrap();
