@@ -82,6 +82,7 @@ pub struct DownstreamToken {
 struct CacheKey {
     subject: String,
     tenant: Option<String>,
+    is_machine: bool,
     client: Option<String>,
     scopes: Vec<String>,
 }
@@ -117,6 +118,7 @@ impl TokenExchange {
         let key = CacheKey {
             subject: who.subject().to_owned(),
             tenant: who.tenant().map(str::to_owned),
+            is_machine: who.is_machine(),
             client: who.client().map(str::to_owned),
             scopes: strings(who.scopes()).collect(),
         };

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use axum::extract::FromRequestParts;
 use http::{Request, StatusCode};
-use mcp_axum::auth::Verifier;
+use mcp_axum::auth::{Principal, Verifier};
 use mcp_axum_oauth::{ClientCredentials, OAuth, SubjectToken, TokenExchange, TokenExchangeBuilder};
 use serde_json::{Value, json};
 
@@ -118,6 +118,17 @@ async fn tokens_are_cached_for_each_caller_and_target() {
         .unwrap();
     stock.token(&it.caller(json!({})).await).await.unwrap();
     assert_eq!(it.server.last().form["resource"], "https://stock.example");
+}
+
+#[tokio::test]
+async fn a_machine_is_not_given_the_token_of_the_user_of_its_name() {
+    let it = Setup::start().await;
+    let user = Principal::builder(&it.server.url, "alice").build();
+    for (who, own) in [(user.clone(), "hers"), (user.into_machine(), "its")] {
+        it.grant(json!({"access_token": own}));
+        let token = it.billing.token(&sent_by(who, "a-token").await).await;
+        assert_eq!(token.unwrap().secret(), own);
+    }
 }
 
 #[tokio::test]
@@ -244,9 +255,13 @@ fn a_target_is_required() {
 
 /// What a handler gets once the bearer layer has verified `token`.
 pub(crate) async fn subject_token(oauth: &OAuth, token: &str) -> SubjectToken {
+    sent_by(oauth.verify(token).await.unwrap(), token).await
+}
+
+async fn sent_by(who: Principal, token: &str) -> SubjectToken {
     let request = Request::builder()
         .header("authorization", format!("bearer  {token}"))
-        .extension(oauth.verify(token).await.unwrap());
+        .extension(who);
     SubjectToken::from_request_parts(&mut request.body(()).unwrap().into_parts().0, &())
         .await
         .unwrap()

@@ -19,7 +19,7 @@ pub(crate) struct StoredPrincipal {
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     read_only: bool,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    is_machine: bool,
+    pub(crate) is_machine: bool,
 }
 
 impl StoredPrincipal {

@@ -101,6 +101,10 @@ pub struct TaskInfo {
     pub subject: Option<String>,
     /// Its principal's tenant.
     pub tenant: Option<String>,
+    /// Whether its principal is a [machine](Principal::is_machine), and so not the user with that
+    /// subject.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_machine: bool,
     /// When it started. It is serialized in RFC 3339.
     #[serde(serialize_with = "in_rfc_3339")]
     pub created_at: SystemTime,
@@ -127,6 +131,7 @@ impl TaskInfo {
             issuer: owner.map(|owner| owner.issuer.clone()),
             subject: owner.map(|owner| owner.subject.clone()),
             tenant: owner.and_then(|owner| owner.tenant.clone()),
+            is_machine: owner.is_some_and(|owner| owner.is_machine),
             created_at: UNIX_EPOCH + Duration::from_millis(task.created_ms),
             last_updated_at: UNIX_EPOCH + Duration::from_millis(task.updated_ms),
             result: None,

@@ -85,6 +85,7 @@ impl Caller {
             target: "mcp_axum::audit",
             issuer = who.map(Principal::issuer),
             subject = who.map(Principal::subject),
+            machine = who.is_some_and(Principal::is_machine).then_some(true),
             client = who.and_then(Principal::client),
             tenant = who.and_then(Principal::tenant),
             address = self.address.map(display),

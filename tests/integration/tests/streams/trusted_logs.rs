@@ -1,8 +1,9 @@
 //! The log calls a fault what is one, and nothing else.
 
 use axum::Json;
+use mcp_axum::task::TaskFilter;
 use mcp_axum::testing::TestClient;
-use mcp_axum::{Limits, McpRouter, Tool};
+use mcp_axum::{Limits, McpRouter, Principal, TaskSupport, Tool};
 use serde_json::json;
 use tower::ServiceBuilder;
 
@@ -57,6 +58,30 @@ async fn refusals_before_dispatch_are_audited_at_a_bounded_rate_for_each_caller(
         r#"reason="header_mismatch""#,
     ] {
         assert!(audit.contains(field), "{audit}");
+    }
+}
+
+#[tokio::test]
+async fn an_operator_can_tell_a_machine_from_the_user_of_its_name() {
+    let job = Tool::new("job", "Work.", async || "done").task(TaskSupport::Required);
+    let mcp = builder().build(McpRouter::new().tool(job)).unwrap();
+    let user = Principal::builder("tests", "namesake").build();
+    for (who, is_machine) in [(user.clone(), false), (user.into_machine(), true)] {
+        let client = TestClient::new(&mcp).principal(who.clone()).with_tasks();
+        client.call("job", json!({})).await.result();
+        let mismatched = client.header("mcp-name", "other");
+        mismatched.call("job", json!({})).await;
+
+        let log = take_log();
+        for event in ["mcp request", "mcp refusal"] {
+            let line = log.iter().find(|line| line.contains(event)).expect(event);
+            assert!(line.contains("namesake"), "{line}");
+            assert_eq!(line.contains("machine=true"), is_machine, "{line}");
+        }
+        let own = TaskFilter::default().principal(&who);
+        let listed = mcp.tasks().list(&own).await.unwrap().tasks;
+        assert_eq!(listed.len(), 1);
+        assert_eq!(listed[0].is_machine, is_machine);
     }
 }
 
