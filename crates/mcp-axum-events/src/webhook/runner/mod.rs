@@ -183,6 +183,11 @@ impl Runner {
             self.check_access().await?;
         }
         if is_sending {
+            // The check can wait long for its turn, and the subscription can end meanwhile.
+            if self.read_at.is_some_and(|at| at.elapsed() > RECORD_MAX_AGE) {
+                self.reload().await?;
+                self.check_access().await?;
+            }
             self.send_due();
         }
         self.reserved = None;
