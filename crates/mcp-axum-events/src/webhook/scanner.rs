@@ -113,7 +113,8 @@ impl Scanner {
             self.heads.pop_front();
         }
         if let Ok(mut lease) = webhooks.lease.try_lock() {
-            lease.take_if(|lease| Arc::strong_count(lease) == 1);
+            // With no runner, only this slot and the task that renews the lease hold it.
+            lease.take_if(|lease| Arc::strong_count(lease) <= 2);
         }
         webhooks.held_elsewhere.lock().clear();
         let has_orphans = self.queue_orphans().await?;
