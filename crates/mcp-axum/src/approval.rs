@@ -138,6 +138,7 @@ impl Approvals {
                 target: "mcp_axum::audit",
                 issuer = caller.issuer(),
                 subject = caller.subject(),
+                machine = caller.is_machine().then_some(true),
                 client = caller.client(),
                 tenant = caller.tenant(),
                 name = calls.first().map(|call| call.tool.as_str()),

@@ -14,7 +14,7 @@ use crate::wire::Outcome;
 pub(crate) enum Clearance {
     Confirmed,
     Approved {
-        approval: Granted,
+        approval: Box<Granted>,
         is_spent: AtomicBool,
     },
     /// Its key has been used, so it may get that call's result, and may not run.
@@ -54,7 +54,7 @@ impl Call {
         else {
             return Ok(());
         };
-        let (Granted { id, row }, unit) = (approval, self.unit());
+        let (Granted { id, row }, unit) = (&**approval, self.unit());
         let table = approval::table(&self.runtime);
         let delete = table.delete(id, row.version);
         let was_there = match unit.is_transactional() {

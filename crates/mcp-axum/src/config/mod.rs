@@ -1,11 +1,10 @@
 //! What the user has declared, as plain data: limits, settings, and each entry's specification.
 
-mod oversight;
 #[macro_use]
-
 mod setters;
 
 mod limits;
+mod oversight;
 
 mod settings;
 mod spec;

@@ -48,6 +48,7 @@ fn between<'a>(text: &'a str, start: &str, end: char) -> &'a str {
 }
 
 /// Approves the request at this link, and gives the page that was shown.
+#[allow(dead_code, reason = "other tests share this file")]
 pub(crate) async fn approve(app: &Router, cookie: &str, link: &str) -> String {
     let page = text(
         send(

@@ -143,7 +143,7 @@ async fn clear(invocation: &mut Invocation) -> Result<Option<Outcome>, Error> {
     } else {
         match approval::obtain(invocation, spec, needs).await? {
             Ok(approval) => Clearance::Approved {
-                approval,
+                approval: Box::new(approval),
                 is_spent: false.into(),
             },
             Err(instead) => return Ok(Some(instead.into())),
