@@ -184,14 +184,20 @@ impl ReplyShape {
 
     /// An error has a shape of its own, but may repeat the record that it is about.
     pub(super) fn omit_from_error(&self, body: Vec<u8>) -> Vec<u8> {
-        if self.omitted.is_empty() || !body.trim_ascii_start().starts_with(b"{") {
+        if self.omitted.is_empty() || !matches!(body.trim_ascii_start().first(), Some(b'{' | b'['))
+        {
             return body;
         }
         let omitting = Self {
             omitted: self.omitted.clone(),
             ..Self::default()
         };
-        omitting.apply(&body).unwrap_or_default()
+        match omitting.apply(&body) {
+            Ok(shaped) => shaped,
+            // Text such as `[error] taken` has no fields.
+            Err(_) if !body.contains(&b'{') => body,
+            Err(_) => Vec::new(),
+        }
     }
 }
 

@@ -245,3 +245,20 @@ async fn only_an_image_that_models_take_is_image_content() {
         );
     }
 }
+
+#[tokio::test]
+async fn an_error_that_is_a_list_loses_omitted_fields() {
+    for (body, shown) in [
+        (
+            r#"[{"error":"taken","secret":2}]"#,
+            r#"[{"error":"taken"}]"#,
+        ),
+        ("[error] taken", "[error] taken"),
+    ] {
+        let api = Router::new().fallback(async move || (StatusCode::CONFLICT, body));
+        let reply = client(api, Route::get("/").omit(["secret"]))
+            .call("t", json!({}))
+            .await;
+        assert_eq!(reply.tool_error(), shown);
+    }
+}
