@@ -59,6 +59,9 @@ async fn an_open_object_cannot_carry_a_hidden_field() {
         json!({"user": {"password": 1}}),
         json!({"User": {"PASSWORD": 1}}),
         json!({"user[password]": 1}),
+        json!({"user[0][password]": 1}),
+        json!({"user.0.password": 1}),
+        json!({"user": {"password[0]": 1}}),
     ] {
         assert!(
             client

@@ -117,7 +117,7 @@ impl PlacedEdit {
             |name: &str| is_last && name == rest && matches!(self.change, Change::Fix(_));
         let is_refused = |name: &String| {
             (is_last || name.contains(['[', '.']))
-                && is_same_name(name, &rest)
+                && (is_same_name(name, &rest) || is_same_name(&without_indexes(name), &rest))
                 && !is_replaced(name)
                 && !self.alike.contains(name)
         };
@@ -129,4 +129,11 @@ impl PlacedEdit {
             false => Ok(()),
         }
     }
+}
+
+/// The names in `guests[0][role]` or `guests.0.role`, joined. A path passes through lists.
+fn without_indexes(name: &str) -> String {
+    name.split(['[', ']', '.'])
+        .filter(|part| !part.bytes().all(|byte| byte.is_ascii_digit()))
+        .collect()
 }
