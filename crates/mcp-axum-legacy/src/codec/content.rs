@@ -36,7 +36,9 @@ fn structured_content(result: &mut ToolResult, revision: Revision) {
         return;
     };
     let mut texts = result.content.iter().filter_map(Content::as_text);
-    if !texts.any(|text| text.trim() == json.get()) {
+    // A first part's structured content only repeats its text and its note.
+    let is_part = result.meta.contains_key("mcp-axum/part");
+    if !is_part && !texts.any(|text| text.trim() == json.get()) {
         result.content.push(Content::text(json.get()));
     }
 }
@@ -82,4 +84,21 @@ pub(super) fn block(block: &mut Value, revision: Revision) {
     remove(Some(block), "_meta");
     remove(block.get_mut("annotations"), "lastModified");
     remove(block.get_mut("resource"), "_meta");
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_first_part_is_sent_once() {
+        let structured = json!({"items": [1], "mcp-axum/more": "A note."});
+        let mut result = ToolResult::json(&structured)
+            .unwrap()
+            .meta("mcp-axum/part", json!({"number": 1}));
+        result.content = vec![Content::text(r#"{"items":[1]}"#), Content::text("A note.")];
+        structured_content(&mut result, V2025_03_26);
+        assert!(result.structured_content.is_none());
+        assert_eq!(result.content.len(), 2);
+    }
 }
