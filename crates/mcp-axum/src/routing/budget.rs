@@ -72,6 +72,13 @@ pub(super) fn compile(spec: &mut Spec, listing: &mut Value) -> Result<(), String
         }
         (Some(_), Some(schema)) => {
             schema::rewrite(schema, &mut admit_part);
+            // Another schema than the root may then say which fields the reply can have.
+            if ["$ref", "allOf", "anyOf"]
+                .into_iter()
+                .any(|keyword| schema.get(keyword).is_some())
+            {
+                schema::rewrite(schema, &mut admit_note);
+            }
             if schema
                 .as_object()
                 .is_some_and(|root| root.get("type").is_none_or(|kind| kind != "array"))
@@ -109,6 +116,19 @@ fn admit_part(node: &mut Map<String, Value>) {
             .is_some_and(|format| !["byte", "uri", "uri-reference", "regex"].contains(&format));
     if !is_short {
         node.retain(|keyword, _| !["pattern", "minLength", "format"].contains(&keyword.as_str()));
+    }
+}
+
+/// Lets an object that limits its other fields hold the note.
+fn admit_note(node: &mut Map<String, Value>) {
+    let is_limited = ["additionalProperties", "unevaluatedProperties"]
+        .into_iter()
+        .any(|keyword| {
+            node.get(keyword)
+                .is_some_and(|rule| rule.as_bool() != Some(true))
+        });
+    if is_limited && let Value::Object(fields) = node.entry("properties").or_insert(json!({})) {
+        fields.insert(MORE.to_owned(), json!({"type": "string"}));
     }
 }
 

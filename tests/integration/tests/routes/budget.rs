@@ -155,6 +155,19 @@ async fn a_first_part_fits_the_listed_output_schema() {
 }
 
 #[tokio::test]
+async fn a_first_part_fits_a_choice_of_closed_objects() {
+    let closed = |name: &str| json!({"properties": {name: {"type": "array"}}, "additionalProperties": false});
+    let schema = json!({"type": "object", "oneOf": [closed("a"), closed("b")]});
+    let client = client(
+        answering_json(json!({"a": vec!["item"; 9000]})),
+        Route::get("/").output_schema(schema),
+    );
+    let first = client.call("t", json!({})).await;
+    assert!(first.structured()["mcp-axum/more"].is_string());
+    jsonschema::validate(&listed(&client).await["outputSchema"], first.structured()).unwrap();
+}
+
+#[tokio::test]
 async fn parts_can_be_narrowed_to_fields() {
     let client = client(answering_json(comments(1500)), Route::get("/"));
     let first = client.call("t", json!({})).await;
