@@ -22,7 +22,7 @@ use serde_json::value::RawValue;
 use size::sent_size;
 use stored::StoredReply;
 
-use crate::call::Call;
+use crate::call::{Call, PREVIEWED};
 use crate::config::Spec;
 use crate::error::Error;
 use crate::routing::{LEAST_BUDGET, MORE};
@@ -107,8 +107,14 @@ pub(crate) async fn shorten(
     let text = first.through(first, &cut.text[..first.length]);
 
     let (handle, may_exist) = (origin.new_handle(room), origin.stored_as.is_some());
+    let is_preview = result.meta.contains_key(PREVIEWED);
     let storing = async {
-        let reply = StoredReply::new(origin.permission(tool, call, &handle)?, &cut, room);
+        let reply = StoredReply::new(
+            origin.permission(tool, call, &handle)?,
+            &cut,
+            room,
+            is_preview,
+        );
         reply
             .store(
                 &call.runtime,

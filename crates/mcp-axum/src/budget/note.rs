@@ -4,6 +4,7 @@ use mcp_axum_protocol::{Content, ToolResult};
 use serde_json::json;
 
 use super::part::{Form, Part};
+use crate::call::PREVIEWED;
 use crate::routing::{MORE, READ_MORE};
 
 /// What a note, its `_meta` and the response around them can take.
@@ -53,7 +54,7 @@ impl Shown<'_> {
                 );
             }
             None => {
-                let done = if result.is_error {
+                let done = if result.is_error || result.meta.contains_key(PREVIEWED) {
                     ""
                 } else {
                     " The call succeeded, so do not repeat a change."

@@ -12,6 +12,7 @@ use super::part::{Form, Parts};
 use super::size::sent_size;
 use super::stored::StoredReply;
 use crate::auth::require_all;
+use crate::call::mark_preview;
 use crate::error::Error;
 use crate::operation::{Chain, Next, Operation, from_fn, layered};
 use crate::routing::{Catalogue, FoundPart, ReadMore};
@@ -95,6 +96,9 @@ async fn read(catalogue: &Catalogue, operation: &mut Operation) -> Result<ToolRe
         false => call.reading(cut.text.len(), || narrowed(&cut, &fields, reply.room))?,
     };
     let mut result = ToolResult::text(text);
+    if reply.is_preview {
+        mark_preview(&mut result);
+    }
     let shown = Shown {
         first,
         last: &cut.parts[taken - 1],

@@ -44,6 +44,8 @@ pub(super) struct StoredReply {
     chunks: String,
     length: usize,
     stored_at: u64,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(super) is_preview: bool,
 }
 
 /// A digest, so that reading the store gives away no usable handle.
@@ -56,7 +58,7 @@ fn table(runtime: &Runtime) -> Table<'_, StoredReply> {
 }
 
 impl StoredReply {
-    pub(super) fn new(permission: Permission, cut: &Parts, room: usize) -> Self {
+    pub(super) fn new(permission: Permission, cut: &Parts, room: usize, is_preview: bool) -> Self {
         Self {
             format: Format,
             permission,
@@ -66,6 +68,7 @@ impl StoredReply {
             chunks: hex::encode(digest::random::<16>()),
             length: cut.text.len(),
             stored_at: clock::now_ms(),
+            is_preview,
         }
     }
 

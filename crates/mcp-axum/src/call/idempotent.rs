@@ -157,7 +157,7 @@ pub(crate) async fn settle(
         .find_map(Outcome::tool_result_mut)
         .filter(|_| unit.is_preview())
     {
-        super::preview::mark(result);
+        super::preview::mark_preview(result);
     }
     result
 }

@@ -26,7 +26,7 @@ pub(crate) use idempotent::{
 pub use notifier::Notifier;
 pub(crate) use outbox::{Outbox, Unsent};
 pub use preview::Preview;
-pub(crate) use preview::{add_preview_argument, take_preview};
+pub(crate) use preview::{PREVIEWED, add_preview_argument, mark_preview, take_preview};
 pub use progress::{Log, Progress};
 pub(crate) use questions::{Questions, ask_for_task, input_required};
 

@@ -45,11 +45,12 @@ pub(crate) fn take_preview(arguments: &mut Value) -> Result<bool, String> {
     })
 }
 
-pub(super) fn mark(result: &mut ToolResult) {
+/// The key in `_meta` of a preview's result.
+pub(crate) const PREVIEWED: &str = "mcp-axum/preview";
+
+pub(crate) fn mark_preview(result: &mut ToolResult) {
     let note =
         "This was a preview, and nothing was changed. Generated ids may differ in the real call.";
     result.content.push(Content::text(note));
-    result
-        .meta
-        .insert("mcp-axum/preview".to_owned(), true.into());
+    result.meta.insert(PREVIEWED.to_owned(), true.into());
 }

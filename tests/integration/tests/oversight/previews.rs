@@ -3,7 +3,9 @@ use std::time::Duration;
 use axum::routing::post;
 use axum::{Json, Router};
 use mcp_axum::route::{App, Route};
-use mcp_axum::{Error, Handle, Handles, Notifier, Preview, Resource, TaskSupport, Tool};
+use mcp_axum::{
+    Error, Handle, Handles, Limits, McpRouter, Notifier, Preview, Resource, TaskSupport, Tool,
+};
 use serde_json::{Value, json};
 
 use crate::support::*;
@@ -112,7 +114,7 @@ async fn its_handles_and_updates_go_nowhere_even_with_no_tx() {
     let ledger = Resource::new("bank://ledger", "ledger", async || "");
     bank.mcp
         .catalogue()
-        .add(mcp_axum::McpRouter::new().resource(ledger))
+        .add(McpRouter::new().resource(ledger))
         .unwrap();
     let wanted = json!({"notifications": {"resourceSubscriptions": ["bank://ledger"]}});
     let mut updates = bank.client(ADA).open("subscriptions/listen", wanted).await;
@@ -131,4 +133,26 @@ async fn its_handles_and_updates_go_nowhere_even_with_no_tx() {
         );
         assert_eq!(update.await.is_err(), preview);
     }
+}
+
+#[tokio::test]
+async fn no_part_of_a_long_one_reads_as_a_change() {
+    let long = |name: &str, lines: usize| {
+        Tool::new(name, "", move || async move { "line\n".repeat(lines) })
+            .with_preview()
+            .reply_budget(4000)
+    };
+    let tools = McpRouter::new()
+        .tool(long("stored", 2000))
+        .tool(long("too_long", 250_000));
+    let bank = Bank::with(None, Limits::default().stored_bytes(1 << 20), tools).await;
+    let first = bank.call("stored", json!({"preview": true})).await;
+    let next = first.result()["_meta"]["mcp-axum/more"]["arguments"].clone();
+    let second = bank.call("read_more", next).await;
+    assert!(second.text().contains("This was a preview"), "{second:?}");
+    assert_eq!(second.result()["_meta"]["mcp-axum/preview"], true);
+
+    let cut = bank.call("too_long", json!({"preview": true})).await;
+    assert!(cut.text().contains("could not be stored"));
+    assert!(!cut.text().contains("The call succeeded"));
 }
