@@ -119,7 +119,19 @@ pub(super) fn header(headers: &HeaderMap, name: HeaderName) -> Option<Cow<'_, st
 }
 
 pub(super) fn is_text(media_type: &str) -> bool {
-    let endings = ["json", "jsonl", "/xml", "+xml", "yaml", "urlencoded"];
+    let endings = [
+        "json",
+        "jsonl",
+        "/xml",
+        "+xml",
+        "yaml",
+        "urlencoded",
+        "csv",
+        "javascript",
+        "/sql",
+        "/toml",
+        "/graphql",
+    ];
     endings.iter().any(|ending| media_type.ends_with(ending))
         || media_type.is_empty()
         || media_type.starts_with("text/")

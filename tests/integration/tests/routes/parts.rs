@@ -143,6 +143,18 @@ fn a_list_is_cut_at_whole_items_and_text_at_lines() {
 }
 
 #[test]
+fn text_of_an_application_type_has_a_budget_too() {
+    let whole = "one,two\n".repeat(2000);
+    for media_type in ["application/csv", "application/javascript"] {
+        let parts = parts_of(media_type, &whole, 4000, None);
+        assert_eq!(
+            parts.iter().map(|part| block(part, 0)).collect::<String>(),
+            whole
+        );
+    }
+}
+
+#[test]
 fn numbers_stay_as_they_were_written() {
     let body = format!("[{}0]", "123456789012345678901234567890.10,".repeat(200));
     let parts = parts_of("application/json", &body, 2000, None);
