@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use mcp_axum_protocol::ToolResult;
+use mcp_axum_protocol::{Content, ToolResult};
 use serde::Deserialize;
 use serde_json::json;
 
@@ -95,7 +95,13 @@ async fn read(catalogue: &Catalogue, operation: &mut Operation) -> Result<ToolRe
         true => (first.through(first, &cut.text[..first.length]), 1),
         false => call.reading(cut.text.len(), || narrowed(&cut, &fields, reply.room))?,
     };
+    let is_miss = first.form == Form::Json && has_none_of(&text, &fields);
     let mut result = ToolResult::text(text);
+    if is_miss {
+        result.content.push(Content::text(
+            "None of these `fields` is here. To see all, use the same cursor without them.",
+        ));
+    }
     if reply.is_preview {
         mark_preview(&mut result);
     }
@@ -165,4 +171,17 @@ fn narrowed(cut: &Parts, fields: &[String], room: usize) -> Result<(String, usiz
         pick(cut.parts[0].through(&cut.parts[taken - 1], &cut.text[..end]))?,
         taken,
     ))
+}
+
+/// Whether narrowed JSON surely lacks every field. Its items would then look empty.
+fn has_none_of(json: &str, fields: &[String]) -> bool {
+    let is_absent = |field: &String| {
+        let name = field.rsplit('.').next().unwrap_or_default();
+        // Other names may be written with escapes.
+        let is_plain = name
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte));
+        is_plain && !json.contains(&format!("{name}\":"))
+    };
+    !fields.is_empty() && fields.iter().all(is_absent)
 }

@@ -193,6 +193,19 @@ async fn parts_can_be_narrowed_to_fields() {
 }
 
 #[tokio::test]
+async fn fields_that_match_nothing_are_said_to() {
+    let client = client(answering_json(comments(300)), Route::get("/"));
+    let first = client.call("t", json!({})).await;
+    let cursor = &more(first.result())["arguments"]["cursor"];
+    for (field, is_miss) in [("title", true), ("author.name", false)] {
+        let reply = client
+            .call("read_more", json!({"cursor": cursor, "fields": [field]}))
+            .await;
+        assert_eq!(reply.text().contains("None of these `fields`"), is_miss);
+    }
+}
+
+#[tokio::test]
 async fn credentials_are_withheld_from_every_part() {
     let mut whole = comments(300);
     whole["comments"][299]["key"] = "hunter2".into();
