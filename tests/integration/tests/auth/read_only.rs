@@ -1,7 +1,7 @@
 //! A caller who may only read, on each way to a write.
 
 use axum::body::Body;
-use axum::routing::get;
+use axum::routing::{get, post};
 use axum::{Json, Router};
 use http::Request;
 use mcp_axum::auth::{ProtectedResource, Verifier, VerifyError};
@@ -146,10 +146,11 @@ async fn a_reader_starts_answers_and_cancels_no_task_that_writes() {
 #[tokio::test]
 async fn a_reader_only_reads_a_rest_route() {
     let mcp = builder().build(tools()).unwrap();
-    for layer in [
-        mcp.bearer_layer(),
-        mcp.bearer_layer().any_signed_in_caller(),
-        BearerLayer::new(Tokens),
+    // An endpoint that is stacked by hand goes by each tool. Another SDK's service would not.
+    for (layer, at_the_endpoint) in [
+        (mcp.bearer_layer(), 200),
+        (mcp.bearer_layer().any_signed_in_caller(), 200),
+        (BearerLayer::new(Tokens), 403),
     ] {
         let route = get(async || ())
             .post(async || ())
@@ -157,14 +158,16 @@ async fn a_reader_only_reads_a_rest_route() {
             .route_layer(layer);
         let app = Router::new()
             .route("/notes", route.clone())
-            .route("/mcp", route);
+            .route("/mcp", route.clone())
+            .nest("/settings", Router::new().route("/mcp", route));
         for (token, method, path, status) in [
             ("reader", "GET", "/notes", 200),
             ("reader", "POST", "/notes", 403),
             ("reader", "DELETE", "/notes", 403),
             ("writer", "POST", "/notes", 200),
-            // An endpoint that is stacked by hand goes by each tool.
-            ("reader", "POST", "/mcp", 200),
+            ("reader", "POST", "/mcp", at_the_endpoint),
+            ("writer", "POST", "/mcp", 200),
+            ("reader", "POST", "/settings/mcp", 403),
         ] {
             let request = Request::builder()
                 .method(method)
@@ -177,5 +180,21 @@ async fn a_reader_only_reads_a_rest_route() {
                 .unwrap();
             assert_eq!(reply.status(), status, "{token} {method} {path}");
         }
+    }
+}
+
+#[tokio::test]
+async fn a_reader_reaches_an_endpoint_that_is_stacked_by_hand_and_nested() {
+    let mcp = builder().path("/").build(tools()).unwrap();
+    let routes = Router::new()
+        .route("/", post(async || ()))
+        .route_layer(mcp.bearer_layer());
+    let app = Router::new()
+        .nest("/mcp", routes.clone())
+        .nest("/notes", routes);
+    for (path, status) in [("/mcp", 200), ("/notes", 403)] {
+        let request = Request::post(path).header("authorization", "Bearer reader");
+        let reply = app.clone().oneshot(request.body(Body::empty()).unwrap());
+        assert_eq!(reply.await.unwrap().status(), status, "{path}");
     }
 }

@@ -2,6 +2,7 @@
 
 use std::time::SystemTime;
 
+use axum::extract::OriginalUri;
 use axum::response::Response;
 use http::header::{AUTHORIZATION, WWW_AUTHENTICATE};
 use http::request::Parts;
@@ -9,7 +10,7 @@ use http::{HeaderMap, Request, StatusCode};
 
 use super::Settings;
 use super::header::{bearer_token, dpop_token};
-use crate::auth::{Login, Principal, ProtectedResource, read_only_refusal};
+use crate::auth::{Login, Principal, read_only_refusal};
 use crate::error::{Challenge, Error};
 
 impl Settings {
@@ -110,9 +111,20 @@ impl Settings {
 
     /// In front of the endpoint itself, each tool checks its own access.
     fn is_route_write<B>(&self, request: &Request<B>) -> bool {
-        let endpoint =
-            (self.mount.as_deref()).or(self.resource.as_ref().map(ProtectedResource::path));
-        !self.is_endpoints && !request.method().is_safe() && endpoint != Some(request.uri().path())
+        !self.is_endpoints && !request.method().is_safe() && !self.is_at_mount(request)
+    }
+
+    /// Only an endpoint's layer has a mount. Behind any other, nothing is known to check a tool.
+    fn is_at_mount<B>(&self, request: &Request<B>) -> bool {
+        let path = request.uri().path();
+        // `nest` takes its prefix off, so a route under it can seem to be at the mount.
+        let is_nested_elsewhere = |OriginalUri(whole): &OriginalUri| {
+            let resource = self.resource.as_ref();
+            whole.path() != path
+                && resource.is_some_and(|it| it.path() != whole.path().trim_end_matches('/'))
+        };
+        self.mount.as_deref() == Some(path)
+            && !request.extensions().get().is_some_and(is_nested_elsewhere)
     }
 
     pub(super) fn authorize<B>(
@@ -129,7 +141,7 @@ impl Settings {
         {
             return Err(Error::route_names_no_scope());
         }
-        if self.is_route_write(request) && who.is_some_and(Principal::is_read_only) {
+        if who.is_some_and(Principal::is_read_only) && self.is_route_write(request) {
             return Err(read_only_refusal(&self.scopes));
         }
         match who.is_none_or(|who| self.scopes.iter().all(|scope| who.has_scope(scope))) {
