@@ -21,7 +21,8 @@ impl SignInBuilder {
     ///
     /// Its [`login_page`](Self::login_page) posts `next` to `/oauth/session` with that token. The
     /// [`user`](Self::user) function sees this request, and the page goes to the URL in the reply. It
-    /// can be on another origin. A 401 means that nobody is logged in.
+    /// can be on another origin. A 401 means that nobody is logged in. Any other error of the function
+    /// is the reply there, while on a page, which has no token, it leads to the login.
     ///
     /// ```js
     /// const reply = await fetch("/oauth/session", {

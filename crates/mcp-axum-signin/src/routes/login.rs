@@ -26,7 +26,9 @@ pub(super) async fn user_of(
         .check(parts)
         .map_err(OAuthError::denied)?;
     let mut found = ask_app(server, parts).await.map_err(PageError::App);
-    if matches!(found, Ok(None)) {
+    // No navigation has a single-page app's token, and extractors refuse that with any status.
+    let lacks_token = found.is_err() && server.pages.settings.is_single_page_app;
+    if lacks_token || matches!(found, Ok(None)) {
         found = visitor(server, parts, page).await;
     }
     // A browser that comes from another site sends no `SameSite=Strict` cookie, not even after a

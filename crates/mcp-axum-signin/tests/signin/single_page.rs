@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use http::HeaderMap;
+use http::{HeaderMap, StatusCode};
 use mcp_axum_signin::User;
 
 use crate::support::*;
@@ -114,4 +114,32 @@ async fn a_proof_needs_a_user_and_leads_only_to_our_pages() {
             .status,
         404
     );
+}
+
+#[tokio::test]
+async fn the_apps_extractor_may_refuse_a_missing_token_with_any_status() {
+    for status in [
+        StatusCode::BAD_REQUEST,
+        StatusCode::FORBIDDEN,
+        StatusCode::INTERNAL_SERVER_ERROR,
+    ] {
+        let user = move |headers: HeaderMap| async move {
+            let is_alice = |header: &http::HeaderValue| header == "Bearer alice";
+            let token = headers.get("authorization").filter(|it| is_alice(it));
+            token.map(|_| "alice").ok_or(status)
+        };
+        let settings = base().user(user).login_page("https://spa.example/#/login");
+        let app = App::with(settings.single_page_app()).await;
+        let next = next_of(&app.authorize("", &[]).await);
+        assert_eq!(prove(&app, "mallory", &next).await.status, status.as_u16());
+
+        let url = prove(&app, "alice", &next).await.text("location");
+        let cookies = app.get(&url, "").await.cookies();
+        let page = app.get(&url, &cookies).await;
+        app.answer(&page, "allow", &[])
+            .await
+            .assert_stops("another browser");
+        let tokens = app.allow(&page, &cookies, &[]).await;
+        assert_eq!(app.verify(&tokens).await.unwrap().subject(), "alice");
+    }
 }
