@@ -117,6 +117,17 @@ impl<DB: SqlxDatabase> SqlxConnection<DB> {
         beginning.await.map_err(sql_error)
     }
 
+    async fn roll_back_once(&mut self) -> Result<(), SqlError> {
+        if self.depth() == 0 {
+            return self.execute("ROLLBACK").await;
+        }
+        while self.depth() > 0 {
+            let rolling_back = DB::TransactionManager::rollback(self.lend_mut());
+            rolling_back.await.map_err(sql_error)?;
+        }
+        Ok(())
+    }
+
     /// How many transactions and savepoints sqlx knows of. The store's own are not among them.
     fn depth(&self) -> usize {
         DB::TransactionManager::get_transaction_depth(self.lend())
@@ -166,15 +177,14 @@ impl<DB: SqlxDatabase> Connection for SqlxConnection<DB> {
 
     fn roll_back(&mut self) -> SqlFuture<'_, ()> {
         Box::pin(async {
-            if self.depth() == 0 {
-                return self.execute("ROLLBACK").await;
+            let ended = self.roll_back_once().await;
+            if ended.is_ok() || DB::NAME != "SQLite" {
+                return ended;
             }
-            while self.depth() > 0 {
-                DB::TransactionManager::rollback(self.lend_mut())
-                    .await
-                    .map_err(sql_error)?;
-            }
-            Ok(())
+            // On a full disk SQLite rolls back by itself, and then refuses to do so again. The
+            // connection is kept, since a new one could not even read.
+            self.execute("BEGIN").await?;
+            self.roll_back_once().await
         })
     }
 
