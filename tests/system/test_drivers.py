@@ -152,7 +152,8 @@ def test_a_sign_in_and_a_session_outlive_a_kill(start, new_database, driver, sto
     assert app.refresh(tokens).status_code == 200
 
 
-@pytest.mark.parametrize("driver", DRIVERS)
+# diesel-async needs pgbouncer 1.21, and Debian 12 has 1.18. See docs/drivers.md.
+@pytest.mark.parametrize("driver", [it for it in DRIVERS if not it.startswith("diesel-async")])
 def test_behind_pgbouncer(start, servers, postgres, database, driver):
     pooled = servers.start(PgBouncer(servers.folder(), postgres)).url(database)
     a, b = start(driver, pooled), start(driver, pooled)
