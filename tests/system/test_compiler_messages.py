@@ -94,6 +94,12 @@ def builds_of(crate):
     return sorted(found, key=lambda path: -path.stat().st_mtime)
 
 
+def is_the_workspaces(core):
+    """`tests/drivers` builds the core too, without `search` and on an axum that has no `Form`."""
+    folder = core.parents[1] / ".fingerprint" / f"mcp-axum-{core.stem.rpartition('-')[2]}"
+    return '"search"' in json.loads((folder / "lib-mcp_axum.json").read_text())["features"]
+
+
 def compile_errors(libraries, folder, handler, use=AS_TOOL):
     command = [program("rustc"), "-", "--edition=2024", "--emit=metadata", "--error-format=json"]
     command += ["--out-dir", folder, "-L", f"dependency={libraries[0].parent}"]
@@ -106,9 +112,10 @@ def compile_errors(libraries, folder, handler, use=AS_TOOL):
 
 @pytest.fixture(scope="module")
 def errors(tmp_path_factory):
-    """Gives a program's errors, with the builds that the newest `mcp_axum` was linked to."""
+    """Gives a program's errors, with the builds that the workspace's `mcp_axum` was linked to."""
     folder = tmp_path_factory.mktemp("mistakes")
-    for libraries in product(builds_of("mcp_axum")[:1], *map(builds_of, CRATES[1:])):
+    core = next(filter(is_the_workspaces, builds_of("mcp_axum")))
+    for libraries in product([core], *map(builds_of, CRATES[1:])):
         if not compile_errors(libraries, folder, RIGHT):
             return partial(compile_errors, libraries, folder)
     pytest.fail("a right handler does not compile against the built libraries")
