@@ -61,6 +61,17 @@ impl Legacy {
     ///
     /// What needs a session is then not offered: questions to the client, subscriptions,
     /// cancellation, log levels and resumed streams. 2024-11-05 keeps its sessions.
+    ///
+    /// The `MCP-Protocol-Version` header decides the revision, and without one it is the oldest served.
+    ///
+    /// | What needs a session | Without one |
+    /// |---|---|
+    /// | A handler's questions | Error -32021 |
+    /// | Resource updates and list changes | Not offered. GET and DELETE get a 405 |
+    /// | `notifications/cancelled` | Ignored. The call runs to its end, or to `call_time` |
+    /// | `logging/setLevel` | Accepted, and the level stays `info` |
+    /// | `Last-Event-ID` | Events have no ids |
+    /// | `Envelope::client_name` | `None` |
     pub fn sessionless(mut self) -> Self {
         self.sessionless = true;
         self

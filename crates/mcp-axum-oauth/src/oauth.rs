@@ -23,6 +23,9 @@ const MAX_TOKEN_BYTES: usize = 16 * 1024;
 ///
 /// A JWT needs a trusted issuer's signature, this server as its audience, a subject, and an expiry
 /// that has not passed. A bad token gets 401. One that cannot be checked now gets 503.
+///
+/// The signature is RSA, EC or EdDSA, and a token's `jku`, `x5u` and `jwk` are never read. Requests
+/// to an issuer heed `HTTPS_PROXY`, and at most 64 introspections are in flight.
 #[derive(Clone)]
 pub struct OAuth(Arc<OAuthState>);
 

@@ -12,6 +12,20 @@
 //!     .build(tools)?;
 //! # Ok(mcp) }
 //! ```
+//!
+//! | Limit | Counted |
+//! |---|---|
+//! | `call_rate`, `call_burst` | Over all instances, by the server's clock |
+//! | `calls_per_principal`, `subscriptions_per_principal`, `tasks_per_principal` | Over all instances |
+//! | `calls`, `subscriptions`, `tasks`, and all that anonymous callers do | On each instance |
+//!
+//! A request that its own instance refuses does not reach Redis. Each instance renews its places
+//! every 5 s, and those of an instance that dies come back within 15 s. Instances on different buses
+//! do not hear each other, so change all of them together.
+//!
+//! A command has 1 s. After one fails, the instance counts alone, logs an error, sets the gauge
+//! `mcp.server.redis.up` to 0, and connects again each second. Once it is back it reports the work
+//! that is running, so a server that lost its data is right again at once.
 
 mod bus;
 mod connection;

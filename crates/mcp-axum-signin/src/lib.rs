@@ -33,6 +33,40 @@
 //! | Replace a page | [`Consent`], [`ConnectedApps`] |
 //! | Serve an app that has no cookie | [`SignInBuilder::single_page_app`] |
 //! | Get a token for `curl` or a test | [`SignIn::mint_token`] |
+//!
+//! # Clients
+//!
+//! - Every client needs PKCE with `S256`, and gets a refresh token. A secret can come as Basic or in
+//!   the body. A client can revoke its own grant with either token.
+//! - A redirect URI uses HTTPS, HTTP on loopback, or an app's own scheme. It must match exactly, except
+//!   for the port on loopback. Its query cannot have `code`, `state`, `iss` or `error`. Schemes that
+//!   are known to open a site are refused, but no list of them is whole.
+//! - A registration that asks for `private_key_jwt` is told `none`. A metadata document with keys must
+//!   sign, unless it also lists `none`. Clients that registered with one name and one destination are
+//!   one connected app.
+//! - A document is fetched only from a public address, checked at each connection, with no redirect
+//!   and no proxy. It is kept for its `max-age`: 5 minutes by default, and an hour at most.
+//! - While a document's host is down its client still refreshes, and signs with the keys that it last
+//!   used. A 404, a 410 or a permanent redirect refuses the client.
+//! - A `resource` with a query is the same resource. Scopes that the app did not declare, such as
+//!   `offline_access`, are passed over. A step-up keeps what the user allowed before.
+//! - With DPoP the refresh token is bound to the same key, and `dpop_jkt` is heeded.
+//!
+//! # Tokens
+//!
+//! Access tokens are ES256 JWTs (RFC 9068). A read-only grant's have the claim `read_only`. A grant is
+//! read every few seconds while it is in use. Another service that checks tokens with `/oauth/jwks`
+//! sees no revocation.
+//!
+//! # Fixed limits
+//!
+//! | What | Limit |
+//! |---|---|
+//! | A consent page; a code | 15 min; 2 min |
+//! | A user's open pages and codes | 256. An old one is dropped |
+//! | A user's grants | 100. The client with the most loses its least used |
+//! | A request's query; its body; a registered id | 8 KiB; 32 KiB in 10 s; 2 KiB |
+//! | A client's document or key set | 32 KiB in 5 s. At once, 64 for all strangers and 4 for a user |
 
 #![warn(missing_docs)]
 

@@ -6,6 +6,13 @@
 //!
 //! `mcp-axum-pages` has the page, and `mcp-axum-signin` serves it behind its login. [`Approvals`] is
 //! what that page uses, and what one of your own would.
+//!
+//! The link comes by URL elicitation where the client has that, and its repeated call then waits
+//! 45 s for the answer. Otherwise it is in a tool error, with `_meta["mcp-axum/approval"]`. A call
+//! whose preview fails asks nobody.
+//!
+//! An approval survives restarts. It is used up in the write's own transaction, or for a task as that
+//! starts. A request holds at most 256 KiB, and its arguments and preview are stored unsealed.
 
 use std::fmt;
 use std::sync::Arc;

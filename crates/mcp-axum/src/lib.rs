@@ -90,6 +90,15 @@ pub mod apps {
     //! let tool = Tool::new("now", "Tell the time.", async || "Noon").view(clock);
     //! let router: McpRouter = McpRouter::new().tool(tool);
     //! ```
+    //!
+    //! The view is served as a resource, with its policy in `resources/list` and `resources/read`. `build`
+    //! refuses an origin with a path or a space in it, a URI that is not `ui://…`, and two different
+    //! views at one URI. Hosts of 2025-11-25 and 2025-06-18 get views too, and earlier ones the text.
+    //! A sessionless older client declares nothing, so it is not shown `app_only` tools.
+    //!
+    //! For HTML that differs by caller, serve a `Resource` of the type `text/html;profile=mcp-app`, and
+    //! give the tool `.meta("ui", json!({"resourceUri": …}))`. The resource's own `ui` entry is repeated
+    //! in each read. A URI that names no resource is a `build` error.
 
     pub use crate::config::{Permission, View};
 }
@@ -133,6 +142,26 @@ pub mod toolset {
     //!
     //! A toolset is compiled once and kept, until [`Toolsets::invalidate`] says that it changed.
     //! The endpoint's own names win over it, and the router's layers wrap it.
+    //!
+    //! Extensions and `cache_shared` are refused in a toolset, and tasks need [`Resolver::with_tasks`].
+    //! After an invalidation, requests wait for one shared load, and calls in flight finish with the
+    //! entry that they started with. A gap on the bus invalidates every toolset. The cache's count of
+    //! memory covers names, descriptions and schemas, and not what handlers capture.
+    //!
+    //! | Case | Callers get |
+    //! |---|---|
+    //! | The resolver fails, panics or passes `resolver_time` | 503 with `Retry-After` for lists, search, and names that the endpoint does not have itself. The cause is logged, and the resolver is asked again after 0.5 s |
+    //! | A bad definition was saved without `check` | The rest of the toolset. A call to that name says what is wrong, and a warning is logged |
+    //! | The toolset is past `toolset_size` | An error that names the limit, for the same requests as a failure |
+    //!
+    //! A schema that is given as JSON could keep a shared thread busy, so in a toolset it has these bounds:
+    //!
+    //! | Part | Bound |
+    //! |---|---|
+    //! | `$ref` | A pointer into the same schema, and not recursive. No inner `$id`, and no `$dynamicRef` |
+    //! | Size, with references followed | 10,000 subschemas, 64 deep |
+    //! | `pattern` | No look-around, backreference or flag. 1 KiB, and 512 KiB once compiled |
+    //! | A request to it, or a structured result from it | 32 MiB divided by the number of subschemas |
 
     pub use crate::routing::{Owner, Resolver, Toolsets};
 }

@@ -27,6 +27,10 @@ pub(crate) type Lookup<Q, T> =
 ///
 /// let reporter = Machine::new("reporter").secret("long and random").tenant("acme").scopes(["tickets:read"]);
 /// ```
+///
+/// Its token has its scopes, or those of them that it asks for. Its tokens share one grant, so
+/// revoking one revokes them all. `on_refresh` is not asked about machines, and a server that has
+/// only machines needs neither that nor a login.
 #[derive(Clone)]
 #[must_use]
 pub struct Machine {

@@ -8,6 +8,11 @@ use std::fmt;
 ///
 /// let google = Upstream::openid("https://accounts.google.com").client("id", "secret").name("Google");
 /// ```
+///
+/// The redirect URI takes a GET or a posted form. The user consents to the client before going to the
+/// provider, and confirms the account afterwards. The page of connected apps is behind the provider's
+/// login too. An ID token's issuer, audience, expiry and nonce are checked, and TLS stands in for its
+/// signature.
 #[derive(Clone, PartialEq, Eq, Hash)]
 #[must_use]
 pub struct Upstream {

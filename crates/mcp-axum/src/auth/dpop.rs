@@ -23,6 +23,13 @@ type SignatureCheck = fn(&str) -> Result<(String, Map<String, Value>), VerifyErr
 
 /// How DPoP proofs are checked, for [`ProtectedResource::dpop`](super::ProtectedResource::dpop).
 /// `mcp_axum_oauth::parts::dpop` makes one.
+///
+/// A proof must be within 60 s of the server's clock, and name the request's method and URL. That URL
+/// has the resource's origin, whatever the `Host` says. No nonce is asked for. The store remembers a
+/// proof for up to 130 s. Callers of the app's own `login` need none.
+///
+/// An instance takes `call_rate` proofs a second from one principal, at least 200, after a burst of
+/// twice `call_burst`. Further ones get 429. `call_rate(None)` lifts that too.
 #[derive(Debug, Clone, Copy, Serialize)]
 pub struct Dpop {
     #[serde(rename = "dpop_signing_alg_values_supported")]

@@ -11,6 +11,29 @@ use crate::runtime::{Audience, Topic};
 ///
 /// The extractor reaches the caller's tenant, or the caller alone if it has none. Where there is
 /// no caller, name an audience first.
+///
+/// A REST route gets the extractor from a `TxLayer`, the idempotency layer or `Extension(mcp)`.
+///
+/// # Delivery
+///
+/// A URI that a subscriber cannot read when it subscribes, for any reason, is left out of the
+/// acknowledgement and never delivered. Every notification repeats the request's `id`, so one over
+/// 1 KiB is refused.
+///
+/// | Question | Answer |
+/// |---|---|
+/// | Retention | None. A subscriber hears of changes made after its acknowledgement, so it should read once after that, and again after each reconnection |
+/// | Overflow | A subscriber has one flag for each URI, and no queue. Changes that it has not read yet become one notification, sent after the last of them |
+/// | A bus that is down | The publisher keeps up to 10,000 distinct updates and sends them when it is back. Past that, every subscriber on the other instances is told that all its URIs changed |
+/// | A gap in the bus | When an instance reconnects, each of its subscribers is told that all its URIs and lists changed |
+/// | Redelivery | A notification can come when nothing changed. It means "read again" |
+/// | Ordering | None between URIs |
+/// | Transactions | In a call with `Tx`, an update goes out with the commit, and not after a rollback |
+/// | Shutdown | Pending notifications are sent, then the subscription's result |
+///
+/// On PostgreSQL's own bus the commit itself sends a transaction's updates, so a kill cannot lose
+/// them. Such commits take turns, as all with a `NOTIFY` do. Any other update, and any on the Redis
+/// bus, is lost if its instance is killed between the change and the publication.
 #[derive(Clone)]
 pub struct Notifier {
     unit: Arc<Unit>,

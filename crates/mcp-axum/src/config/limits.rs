@@ -19,6 +19,48 @@ __limits! {
     /// # use std::time::Duration;
     /// let limits = mcp_axum::Limits::default().body_size(1 << 20).call_time(Duration::from_secs(30));
     /// ```
+    ///
+    /// A limit of zero is an error from `build`, except for `drain_time`.
+    ///
+    /// # What a request costs
+    ///
+    /// A call is any request but a subscription, so a list counts too. It holds its place until its
+    /// handler has ended and its last byte has left.
+    ///
+    /// | Request | Tokens of `call_rate` |
+    /// |---|---|
+    /// | A call | 1, and 1 more for each 64 KiB of its body, its result and its notifications |
+    /// | Parsing, checking and writing a large one | 1 for each 5 ms |
+    /// | A subscription | 1 for each URI and task id, since each is read |
+    /// | One that is malformed, too heavy or unauthorized, names nothing, or is a notification | 1, and 1 more for each 8 KiB |
+    ///
+    /// A principal who has one token is served, and can go into debt. A body of 64 KiB or more is not
+    /// parsed while its sender is over a quota, so that 429 has no `id`. A 429 for a body over 8 KiB
+    /// comes 0.1 s late, which slows a client that ignores `Retry-After`.
+    ///
+    /// A principal's bodies of 64 KiB or more take turns, at half of what its rate pays for: by default
+    /// 6.25 MiB a second, after a first 16 MiB. One that has waited 5 to 15 s gets a 429, and the wait is
+    /// not part of `upload_time`. A body that arrives in one piece takes nothing from `upload_budget`.
+    ///
+    /// `json_memory` is estimated before any parsing. A number takes 32 bytes and an object at least 670,
+    /// so the default holds about 900,000 numbers, or 28,000 rows of six fields. A body under 175 KiB
+    /// cannot reach it. JSON that a repair reads out of strings gets an eighth more.
+    ///
+    /// A call queues 64 KiB for a slow reader. Past that, each progress report replaces the one before,
+    /// and a log message waits for room. The last report and the result are never dropped.
+    ///
+    /// # A share of the store
+    ///
+    /// A record counts against `stored_bytes` as its size plus about 300 bytes, for up to a sixteenth
+    /// longer than it lasts. Anonymous callers have one share together, or the whole store where the
+    /// endpoint has no authentication. Each instance merges its count into the store every 10 s, or
+    /// within 1 s once that is a 64th of the share. So a share can be passed by this much:
+    ///
+    /// | Cause | Overshoot |
+    /// |---|---|
+    /// | Work that was admitted is still recorded | The results of the calls and tasks in flight. On a store of a fixed size they stop at half of it, and then end as on a full store |
+    /// | Other instances' writes are seen at a merge | For each instance, a 64th of the share and 1 s of writes |
+    /// | An instance is killed before a merge | The same, once |
     pub struct Limits;
 
     /// The bytes of one request body. 4 MiB.

@@ -38,6 +38,9 @@ const CORS: [(HeaderName, &str); 4] = [
 /// let mcp = builder.build(McpRouter::new())?;
 /// # Ok::<(), mcp_axum::BuildError>(())
 /// ```
+///
+/// Its URL never comes from the request's `Host`. `build` refuses what the card's schema would, and a
+/// URL with a password in it. Caches may keep it for an hour, and `If-None-Match` gets a 304.
 #[derive(Debug, Clone)]
 #[must_use]
 pub struct ServerCard {

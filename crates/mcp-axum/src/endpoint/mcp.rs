@@ -191,6 +191,9 @@ impl Mcp {
     }
 
     /// The endpoint with none of its HTTP layers, for stacking them by hand.
+    ///
+    /// The builder's hosts, origins, path and body limits apply only to [`router`](Self::router), which
+    /// is also what serves `/mcp/` and the OAuth metadata.
     pub fn service(&self) -> McpService {
         McpService(self.server.clone())
     }

@@ -8,6 +8,8 @@ use http::header::CACHE_CONTROL;
 use super::Mcp;
 
 /// Whether an instance should be sent requests. As a response it is a 200 or a 503.
+///
+/// An instance is not ready during a drain, and while the store fails, is silent for 2 s or takes no writes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Readiness {

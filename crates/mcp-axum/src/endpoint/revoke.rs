@@ -55,6 +55,8 @@ impl Mcp {
     ///
     /// An issuer that the verifier does not [list](crate::auth::Verifier::issuers), and that no
     /// caller has had, is an error. The revocation is stored even so.
+    ///
+    /// An instance that has not reached the store since it started answers tokens with 503.
     pub async fn revoke(&self, who: &Principal) -> Result<(), Error> {
         let (mcp, who) = (self.clone(), who.clone());
         let steps = async move { mcp.revoke_in_steps(&who).await };

@@ -41,6 +41,14 @@ impl<S: Clone + Send + Sync + 'static> Tool<S> {
     /// | `number`, `count` | Which part it is, of how many |
     /// | `form` | `text`; `json`; or `quoted`, a string with a piece of JSON whose names, numbers or depth no part could hold |
     /// | `depth` | How many JSON values, one inside the other, go on from the part before. Such objects merge and such strings join. Such a list gains items, and if the depth reaches further, the first of them goes on from its last |
+    ///
+    /// JSON is cut at whole items of its longest list, so that each part has the reply's own shape, and
+    /// text at lines. An item or a string that is too long for a part is cut too. `_meta["mcp-axum/more"]`
+    /// has the next call as `{name, arguments}`, and the `fields` of `read_more` narrow the parts.
+    ///
+    /// The parts never take the last eighth of the caller's share of the store. If they cannot be stored,
+    /// the note says so, and the call is still a success. Reading one checks the tool's scopes and layers
+    /// again. Layers, idempotency records and tasks have the whole result, and a replay stores the parts anew.
     pub fn reply_budget(mut self, bytes: usize) -> Self {
         (self.0.spec.reply_budget, self.0.spec.has_default_budget) = (Some(bytes), false);
         self

@@ -84,6 +84,13 @@ macro_rules! entry_settings {
 
         /// Requires a scope, on top of any others. A caller without it gets the 403 that lets a
         /// client step up, and still sees the entry listed.
+        ///
+        /// The challenge names the entry's scopes and those that the token already has, up to 2 KiB, since
+        /// clients of the 2025 revisions ask for exactly that list.
+        ///
+        /// An endpoint offers scopes if its verifier declares one, or if it has `auth` and any entry or
+        /// event type names one. There a tool that is neither `read_only` nor `public` needs a scope or
+        /// `any_signed_in_caller`, also in a toolset and in `Catalogue::add`.
         pub fn scope(mut self, scope: impl Into<String>) -> Self {
             self.0.spec.access.scopes.push(scope.into());
             self

@@ -28,6 +28,19 @@ use crate::wire::{CacheHint, Outcome};
 ///
 /// let notes: McpRouter = McpRouter::new().resource(Resource::new("notes://{id}", "note", note));
 /// ```
+///
+/// | Expression | Matches |
+/// |---|---|
+/// | `{id}` | One segment, not empty |
+/// | `{+path}` | Any text, `/` included |
+/// | `{/a}`, `{.a}`, `{;a}`, `{#a}` | An optional part |
+/// | `{?a,b}`, `{&a}` | Any of the parameters, in any order. An unknown or repeated one does not match |
+/// | `{/a*}`, `{?a*}` | A list |
+/// | `{a:3}`, `{;a*}` | Not supported: a `build` error |
+///
+/// A fixed URI wins over a template, and among templates the one with the most literal text wins.
+/// A handler's 404 becomes "resource not found". A read is `private` with `ttlMs` 0, unless you call
+/// `cache_for` or `cache_shared`.
 #[derive(Debug)]
 #[must_use]
 pub struct Resource<S = ()>(pub(super) Definition<S>);

@@ -35,6 +35,13 @@ pub struct Tool<S = ()>(pub(super) Definition<S>);
 impl<S: Clone + Send + Sync + 'static> Tool<S> {
     /// A tool whose schemas follow from the handler's types. `name` is 1 to 128 characters of
     /// `A-Z`, `a-z`, `0-9`, `_`, `-` and `.`. Its [`title`](Self::title) is by default the words of its name.
+    ///
+    /// In a derived schema an integer has no `format`, and a range wider than ±(2^53 − 1) is enforced
+    /// though not advertised. A tuple has `items` beside `prefixItems`. With no `Json<T>` the arguments
+    /// are an object with no properties. Output that is not an object has no output schema.
+    ///
+    /// A result that does not fit its derived schema, as when a NaN becomes `null`, is still sent, and
+    /// a warning names the tool and the field. A tool's first 100 results are checked, and then one in 100.
     pub fn new<H, T>(name: impl Into<String>, description: impl Into<String>, handler: H) -> Self
     where
         H: Handler<T, S>,
@@ -196,6 +203,23 @@ impl<S: Clone + Send + Sync + 'static> Tool<S> {
     /// Makes retries safe. The tool gains a required `idempotency_key` argument, and a call that
     /// repeats a key gets the first result and does not run. A started call finishes even if the
     /// client leaves. The builder needs a [`store`](crate::McpBuilder::store).
+    ///
+    /// A key has 1 to 255 characters, and belongs to its principal, tenant and tool. Arguments are
+    /// compared after their repair, whatever their order and spacing: `1.0` is `1`, and a null member is
+    /// an absent one. A key whose transaction is open on another instance has the status `unused`.
+    ///
+    /// A stored result is refused wherever its call would now be, as far as the library can know:
+    ///
+    /// | Checked again | Replay | Status tool | `tasks/get` | REST replay |
+    /// |---|---|---|---|---|
+    /// | The tool's scopes and `visible_if`, as they are now | Yes | Yes | Yes | |
+    /// | Scopes that the first call passed with `Principal::require_scope` | Yes | Yes | Yes | Yes |
+    /// | The tool's layers | Yes | Yes | Yes | Those outside the idempotency layer |
+    /// | Extractors | Those before `Tx` | No | No | No |
+    ///
+    /// An older client that resumes a stream meets the first two rows. So that its layers can see the
+    /// first call again, a tool that has any keeps its arguments with the result, sealed: the smallest
+    /// that fit in 16 KiB. The layers get `{}` if the sealing key is no longer accepted.
     pub fn idempotent(mut self) -> Self {
         self.0.spec.idempotent = true;
         self.idempotent_hint().finish_regardless()
@@ -230,6 +254,16 @@ impl<S: Clone + Send + Sync + 'static> Tool<S> {
     ///
     /// No run sees the HTTP request's headers or extensions. A client without the Tasks extension
     /// waits for the result, unless the task is [`Required`](TaskSupport::Required).
+    ///
+    /// No token is stored. Each run checks the tool's scopes and schema again, and passes its operation
+    /// layers, which see the headers and the `ClientAddress` only in the first run. `build` refuses an
+    /// extractor for headers, cookies, the URL, the client's address or its token. One of your own that
+    /// needs any of those fails in the first run.
+    ///
+    /// A run that had begun when its instance died counts against `task_attempts`, and one that was
+    /// still waiting does not. The pause after a failed run doubles up to about a minute. A run that
+    /// asks what an earlier one asked gets the same answer, or goes on waiting for it. The task uses up
+    /// its idempotency key however it ends, since a run may have done part of the work.
     pub fn resumable(mut self) -> Self {
         self.0.spec.resumable = true;
         self.0.spec.task.get_or_insert(TaskSupport::WithFallback);

@@ -14,6 +14,28 @@
 //! The list then has the [`pinned`](crate::Tool::pinned) tools, `search_tools`, `call_read_tool`
 //! and `call_write_tool`. A call through either of the last two becomes a call of its target
 //! before any check, so it meets that tool's scopes, layers, idempotency and audit.
+//!
+//! A tool that is not listed can also be called directly. Tools with mirrored headers or a view work
+//! only that way, so they are always listed. A search gives 5 tools by default and at most 100, each
+//! with its `callWith`. A query has up to 4,000 characters, of which the first 128 different words count.
+//!
+//! # Ranking
+//!
+//! The score is BM25 over names and titles, descriptions, and argument names, weighted 2, 1 and 0.4.
+//! Each version of the catalogue, and of a toolset, is indexed at its first search. Hidden tools have
+//! no effect on the order.
+//!
+//! | Step | Example |
+//! |---|---|
+//! | Names are split | `listOpenInvoices`, `list_open_invoices` |
+//! | English stems (Snowball) and stop words (NLTK) | "billing" finds "bills" |
+//! | Words of asking count for a quarter | "please", "help", "need" |
+//! | A word with the same start, or inside another, counts for less | "finances" finds "financial", and "sheet" finds `timesheets` |
+//! | So does another verb for the same action | "remove" finds `delete_invoice` |
+//! | A tool's exact name comes first | `close_books` |
+//!
+//! It knows no other synonyms, and other languages match by their spelling alone. A tool that shares
+//! no word with the request is not given.
 
 mod find;
 mod query;

@@ -57,6 +57,15 @@ pub fn serve(listener: TcpListener, app: Router, mcp: &Mcp) -> Serve {
 
 /// The server that [`serve`] returns. It runs when awaited, and dropping that future closes
 /// every connection.
+///
+/// It refuses headers over 128 KiB, and takes 200 requests at once on one HTTP/2 connection. After
+/// refusing an upload it reads on for up to 5 s, so that the client sees the refusal and not a reset.
+///
+/// An upgraded HTTP/1.1 connection, such as a WebSocket, has none of the timeouts, and shutdown does
+/// not wait for it. A WebSocket over HTTP/2 keeps its connection open, and counts as a request.
+///
+/// During a shutdown a new MCP request on an open connection gets a 503 with `Retry-After`, and idle
+/// connections close within 1 s. Any that outlast both `shutdown_timeout` and the drain plus 3 s are closed.
 #[must_use = "the server runs only when awaited"]
 pub struct Serve {
     listener: TcpListener,

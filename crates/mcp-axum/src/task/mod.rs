@@ -18,6 +18,31 @@
 //! its instance dies it is `failed` within 15 s. For work that must survive that, make the tool
 //! [`resumable`](crate::Tool::resumable) and save a [`Checkpoint`], or put a job in the app's own
 //! queue with [`Task::hand_off`] and end the task from the worker with [`Tasks`].
+//!
+//! | In a task | Becomes |
+//! |---|---|
+//! | A `Progress` message | The task's `statusMessage` |
+//! | A question through `Input` | `input_required`, until `tasks/update` answers it or the handler stops waiting |
+//! | `tasks/cancel` | The `Cancellation` token fires, and the handler is dropped |
+//! | A result, or a tool error | `completed` |
+//! | A JSON-RPC error, a panic, or a passed limit | `failed` |
+//!
+//! `subscriptions/listen` with `taskIds` sends each new state. An anonymous caller's task is open to
+//! any anonymous caller who knows its random id. A shutdown gives a task that neither resumes nor was
+//! handed off the drain time, and then fails it.
+//!
+//! On an idempotent tool a retry gets the same task, and the recorded result once the task has
+//! expired. If the task ended and left its key unused, a retry starts a new one.
+//!
+//! A handler cannot ask for input or call [`Task::start`] while it holds `Tx` or a step. It should
+//! hand off promptly, since after `call_time` the client gets the id regardless.
+//!
+//! # Layers
+//!
+//! Whoever reads, answers or cancels a task passes its tool's layers, which see the first call again
+//! with `Operation::is_recheck` set. That holds for each notification too. A layer can refuse, or
+//! change the result for this reader. An unfinished task's outcome has no tool result. tower's
+//! `ConcurrencyLimitLayer` lets a recheck pass when it has a `layer` call of its own.
 
 mod access;
 mod checkpoint;

@@ -45,6 +45,15 @@ impl<S: Clone + Send + Sync + 'static> Tool<S> {
     /// or approval, the whole plan is asked for once. A plan has at most
     /// [`plan_steps`](crate::Limits::plan_steps) steps and a [`call_time`](Self::call_time) of 30 s,
     /// and its results together fit its `result_size`.
+    ///
+    /// A tool that is not admitted, a missing scope or a wrong argument is refused before the first
+    /// step. A step cannot ask for input, and one that has `needs_approval_if` and a `$result` always
+    /// needs approval. Its result is its structured content, or else its text, with no reply budget.
+    ///
+    /// Each step has an `IdempotencyKey` of its own. It shares the plan's place in a
+    /// `ConcurrencyLimitLayer` around both, and waits at most 1 s for a place in another. Add that layer
+    /// by itself, not in a `ServiceBuilder`. On SQLite, a route's middleware cannot write outside `Tx`
+    /// during a plan or a preview.
     pub fn plan(name: impl Into<String>) -> Self {
         let description = "Run several calls as one: either all of them happen, or none. \
                            Only tools whose description says so can be steps. It gives one result for each step.";

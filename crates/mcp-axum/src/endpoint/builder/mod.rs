@@ -126,6 +126,18 @@ impl McpBuilder {
     ///     Some(Principal::builder("app", user).build())
     /// });
     /// ```
+    ///
+    /// | The function or an extractor gives | The request |
+    /// |---|---|
+    /// | A `Principal` | Goes on as that caller |
+    /// | `None` | Gets 401, or with `anonymous()` goes on with no principal |
+    /// | A redirect, 400, 401, 404 or 422 | Gets 401 |
+    /// | 5xx | Gets 500, with the text in the log |
+    /// | Another status | Gets that status |
+    ///
+    /// A request with both a token and a login gets the token's scopes, and a 400 if the two differ in
+    /// subject or tenant. An idempotency key that comes again under another value in the endpoint's
+    /// path, as in `/{tenant}/mcp`, is refused as reused.
     pub fn login<F, T: 'static>(self, login: F) -> Self
     where
         F: Extracting<T, (), Output: IntoPrincipal>,
@@ -165,6 +177,18 @@ impl McpBuilder {
     /// Lets callers in with no token. Without [`auth`](Self::auth) or [`login`](Self::login) they
     /// can use everything, on a public host too, and are anonymous whatever credentials they send.
     /// Beside either, they can use the entries marked `public`.
+    ///
+    /// Callers with no principal share one set of idempotency keys, tasks and handles, so their keys must
+    /// be unguessable. A request that would store one of these may also have credentials: a cookie,
+    /// `Authorization`, an API key or a user's name in a header, a key in the URL, or a header that its
+    /// route tool passes on. Then:
+    ///
+    /// | The builder has | Such a request |
+    /// |---|---|
+    /// | Neither `login` nor `anonymous()` | Is refused. Add a `login` that reads the credentials |
+    /// | `anonymous()` alone | Is anonymous |
+    /// | `auth` and `anonymous()` | Is refused, since nothing has read the credentials |
+    /// | `login` and `anonymous()` | Is anonymous if the login gives `None`. A REST route also needs `idempotency_layer().anonymous()` |
     pub fn anonymous(mut self) -> Self {
         self.settings.policy.allows_anonymous = true;
         self
@@ -195,6 +219,20 @@ impl McpBuilder {
 
     /// Refuses the arguments of tools and prompts that would otherwise be repaired, such as `"5"`
     /// for an integer, or `userId` for `user_id`.
+    ///
+    /// Repair, which is on by default, also follows these rules:
+    ///
+    /// - A string argument is never decoded as JSON.
+    /// - A number becomes a string only if it is an integer within ±(2^53 − 1), so not `1.5` or `2.0`.
+    /// - A lone item becomes a list, but not free text with a comma or a line break, which could be several.
+    /// - `[]`, `{}`, `""`, `"null"`, `"none"`, `"nil"`, `"undefined"` and `"n/a"` mean absent only in a
+    ///   prompt or a `read_only` tool, for an optional field that does not allow them.
+    /// - A name is not respelt if a map or an alias takes it as it is.
+    /// - A `serde(alias)` is read as its field, so that its bounds hold, even with this setting.
+    ///   `deny_unknown_fields` refuses aliases.
+    ///
+    /// The `Mcp-Param-*` check and the idempotency key see the repaired arguments, and only `Envelope`
+    /// keeps the text as it was sent. Arguments of more than 8,192 values get only their first fault.
     pub fn strict_arguments(mut self) -> Self {
         self.settings.arguments.spelling = Spelling::Refused;
         self
@@ -202,6 +240,16 @@ impl McpBuilder {
 
     /// Ignores an argument that a tool or prompt does not have, which by default is an error.
     /// A call with a misspelt filter, or a `dry_run` that the tool lacks, then runs without it.
+    ///
+    /// `deny_unknown_fields` and a route tool's top level still refuse unknown names. Even without this,
+    /// an object takes further names if it is a map, flattens one, has `additionalProperties` or
+    /// `patternProperties`, or lists no properties below the root. And these are always left out, unless
+    /// the tool has an argument of that name:
+    ///
+    /// | Name | When |
+    /// |---|---|
+    /// | `toolCallId`, `sessionId`, `action`, `chatInput` | The call has `toolCallId`, as those of workflow tools do |
+    /// | `random_string` | The tool has no arguments, for which some editors make this one up |
     pub fn ignore_unknown_arguments(mut self) -> Self {
         self.settings.arguments.ignores_unknown = true;
         self
@@ -260,6 +308,8 @@ impl McpBuilder {
 
     /// Sets the entries on one page of a list. The default is 1,000, since some clients read only
     /// the first page.
+    ///
+    /// Lists are sorted by name or URI. A cursor holds on any instance and across changes.
     pub fn page_size(mut self, entries: usize) -> Self {
         self.settings.page_size = entries;
         self

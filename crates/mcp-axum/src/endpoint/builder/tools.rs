@@ -14,6 +14,10 @@ impl McpBuilder {
     /// Lets a client ask for fewer tools in the URL: `?toolsets=tickets,billing` for those of
     /// these [groups](crate::Tool::toolset), and `?read_only=true` for those that are
     /// [`read_only`](crate::Tool::read_only). To that client the others do not exist.
+    ///
+    /// That holds for lists, calls, replays, search and tasks, on every revision. Resources, prompts
+    /// and extension methods are not narrowed. A tenant's tools can be in groups too. An unknown group
+    /// gets a 400 that lists those which the caller sees.
     pub fn narrow_by_url(mut self) -> Self {
         self.settings.narrows_by_url = true;
         self

@@ -36,6 +36,9 @@ use crate::wire::ClientAddress;
 ///     .allow_origin("https://app.example.com")?;
 /// # Ok(()) }
 /// ```
+///
+/// Another loopback port is another origin. A preflight needs no token. On HTTP/2 the host is
+/// `:authority`, and a request that names several hosts passes only if all are allowed.
 #[derive(Debug, Clone, Default)]
 pub struct OriginLayer(Arc<Settings>);
 

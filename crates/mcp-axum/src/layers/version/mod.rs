@@ -44,6 +44,14 @@ use crate::wire::{Envelope, Malformed, Message, SERVED};
 ///
 /// In front of an endpoint, take [`Mcp::version_layer`](crate::Mcp::version_layer). In front of
 /// another MCP service, name that service's tools with [`tool`](Self::tool).
+///
+/// | Request | Status | Code |
+/// |---|---|---|
+/// | Not JSON | 400 | -32700 |
+/// | A batch, `"id": null`, or a repeated `method` | 400 | -32600 |
+/// | `_meta` without the revision or the client's capabilities; a repeated `name` | 400 | -32602 |
+/// | `MCP-Protocol-Version`, `Mcp-Method`, `Mcp-Name` or `Mcp-Param-*` is missing, repeated, or differs from the body | 400 | -32020 |
+/// | Another revision | 400 | -32022 |
 #[derive(Debug, Clone)]
 pub struct VersionLayer(Arc<Settings>);
 
