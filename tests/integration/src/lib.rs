@@ -17,13 +17,8 @@ mod sign_in {}
 #[doc = include_str!("../../../docs/machines-and-companies.md")]
 mod machines_and_companies {}
 
-#[doc = include_str!("../../../docs/server-card.md")]
-mod server_card {}
-
-pages!(approvals, apps, skills);
-pages!(architecture, errors, input, retries, subscriptions, tasks);
-pages!(authorization, events, providers);
-pages!(arguments, compatibility, redis, stores);
-pages!(deployment, doctor, limits, telemetry);
-pages!(search, toolsets);
-pages!(handlers, layers, openapi, routes);
+pages!(approvals, architecture, arguments, authorization);
+pages!(compatibility, deployment, doctor, errors, events);
+pages!(extensions, guide, handlers, input, layers, limits);
+pages!(openapi, providers, retries, routes, stores);
+pages!(tasks, telemetry, toolsets);
