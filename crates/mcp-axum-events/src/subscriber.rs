@@ -106,6 +106,9 @@ impl Subscriber {
     }
 
     pub(crate) async fn decide(&self, entry: &Entry) -> Result<Decision, Error> {
+        (self.kind.checks)
+            .require_switched_on(self.who.as_ref())
+            .await?;
         // The parser's message can quote the payload.
         let lost = || {
             let event = (self.name(), &entry.id);

@@ -84,6 +84,7 @@ mod oauth_error;
 mod pages;
 mod params;
 mod rate_limit;
+mod recent_calls;
 mod routes;
 mod scopes;
 mod secret;

@@ -37,6 +37,7 @@
 //! to 10 s to reach the other's task.
 #![warn(missing_docs)]
 
+mod batch;
 mod bus;
 #[cfg(feature = "contract")]
 pub mod contract;

@@ -6,7 +6,7 @@ use crate::dialect::Sql;
 use crate::driver::Execute;
 use crate::error::SqlError;
 use crate::query::Kind::{Bytes, Int, Text};
-use crate::query::{Param, Query, Row};
+use crate::query::{Kind, Param, Query, Row};
 
 /// The most records that one transaction of a sweep deletes.
 pub(crate) const SWEEP_BATCH: usize = 500;
@@ -16,6 +16,7 @@ pub(crate) struct Records {
     get: String,
     count: String,
     keys: String,
+    scan: String,
     sweep: String,
     alone: Writes,
     in_call: Writes,
@@ -47,6 +48,11 @@ impl Writes {
     }
 }
 
+/// Room is left to add the clock.
+pub(crate) fn lifetime_param(lifetime: std::time::Duration) -> Param<'static> {
+    Param::number(lifetime.as_millis().min(1 << 62))
+}
+
 /// No key with this prefix sorts later. A range uses the index, and has no wildcards.
 fn last_with(prefix: &str) -> String {
     format!("{prefix}{}", "\x7f".repeat(255))
@@ -56,12 +62,12 @@ impl Records {
     pub(crate) fn new(sql: &Sql) -> Self {
         let (now, skip_locked) = (sql.now, sql.skip_locked);
         let live = format!("FROM mcp_axum_records WHERE expires_at_ms > {now}");
+        let range = "key BETWEEN $1 AND $2 AND key <> $3 ORDER BY key LIMIT $4";
         Self {
             get: format!("SELECT value, version {live} AND key = $1"),
             count: format!("SELECT count(*) {live} AND key BETWEEN $1 AND $2"),
-            keys: format!(
-                "SELECT key {live} AND key BETWEEN $1 AND $2 AND key <> $3 ORDER BY key LIMIT $4"
-            ),
+            keys: format!("SELECT key {live} AND {range}"),
+            scan: format!("SELECT key, value, version {live} AND {range}"),
             sweep: format!(
                 "DELETE FROM mcp_axum_records WHERE key IN ( \
                    SELECT key FROM mcp_axum_records WHERE expires_at_ms <= {now} \
@@ -101,8 +107,7 @@ impl Records {
         };
         let mut params = vec![Param::Text(&write.key)];
         if let Some((record, lifetime)) = &write.new {
-            // Room is left to add the clock.
-            let lifetime = Param::number(lifetime.as_millis().min(1 << 62));
+            let lifetime = lifetime_param(*lifetime);
             params.extend([
                 Param::Int(record.version),
                 Param::Bytes(&record.value),
@@ -127,15 +132,37 @@ impl Records {
         after: &str,
         limit: usize,
     ) -> Result<Vec<String>, SqlError> {
-        let last = last_with(prefix);
-        let [first, last, after] = [prefix.max(after), &last, after].map(Param::Text);
-        let params = [first, last, after, Param::number(limit)];
-        let rows = on.query(Query::new(&self.keys, &params, &[Text])).await?;
+        let rows = in_range(on, (&self.keys, &[Text]), prefix, after, limit).await?;
         rows.into_iter().map(|mut row| row.text(0)).collect()
+    }
+
+    pub(crate) async fn scan(
+        &self,
+        on: &mut dyn Execute,
+        prefix: &str,
+        after: &str,
+        limit: usize,
+    ) -> Result<Vec<(String, Record)>, SqlError> {
+        let rows = in_range(on, (&self.scan, &[Text, Bytes, Int]), prefix, after, limit).await?;
+        let record = |mut row: Row| Ok((row.text(0)?, Record::new(row.bytes(1)?, row.int(2)?)));
+        rows.into_iter().map(record).collect()
     }
 
     /// Deletes a batch of expired records, and says how many.
     pub(crate) async fn sweep(&self, on: &mut dyn Execute) -> Result<usize, SqlError> {
         Ok(on.query(Query::new(&self.sweep, &[], &[Int])).await?.len())
     }
+}
+
+async fn in_range(
+    on: &mut dyn Execute,
+    (sql, columns): (&str, &[Kind]),
+    prefix: &str,
+    after: &str,
+    limit: usize,
+) -> Result<Vec<Row>, SqlError> {
+    let last = last_with(prefix);
+    let [first, last, after] = [prefix.max(after), &last, after].map(Param::Text);
+    let params = [first, last, after, Param::number(limit)];
+    on.query(Query::new(sql, &params, columns)).await
 }

@@ -20,7 +20,7 @@ use crate::pool::{Pool, Pooled};
 use crate::records::{Records, SWEEP_BATCH};
 use crate::transaction::SqlTransaction;
 use crate::watchdog::Watchdog;
-use crate::{migrations, pooler};
+use crate::{batch, migrations, pooler};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
 const OPEN_TIMEOUT: Duration = Duration::from_secs(30);
@@ -164,6 +164,39 @@ impl Store for SqlStore {
                 .records
                 .keys(&mut connection, prefix, after, limit);
             deadline.bound("a list of keys", listing).await
+        })
+    }
+
+    fn records<'a>(
+        &'a self,
+        prefix: &'a str,
+        after: &'a str,
+        limit: usize,
+    ) -> StoreFuture<'a, Vec<(String, Record)>> {
+        Box::pin(async move {
+            let (mut connection, deadline) = self.connect().await?;
+            let reading = self
+                .shared
+                .records
+                .scan(&mut connection, prefix, after, limit);
+            deadline.bound("a list of records", reading).await
+        })
+    }
+
+    fn write_all<'a>(&'a self, writes: &'a [Write]) -> StoreFuture<'a, bool> {
+        Box::pin(async move {
+            let deadline = Deadline::after(self.timeout);
+            let mut transaction = self.pool.begin_write(deadline).await?;
+            let writing = batch::write_all(
+                &mut transaction,
+                (self.pool.sql, &self.shared.records),
+                writes,
+            );
+            let applied = deadline.bound("a batch of writes", writing).await?;
+            if applied {
+                deadline.bound("the commit", transaction.commit()).await?;
+            }
+            Ok(applied)
         })
     }
 

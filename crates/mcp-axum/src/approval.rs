@@ -39,7 +39,6 @@ pub trait Page: Send + Sync + 'static {
 #[derive(Clone)]
 pub struct Approvals {
     pub(crate) runtime: Arc<Runtime>,
-    pub(crate) resource: Option<String>,
 }
 
 /// A call, or a plan, that a person is asked to approve.
@@ -79,7 +78,7 @@ pub enum Of<'a> {
 impl Approvals {
     /// The audience of the endpoint's tokens, which must not open the page.
     pub fn resource(&self) -> Option<&str> {
-        self.resource.as_deref()
+        self.runtime.settings.resource.as_deref()
     }
 
     /// The request with this id, unless it has been used or has expired.

@@ -39,6 +39,7 @@
 //! | Views, skills and discovery | [`apps`], the `mcp-axum-skills` crate, [`ServerCard`] |
 //! | Events that commit with a write | The `mcp-axum-events` crate |
 //! | Tools for each tenant, and large catalogues | [`toolset`], and `search` with the cargo feature of that name |
+//! | An activity log, switches and limits for a tenant | [`operations`], and the `mcp-axum-console` crate |
 //! | Middleware | [`operation`], [`layer`] |
 //! | Clients of older revisions | The `mcp-axum-legacy` crate |
 //! | A crate that adds a revision or an extension | [`host`] |
@@ -61,6 +62,7 @@ pub mod input;
 
 mod layers;
 pub mod operation;
+pub mod operations;
 #[cfg(feature = "search")]
 mod ranking;
 pub mod route;

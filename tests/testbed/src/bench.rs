@@ -38,6 +38,10 @@ pub(crate) async fn endpoint(builder: McpBuilder, count: usize) -> Result<(Mcp, 
         Some(count) => builder.toolsets(resolver(count.parse()?)),
         None => builder,
     };
+    let builder = match variable("SWITCHES") {
+        Some(_) => builder.switches(),
+        None => builder,
+    };
     let builder = builder.hide_unauthorized();
     let mcp = match variable("ONE_BY_ONE") {
         None => builder.build(filler_tools("", count).fold(router, McpRouter::tool))?,

@@ -15,6 +15,7 @@ mod notes;
 mod oauth;
 mod older;
 mod openapi;
+mod operations;
 mod quotas;
 mod searched;
 mod settings;
@@ -81,6 +82,7 @@ async fn main() -> Result<(), Failure> {
     };
     let app = Router::new()
         .merge(admin::routes(&mcp, issuer))
+        .merge(operations::routes(&mcp))
         .route("/health", mcp.readiness_route())
         .route("/stats", get(timed::stats))
         .route("/metrics", get(async move || render(&metrics)))
@@ -106,7 +108,7 @@ async fn endpoint(
 ) -> Result<Mcp, Failure> {
     let (builder, ledger, resolver) =
         ledger::open(builder, settings.store.as_deref(), sign_in).await?;
-    let builder = builder.revocable();
+    let builder = builder.revocable().switches();
     if let Some(path) = &settings.openapi {
         // With `TESTBED_SCOPES`, each operation that writes needs a scope from its document.
         let tools = match settings::variable("SCOPES") {
@@ -178,7 +180,7 @@ async fn configure(
     if let Some(key) = &settings.state_key {
         builder = builder.sealing_key(key.parse::<SealingKey>()?);
     }
-    builder = quotas::configure(builder, settings).await?;
+    builder = operations::configure(quotas::configure(builder, settings).await?)?;
     Ok(if settings.legacy {
         older::serve(builder, settings)
     } else {

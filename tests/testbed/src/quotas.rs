@@ -14,12 +14,7 @@ pub(crate) async fn configure(
     if settings.no_quotas {
         limits = limits.without_quotas();
     }
-    if let Some(text) = variable("CALL_RATE") {
-        let number = |part: &str| part.trim().parse().ok();
-        let (rate, burst) = text
-            .split_once(',')
-            .and_then(|(rate, burst)| number(rate).zip(number(burst)))
-            .ok_or("TESTBED_CALL_RATE: it must be `RATE,BURST`")?;
+    if let Some((rate, burst)) = rate("CALL_RATE")? {
         limits = limits.call_rate(Some(rate)).call_burst(burst);
     }
     if let Some(bytes) = variable("STORED_BYTES") {
@@ -38,4 +33,15 @@ pub(crate) async fn configure(
     let redis = Redis::connect(&url, "testbed").await;
     let redis = redis.map_err(|error| format!("TESTBED_REDIS: {error}"))?;
     Ok(builder.shared_quotas(redis.clone()).bus(redis))
+}
+
+/// Reads a variable of the form `RATE,BURST`.
+pub(crate) fn rate(name: &str) -> Result<Option<(u32, u32)>, String> {
+    let number = |part: &str| part.trim().parse().ok();
+    let read = |text: String| {
+        let parts = text.split_once(',');
+        let rate = parts.and_then(|(rate, burst)| number(rate).zip(number(burst)));
+        rate.ok_or_else(|| format!("TESTBED_{name}: it must be `RATE,BURST`"))
+    };
+    variable(name).map(read).transpose()
 }

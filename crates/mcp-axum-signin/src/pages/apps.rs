@@ -7,6 +7,7 @@ use std::time::SystemTime;
 use askama::Template;
 use axum::response::Response;
 use jiff::Timestamp;
+use mcp_axum::operations::{Entry, Kind, Outcome};
 use serde::Serialize;
 
 use super::Pages;
@@ -49,6 +50,8 @@ pub struct ListedApp {
     pub app: ConnectedApp,
     /// The value of its form's hidden field `ticket`.
     pub ticket: String,
+    /// What it did lately, the newest first, if the endpoint keeps an [activity log](mcp_axum::McpBuilder::activity).
+    pub recent_calls: Option<Vec<Entry>>,
 }
 
 impl fmt::Debug for ListedApp {
@@ -86,4 +89,24 @@ fn ago(time: impl Borrow<SystemTime>) -> String {
         _ => (seconds / 86_400, "days"),
     };
     format!("{count} {unit} ago")
+}
+
+fn how_it_went(call: &Entry) -> String {
+    let how = match call.outcome {
+        Outcome::Ok if call.is_preview => "previewed",
+        Outcome::Ok if call.is_replay => "already done",
+        Outcome::Ok if call.is_approved => "approved and done",
+        Outcome::Ok if call.kind == Kind::TaskEnd => "finished",
+        Outcome::Ok => "done",
+        Outcome::Task => "started",
+        Outcome::InputRequired => "asked a question",
+        Outcome::Refused => "refused",
+        Outcome::Cancelled => "cancelled",
+        Outcome::RolledBack => "undone",
+        _ => "failed",
+    };
+    match call.gap {
+        Some(calls) => format!("{how}, {calls} times"),
+        None => how.to_owned(),
+    }
 }

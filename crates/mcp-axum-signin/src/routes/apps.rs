@@ -13,6 +13,7 @@ use super::login::{in_same_visit, switch_url, user_of};
 use super::page::{Page, added};
 use super::{ServerState, upstream};
 use crate::oauth_error::OAuthError;
+use crate::recent_calls::RecentCalls;
 use crate::server::AuthServer;
 use crate::state::Grant;
 use crate::{ConnectedApps, ListedApp, connected, params, secret};
@@ -32,18 +33,31 @@ async fn show(server: &AuthServer, parts: &Parts) -> Result<Response, PageError>
         .iter()
         .map(|(_, grant)| (grant.app_id(), ticket_of(grant)));
     let mut tickets: HashMap<_, _> = tickets.collect();
-    let apps = connected::apps(grants, &server.scopes)
-        .into_iter()
-        .map(|app| ListedApp {
+    // An app can register again and again. Its latest ids will do.
+    let mut clients = HashMap::<_, Vec<_>>::new();
+    for (_, grant) in grants.iter().rev() {
+        let ids = clients.entry(grant.app_id()).or_default();
+        if ids.len() < 3 && !ids.contains(&grant.client.id) {
+            ids.push(grant.client.id.clone());
+        }
+    }
+    let mut recent = RecentCalls::new(&server.verifier, user.principal(&server.site.issuer));
+    let mut apps = Vec::new();
+    for app in connected::apps(grants, &server.scopes) {
+        apps.push(ListedApp {
             ticket: tickets.remove(&app.id).unwrap_or_default(),
+            recent_calls: recent
+                .of(&clients.remove(&app.id).unwrap_or_default())
+                .await,
             app,
         });
+    }
     Ok(server.pages.apps(&ConnectedApps {
         app_name: server.site.name.clone(),
         account: user.person.label(),
         tenant: user.person.tenant,
         switch_url: switch_url(server, &Page::Apps),
-        apps: apps.collect(),
+        apps,
         has_disconnected: added(parts.uri.query(), DISCONNECTED).is_some(),
         action: in_same_visit(server, parts, "apps"),
     }))

@@ -3,6 +3,7 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use mcp_axum::auth::{GrantCheck, Principal, ProtectedResource, Verifier, VerifyError};
+use mcp_axum::store::Endpoints;
 use mcp_axum_oauth::{Issuer, OAuthBuilder};
 use parking_lot::RwLock;
 use serde::Deserialize;
@@ -34,6 +35,7 @@ struct VerifierState {
     keys: Arc<SigningKeys>,
     checker: GrantChecker,
     cache: VerifiedTokens,
+    endpoints: Endpoints,
     known_keys: RwLock<Vec<PublicKey>>,
     /// When the last reading of the keys began, and how it went.
     last_reading: Mutex<(Instant, Result<(), Unavailable>)>,
@@ -64,6 +66,7 @@ impl SignInVerifier {
             keys,
             checker,
             cache: VerifiedTokens::default(),
+            endpoints: Endpoints::default(),
             known_keys: RwLock::default(),
             last_reading: Mutex::new((Instant::now(), Ok(()))),
         }))
@@ -160,6 +163,10 @@ impl SignInVerifier {
 }
 
 impl Verifier for SignInVerifier {
+    fn endpoints(&self) -> Option<&Endpoints> {
+        Some(&self.0.endpoints)
+    }
+
     async fn verify(&self, token: &str) -> Result<Principal, VerifyError> {
         match self.0.cache.fresh(token, false) {
             Some(principal) => Ok(principal),

@@ -35,6 +35,8 @@ struct Identity {
     hash: u64,
     /// For the store and the bus. It is made when first needed, which for most calls is never.
     digest: OnceLock<Digest>,
+    /// The same of its issuer and tenant alone.
+    tenant: OnceLock<Digest>,
 }
 
 /// The scopes that one call has required so far. The mutex is the standard library's, which keeps
@@ -248,6 +250,11 @@ impl Principal {
         })
     }
 
+    pub(crate) fn tenant_digest(&self) -> Option<&Digest> {
+        let tenant = self.tenant()?;
+        Some((self.0.1.tenant).get_or_init(|| tenant_digest(self.issuer(), tenant)))
+    }
+
     pub(crate) fn identity_hash(&self) -> u64 {
         self.0.1.hash
     }
@@ -272,6 +279,11 @@ pub(crate) fn require_all(principal: Option<&Principal>, scopes: &[String]) -> R
 /// The identity that stored state belongs to. All anonymous callers share one.
 pub fn owner_of(principal: Option<&Principal>) -> &Digest {
     principal.map_or(&[0; 32], Principal::owner)
+}
+
+/// It is never a principal's, whose identity has fewer parts.
+pub(crate) fn tenant_digest(issuer: &str, tenant: &str) -> Digest {
+    digest::of(&[issuer.as_bytes(), tenant.as_bytes(), b"", b"", b"tenant"])
 }
 
 impl PrincipalBuilder {
@@ -313,6 +325,7 @@ impl PrincipalBuilder {
         let identity = Identity {
             hash: HASHER.hash_one((&self.issuer, &self.subject, &self.tenant, self.is_machine)),
             digest: OnceLock::new(),
+            tenant: OnceLock::new(),
         };
         Principal(Arc::new((self, identity)), None)
     }

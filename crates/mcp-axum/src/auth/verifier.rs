@@ -7,6 +7,7 @@ use futures_util::future::BoxFuture;
 
 use super::{GrantCheck, Principal, ProtectedResource};
 use crate::error::Error;
+use crate::util::endpoints::Endpoints;
 
 /// Turns a bearer token into a [`Principal`].
 ///
@@ -65,6 +66,11 @@ pub trait Verifier: Send + Sync + 'static {
     fn protected_resource(&self) -> Option<ProtectedResource> {
         None
     }
+
+    /// Where endpoints note that they take its tokens, for [`Operations::of`](crate::operations::Operations::of).
+    fn endpoints(&self) -> Option<&Endpoints> {
+        None
+    }
 }
 
 impl<V: Verifier> Verifier for Arc<V> {
@@ -94,6 +100,10 @@ impl<V: Verifier> Verifier for Arc<V> {
     fn protected_resource(&self) -> Option<ProtectedResource> {
         V::protected_resource(self)
     }
+
+    fn endpoints(&self) -> Option<&Endpoints> {
+        V::endpoints(self)
+    }
 }
 
 /// [`Verifier`], as a trait object.
@@ -110,6 +120,8 @@ pub(crate) trait AnyVerifier: Send + Sync {
     fn grant_of(&self, who: &Principal) -> Option<GrantCheck>;
 
     fn issuers(&self) -> Vec<String>;
+
+    fn endpoints(&self) -> Option<&Endpoints>;
 }
 
 impl<V: Verifier> AnyVerifier for V {
@@ -134,6 +146,10 @@ impl<V: Verifier> AnyVerifier for V {
 
     fn issuers(&self) -> Vec<String> {
         Verifier::issuers(self)
+    }
+
+    fn endpoints(&self) -> Option<&Endpoints> {
+        Verifier::endpoints(self)
     }
 }
 

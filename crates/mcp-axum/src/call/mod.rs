@@ -1,5 +1,6 @@
 //! One running call: its outbox, its questions, its unit of work and its task.
 
+mod activity;
 mod clearance;
 mod handles;
 mod idempotent;
@@ -14,7 +15,7 @@ mod unit;
 use std::fmt;
 use std::future::poll_fn;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, OnceLock, Weak};
 use std::task::Poll;
 
 pub(crate) use clearance::Clearance;
@@ -38,6 +39,7 @@ pub(crate) use unit::{AbandonOnDrop, Transactional, Unit, Verdict};
 use crate::auth::Principal;
 use crate::config::{CallLimits, Overrides, Spec};
 use crate::error::Error;
+use crate::operations::activity::Draft;
 use crate::runtime::Runtime;
 use crate::schema::checked_size;
 use crate::task::record::job::Claim;
@@ -71,6 +73,7 @@ pub(crate) struct Call {
     /// Set when its handler has been reached, and when that has ended.
     pub(crate) has_reached_handler: AtomicBool,
     pub(crate) has_left_handler: AtomicBool,
+    pub(crate) draft: Option<Weak<Draft>>,
 }
 
 pub(crate) enum Stop {
@@ -113,6 +116,7 @@ impl Call {
             clearance: OnceLock::new(),
             has_reached_handler: AtomicBool::default(),
             has_left_handler: AtomicBool::default(),
+            draft: None,
         }
     }
 
@@ -139,6 +143,12 @@ impl Call {
         let json = (result.structured_content.as_ref()).filter(|_| spec.output.is_some());
         let size = checked_size(json.map_or(0, |json| json.get().len()), spec.output_nodes);
         self.reading(size, || spec.check_output(result))
+    }
+
+    /// For a call that has waited since it was admitted.
+    pub(crate) fn check_switches(&self) -> Result<(), Error> {
+        self.runtime
+            .check_switches(self.principal.as_ref(), self.spec.as_deref())
     }
 
     /// Whether the handler goes on after the client has left.
@@ -203,9 +213,11 @@ impl Call {
                 self.unit().finish(Verdict::DidNothing).await?;
                 self.claim(true).await
             };
-            return self.end_early(moved.await).await;
+            self.end_early(moved.await).await;
+        } else {
+            self.commit_to_running(true).await;
         }
-        self.commit_to_running(true).await;
+        self.log_with(self.unit());
     }
 
     /// It never returns an error, which an extractor such as `Result<Tx, _>` could swallow and

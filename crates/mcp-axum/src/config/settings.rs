@@ -26,6 +26,8 @@ pub(crate) struct Settings {
     pub(crate) stream_after: Duration,
     pub(crate) keep_alive: Duration,
     pub(crate) revocable: bool,
+    /// The audience of its tokens.
+    pub(crate) resource: Option<String>,
     /// Where people approve calls, with no slash at its end.
     pub(crate) approval_url: Option<String>,
     pub(crate) narrows_by_url: bool,
@@ -51,6 +53,7 @@ impl Default for Settings {
             stream_after: Duration::from_secs(5),
             keep_alive: Duration::from_secs(15),
             revocable: false,
+            resource: None,
             approval_url: None,
             narrows_by_url: false,
             calls_by_name: false,

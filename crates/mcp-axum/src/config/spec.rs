@@ -122,6 +122,8 @@ pub(crate) struct Spec {
     /// The groups by which a URL can pick it, in lower case.
     pub(crate) groups: Vec<String>,
     pub(crate) pinned: bool,
+    /// The arguments that the activity log keeps, as dotted paths.
+    pub(crate) logged_arguments: Vec<String>,
     pub(crate) role: SearchRole,
     /// Whether it is from a tenant's toolset, so that a customer may have written it.
     pub(crate) from_toolset: bool,
@@ -172,6 +174,7 @@ impl Spec {
             passed_headers: Vec::new(),
             groups: Vec::new(),
             pinned: false,
+            logged_arguments: Vec::new(),
             role: SearchRole::Plain,
             from_toolset: false,
             schema_nodes: 0,

@@ -1,4 +1,4 @@
-//! Decides whether a request may go ahead: its entry, its scopes, and then the quotas.
+//! Decides whether a request may go ahead: its entry, its scopes, the switches, and then the quotas.
 
 use std::sync::Arc;
 
@@ -7,7 +7,7 @@ use super::path::Request;
 use super::prepare::prepare;
 use super::reply::Ticket;
 use super::request_catalogue::RequestCatalogue;
-use super::{Server, subscription};
+use super::{Server, activity, subscription};
 use crate::config::Work;
 use crate::error::Error;
 use crate::operation::Operation;
@@ -17,24 +17,35 @@ use crate::runtime::TOKEN_BYTES;
 pub(super) fn admit(
     server: &Arc<Server>,
     catalogue: Result<&RequestCatalogue, Error>,
-    Request {
-        parts,
-        envelope,
-        who,
-        step,
-    }: Request,
+    request: Request,
     ticket: &mut Ticket,
 ) -> Result<Operation, Error> {
     let (settings, quotas) = (&server.runtime.settings, &server.runtime.quotas);
     let shared = server.catalogue.entries();
     server.resume(&shared);
 
-    let target = catalogue.and_then(|catalogue| {
-        let target = catalogue.resolve(server, &shared, &envelope, who.as_ref())?;
-        if let Some(entry) = target.entry {
-            ticket.observation.name(&envelope, &entry.spec);
-        }
+    let (envelope, who) = (&request.envelope, request.who.as_ref());
+    let target = catalogue.and_then(|catalogue| catalogue.resolve(server, &shared, envelope, who));
+    let entry = (target.as_ref().ok()).and_then(|target| Some(&target.entry?.spec));
+    if let Some(entry) = entry {
+        ticket.observation.name(envelope, entry);
+    }
+    if let Some(recorder) = &server.runtime.activity {
+        ticket.draft = activity::begin(recorder, &request, entry.map(|entry| &**entry));
+    }
+    let Request {
+        parts,
+        envelope,
+        who,
+        step,
+    } = request;
+    let target = target.and_then(|target| {
         target.authorize(who.as_ref(), settings.policy)?;
+        if entry.is_some() || can_be_switched_off(envelope.method()) {
+            server
+                .runtime
+                .check_switches(who.as_ref(), entry.map(|entry| &**entry))?;
+        }
         Ok(target)
     });
     let target = target.or_else(|refusal| {
@@ -57,5 +68,19 @@ pub(super) fn admit(
         _ => (Work::Call, for_bytes),
     };
     ticket.permit = Some(quotas.admit_at(cost, work, who.as_ref())?);
-    prepare(server, parts, &envelope, who, target, step)
+    prepare(
+        server,
+        parts,
+        &envelope,
+        who,
+        target,
+        step,
+        ticket.draft.as_ref(),
+    )
+}
+
+/// Of the library's own methods. A client that is off can still connect, so that its model gets to
+/// see the reason, and its lists are empty.
+fn can_be_switched_off(method: &str) -> bool {
+    matches!(method, "tasks/get" | "tasks/update")
 }

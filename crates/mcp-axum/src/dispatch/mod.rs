@@ -1,5 +1,6 @@
 //! The path of a request, from its envelope to its reply. `path.rs` has the steps in order.
 
+mod activity;
 mod admit;
 mod arguments;
 mod by_name;

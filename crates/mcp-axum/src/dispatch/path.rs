@@ -10,7 +10,7 @@ use super::methods::LISTEN;
 use super::oversight::Step;
 use super::reply::{self, Reply, Ticket};
 use super::request_catalogue::RequestCatalogue;
-use super::{Server, subscription};
+use super::{Server, activity, subscription};
 use crate::auth::Principal;
 use crate::config::ReplyMode;
 use crate::error::Error;
@@ -86,6 +86,7 @@ pub(super) async fn enter(
     let mut ticket = Ticket {
         observation: Observation::start(&envelope, who, parts, &runtime.quotas.meters),
         permit: None,
+        draft: None,
     };
 
     ticket.observation.is_step = request.step.is_some();
@@ -97,9 +98,14 @@ pub(super) async fn enter(
     let admit = || guarded(|| admit(server, catalogue, request, &mut ticket));
     let mut admitted = runtime.quotas.reading(size, payer.as_ref(), admit);
     if let Some(permit) = ticket.permit.as_mut().filter(|it| it.needs_confirming()) {
-        admitted = Box::pin(permit.confirm()).await.and(admitted);
+        admitted = Box::pin(permit.confirm_as(ticket.observation.is_step))
+            .await
+            .and(admitted);
     }
     ticket.observation.is_preview = admitted.as_ref().is_ok_and(Operation::is_preview);
+    if let Some(draft) = &ticket.draft {
+        activity::note_arguments(draft, &admitted);
+    }
 
     (ticket, envelope, admitted)
 }

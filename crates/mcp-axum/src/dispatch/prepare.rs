@@ -17,6 +17,7 @@ use crate::config::SearchRole;
 use crate::error::Error;
 use crate::layers::Cancellation;
 use crate::operation::Operation;
+use crate::operations::activity::Draft;
 use crate::schema;
 use crate::state::arguments_to_keep;
 use crate::task::run::{JobRun, TaskRun};
@@ -31,6 +32,7 @@ pub(super) fn prepare(
     mut who: Option<Principal>,
     target: Target<'_>,
     step: Option<Box<Step>>,
+    draft: Option<&Arc<Draft>>,
 ) -> Result<Operation, Error> {
     let Target {
         mut chain,
@@ -148,7 +150,7 @@ pub(super) fn prepare(
         .map(|Cancellation(token)| token.clone());
     let mut call = Call::new(runtime, envelope.clone(), who, spec, cancellation);
     (call.questions, call.unit, call.task) = (questions, unit, task);
-    call.is_step = step.is_some();
+    (call.is_step, call.draft) = (step.is_some(), draft.map(Arc::downgrade));
     let call = Arc::new(call);
     // The library's own methods have no extractors.
     if entry.is_some() {

@@ -28,6 +28,9 @@ impl RequestCatalogue {
         server: &Server,
         request: &mut Request,
     ) -> Result<(), Error> {
+        if server.runtime.awaits_switches() {
+            Box::pin(server.runtime.follow_switches()).await?;
+        }
         if let Some(owner) = guarded(|| self.pick_cached(server, request))? {
             // Counts against `calls_per_principal` while the toolset loads. The rate limit is
             // charged later.

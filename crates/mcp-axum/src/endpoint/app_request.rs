@@ -17,7 +17,7 @@ use crate::config::Settings;
 use crate::dispatch::{Server, Serving};
 use crate::error::Error;
 use crate::layers::SharedBody;
-use crate::runtime::{Backends, Runtime, Sealer};
+use crate::runtime::{Backends, Controls, Runtime, Sealer};
 use crate::store::Store;
 use crate::util::digest;
 use crate::util::race::{first, unless};
@@ -47,7 +47,14 @@ impl Site {
                 quotas: None,
             };
             let sealer = Sealer::new(digest::random().into(), Vec::new());
-            Runtime::new(Settings::default(), String::new(), backends, sealer, None)
+            Runtime::new(
+                Settings::default(),
+                String::new(),
+                backends,
+                Controls::default(),
+                sealer,
+                None,
+            )
         });
         stand_in.clone()
     }

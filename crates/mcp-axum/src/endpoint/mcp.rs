@@ -18,6 +18,7 @@ use crate::host::{OnRevoke, UnitOfWork};
 use crate::layers::{
     BearerLayer, BodyLimitLayer, CancelLayer, OriginLayer, Transport, VersionLayer,
 };
+use crate::operations::Operations;
 use crate::routing::{Catalogue, Toolsets};
 use crate::runtime::Runtime;
 use crate::task::Tasks;
@@ -273,6 +274,11 @@ impl Mcp {
         Tasks(self.server.runtime.clone())
     }
 
+    /// The activity log, the switches, and all else that an operator sees and does.
+    pub fn operations(&self) -> Operations {
+        Operations::new(self.server.clone())
+    }
+
     /// Shuts the endpoint down: refuses new work, ends subscriptions with their final result,
     /// lets calls and tasks finish within the [`drain_time`](crate::Limits::drain_time), and ends
     /// the rest with an error.
@@ -293,6 +299,7 @@ impl Mcp {
             hub,
             settings,
             usage,
+            activity,
             shutdown_waits_for,
             ..
         } = &*self.server.runtime;
@@ -308,7 +315,15 @@ impl Mcp {
         let recorded = async {
             quotas.drained().await;
             usage.flush().await;
+            let log = async || {
+                if let Some(activity) = activity {
+                    activity.flush().await
+                }
+            };
+            // Work that is waited for may be slow to end, and may log its end.
+            log().await;
             shutdown_waits_for.closed().await;
+            log().await;
         };
         if timeout(LAST_WORDS, join(recorded, hub.flushed()))
             .await

@@ -15,6 +15,7 @@ use crate::wire::{Outcome, readable_errors};
 
 pub(crate) fn run(call: Arc<Call>, handler: Running) -> Running {
     call.has_reached_handler.store(true, Ordering::Relaxed);
+    call.draft().inspect(|draft| draft.reach_handler());
     Box::pin(to_the_end(Handling {
         call,
         finished: false,
@@ -90,6 +91,9 @@ async fn to_the_end(mut handling: Handling) -> Result<Outcome, Error> {
     }
     if call.principal.is_some() {
         result = result.map_err(Error::for_known_caller);
+    }
+    if let Some((draft, error)) = call.draft().zip(result.as_ref().err()) {
+        draft.note(|line| line.reason = error.reason().map(Into::into));
     }
     let is_read = call.envelope.method() == "resources/read";
     match result {

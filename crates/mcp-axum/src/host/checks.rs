@@ -1,5 +1,5 @@
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use http::HeaderMap;
 use mcp_axum_protocol::MirroredParam;
@@ -11,6 +11,7 @@ use super::Host;
 use crate::auth::{Access, Policy, Principal};
 use crate::error::{BuildError, Error};
 use crate::layers::{Target, check_mirrored_params, check_name_header};
+use crate::runtime::Runtime;
 use crate::schema::{self, ArgumentReader, Derived, ReadOptions, SchemaSource, Trial};
 use crate::wire::Envelope;
 
@@ -82,6 +83,7 @@ impl ChecksBuilder {
             input_schema,
             access: self.access,
             policy: settings.policy,
+            runtime: Arc::downgrade(&host.runtime),
             options: settings.arguments,
         })
     }
@@ -97,6 +99,7 @@ pub struct Checks {
     pub payload_schema: Value,
     access: Access,
     policy: Policy,
+    runtime: Weak<Runtime>,
     options: ReadOptions,
     reader: ArgumentReader,
     mirrored: Vec<MirroredParam>,
@@ -118,6 +121,13 @@ impl Checks {
     pub fn authorize(&self, who: Option<&Principal>, code: i32) -> Result<(), Error> {
         let verdict = self.access.authorize(who, self.policy);
         verdict.map_err(|refusal| refusal.with_code(code))
+    }
+
+    /// Fails while a [switch](crate::operations::Switch) has turned off the caller's client or tenant.
+    pub async fn require_switched_on(&self, who: Option<&Principal>) -> Result<(), Error> {
+        let runtime = self.runtime.upgrade().ok_or_else(Error::shutting_down)?;
+        runtime.follow_switches().await?;
+        runtime.check_switches(who, None)
     }
 
     /// Repairs the arguments, and checks them and the headers that mirror them.

@@ -7,6 +7,7 @@ mod catalogue;
 mod completion;
 mod definition;
 mod extension;
+mod logged_arguments;
 mod oversight;
 mod prompt;
 mod resource;

@@ -29,8 +29,9 @@ use keys_in_transaction::KeysInTransaction;
 pub use leases::Lease;
 use leases::Leases;
 use parking_lot::RwLock;
-pub use quota::Permit;
-pub(crate) use quota::{Quotas, TOKEN_BYTES};
+use quota::Tenants;
+pub(crate) use quota::{LimitLookup, Quotas, TOKEN_BYTES};
+pub use quota::{Permit, Tenant, TenantLimits};
 use revocations::Revocations;
 pub(crate) use seal::Sealer;
 pub use seal::SealingKey;
@@ -45,10 +46,13 @@ pub(crate) use transaction_queue::{APP_USERS, TransactionPermit};
 use usage::Usage;
 pub(crate) use usage::{Account, Charge};
 
-use crate::auth::AnyVerifier;
+use crate::auth::{AnyVerifier, Principal};
 use crate::config::Settings;
 use crate::error::Error;
+use crate::operations::activity::{ActivityLog, Recorder};
+use crate::operations::switches::Switchboard;
 use crate::store::{Bus, SharedQuotas, Store};
+use crate::telemetry::{self, Ending};
 use crate::util::detach::detach_on_drop;
 
 /// The store, bus and quotas, which other instances may share.
@@ -57,6 +61,14 @@ pub(crate) struct Backends {
     /// Replaces the store's own bus.
     pub(crate) bus: Option<Arc<dyn Bus>>,
     pub(crate) quotas: Option<Arc<dyn SharedQuotas>>,
+}
+
+/// What the app has turned on for its operators.
+#[derive(Default)]
+pub(crate) struct Controls {
+    pub(crate) activity: Option<ActivityLog>,
+    pub(crate) has_switches: bool,
+    pub(crate) tenant_limits: Option<LimitLookup>,
 }
 
 pub(crate) struct Runtime {
@@ -78,6 +90,8 @@ pub(crate) struct Runtime {
     pub(crate) queue: Option<Arc<TransactionQueue>>,
     pub(crate) usage: Arc<Usage>,
     pub(crate) background: Background,
+    pub(crate) activity: Option<Arc<Recorder>>,
+    pub(crate) switches: Option<Switchboard>,
     /// What plugins have registered. Their own handlers keep it alive.
     pub(crate) plugin_states: RwLock<Vec<Weak<dyn Any + Send + Sync>>>,
     /// Background work that has something to save at a shutdown holds a receiver.
@@ -89,15 +103,25 @@ impl Runtime {
         settings: Settings,
         server_info: String,
         Backends { store, bus, quotas }: Backends,
+        controls: Controls,
         sealer: Sealer,
         verifier: Option<Arc<dyn AnyVerifier>>,
     ) -> Arc<Self> {
         let background = Background::new(&store);
+        let tenants = controls.tenant_limits.map(Tenants::new);
+        let recorder = |log| Arc::new(Recorder::new(log, store.clone(), background.clone()));
         Arc::new(Self {
-            quotas: Arc::new(Quotas::new(&settings.limits, settings.policy, quotas)),
+            activity: controls.activity.map(recorder),
+            switches: controls.has_switches.then(Switchboard::default),
+            quotas: Arc::new(Quotas::new(
+                &settings.limits,
+                settings.policy,
+                quotas,
+                tenants.clone(),
+            )),
             hub: Hub::new(bus.or_else(|| store.bus())),
             queue: TransactionQueue::new(store.capacity(), settings.policy),
-            usage: Usage::new(&settings, store.clone(), background.clone()),
+            usage: Usage::new(&settings, store.clone(), background.clone(), tenants),
             background,
             plugin_states: RwLock::default(),
             shutdown_waits_for: watch::Sender::new(()),
@@ -113,6 +137,14 @@ impl Runtime {
             verifier,
             tenant_names: TenantNames::default(),
         })
+    }
+
+    /// Records the end of a task, whose call was recorded when it was answered.
+    pub(crate) fn task_ended(&self, who: Option<&Principal>, tool: Option<&str>, ending: Ending) {
+        telemetry::task_ended(who, tool, ending);
+        if let Some(recorder) = &self.activity {
+            recorder.task_ended(who, tool, ending);
+        }
     }
 
     /// Starts a task that a shutdown waits a moment for.

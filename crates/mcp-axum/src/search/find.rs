@@ -79,7 +79,7 @@ pub(super) fn with_bm25(
     // One who gives a tool's very name wants that tool.
     let named = view
         .find(Kind::Tool, query.trim())
-        .filter(|tool| is_found(tool));
+        .filter(|tool| is_found(tool) && view.lists(tool));
     let others = scored.into_iter().map(|(_, (_, tool))| tool);
     let others = others.filter(|tool| named.is_none_or(|named| !Arc::ptr_eq(named, tool)));
     named

@@ -7,7 +7,7 @@
 mod bus;
 mod capacity;
 pub mod contract;
-mod endpoints;
+
 mod error;
 pub mod journal;
 mod memory;
@@ -19,9 +19,9 @@ mod transaction;
 use std::sync::Arc;
 use std::time::Duration;
 
+pub use crate::util::endpoints::Endpoints;
 pub use bus::{Bus, BusStream, MemoryBus};
 pub use capacity::Capacity;
-pub use endpoints::Endpoints;
 pub(crate) use error::Failure;
 pub use error::StoreError;
 pub use memory::MemoryStore;
@@ -56,6 +56,35 @@ pub trait Store: Send + Sync + 'static {
         after: &'a str,
         limit: usize,
     ) -> StoreFuture<'a, Vec<String>>;
+
+    /// As [`keys`](Self::keys), each with its record.
+    fn records<'a>(
+        &'a self,
+        prefix: &'a str,
+        after: &'a str,
+        limit: usize,
+    ) -> StoreFuture<'a, Vec<(String, Record)>> {
+        Box::pin(async move {
+            let mut records = Vec::new();
+            for key in self.keys(prefix, after, limit).await? {
+                records.extend(self.get(&key).await?.map(|record| (key, record)));
+            }
+            Ok(records)
+        })
+    }
+
+    /// Applies writes to different keys, and says whether all their expectations held. A store with
+    /// transactions applies all or none. The default applies them in order, until one does not hold.
+    fn write_all<'a>(&'a self, writes: &'a [Write]) -> StoreFuture<'a, bool> {
+        Box::pin(async move {
+            for write in writes {
+                if !self.write(write).await? {
+                    return Ok(false);
+                }
+            }
+            Ok(true)
+        })
+    }
 
     /// Whether several instances use this store. They must then share a sealing key.
     fn is_shared(&self) -> bool {

@@ -17,7 +17,7 @@ pub trait SharedQuotas: Send + Sync + 'static {
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct Demand {
-    /// A digest of the principal, as 64 hex digits.
+    /// A digest of the principal, or of a tenant that has limits of its own, as 64 hex digits.
     pub principal: String,
     /// The place that it holds while it runs.
     pub place: Option<Place>,

@@ -124,6 +124,19 @@ impl<'a, T: Serialize + DeserializeOwned> Table<'a, T> {
         self.records.ids(after, limit).await
     }
 
+    /// As [`ids`](Self::ids), each with its row.
+    pub async fn rows(self, after: &str, limit: usize) -> Result<Vec<(String, Row<T>)>, Error> {
+        let Prefixed { store, prefix } = self.records;
+        let found = store
+            .records(prefix, &self.records.key(after), limit)
+            .await?;
+        let row = |(mut key, record): (String, Record)| {
+            let (value, version) = (decode(&record)?, record.version);
+            Ok((key.split_off(prefix.len()), Row { value, version }))
+        };
+        found.into_iter().map(row).collect()
+    }
+
     /// How many records there are.
     pub async fn count(self) -> Result<u64, StoreError> {
         self.records.store.count(self.records.prefix).await

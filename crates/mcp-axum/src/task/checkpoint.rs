@@ -76,6 +76,7 @@ impl<T: Serialize + DeserializeOwned> Checkpoint<T> {
         )
         .await;
         self.last = Some(value);
+        stop_if_switched_off(call).await;
         Ok(())
     }
 
@@ -85,6 +86,7 @@ impl<T: Serialize + DeserializeOwned> Checkpoint<T> {
     /// others that should join it, such as a `Notifier`.
     pub async fn step<X: FromRequestParts<()>>(&mut self) -> Result<Step<'_, T, X>, Error> {
         let (call, claim) = (&*self.call, claim(&self.call)?);
+        stop_if_switched_off(call).await;
         let unit = AbandonOnDrop(Unit::new(
             call.runtime.clone(),
             call.principal.as_ref(),
@@ -96,6 +98,7 @@ impl<T: Serialize + DeserializeOwned> Checkpoint<T> {
         };
         let (state, version) = or_end(call, retry_during_outage(&call.runtime, begin).await).await;
         call.job().inspect(|(job, _)| job.begin_step(&unit.0));
+        call.log_with(&unit.0);
         let (mut parts, ()) = http::Request::default().into_parts();
         parts.extensions.insert(unit.0.clone());
         call.principal
@@ -146,6 +149,10 @@ fn advance(state: &mut JobState, checkpoint: &RawValue) {
     {
         (state.checkpoint, state.attempts) = (Some(checkpoint.to_owned()), 1);
     }
+}
+
+async fn stop_if_switched_off(call: &Call) {
+    or_end(call, call.check_switches()).await;
 }
 
 /// Ends the run on an error, after which the handler cannot know where it stands.

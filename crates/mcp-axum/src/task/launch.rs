@@ -15,7 +15,7 @@ use crate::call::Call;
 use crate::error::Error;
 use crate::handler::Running;
 use crate::task::run::{Promotion, TaskEnd};
-use crate::telemetry::{self, Ending};
+use crate::telemetry::Ending;
 use crate::util::race::{first, unless};
 use crate::wire::Outcome;
 
@@ -50,7 +50,8 @@ pub(crate) fn launch(call: Arc<Call>, promotion: Promotion, work: Running) -> Ou
         guard.ending = match result {
             Ok(result) if !result.is_error && run.handed_off.load(Ordering::Relaxed) => {
                 let (who, tool) = (call.principal.as_ref(), call.envelope.name());
-                telemetry::task_ended(who, tool, Ending::plain("handed_off"));
+                call.runtime
+                    .task_ended(who, tool, Ending::plain("handed_off"));
                 TaskEnd::HandedOff
             }
             result => TaskEnd::Result(result),

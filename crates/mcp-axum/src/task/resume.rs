@@ -128,6 +128,7 @@ async fn adopt(server: &Arc<Server>, found: &Claim) -> Result<(), Error> {
         )
         .await;
     };
+    runtime.follow_switches().await?;
     // In a rollout, another instance may have the tool, or room for it.
     let entry = server.catalogue.any_tool(who.as_ref(), &job.tool).await?;
     let Some(entry) = entry.filter(|entry| entry.spec.resumable && !runtime.quotas.is_draining())
@@ -162,6 +163,9 @@ async fn adopt(server: &Arc<Server>, found: &Claim) -> Result<(), Error> {
             sleep(clock::jittered(pause)).await;
             let begin = |state: &mut JobState| state.attempt_is_unused = false;
             retry_during_outage(&call.runtime, || claim.update(&call.runtime, begin)).await?;
+        }
+        if !has_result {
+            call.check_switches()?;
         }
         // The tool may have changed since the call.
         entry

@@ -14,6 +14,7 @@ pub(crate) use observation::{Ending, Observation, task_ended};
 pub use refusals::refuse;
 pub(crate) use refusals::{Caller, Unserved};
 pub(crate) use stream::StreamObservation;
+pub(crate) use trace_context::trace_id;
 
 use crate::config::Spec;
 

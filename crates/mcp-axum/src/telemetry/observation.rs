@@ -18,14 +18,15 @@ use crate::wire::{ClientAddress, Envelope, Outcome, SERVED, envelope};
 /// How a request ended.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Ending {
-    outcome: &'static str,
+    pub(crate) outcome: &'static str,
     code: Option<i32>,
     /// Why the library refused or ended it.
-    reason: Option<&'static str>,
+    pub(crate) reason: Option<&'static str>,
 }
 
 impl Ending {
     pub(crate) const OK: Self = Self::plain("ok");
+    pub(crate) const CANCELLED: Self = Self::plain(CANCELLED);
 
     pub(crate) const fn plain(outcome: &'static str) -> Self {
         Self {
@@ -213,11 +214,7 @@ pub(super) fn name_attribute(kind: Kind) -> Option<&'static str> {
 
 impl Drop for Observation {
     fn drop(&mut self) {
-        let ending = self
-            .ending
-            .get()
-            .copied()
-            .unwrap_or(Ending::plain(CANCELLED));
+        let ending = self.ending.get().copied().unwrap_or(Ending::CANCELLED);
         let (elapsed, error_type) = (self.started.elapsed(), ending.error_type());
         if let Some(reason) = ending.reason.filter(|reason| *reason != CANCELLED) {
             super::count_refusal(reason);

@@ -34,7 +34,7 @@ pub fn refuse(error: &Error, id: Option<&str>) -> Response {
     super::count_refusal(reason);
     tracing::debug!(reason, cause = error.message(), "request refused");
     let mut response = error.with_status(id);
-    response.extensions_mut().insert(Unserved);
+    response.extensions_mut().insert(Unserved(reason));
     if tracing::enabled!(target: "mcp_axum::audit", tracing::Level::INFO) {
         response
             .extensions_mut()
@@ -43,9 +43,9 @@ pub fn refuse(error: &Error, id: Option<&str>) -> Response {
     response
 }
 
-/// A response extension: the request was turned away before it reached the quotas.
+/// A response extension: the request was turned away for this reason, before it reached the quotas.
 #[derive(Clone, Copy)]
-pub(crate) struct Unserved;
+pub(crate) struct Unserved(pub(crate) &'static str);
 
 /// What is known of who sent a request.
 #[derive(Debug)]

@@ -16,6 +16,16 @@ pub(super) fn join(span: &Span, envelope: &Envelope) {
     set_parent(span, [trace_id, _span_id, _flags], &_state);
 }
 
+/// From the request's `_meta`, or else its header.
+pub(crate) fn trace_id(envelope: &Envelope, headers: &http::HeaderMap) -> Option<String> {
+    const HEADER: http::HeaderName = http::HeaderName::from_static("traceparent");
+    let id = |parent: &str| Some(split(parent)?.0.to_ascii_lowercase());
+    match envelope.trace_context() {
+        Some((parent, _)) => id(&parent),
+        None => id(headers.get(HEADER)?.to_str().ok()?),
+    }
+}
+
 /// The trace id, parent id and flags.
 fn split(traceparent: &str) -> Option<(&str, &str, &str)> {
     let mut fields = traceparent.trim().split('-');

@@ -3,6 +3,7 @@
 pub(crate) mod clock;
 pub(crate) mod detach;
 pub(crate) mod digest;
+pub(crate) mod endpoints;
 pub(crate) mod extensions;
 
 pub(crate) mod hex;
@@ -11,3 +12,6 @@ pub(crate) mod race;
 pub(crate) mod repeats;
 pub(crate) mod response;
 pub(crate) mod selection;
+
+/// A map for a path on which the standard hasher would show.
+pub(crate) type FastMap<K, V> = std::collections::HashMap<K, V, foldhash::fast::RandomState>;

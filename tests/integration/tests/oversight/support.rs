@@ -5,6 +5,8 @@ use axum::extract::Request;
 use axum::http::{HeaderMap, StatusCode};
 use axum::{Json, Router};
 use mcp_axum::auth::{Verifier, VerifyError};
+use mcp_axum::operations::ActivityLog;
+use mcp_axum::search::Search;
 use mcp_axum::testing::{TestClient, TestReply};
 use mcp_axum::{Error, Limits, Mcp, McpBuilder, McpRouter, Principal, Tool};
 use mcp_axum_events::{Emitter, Event, EventType, Events};
@@ -18,11 +20,20 @@ use tower::ServiceExt;
 pub(crate) const ORIGIN: &str = "https://bank.test";
 pub(crate) const ADA: &str = "ada/acme/write";
 
-/// Reads `subject/tenant/scope/…`.
+/// Reads `subject/tenant/scope/…`, and then `#client` if there is one.
 fn principal(text: &str) -> Option<Principal> {
+    let (text, client) = text
+        .split_once('#')
+        .map_or((text, None), |(text, client)| (text, Some(client)));
     let mut parts = text.split('/');
     let who = Principal::builder("tests", parts.next()?).tenant(parts.next()?);
-    Some(who.scopes(parts).build())
+    Some(
+        client
+            .into_iter()
+            .fold(who, |who, client| who.client(client))
+            .scopes(parts)
+            .build(),
+    )
 }
 
 struct Tokens;
@@ -68,6 +79,18 @@ pub(crate) fn depositing(name: &str) -> Tool {
     Tool::new(name, "Deposit.", deposit).idempotent()
 }
 
+pub(crate) fn builder() -> McpBuilder {
+    Mcp::builder("bank", "1").auth(Tokens)
+}
+
+pub(crate) fn router(tools: impl IntoIterator<Item = Tool>) -> McpRouter {
+    tools.into_iter().fold(McpRouter::new(), McpRouter::tool)
+}
+
+pub(crate) fn reading(name: &str) -> Tool {
+    Tool::new(name, "Read.", async || "read").read_only()
+}
+
 pub(crate) struct Bank {
     pub(crate) mcp: Mcp,
     pub(crate) pages: Router,
@@ -81,15 +104,27 @@ pub(crate) fn page() -> ApprovalPage {
 
 impl Bank {
     pub(crate) async fn new(tools: impl IntoIterator<Item = Tool>) -> Self {
-        Self::with(
-            Some(page()),
-            Limits::default(),
-            tools.into_iter().fold(McpRouter::new(), McpRouter::tool),
-        )
-        .await
+        Self::with(Some(page()), Limits::default(), router(tools)).await
     }
 
     pub(crate) async fn with(page: Option<ApprovalPage>, limits: Limits, tools: McpRouter) -> Self {
+        Self::built(builder().limits(limits), page, tools).await
+    }
+
+    /// With an activity log and switches.
+    pub(crate) async fn operated(tools: impl IntoIterator<Item = Tool>) -> Self {
+        let builder = builder()
+            .activity(ActivityLog::default())
+            .switches()
+            .search(Search::new().pin_all());
+        Self::built(builder, Some(page()), router(tools)).await
+    }
+
+    pub(crate) async fn built(
+        builder: McpBuilder,
+        page: Option<ApprovalPage>,
+        tools: McpRouter,
+    ) -> Self {
         let folder = tempfile::tempdir().unwrap();
         let options = SqliteConnectOptions::new().filename(folder.path().join("db"));
         let pool = SqlitePool::connect_with(options.create_if_missing(true))
@@ -98,7 +133,7 @@ impl Bank {
         let table = "CREATE TABLE deposits (id INTEGER PRIMARY KEY, amount INTEGER, \
                      after INTEGER REFERENCES deposits DEFERRABLE INITIALLY DEFERRED)";
         sqlx::raw_sql(table).execute(&pool).await.unwrap();
-        let builder = Mcp::builder("bank", "1").auth(Tokens).limits(limits);
+
         let builder = builder.store(SqliteStore::new(pool.clone()).await.unwrap());
         let builder = builder.events(Events::new().event(EventType::<Deposit>::new("")));
         let logged_in = async |headers: HeaderMap| principal(headers.get("cookie")?.to_str().ok()?);
@@ -203,4 +238,14 @@ pub(crate) fn link(reply: &TestReply) -> String {
 
 pub(crate) fn of(amount: i64, key: &str) -> Value {
     json!({"amount": amount, "idempotency_key": key})
+}
+
+pub(crate) async fn eventually(holds: impl AsyncFn() -> bool) {
+    for _ in 0..1000 {
+        if holds().await {
+            return;
+        }
+        tokio::time::sleep(std::time::Duration::from_millis(20)).await;
+    }
+    panic!("it never came about");
 }

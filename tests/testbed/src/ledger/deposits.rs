@@ -19,6 +19,7 @@ pub(super) fn router() -> McpRouter<Ledger> {
         .tool(
             Tool::new("deposit", "Add an amount to an account.", deposit)
                 .idempotent()
+                .log_arguments(["account", "amount"])
                 .in_plans(),
         )
         .tool(Tool::plan("run_plan"))

@@ -141,7 +141,16 @@ async fn clear(invocation: &mut Invocation) -> Result<Option<Outcome>, Error> {
         input.confirm(QUESTION, &needs.questions.join("\n")).await?;
         Clearance::Confirmed
     } else {
-        match approval::obtain(invocation, spec, needs).await? {
+        let answer = approval::obtain(invocation, spec, needs).await?;
+        call.draft().inspect(|draft| {
+            draft.note(|line| match answer {
+                Ok(_) => line.approved = true,
+                Err(_) => line.reason = Some("not_approved".into()),
+            })
+        });
+        // The person may have taken a while.
+        call.check_switches()?;
+        match answer {
             Ok(approval) => Clearance::Approved {
                 approval: Box::new(approval),
                 is_spent: false.into(),

@@ -22,7 +22,7 @@ use crate::wire::Envelope;
 pub(in crate::dispatch) struct Step {
     /// Its transaction is open.
     pub(in crate::dispatch) unit: Arc<Unit>,
-    pub(super) consent: Consent,
+    pub(in crate::dispatch) consent: Consent,
 }
 
 impl Step {
@@ -82,6 +82,7 @@ impl<'a> Steps<'a> {
         tool.spec
             .access
             .authorize(who, self.call.runtime.settings.policy)?;
+        self.call.runtime.check_switches(who, Some(&tool.spec))?;
         Ok(tool)
     }
 

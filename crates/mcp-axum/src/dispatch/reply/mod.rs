@@ -19,6 +19,7 @@ use tracing::Instrument;
 
 use crate::error::Error;
 use crate::operation::Operation;
+use crate::operations::activity::Draft;
 use crate::runtime::{Permit, Runtime};
 use crate::telemetry::{Ending, Observation};
 use crate::wire::{Envelope, Frame, Outcome, readable_errors};
@@ -36,6 +37,18 @@ pub enum Reply {
 pub(super) struct Ticket {
     pub(super) observation: Observation,
     pub(super) permit: Option<Permit>,
+    /// Its entry in the activity log.
+    pub(super) draft: Option<Arc<Draft>>,
+}
+
+impl Ticket {
+    /// The first ending counts.
+    pub(super) fn end(&self, ending: Ending) {
+        self.observation.end(ending);
+        if let Some(draft) = &self.draft {
+            draft.end(ending);
+        }
+    }
 }
 
 /// Answers a request that was refused before its handler, or before its stream opened.
@@ -57,7 +70,7 @@ pub(super) async fn run_step(
     let span = ticket.observation.span().clone();
     let result = async { supervise(admitted?).await }.instrument(span).await;
     let reason = result.as_ref().err().and_then(Error::reason);
-    ticket.observation.end(Ending::of(&result).because(reason));
+    ticket.end(Ending::of(&result).because(reason));
     result
 }
 
@@ -70,12 +83,15 @@ fn conclude(
     ticket: &Ticket,
 ) -> Result<Frame, Error> {
     let reason = result.as_ref().err().and_then(Error::reason);
+    if let Some(draft) = &ticket.draft {
+        super::activity::note_result(draft, &result);
+    }
     let result = readable_errors(envelope, result);
     let ending = Ending::of(&result).because(reason);
     let frame = result
         .and_then(|outcome| Frame::result(envelope, outcome, &runtime.server_info, result_size))
         .inspect_err(Error::log_detail);
     let ending = frame.as_ref().map_or_else(Ending::failed, |_| ending);
-    ticket.observation.end(ending);
+    ticket.end(ending);
     frame
 }

@@ -136,7 +136,7 @@ impl ReplyStream {
     fn poll_unsent(&mut self, cx: &mut Context<'_>) -> Poll<Unsent> {
         loop {
             if let Some((error, notifications)) = self.loss_of_access(cx) {
-                self.ticket.observation.end(Ending::failed(&error));
+                self.ticket.end(Ending::failed(&error));
                 return Poll::Ready(Unsent {
                     notifications,
                     response: Some(Err(error)),

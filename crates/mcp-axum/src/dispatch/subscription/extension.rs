@@ -132,6 +132,6 @@ impl Source for OpenSubscription {
 impl Drop for OpenSubscription {
     /// Closing the stream is how a client ends a subscription. An earlier error stands.
     fn drop(&mut self) {
-        self.ticket.observation.end(Ending::OK);
+        self.ticket.end(Ending::OK);
     }
 }

@@ -135,7 +135,8 @@ fn read_for(
     let (envelope, who) = (listen.envelope.as_read_of(uri), listen.principal.clone());
     let target = resolve(server, view, &envelope)?;
     target.authorize(who.as_ref(), server.runtime.settings.policy)?;
-    let mut operation = prepare(server, parts, &envelope, who, target, None)?;
+    server.runtime.check_switches(who.as_ref(), None)?;
+    let mut operation = prepare(server, parts, &envelope, who, target, None, None)?;
     operation.parts.extensions.insert(envelope);
     Ok(operation)
 }

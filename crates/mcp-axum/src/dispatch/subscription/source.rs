@@ -73,7 +73,7 @@ impl Subscription {
             .filter(|(wanted, ..)| *wanted == Some(true))
             .flat_map(|(_, kind, method)| {
                 let own = toolset.map(|topic| topic.listed_as(kind));
-                let topics = std::iter::once(Topic::list(kind)).chain(own);
+                let topics = std::iter::once(Topic::list(kind).of(audience)).chain(own);
                 topics.map(move |topic| (topic, Notice::List(method)))
             });
         let resources = granted
@@ -109,7 +109,7 @@ impl Subscription {
 impl Drop for Subscription {
     /// Closing the stream is how a client ends a subscription. An earlier error stands.
     fn drop(&mut self) {
-        self.ticket.observation.end(Ending::OK);
+        self.ticket.end(Ending::OK);
     }
 }
 

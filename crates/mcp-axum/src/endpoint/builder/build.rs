@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::routing::MethodRouter;
+use tokio::runtime::Handle;
 
 use super::McpBuilder;
 use crate::approval::Approvals;
@@ -30,6 +31,7 @@ impl McpBuilder {
         }
         if let Some(bearer) = &self.bearer {
             self.settings.scopes = TokenScopes::of(bearer.resource(), self.login.is_some());
+            self.settings.resource = bearer.resource().map(|it| it.url().to_owned());
         }
         let card = self.card_route(&path)?;
         #[cfg(feature = "search")]
@@ -44,11 +46,14 @@ impl McpBuilder {
             self.settings,
             self.server_info.to_string(),
             self.backends,
+            self.controls,
             sealer,
             self.bearer.as_ref().and_then(BearerLayer::verifier),
         );
         let verifier = self.bearer.as_ref().and_then(BearerLayer::verifier);
-        let issuers = verifier.map_or(0, |verifier| verifier.issuers().len().max(1));
+        let issuers = verifier
+            .as_ref()
+            .map_or(0, |verifier| verifier.issuers().len().max(1));
         if issuers + usize::from(self.login.is_some()) > 1 {
             runtime.tenant_names.set_ambiguous();
         }
@@ -70,12 +75,9 @@ impl McpBuilder {
         let server = Server::new(runtime, router, self.resolver)?;
         host.server.get_or_init(|| Arc::downgrade(&server));
         if let Some(page) = self.approval_page {
-            let resource = self.bearer.as_ref().and_then(BearerLayer::resource);
-            let (runtime, resource) = (
-                server.runtime.clone(),
-                resource.map(|it| it.url().to_owned()),
-            );
-            page.attach(Approvals { runtime, resource });
+            page.attach(Approvals {
+                runtime: server.runtime.clone(),
+            });
         }
         let at_endpoint = transports.iter().position(|(at, _)| *at == path);
         let older = at_endpoint.map(|place| transports.remove(place).1);
@@ -89,10 +91,26 @@ impl McpBuilder {
                 store, settings, ..
             } = &*server.runtime;
             let layer = layer.remembering_proofs(store.clone(), &settings.limits);
+            let layer = layer.logging_to(server.runtime.activity.clone());
             refusing_revoked(layer.mounted_at(&path), &server.runtime)
         });
+        // Read at the start, so that an outage before the first request turns nobody away.
+        if let Some(tokio) = Handle::try_current()
+            .ok()
+            .filter(|_| server.runtime.awaits_switches())
+        {
+            let runtime = server.runtime.clone();
+            tokio.spawn(async move { runtime.follow_switches().await });
+        }
         server.resume(&server.catalogue.entries());
-        if let Some(endpoints) = server.runtime.store.endpoints() {
+        let of_verifier = verifier.as_ref().and_then(|verifier| verifier.endpoints());
+        for endpoints in server
+            .runtime
+            .store
+            .endpoints()
+            .into_iter()
+            .chain(of_verifier)
+        {
             endpoints.add(&server);
         }
         Mcp::new(
@@ -114,6 +132,7 @@ impl McpBuilder {
     fn check(&self) -> Result<(), BuildError> {
         self.check_no_setter_is_repeated()?;
         self.settings.limits.check()?;
+        self.check_controls()?;
         if self.settings.keep_alive < Duration::from_millis(1) {
             return Err(BuildError::setting(
                 "keep_alive",

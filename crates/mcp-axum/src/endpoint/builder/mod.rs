@@ -1,4 +1,5 @@
 mod build;
+mod operations;
 mod tools;
 
 use std::fmt;
@@ -16,7 +17,7 @@ use crate::error::BuildError;
 use crate::host::Plugin;
 use crate::layers::{BearerLayer, OriginLayer};
 use crate::routing::Resolver;
-use crate::runtime::{Backends, SealingKey};
+use crate::runtime::{Backends, Controls, SealingKey, TenantLimits};
 use crate::schema::Spelling;
 use crate::store::{Bus, MemoryStore, SharedQuotas, Store};
 use crate::wire::SERVED;
@@ -38,6 +39,8 @@ pub struct McpBuilder {
     metadata_at_root: bool,
     card: Option<ServerCard>,
     backends: Backends,
+    controls: Controls,
+    fixed_tenant_limits: Option<TenantLimits>,
     sealing_key: Option<SealingKey>,
     accepted_keys: Vec<SealingKey>,
     plugins: Vec<Box<dyn Plugin>>,
@@ -68,6 +71,8 @@ impl McpBuilder {
                 bus: None,
                 quotas: None,
             },
+            controls: Controls::default(),
+            fixed_tenant_limits: None,
             sealing_key: None,
             accepted_keys: Vec::new(),
             plugins: Vec::new(),

@@ -15,6 +15,7 @@ pub use self::service::{Bearer, BearerFuture};
 use crate::auth::{AnyVerifier, Login, Principal, ProtectedResource, Verifier};
 use crate::config::Limits;
 use crate::error::Error;
+use crate::operations::activity::Recorder;
 use crate::store::{MemoryStore, Store};
 
 /// Can still refuse a caller who has been authenticated.
@@ -50,6 +51,8 @@ struct Settings {
     verifier: Option<Arc<dyn AnyVerifier>>,
     login: Option<Login>,
     last_check: Option<Arc<dyn LastCheck>>,
+    /// Is told of the requests that this layer and those inside it turn away.
+    activity: Option<Arc<Recorder>>,
     resource: Option<ProtectedResource>,
     proofs: Option<Arc<Proofs>>,
     requires_proof: bool,
@@ -137,6 +140,11 @@ impl BearerLayer {
 
     pub(crate) fn with_last_check(mut self, check: Arc<dyn LastCheck>) -> Self {
         Arc::make_mut(&mut self.0).last_check = Some(check);
+        self
+    }
+
+    pub(crate) fn logging_to(mut self, activity: Option<Arc<Recorder>>) -> Self {
+        Arc::make_mut(&mut self.0).activity = activity;
         self
     }
 

@@ -12,7 +12,7 @@ use super::{BearerLayer, Settings, hide_token};
 use crate::auth::Principal;
 use crate::error::Error;
 use crate::layers::{ResponseFuture, take_ready};
-use crate::telemetry::Caller;
+use crate::telemetry::{Caller, Unserved};
 
 impl<S> Layer<S> for BearerLayer {
     type Service = Bearer<S>;
@@ -127,6 +127,11 @@ where
             && response.status().is_client_error()
         {
             settings.complete_challenge(&mut response, who.as_ref(), *uses_dpop);
+            if let Some((log, Unserved(reason))) =
+                settings.activity.as_ref().zip(response.extensions().get())
+            {
+                log.refused(who.as_ref(), reason);
+            }
         }
         Poll::Ready(Ok(response))
     }

@@ -72,6 +72,7 @@ impl Entry {
         check_settings(&spec, settings)?;
         check_groups(&spec, settings)?;
         let (mut input_schema, reader) = input::compile(&spec)?;
+        crate::routing::logged_arguments::check(&spec, &input_schema)?;
         if spec.idempotent {
             add_key_argument(&mut input_schema)?;
         }

@@ -7,7 +7,7 @@ use mcp_axum_protocol::Revision;
 use crate::wire::Codec;
 
 pub(crate) struct Listed {
-    pub(super) current: String,
+    pub(crate) current: String,
     /// Where an older revision's form differs. Most endpoints serve none.
     older: OnceLock<Box<[OnceLock<Option<String>>; 4]>>,
 }

@@ -82,7 +82,7 @@ impl Catalogue {
 
     /// `shared` as `who` sees it, without a toolset.
     pub(crate) fn view<'a, 'b>(
-        &self,
+        &'b self,
         shared: &'a Entries,
         selection: &'b UrlFilter,
         who: Option<&'b Principal>,
@@ -94,6 +94,7 @@ impl Catalogue {
             selection,
             who,
             policy: self.0.runtime.settings.policy,
+            switches: self.0.runtime.switches.as_ref(),
         }
     }
 

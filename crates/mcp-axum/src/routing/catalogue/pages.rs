@@ -11,12 +11,14 @@ use crate::error::Error;
 /// The views that are kept. Any further one is serialized for each request.
 const MOST_VIEWS: usize = 32;
 
+/// A revision, a bit for each rule that the caller passes, and what switches leave out.
+type PageKey = (Revision, u64, u64);
+
 pub(crate) struct FirstPages {
     /// One entry for each distinct set of scopes, unless there are too many or an entry has a
     /// predicate, which may answer differently each time.
     rules: Option<Vec<Arc<Entry>>>,
-    /// By revision and view: a bit for each rule that the caller passes.
-    pages: [OnceLock<((Revision, u64), Bytes)>; MOST_VIEWS],
+    pages: [OnceLock<(PageKey, Bytes)>; MOST_VIEWS],
 }
 
 impl FirstPages {
@@ -36,10 +38,15 @@ impl FirstPages {
         let Some(rules) = &self.rules else {
             return make();
         };
-        let view = rules
+        let passed = rules
             .iter()
-            .fold(0, |bits, rule| bits << 1 | u64::from(view.lists(rule)));
-        let view = (revision, view);
+            .fold(0, |bits, rule| bits << 1 | u64::from(view.offers(rule)));
+        let (board, switches) = (view.switches, view.switches.map(|board| board.table()));
+        let view = (
+            revision,
+            passed,
+            switches.as_ref().map_or(0, |table| table.view_of(view.who)),
+        );
         if let Some((_, page)) = self
             .pages
             .iter()
@@ -49,7 +56,14 @@ impl FirstPages {
             return Ok(page.clone());
         }
         let page = make()?;
-        if let Some(free) = self.pages.iter().find(|slot| slot.get().is_none()) {
+        let has_changed = board
+            .zip(switches)
+            .is_some_and(|(board, before)| !Arc::ptr_eq(&board.table(), &before));
+        if let Some(free) = self
+            .pages
+            .iter()
+            .find(|slot| slot.get().is_none() && !has_changed)
+        {
             free.get_or_init(|| (view, page.clone()));
         }
         Ok(page)

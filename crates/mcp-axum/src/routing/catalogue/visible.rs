@@ -10,6 +10,7 @@ use super::{Entries, Entry, UrlFilter};
 use crate::auth::{Policy, Principal};
 use crate::config::Kind;
 use crate::error::Error;
+use crate::operations::switches::Switchboard;
 use crate::wire::Envelope;
 
 /// The most groups that the error for an unknown one lists.
@@ -25,6 +26,7 @@ pub(crate) struct VisibleEntries<'a, 'b> {
     pub(crate) selection: &'b UrlFilter,
     pub(crate) who: Option<&'b Principal>,
     pub(crate) policy: Policy,
+    pub(crate) switches: Option<&'b Switchboard>,
     /// Set for a list whose client would show an `app_only` tool to its model.
     pub(crate) hides_app_only: bool,
 }
@@ -46,8 +48,19 @@ impl<'a> VisibleEntries<'a, '_> {
 
     /// A caller who may only read is not offered what writes. It can still name it, and so get the
     /// challenge with which to ask for more.
-    pub(crate) fn lists(&self, entry: &Entry) -> bool {
+    pub(super) fn offers(&self, entry: &Entry) -> bool {
         !entry.spec.access.is_write_by_reader(self.who) && self.sees(entry)
+    }
+
+    /// What is turned off can still be named too, so that the model is told why.
+    pub(crate) fn lists(&self, entry: &Entry) -> bool {
+        let is_on = |board: &Switchboard| {
+            board
+                .table()
+                .stopping(self.who, Some(&entry.spec))
+                .is_none()
+        };
+        self.offers(entry) && self.switches.is_none_or(is_on)
     }
 
     pub(crate) fn find(&self, kind: Kind, name: &str) -> Option<&'a Arc<Entry>> {

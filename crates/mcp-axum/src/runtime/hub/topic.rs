@@ -97,6 +97,18 @@ impl Topic {
         }
     }
 
+    pub(crate) fn switches() -> Self {
+        Self {
+            subject: short_digest(&[b"switches"]),
+            audience: Audience::ALL,
+        }
+    }
+
+    /// The same subject, for a narrower audience.
+    pub(crate) fn of(self, audience: Audience) -> Self {
+        Self { audience, ..self }
+    }
+
     /// One owner's toolset.
     pub(crate) fn toolset(issuer: &str, id: &str) -> Self {
         Self {

@@ -4,8 +4,6 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use crate::config::Limits;
-
 /// In nanoseconds, as are all times here.
 #[derive(Clone, Copy)]
 pub(super) struct Refill {
@@ -15,9 +13,9 @@ pub(super) struct Refill {
 }
 
 impl Refill {
-    pub(super) fn new(limits: &Limits) -> Option<Self> {
-        let per_token = 1_000_000_000_u64.checked_div(limits.call_rate?.into())?;
-        let slack = per_token * u64::from(limits.call_burst.saturating_sub(1));
+    pub(super) fn new(per_second: Option<u32>, burst: u32) -> Option<Self> {
+        let per_token = 1_000_000_000_u64.checked_div(per_second?.into())?;
+        let slack = per_token * u64::from(burst.saturating_sub(1));
         Some(Self { per_token, slack })
     }
 }

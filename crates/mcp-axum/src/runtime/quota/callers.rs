@@ -7,6 +7,7 @@ use std::sync::atomic::AtomicUsize;
 use parking_lot::RwLock;
 
 use super::bucket::Bucket;
+use super::tenants::{TenantUsage, Tenants};
 use crate::auth::Principal;
 use crate::util::digest::Digest;
 
@@ -21,6 +22,8 @@ pub(super) struct CallerUsage {
     /// Unset for anonymous callers, who have no rate limit.
     pub(super) principal: Option<Digest>,
     pub(super) bucket: Bucket,
+    /// Set where tenants have limits.
+    pub(super) tenant: Option<Arc<TenantUsage>>,
 }
 
 #[derive(Default)]
@@ -41,7 +44,8 @@ impl Callers {
     pub(super) fn of(
         &self,
         who: Option<&Principal>,
-        now: impl FnOnce() -> u64,
+        tenants: Option<&Tenants>,
+        now: impl Fn() -> u64,
     ) -> Arc<CallerUsage> {
         let owner = who.map_or(0, Principal::identity_hash);
         let shard = &self.0[owner as usize % SHARDS];
@@ -53,6 +57,7 @@ impl Callers {
                 running: Counts::default(),
                 principal: who.map(|who| *who.owner()),
                 bucket: Bucket::default(),
+                tenant: tenants.zip(who).and_then(|(all, who)| all.of(who, now())),
             })
         };
         let mut shard = shard.write();

@@ -5,6 +5,7 @@ mod callers;
 mod drain;
 mod heavy;
 mod shared;
+mod tenants;
 
 use std::any::Any;
 use std::fmt;
@@ -16,6 +17,9 @@ use std::time::Duration;
 use bucket::Refill;
 use callers::{CallerUsage, Callers, Counts};
 use http::StatusCode;
+use tenants::TenantCall;
+pub(crate) use tenants::{LimitLookup, Tenants};
+pub use tenants::{Tenant, TenantLimits};
 use tokio::sync::Notify;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
@@ -40,6 +44,7 @@ pub(crate) struct Quotas {
     limits_anonymous: bool,
     running: Counts,
     callers: Callers,
+    tenants: Option<Arc<Tenants>>,
     pub(crate) meters: Arc<Meters>,
     epoch: Instant,
     draining: AtomicBool,
@@ -57,7 +62,14 @@ pub struct Permit {
     work: Work,
     /// The tokens that it took.
     cost: u32,
-    shared_place: Option<Box<dyn Any + Send + Sync>>,
+    /// What it holds of the shared quotas, and of its tenant's.
+    held: Option<Box<Held>>,
+}
+
+#[derive(Default)]
+struct Held {
+    shared_places: Vec<Box<dyn Any + Send + Sync>>,
+    tenant_call: Option<TenantCall>,
 }
 
 impl Quotas {
@@ -65,14 +77,16 @@ impl Quotas {
         limits: &Limits,
         policy: Policy,
         shared: Option<Arc<dyn SharedQuotas>>,
+        tenants: Option<Arc<Tenants>>,
     ) -> Self {
         Self {
             limits: limits.clone(),
-            refill: Refill::new(limits),
+            refill: Refill::new(limits.call_rate, limits.call_burst),
             shared,
             limits_anonymous: policy.authenticates && policy.allows_anonymous,
             running: Counts::default(),
             callers: Callers::default(),
+            tenants,
             meters: Arc::default(),
             epoch: Instant::now(),
             draining: AtomicBool::new(false),
@@ -107,7 +121,7 @@ impl Quotas {
             caller,
             work,
             cost,
-            shared_place: None,
+            held: None,
         };
         self.meters.in_flight(work).increment(1);
         // Checked after the count, so that a drain cannot miss this work. A task comes from a
@@ -179,14 +193,7 @@ impl Quotas {
             return Ok(());
         };
         let taken = caller.bucket.take(cost, refill, self.now());
-        taken.map_err(|wait| self.too_fast(wait))
-    }
-
-    fn too_fast(&self, wait: Duration) -> Error {
-        let rate = self.limits.call_rate.unwrap_or_default();
-        let limit = format_args!("{rate} requests a second");
-        Error::over_limit(StatusCode::TOO_MANY_REQUESTS, "call_rate", limit)
-            .with_retry(Retry::after(wait))
+        taken.map_err(|wait| too_fast("call_rate", self.limits.call_rate, wait))
     }
 
     /// In nanoseconds. It follows tokio's clock, so that a test can pause it.
@@ -195,8 +202,13 @@ impl Quotas {
     }
 
     fn caller(&self, who: Option<&Principal>) -> Arc<CallerUsage> {
-        self.callers.of(who, || self.now())
+        self.callers.of(who, self.tenants.as_deref(), || self.now())
     }
+}
+
+fn too_fast(name: &'static str, rate: Option<u32>, wait: Duration) -> Error {
+    let limit = format_args!("{} requests a second", rate.unwrap_or_default());
+    Error::over_limit(StatusCode::TOO_MANY_REQUESTS, name, limit).with_retry(Retry::after(wait))
 }
 
 impl Drop for Permit {

@@ -52,7 +52,7 @@ impl Usage {
 
     fn is_urgent(&self, counts: &AccountUsage) -> bool {
         let (bytes, records) = counts.unmerged.total(self.now());
-        bytes.abs() > self.most_bytes / URGENT_PART
+        bytes.abs() > counts.most_bytes / URGENT_PART
             || records.abs() > self.most_records / URGENT_PART
     }
 

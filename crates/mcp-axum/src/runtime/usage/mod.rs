@@ -1,4 +1,4 @@
-//! Each principal's share of the store.
+//! Each principal's share of the store, and each tenant's.
 //!
 //! An instance counts its own writes in memory, and merges them into one record for each owner in
 //! the background. So a call makes no round trip for this, and no transaction touches a record
@@ -19,6 +19,7 @@ pub(crate) use tally::{Account, Charge};
 use tokio::time::Instant;
 
 use super::Background;
+use super::quota::Tenants;
 use crate::config::Settings;
 use crate::error::{Error, Retry};
 use crate::store::{Store, StoreError, Write};
@@ -27,11 +28,17 @@ use crate::util::clock;
 /// A write that adds no more than this is never held back, so that work can always be ended.
 const SMALL: i64 = 4096;
 
+fn signed(limit: u64) -> i64 {
+    limit.try_into().unwrap_or(i64::MAX)
+}
+
 pub(crate) struct Usage {
     store: Arc<dyn Store>,
     background: Background,
     most_bytes: i64,
     most_records: i64,
+    /// Set where tenants have limits.
+    tenants: Option<Arc<Tenants>>,
     /// On a store of a fixed size: the bytes past which even running work cannot add to an account.
     ceiling: i64,
     /// Where nobody is authenticated, anonymous callers have the whole store.
@@ -56,6 +63,8 @@ struct AccountUsage {
     /// The account's record in the store, as it was last read.
     merged: Option<Tally>,
     unmerged: Tally,
+    /// Its share, as it was last checked.
+    most_bytes: i64,
     /// When a merge was last tried.
     tried: Instant,
 }
@@ -76,8 +85,8 @@ impl Usage {
         settings: &Settings,
         store: Arc<dyn Store>,
         background: Background,
+        tenants: Option<Arc<Tenants>>,
     ) -> Arc<Self> {
-        let signed = |limit: u64| i64::try_from(limit).unwrap_or(i64::MAX);
         let limits = &settings.limits;
         let size = store.capacity().bytes;
         let size = size.filter(|_| limits.stored_bytes != u64::MAX);
@@ -93,6 +102,7 @@ impl Usage {
             epoch: (Duration::from_millis(clock::now_ms()), Instant::now()),
             store,
             background,
+            tenants,
             state: Mutex::default(),
             merging: tokio::sync::Mutex::default(),
         })
@@ -124,11 +134,41 @@ impl Usage {
     /// Refuses work that would store something, if the share is used up. Only an account's first
     /// use on this instance asks the store.
     pub(crate) async fn admit(self: &Arc<Self>, account: Account) -> Result<(), Error> {
-        if !self.counts(account) {
-            return Ok(());
+        if self.counts(account) {
+            self.check(
+                account,
+                ("stored_bytes", self.most_bytes),
+                self.most_records,
+            )
+            .await?;
         }
+        match self.tenant_share(account) {
+            Some((tenant, most)) => {
+                self.check(tenant, ("tenant_stored_bytes", most), i64::MAX)
+                    .await
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// The account of the owner's tenant and its bytes, if that has a share.
+    fn tenant_share(&self, account: Account) -> Option<(Account, i64)> {
+        let (tenants, tenant) = self.tenants.as_ref().zip(account.tenant)?;
+        Some((
+            Account::of_digest(&tenant),
+            signed(tenants.stored_bytes(&tenant)?),
+        ))
+    }
+
+    async fn check(
+        self: &Arc<Self>,
+        account: Account,
+        (name, most_bytes): (&'static str, i64),
+        most_records: i64,
+    ) -> Result<(), Error> {
         let now = self.now();
         let known = self.touch(account, |counts| {
+            counts.most_bytes = most_bytes;
             counts.merged.is_some().then(|| counts.total(now))
         });
         let (bytes, records) = match known {
@@ -141,19 +181,28 @@ impl Usage {
                 })
             }
         };
-        let (name, limit) = if bytes >= self.most_bytes {
-            ("stored_bytes", self.most_bytes)
-        } else if records >= self.most_records {
-            ("stored_records", self.most_records)
+        let (name, limit) = if bytes >= most_bytes {
+            (name, most_bytes)
+        } else if records >= most_records {
+            ("stored_records", most_records)
         } else {
             return Ok(());
         };
         let refusal = Error::over_limit(StatusCode::TOO_MANY_REQUESTS, name, limit);
-        Err(refusal.with_retry(Retry::after(self.time_until_room(account))))
+        Err(refusal.with_retry(Retry::after(self.time_until_room(
+            account,
+            most_bytes,
+            most_records,
+        ))))
     }
 
     /// How long until enough of a full account has expired.
-    fn time_until_room(self: &Arc<Self>, account: Account) -> Duration {
+    fn time_until_room(
+        self: &Arc<Self>,
+        account: Account,
+        most_bytes: i64,
+        most_records: i64,
+    ) -> Duration {
         let tally = self.touch(account, |counts| {
             let mut tally = counts.merged.clone().unwrap_or_default();
             counts
@@ -162,7 +211,7 @@ impl Usage {
                 .for_each(|charge| tally.add(charge));
             tally
         });
-        let room_at = tally.falls_below(self.most_bytes, self.most_records);
+        let room_at = tally.falls_below(most_bytes, most_records);
         Duration::from_secs(room_at.saturating_sub(self.now()).max(1))
     }
 
@@ -170,6 +219,16 @@ impl Usage {
     pub(crate) fn add(self: &Arc<Self>, account: Account, charge: Charge) {
         if self.counts(account) {
             self.touch(account, |counts| counts.unmerged.add(charge));
+        }
+        self.add_for_tenant(account, charge);
+    }
+
+    /// A tenant is counted even while it has no share, since its plan can change.
+    fn add_for_tenant(self: &Arc<Self>, account: Account, charge: Charge) {
+        if let Some(tenant) = account.tenant.filter(|_| self.tenants.is_some()) {
+            self.touch(Account::of_digest(&tenant), |counts| {
+                counts.unmerged.add(charge)
+            });
         }
     }
 
@@ -190,6 +249,7 @@ impl Usage {
         if !has_room {
             return Err(StoreError::new("one principal holds half of the store"));
         }
+        self.add_for_tenant(account, charge);
         let written = self.store.write(write).await;
         if !matches!(written, Ok(true)) {
             self.add(account, -charge);
@@ -214,6 +274,7 @@ impl Usage {
                 .or_insert_with(|| AccountUsage {
                     merged: None,
                     unmerged: Tally::default(),
+                    most_bytes: self.most_bytes,
                     tried: Instant::now(),
                 }),
         )

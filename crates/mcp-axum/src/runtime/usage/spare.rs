@@ -26,10 +26,16 @@ impl Usage {
             _ => {}
         }
         let charges: Vec<_> = writes.iter().map(|write| self.charge_for(write)).collect();
+        let wanted: i64 = charges.iter().map(|it| it.bytes).sum();
+        if let Some((tenant, most)) = self.tenant_share(account)
+            && self.touch(tenant, |counts| counts.total(self.now()).0) + wanted > most - most / 8
+        {
+            return Ok(false);
+        }
         let has_room = !self.counts(account)
             || self.touch(account, |counts| {
                 let (bytes, records) = counts.total(self.now());
-                let has_room = bytes + charges.iter().map(|it| it.bytes).sum::<i64>() <= most_bytes
+                let has_room = bytes + wanted <= most_bytes
                     && records + charges.len() as i64 <= self.most_records - self.most_records / 8;
                 // Counted first, so that calls which come together see each other.
                 charges
@@ -41,6 +47,9 @@ impl Usage {
         if !has_room {
             return Ok(false);
         }
+        charges
+            .iter()
+            .for_each(|charge| self.add_for_tenant(account, *charge));
         for (done, write) in writes.into_iter().enumerate() {
             if let Err(error) = self.store.write(&write).await {
                 charges[done..]

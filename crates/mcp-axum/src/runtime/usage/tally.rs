@@ -1,33 +1,72 @@
 //! Bytes and records, summed by when they expire.
 
 use std::collections::BTreeMap;
+use std::hash::{Hash, Hasher};
 use std::ops::Neg;
 
 use serde::{Deserialize, Serialize};
 
-use crate::auth::{Principal, owner_of};
+use crate::auth::principal::tenant_digest;
+use crate::auth::{Principal, StoredPrincipal, owner_of};
 use crate::store;
+use crate::util::digest::Digest;
 use crate::util::{digest, hex};
 
 /// Whose share of the store a record is in. Every task id starts with its owner's.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub(crate) struct Account([u8; 16]);
+#[derive(Debug, Clone, Copy, Eq)]
+pub(crate) struct Account {
+    own: [u8; 16],
+    /// The owner's tenant, whose share its records are in too.
+    pub(super) tenant: Option<Digest>,
+}
+
+impl PartialEq for Account {
+    fn eq(&self, other: &Self) -> bool {
+        self.own == other.own
+    }
+}
+
+impl Hash for Account {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.own.hash(state);
+    }
+}
 
 impl Account {
     /// Counts the spare records of an endpoint where nobody is authenticated.
-    pub(super) const SPARE_OF_ALL: Self = Self([0xff; 16]);
+    pub(super) const SPARE_OF_ALL: Self = Self {
+        own: [0xff; 16],
+        tenant: None,
+    };
 
     pub(crate) fn of(who: Option<&Principal>) -> Self {
-        let digest = digest::of(&[b"task", owner_of(who)]);
-        Self(std::array::from_fn(|at| digest[at]))
+        let tenant = who.and_then(Principal::tenant_digest).copied();
+        Self {
+            tenant,
+            ..Self::of_digest(&digest::of(&[b"task", owner_of(who)]))
+        }
+    }
+
+    pub(super) fn of_digest(digest: &Digest) -> Self {
+        Self {
+            own: std::array::from_fn(|at| digest[at]),
+            tenant: None,
+        }
     }
 
     pub(crate) fn of_task(id: &str) -> Option<Self> {
-        hex::decode(id.get(..32)?).map(Self)
+        let own = hex::decode(id.get(..32)?)?;
+        Some(Self { own, tenant: None })
+    }
+
+    /// Adds the tenant, which a task's id does not tell.
+    pub(crate) fn with_tenant_of(self, owner: Option<&StoredPrincipal>) -> Self {
+        let tenant = owner.and_then(|it| Some(tenant_digest(&it.issuer, it.tenant.as_ref()?)));
+        Self { tenant, ..self }
     }
 
     pub(crate) fn to_hex(self) -> String {
-        hex::encode(self.0)
+        hex::encode(self.own)
     }
 }
 

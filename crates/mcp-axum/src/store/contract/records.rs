@@ -22,28 +22,33 @@ pub async fn check_store(store: &dyn Store) {
         key: format!("contract:{run}:{name}"),
     };
     in_time(
-        concat!("the check of ", "versions"),
+        "the check of versions",
         compares_before_it_writes(probe("versions")),
     )
     .await;
     in_time(
-        concat!("the check of ", "race"),
+        "the check of a race",
         has_one_winner_in_a_race(probe("race")),
     )
     .await;
     in_time(
-        concat!("the check of ", "expiry"),
+        "the check of expiry",
         forgets_expired_records(probe("expiry")),
     )
     .await;
     in_time(
-        concat!("the check of ", "count"),
+        "the check of counts",
         counts_by_literal_prefix(probe("count")),
     )
     .await;
     in_time(
-        concat!("the check of ", "transaction"),
+        "the check of transactions",
         commits_or_rolls_back(probe("transaction")),
+    )
+    .await;
+    in_time(
+        "the check of batches",
+        writes_and_reads_many(probe("batch")),
     )
     .await;
 }
@@ -223,4 +228,53 @@ async fn commits_or_rolls_back(probe: Probe<'_>) {
         }
         assert_eq!(probe.value().await, commit.then(|| b"second".to_vec()));
     }
+}
+
+async fn writes_and_reads_many(Probe { store, key: prefix }: Probe<'_>) {
+    let key = |at: u8| format!("{prefix}:{at:03}");
+    let put = |at| Write::put(key(at), None, vec![at], HOUR);
+    let read = async |after: &str, limit| {
+        let records = store.records(&prefix, after, limit).await.expect("records");
+        records
+            .into_iter()
+            .map(|(key, record)| (key, record.value))
+            .collect::<Vec<_>>()
+    };
+    let apply = async |writes: &[Write]| store.write_all(writes).await.expect("write_all");
+    let puts: Vec<_> = (0..150).map(put).collect();
+    assert!(apply(&puts).await, "new keys must be written together");
+    let wanted: Vec<_> = (8..10).map(|at| (key(at), vec![at])).collect();
+    assert_eq!(
+        read(&key(7), 2).await,
+        wanted,
+        "`records` must page as `keys` does"
+    );
+
+    assert!(
+        !apply(&[put(200), put(5)]).await,
+        "a key that is taken must fail the batch"
+    );
+    let is_atomic = store.begin().await.expect("begin").is_some();
+    if is_atomic {
+        assert_eq!(
+            read(&key(149), 1).await,
+            [],
+            "a batch that fails must write nothing"
+        );
+    }
+    let delete =
+        |put: &Write, off_by: i64| Write::delete(&put.key, put.version().unwrap_or(0) ^ off_by);
+    assert!(
+        !apply(&[delete(&puts[0], 1), delete(&puts[1], 0)]).await,
+        "a stale version must fail the batch"
+    );
+    let mut changes: Vec<_> = puts[1..].iter().map(|put| delete(put, 0)).collect();
+    changes.push(Write::put(key(0), puts[0].version(), vec![9], HOUR));
+    assert!(
+        apply(&changes).await,
+        "deletes and an update must apply together"
+    );
+    let left = read("", 150).await;
+    assert_eq!(left[0], (key(0), vec![9]));
+    assert!(left[1..].iter().all(|(found, _)| *found == key(200)));
 }

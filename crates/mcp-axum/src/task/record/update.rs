@@ -8,7 +8,7 @@ use crate::auth::StoredPrincipal;
 use crate::error::Error;
 use crate::runtime::{Account, Charge, Runtime, Topic};
 use crate::store::{self, Table};
-use crate::telemetry;
+
 use crate::util::clock;
 
 impl TaskRecord {
@@ -101,7 +101,7 @@ async fn announce(runtime: &Runtime, id: &str, mut updated: Updated) -> Updated 
     let task = &mut updated.task;
     if let Some(ending) = task.ending.take() {
         let who = task.owner.clone().map(StoredPrincipal::restore);
-        telemetry::task_ended(who.as_ref(), task.tool.as_deref(), ending);
+        runtime.task_ended(who.as_ref(), task.tool.as_deref(), ending);
         index::close(runtime, id).await;
     }
     updated

@@ -3,9 +3,9 @@ use std::sync::{Arc, Weak};
 
 use parking_lot::RwLock;
 
-/// The endpoints of this process that were built on one store, by which a
-/// [`TxLayer`](crate::layer::TxLayer) finds their events and their queue for transactions. A store
-/// keeps one, and shares it between its clones.
+/// The endpoints of this process that were built on one store or verifier, which keeps this and
+/// shares it between its clones. By it a [`TxLayer`](crate::layer::TxLayer) finds their events and their
+/// queue for transactions, and sign-in finds their activity log.
 #[derive(Debug, Default)]
 pub struct Endpoints(RwLock<Vec<Weak<dyn Any + Send + Sync>>>);
 

@@ -1,0 +1,142 @@
+//! Where entries lie in the store.
+//!
+//! | Key | Holds |
+//! |---|---|
+//! | `activity:new:ID` | A few entries that wait to be filed, such as one that a transaction wrote |
+//! | `activity:log:CHUNK` | Up to 250 entries of one minute |
+//! | `activity:by:TERM:CHUNK` | Nothing. The chunk has an entry with this tenant, subject, client, tool or outcome |
+//!
+//! Chunks sort by their newest entry, the latest first.
+
+use std::collections::HashSet;
+use std::time::Duration;
+
+use foldhash::fast::RandomState;
+
+use super::line::Batch;
+use super::{Logged, Recorder};
+use crate::error::Error;
+use crate::store::{Index, Store, Table, Write};
+use crate::util::{clock, digest, hex};
+
+pub(super) const CHUNKS: &str = "activity:log:";
+pub(super) const CHUNK_SIZE: usize = 250;
+pub(super) const MINUTE_MS: u64 = 60_000;
+/// Fewer entries than this are not worth the index records of a chunk.
+const FEW: usize = 50;
+const MOST_ROUNDS: usize = 100;
+const LAST_MS: u64 = (1 << 48) - 1;
+
+/// Something that entries can be looked up by.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct Term<'a>(pub(super) &'static str, pub(super) &'a str);
+
+impl<'a> Term<'a> {
+    pub(super) fn all_of(entry: &'a Logged) -> impl Iterator<Item = Self> {
+        let who = entry.who.as_ref();
+        [
+            ("tenant", who.and_then(|who| who.tenant())),
+            ("subject", who.map(|who| who.subject())),
+            ("client", who.and_then(|who| who.client())),
+            ("tool", entry.line.tool.as_deref()),
+            ("outcome", Some(entry.line.outcome.as_str())),
+        ]
+        .into_iter()
+        .filter_map(|(field, value)| Some(Self(field, value?)))
+    }
+
+    /// The prefix of its index.
+    pub(super) fn prefix(self) -> String {
+        let digest = digest::of(&[self.0.as_bytes(), self.1.as_bytes()]);
+        format!("activity:by:{}:", hex::encode(&digest[..10]))
+    }
+}
+
+/// What the id of a chunk starts with, if its newest entry is from this time.
+pub(super) fn id_at(newest_ms: u64) -> String {
+    format!("{:012x}", LAST_MS.saturating_sub(newest_ms))
+}
+
+/// The times of a chunk's oldest and newest entries.
+pub(super) fn times_of(id: &str) -> Option<(u64, u64)> {
+    let number = |digits| u64::from_str_radix(id.get(digits)?, 16).ok();
+    let newest = LAST_MS - number(0..12)?;
+    Some((newest.checked_sub(number(12..16)?)?, newest))
+}
+
+pub(super) fn chunks<'a>(store: &dyn Store) -> Table<'_, Batch<'a>> {
+    Table::new(store, CHUNKS)
+}
+
+fn unfiled<'a>(store: &dyn Store) -> Table<'_, Batch<'a>> {
+    Table::new(store, "activity:new:")
+}
+
+impl Recorder {
+    /// The write that stores one entry, for a transaction.
+    pub(crate) fn write_for(&self, entry: &Logged) -> Result<Write, Error> {
+        self.unfiled_write(std::slice::from_ref(entry))
+    }
+
+    /// The writes that store entries, and how many of those then wait to be filed.
+    pub(super) fn writes_for(&self, entries: Vec<Logged>) -> Result<(Vec<Write>, usize), Error> {
+        Ok(match entries.len() {
+            0 => (Vec::new(), 0),
+            few @ ..FEW => (vec![self.unfiled_write(&entries)?], few),
+            _ => (self.chunk_writes(entries)?, 0),
+        })
+    }
+
+    fn unfiled_write(&self, entries: &[Logged]) -> Result<Write, Error> {
+        let (at_ms, id) = entries[0].line.position();
+        let (id, batch) = (format!("{at_ms:012x}{id:016x}"), Batch::of(entries));
+        unfiled(&*self.store).put(&id, None, &batch, self.settings.retention)
+    }
+
+    fn chunk_writes(&self, mut entries: Vec<Logged>) -> Result<Vec<Write>, Error> {
+        entries.sort_by_key(|entry| entry.line.position());
+        let minutes = entries.chunk_by(|a, b| a.line.at_ms / MINUTE_MS == b.line.at_ms / MINUTE_MS);
+        let (store, mut writes) = (&*self.store, Vec::new());
+        for chunk in minutes.flat_map(|minute| minute.chunks(CHUNK_SIZE)) {
+            let (oldest, newest) = (chunk[0].line.at_ms, chunk[chunk.len() - 1].line.at_ms);
+            let unique = hex::encode(digest::random::<6>());
+            let id = format!("{}{:04x}{unique}", id_at(newest), newest - oldest);
+            let age = Duration::from_millis(clock::now_ms().saturating_sub(newest));
+            let lifetime = self.settings.retention.saturating_sub(age);
+            writes.push(chunks(store).put(&id, None, &Batch::of(chunk), lifetime)?);
+            let terms: HashSet<_, RandomState> = chunk.iter().flat_map(Term::all_of).collect();
+            let listing = |term: Term<'_>| Index::new(store, &term.prefix()).put(&id, lifetime);
+            writes.extend(terms.into_iter().map(listing));
+        }
+        Ok(writes)
+    }
+
+    /// Moves the entries that any instance has left unfiled into chunks.
+    pub(super) async fn file(&self) -> Result<(), Error> {
+        for _ in 0..MOST_ROUNDS {
+            if !self.background.run(self.file_some()).await? {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// Says whether more may be left.
+    async fn file_some(&self) -> Result<bool, Error> {
+        let table = unfiled(&*self.store);
+        let rows = table.rows("", CHUNK_SIZE).await?;
+        if rows.is_empty() {
+            return Ok(false);
+        }
+        let (is_full, mut entries, mut deletes) =
+            (rows.len() == CHUNK_SIZE, Vec::new(), Vec::new());
+        for (id, row) in rows {
+            deletes.push(table.delete(&id, row.version));
+            entries.extend(row.value.into_entries());
+        }
+        // In this order a store with no transactions can double an entry, and cannot lose one.
+        let mut writes = self.chunk_writes(entries)?;
+        writes.append(&mut deletes);
+        Ok(!self.store.write_all(&writes).await? || is_full)
+    }
+}

@@ -1,0 +1,188 @@
+//! Entries as the store holds them.
+
+use std::borrow::Cow;
+use std::ops::Not;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, LazyLock};
+use std::time::{Duration, UNIX_EPOCH};
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{Entry, Kind, Outcome};
+use crate::auth::{Principal, StoredPrincipal};
+use crate::store::Format;
+use crate::util::{FastMap, clock, digest};
+
+/// An entry without its caller.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Line {
+    /// It orders the entries of one process within a millisecond.
+    pub(crate) id: u64,
+    pub(crate) at_ms: u64,
+    #[serde(default, skip_serializing_if = "is_tool")]
+    pub(crate) kind: Kind,
+    pub(crate) tool: Option<Arc<str>>,
+    pub(crate) outcome: Outcome,
+    pub(crate) micros: u64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) reason: Option<Cow<'static, str>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) detail: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) trace_id: Option<String>,
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub(crate) replay: bool,
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub(crate) preview: bool,
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub(crate) approved: bool,
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub(crate) step: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) arguments: Option<Box<Value>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) gap: Option<u64>,
+    /// Whether `tool` is only what the caller asked for, and names nothing.
+    #[serde(skip)]
+    pub(crate) is_unknown: bool,
+    #[serde(skip)]
+    pub(crate) may_write: bool,
+    /// Whether a transaction has stored it, so that it is only to be counted.
+    #[serde(skip)]
+    pub(crate) is_stored: bool,
+}
+
+fn is_tool(kind: &Kind) -> bool {
+    *kind == Kind::Tool
+}
+
+pub(super) fn next_id() -> u64 {
+    static NEXT: LazyLock<AtomicU64> =
+        LazyLock::new(|| AtomicU64::new(u64::from_be_bytes(digest::random()) >> 12));
+    NEXT.fetch_add(1, Relaxed)
+}
+
+impl Line {
+    /// For something that begins now, and succeeds.
+    pub(crate) fn new(kind: Kind, tool: Option<Arc<str>>) -> Self {
+        Self {
+            id: next_id(),
+            at_ms: clock::now_ms(),
+            kind,
+            tool,
+            outcome: Outcome::Ok,
+            micros: 0,
+            reason: None,
+            detail: None,
+            trace_id: None,
+            replay: false,
+            preview: false,
+            approved: false,
+            step: false,
+            arguments: None,
+            gap: None,
+            is_unknown: false,
+            may_write: false,
+            is_stored: false,
+        }
+    }
+
+    /// Its place in the log.
+    pub(super) fn position(&self) -> (u64, u64) {
+        (self.at_ms, self.id)
+    }
+
+    pub(super) fn known_tool(&self) -> Option<&Arc<str>> {
+        self.tool.as_ref().filter(|_| !self.is_unknown)
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct Logged {
+    pub(crate) who: Option<Principal>,
+    pub(crate) line: Line,
+}
+
+/// Tells principals apart, and the clients of each.
+pub(super) type CallerKey<'a> = (u64, Option<&'a str>);
+
+impl Logged {
+    pub(super) fn caller(&self) -> Option<CallerKey<'_>> {
+        let who = self.who.as_ref()?;
+        Some((who.identity_hash(), who.client()))
+    }
+
+    /// Writes the audit event of an operator's change.
+    pub(crate) fn audit(&self) {
+        tracing::info!(
+            target: "mcp_axum::audit",
+            operator = self.who.as_ref().map(Principal::subject),
+            change = self.line.detail,
+            "mcp change",
+        );
+    }
+
+    pub(super) fn into_entry(self) -> Entry {
+        let (who, line) = (self.who.as_ref(), self.line);
+        let text = |text: Option<&str>| text.filter(|it| !it.is_empty()).map(str::to_owned);
+        Entry {
+            id: format!("{:x}-{:x}", line.at_ms, line.id),
+            at: UNIX_EPOCH + Duration::from_millis(line.at_ms),
+            kind: line.kind,
+            issuer: text(who.map(Principal::issuer)),
+            subject: text(who.map(Principal::subject)),
+            tenant: text(who.and_then(Principal::tenant)),
+            client: text(who.and_then(Principal::client)),
+            is_machine: who.is_some_and(Principal::is_machine),
+            tool: text(line.tool.as_deref()),
+            outcome: line.outcome,
+            reason: line.reason.map(Cow::into_owned),
+            detail: line.detail,
+            duration: Duration::from_micros(line.micros),
+            trace_id: line.trace_id,
+            is_replay: line.replay,
+            is_preview: line.preview,
+            is_approved: line.approved,
+            is_step: line.step,
+            arguments: line.arguments.map(|arguments| *arguments),
+            gap: line.gap,
+        }
+    }
+}
+
+/// The record of several entries. Each line has the index of its caller.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Batch<'a> {
+    format: Format<1>,
+    callers: Vec<StoredPrincipal>,
+    lines: Vec<(Option<usize>, Cow<'a, Line>)>,
+}
+
+impl<'a> Batch<'a> {
+    pub(super) fn of(entries: &'a [Logged]) -> Self {
+        let (mut callers, mut places) = (Vec::new(), FastMap::default());
+        let line = |entry: &'a Logged| {
+            let place = entry.caller().zip(entry.who.as_ref()).map(|(key, who)| {
+                *places.entry(key).or_insert_with(|| {
+                    callers.push(StoredPrincipal::name_of(who));
+                    callers.len() - 1
+                })
+            });
+            (place, Cow::Borrowed(&entry.line))
+        };
+        Self {
+            format: Format,
+            lines: entries.iter().map(line).collect(),
+            callers,
+        }
+    }
+
+    pub(super) fn into_entries(self) -> impl Iterator<Item = Logged> {
+        let callers: Vec<_> = (self.callers.into_iter().map(StoredPrincipal::restore)).collect();
+        self.lines.into_iter().map(move |(place, line)| Logged {
+            who: place.and_then(|place| callers.get(place).cloned()),
+            line: line.into_owned(),
+        })
+    }
+}

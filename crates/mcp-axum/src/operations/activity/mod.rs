@@ -1,0 +1,224 @@
+//! The activity log. A call adds its entry to a queue, and one task writes that out in batches.
+
+mod counts;
+mod draft;
+mod entry;
+mod filing;
+mod line;
+mod query;
+mod queue;
+mod summary;
+mod sums;
+
+use std::sync::{Arc, Once, Weak};
+use std::time::Duration;
+
+pub use counts::Counts;
+pub(crate) use draft::{Draft, keep_arguments};
+pub use entry::{Entry, Kind, Outcome};
+pub(crate) use line::{Line, Logged};
+pub(crate) use query::page;
+pub use query::{Filter, Page};
+use queue::Queue;
+pub(crate) use summary::summary;
+pub use summary::{ArgumentError, CallerCount, Point, Span, Summary, ToolCounts};
+use sums::{Due, UnwrittenSums};
+use tokio::runtime::Handle;
+use tokio::sync::{Mutex, Notify};
+use tokio::time::{Instant, timeout};
+
+use crate::auth::Principal;
+use crate::error::Error;
+use crate::runtime::Background;
+use crate::store::{Store, StoreError, Write};
+use crate::telemetry::Ending;
+use crate::util::repeats::warn_repeated;
+
+const TICK: Duration = Duration::from_secs(1);
+/// This many entries are written without waiting for the next tick.
+const FULL_BATCH: usize = 1000;
+const FILING_PERIOD: Duration = Duration::from_secs(60);
+/// How long a reader waits for the latest entries to be written.
+const PATIENCE: Duration = Duration::from_secs(2);
+
+/// The settings of the activity log, for [`McpBuilder::activity`](crate::McpBuilder::activity).
+///
+/// The entry of a write in `Tx` commits with it. Others are written within a second, so a kill can
+/// lose the last of those. While the store is down an instance holds up to 20,000 more entries, and
+/// counts the rest in [gaps](Entry::gap). Only their age removes entries.
+#[derive(Debug, Clone)]
+#[must_use]
+pub struct ActivityLog {
+    pub(crate) retention: Duration,
+    calls_per_hour: u32,
+}
+
+impl Default for ActivityLog {
+    fn default() -> Self {
+        Self {
+            retention: Duration::from_hours(30 * 24),
+            calls_per_hour: 50_000,
+        }
+    }
+}
+
+impl ActivityLog {
+    /// How long an entry is kept. The default is 30 days.
+    pub fn retention(mut self, retention: Duration) -> Self {
+        self.retention = retention;
+        self
+    }
+
+    /// How many of one principal's calls get an entry of their own in an hour, on each instance. Further
+    /// ones are counted in [gaps](Entry::gap), by tool and outcome. A call that may have written
+    /// always gets one. The default is 50,000.
+    pub fn calls_per_hour(mut self, calls: u32) -> Self {
+        self.calls_per_hour = calls;
+        self
+    }
+}
+
+pub(crate) struct Recorder {
+    store: Arc<dyn Store>,
+    background: Background,
+    settings: ActivityLog,
+    queue: parking_lot::Mutex<Queue>,
+    writer: Mutex<Writer>,
+    has_full_batch: Arc<Notify>,
+    started: Once,
+}
+
+#[derive(Default)]
+struct Writer {
+    /// A batch stays as it is until it is stored, so that trying again cannot double it.
+    batch: Vec<Write>,
+    sums: UnwrittenSums,
+    /// How many entries this instance has left unfiled.
+    unfiled: usize,
+    filed_at: Option<Instant>,
+}
+
+impl Recorder {
+    pub(crate) fn new(
+        settings: ActivityLog,
+        store: Arc<dyn Store>,
+        background: Background,
+    ) -> Self {
+        Self {
+            store,
+            background,
+            settings,
+            queue: parking_lot::Mutex::default(),
+            writer: Mutex::default(),
+            has_full_batch: Arc::default(),
+            started: Once::new(),
+        }
+    }
+
+    pub(crate) fn add(self: &Arc<Self>, entry: Logged) {
+        if self.queue.lock().add(entry, self.settings.calls_per_hour) == FULL_BATCH {
+            self.has_full_batch.notify_one();
+        }
+        if !self.started.is_completed()
+            && let Ok(tokio) = Handle::try_current()
+        {
+            let writing = keep_writing(Arc::downgrade(self), self.has_full_batch.clone());
+            self.started.call_once(|| drop(tokio.spawn(writing)));
+        }
+    }
+
+    /// Logs a request that was turned away before dispatch.
+    pub(crate) fn refused(self: &Arc<Self>, who: Option<&Principal>, reason: &'static str) {
+        let line = Line {
+            outcome: Outcome::Refused,
+            reason: Some(reason.into()),
+            ..Line::new(Kind::Request, None)
+        };
+        let who = who.cloned();
+        self.add(Logged { who, line });
+    }
+
+    pub(crate) fn task_ended(
+        self: &Arc<Self>,
+        who: Option<&Principal>,
+        tool: Option<&str>,
+        ending: Ending,
+    ) {
+        let line = Line {
+            outcome: Outcome::named(ending.outcome).unwrap_or(Outcome::Task),
+            reason: ending.reason.map(Into::into),
+            may_write: true,
+            ..Line::new(Kind::TaskEnd, tool.map(Arc::from))
+        };
+        let who = who.cloned();
+        self.add(Logged { who, line });
+    }
+
+    /// Writes all that waits, for a shutdown.
+    pub(crate) async fn flush(&self) {
+        self.write(Due::All, false).await;
+    }
+
+    /// Has what waits written and filed, for a reader. One that cannot wait sees what is there.
+    async fn catch_up(self: &Arc<Self>, sums: Due, files: bool) {
+        let this = self.clone();
+        let writing = tokio::spawn(async move { this.write(sums, files).await });
+        let _ = timeout(PATIENCE, writing).await;
+    }
+
+    async fn write(&self, sums: Due, files: bool) {
+        let writer = &mut *self.writer.lock().await;
+        if let Err(error) = self.try_write(writer, sums, files).await {
+            warn_repeated("the activity log cannot be written; trying again", &error);
+        }
+    }
+
+    async fn try_write(&self, writer: &mut Writer, sums: Due, files: bool) -> Result<(), Error> {
+        self.store_batch(&mut writer.batch).await?;
+        let mut entries = self.queue.lock().take();
+        writer.sums.count(&entries);
+        report_losses(entries.iter().filter_map(|entry| entry.line.gap).sum());
+        let taken = entries.len();
+        entries.retain(|entry| !entry.line.is_stored);
+        let stored = taken - entries.len();
+        let (batch, unfiled) = self.writes_for(entries)?;
+        (writer.batch, writer.unfiled) = (batch, writer.unfiled + stored + unfiled);
+        self.store_batch(&mut writer.batch).await?;
+
+        let filed_at = *writer.filed_at.get_or_insert_with(Instant::now);
+        if files || writer.unfiled >= filing::CHUNK_SIZE || filed_at.elapsed() >= FILING_PERIOD {
+            (writer.unfiled, writer.filed_at) = (0, Some(Instant::now()));
+            self.file().await?;
+        }
+        writer.sums.write(self, sums).await
+    }
+
+    async fn store_batch(&self, batch: &mut Vec<Write>) -> Result<(), StoreError> {
+        if !batch.is_empty() && !self.background.run(self.store.write_all(batch)).await? {
+            // An attempt that seemed to fail has stored it, or with no transactions, a part of it.
+            for write in &*batch {
+                self.background.run(self.store.write(write)).await?;
+            }
+        }
+        *batch = Vec::new();
+        Ok(())
+    }
+}
+
+fn report_losses(calls: u64) {
+    if calls > 0 {
+        metrics::counter!("mcp.server.activity.lost").increment(calls);
+        let cause = "a caller has passed `calls_per_hour`, or the store has not kept up";
+        warn_repeated("the activity log has a gap", &cause);
+    }
+}
+
+async fn keep_writing(recorder: Weak<Recorder>, has_full_batch: Arc<Notify>) {
+    loop {
+        let _ = timeout(TICK, has_full_batch.notified()).await;
+        let Some(recorder) = recorder.upgrade() else {
+            return;
+        };
+        recorder.write(Due::Oldest, false).await;
+    }
+}

@@ -1,0 +1,80 @@
+//! Stores a change to a switch, together with its entry in the activity log.
+
+use std::time::Duration;
+
+use http::StatusCode;
+
+use super::{SwitchRecord, VERSION, records, versions};
+use crate::error::Error;
+use crate::operations::activity::Logged;
+use crate::runtime::{Runtime, Topic};
+use crate::store::{StoreError, Write};
+use crate::util::repeats::warn_repeated;
+
+const MOST_OF_A_TENANT: usize = 1000;
+/// Each round has a winner, so this many operators can race.
+const ATTEMPTS: usize = 64;
+
+impl Runtime {
+    /// Says whether anything changed.
+    pub(crate) async fn set_switch(
+        &self,
+        record: SwitchRecord,
+        is_off: bool,
+        change: Logged,
+    ) -> Result<bool, Error> {
+        self.switchboard()?;
+        let (store, forever) = (&*self.store, Duration::MAX);
+        let entry = self.activity.as_ref().map(|log| log.write_for(&change));
+        let entry = entry.transpose()?;
+        for _ in 0..ATTEMPTS {
+            let version = versions(store).get(VERSION).await?.map(|row| row.version);
+            let mut writes = match is_off {
+                true => vec![self.turning_off(&record).await?],
+                false => self.turning_on(&record).await?,
+            };
+            if writes.is_empty() {
+                return Ok(false);
+            }
+            writes.push(versions(store).put(VERSION, version, &(), forever)?);
+            writes.extend(entry.clone());
+            if store.write_all(&writes).await? {
+                change.audit();
+                self.hub.publish(Topic::switches());
+                if let Err(error) = self.read_switches().await {
+                    warn_repeated("changes to switches cannot be read; trying again", &error);
+                }
+                return Ok(true);
+            }
+        }
+        Err(StoreError::conflict("too many changes to switches at once").into())
+    }
+
+    async fn turning_off(&self, record: &SwitchRecord) -> Result<Write, Error> {
+        let (table, id) = (records(&*self.store), record.id());
+        let version = table.get(&id).await?.map(|row| row.version);
+        if record.is_tenants_own && version.is_none() {
+            let group = record.group();
+            let next = table.ids(&group, MOST_OF_A_TENANT).await?;
+            if next.iter().filter(|id| id.starts_with(&group)).count() == MOST_OF_A_TENANT {
+                let status = StatusCode::UNPROCESSABLE_ENTITY;
+                return Err(Error::over_limit(status, "switches", MOST_OF_A_TENANT));
+            }
+        }
+        table.put(&id, version, record, Duration::MAX)
+    }
+
+    /// The operator ends its own switch first, and a tenant's only where it has none.
+    async fn turning_on(&self, record: &SwitchRecord) -> Result<Vec<Write>, Error> {
+        let (table, mut record) = (records(&*self.store), record.clone());
+        loop {
+            let id = record.id();
+            if let Some(row) = table.get(&id).await? {
+                return Ok(vec![table.delete(&id, row.version)]);
+            }
+            if std::mem::replace(&mut record.is_tenants_own, true) {
+                return Ok(Vec::new());
+            }
+        }
+    }
+}
