@@ -17,6 +17,7 @@ from fairness import fairness
 from growth import endurance, growth
 from lab import LOAD_CORE, Lab
 from matrix import matrix
+from operations import activity_cost, activity_reads, switch_cost
 from replies import replies
 from sign_in import sign_in
 from streams import memory
@@ -31,7 +32,7 @@ PARTS = {
     + [sign_in, dpop, writes, write_floor, tasks, growth, endurance, fairness]
     + [events, drivers, round_trips, plans]
     + [routes.route_cpu, routes.route_paced, routes.route_instructions, routes.documents]
-    + [replies]
+    + [replies, activity_cost, switch_cost, activity_reads]
     + [toolsets.toolset_cpu, toolsets.toolset_memory]
     + [toolsets.build_time, toolsets.search]
 }

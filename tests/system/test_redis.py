@@ -92,6 +92,20 @@ def test_three_instances_hold_a_principal_to_its_rate(crowd, redis):
     assert refusal(crowd.client(instances[0], "bob")) is None
 
 
+def test_a_tenants_rate_and_calls_are_counted_together(crowd, redis):
+    a, b = (crowd.testbed(redis=redis.url, tenant_calls=3) for _ in range(2))
+    with ExitStack() as stack:
+        hold(stack, crowd, a, 3)
+        assert refusal(crowd.client(b, "bob")) == "tenant_calls"
+    wait_until(lambda: refusal(crowd.client(b, "bob")) is None, "the places to come back")
+
+    instances = [crowd.testbed(redis=redis.url, tenant_rate="1,6") for _ in range(2)]
+    started = time.monotonic()
+    refusals = [refusal(crowd.client(instances[at % 2], f"user-{at}")) for at in range(12)]
+    assert 6 <= refusals.count(None) <= 6 + time.monotonic() - started
+    assert set(refusals) <= {None, "tenant_call_rate"}
+
+
 def test_calls_are_counted_together_and_come_back_even_from_the_dead(crowd, redis):
     a, b, c = (crowd.testbed(redis=redis.url) for _ in range(3))
     client = crowd.client(c)

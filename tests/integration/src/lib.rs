@@ -20,5 +20,5 @@ mod machines_and_companies {}
 pages!(approvals, architecture, arguments, authorization);
 pages!(compatibility, deployment, doctor, errors, events);
 pages!(extensions, guide, handlers, input, layers, limits);
-pages!(openapi, providers, retries, routes, stores);
+pages!(openapi, operations, providers, retries, routes, stores);
 pages!(tasks, telemetry, toolsets);
