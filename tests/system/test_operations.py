@@ -85,7 +85,9 @@ def test_a_switch_holds_on_each_instance_and_revision_and_after_a_restart(site, 
     site.crash_and_revive()
     assert is_off(client) and not listed() and not is_off(site.client())
     call = tool_call("echo", {"text": "a"})
-    assert "Audit" in text_of(session.post(site.b.url, id=1, method="tools/call", params=call).result)
+    assert "Audit" in text_of(
+        session.post(site.b.url, id=1, method="tools/call", params=call).result
+    )
     switch(site.a, f"tools/echo/on?tenant={tenant}")
     wait_until(lambda: not is_off(client) and listed(), "the tool to come back", 10)
 

@@ -1,22 +1,24 @@
 //! What a user's apps did lately, from the activity log of the endpoint.
 
 use std::cmp::Reverse;
+use std::time::Duration;
 
 use mcp_axum::Principal;
 use mcp_axum::auth::Verifier;
 use mcp_axum::host::warn_repeated;
 use mcp_axum::operations::{Entry, Filter, Kind, Operations};
+use tokio::time::{Instant, timeout_at};
 
 use crate::SignInVerifier;
 
 const SHOWN: usize = 10;
-/// The most queries for one page. A user can have a hundred grants.
-const MOST_QUERIES: usize = 30;
+/// For all of one page's queries. The user must be able to disconnect an app, whatever becomes of the log.
+const PATIENCE: Duration = Duration::from_secs(3);
 
 pub(crate) struct RecentCalls {
     log: Option<Operations>,
     user: Principal,
-    queries: usize,
+    deadline: Instant,
 }
 
 impl RecentCalls {
@@ -25,21 +27,18 @@ impl RecentCalls {
         Self {
             log: operations.filter(Operations::has_activity),
             user,
-            queries: 0,
+            deadline: Instant::now() + PATIENCE,
         }
     }
 
     /// The latest calls of an app that has had these client ids, or `None` if they are not known.
-    pub(crate) async fn of(&mut self, clients: &[String]) -> Option<Vec<Entry>> {
+    pub(crate) async fn of(&self, clients: &[String]) -> Option<Vec<Entry>> {
         let (log, mut calls) = (self.log.as_ref()?, Vec::new());
         for client in clients {
-            self.queries += 1;
-            if self.queries > MOST_QUERIES {
-                return None;
-            }
             let filter = Filter::default().principal(&self.user).client(client);
-            // The user must still be able to disconnect the app.
-            let page = log.activity(&filter.limit(3 * SHOWN)).await;
+            let page = timeout_at(self.deadline, log.activity(&filter.limit(3 * SHOWN)))
+                .await
+                .ok()?;
             let page =
                 page.inspect_err(|error| warn_repeated("an app's calls cannot be read", error));
             calls.extend(page.ok()?.entries);

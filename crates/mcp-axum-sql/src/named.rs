@@ -42,6 +42,8 @@ macro_rules! named_store {
                 Bus, Capacity, Endpoints, Record, Store, StoreFuture, Transaction, Write,
             };
 
+            // A method that is left out would fall back to its slower default.
+            #[deny(clippy::missing_trait_methods)]
             impl Store for $name {
                 fn get<'a>(&'a self, key: &'a str) -> StoreFuture<'a, Option<Record>> {
                     self.0.get(key)
@@ -62,6 +64,19 @@ macro_rules! named_store {
                     limit: usize,
                 ) -> StoreFuture<'a, Vec<String>> {
                     self.0.keys(prefix, after, limit)
+                }
+
+                fn records<'a>(
+                    &'a self,
+                    prefix: &'a str,
+                    after: &'a str,
+                    limit: usize,
+                ) -> StoreFuture<'a, Vec<(String, Record)>> {
+                    self.0.records(prefix, after, limit)
+                }
+
+                fn write_all<'a>(&'a self, writes: &'a [Write]) -> StoreFuture<'a, bool> {
+                    self.0.write_all(writes)
                 }
 
                 fn is_shared(&self) -> bool {

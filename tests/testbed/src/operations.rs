@@ -85,9 +85,11 @@ async fn activity(
     let until = wanted
         .until_ms
         .map(|ms| UNIX_EPOCH + Duration::from_millis(ms));
-    let page = operations
-        .activity(&until.into_iter().fold(filter, Filter::until))
-        .await?;
+    let filter = until.into_iter().fold(filter, Filter::until);
+    let mut page = operations.activity(&filter).await?;
+    while let Some(cursor) = page.next_cursor.take_if(|_| page.entries.is_empty()) {
+        page = operations.activity(&filter.clone().after(cursor)).await?;
+    }
     Ok(Json(
         json!({"calls": page.entries, "nextCursor": page.next_cursor}),
     ))

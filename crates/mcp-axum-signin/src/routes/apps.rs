@@ -41,7 +41,7 @@ async fn show(server: &AuthServer, parts: &Parts) -> Result<Response, PageError>
             ids.push(grant.client.id.clone());
         }
     }
-    let mut recent = RecentCalls::new(&server.verifier, user.principal(&server.site.issuer));
+    let recent = RecentCalls::new(&server.verifier, user.principal(&server.site.issuer));
     let mut apps = Vec::new();
     for app in connected::apps(grants, &server.scopes) {
         apps.push(ListedApp {

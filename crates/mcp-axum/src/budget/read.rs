@@ -64,6 +64,7 @@ async fn read(catalogue: &Catalogue, operation: &mut Operation) -> Result<ToolRe
         return Err(gone());
     }
     tool.spec.access.authorize(who, runtime.settings.policy)?;
+    runtime.check_switches(who, Some(&tool.spec))?;
     require_all(who, &permission.scopes)?;
 
     let number = number

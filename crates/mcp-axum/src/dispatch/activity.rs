@@ -1,6 +1,8 @@
 //! What the path of a request tells the activity log.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
+
+use regex::{Captures, Regex};
 
 use super::path::Request;
 use crate::call::REPLAYED;
@@ -8,6 +10,7 @@ use crate::config::{self, Consent, Spec};
 use crate::error::Error;
 use crate::operation::Operation;
 use crate::operations::activity::{Draft, Kind, Line, Recorder, keep_arguments};
+use crate::routing::Entry;
 use crate::telemetry::trace_id;
 use crate::wire::Outcome;
 
@@ -47,19 +50,43 @@ pub(super) fn begin(
     Some(Draft::new(recorder, request.who.as_ref(), line))
 }
 
-pub(super) fn note_arguments(draft: &Draft, admitted: &Result<Operation, Error>) {
-    draft.note(|line| match admitted {
+pub(super) fn note_arguments(draft: &Draft, entry: &Entry, prepared: &Result<Operation, Error>) {
+    draft.note(|line| match prepared {
         Ok(operation) => {
             line.preview = operation.is_preview();
-            let tool = operation.call.spec.as_ref();
-            line.arguments = tool.and_then(|tool| keep_arguments(tool, &operation.arguments));
+            line.arguments = keep_arguments(&entry.spec, &operation.arguments);
         }
-        // The faults that a schema finds quote no value. Those of a handler's type could.
         Err(error) => {
             let faults = error.message().strip_prefix("Invalid arguments: ");
-            line.detail = faults.map(|faults| cut(faults, LONGEST_DETAIL).to_owned());
+            line.detail = faults
+                .map(|faults| without_keys(cut(faults, LONGEST_DETAIL), &entry.listed.current));
         }
     });
+}
+
+/// The faults that a schema finds quote no value, but their paths have a map's keys and a list's
+/// indexes. Each name that the tool's `listing` lacks becomes `*`, unless it may be a misspelt argument.
+fn without_keys(faults: &str, listing: &str) -> String {
+    static QUOTED: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r#"`[^`]*`?|\B'[^']*'?|"[^"]*"?"#).expect("it is valid"));
+    let is_word = |name: &str| {
+        name.bytes()
+            .all(|byte| byte.is_ascii_alphabetic() || b"_-".contains(&byte))
+    };
+    let masked = QUOTED.replace_all(faults, |found: &Captures<'_>| {
+        let (quote, rest) = found[0].split_at(1);
+        let names = rest
+            .trim_end_matches(quote)
+            .split('.')
+            .enumerate()
+            .map(|(depth, name)| {
+                let is_kept =
+                    listing.contains(&format!("\"{name}\"")) || (depth == 0 && is_word(name));
+                if is_kept { name } else { "*" }
+            });
+        format!("{quote}{}{quote}", names.collect::<Vec<_>>().join("."))
+    });
+    masked.into_owned()
 }
 
 pub(super) fn note_result(draft: &Draft, result: &Result<Outcome, Error>) {

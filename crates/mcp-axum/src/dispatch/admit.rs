@@ -68,15 +68,12 @@ pub(super) fn admit(
         _ => (Work::Call, for_bytes),
     };
     ticket.permit = Some(quotas.admit_at(cost, work, who.as_ref())?);
-    prepare(
-        server,
-        parts,
-        &envelope,
-        who,
-        target,
-        step,
-        ticket.draft.as_ref(),
-    )
+    let (draft, entry) = (ticket.draft.as_ref(), target.entry);
+    let prepared = prepare(server, parts, &envelope, who, target, step, draft);
+    if let Some((draft, entry)) = draft.zip(entry) {
+        activity::note_arguments(draft, entry, &prepared);
+    }
+    prepared
 }
 
 /// Of the library's own methods. A client that is off can still connect, so that its model gets to

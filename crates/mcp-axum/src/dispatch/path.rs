@@ -10,7 +10,7 @@ use super::methods::LISTEN;
 use super::oversight::Step;
 use super::reply::{self, Reply, Ticket};
 use super::request_catalogue::RequestCatalogue;
-use super::{Server, activity, subscription};
+use super::{Server, subscription};
 use crate::auth::Principal;
 use crate::config::ReplyMode;
 use crate::error::Error;
@@ -98,14 +98,10 @@ pub(super) async fn enter(
     let admit = || guarded(|| admit(server, catalogue, request, &mut ticket));
     let mut admitted = runtime.quotas.reading(size, payer.as_ref(), admit);
     if let Some(permit) = ticket.permit.as_mut().filter(|it| it.needs_confirming()) {
-        admitted = Box::pin(permit.confirm_as(ticket.observation.is_step))
-            .await
-            .and(admitted);
+        permit.is_step = ticket.observation.is_step;
+        admitted = Box::pin(permit.confirm()).await.and(admitted);
     }
     ticket.observation.is_preview = admitted.as_ref().is_ok_and(Operation::is_preview);
-    if let Some(draft) = &ticket.draft {
-        activity::note_arguments(draft, &admitted);
-    }
 
     (ticket, envelope, admitted)
 }

@@ -63,7 +63,7 @@ impl Operations {
     /// Models are told `reason`. The change is logged.
     ///
     /// A handle that is limited to a tenant turns it off for that tenant only. A tenant can have
-    /// 1,000 switches of its own.
+    /// 1,000 switches of its own, and make 60 changes a minute.
     pub async fn turn_off(&self, switch: Switch, reason: &str) -> Result<(), Error> {
         let (mut switch, reason) = (self.limited(switch)?, reason.trim());
         if let Target::Tool(name) = &mut switch.target {

@@ -3,7 +3,7 @@ use serde::{Deserialize, Serialize};
 use crate::auth::Principal;
 
 /// The tenant that a switch or an operator is limited to.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct TenantScope {
     pub(crate) name: String,
     /// In sorted order. `None` stands for any issuer.

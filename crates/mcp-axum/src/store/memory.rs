@@ -97,29 +97,35 @@ impl Store for MemoryStore {
     }
 
     fn write<'a>(&'a self, write: &'a Write) -> StoreFuture<'a, bool> {
+        self.write_all(std::slice::from_ref(write))
+    }
+
+    fn write_all<'a>(&'a self, writes: &'a [Write]) -> StoreFuture<'a, bool> {
         Box::pin(async move {
-            let (mut records, key) = (self.live_records(), &write.key);
-            let old = records.by_key.get(key).map(|(record, _)| record);
-            if old.map(|record| record.version) != write.expected {
-                return Ok(false);
+            let mut records = self.live_records();
+            let mut bytes = records.bytes;
+            for Write { key, expected, new } in writes {
+                let old = records.by_key.get(key).map(|(record, _)| record);
+                if old.map(|record| record.version) != *expected {
+                    return Ok(false);
+                }
+                bytes += new.as_ref().map_or(0, |(record, _)| weight(key, record));
+                bytes -= old.map_or(0, |record| weight(key, record));
             }
-            let freed = old.map_or(0, |record| weight(key, record));
-            let needed = write
-                .new
-                .as_ref()
-                .map_or(0, |(record, _)| weight(key, record));
-            if records.bytes - freed + needed > self.capacity {
+            if bytes > self.capacity {
                 return Err(StoreError::new(format!(
                     "the memory store is full at {} bytes",
                     self.capacity
                 )));
             }
-            records.remove(key);
-            if let Some((record, lifetime)) = &write.new {
-                let expiry = Instant::now() + *lifetime;
-                records.by_key.insert(key.clone(), (record.clone(), expiry));
-                records.by_expiry.insert((expiry, key.clone()));
-                records.bytes += needed;
+            for Write { key, new, .. } in writes {
+                records.remove(key);
+                if let Some((record, lifetime)) = new {
+                    let expiry = Instant::now() + *lifetime;
+                    records.by_key.insert(key.clone(), (record.clone(), expiry));
+                    records.by_expiry.insert((expiry, key.clone()));
+                    records.bytes += weight(key, record);
+                }
             }
             Ok(true)
         })

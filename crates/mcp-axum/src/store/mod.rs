@@ -73,14 +73,22 @@ pub trait Store: Send + Sync + 'static {
         })
     }
 
-    /// Applies writes to different keys, and says whether all their expectations held. A store with
-    /// transactions applies all or none. The default applies them in order, until one does not hold.
+    /// Applies writes to different keys if all their expectations hold, and says whether it did. On a
+    /// store with no [transactions](Self::begin), the default leaves those before a failure applied.
     fn write_all<'a>(&'a self, writes: &'a [Write]) -> StoreFuture<'a, bool> {
         Box::pin(async move {
+            let mut transaction = self.begin().await?;
             for write in writes {
-                if !self.write(write).await? {
+                let applied = match &mut transaction {
+                    Some(transaction) => transaction.write(write).await?,
+                    None => self.write(write).await?,
+                };
+                if !applied {
                     return Ok(false);
                 }
+            }
+            if let Some(transaction) = transaction {
+                transaction.commit().await?;
             }
             Ok(true)
         })

@@ -311,3 +311,60 @@ async fn entries_are_written_unasked_and_at_a_shutdown_and_then_expire() {
         0
     );
 }
+
+#[tokio::test]
+async fn a_fault_is_logged_without_the_keys_and_indexes_in_its_path() {
+    #[derive(serde::Deserialize, schemars::JsonSchema)]
+    struct Shares {
+        shares: Vec<std::collections::BTreeMap<String, u8>>,
+    }
+    let split = Tool::new("split", "", async |Json(it): Json<Shares>| {
+        it.shares.len().to_string()
+    });
+    let bank = Bank::operated([split]).await;
+    bank.call("split", json!({"shares": [{}, {"ada@example.com": "x"}]}))
+        .await
+        .tool_error();
+    bank.call(
+        "split",
+        json!({"shares": [], "note": 1, "bob@example.com": 1}),
+    )
+    .await
+    .tool_error();
+    let faults: Vec<_> = log(&bank.mcp)
+        .await
+        .into_iter()
+        .filter_map(|it| it.detail)
+        .collect();
+    assert!(faults[0].starts_with("`shares.*.*.*` is not"), "{faults:?}");
+    assert!(
+        faults[1].contains("'note'") && !faults[1].contains("bob"),
+        "{faults:?}"
+    );
+}
+
+#[tokio::test]
+async fn it_cannot_fill_a_store_in_memory() {
+    let builder = builder()
+        .store(MemoryStore::with_capacity(100_000))
+        .switches();
+    let mcp = builder
+        .activity(ActivityLog::default())
+        .build(router([reading("look")]))
+        .unwrap();
+    for user in 0..200 {
+        TestClient::new(&mcp)
+            .token(&format!("u{user}/acme"))
+            .call("look", json!({}))
+            .await
+            .result();
+        assert_eq!(
+            log(&mcp).await.last().unwrap().subject,
+            Some(format!("u{user}"))
+        );
+    }
+    mcp.operations()
+        .turn_off(mcp_axum::operations::Switch::writes(), "")
+        .await
+        .unwrap();
+}

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU8, Ordering::SeqCst};
 use std::time::Duration;
 
+use axum::{Router, body::Body, http::Request, routing::get};
 use mcp_axum::operations::{Filter, Kind, Switch};
 use mcp_axum::store::MemoryStore;
 use mcp_axum::task::{Checkpoint, TaskFilter, TaskStatus};
@@ -11,6 +12,7 @@ use mcp_axum::testing::TestClient;
 use mcp_axum::{Error, Mcp, Resource, TaskSupport, Tool};
 use serde_json::{Value, json};
 use tokio::time::sleep;
+use tower::ServiceExt;
 
 use crate::support::*;
 
@@ -311,4 +313,73 @@ async fn a_tenants_admin_changes_only_its_own() {
         entries.iter().filter(|it| it.kind == Kind::Change).count(),
         4
     );
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_caller_who_is_off_gets_no_task_result_by_any_way() {
+    let slow = Tool::new("slow", "", async || sleep(Duration::from_secs(9)).await)
+        .task(TaskSupport::Required);
+    let mcp = builder()
+        .store(MemoryStore::new())
+        .switches()
+        .build(router([slow]).any_signed_in_caller())
+        .unwrap();
+    let client = TestClient::new(&mcp).token(ADA).with_tasks();
+    let id = client.call("slow", json!({})).await.result()["taskId"].clone();
+    let stream = client
+        .open(
+            "subscriptions/listen",
+            json!({"notifications": {"taskIds": [id]}}),
+        )
+        .await;
+    mcp.operations()
+        .turn_off(Switch::tenant("acme"), "Unpaid.")
+        .await
+        .unwrap();
+    for reply in [
+        stream.finish().await,
+        client.request("tasks/get", json!({"taskId": id})).await,
+    ] {
+        assert!(
+            reply.error()["message"]
+                .as_str()
+                .unwrap()
+                .ends_with("Unpaid.")
+        );
+        assert!(
+            !json!(reply.notifications())
+                .to_string()
+                .contains("completed")
+        );
+    }
+    client
+        .request("tasks/cancel", json!({"taskId": id}))
+        .await
+        .result();
+}
+
+#[tokio::test]
+async fn a_client_that_is_off_cannot_take_its_token_to_the_apps_routes() {
+    let mcp = instance(&MemoryStore::new());
+    let app = Router::new()
+        .route("/orders", get(async || ()))
+        .route_layer(mcp.bearer_layer());
+    mcp.operations()
+        .turn_off(Switch::tenant("acme"), "")
+        .await
+        .unwrap();
+    // With no client it is the app's own user, and no agent.
+    for (token, status) in [
+        ("ada/acme#editor", 403),
+        ("ada/acme", 200),
+        ("bob/globex#editor", 200),
+    ] {
+        let request = Request::get("/orders").header("authorization", format!("Bearer {token}"));
+        let reply = app
+            .clone()
+            .oneshot(request.body(Body::empty()).unwrap())
+            .await
+            .unwrap();
+        assert_eq!(reply.status(), status, "{token}");
+    }
 }

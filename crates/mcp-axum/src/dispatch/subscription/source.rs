@@ -118,12 +118,17 @@ impl Source for Subscription {
         if let Some(acknowledgement) = self.acknowledgement.take() {
             return Poll::Ready(vec![*acknowledgement].into());
         }
+        // A caller who is off hears only that its lists have changed.
+        let switched = self
+            .runtime
+            .check_switches(self.ticket.observation.principal(), None);
         let mut events = Vec::new();
         if let Poll::Ready(places) = self.watch.poll_changed(cx) {
             events.extend(
                 places
                     .into_iter()
                     .filter_map(|place| self.notices.get(place))
+                    .filter(|notice| switched.is_ok() || matches!(notice, Notice::List(_)))
                     .map(Self::announce),
             );
         }
@@ -138,6 +143,12 @@ impl Source for Subscription {
         if let Some(Poll::Ready(Some(task))) =
             self.tasks.as_mut().map(|tasks| tasks.poll_next_unpin(cx))
         {
+            if let Err(off) = switched {
+                return Poll::Ready(Unsent {
+                    notifications: events,
+                    response: Some(Err(off)),
+                });
+            }
             events.push(Notification::new("notifications/tasks", &task));
         }
         if events.is_empty() {

@@ -91,7 +91,7 @@ impl McpBuilder {
                 store, settings, ..
             } = &*server.runtime;
             let layer = layer.remembering_proofs(store.clone(), &settings.limits);
-            let layer = layer.logging_to(server.runtime.activity.clone());
+            let layer = layer.operated_by(&server.runtime);
             refusing_revoked(layer.mounted_at(&path), &server.runtime)
         });
         // Read at the start, so that an outage before the first request turns nobody away.

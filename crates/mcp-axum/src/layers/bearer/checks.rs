@@ -141,6 +141,13 @@ impl Settings {
         {
             return Err(Error::route_names_no_scope());
         }
+        // The endpoint checks for itself, and tells the model why.
+        if let Some(runtime) = self.operated.as_ref().filter(|_| !self.is_endpoints)
+            && who.is_some_and(|who| who.client().is_some())
+            && !self.is_at_mount(request)
+        {
+            runtime.check_switches_on_route(who)?;
+        }
         if who.is_some_and(Principal::is_read_only) && self.is_route_write(request) {
             return Err(read_only_refusal(&self.scopes));
         }

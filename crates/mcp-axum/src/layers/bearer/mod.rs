@@ -15,7 +15,7 @@ pub use self::service::{Bearer, BearerFuture};
 use crate::auth::{AnyVerifier, Login, Principal, ProtectedResource, Verifier};
 use crate::config::Limits;
 use crate::error::Error;
-use crate::operations::activity::Recorder;
+use crate::runtime::Runtime;
 use crate::store::{MemoryStore, Store};
 
 /// Can still refuse a caller who has been authenticated.
@@ -51,8 +51,8 @@ struct Settings {
     verifier: Option<Arc<dyn AnyVerifier>>,
     login: Option<Login>,
     last_check: Option<Arc<dyn LastCheck>>,
-    /// Is told of the requests that this layer and those inside it turn away.
-    activity: Option<Arc<Recorder>>,
+    /// Set for an endpoint with switches, or with a log of the requests that are turned away.
+    operated: Option<Arc<Runtime>>,
     resource: Option<ProtectedResource>,
     proofs: Option<Arc<Proofs>>,
     requires_proof: bool,
@@ -143,8 +143,9 @@ impl BearerLayer {
         self
     }
 
-    pub(crate) fn logging_to(mut self, activity: Option<Arc<Recorder>>) -> Self {
-        Arc::make_mut(&mut self.0).activity = activity;
+    pub(crate) fn operated_by(mut self, runtime: &Arc<Runtime>) -> Self {
+        let is_operated = runtime.activity.is_some() || runtime.switches.is_some();
+        Arc::make_mut(&mut self.0).operated = is_operated.then(|| runtime.clone());
         self
     }
 

@@ -127,8 +127,9 @@ where
             && response.status().is_client_error()
         {
             settings.complete_challenge(&mut response, who.as_ref(), *uses_dpop);
-            if let Some((log, Unserved(reason))) =
-                settings.activity.as_ref().zip(response.extensions().get())
+            if let Some((log, Unserved(reason))) = (settings.operated.as_ref())
+                .and_then(|it| it.activity.as_ref())
+                .zip(response.extensions().get())
             {
                 log.refused(who.as_ref(), reason);
             }

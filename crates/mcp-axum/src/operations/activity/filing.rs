@@ -14,7 +14,7 @@ use std::time::Duration;
 use foldhash::fast::RandomState;
 
 use super::line::Batch;
-use super::{Logged, Recorder};
+use super::{Logged, Outcome, Recorder};
 use crate::error::Error;
 use crate::store::{Index, Store, Table, Write};
 use crate::util::{clock, digest, hex};
@@ -24,31 +24,65 @@ pub(super) const CHUNK_SIZE: usize = 250;
 pub(super) const MINUTE_MS: u64 = 60_000;
 /// Fewer entries than this are not worth the index records of a chunk.
 const FEW: usize = 50;
-const MOST_ROUNDS: usize = 100;
+/// After these the queue has its turn again.
+const MOST_ROUNDS: usize = 8;
 const LAST_MS: u64 = (1 << 48) - 1;
 
 /// Something that entries can be looked up by.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) struct Term<'a>(pub(super) &'static str, pub(super) &'a str);
+pub(super) enum Term<'a> {
+    Tenant(&'a str),
+    Subject(&'a str),
+    Client(&'a str),
+    /// Both in one entry. Nearly every chunk has a busy user and a popular client apart.
+    SubjectAndClient(&'a str, &'a str),
+    Tool(&'a str),
+    Outcome(Outcome),
+}
 
 impl<'a> Term<'a> {
-    pub(super) fn all_of(entry: &'a Logged) -> impl Iterator<Item = Self> {
-        let who = entry.who.as_ref();
+    pub(super) fn of_caller(
+        tenant: Option<&'a str>,
+        subject: Option<&'a str>,
+        client: Option<&'a str>,
+    ) -> [Option<Self>; 4] {
+        let both = subject
+            .zip(client)
+            .map(|(subject, client)| Self::SubjectAndClient(subject, client));
         [
-            ("tenant", who.and_then(|who| who.tenant())),
-            ("subject", who.map(|who| who.subject())),
-            ("client", who.and_then(|who| who.client())),
-            ("tool", entry.line.tool.as_deref()),
-            ("outcome", Some(entry.line.outcome.as_str())),
+            both,
+            subject.map(Self::Subject),
+            tenant.map(Self::Tenant),
+            client.map(Self::Client),
         ]
-        .into_iter()
-        .filter_map(|(field, value)| Some(Self(field, value?)))
+    }
+
+    pub(super) fn all_of(entry: &'a Logged) -> impl Iterator<Item = Self> {
+        let of_caller = entry
+            .who
+            .iter()
+            .flat_map(|who| Self::of_caller(who.tenant(), Some(who.subject()), who.client()));
+        let of_call = [
+            entry.line.tool.as_deref().map(Self::Tool),
+            Some(Self::Outcome(entry.line.outcome)),
+        ];
+        of_caller.chain(of_call).flatten()
     }
 
     /// The prefix of its index.
     pub(super) fn prefix(self) -> String {
-        let digest = digest::of(&[self.0.as_bytes(), self.1.as_bytes()]);
-        format!("activity:by:{}:", hex::encode(&digest[..10]))
+        let parts = match self {
+            Self::Tenant(name) => ["tenant", name, ""],
+            Self::Subject(name) => ["subject", name, ""],
+            Self::Client(id) => ["client", id, ""],
+            Self::SubjectAndClient(name, id) => ["subject and client", name, id],
+            Self::Tool(name) => ["tool", name, ""],
+            Self::Outcome(outcome) => ["outcome", outcome.as_str(), ""],
+        };
+        format!(
+            "activity:by:{}:",
+            hex::encode(&digest::of(&parts.map(str::as_bytes))[..10])
+        )
     }
 }
 
@@ -111,20 +145,22 @@ impl Recorder {
         Ok(writes)
     }
 
-    /// Moves the entries that any instance has left unfiled into chunks.
-    pub(super) async fn file(&self) -> Result<(), Error> {
+    /// Moves the entries that any instance has left unfiled into chunks, and says whether more may be left.
+    pub(super) async fn file(&self) -> Result<bool, Error> {
         for _ in 0..MOST_ROUNDS {
-            if !self.background.run(self.file_some()).await? {
-                break;
+            if !self.file_some().await? {
+                return Ok(false);
             }
         }
-        Ok(())
+        Ok(true)
     }
 
-    /// Says whether more may be left.
     async fn file_some(&self) -> Result<bool, Error> {
         let table = unfiled(&*self.store);
-        let rows = table.rows("", CHUNK_SIZE).await?;
+        let rows = self
+            .background
+            .run_upkeep(table.rows("", CHUNK_SIZE))
+            .await?;
         if rows.is_empty() {
             return Ok(false);
         }
@@ -137,6 +173,6 @@ impl Recorder {
         // In this order a store with no transactions can double an entry, and cannot lose one.
         let mut writes = self.chunk_writes(entries)?;
         writes.append(&mut deletes);
-        Ok(!self.store.write_all(&writes).await? || is_full)
+        Ok(!self.write_all(&writes).await? || is_full)
     }
 }

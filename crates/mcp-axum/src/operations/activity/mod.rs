@@ -4,6 +4,7 @@ mod counts;
 mod draft;
 mod entry;
 mod filing;
+mod fixed_size;
 mod line;
 mod query;
 mod queue;
@@ -16,13 +17,14 @@ use std::time::Duration;
 pub use counts::Counts;
 pub(crate) use draft::{Draft, keep_arguments};
 pub use entry::{Entry, Kind, Outcome};
+use fixed_size::Written;
 pub(crate) use line::{Line, Logged};
 pub(crate) use query::page;
 pub use query::{Filter, Page};
 use queue::Queue;
 pub(crate) use summary::summary;
 pub use summary::{ArgumentError, CallerCount, Point, Span, Summary, ToolCounts};
-use sums::{Due, UnwrittenSums};
+use sums::UnwrittenSums;
 use tokio::runtime::Handle;
 use tokio::sync::{Mutex, Notify};
 use tokio::time::{Instant, timeout};
@@ -44,8 +46,9 @@ const PATIENCE: Duration = Duration::from_secs(2);
 /// The settings of the activity log, for [`McpBuilder::activity`](crate::McpBuilder::activity).
 ///
 /// The entry of a write in `Tx` commits with it. Others are written within a second, so a kill can
-/// lose the last of those. While the store is down an instance holds up to 20,000 more entries, and
-/// counts the rest in [gaps](Entry::gap). Only their age removes entries.
+/// lose the last of those. While the store is down an instance holds 50,000 more entries, of which one
+/// tenant can have half, and counts the rest in [gaps](Entry::gap). Only their age removes entries, except in a
+/// [`MemoryStore`](crate::store::MemoryStore), where the log keeps to a quarter by dropping its oldest.
 #[derive(Debug, Clone)]
 #[must_use]
 pub struct ActivityLog {
@@ -69,9 +72,9 @@ impl ActivityLog {
         self
     }
 
-    /// How many of one principal's calls get an entry of their own in an hour, on each instance. Further
-    /// ones are counted in [gaps](Entry::gap), by tool and outcome. A call that may have written
-    /// always gets one. The default is 50,000.
+    /// How many of one principal's writes get an entry of their own in an hour, on each instance, and how many
+    /// of its other calls. Further ones are counted in [gaps](Entry::gap), by tool and outcome. A write in
+    /// `Tx` always gets one. The default is 50,000.
     pub fn calls_per_hour(mut self, calls: u32) -> Self {
         self.calls_per_hour = calls;
         self
@@ -86,6 +89,20 @@ pub(crate) struct Recorder {
     writer: Mutex<Writer>,
     has_full_batch: Arc<Notify>,
     started: Once,
+    /// Set for a store of a fixed size.
+    written: Option<parking_lot::Mutex<Written>>,
+}
+
+/// What is written besides the entries that wait.
+enum Due {
+    /// Some of the sums that have waited longest.
+    Oldest,
+    /// For a reader of entries: the chunks of those that are unfiled.
+    Entries,
+    /// For a reader of a chart: the sums with this prefix.
+    Series(String),
+    /// For a shutdown: all sums.
+    All,
 }
 
 #[derive(Default)]
@@ -105,6 +122,10 @@ impl Recorder {
         background: Background,
     ) -> Self {
         Self {
+            written: store
+                .capacity()
+                .bytes
+                .map(|size| Written::up_to(size / 4).into()),
             store,
             background,
             settings,
@@ -156,24 +177,24 @@ impl Recorder {
 
     /// Writes all that waits, for a shutdown.
     pub(crate) async fn flush(&self) {
-        self.write(Due::All, false).await;
+        self.write_out(Due::All).await;
     }
 
     /// Has what waits written and filed, for a reader. One that cannot wait sees what is there.
-    async fn catch_up(self: &Arc<Self>, sums: Due, files: bool) {
+    async fn catch_up(self: &Arc<Self>, due: Due) {
         let this = self.clone();
-        let writing = tokio::spawn(async move { this.write(sums, files).await });
+        let writing = tokio::spawn(async move { this.write_out(due).await });
         let _ = timeout(PATIENCE, writing).await;
     }
 
-    async fn write(&self, sums: Due, files: bool) {
+    async fn write_out(&self, due: Due) {
         let writer = &mut *self.writer.lock().await;
-        if let Err(error) = self.try_write(writer, sums, files).await {
+        if let Err(error) = self.try_write_out(writer, due).await {
             warn_repeated("the activity log cannot be written; trying again", &error);
         }
     }
 
-    async fn try_write(&self, writer: &mut Writer, sums: Due, files: bool) -> Result<(), Error> {
+    async fn try_write_out(&self, writer: &mut Writer, due: Due) -> Result<(), Error> {
         self.store_batch(&mut writer.batch).await?;
         let mut entries = self.queue.lock().take();
         writer.sums.count(&entries);
@@ -186,18 +207,35 @@ impl Recorder {
         self.store_batch(&mut writer.batch).await?;
 
         let filed_at = *writer.filed_at.get_or_insert_with(Instant::now);
-        if files || writer.unfiled >= filing::CHUNK_SIZE || filed_at.elapsed() >= FILING_PERIOD {
+        if matches!(due, Due::Entries)
+            || writer.unfiled >= filing::CHUNK_SIZE
+            || filed_at.elapsed() >= FILING_PERIOD
+        {
             (writer.unfiled, writer.filed_at) = (0, Some(Instant::now()));
-            self.file().await?;
+            if self.file().await? {
+                writer.unfiled = filing::CHUNK_SIZE;
+            }
         }
-        writer.sums.write(self, sums).await
+        writer.sums.write(self, due).await
+    }
+
+    async fn write_all(&self, writes: &[Write]) -> Result<bool, StoreError> {
+        let is_stored = self
+            .background
+            .run_upkeep(self.store.write_all(writes))
+            .await?;
+        let written = self.written.as_ref().filter(|_| is_stored);
+        for delete in written.map(|it| it.lock().add(writes)).unwrap_or_default() {
+            self.store.write(&delete).await?;
+        }
+        Ok(is_stored)
     }
 
     async fn store_batch(&self, batch: &mut Vec<Write>) -> Result<(), StoreError> {
-        if !batch.is_empty() && !self.background.run(self.store.write_all(batch)).await? {
+        if !batch.is_empty() && !self.write_all(batch).await? {
             // An attempt that seemed to fail has stored it, or with no transactions, a part of it.
             for write in &*batch {
-                self.background.run(self.store.write(write)).await?;
+                self.write_all(std::slice::from_ref(write)).await?;
             }
         }
         *batch = Vec::new();
@@ -219,6 +257,6 @@ async fn keep_writing(recorder: Weak<Recorder>, has_full_batch: Arc<Notify>) {
         let Some(recorder) = recorder.upgrade() else {
             return;
         };
-        recorder.write(Due::Oldest, false).await;
+        recorder.write_out(Due::Oldest).await;
     }
 }

@@ -8,8 +8,8 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use serde::Serialize;
 
 use super::filing::{CHUNKS, MINUTE_MS, Term, chunks, id_at, times_of};
-use super::sums::Due;
-use super::{Entry, Kind, Logged, Outcome, Recorder};
+
+use super::{Due, Entry, Kind, Logged, Outcome, Recorder};
 use crate::auth::Principal;
 use crate::error::Error;
 use crate::operations::tenant_scope::TenantScope;
@@ -17,8 +17,8 @@ use crate::store::{Index, Store, StoreError};
 use crate::util::clock;
 
 const MOST_ENTRIES: usize = 1000;
-/// Past this many reads of the store, a page ends early.
-const MOST_READS: usize = 1200;
+/// A page ends early after this many reads of the store, and one more for each entry that it may have.
+const MOST_READS: usize = 200;
 const IDS_AT_ONCE: usize = 128;
 
 /// Which entries [`Operations::activity`](crate::operations::Operations::activity) gives. The default
@@ -104,16 +104,18 @@ impl Filter {
     }
 
     fn terms<'a>(&'a self, scope: Option<&'a TenantScope>) -> Vec<Term<'a>> {
-        let terms = [
-            ("subject", self.subject.as_deref()),
-            ("tenant", self.tenant.as_deref()),
-            ("tenant", scope.map(|scope| &*scope.name)),
-            ("client", self.client.as_deref()),
-            ("tool", self.tool.as_deref()),
-            ("outcome", self.outcome.map(Outcome::as_str)),
+        let [tenant, subject, client] =
+            [&self.tenant, &self.subject, &self.client].map(Option::as_deref);
+        let others = [
+            scope.map(|scope| Term::Tenant(&scope.name)),
+            self.tool.as_deref().map(Term::Tool),
+            self.outcome.map(Term::Outcome),
         ];
-        let given = |(field, value): (_, Option<_>)| Some(Term(field, value?));
-        terms.into_iter().filter_map(given).collect()
+        Term::of_caller(tenant, subject, client)
+            .into_iter()
+            .chain(others)
+            .flatten()
+            .collect()
     }
 }
 
@@ -138,10 +140,11 @@ struct Cursor {
 impl Cursor {
     fn of(filter: &Filter) -> Result<Self, Error> {
         let until = filter.until_ms.unwrap_or(u64::MAX);
+        // A chunk holds the entries of one minute.
+        let end_of_minute = |ms: u64| ms.saturating_add(MINUTE_MS - ms % MINUTE_MS);
         let first = Self {
             before: (until, 0),
-            // A chunk holds the entries of one minute.
-            chunks_from: until.saturating_add(MINUTE_MS - until % MINUTE_MS),
+            chunks_from: end_of_minute(until),
         };
         let Some(text) = filter.after.as_deref().filter(|text| !text.is_empty()) else {
             return Ok(first);
@@ -150,7 +153,7 @@ impl Cursor {
         match numbers.collect::<Result<Vec<_>, _>>().as_deref() {
             Ok(&[at_ms, id, chunks_from]) => Ok(Self {
                 before: first.before.min((at_ms, id)),
-                chunks_from,
+                chunks_from: chunks_from.min(end_of_minute(until.min(at_ms))),
             }),
             _ => Err(Error::invalid(
                 "The cursor is not one that this log gave out.",
@@ -166,7 +169,7 @@ pub(crate) async fn page(
 ) -> Result<Page, Error> {
     let (cursor, terms) = (Cursor::of(filter)?, filter.terms(scope));
     if filter.after.is_none() {
-        recorder.catch_up(Due::None, true).await;
+        recorder.catch_up(Due::Entries).await;
     }
     let limit = filter.limit.unwrap_or(100).clamp(1, MOST_ENTRIES);
     let oldest_kept = clock::now_ms().saturating_sub(clock::millis(recorder.settings.retention));
@@ -196,7 +199,7 @@ pub(crate) async fn page(
             .filter(|(it, _)| it.line.at_ms > newest)
             .count()
             >= limit
-            || (candidates.reads >= MOST_READS && has_moved_on)
+            || (candidates.reads >= MOST_READS + limit && has_moved_on)
         {
             horizon = Some(newest);
             break;

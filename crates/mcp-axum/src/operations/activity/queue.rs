@@ -1,15 +1,14 @@
 //! The entries that wait to be written. Those that find no room are counted in gaps.
 
 use std::collections::hash_map::Entry as Slot;
+use std::hash::BuildHasher;
 use std::sync::Arc;
 
 use super::{Kind, Line, Logged, Outcome};
 use crate::auth::Principal;
 use crate::util::FastMap;
 
-/// Past half of this, only callers who have few entries waiting get room.
-const MOST_WAITING: usize = 20_000;
-const FEW: u32 = 64;
+const MOST_WAITING: usize = 50_000;
 /// Past these, a gap no longer tells its tool, and then no longer its caller.
 const GAPS_OF_ONE_CALLER: u32 = 8;
 const MOST_GAPS: usize = 5_000;
@@ -21,14 +20,38 @@ pub(super) struct Queue {
     gaps: FastMap<GapKey, Logged>,
     /// By `Principal::identity_hash`.
     waiting: FastMap<u64, Waiting>,
-    this_hour: FastMap<u64, u32>,
+    /// By a hash of the issuer and the name.
+    of_tenants: FastMap<u64, usize>,
+    this_hour: FastMap<(u64, Class), u32>,
     hour: u64,
 }
 
 #[derive(Default)]
 struct Waiting {
-    entries: u32,
+    entries: usize,
     gaps: u32,
+}
+
+/// Each has a share of its own, so that no flood of reads puts a caller's writes into a gap.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Class {
+    Write,
+    /// A request with no valid token, which anyone can send.
+    Stranger,
+    Other,
+}
+
+impl Class {
+    fn of(Logged { who, line }: &Logged) -> Self {
+        let did_nothing = line.replay
+            || line.preview
+            || matches!(line.outcome, Outcome::Refused | Outcome::ToolError);
+        match line.kind {
+            Kind::Request if who.is_none() => Self::Stranger,
+            _ if line.may_write && !did_nothing => Self::Write,
+            _ => Self::Other,
+        }
+    }
 }
 
 #[derive(PartialEq, Eq, Hash)]
@@ -48,31 +71,25 @@ impl Queue {
         if line.at_ms / HOUR_MS > self.hour {
             (self.hour, self.this_hour) = (line.at_ms / HOUR_MS, FastMap::default());
         }
-        // No flood of reads or refusals can make a caller's own writes vanish into a gap.
-        let has_effect = line.kind == Kind::Change
-            || (line.may_write
-                && line.outcome != Outcome::Refused
-                && !line.replay
-                && !line.preview);
-        let is_in_share = has_effect || {
-            // Anyone can send a request with no valid token, so those have a small share apart.
-            let is_strangers = entry.who.is_none() && line.kind == Kind::Request;
-            let used = self
-                .this_hour
-                .entry(caller + u64::from(is_strangers))
-                .or_default();
-            *used = used.saturating_add(1);
-            *used
-                <= if is_strangers {
-                    calls_per_hour / 50
-                } else {
-                    calls_per_hour
-                }
-        };
-        let own = self.waiting.entry(caller).or_default();
-        let has_room = all < MOST_WAITING / 2 || (all < MOST_WAITING && own.entries < FEW);
-        if has_room && is_in_share {
-            own.entries += 1;
+        let class = Class::of(&entry);
+        let used = self.this_hour.entry((caller, class)).or_default();
+        *used = used.saturating_add(1);
+        let is_in_share = *used <= calls_per_hour / if class == Class::Stranger { 50 } else { 1 };
+
+        // A tenant can take half of the room that others leave, and a principal a third. Reads get less.
+        let room = MOST_WAITING.saturating_sub(all) / if class == Class::Write { 1 } else { 2 };
+        let tenant = entry
+            .who
+            .as_ref()
+            .and_then(|who| Some((who.issuer(), who.tenant()?)));
+        let tenant = tenant.map_or(caller, |tenant| self.of_tenants.hasher().hash_one(tenant));
+        let (own, of_tenant) = (
+            self.waiting.entry(caller).or_default(),
+            self.of_tenants.entry(tenant).or_default(),
+        );
+        if (is_in_share && *of_tenant < room && 2 * own.entries < room) || line.kind == Kind::Change
+        {
+            (own.entries, *of_tenant) = (own.entries + 1, *of_tenant + 1);
             self.entries.push(entry);
         } else if !line.is_stored {
             self.add_to_gap(caller, entry);
@@ -116,7 +133,7 @@ impl Queue {
     }
 
     pub(super) fn take(&mut self) -> Vec<Logged> {
-        self.waiting = FastMap::default();
+        (self.waiting, self.of_tenants) = Default::default();
         let mut entries = std::mem::take(&mut self.entries);
         entries.extend(std::mem::take(&mut self.gaps).into_values());
         entries
@@ -155,40 +172,50 @@ mod tests {
     }
 
     #[test]
-    fn one_caller_cannot_fill_it_and_every_call_is_counted() {
-        let mut queue = Queue::default();
-        for at in 0..30_000 {
-            queue.add(call("loud", &format!("tool_{}", at % 100), true), 0);
+    fn neither_a_caller_nor_a_tenant_can_fill_it_and_every_call_is_counted() {
+        for users in [1, 500] {
+            let mut queue = Queue::default();
+            for at in 0..60_000 {
+                let mut loud = call("", &format!("tool_{}", at % 100), true);
+                loud.who = Some(
+                    Principal::builder("app", (at % users).to_string())
+                        .tenant("loud")
+                        .build(),
+                );
+                queue.add(loud, u32::MAX);
+            }
+            for _ in 0..3000 {
+                queue.add(call("quiet", "note", false), u32::MAX);
+            }
+            let entries = queue.take();
+            assert!(entries.len() < MOST_WAITING, "{}", entries.len());
+            assert_eq!(calls_in(&entries), 63_000);
+            let quiet = entries
+                .iter()
+                .filter(|it| it.line.tool.as_deref() == Some("note"));
+            assert_eq!(quiet.count(), 3000);
         }
-        queue.add(call("quiet", "note", true), 0);
-        let entries = queue.take();
-        assert!(entries.len() < MOST_WAITING / 2 + 20, "{}", entries.len());
-        assert_eq!(calls_in(&entries), 30_001);
-        let quiet = entries
-            .iter()
-            .find(|it| it.line.tool.as_deref() == Some("note"));
-        assert_eq!(quiet.unwrap().line.gap, None);
     }
 
     #[test]
     fn many_callers_are_bounded_together() {
         let mut queue = Queue::default();
-        for at in 0..40_000 {
-            queue.add(call(&at.to_string(), "read", false), 9);
+        for at in 0..70_000 {
+            queue.add(call(&at.to_string(), "write", true), 9);
         }
         let entries = queue.take();
         assert_eq!(entries.len(), MOST_WAITING + MOST_GAPS + 1);
-        assert_eq!(calls_in(&entries), 40_000);
+        assert_eq!(calls_in(&entries), 70_000);
     }
 
     #[test]
-    fn past_its_share_a_caller_s_reads_make_a_gap_and_its_writes_do_not() {
+    fn reads_past_a_callers_share_make_a_gap_and_leave_its_writes_alone() {
         let mut queue = Queue::default();
         for _ in 0..10 {
             queue.add(call("ada", "read", false), 3);
-            queue.add(call("ada", "write", true), 3);
         }
+        queue.add(call("ada", "write", true), 3);
         let gaps: Vec<_> = queue.take().iter().map(|it| it.line.gap).collect();
-        assert_eq!(gaps, [vec![None; 13], vec![Some(7)]].concat());
+        assert_eq!(gaps, [None, None, None, None, Some(7)]);
     }
 }

@@ -5,8 +5,8 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use super::counts::{Sums, commonest};
 use super::filing::{MINUTE_MS, id_at};
-use super::sums::{DAY_MS, Due, HOUR_MS, SUMS, series, short_digest};
-use super::{Counts, Recorder};
+use super::sums::{DAY_MS, HOUR_MS, SUMS, series, short_digest};
+use super::{Counts, Due, Recorder};
 use crate::error::Error;
 use crate::operations::tenant_scope::TenantScope;
 use crate::store::Table;
@@ -108,7 +108,7 @@ pub(crate) async fn summary(
         Span::Month => (DAY_MS, 30),
     };
     let series = series(scope.map(|scope| &*scope.name), step);
-    recorder.catch_up(Due::Series(series.clone()), false).await;
+    recorder.catch_up(Due::Series(series.clone())).await;
     let prefix = [SUMS, &series].concat();
     let table = Table::<Sums>::new(&*recorder.store, &prefix);
     let records = table.rows("", MOST_RECORDS).await?;

@@ -11,7 +11,7 @@ use tokio::time::Instant;
 use super::counts::Sums;
 use super::filing::{MINUTE_MS, id_at};
 use super::line::CallerKey;
-use super::{Kind, Logged, Recorder};
+use super::{Due, Kind, Logged, Recorder};
 use crate::auth::Principal;
 use crate::error::Error;
 use crate::store::{Change, Table};
@@ -36,15 +36,6 @@ pub(super) fn short_digest(text: &str) -> String {
 pub(super) fn series(tenant: Option<&str>, step_ms: u64) -> String {
     let tenant = tenant.map_or_else(|| "all".to_owned(), short_digest);
     format!("{tenant}:{}:", step_ms / MINUTE_MS)
-}
-
-/// Which sums to write.
-pub(super) enum Due {
-    None,
-    /// Some of those that have waited longest.
-    Oldest,
-    Series(String),
-    All,
 }
 
 /// What this instance has yet to add to each record.
@@ -113,7 +104,7 @@ impl UnwrittenSums {
 
     pub(super) async fn write(&mut self, recorder: &Recorder, due: Due) -> Result<(), Error> {
         let is_due = |(id, unwritten): &(&String, &Unwritten)| match &due {
-            Due::None => false,
+            Due::Entries => false,
             Due::Oldest => unwritten.since.elapsed() >= PERIOD,
             Due::Series(series) => id.starts_with(series),
             Due::All => true,
@@ -136,7 +127,10 @@ impl UnwrittenSums {
                 Ok((Change::Put(sums, lifetime), ()))
             };
             let table = Table::new(&*recorder.store, SUMS);
-            recorder.background.run(table.update(&id, add)).await?;
+            recorder
+                .background
+                .run_upkeep(table.update(&id, add))
+                .await?;
             self.0.remove(&id);
         }
         Ok(())

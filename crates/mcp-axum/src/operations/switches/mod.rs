@@ -7,11 +7,13 @@ mod changing;
 mod switch;
 mod table;
 
+use std::collections::{HashMap, HashSet};
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use arc_swap::{ArcSwap, Guard};
+use http::StatusCode;
 pub(crate) use switch::SwitchRecord;
 pub use switch::{Switch, SwitchInfo, Target};
 pub(crate) use table::SwitchTable;
@@ -37,6 +39,8 @@ pub(crate) struct Switchboard {
     version: Mutex<Option<i64>>,
     /// Changes after each read by the task that follows the store.
     reads: OnceCell<watch::Receiver<()>>,
+    /// The current minute, and how many changes each tenant has made in it.
+    changes: parking_lot::Mutex<(u64, HashMap<String, u32>)>,
 }
 
 impl Switchboard {
@@ -76,6 +80,29 @@ impl Runtime {
         entry: Option<&Spec>,
     ) -> Result<(), Error> {
         (self.switches.as_ref()).map_or(Ok(()), |board| board.check(who, entry))
+    }
+
+    /// For an agent that takes its token to one of the app's own routes.
+    pub(crate) fn check_switches_on_route(
+        self: &Arc<Self>,
+        who: Option<&Principal>,
+    ) -> Result<(), Error> {
+        if self.awaits_switches() {
+            let runtime = self.clone();
+            tokio::spawn(async move { runtime.follow_switches().await });
+            return Err(Error::not_now(
+                "store_unavailable",
+                "the switches have not been read yet",
+            ));
+        }
+        self.check_switches(who, None).map_err(|off| {
+            Error::refusal(
+                "switched_off",
+                StatusCode::FORBIDDEN,
+                off.code(),
+                off.message(),
+            )
+        })
     }
 
     /// Whether requests must wait for [`follow_switches`](Self::follow_switches).
@@ -131,13 +158,11 @@ impl Runtime {
     }
 
     fn announce_switches(&self, old: &SwitchTable, new: &SwitchTable) {
-        let ids = |table: &SwitchTable| -> std::collections::BTreeSet<_> {
-            let id = |it: &SwitchRecord| (it.id(), it.switch.tenant_name().map(str::to_owned));
-            table.all().map(id).collect()
-        };
-        for (_, tenant) in ids(old).symmetric_difference(&ids(new)) {
-            let audience = tenant
-                .as_deref()
+        let [old, new]: [HashSet<_>; 2] =
+            [old, new].map(|table| table.all().map(|it| &it.switch).collect());
+        for switch in old.symmetric_difference(&new) {
+            let audience = switch
+                .tenant_name()
                 .map_or(Audience::ALL, Audience::tenant_named);
             for kind in [Kind::Tool, Kind::Prompt, Kind::Resource] {
                 self.hub.publish_locally(Topic::list(kind).of(audience));

@@ -16,7 +16,7 @@ use crate::util::{clock, digest, hex};
 /// What is off is left out of lists and searches, and a call gets a tool error with the reason. That
 /// holds for a call by name, a step of a plan and a task that resumes. A call that is already running
 /// goes on, and a resumable task stops at its next checkpoint. A task can always be cancelled.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[must_use]
 pub struct Switch {
     pub(crate) target: Target,
@@ -25,7 +25,7 @@ pub struct Switch {
 }
 
 /// What a [`Switch`] stops.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Target {
@@ -117,7 +117,7 @@ pub struct SwitchInfo {
 pub(crate) struct SwitchRecord {
     format: Format<1>,
     pub(crate) switch: Switch,
-    reason: String,
+    pub(super) reason: String,
     by: Option<String>,
     at_ms: u64,
     /// Whether a tenant's admin set it. The operator's switch for the same thing is another record.

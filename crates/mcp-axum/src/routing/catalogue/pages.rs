@@ -59,8 +59,13 @@ impl FirstPages {
         let has_changed = board
             .zip(switches)
             .is_some_and(|(board, before)| !Arc::ptr_eq(&board.table(), &before));
-        if let Some(free) = self
-            .pages
+        // Switches come and go, so their views leave room for the others.
+        let room = if view.2 == 0 {
+            MOST_VIEWS
+        } else {
+            MOST_VIEWS / 2
+        };
+        if let Some(free) = self.pages[..room]
             .iter()
             .find(|slot| slot.get().is_none() && !has_changed)
         {

@@ -62,6 +62,8 @@ pub struct Permit {
     work: Work,
     /// The tokens that it took.
     cost: u32,
+    /// A step runs in the place that its plan holds among the tenant's calls.
+    pub(crate) is_step: bool,
     /// What it holds of the shared quotas, and of its tenant's.
     held: Option<Box<Held>>,
 }
@@ -121,6 +123,7 @@ impl Quotas {
             caller,
             work,
             cost,
+            is_step: false,
             held: None,
         };
         self.meters.in_flight(work).increment(1);

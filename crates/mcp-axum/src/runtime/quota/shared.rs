@@ -54,11 +54,6 @@ impl Permit {
 
     /// Asks the shared quotas and the tenant's, if there are any.
     pub(crate) async fn confirm(&mut self) -> Result<(), Error> {
-        self.confirm_as(false).await
-    }
-
-    /// A step runs in the place that its plan holds among the tenant's calls.
-    pub(crate) async fn confirm_as(&mut self, is_step: bool) -> Result<(), Error> {
         let Some(caller) = self.caller.clone().filter(|_| self.needs_confirming()) else {
             return Ok(());
         };
@@ -76,7 +71,9 @@ impl Permit {
             return Ok(());
         };
         let limits = tenant.limits().await?;
-        let most = limits.calls.filter(|_| self.work == Work::Call && !is_step);
+        let most = limits
+            .calls
+            .filter(|_| self.work == Work::Call && !self.is_step);
         let place = most.map(|most| Place {
             limit: "tenant_calls",
             most,
