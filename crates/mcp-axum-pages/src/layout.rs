@@ -17,6 +17,8 @@ const STYLE: &str = include_str!("../templates/style.css");
 pub struct Layout {
     app_name: String,
     stylesheet: Option<String>,
+    /// The further rules of a wide layout.
+    wide: Option<&'static str>,
     policy: String,
 }
 
@@ -33,22 +35,26 @@ impl Layout {
     /// `stylesheet` is the path of the app's own, which comes after the library's. It can load
     /// images and fonts from the same site.
     pub fn new(app_name: impl Into<String>, stylesheet: Option<String>) -> Self {
-        // A checkout on Windows has CRLF, which a browser turns into LF before it takes the digest.
-        let style = STANDARD.encode(Sha256::digest(STYLE.replace('\r', "")));
-        let own = match stylesheet {
-            Some(_) => " 'self'; img-src 'self' data:; font-src 'self'",
-            None => "",
-        };
-        // No `form-action`: browsers apply it to the redirects that follow, which go to a client.
-        let policy = format!(
-            "default-src 'none'; style-src 'sha256-{style}'{own}; base-uri 'none'; frame-ancestors 'none'"
-        );
-        let app_name = app_name.into();
         Self {
-            app_name,
+            app_name: app_name.into(),
+            policy: policy("", stylesheet.is_some()),
             stylesheet,
-            policy,
+            wide: None,
         }
+    }
+
+    /// For pages that fill the window. Their content is the whole `body`, with no card around it,
+    /// and the CSS in `rules` comes between the library's and the app's.
+    #[must_use]
+    pub fn wide(mut self, rules: &'static str) -> Self {
+        self.policy = policy(rules, self.stylesheet.is_some());
+        self.wide = Some(rules);
+        self
+    }
+
+    /// What the pages call the app.
+    pub fn app_name(&self) -> &str {
+        &self.app_name
     }
 
     /// A page. `content` is HTML, so give a template that escapes its values.
@@ -74,4 +80,17 @@ impl Layout {
             Err(_) => StatusCode::INTERNAL_SERVER_ERROR.into_response(),
         }
     }
+}
+
+fn policy(rules: &str, has_stylesheet: bool) -> String {
+    // A checkout on Windows has CRLF, which a browser turns into LF before it takes the digest.
+    let style = STANDARD.encode(Sha256::digest([STYLE, rules].concat().replace('\r', "")));
+    let own = match has_stylesheet {
+        true => " 'self'; img-src 'self' data:; font-src 'self'",
+        false => "",
+    };
+    // No `form-action`: browsers apply it to the redirects that follow, which go to a client.
+    format!(
+        "default-src 'none'; style-src 'sha256-{style}'{own}; base-uri 'none'; frame-ancestors 'none'"
+    )
 }

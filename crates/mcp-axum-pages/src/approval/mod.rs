@@ -9,16 +9,14 @@ use std::sync::Arc;
 use axum::body::{Body, to_bytes};
 use axum::response::{IntoResponse, Response};
 use futures_util::future::BoxFuture;
-use http::header::AUTHORIZATION;
 use http::request::Parts;
-use http::{HeaderValue, StatusCode, Uri};
+use http::{StatusCode, Uri};
 use mcp_axum::approval::{Approvals, Decision, Of, Page, Request};
 use mcp_axum::store::record::owner_of;
 use mcp_axum::{Error, Principal};
 use parking_lot::RwLock;
 
 use self::view::{Links, List, Notice, One, minutes_left};
-use crate::guard::FOR_A_PERSON;
 use crate::{Guard, Layout};
 
 /// How many requests one page of the list looks at.
@@ -125,20 +123,12 @@ impl ApprovalPage {
         let attached = self.attached.read().clone();
         let attached = attached
             .ok_or_else(|| refuse(StatusCode::NOT_FOUND, "This app asks for no approvals."))?;
-        // An opaque token may be an agent's, and a browser that opens a link sends none.
-        let is_token = |it: &HeaderValue| {
-            !it.as_bytes()
-                .get(..6)
-                .is_some_and(|it| it.eq_ignore_ascii_case(b"basic "))
-        };
-        if request.headers.get_all(AUTHORIZATION).iter().any(is_token) {
-            return Err(refuse(StatusCode::FORBIDDEN, FOR_A_PERSON));
-        }
         let guard = Guard::new(
             &self.origin,
             attached.approvals.resource().unwrap_or_default(),
         );
         guard
+            .refusing_tokens()
             .check(request)
             .map_err(|why| refuse(StatusCode::FORBIDDEN, why))?;
         Ok(attached)

@@ -3,18 +3,14 @@
 use axum::Router;
 use axum::extract::{Request, State};
 use axum::middleware::map_response;
-use axum::response::{IntoResponse, Redirect, Response};
 use axum::routing::get;
 use http::StatusCode;
 use http::request::Parts;
 use mcp_axum::Principal;
 use mcp_axum::auth::Extracting;
 
-use super::{ApprovalPage, Viewer, field};
-use crate::protect;
-
-/// On a request that our own page has repeated, so that it is repeated only once.
-const RELOADED: &str = "reloaded";
+use super::{ApprovalPage, Viewer};
+use crate::{LoginPage, protect};
 
 impl ApprovalPage {
     /// The page's routes. Merge them at the app's root, inside its session layer.
@@ -27,7 +23,7 @@ impl ApprovalPage {
         F: Extracting<T, S, Output = Option<Principal>>,
         S: Clone + Send + Sync + 'static,
     {
-        let (page, login_page) = (self.clone(), login_page.to_owned());
+        let (page, login_page) = (self.clone(), LoginPage::new(login_page));
         let serve = move |State(state): State<S>, request: Request| async move {
             let (mut parts, body) = request.into_parts();
             if let Err(refusal) = page.guard(&parts) {
@@ -41,7 +37,7 @@ impl ApprovalPage {
                 {
                     return reply;
                 }
-                _ => return page.to_login(&login_page, &parts),
+                _ => return login_page.redirect(&page.layout, &parts.uri, &parts.headers),
             };
             let viewer = Viewer {
                 name: who.subject().to_owned(),
@@ -65,20 +61,5 @@ impl ApprovalPage {
             .path()
             .strip_prefix(self.path())?
             .strip_prefix('/')
-    }
-
-    fn to_login(&self, login_page: &str, request: &Parts) -> Response {
-        let (path, query) = (request.uri.path(), request.uri.query().unwrap_or_default());
-        // A link from another site brings no `SameSite=Strict` cookie. One from our own page does.
-        let is_cross_site = request
-            .headers
-            .get("sec-fetch-site")
-            .is_some_and(|site| site == "cross-site");
-        if is_cross_site && field(query.as_bytes(), RELOADED).is_none() {
-            return self.layout.forward(&format!("{path}?{RELOADED}=1"));
-        }
-        let mark = if login_page.contains('?') { '&' } else { '?' };
-        let next: String = form_urlencoded::byte_serialize(path.as_bytes()).collect();
-        Redirect::to(&format!("{login_page}{mark}next={next}")).into_response()
     }
 }

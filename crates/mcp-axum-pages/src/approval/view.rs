@@ -1,11 +1,12 @@
 //! What an approver sees. The templates escape every value.
 
-use std::fmt::Write;
 use std::time::SystemTime;
 
 use askama::Template;
 use mcp_axum::approval::{Decision, Request};
 use serde_json::Value;
+
+use crate::visible;
 
 /// The addresses of the pages, each with the query that keeps the viewer logged in.
 pub(super) struct Links<'a> {
@@ -68,25 +69,4 @@ fn shown(json: &Value) -> String {
 
 fn shown_text(text: &str) -> String {
     serde_json::from_str(text).map_or_else(|_| visible(text), |json| shown(&json))
-}
-
-/// Writes out the characters that would hide text from a reader, or change its order.
-fn visible(text: &str) -> String {
-    let mut shown = String::with_capacity(text.len());
-    for character in text.chars() {
-        match u32::from(character) {
-            code @ (0x7f..=0x9f
-            | 0xad
-            | 0x61c
-            | 0x200b..=0x200f
-            | 0x2028..=0x202e
-            | 0x2060..=0x206f
-            | 0xfeff
-            | 0xe0000..=0xe0fff) => {
-                let _ = write!(shown, "\\u{{{code:x}}}");
-            }
-            _ => shown.push(character),
-        }
-    }
-    shown
 }

@@ -1,0 +1,28 @@
+//! Strangers' text, as a reader should see it.
+
+use std::fmt::Write;
+
+/// Writes out the characters that would hide text from a reader, or change its order. Tabs and
+/// line breaks stay. The result is not HTML, and must still be escaped.
+pub fn visible(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for character in text.chars() {
+        match u32::from(character) {
+            code @ (0..=0x8
+            | 0xb..=0xc
+            | 0xe..=0x1f
+            | 0x7f..=0x9f
+            | 0xad
+            | 0x61c
+            | 0x200b..=0x200f
+            | 0x2028..=0x202e
+            | 0x2060..=0x206f
+            | 0xfeff
+            | 0xe0000..=0xe0fff) => {
+                let _ = write!(shown, "\\u{{{code:x}}}");
+            }
+            _ => shown.push(character),
+        }
+    }
+    shown
+}
