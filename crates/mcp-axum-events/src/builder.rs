@@ -89,7 +89,14 @@ impl Plugin for Events {
         };
         let reach = (!self.refuses_webhooks).then_some(reach);
         let service = EventService::new(host, journal, event_types, limits, reach);
-        Ok(Attachment::new().router(methods::router(service)))
+        let mut added = Attachment::new();
+        if let Some(webhooks) = service.webhooks.clone() {
+            added = added.failing_webhooks(move |tenant| {
+                let webhooks = webhooks.clone();
+                async move { webhooks.failing(tenant.as_deref()).await }
+            });
+        }
+        Ok(added.router(methods::router(service)))
     }
 }
 

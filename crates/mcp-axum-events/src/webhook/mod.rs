@@ -3,6 +3,7 @@
 mod adoption_queue;
 mod assignment;
 mod client;
+mod failing;
 mod record;
 mod retry_queue;
 mod runner;

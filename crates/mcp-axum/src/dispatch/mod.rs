@@ -32,6 +32,7 @@ pub use subscription::{Granted, SubscriptionSlot};
 
 use crate::call::Call;
 use crate::error::BuildError;
+use crate::operations::webhooks::WebhookSource;
 use crate::routing::{Catalogue, Entries, McpRouter, Resolver};
 use crate::runtime::Runtime;
 use crate::task::resume;
@@ -40,8 +41,8 @@ use crate::task::resume;
 pub(crate) struct Server {
     pub(crate) runtime: Arc<Runtime>,
     pub(crate) catalogue: Catalogue,
+    pub(crate) webhook_sources: Vec<WebhookSource>,
     methods: Methods,
-
     resuming: Once,
 }
 
@@ -57,6 +58,7 @@ impl Server {
         runtime: Arc<Runtime>,
         router: McpRouter,
         resolver: Option<Resolver>,
+        webhook_sources: Vec<WebhookSource>,
     ) -> Result<Arc<Self>, BuildError> {
         let catalogue = Catalogue::new(runtime.clone(), router, resolver)?;
         Ok(Arc::new(Self {
@@ -64,6 +66,7 @@ impl Server {
 
             runtime,
             catalogue,
+            webhook_sources,
             resuming: Once::new(),
         }))
     }

@@ -7,6 +7,7 @@ use mcp_axum_protocol::Revision;
 use super::{Host, Transport};
 use crate::auth::Principal;
 use crate::error::{BuildError, Error};
+use crate::operations::webhooks::{FailingWebhook, WebhookSource};
 use crate::routing::McpRouter;
 
 /// Something that joins an endpoint when it is built.
@@ -31,6 +32,7 @@ pub struct Attachment {
     pub(crate) router: McpRouter,
     pub(crate) transports: Vec<(String, Arc<dyn Transport>)>,
     pub(crate) on_revoke: Vec<OnRevoke>,
+    pub(crate) webhook_sources: Vec<WebhookSource>,
 }
 
 impl Attachment {
@@ -58,6 +60,20 @@ impl Attachment {
         F: Future<Output = Result<(), Error>> + Send + 'static,
     {
         self.on_revoke.push(Box::new(move |who| Box::pin(end(who))));
+        self
+    }
+
+    /// Has [`Operations::failing_webhooks`](crate::operations::Operations::failing_webhooks) list the
+    /// plugin's. `list` is given the name of the tenant that is asked for, if there is one.
+    pub fn failing_webhooks<F>(
+        mut self,
+        list: impl Fn(Option<String>) -> F + Send + Sync + 'static,
+    ) -> Self
+    where
+        F: Future<Output = Result<Vec<FailingWebhook>, Error>> + Send + 'static,
+    {
+        self.webhook_sources
+            .push(Box::new(move |tenant| Box::pin(list(tenant))));
         self
     }
 }

@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::activity::{self, Filter, Kind, Line, Logged, Page, Recorder, Span, Summary};
 use super::tenant_scope::TenantScope;
+use super::webhooks::FailingWebhook;
 use crate::auth::Principal;
 use crate::dispatch::Server;
 use crate::error::Error;
@@ -150,6 +151,21 @@ impl Operations {
             Ok(true)
         };
         self.runtime().finish(steps).await
+    }
+
+    /// The webhook subscriptions whose last delivery failed, the longest failing first. Of more than
+    /// [`FailingWebhook::MOST`], it gives some of each tenant's.
+    pub async fn failing_webhooks(&self) -> Result<Vec<FailingWebhook>, Error> {
+        let mut all = Vec::new();
+        for source in &self.server.webhook_sources {
+            all.extend(source(self.tenant().map(str::to_owned)).await?);
+        }
+        if let Some(scope) = &self.scope {
+            all.retain(|it| scope.holds(Some(&it.issuer), it.tenant.as_deref()));
+        }
+        all.sort_by_key(|it| it.failing_since);
+        all.truncate(FailingWebhook::MOST);
+        Ok(all)
     }
 
     fn sees(&self, task: &TaskInfo) -> bool {

@@ -32,6 +32,7 @@ pub(crate) mod switches;
 mod switching;
 pub(crate) mod tenant_scope;
 mod tools;
+pub(crate) mod webhooks;
 
 pub use activity::{
     ActivityLog, ArgumentError, CallerCount, Counts, Entry, Filter, Kind, Outcome, Page, Point,
@@ -40,5 +41,6 @@ pub use activity::{
 pub use handle::Operations;
 pub use switches::{Switch, SwitchInfo, Target};
 pub use tools::ToolInfo;
+pub use webhooks::FailingWebhook;
 
 pub use crate::runtime::{Tenant, TenantLimits};

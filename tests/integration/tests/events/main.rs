@@ -6,6 +6,7 @@ mod audience;
 mod crowds;
 mod delivery;
 mod emitting;
+mod failing;
 mod grants;
 mod lifetime;
 mod polling;

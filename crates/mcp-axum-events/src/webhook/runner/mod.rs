@@ -15,6 +15,7 @@ use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use super::client::AttemptResult;
+use super::failing::FailingMark;
 use super::record::{SealedFields, WebhookKey, WebhookRecord};
 use super::retry_queue::RetryQueue;
 use super::{LONGEST_PAUSE, Webhooks};
@@ -52,6 +53,7 @@ pub(super) struct Runner {
     reserved: Option<OwnedSemaphorePermit>,
     /// What has happened since the record was written.
     unsaved: record_sync::Unsaved,
+    failing: FailingMark,
     changed: SignalWatch,
     revoked: Option<Box<SignalWatch>>,
     /// Unset when there is reason to think that the record has changed.
@@ -94,6 +96,7 @@ impl Runner {
             attempts: JoinSet::new(),
             reserved: None,
             unsaved: record_sync::Unsaved::after(&stored.status),
+            failing: FailingMark::new(&key, &stored, who),
             changed,
             revoked: None,
             subscriber: None,
@@ -120,6 +123,9 @@ impl Runner {
             if self.save_at(Instant::now()).is_some() {
                 let _ = self.save(false).await;
             }
+        } else {
+            self.attempts.abort_all();
+            self.failing.release(&self.webhooks).await;
         }
     }
 
@@ -191,6 +197,7 @@ impl Runner {
             self.send_due();
         }
         self.reserved = None;
+        self.failing.follow(&self.webhooks, &self.stored).await;
         self.wait().await
     }
 

@@ -64,6 +64,7 @@ impl McpBuilder {
             path: path.as_str().into(),
         };
         let (mut transports, mut on_revoke) = (Vec::new(), Vec::new());
+        let mut webhook_sources = Vec::new();
         for plugin in self.plugins {
             let added: Attachment = plugin.attach(host.clone())?;
             router = router.merge(added.router);
@@ -71,8 +72,9 @@ impl McpBuilder {
                 transports.push((route_path(&path)?, transport));
             }
             on_revoke.extend(added.on_revoke);
+            webhook_sources.extend(added.webhook_sources);
         }
-        let server = Server::new(runtime, router, self.resolver)?;
+        let server = Server::new(runtime, router, self.resolver, webhook_sources)?;
         host.server.get_or_init(|| Arc::downgrade(&server));
         if let Some(page) = self.approval_page {
             page.attach(Approvals {
