@@ -7,10 +7,11 @@ mod tools;
 use axum::http::HeaderMap;
 use axum::http::request::Parts;
 use axum::{BoxError, Router};
+use mcp_axum::operations::ActivityLog;
 use mcp_axum::route::App;
 use mcp_axum::{Error, Mcp, Principal};
+use mcp_axum_console::{Console, Operator};
 use mcp_axum_legacy::Legacy;
-
 use mcp_axum_signin::{SignIn, User as Account};
 use mcp_axum_sqlx::SqliteStore;
 use sqlx::SqlitePool;
@@ -20,7 +21,8 @@ use crate::desk::User;
 const READ: &str = "helpdesk:read";
 const WRITE: &str = "helpdesk:write";
 
-/// The helpdesk at `origin`, with each route of its API as a tool at `/mcp`.
+/// The helpdesk at `origin`, with each route of its API as a tool at `/mcp`, and its staff's
+/// console at `/console`.
 pub async fn app(db: SqlitePool, origin: &str) -> Result<(Router, Mcp), BoxError> {
     let (site, document) = desk::site(db.clone());
 
@@ -49,15 +51,30 @@ pub async fn app(db: SqlitePool, origin: &str) -> Result<(Router, Mcp), BoxError
         .auth(sign_in.verifier())
         .approvals(sign_in.approvals())
         .store(store)
+        .activity(ActivityLog::default())
+        .switches()
         .legacy(Legacy::v2025());
-    let app = App::new(site.clone()).act_as(move |who, req| as_user(db.clone(), who, req));
+    let users = db.clone();
+    let app = App::new(site.clone()).act_as(move |who, req| as_user(users.clone(), who, req));
     let mcp = mcp.build(tools::tools(app, &document)?)?;
+
+    let console = Console::new(&mcp).login_page("/login").router(staff);
+    let site = site.nest("/console", console.with_state(db));
     Ok((site.merge(sign_in.router()).merge(mcp.router()), mcp))
 }
 
-/// An API key may be an agent's, so it opens none of the pages.
+/// The console shows every company's calls, so a customer's administrator may not open it.
+async fn staff(headers: HeaderMap, user: User) -> Option<Operator> {
+    (is_browser(&headers) && user.is_staff()).then(|| Operator::new(user.name))
+}
+
 async fn at_the_browser(headers: HeaderMap, user: User) -> Option<Account> {
-    (!headers.contains_key("x-api-key")).then(|| account(user))
+    is_browser(&headers).then(|| account(user))
+}
+
+/// An API key may be an agent's, so it opens none of the pages.
+fn is_browser(headers: &HeaderMap) -> bool {
+    !headers.contains_key("x-api-key")
 }
 
 /// A grant belongs to the user's id, since a name can pass to another person.

@@ -51,6 +51,8 @@ async fn run(flags: Flags) -> Result<(), BoxError> {
     let own = format!("http://{}", listener.local_addr()?);
     let origin = flags.origin.unwrap_or(own);
     let (app, mcp) = helpdesk::app(db, &origin).await?;
-    println!("URL: {}/mcp", origin.trim_end_matches('/'));
+    let origin = origin.trim_end_matches('/');
+    println!("URL: {origin}/mcp");
+    println!("Console: {origin}/console (log in as staff)");
     Ok(mcp_axum::serve(listener, app, &mcp).await?)
 }

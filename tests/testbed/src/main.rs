@@ -7,6 +7,7 @@ mod api_keys;
 mod bench;
 mod catalogue;
 mod conformance;
+mod console;
 mod floor;
 mod ledger;
 mod long_replies;
@@ -83,6 +84,7 @@ async fn main() -> Result<(), Failure> {
     let app = Router::new()
         .merge(admin::routes(&mcp, issuer))
         .merge(operations::routes(&mcp))
+        .merge(console::routes(&mcp))
         .route("/health", mcp.readiness_route())
         .route("/stats", get(timed::stats))
         .route("/metrics", get(async move || render(&metrics)))

@@ -90,15 +90,17 @@ pub(crate) fn routes(sign_in: Option<&SignIn>) -> Router {
     })
 }
 
+pub(crate) fn cookie<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
+    let lines = headers
+        .get_all(COOKIE)
+        .iter()
+        .filter_map(|line| line.to_str().ok());
+    let mut pairs = lines.flat_map(|line| line.split(';'));
+    pairs.find_map(|pair| pair.trim().strip_prefix(name)?.strip_prefix('='))
+}
+
 async fn logged_in(headers: HeaderMap) -> Option<User> {
-    let cookie = |name: &str| {
-        let lines = headers
-            .get_all(COOKIE)
-            .iter()
-            .filter_map(|line| line.to_str().ok());
-        let mut pairs = lines.flat_map(|line| line.split(';'));
-        pairs.find_map(|pair| pair.trim().strip_prefix(name)?.strip_prefix('='))
-    };
+    let cookie = |name| cookie(&headers, name);
     Some(User::new(cookie("user")?).with_tenant(cookie("tenant").unwrap_or_default()))
 }
 

@@ -4,6 +4,7 @@ use sqlx::SqlitePool;
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode};
 
 use super::secret;
+use super::users::STAFF;
 
 const SCHEMA: &str = "
     CREATE TABLE IF NOT EXISTS users (
@@ -71,7 +72,7 @@ pub struct SampleUser {
 }
 
 /// Fills an empty database. `admin` and `agent` work at acme, which has tickets 1 and 2, and
-/// `outsider` at globex, which has ticket 3.
+/// `outsider` at globex, which has ticket 3. `staff` runs the helpdesk.
 pub async fn seed(db: &SqlitePool) -> sqlx::Result<Vec<SampleUser>> {
     let mut tx = db.begin_with("BEGIN IMMEDIATE").await?;
     let any = sqlx::query("SELECT 1 FROM users").fetch_optional(&mut *tx);
@@ -79,7 +80,12 @@ pub async fn seed(db: &SqlitePool) -> sqlx::Result<Vec<SampleUser>> {
         return Ok(Vec::new());
     }
     let mut users = Vec::new();
-    for (name, company) in [("admin", "acme"), ("agent", "acme"), ("outsider", "globex")] {
+    for (name, company) in [
+        ("admin", "acme"),
+        ("agent", "acme"),
+        ("outsider", "globex"),
+        ("staff", STAFF),
+    ] {
         let (password, api_key) = (secret::new(), secret::new());
         sqlx::query("INSERT INTO users VALUES (NULL, ?, ?, ?, ?, ?)")
             .bind(name)

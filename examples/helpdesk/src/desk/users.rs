@@ -14,6 +14,9 @@ use utoipa::ToSchema;
 use super::error::Problem;
 use super::secret;
 
+/// The company of those who run the helpdesk.
+pub(super) const STAFF: &str = "helpdesk";
+
 /// Extracts the caller, or answers 401.
 #[derive(Debug, Clone, Serialize, ToSchema)]
 pub struct User {
@@ -37,6 +40,11 @@ impl From<Row> for User {
 }
 
 impl User {
+    /// Whether the user runs the helpdesk, and is no customer.
+    pub fn is_staff(&self) -> bool {
+        self.company == STAFF
+    }
+
     /// Finds a user by id.
     pub async fn with_id(db: &SqlitePool, id: &str) -> sqlx::Result<Option<Self>> {
         let query = "SELECT id, name, company, is_admin FROM users WHERE id = ?";
