@@ -4,7 +4,10 @@
 #![cfg(any(feature = "bb8", feature = "deadpool"))]
 #![warn(missing_docs)]
 
+#[cfg(feature = "bb8")]
+mod bb8;
 mod connection;
+pub mod pgbouncer;
 mod pool;
 mod statement;
 

@@ -1,6 +1,8 @@
 //! A pool of diesel-async as the store's driver.
 
+use diesel::ConnectionError::CouldntSetupConfiguration;
 use diesel_async::AsyncPgConnection;
+use diesel_async::pooled_connection::PoolError;
 #[cfg(feature = "bb8")]
 use diesel_async::pooled_connection::bb8::Pool as Bb8;
 #[cfg(feature = "deadpool")]
@@ -11,6 +13,7 @@ use mcp_axum_sql::driver::{
 };
 
 use crate::connection::{DieselConnection, Held, Joined};
+use crate::statement::sql_error;
 
 /// A deadpool or bb8 pool of `AsyncPgConnection`. Either converts into it.
 pub struct DieselPool(Pool);
@@ -40,9 +43,14 @@ impl DieselPool {
     async fn pooled(&self) -> Result<Box<DieselConnection>, SqlError> {
         Ok(DieselConnection::new(match &self.0 {
             #[cfg(feature = "bb8")]
-            Pool::Bb8(pool) => Held::Bb8(pool.get_owned().await.map_err(SqlError::new)?),
+            Pool::Bb8(pool) => Held::Bb8(crate::bb8::get(pool).await.map_err(SqlError::new)?),
             #[cfg(feature = "deadpool")]
-            Pool::Deadpool(pool) => Held::Deadpool(pool.get().await.map_err(SqlError::new)?),
+            Pool::Deadpool(pool) => {
+                Held::Deadpool(pool.get().await.map_err(|error| match error {
+                    deadpool::managed::PoolError::Backend(error) => pool_error(error),
+                    other => SqlError::new(other),
+                })?)
+            }
         }))
     }
 
@@ -54,8 +62,15 @@ impl DieselPool {
             Pool::Deadpool(pool) => deadpool::managed::Manager::create(pool.manager()).await,
         };
         Ok(DieselConnection::new(Held::Own(
-            opened.map_err(SqlError::new)?,
+            opened.map_err(pool_error)?,
         )))
+    }
+}
+
+fn pool_error(error: PoolError) -> SqlError {
+    match error {
+        PoolError::ConnectionError(CouldntSetupConfiguration(error)) => sql_error(error),
+        other => SqlError::new(other),
     }
 }
 

@@ -1,10 +1,8 @@
-use diesel::connection::CacheSize;
+use diesel::pg::Pg;
+use diesel::query_builder::{AstPass, Query, QueryFragment, QueryId};
 use diesel::result::Error::RollbackTransaction;
 use diesel::sql_types::{BigInt, Binary};
-use diesel::{OptionalExtension, QueryableByName};
-use diesel_async::pooled_connection::{
-    AsyncDieselConnectionManager, ManagerConfig, RecyclingMethod, bb8, deadpool,
-};
+use diesel_async::pooled_connection::{AsyncDieselConnectionManager, ManagerConfig, bb8, deadpool};
 use diesel_async::{AsyncConnection, AsyncPgConnection, RunQueryDsl};
 use mcp_axum_diesel::{PgStore, Tx};
 use mcp_axum_sql::SqlStore;
@@ -12,21 +10,28 @@ use mcp_axum_sql::SqlStore;
 use crate::Failure;
 use crate::database::{ByHand, Database, Found, Settings, Statement};
 
-#[derive(QueryableByName)]
-struct Number {
-    #[diesel(sql_type = BigInt)]
-    n: i64,
+/// Unlike `sql_query`, and like a query of diesel's DSL, it stays prepared if the cache is on.
+impl QueryFragment<Pg> for Statement<'_> {
+    fn walk_ast<'b>(&'b self, mut out: AstPass<'_, 'b, Pg>) -> diesel::QueryResult<()> {
+        out.push_sql(self.sql);
+        out.push_bind_param_value_only::<Binary, _>(self.name)?;
+        out.push_bind_param_value_only::<BigInt, _>(&self.number)
+    }
 }
 
+impl QueryId for Statement<'_> {
+    type QueryId = ();
+    const HAS_STATIC_QUERY_ID: bool = false;
+}
+
+impl Query for Statement<'_> {
+    type SqlType = BigInt;
+}
+
+impl diesel::query_dsl::RunQueryDslSupport for Statement<'_> {}
+
 async fn run(on: &mut AsyncPgConnection, it: Statement<'_>) -> Found {
-    let query = diesel::sql_query(it.sql)
-        .bind::<Binary, _>(it.name)
-        .bind::<BigInt, _>(it.number);
-    Ok(query
-        .get_result::<Number>(on)
-        .await
-        .optional()?
-        .map(|row| row.n))
+    Ok(it.load(on).await?.pop())
 }
 
 /// diesel's own way to roll back is an error.
@@ -38,23 +43,10 @@ fn unless_rolled_back(ended: Found) -> Found {
 }
 
 fn manager(settings: &Settings) -> AsyncDieselConnectionManager<AsyncPgConnection> {
-    let mut config = ManagerConfig::default();
-    if !settings.prepares {
-        // The default check is a prepared statement outside any transaction.
-        config.recycling_method =
-            RecyclingMethod::CustomFunction(Box::new(|connection: &mut AsyncPgConnection| {
-                Box::pin(diesel_async::SimpleAsyncConnection::batch_execute(
-                    connection, "SELECT 1",
-                ))
-            }));
-        config.custom_setup = Box::new(|url| {
-            Box::pin(async {
-                let mut connection = AsyncPgConnection::establish(url).await?;
-                connection.set_prepared_statement_cache_size(CacheSize::Disabled);
-                Ok(connection)
-            })
-        });
-    }
+    let config = match settings.prepares {
+        true => ManagerConfig::default(),
+        false => mcp_axum_diesel::pgbouncer::config(),
+    };
     AsyncDieselConnectionManager::new_with_config(&settings.url, config)
 }
 
@@ -123,10 +115,8 @@ database!(Deadpool, deadpool, |settings| {
         .max_size(settings.pool_size as usize)
         .build()?
 });
-// bb8 puts a connection back when its check is cut short, so a dead one would never leave.
+
 database!(Bb8, bb8, |settings| {
     let pool = bb8::Pool::builder().max_size(settings.pool_size);
-    pool.test_on_check_out(false)
-        .build(manager(settings))
-        .await?
+    pool.build(manager(settings)).await?
 });
