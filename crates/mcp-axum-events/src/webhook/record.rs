@@ -69,7 +69,7 @@ pub(super) struct WebhookRecord {
 }
 
 /// The fields that are sealed, so that access to the database can neither reveal nor forge them.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(super) struct SealedFields {
     pub(super) url: String,
     pub(super) principal: Value,

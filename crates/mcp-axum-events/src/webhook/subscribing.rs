@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use mcp_axum::host::{Backoff, Host};
 use mcp_axum::store::record::{Format, millis, now_ms, random};
-use mcp_axum::store::{Change, Index};
+use mcp_axum::store::{Change, Index, Row};
 use mcp_axum::{Error, Principal};
 
 use super::record::{PREFIX, SealedFields, WebhookKey, WebhookRecord, table};
@@ -53,15 +53,15 @@ impl Webhooks {
         let who = subscriber.who.as_ref();
         let who = who.ok_or_else(|| Error::internal("a webhook has no principal"))?;
         let (asked_at_ms, lifetime) = (now_ms(), lifetime.min(self.longest_lifetime(who)));
-        let mut terms = SealedFields {
+        let terms = &SealedFields {
             url: address.url.clone(),
             principal: Host::save_principal(who),
             arguments: subscriber.arguments.clone(),
             secret,
             previous: None,
         };
-        loop {
-            let row = table(host).get(&key.0).await?;
+        let attempt = |row: Option<Row<WebhookRecord>>| async move {
+            let mut terms = terms.clone();
             let (found, version) = row.map(|row| (row.value, row.version)).unzip();
             let live = match found {
                 Some(found) if !host.is_revoked(who, found.asked_at_ms).await? => {
@@ -79,7 +79,6 @@ impl Webhooks {
                     found
                 }
                 None => {
-                    terms.previous = None;
                     self.check_count(who, version.is_none().into()).await?;
                     (self.verifications)
                         .obtain(&self.client, Some(who), address, &terms)
@@ -112,10 +111,9 @@ impl Webhooks {
             let storing = self
                 .clone()
                 .store(key.clone(), who.clone(), subscription, version);
-            if host.finish(storing).await? {
-                return Ok(subscribed);
-            }
-        }
+            Ok(host.finish(storing).await?.then_some(subscribed))
+        };
+        table(host).update_with(&key.0, attempt).await
     }
 
     /// Writes a subscription and has it delivered, unless its record no longer has that version.

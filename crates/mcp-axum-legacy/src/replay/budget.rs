@@ -17,7 +17,7 @@ struct Logs {
 }
 
 pub(super) struct Kept {
-    pub(super) key: String,
+    pub(super) id: String,
     pub(super) version: i64,
     pub(super) bytes: usize,
     pub(super) expiry: Instant,

@@ -12,12 +12,14 @@ use std::collections::VecDeque;
 
 pub(crate) use budget::Budget;
 use mcp_axum::host::RequiredAccess;
+use mcp_axum::store::Table;
 use mcp_axum::store::record::Format;
 use mcp_axum_protocol::write_string;
 pub(crate) use reader::{resume, unknown_event};
 use serde::{Deserialize, Serialize};
 pub(crate) use writer::respond;
 
+use crate::server::Server;
 use crate::session::Session;
 
 #[derive(Default, Deserialize)]
@@ -62,8 +64,13 @@ fn write_events<'a>(
     record.push(b']');
 }
 
-fn key(session: &Session, stream: &str) -> String {
-    ["replay:", session.name(), ":", stream].concat()
+fn logs(server: &Server) -> Table<'_, Log> {
+    Table::new(server.store(), "replay:")
+}
+
+/// A stream's id among the [`logs`].
+fn id(session: &Session, stream: &str) -> String {
+    [session.name(), ":", stream].concat()
 }
 
 impl Log {

@@ -8,11 +8,11 @@ use http::StatusCode;
 use http::request::Parts;
 use mcp_axum::Error;
 use mcp_axum::host::{Permit, SignalWatch};
-use mcp_axum::store::record::decode;
+
 use mcp_axum_protocol::code;
 use tokio::sync::mpsc;
 
-use super::{Log, key};
+use super::{Log, id, logs};
 use crate::session::{Session, Signal};
 use crate::{refusal, sse};
 
@@ -34,8 +34,8 @@ pub(crate) fn unknown_event() -> Error {
 
 /// The log, if the caller of `head` could make its requests now.
 async fn read(session: &Session, head: &Parts, stream: &str) -> Result<Log, Error> {
-    let record = session.server.store().get(&key(session, stream)).await?;
-    let log: Log = decode(&record.ok_or_else(unknown_event)?)?;
+    let found = logs(&session.server).get(&id(session, stream)).await?;
+    let log = found.ok_or_else(unknown_event)?.value;
     for access in &log.access {
         let allowed = session.server.host.authorize(head, access).await;
         // A 404 for a hidden tool would tell the client that its session has ended.

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use mcp_axum::host::Lease;
-use mcp_axum::store::{StoreError, Write};
+use mcp_axum::store::StoreError;
 use tokio::time::Instant;
 
 use super::budget::Kept;
-use super::key;
+use super::{id, logs};
 use crate::session::{Session, Signal};
 
 /// What a record costs besides its value.
@@ -61,7 +61,7 @@ impl Saver {
         }
         let server = &self.session.server;
         let log = Kept {
-            key: key(&self.session, &self.stream),
+            id: id(&self.session, &self.stream),
             version,
             bytes: bytes + OVERHEAD,
             expiry: Instant::now() + server.limits.replay_time,
@@ -71,23 +71,17 @@ impl Saver {
             .keep(log, was_delivered, server.limits.replay_budget)
         {
             // If this fails, the record expires.
-            let _ = server
-                .store()
-                .write(&Write::delete(old.key, old.version))
-                .await;
+            let delete = logs(server).delete(&old.id, old.version);
+            let _ = server.store().write(&delete).await;
         }
     }
 
     async fn write(&mut self, value: Vec<u8>) -> Result<usize, StoreError> {
-        let (server, key) = (&self.session.server, key(&self.session, &self.stream));
-
+        let (server, id) = (&self.session.server, id(&self.session, &self.stream));
         let bytes = value.len();
-        let mut write = Write::put(&key, self.version, value, server.limits.replay_time);
         // The record may have expired, or a write that seemed to fail may have happened.
-        while !server.store().write(&write).await? {
-            write.expected = server.store().get(&key).await?.map(|record| record.version);
-        }
-        self.version = write.version();
+        let writing = logs(server).overwrite(&id, self.version, value, server.limits.replay_time);
+        self.version = Some(writing.await?);
         Ok(bytes)
     }
 }

@@ -7,9 +7,7 @@ use super::Unit;
 use crate::auth::{Principal, owner_of};
 use crate::error::Error;
 use crate::runtime::Runtime;
-use crate::state::{Binding, Handle, refused};
-use crate::store::Record;
-
+use crate::state::{Binding, Handle, StoredHandle, refused};
 use crate::util::{digest, hex};
 
 /// Makes and opens the caller's handles. It is an extractor.
@@ -116,27 +114,27 @@ impl Handles {
     pub async fn take<T: Handle>(&self, handle: &str) -> Result<T, Error> {
         let record = self.find::<T>(handle).await?;
         let value = self.binding.value_in(&record)?;
-        self.delete::<T>(handle, &record).await?;
+        self.delete::<T>(&record).await?;
         Ok(value)
     }
 
     /// Ends a stored handle, whatever resource it is bound to.
     pub async fn revoke<T: Handle>(&self, handle: &str) -> Result<(), Error> {
         let record = self.find::<T>(handle).await?;
-        self.delete::<T>(handle, &record).await
+        self.delete::<T>(&record).await
     }
 
-    async fn find<T: Handle>(&self, handle: &str) -> Result<Record, Error> {
-        match self.unit.pending(&self.binding.key::<T>(handle)) {
-            Some(record) => record.ok_or_else(refused::<T>),
-            None => self.binding.find::<T>(&*self.runtime().store, handle).await,
-        }
+    async fn find<T: Handle>(&self, handle: &str) -> Result<StoredHandle, Error> {
+        let pending = |key: &str| self.unit.pending(key);
+        self.binding
+            .find::<T>(self.runtime(), handle, pending)
+            .await
     }
 
     /// The owner's share gets the room back first, and loses it again if the handle was gone. A
     /// caller who hung up in between would keep it.
-    async fn delete<T: Handle>(&self, handle: &str, record: &Record) -> Result<(), Error> {
-        let (unit, delete) = (self.unit.clone(), self.binding.delete::<T>(handle, record));
+    async fn delete<T: Handle>(&self, record: &StoredHandle) -> Result<(), Error> {
+        let (unit, delete) = (self.unit.clone(), record.delete(self.runtime()));
         let gone = refused::<T>();
         let deleting = async move { unit.write(delete, gone).await };
         self.runtime().finish(deleting).await

@@ -113,7 +113,7 @@ pub(super) fn prepare(
                 &arguments,
                 who.as_ref(),
                 key.as_ref(),
-            )?);
+            ));
             // A layer that refuses by a header or an address must still see them.
             let sent = std::mem::replace(&mut *parts, resume::bare_parts(envelope, who.as_ref()));
             copy::<ClientAddress>(&sent.extensions, &mut parts.extensions);

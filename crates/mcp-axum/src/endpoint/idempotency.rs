@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 
 use axum::body::{Body, to_bytes};
-use axum::extract::{OriginalUri, Request};
+use axum::extract::{MatchedPath, OriginalUri, Request};
 use axum::response::{IntoResponse, Response};
 use data_encoding::BASE64;
 use futures_util::FutureExt;
@@ -68,7 +68,8 @@ impl IdempotencyLayer {
     }
 
     /// Says that the handler takes `Tx`, so that its key is claimed in that transaction from the
-    /// start. This saves two writes, and a crash before the handler leaves the key unused.
+    /// start. This saves two writes. Once a request has shown the declaration to be true, a crash
+    /// before the handler leaves the key unused, also after a restart.
     #[must_use]
     pub fn transactional(mut self) -> Self {
         self.transactional = Some(Arc::default());
@@ -186,15 +187,22 @@ impl IdempotencyLayer {
         let (call_time, result_size) = (limits.call_time, limits.result_size);
         let work = async move {
             let unit = unit;
+            let (method, path) = (head.method.clone(), head.extensions.get().cloned());
+            let route = || {
+                path.as_ref()
+                    .map(|path: &MatchedPath| format!("{method} {}", path.as_str()))
+            };
             let recorded = match &self.transactional {
                 Some(it) if unit.0.key().is_none() || it.is_proven() => unit.0.claim(true).await,
-                _ => unit.0.claim_movably().await,
+                declared => {
+                    declared.iter().for_each(|it| it.declare(&unit.0, route));
+                    unit.0.claim_movably().await
+                }
             };
 
             if let Some(recorded) = recorded? {
                 return replay(&recorded).map(Ok);
             }
-            let uri = head.uri.clone();
             let handling = inner.call(Request::from_parts(head, body.into()));
             let handled = unless(handling, poll_fn(|cx| unit.0.poll_lost(cx))).await?;
             let response = match handled.map(IntoResponse::into_response) {
@@ -203,7 +211,7 @@ impl IdempotencyLayer {
             };
             if let Some(transactional) = &self.transactional {
                 let succeeded = response.status() < StatusCode::BAD_REQUEST;
-                transactional.learn_from(&unit.0, succeeded, uri.path());
+                transactional.learn_from(&unit.0, succeeded, route);
             }
             settle(&unit.0, response, result_size).await.map(Ok)
         };

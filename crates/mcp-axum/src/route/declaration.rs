@@ -265,6 +265,9 @@ impl Route {
     /// Declares that the handler takes the call's transaction, such as `Tx`. Once a call has shown
     /// that it does, an idempotency key is claimed in that transaction alone. Otherwise it is also
     /// claimed while the middleware runs, and a crash in that moment leaves the outcome unknown.
+    ///
+    /// The store remembers what calls have shown, so after a restart such a crash leaves the key
+    /// unused, once the dead instance's lease has lapsed.
     pub fn transactional(mut self) -> Self {
         self.transactional = true;
         self

@@ -125,6 +125,12 @@ impl RouteTool {
         Ok(fixed.into_secrets(&self.plan.nested.fixed))
     }
 
+    /// Names the tool and its route. A step of a handler does not speak for the tool, and has none.
+    fn lasting_name(&self, call: &Call) -> Option<String> {
+        let tool = call.envelope.name().filter(|_| !self.is_step)?;
+        Some(format!("{tool}: {} {}", self.plan.method, self.plan.path.0))
+    }
+
     fn send(self: Arc<Self>, invocation: Invocation) -> Running {
         Box::pin(async move {
             let mut request = Request::default();
@@ -143,7 +149,11 @@ impl RouteTool {
             let is_preview = call.unit.get().is_some_and(|unit| unit.is_preview());
             let is_gated =
                 is_preview || call.spec.as_ref().is_some_and(|it| it.oversight.may_ask());
+            let route = || route_call.target.lasting_name(call);
             if is_gated || !transactional.as_ref().is_some_and(Transactional::is_proven) {
+                if let Some((transactional, unit)) = transactional.as_ref().zip(call.own_unit()) {
+                    transactional.declare(unit, route);
+                }
                 call.enter().await;
             }
             let mut outcome = async {
@@ -157,8 +167,7 @@ impl RouteTool {
             }
             // A step shares its transaction, and so shows nothing of its own route.
             if let Some(transactional) = transactional.as_ref().filter(|_| !call.is_step) {
-                let tool = call.envelope.name().unwrap_or_default();
-                transactional.learn_from(call.unit(), outcome.is_ok(), tool);
+                transactional.learn_from(call.unit(), outcome.is_ok(), route);
                 if outcome.is_ok() {
                     // Claims the key if nothing has yet, so that the result is recorded.
                     call.enter().await;

@@ -13,7 +13,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use tokio::time::sleep;
 
-use crate::store::{Store, StoreError, Write, remove};
+use crate::store::{Index, Store, StoreError};
 use crate::util::repeats::warn_repeated;
 use crate::util::{clock, digest, hex};
 
@@ -41,15 +41,15 @@ pub struct Lease {
     is_released: tokio::sync::Mutex<bool>,
 }
 
-fn key(id: &str) -> String {
-    format!("lease:{id}")
+fn living(store: &dyn Store) -> Index<'_> {
+    Index::new(store, "lease:")
 }
 
 impl Leases {
     /// This instance's own leases are not looked up in the store, where a long transaction or an
     /// outage can have delayed their renewal.
     pub(crate) async fn is_alive(&self, store: &dyn Store, id: &str) -> Result<bool, StoreError> {
-        Ok(self.holds(id) || store.get(&key(id)).await?.is_some())
+        Ok(self.holds(id) || living(store).contains(id).await?)
     }
 
     pub(crate) fn holds(&self, id: &str) -> bool {
@@ -93,9 +93,7 @@ impl Leases {
             store: store.clone(),
             is_released: false.into(),
         });
-        store
-            .write(&Write::put(key(&lease.id), None, Vec::new(), LIFETIME))
-            .await?;
+        living(&**store).insert(&lease.id, LIFETIME).await?;
         tokio::spawn(keep_renewed(lease.clone()));
         let mut leases = self.leases.lock();
         leases.retain(|lease| lease.strong_count() > 0);
@@ -120,17 +118,14 @@ impl Lease {
     pub async fn release(&self) -> Result<(), StoreError> {
         self.retire();
         *self.is_released.lock().await = true;
-        remove(&*self.store, &key(&self.id)).await.map(drop)
+        living(&*self.store).remove(&self.id).await.map(drop)
     }
 
     /// It waits in no queue of background work, where a crowd could keep it until it has lapsed.
     async fn renew(&self) -> Result<(), StoreError> {
-        let (key, is_released) = (key(&self.id), self.is_released.lock().await);
+        let is_released = self.is_released.lock().await;
         if !*is_released {
-            let version = self.store.get(&key).await?.map(|record| record.version);
-            self.store
-                .write(&Write::put(key, version, Vec::new(), LIFETIME))
-                .await?;
+            living(&*self.store).renew(&self.id, LIFETIME).await?;
         }
         Ok(())
     }

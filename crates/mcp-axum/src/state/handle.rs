@@ -2,12 +2,13 @@
 
 use std::time::Duration;
 
-use serde::de::{DeserializeOwned, IgnoredAny};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use serde_json::value::{RawValue, to_raw_value};
 
 use crate::error::Error;
 use crate::runtime::{Charge, Runtime};
-use crate::store::{Format, Record, Store, Write};
+use crate::store::{Format, Record, SizedRow, Table, Write};
 use crate::util::digest::{self, Digest};
 use crate::util::hex;
 
@@ -22,13 +23,23 @@ pub trait Handle: Serialize + DeserializeOwned {
 }
 
 #[derive(Serialize, Deserialize)]
-struct HandleRecord<T> {
+struct HandleRecord {
     format: Format<1>,
     resource: String,
-    value: T,
+    value: Box<RawValue>,
     /// Until when it counts in its owner's share. An older record may lack it.
     #[serde(default)]
     counted_until: Option<u64>,
+}
+
+/// A stored handle, as it was read.
+pub(crate) struct StoredHandle {
+    id: String,
+    found: SizedRow<HandleRecord>,
+}
+
+fn handles(runtime: &Runtime) -> Table<'_, HandleRecord> {
+    Table::new(&*runtime.store, "handle:")
 }
 
 pub(crate) fn refused<T: Handle>() -> Error {
@@ -57,9 +68,9 @@ impl Binding {
     }
 
     /// A digest, so that reading the store gives away no usable handle.
-    pub(crate) fn key<T: Handle>(&self, handle: &str) -> String {
+    fn id<T: Handle>(&self, handle: &str) -> String {
         let parts = [&self.owner, T::PURPOSE.as_bytes(), handle.trim().as_bytes()];
-        format!("handle:{}", hex::encode(digest::of(&parts)))
+        hex::encode(digest::of(&parts))
     }
 
     pub(crate) fn write<T: Handle>(
@@ -68,43 +79,50 @@ impl Binding {
         handle: &str,
         value: &T,
     ) -> Result<(Write, Charge), Error> {
-        let (key, until) = (self.key::<T>(handle), runtime.usage.until(T::LIFETIME));
-        let json = serde_json::to_vec(&HandleRecord {
+        let until = runtime.usage.until(T::LIFETIME);
+        let record = HandleRecord {
             format: Format,
             resource: hex::encode(self.resource),
-            value,
+            value: to_raw_value(value).map_err(Error::internal)?,
             counted_until: Some(until),
-        })
-        .map_err(Error::internal)?;
-        let charge = Charge::record(until, &key, &json);
-        Ok((Write::put(key, None, json, T::LIFETIME), charge))
+        };
+        let write = handles(runtime).put(&self.id::<T>(handle), None, &record, T::LIFETIME)?;
+        let charge = Charge::record(until, &write.key, write.value());
+        Ok((write, charge))
     }
 
+    /// `pending` gives what a key will hold, if a write of it waits for the caller's commit.
     pub(crate) async fn find<T: Handle>(
         &self,
-        store: &dyn Store,
+        runtime: &Runtime,
         handle: &str,
-    ) -> Result<Record, Error> {
-        let record = store.get(&self.key::<T>(handle)).await?;
-        record.ok_or_else(refused::<T>)
+        pending: impl FnOnce(&str) -> Option<Option<Record>>,
+    ) -> Result<StoredHandle, Error> {
+        let (table, id) = (handles(runtime), self.id::<T>(handle));
+        let found = match pending(&table.key(&id)) {
+            Some(record) => record.map(SizedRow::of).transpose()?,
+            None => table.get_sized(&id).await?,
+        };
+        let found = found.ok_or_else(refused::<T>)?;
+        Ok(StoredHandle { id, found })
     }
 
-    pub(crate) fn value_in<T: Handle>(&self, record: &Record) -> Result<T, Error> {
-        match serde_json::from_slice::<HandleRecord<T>>(&record.value) {
-            Ok(stored) if stored.resource == hex::encode(self.resource) => Ok(stored.value),
+    pub(crate) fn value_in<T: Handle>(&self, stored: &StoredHandle) -> Result<T, Error> {
+        let record = &stored.found.row.value;
+        match serde_json::from_str(record.value.get()) {
+            Ok(value) if record.resource == hex::encode(self.resource) => Ok(value),
             _ => Err(refused::<T>()),
         }
     }
+}
 
+impl StoredHandle {
     /// Deletes the record, and gives its owner the room back.
-    pub(crate) fn delete<T: Handle>(&self, handle: &str, record: &Record) -> (Write, Charge) {
-        let key = self.key::<T>(handle);
-        let stored = serde_json::from_slice::<HandleRecord<IgnoredAny>>(&record.value);
-        let until = stored.ok().and_then(|stored| stored.counted_until);
-        let refund = until.map(|until| -Charge::record(until, &key, &record.value));
-        (
-            Write::delete(key, record.version),
-            refund.unwrap_or_default(),
-        )
+    pub(crate) fn delete(&self, runtime: &Runtime) -> (Write, Charge) {
+        let SizedRow { row, size } = &self.found;
+        let delete = handles(runtime).delete(&self.id, row.version);
+        let refund = (row.value.counted_until)
+            .map(|until| -Charge::record_of_size(until, &delete.key, *size));
+        (delete, refund.unwrap_or_default())
     }
 }

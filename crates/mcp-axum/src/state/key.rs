@@ -10,7 +10,7 @@ use serde_json::value::RawValue;
 
 use crate::auth::{Principal, owner_of, require_all, required_scopes};
 use crate::error::{Delivery, Error, Retry};
-use crate::runtime::Runtime;
+use crate::runtime::{Account, Charge, Runtime};
 use crate::store::{Format, Row, Table, Write};
 use crate::util::digest::{self, Digest};
 use crate::util::hex;
@@ -53,6 +53,10 @@ pub(crate) struct Key {
 pub(crate) enum KeyState {
     Running {
         lease: String,
+        /// Whether the work will all be in a transaction, which deletes this claim before it starts.
+        /// If the lease lapses first, nothing was done.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        is_provisional: bool,
     },
     Done(Box<RawValue>),
     /// It was started, and how it ended is not known.
@@ -139,15 +143,24 @@ impl Key {
         who: Option<&Principal>,
     ) -> Result<Option<KeyRecord>, Error> {
         let Some(Row {
-            value: mut stored, ..
+            value: mut stored,
+            version,
         }) = records(runtime).get(&self.id).await?
         else {
             return Ok(None);
         };
         require_all(who, &stored.scopes)?;
-        if let KeyState::Running { lease } = &stored.standing
+        if let KeyState::Running {
+            lease,
+            is_provisional,
+        } = &stored.standing
             && !runtime.leases.is_alive(&*runtime.store, lease).await?
         {
+            if *is_provisional {
+                let delete = records(runtime).delete(&self.id, version);
+                runtime.store.write(&delete).await?;
+                return Ok(None);
+            }
             stored.standing = KeyState::Unknown;
         }
         Ok(Some(stored))
@@ -175,6 +188,27 @@ impl Key {
         }
         let message = "This idempotency key was already used with other arguments. Use a new key for a new request.";
         Err(Error::invalid(message).with_reason("idempotency_mismatch"))
+    }
+
+    /// Records a result over whatever the key holds.
+    pub(crate) async fn record_result(
+        &self,
+        runtime: &Runtime,
+        who: Option<&Principal>,
+        result: &RawValue,
+    ) -> Result<(), Error> {
+        let found = records(runtime).get_sized(&self.id).await?;
+        let (version, size) = found.map(|it| (it.row.version, it.size)).unzip();
+        let write = self.write(runtime, who, version, KeyState::Done(result.to_owned()));
+        let until = runtime
+            .usage
+            .until(runtime.settings.limits.idempotency_retention);
+        let growth = Charge::change(until, size.unwrap_or(0), write.value());
+        runtime
+            .usage
+            .write(Account::of(who), &write, growth)
+            .await?;
+        Ok(())
     }
 
     pub(crate) fn write(

@@ -9,8 +9,10 @@ mod capacity;
 pub mod contract;
 
 mod error;
+mod index;
 pub mod journal;
 mod memory;
+mod prefixed;
 mod quotas;
 pub mod record;
 mod table;
@@ -24,10 +26,12 @@ pub use bus::{Bus, BusStream, MemoryBus};
 pub use capacity::Capacity;
 pub(crate) use error::Failure;
 pub use error::StoreError;
+pub use index::Index;
 pub use memory::MemoryStore;
 pub use quotas::{Admission, Demand, Place, Rate, SharedQuotas};
 pub(crate) use record::{Format, decode};
-pub use table::{Change, Index, Row, Table};
+pub(crate) use table::SizedRow;
+pub use table::{Change, Row, Table};
 pub use transaction::{LostFuture, OpenTransaction, Transaction};
 
 /// The future of a [`Store`], [`Bus`] or [`Transaction`] method.
@@ -108,6 +112,21 @@ pub trait Store: Send + Sync + 'static {
     /// store has no transactions.
     fn begin(&self) -> StoreFuture<'_, Option<Box<dyn Transaction>>> {
         Box::pin(async { Ok(None) })
+    }
+
+    /// As [`begin`](Self::begin) and then [`Transaction::write`], whose answer comes with the
+    /// transaction. An idempotent call starts so, and a store may have a shorter way.
+    fn begin_with<'a>(
+        &'a self,
+        write: &'a Write,
+    ) -> StoreFuture<'a, Option<(Box<dyn Transaction>, bool)>> {
+        Box::pin(async {
+            let Some(mut transaction) = self.begin().await? else {
+                return Ok(None);
+            };
+            let applied = transaction.write(write).await?;
+            Ok(Some((transaction, applied)))
+        })
     }
 
     /// What it can take. An endpoint asks once, when it is built.
@@ -197,14 +216,4 @@ impl Write {
 pub(crate) fn weight(key: &str, value: &[u8]) -> usize {
     const BOOKKEEPING: usize = 160;
     2 * key.len() + value.len() + BOOKKEEPING
-}
-
-/// Deletes a record, whatever its version, and gives what it was.
-pub(crate) async fn remove(store: &dyn Store, key: &str) -> Result<Option<Record>, StoreError> {
-    while let Some(record) = store.get(key).await? {
-        if store.write(&Write::delete(key, record.version)).await? {
-            return Ok(Some(record));
-        }
-    }
-    Ok(None)
 }

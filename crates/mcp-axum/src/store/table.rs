@@ -7,11 +7,9 @@ use std::time::Duration;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::prefixed::{Prefixed, retry};
 use super::{Record, Store, StoreError, Write, decode};
 use crate::error::Error;
-
-/// How often a change is tried. Each round has a winner, so this many writers can race.
-const ATTEMPTS: usize = 256;
 
 /// Records of type `T`, kept as JSON under keys that start with one prefix.
 ///
@@ -45,6 +43,22 @@ pub struct Row<T> {
     pub version: i64,
 }
 
+/// A [`Row`] and the size of its JSON, which counts in its owner's share of the store.
+pub(crate) struct SizedRow<T> {
+    pub(crate) row: Row<T>,
+    pub(crate) size: usize,
+}
+
+impl<T: DeserializeOwned> SizedRow<T> {
+    pub(crate) fn of(record: Record) -> Result<Self, Error> {
+        let (value, version) = (decode(&record)?, record.version);
+        Ok(Self {
+            row: Row { value, version },
+            size: record.value.len(),
+        })
+    }
+}
+
 /// What [`Table::update`] does to a record.
 #[derive(Debug)]
 pub enum Change<T> {
@@ -56,7 +70,7 @@ pub enum Change<T> {
     Delete,
 }
 
-impl<'a, T: Serialize + DeserializeOwned> Table<'a, T> {
+impl<'a, T: DeserializeOwned> Table<'a, T> {
     /// The table whose keys are `prefix` and an id.
     pub fn new(store: &'a dyn Store, prefix: &'a str) -> Self {
         Self {
@@ -67,13 +81,89 @@ impl<'a, T: Serialize + DeserializeOwned> Table<'a, T> {
 
     /// Reads a record. One that is not a `T` is an error, and never taken as absent.
     pub async fn get(self, id: &str) -> Result<Option<Row<T>>, Error> {
-        let row = |record: Record| {
-            let (value, version) = (decode(&record)?, record.version);
-            Ok(Row { value, version })
-        };
-        self.records.get(id).await?.map(row).transpose()
+        Ok(self.get_sized(id).await?.map(|found| found.row))
     }
 
+    pub(crate) async fn get_sized(self, id: &str) -> Result<Option<SizedRow<T>>, Error> {
+        self.records.get(id).await?.map(SizedRow::of).transpose()
+    }
+
+    /// As [`update`](Self::update), for a change that has to wait for something, or that does more
+    /// than write. `attempt` makes its own write, from [`put`](Self::put), and gives `None` if
+    /// another writer came first.
+    pub async fn update_with<R, F>(
+        self,
+        id: &str,
+        attempt: impl FnMut(Option<Row<T>>) -> F,
+    ) -> Result<R, Error>
+    where
+        F: Future<Output = Result<Option<R>, Error>>,
+    {
+        retry(self.get(id).await?, || self.get(id), attempt).await
+    }
+
+    pub(crate) async fn update_sized<R, F>(
+        self,
+        id: &str,
+        attempt: impl FnMut(Option<SizedRow<T>>) -> F,
+    ) -> Result<R, Error>
+    where
+        F: Future<Output = Result<Option<R>, Error>>,
+    {
+        retry(self.get_sized(id).await?, || self.get_sized(id), attempt).await
+    }
+
+    /// Stores `json`, which must be a `T`, over whatever is there, and gives its version. It is for
+    /// a record's only writer, who saves a read by giving the version of its `last` write.
+    pub async fn overwrite(
+        self,
+        id: &str,
+        last: Option<i64>,
+        json: Vec<u8>,
+        lifetime: Duration,
+    ) -> Result<i64, StoreError> {
+        self.records.overwrite(id, last, json, lifetime).await
+    }
+
+    /// Deletes a record, even one that is not a `T`, and gives its size and its value.
+    pub(crate) async fn discard(self, id: &str) -> Result<Option<(usize, Option<T>)>, StoreError> {
+        let removed = self.records.remove(id).await?;
+        Ok(removed.map(|record| (record.value.len(), decode(&record).ok())))
+    }
+
+    pub(crate) fn key(self, id: &str) -> String {
+        self.records.key(id)
+    }
+
+    /// The first `limit` ids, in byte order, that sort after `after`.
+    pub async fn ids(self, after: &str, limit: usize) -> Result<Vec<String>, StoreError> {
+        self.records.ids(after, limit).await
+    }
+
+    /// As [`ids`](Self::ids), each with its row.
+    pub async fn rows(self, after: &str, limit: usize) -> Result<Vec<(String, Row<T>)>, Error> {
+        let Prefixed { store, prefix } = self.records;
+        let found = store
+            .records(prefix, &self.records.key(after), limit)
+            .await?;
+        let row = |(mut key, record): (String, Record)| {
+            Ok((key.split_off(prefix.len()), SizedRow::of(record)?.row))
+        };
+        found.into_iter().map(row).collect()
+    }
+
+    /// How many records there are.
+    pub async fn count(self) -> Result<u64, StoreError> {
+        self.records.store.count(self.records.prefix).await
+    }
+
+    /// The write that deletes the version `expected`, for a transaction.
+    pub fn delete(self, id: &str, expected: i64) -> Write {
+        Write::delete(self.records.key(id), expected)
+    }
+}
+
+impl<T: Serialize + DeserializeOwned> Table<'_, T> {
     /// Stores a record unless there is one, and says whether it did.
     pub async fn insert(self, id: &str, value: &T, lifetime: Duration) -> Result<bool, Error> {
         let write = self.put(id, None, value, lifetime)?;
@@ -95,51 +185,34 @@ impl<'a, T: Serialize + DeserializeOwned> Table<'a, T> {
     pub async fn update_from<R>(
         self,
         id: &str,
-        mut found: Option<Row<T>>,
+        found: Option<Row<T>>,
         mut change: impl FnMut(Option<T>) -> Result<(Change<T>, R), Error>,
     ) -> Result<R, Error> {
-        for _ in 0..ATTEMPTS {
+        let attempt = |found: Option<Row<T>>| {
             let expected = found.as_ref().map(|row| row.version);
-            let (change, result) = change(found.map(|row| row.value))?;
-            let write = match (change, expected) {
-                (Change::Put(value, lifetime), _) => self.put(id, expected, &value, lifetime)?,
-                (Change::Delete, Some(version)) => self.delete(id, version),
-                (Change::Keep | Change::Delete, _) => return Ok(result),
-            };
-            if self.records.store.write(&write).await? {
-                return Ok(result);
+            let planned = change(found.map(|row| row.value)).and_then(|(change, result)| {
+                let write = match (change, expected) {
+                    (Change::Put(value, lifetime), _) => {
+                        Some(self.put(id, expected, &value, lifetime)?)
+                    }
+                    (Change::Delete, Some(version)) => Some(self.delete(id, version)),
+                    (Change::Keep | Change::Delete, _) => None,
+                };
+                Ok((write, result))
+            });
+            async move {
+                match planned? {
+                    (Some(write), _) if !self.records.store.write(&write).await? => Ok(None),
+                    (_, result) => Ok(Some(result)),
+                }
             }
-            found = self.get(id).await?;
-        }
-        Err(contended().into())
+        };
+        retry(found, || self.get(id), attempt).await
     }
 
     /// Deletes a record, and gives its value. Of callers who race, only one gets it.
     pub async fn remove(self, id: &str) -> Result<Option<T>, Error> {
         self.update(id, |value| Ok((Change::Delete, value))).await
-    }
-
-    /// The first `limit` ids, in byte order, that sort after `after`.
-    pub async fn ids(self, after: &str, limit: usize) -> Result<Vec<String>, StoreError> {
-        self.records.ids(after, limit).await
-    }
-
-    /// As [`ids`](Self::ids), each with its row.
-    pub async fn rows(self, after: &str, limit: usize) -> Result<Vec<(String, Row<T>)>, Error> {
-        let Prefixed { store, prefix } = self.records;
-        let found = store
-            .records(prefix, &self.records.key(after), limit)
-            .await?;
-        let row = |(mut key, record): (String, Record)| {
-            let (value, version) = (decode(&record)?, record.version);
-            Ok((key.split_off(prefix.len()), Row { value, version }))
-        };
-        found.into_iter().map(row).collect()
-    }
-
-    /// How many records there are.
-    pub async fn count(self) -> Result<u64, StoreError> {
-        self.records.store.count(self.records.prefix).await
     }
 
     /// The write that stores `value` over the version `expected`, for a transaction.
@@ -152,11 +225,6 @@ impl<'a, T: Serialize + DeserializeOwned> Table<'a, T> {
     ) -> Result<Write, Error> {
         let json = serde_json::to_vec(value).map_err(Error::internal)?;
         Ok(Write::put(self.records.key(id), expected, json, lifetime))
-    }
-
-    /// The write that deletes the version `expected`, for a transaction.
-    pub fn delete(self, id: &str, expected: i64) -> Write {
-        Write::delete(self.records.key(id), expected)
     }
 }
 
@@ -174,82 +242,10 @@ impl<T> fmt::Debug for Table<'_, T> {
     }
 }
 
-/// A set of ids under one prefix, each with an expiry: records that hold nothing.
-#[derive(Debug, Clone, Copy)]
-pub struct Index<'a>(Prefixed<'a>);
-
-impl<'a> Index<'a> {
-    /// The set whose keys are `prefix` and an id.
-    pub fn new(store: &'a dyn Store, prefix: &'a str) -> Self {
-        Self(Prefixed { store, prefix })
-    }
-
-    /// Adds an id unless it is there, and says whether it did.
-    pub async fn insert(self, id: &str, lifetime: Duration) -> Result<bool, StoreError> {
-        self.0.store.write(&self.put(id, lifetime)).await
-    }
-
-    /// Whether the id is there.
-    pub async fn contains(self, id: &str) -> Result<bool, StoreError> {
-        Ok(self.0.get(id).await?.is_some())
-    }
-
-    /// Takes an id out, and says whether it was there.
-    pub async fn remove(self, id: &str) -> Result<bool, StoreError> {
-        let removed = super::remove(self.0.store, &self.0.key(id)).await?;
-        Ok(removed.is_some())
-    }
-
-    /// The first `limit` ids, in byte order, that sort after `after`.
-    pub async fn ids(self, after: &str, limit: usize) -> Result<Vec<String>, StoreError> {
-        self.0.ids(after, limit).await
-    }
-
-    /// The write that adds an id, for a transaction.
-    pub fn put(self, id: &str, lifetime: Duration) -> Write {
-        Write::put(self.0.key(id), None, Vec::new(), lifetime)
-    }
-}
-
-#[derive(Clone, Copy)]
-struct Prefixed<'a> {
-    store: &'a dyn Store,
-    prefix: &'a str,
-}
-
-impl Prefixed<'_> {
-    fn key(self, id: &str) -> String {
-        [self.prefix, id].concat()
-    }
-
-    async fn get(self, id: &str) -> Result<Option<Record>, StoreError> {
-        self.store.get(&self.key(id)).await
-    }
-
-    async fn ids(self, after: &str, limit: usize) -> Result<Vec<String>, StoreError> {
-        let keys = self
-            .store
-            .keys(self.prefix, &self.key(after), limit)
-            .await?;
-        let id = |mut key: String| key.split_off(self.prefix.len());
-        Ok(keys.into_iter().map(id).collect())
-    }
-}
-
-impl fmt::Debug for Prefixed<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.prefix.fmt(f)
-    }
-}
-
-fn contended() -> StoreError {
-    StoreError::new("too many writes to one record at once")
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::store::MemoryStore;
+    use crate::store::{Index, MemoryStore};
 
     const HOUR: Duration = Duration::from_secs(3600);
 

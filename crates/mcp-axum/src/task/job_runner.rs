@@ -13,8 +13,8 @@ use crate::auth::{Principal, required_scopes};
 use crate::call::Call;
 use crate::error::{Error, Retry};
 use crate::handler::Running;
-use crate::runtime::{Account, Charge, Runtime, retry_during_outage};
-use crate::state::{Key, KeyState};
+use crate::runtime::{Runtime, retry_during_outage};
+use crate::state::Key;
 use crate::task::record::job::Claim;
 use crate::task::record::{self, TaskRecord};
 use crate::util::clock;
@@ -91,25 +91,7 @@ pub(crate) async fn finish_job(
 ) -> Result<(), Error> {
     let (state, _) = claim.read(runtime).await?;
     if let Some((key, done)) = key.zip(state.result.as_ref()) {
-        let running = runtime.store.get(&key.store_key()).await?;
-        let write = key.write(
-            runtime,
-            who,
-            running.as_ref().map(|record| record.version),
-            KeyState::Done(done.clone()),
-        );
-        let until = runtime
-            .usage
-            .until(runtime.settings.limits.idempotency_retention);
-        let growth = Charge::change(
-            until,
-            running.as_ref().map_or(&[], |record| &record.value),
-            write.value(),
-        );
-        runtime
-            .usage
-            .write(Account::of(who), &write, growth)
-            .await?;
+        key.record_result(runtime, who, done).await?;
     }
     let end = |task: &mut TaskRecord| {
         task.require(&required_scopes(who));

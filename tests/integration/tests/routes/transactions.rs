@@ -1,9 +1,13 @@
 //! A route that takes `Tx` commits with the tool's idempotency record.
 
+use std::sync::Arc;
+use std::time::Duration;
+
 use axum::Router;
-use axum::extract::Path;
+use axum::body::{Body, to_bytes};
+use axum::extract::{Path, Request};
 use axum::http::StatusCode;
-use axum::middleware::{from_fn, map_response};
+use axum::middleware::{from_fn, map_request, map_response};
 use axum::response::Response;
 use axum::routing::post;
 use mcp_axum::route::Route;
@@ -13,6 +17,8 @@ use mcp_axum_sqlx::{SqliteStore, Tx};
 use serde_json::json;
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode};
 use sqlx::{Sqlite, SqlitePool};
+use tokio::sync::Notify;
+use tokio::time::{sleep, timeout};
 use tower::ServiceExt;
 
 use crate::support::*;
@@ -203,7 +209,7 @@ async fn a_layer_that_is_wrongly_declared_transactional_writes_once() {
             .layer(mcp.idempotency_layer().transactional());
         let send = async |path: &str| {
             let request = http::Request::post(path).header("idempotency-key", "k");
-            let request = request.body(axum::body::Body::empty()).unwrap();
+            let request = request.body(Body::empty()).unwrap();
             api.clone().oneshot(request).await.unwrap().status()
         };
         // What one route has shown says nothing of another.
@@ -211,5 +217,92 @@ async fn a_layer_that_is_wrongly_declared_transactional_writes_once() {
         assert_eq!(send("/own").await, status);
         assert_eq!(send("/own").await, status.min(409));
         assert_eq!(rows(&pool).await, 2, "{status}");
+    }
+}
+
+/// An instance on the pool's file, whose route is declared `transactional` as a tool or by a layer.
+async fn instance(pool: &SqlitePool, api: Router, is_tool: bool) -> impl AsyncFn(&str) -> String {
+    let store = SqliteStore::new(pool.clone()).await.unwrap();
+    let mcp = Mcp::builder("tests", "1").store(store);
+    let mcp = mcp.build(McpRouter::new()).unwrap();
+    let client = serve(&mcp, api.clone(), Route::post("/200").transactional());
+    let api = api.layer(mcp.idempotency_layer().transactional());
+    async move |key| {
+        if is_tool {
+            let reply = client.call("t", json!({"idempotency_key": key})).await;
+            return reply.result()["content"][0]["text"].to_string();
+        }
+        let request = http::Request::post("/200").header("idempotency-key", key);
+        let response = api.clone().oneshot(request.body(Body::empty()).unwrap());
+        let body = to_bytes(response.await.unwrap().into_body(), usize::MAX);
+        String::from_utf8(body.await.unwrap().into()).unwrap()
+    }
+}
+
+async fn until_proofs(pool: &SqlitePool, wanted: i64) {
+    let count = "SELECT count(*) FROM mcp_axum_records WHERE key LIKE 'transactional:%'";
+    let proofs = || sqlx::query_scalar::<_, i64>(count).fetch_one(pool);
+    let waiting = async {
+        while proofs().await.unwrap() != wanted {
+            sleep(Duration::from_millis(5)).await;
+        }
+    };
+    timeout(Duration::from_secs(30), waiting).await.unwrap();
+}
+
+#[tokio::test]
+async fn a_crash_in_the_first_call_after_a_start_leaves_the_key_of_a_proven_route_unused() {
+    let api = || Router::new().route("/{status}", post(insert));
+    // Whether each earlier deploy took the transaction, and what a retry gets after the crash.
+    let cases: [(&[bool], _); 3] = [
+        (&[true], "row 2"),
+        (&[], "unknown"),
+        (&[true, false], "unknown"),
+    ];
+    for (is_tool, (deploys, expected)) in [true, false]
+        .into_iter()
+        .flat_map(|it| cases.map(|case| (it, case)))
+    {
+        let (_, pool, _folder) = database().await;
+        for &takes_it in deploys {
+            let without = Router::new().route("/{status}", post("done"));
+            let deploy = instance(&pool, if takes_it { api() } else { without }, is_tool).await;
+            deploy(&takes_it.to_string()).await;
+            until_proofs(&pool, takes_it.into()).await;
+        }
+
+        // It stops in its middleware, and its lease lapses for good.
+        let (stopped, wakes) = (Arc::new(Notify::new()), Arc::new(Notify::new()));
+        let signals = (stopped.clone(), wakes.clone());
+        let stopping = api().layer(map_request(move |request: Request| {
+            let (stopped, wakes) = signals.clone();
+            async move {
+                stopped.notify_one();
+                wakes.notified().await;
+                request
+            }
+        }));
+        let (crashing, next) = (
+            instance(&pool, stopping, is_tool).await,
+            instance(&pool, api(), is_tool).await,
+        );
+        let retry = async {
+            stopped.notified().await;
+            let lapse = "CREATE TRIGGER lapsed BEFORE UPDATE OF version ON mcp_axum_records \
+                WHEN new.key LIKE 'lease:%' BEGIN SELECT raise(FAIL, 'lapsed'); END; \
+                UPDATE mcp_axum_records SET expires_at_ms = 0 WHERE key LIKE 'lease:%'";
+            sqlx::raw_sql(lapse).execute(&pool).await.unwrap();
+            let retried = next("k").await;
+            wakes.notify_one();
+            retried
+        };
+        let (_, retried) = tokio::join!(crashing("k"), retry);
+        assert!(
+            retried.contains(expected),
+            "{is_tool} {deploys:?}: {retried}"
+        );
+        // The instance that only seemed dead has gone on, and the key has still written once.
+        let earlier = deploys.iter().filter(|takes_it| **takes_it).count();
+        assert_eq!(rows(&pool).await, earlier as i64 + 1);
     }
 }

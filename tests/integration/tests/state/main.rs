@@ -22,6 +22,7 @@ mod settings;
 mod store_shares;
 mod subscriptions;
 mod support;
+mod tables;
 mod task_input;
 mod task_layers;
 mod tasks;

@@ -18,6 +18,7 @@ use serde_json::value::RawValue;
 use tokio::sync::OwnedMutexGuard;
 use tokio::time::{Instant, sleep};
 pub(crate) use transactional::Transactional;
+use transactional::proven_routes;
 pub use writes::CommitStep;
 
 use crate::auth::{Principal, owner_of};
@@ -56,6 +57,8 @@ struct State {
     claim: Option<Claim>,
     /// Whether the claim moves into a transaction if the handler takes one.
     may_move: bool,
+    /// The route that it calls, if that is declared `transactional`.
+    declared_route: Option<String>,
     /// Takes back what a request used up, if it turns out to have done nothing.
     undo: Vec<(Write, Charge)>,
 }
@@ -251,17 +254,14 @@ impl Unit {
             Some(queue) => Some(queue.acquire(self.queued_as).await?),
             None => None,
         };
-        let mut transaction = self
-            .runtime
-            .store
-            .begin()
-            .await?
-            .ok_or_else(no_transactions)?;
         // Nobody sees this record: it holds the key until the result replaces it.
         let claim = key.map(|key| self.key_write(key, None, KeyState::Unknown));
-        if let Some(claim) = &claim
-            && !transaction.write(claim).await?
-        {
+        let begun = match &claim {
+            Some(claim) => self.runtime.store.begin_with(claim).await?,
+            None => self.runtime.store.begin().await?.map(|it| (it, true)),
+        };
+        let (mut transaction, has_key) = begun.ok_or_else(no_transactions)?;
+        if !has_key {
             return Ok(false);
         }
         let lost = transaction.lost();
@@ -279,13 +279,16 @@ impl Unit {
 
     async fn claim_without_transaction(&self, key: &Key) -> Result<bool, Error> {
         let lease = self.runtime.leases.lease(&self.runtime.store).await?;
-        let write = self.key_write(
-            key,
-            None,
-            KeyState::Running {
-                lease: lease.id.clone(),
-            },
-        );
+        let route = self.state.lock().declared_route.clone();
+        let is_provisional = match route {
+            Some(route) => proven_routes(&self.runtime).contains(&route).await?,
+            None => false,
+        };
+        let running = KeyState::Running {
+            lease: lease.id.clone(),
+            is_provisional,
+        };
+        let write = self.key_write(key, None, running);
         let version = write.version().unwrap_or_default();
         self.state.lock().claim = Some(Claim {
             lease: lease.clone(),

@@ -1,9 +1,29 @@
+//! What requests have shown of a route that is declared `transactional`.
+//!
+//! Believing a wrong declaration would leave its key unclaimed, and every retry would write again.
+//! So until this process has seen the route take its transaction, the key is also claimed outside
+//! one. The store remembers what earlier processes saw, which tells a retry that a crash at that
+//! point has left nothing done.
+
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 use super::Unit;
+use crate::runtime::Runtime;
+use crate::store::Index;
+use crate::util::repeats::warn_repeated;
+use crate::util::{digest, hex};
 
-/// What requests have shown of a route that is declared `transactional`. Believing a wrong
-/// declaration would leave its key unclaimed, and every retry would write again.
+pub(super) fn proven_routes(runtime: &Runtime) -> Index<'_> {
+    Index::new(&*runtime.store, "transactional:")
+}
+
+fn id(route: &str) -> String {
+    hex::encode(digest::of(&[route.as_bytes()]))
+}
+
+/// Each method's `route` gives a name that is the same after a restart, if the route has one.
 #[derive(Debug, Default)]
 pub(crate) struct Transactional {
     has_taken: AtomicBool,
@@ -12,18 +32,59 @@ pub(crate) struct Transactional {
 
 impl Transactional {
     pub(crate) fn is_proven(&self) -> bool {
-        self.has_taken.load(Ordering::Relaxed) && !self.has_done_without.load(Ordering::Relaxed)
+        self.has_taken.load(Ordering::Relaxed) && !self.is_disproven()
     }
 
-    /// `route` names it in the log.
-    pub(crate) fn learn_from(&self, unit: &Unit, succeeded: bool, route: &str) {
+    fn is_disproven(&self) -> bool {
+        self.has_done_without.load(Ordering::Relaxed)
+    }
+
+    /// Comes before the unit claims its key outside a transaction.
+    pub(crate) fn declare(&self, unit: &Unit, route: impl FnOnce() -> Option<String>) {
+        if unit.key().is_some() && !self.is_disproven() {
+            unit.state.lock().declared_route = route().as_deref().map(id);
+        }
+    }
+
+    pub(crate) fn learn_from(
+        &self,
+        unit: &Unit,
+        succeeded: bool,
+        route: impl FnOnce() -> Option<String>,
+    ) {
         if unit.has_transacted() {
-            self.has_taken.store(true, Ordering::Relaxed);
+            if !self.has_taken.swap(true, Ordering::Relaxed) && !self.is_disproven() {
+                remember(unit.runtime(), route(), true);
+            }
         } else if succeeded && !self.has_done_without.swap(true, Ordering::Relaxed) {
+            let route = route();
             tracing::warn!(
                 route,
                 "a route that is declared `transactional` did not take the transaction"
             );
+            remember(unit.runtime(), route, false);
         }
     }
+}
+
+/// It does not wait, since on SQLite the request's own transaction may still hold the lock.
+fn remember(runtime: &Arc<Runtime>, route: Option<String>, is_proven: bool) {
+    let Some(id) = route.as_deref().map(id) else {
+        return;
+    };
+    let runtime = runtime.clone();
+    tokio::spawn(async move {
+        let writing = async {
+            match is_proven {
+                true => proven_routes(&runtime).insert(&id, Duration::MAX).await,
+                false => proven_routes(&runtime).remove(&id).await,
+            }
+        };
+        if let Err(error) = runtime.background.run(writing).await {
+            warn_repeated(
+                "whether a route takes its transaction could not be stored",
+                &error,
+            );
+        }
+    });
 }

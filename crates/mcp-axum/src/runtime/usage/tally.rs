@@ -81,17 +81,21 @@ pub(crate) struct Charge {
 impl Charge {
     /// For a new record. Its negation is for the record's deletion.
     pub(crate) fn record(until: u64, key: &str, value: &[u8]) -> Self {
+        Self::record_of_size(until, key, value.len())
+    }
+
+    pub(crate) fn record_of_size(until: u64, key: &str, size: usize) -> Self {
         Self {
             until,
-            bytes: store::weight(key, value) as i64,
+            bytes: (store::weight(key, &[]) + size) as i64,
             records: 1,
         }
     }
 
-    pub(crate) fn change(until: u64, old: &[u8], new: &[u8]) -> Self {
+    pub(crate) fn change(until: u64, old_size: usize, new: &[u8]) -> Self {
         Self {
             until,
-            bytes: new.len() as i64 - old.len() as i64,
+            bytes: new.len() as i64 - old_size as i64,
             records: 0,
         }
     }

@@ -17,11 +17,11 @@ use crate::auth::StoredPrincipal;
 use crate::error::Error;
 use crate::runtime::{Account, Charge, Runtime, Topic};
 use crate::state::Key;
-use crate::store::{self, Change, Format, Index, Table, Write};
+use crate::store::{Change, Format, Index, Table, Write};
 use crate::util::{clock, digest, hex};
 
 pub(crate) const CLAIMS: &str = "job-of:";
-const CALLS: &str = "job:";
+
 /// In place of a lease, for a job that nobody runs.
 const NOBODY: &str = "nobody";
 
@@ -76,6 +76,10 @@ impl JobState {
 #[derive(Clone)]
 pub(crate) struct Claim(String);
 
+fn calls(runtime: &Runtime) -> Table<'_, JobCall> {
+    Table::new(&*runtime.store, "job:")
+}
+
 fn states(runtime: &Runtime) -> Table<'_, JobState> {
     Table::new(&*runtime.store, "lease:job-")
 }
@@ -111,11 +115,11 @@ impl Claim {
         format!("job-{}", self.id())
     }
 
-    /// Stores a new job under this claim. `call` is a [`JobCall`].
+    /// Stores a new job under this claim.
     pub(crate) async fn create(
         &self,
         runtime: &Runtime,
-        call: Vec<u8>,
+        call: &JobCall,
         expires_ms: u64,
         counted_until: u64,
     ) -> Result<(), Error> {
@@ -132,14 +136,19 @@ impl Claim {
         let lifetime = state.lifetime();
         claims(runtime).insert(&self.0, lifetime).await?;
         states(runtime).insert(self.id(), &state, lifetime).await?;
-        let call = Write::put([CALLS, self.id()].concat(), None, call, lifetime);
-        let charge = Charge::record(counted_until, &call.key, call.value());
-        runtime.usage.write(self.account()?, &call, charge).await?;
+        let write = calls(runtime).put(self.id(), None, call, lifetime)?;
+        let charge = Charge::record(counted_until, &write.key, write.value());
+        runtime
+            .usage
+            .write(self.account(Some(call))?, &write, charge)
+            .await?;
         Ok(())
     }
 
-    fn account(&self) -> Result<Account, Error> {
-        Account::of_task(self.id()).ok_or_else(|| Error::internal("a job's id is malformed"))
+    fn account(&self, call: Option<&JobCall>) -> Result<Account, Error> {
+        let account = Account::of_task(self.id())
+            .ok_or_else(|| Error::internal("a job's id is malformed"))?;
+        Ok(account.with_tenant_of(call.and_then(|call| call.principal.as_ref())))
     }
 
     /// The claim that now holds the job which this one names. Without a job, this one is deleted.
@@ -152,7 +161,7 @@ impl Claim {
     }
 
     pub(crate) async fn call(&self, runtime: &Runtime) -> Result<Option<JobCall>, Error> {
-        let found = Table::new(&*runtime.store, CALLS).get(self.id()).await?;
+        let found = calls(runtime).get(self.id()).await?;
         Ok(found.map(|row| row.value))
     }
 
@@ -228,11 +237,10 @@ impl Claim {
     /// Deletes the job, whose task has ended.
     pub(crate) async fn remove(&self, runtime: &Runtime) -> Result<(), Error> {
         if let Some(state) = states(runtime).get(self.id()).await? {
-            // As bytes, since the owner's share gets back their number.
-            let key = [CALLS, self.id()].concat();
-            if let Some(call) = store::remove(&*runtime.store, &key).await? {
-                let charge = Charge::record(state.value.counted_until, &key, &call.value);
-                runtime.usage.add(self.account()?, -charge);
+            if let Some((size, call)) = calls(runtime).discard(self.id()).await? {
+                let key = calls(runtime).key(self.id());
+                let charge = Charge::record_of_size(state.value.counted_until, &key, size);
+                runtime.usage.add(self.account(call.as_ref())?, -charge);
             }
             states(runtime).remove(self.id()).await?;
         }

@@ -3,12 +3,13 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{PREFIX, RunBy, TaskRecord, index};
+use parking_lot::Mutex;
+
+use super::{PREFIX, RunBy, TaskRecord, index, tasks};
 use crate::auth::StoredPrincipal;
 use crate::error::Error;
 use crate::runtime::{Account, Charge, Runtime, Topic};
-use crate::store::{self, Table};
-
+use crate::store::{Row, SizedRow, Table};
 use crate::util::clock;
 
 impl TaskRecord {
@@ -43,55 +44,71 @@ pub(crate) struct Updated {
 pub(crate) async fn update(
     runtime: &Arc<Runtime>,
     id: &str,
-    mut change: impl FnMut(&mut TaskRecord) -> Result<bool, Error>,
+    change: impl FnMut(&mut TaskRecord) -> Result<bool, Error>,
 ) -> Result<Option<Updated>, Error> {
     let is_id = id.len() == 64 && id.bytes().all(|byte| byte.is_ascii_hexdigit());
     let Some(account) = Account::of_task(id).filter(|_| is_id) else {
         return Ok(None);
     };
-    loop {
-        // As bytes, since the owner's share is charged for the difference in size.
-        let Some(record) = runtime.store.get(&[PREFIX, id].concat()).await? else {
-            return Ok(None);
+    // Each attempt's future borrows it, and they run one after another.
+    let change = &Mutex::new(change);
+    let attempt = |found| async move {
+        let Some(found) = found else {
+            return Ok(Some(None));
         };
-        let mut task: TaskRecord = store::decode(&record)?;
-        let lost = if task.has_ended() {
-            None
-        } else {
-            task.lost(runtime).await?
-        };
-        if let Some(error) = &lost {
-            task.fail(error);
-        } else if task.has_ended() || !change(&mut task)? {
-            return Ok(Some(Updated {
-                task,
-                version: record.version,
-                changed: false,
-            }));
-        }
-        task.updated_ms = clock::now_ms().max(task.updated_ms);
-        let left = Duration::from_millis(task.expires_ms.saturating_sub(task.updated_ms));
-        let until = *task
-            .counted_until
-            .get_or_insert_with(|| runtime.usage.until(left));
-        let write = task.write(runtime, id, Some(record.version))?;
-        let growth = Charge::change(until, &record.value, write.value());
-        let updated = Updated {
+        Ok(try_update(runtime, (id, account), found, change)
+            .await?
+            .map(Some))
+    };
+    tasks(runtime).update_sized(id, attempt).await
+}
+
+/// Gives `None` if another writer came first.
+async fn try_update(
+    runtime: &Arc<Runtime>,
+    (id, account): (&str, Account),
+    found: SizedRow<TaskRecord>,
+    change: &Mutex<impl FnMut(&mut TaskRecord) -> Result<bool, Error>>,
+) -> Result<Option<Updated>, Error> {
+    let Row {
+        value: mut task,
+        version,
+    } = found.row;
+    let lost = if task.has_ended() {
+        None
+    } else {
+        task.lost(runtime).await?
+    };
+    if let Some(error) = &lost {
+        task.fail(error);
+    } else if task.has_ended() || !change.lock()(&mut task)? {
+        return Ok(Some(Updated {
             task,
-            version: write.version().unwrap_or_default(),
-            changed: lost.is_none(),
-        };
-        let (owned, id) = (runtime.clone(), id.to_owned());
-        let stored = runtime.finish(async move {
-            match owned.usage.write(account, &write, growth).await? {
-                true => Ok(Some(announce(&owned, &id, updated).await)),
-                false => Ok(None),
-            }
-        });
-        if let Some(updated) = stored.await? {
-            return Ok(Some(updated));
-        }
+            version,
+            changed: false,
+        }));
     }
+    task.updated_ms = clock::now_ms().max(task.updated_ms);
+    let left = Duration::from_millis(task.expires_ms.saturating_sub(task.updated_ms));
+    let until = *task
+        .counted_until
+        .get_or_insert_with(|| runtime.usage.until(left));
+    let write = task.write(runtime, id, Some(version))?;
+    let growth = Charge::change(until, found.size, write.value());
+    let updated = Updated {
+        task,
+        version: write.version().unwrap_or_default(),
+        changed: lost.is_none(),
+    };
+    let account = account.with_tenant_of(updated.task.owner.as_ref());
+    let (owned, id) = (runtime.clone(), id.to_owned());
+    let storing = async move {
+        match owned.usage.write(account, &write, growth).await? {
+            true => Ok(Some(announce(&owned, &id, updated).await)),
+            false => Ok(None),
+        }
+    };
+    runtime.finish(storing).await
 }
 
 /// Tells of a change that is stored: to the task's watchers, and of its end to the audit log and

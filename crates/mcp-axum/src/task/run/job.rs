@@ -20,8 +20,8 @@ use crate::wire::{Envelope, Outcome};
 
 #[derive(Default)]
 pub(crate) struct JobRun {
-    /// The `JobCall`, until it is stored.
-    call: Mutex<Vec<u8>>,
+    /// Until it is stored.
+    call: Mutex<Option<Arc<JobCall>>>,
     claim: OnceLock<Claim>,
     /// The checkpoint that this run began with.
     pub(crate) checkpoint: Option<Box<RawValue>>,
@@ -38,7 +38,7 @@ impl JobRun {
         arguments: &Value,
         who: Option<&Principal>,
         key: Option<&Key>,
-    ) -> Result<Self, Error> {
+    ) -> Self {
         let call = JobCall {
             format: Format,
             tool: envelope.name().unwrap_or_default().to_owned(),
@@ -47,10 +47,10 @@ impl JobRun {
             principal: who.map(StoredPrincipal::all_of),
             key: key.cloned(),
         };
-        Ok(Self {
-            call: serde_json::to_vec(&call).map_err(Error::internal)?.into(),
+        Self {
+            call: Some(Arc::new(call)).into(),
             ..Self::default()
-        })
+        }
     }
 
     pub(crate) fn later(claim: Claim, state: JobState) -> Self {
@@ -62,13 +62,13 @@ impl JobRun {
         }
     }
 
-    pub(super) fn stored_call(&self) -> Vec<u8> {
+    pub(super) fn stored_call(&self) -> Option<Arc<JobCall>> {
         self.call.lock().clone()
     }
 
     pub(super) fn start(&self, claim: Claim) {
         self.claim.get_or_init(|| claim);
-        *self.call.lock() = Vec::new();
+        *self.call.lock() = None;
     }
 
     /// Set once the task has started.
@@ -169,7 +169,15 @@ async fn hold_key(call: &Call, claim: &Claim, key: &Key) -> Result<Option<KeySta
         return Err(Error::cancelled());
     }
     let lease = claim.job_lease();
-    let write = key.write(runtime, who, None, KeyState::Running { lease });
+    let write = key.write(
+        runtime,
+        who,
+        None,
+        KeyState::Running {
+            lease,
+            is_provisional: false,
+        },
+    );
     let charge = runtime.usage.charge_for(&write);
     if runtime
         .usage
@@ -178,7 +186,7 @@ async fn hold_key(call: &Call, claim: &Claim, key: &Key) -> Result<Option<KeySta
     {
         return Ok(None);
     }
-    let is_ours = |standing: &KeyState| matches!(standing, KeyState::Running { lease } if *lease == claim.job_lease());
+    let is_ours = |standing: &KeyState| matches!(standing, KeyState::Running { lease, .. } if *lease == claim.job_lease());
     Ok(key
         .look_up(runtime, who)
         .await?

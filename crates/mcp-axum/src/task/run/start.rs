@@ -140,7 +140,7 @@ async fn create(
     });
     let (link, write) = (link.transpose()?, task.write(runtime, &id, None)?);
     let (indexes, expires_ms) = (index::of_task(&task), task.expires_ms);
-    let job = run.job.as_ref().map(|job| job.stored_call());
+    let job = run.job.as_ref().and_then(|job| job.stored_call());
     let claim = job.as_ref().map(|_| Claim::new(&lease.id, &id));
     let created = Snapshot::of(&id, task).into_created()?;
     // Made before any write. If no runner takes it, its drop undoes them all.
@@ -158,7 +158,7 @@ async fn create(
         let usage = &runtime.usage;
         index::add(&runtime, &indexes, promotion.id(), lifetime).await?;
         if let Some((claim, call)) = promotion.claim.as_ref().zip(job) {
-            claim.create(&runtime, call, expires_ms, until).await?;
+            claim.create(&runtime, &call, expires_ms, until).await?;
         }
         let charge = Charge::record(until, &write.key, write.value());
         usage.write(account, &write, charge).await?;
