@@ -112,8 +112,12 @@ def check_writes(a, b):
     steps = {"account": account, "n": 3, "idempotency_key": unique()}
     assert await_task(reader, start_task(writer, "deposit_steps", steps))["status"] == "completed"
 
-    assert balance(reader, account) == 18
-    wait_until(lambda: amounts(events_after(reader, cursor)) == [1, 2, 4, 8], "each event once")
+    routed = deposit(16, account=account)
+    assert not is_replay(writer.call("deposit_by_route", routed).result)
+    assert is_replay(reader.call("deposit_by_route", routed).result)
+
+    assert balance(reader, account) == 34
+    wait_until(lambda: amounts(events_after(reader, cursor)) == [1, 2, 4, 8, 16], "each event once")
     assert events_after(client_of(b, "eve"), poll(client_of(b, "eve"))["cursor"]) == []
 
 
@@ -152,17 +156,21 @@ def test_a_sign_in_and_a_session_outlive_a_kill(start, new_database, driver, sto
     assert app.refresh(tokens).status_code == 200
 
 
-# diesel-async needs pgbouncer 1.21, and Debian 12 has 1.18. See docs/drivers.md.
-@pytest.mark.parametrize("driver", [it for it in DRIVERS if not it.startswith("diesel-async")])
+@pytest.mark.parametrize("driver", DRIVERS)
 def test_behind_pgbouncer(start, servers, postgres, database, driver):
-    pooled = servers.start(PgBouncer(servers.folder(), postgres)).url(database)
+    pooled, logged = (
+        servers.start(PgBouncer(servers.folder(), postgres)).url(database),
+        len(postgres.log()),
+    )
     a, b = start(driver, pooled), start(driver, pooled)
     check_writes(a, b)
     check_bus(a, b)
-    with ThreadPoolExecutor(8) as pool:
-        calls = [(client_of(it), "deposit", deposit(1, account="a")) for it in [a, b] * 20]
-        list(pool.map(lambda it: call_until_answered(*it), calls))
-    assert balance(client_of(a), "a") == 40
+    # Both pools open connections together, while the pooler's sessions are busy.
+    clients = [client_of(it, f"user-{n}") for n, it in enumerate([a, b] * 12)]
+    with ThreadPoolExecutor(len(clients)) as pool:
+        calls = pool.map(lambda it: it.call("deposit", deposit(1, account="a")), clients * 2)
+        assert sorted(balance_in(it.result) for it in calls) == list(range(1, 49))
+    assert "prepared statement" not in postgres.log()[logged:]
 
 
 @pytest.mark.parametrize(("driver", "store"), PAIRS)

@@ -1,7 +1,7 @@
 //! Runs the store's statements in a transaction of SeaORM.
 
 use mcp_axum_sql::driver::{
-    Cell, Connection, Execute, Kind, Lend, Param, Query, Row, SqlError, SqlFuture,
+    Cell, Connection, Execute, Kind, Lend, Param, Query, Row, SqlError, SqlFuture, after_own_begin,
 };
 use sea_orm::{
     ConnectionTrait, DatabaseConnection, DatabaseTransaction, DbBackend, DbErr, QueryResult,
@@ -18,7 +18,9 @@ impl SeaTransaction {
     pub(crate) async fn begin(db: &DatabaseConnection, script: &str) -> Result<Self, SqlError> {
         let begun = or_close(db.begin()).await.map_err(sql_error)?;
         let mut transaction = Self(Closing(Some(begun)));
-        transaction.execute(&format!("ROLLBACK; {script}")).await?;
+        if let Some(rest) = after_own_begin(script) {
+            transaction.execute(&rest).await?;
+        }
         Ok(transaction)
     }
 

@@ -6,7 +6,7 @@ use crate::dialect::Sql;
 use crate::driver::Execute;
 use crate::error::SqlError;
 use crate::query::{Kind, Param, Query};
-use crate::records::{Records, lifetime_param};
+use crate::records::{Records, Within, lifetime_param};
 
 /// SQLite looks each parameter's name up in a list.
 const ROWS_AT_ONCE: usize = 64;
@@ -22,7 +22,7 @@ pub(crate) async fn write_all(
     let runs: Vec<_> = runs.flat_map(|run| run.chunks(ROWS_AT_ONCE)).collect();
     for run in runs {
         let applied = match run {
-            [only] => records.write(on, only, false).await?,
+            [only] => records.write(on, only, Within::Store).await?,
             _ => {
                 let (text, params) = statement(sql.now, run);
                 let query = Query::new(&text, &params, &[Kind::Int]).once();

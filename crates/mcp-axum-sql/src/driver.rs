@@ -16,6 +16,13 @@ pub use crate::query::{Cell, Kind, Param, Query, Row};
 /// The future of a driver's method.
 pub type SqlFuture<'a, T> = BoxFuture<'a, Result<T, SqlError>>;
 
+pub(crate) const BEGIN: &str = "BEGIN";
+
+/// What is left to send of a [`Driver::begin`] script, after the driver has sent a `BEGIN` of its own.
+pub fn after_own_begin(script: &str) -> Option<String> {
+    (script != BEGIN).then(|| format!("ROLLBACK; {script}"))
+}
+
 /// An app's pool of connections.
 pub trait Driver: Send + Sync + 'static {
     /// Which database it connects to.
@@ -29,7 +36,7 @@ pub trait Driver: Send + Sync + 'static {
 
     /// Takes a connection from the pool, and starts a handler's transaction with `script`, which
     /// has the `BEGIN`. The driver must know of the transaction, so that a nested one is a
-    /// savepoint. Where it only has a `BEGIN` of its own, send that, and then `ROLLBACK; {script}`.
+    /// savepoint. Where it only has a `BEGIN` of its own, send that, and then [`after_own_begin`].
     ///
     /// Handlers take the connection as a [`Tx`](crate::Tx), so its type must implement [`Lend`].
     fn begin(&self, script: &'static str) -> SqlFuture<'_, Box<dyn Connection>>;

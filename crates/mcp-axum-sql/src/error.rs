@@ -3,7 +3,7 @@ use mcp_axum::store::StoreError;
 
 /// A driver's error.
 #[derive(Debug, thiserror::Error)]
-#[error("{cause}")]
+#[error("{cause}{}", advice(.code.as_deref()))]
 pub struct SqlError {
     cause: BoxError,
     pub(crate) code: Option<String>,
@@ -20,6 +20,17 @@ impl SqlError {
     pub fn with_code(cause: impl Into<BoxError>, code: Option<String>) -> Self {
         let cause = cause.into();
         Self { cause, code }
+    }
+}
+
+/// What to do about an error whose own text does not say.
+fn advice(code: Option<&str>) -> &'static str {
+    match code {
+        // A prepared statement that is missing, or whose name is taken.
+        Some("26000" | "42P05") => {
+            "; behind a pooler in transaction mode, set the pool up as the manual's page on drivers says for pgbouncer"
+        }
+        _ => "",
     }
 }
 

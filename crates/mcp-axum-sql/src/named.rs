@@ -91,6 +91,13 @@ macro_rules! named_store {
                     self.0.begin()
                 }
 
+                fn begin_with<'a>(
+                    &'a self,
+                    write: &'a Write,
+                ) -> StoreFuture<'a, Option<(Box<dyn Transaction>, bool)>> {
+                    self.0.begin_with(write)
+                }
+
                 fn capacity(&self) -> Capacity {
                     self.0.capacity()
                 }

@@ -110,10 +110,11 @@ impl Pool {
     /// Starts a handler's transaction.
     pub(crate) async fn begin_call(
         self: &Arc<Self>,
+        script: &'static str,
         deadline: Deadline,
     ) -> Result<Pooled, StoreError> {
         let permit = self.permit(deadline).await?;
-        let beginning = self.while_busy(|| self.watch(self.driver.begin(self.sql.begin_call)));
+        let beginning = self.while_busy(|| self.watch(self.driver.begin(script)));
         let mut connection = self.guard(deadline.bound("a transaction to start", beginning).await?);
         (connection.in_transaction, connection.permit) = (true, Some(permit));
         Ok(connection)

@@ -20,6 +20,18 @@ pub(crate) struct Records {
     sweep: String,
     alone: Writes,
     in_call: Writes,
+    opening_call: Writes,
+}
+
+/// Which transaction a write is in.
+#[derive(Clone, Copy)]
+pub(crate) enum Within {
+    /// One of the store's own.
+    Store,
+    /// A handler's, where it must reserve its key.
+    Call,
+    /// A handler's that has had only its `BEGIN`. The write must be an insert.
+    OpeningCall,
 }
 
 struct Writes {
@@ -76,6 +88,7 @@ impl Records {
             ),
             alone: Writes::new(now, "true"),
             in_call: Writes::new(now, sql.reserve_key.unwrap_or("true")),
+            opening_call: Writes::new(now, sql.begin_by_insert.unwrap_or("true")),
         }
     }
 
@@ -91,14 +104,17 @@ impl Records {
         rows.pop().map(record).transpose()
     }
 
-    /// `in_call` says that this is a handler's transaction, which must reserve the key.
     pub(crate) async fn write(
         &self,
         on: &mut dyn Execute,
         write: &Write,
-        in_call: bool,
+        within: Within,
     ) -> Result<bool, SqlError> {
-        let writes = if in_call { &self.in_call } else { &self.alone };
+        let writes = match within {
+            Within::Store => &self.alone,
+            Within::Call => &self.in_call,
+            Within::OpeningCall => &self.opening_call,
+        };
         let sql = match (&write.new, write.expected) {
             (Some(_), None) => &writes.insert,
             (Some(_), Some(_)) => &writes.update,

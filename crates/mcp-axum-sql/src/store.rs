@@ -13,11 +13,11 @@ use tokio_util::task::AbortOnDropHandle;
 use crate::bus::{self, Channel, PgBus};
 use crate::deadline::Deadline;
 use crate::dialect::Dialect;
-use crate::driver::Driver;
+use crate::driver::{BEGIN, Driver};
 use crate::error::OpenError;
 use crate::journal::SqlJournal;
 use crate::pool::{Pool, Pooled};
-use crate::records::{Records, SWEEP_BATCH};
+use crate::records::{Records, SWEEP_BATCH, Within};
 use crate::transaction::SqlTransaction;
 use crate::watchdog::Watchdog;
 use crate::{batch, migrations, pooler};
@@ -114,6 +114,24 @@ impl SqlStore {
         self
     }
 
+    async fn begin_call(&self, script: &'static str) -> Result<Box<SqlTransaction>, StoreError> {
+        let connection = self
+            .pool
+            .begin_call(script, Deadline::after(self.timeout))
+            .await?;
+        let lost = match &self.shared.reach {
+            Reach::Process(_) => None,
+            Reach::Server(_, watchdog) => Some(watchdog.watch(&self.pool.driver, self.timeout)),
+        };
+        let records = self.shared.records.clone();
+        Ok(Box::new(SqlTransaction::new(
+            connection,
+            records,
+            self.timeout,
+            lost,
+        )))
+    }
+
     async fn connect(&self) -> Result<(Pooled, Deadline), StoreError> {
         let deadline = Deadline::after(self.timeout);
         Ok((
@@ -136,7 +154,10 @@ impl Store for SqlStore {
         Box::pin(async move {
             let deadline = Deadline::after(self.timeout);
             let mut transaction = self.pool.begin_write(deadline).await?;
-            let writing = self.shared.records.write(&mut transaction, write, false);
+            let writing = self
+                .shared
+                .records
+                .write(&mut transaction, write, Within::Store);
             let applied = deadline.bound("a write", writing).await?;
             deadline.bound("the commit", transaction.commit()).await?;
             Ok(applied)
@@ -215,15 +236,22 @@ impl Store for SqlStore {
     }
 
     fn begin(&self) -> StoreFuture<'_, Option<Box<dyn Transaction>>> {
+        Box::pin(async { Ok(Some(self.begin_call(self.pool.sql.begin_call).await? as _)) })
+    }
+
+    fn begin_with<'a>(
+        &'a self,
+        write: &'a Write,
+    ) -> StoreFuture<'a, Option<(Box<dyn Transaction>, bool)>> {
         Box::pin(async {
-            let connection = self.pool.begin_call(Deadline::after(self.timeout)).await?;
-            let lost = match &self.shared.reach {
-                Reach::Process(_) => None,
-                Reach::Server(_, watchdog) => Some(watchdog.watch(&self.pool.driver, self.timeout)),
+            let is_insert = write.expected.is_none() && write.new.is_some();
+            let (script, within) = match self.pool.sql.begin_by_insert {
+                Some(_) if is_insert => (BEGIN, Within::OpeningCall),
+                _ => (self.pool.sql.begin_call, Within::Call),
             };
-            let records = self.shared.records.clone();
-            let transaction = SqlTransaction::new(connection, records, self.timeout, lost);
-            Ok(Some(Box::new(transaction) as _))
+            let mut transaction = self.begin_call(script).await?;
+            let applied = transaction.write_within(write, within).await?;
+            Ok(Some((transaction as _, applied)))
         })
     }
 

@@ -13,7 +13,7 @@ use crate::driver::Execute;
 use crate::error::SqlError;
 use crate::pool::Pooled;
 use crate::query::{Kind, Query, Row};
-use crate::records::Records;
+use crate::records::{Records, Within};
 
 pub(crate) struct SqlTransaction {
     pub(crate) pooled: Pooled,
@@ -93,6 +93,29 @@ impl SqlTransaction {
         Ok(())
     }
 
+    pub(crate) async fn write_within(
+        &mut self,
+        write: &Write,
+        within: Within,
+    ) -> Result<bool, StoreError> {
+        if self.pooled.pool.sql.reserve_key.is_none() {
+            self.ensure_intact().await?;
+        }
+        let needed_check = std::mem::replace(self.needs_check.get_mut(), true);
+        let writing = self.records.write(&mut self.pooled, write, within);
+        let written = Deadline::after(self.timeout)
+            .wait("a write", writing)
+            .await?;
+        let applied = written.map_err(|error| self.failed_write(error))?;
+        // A statement that changed a row has passed the check in its condition.
+        let has_changed = applied && (write.new.is_some() || write.expected.is_some());
+        *self.needs_check.get_mut() = needed_check && !has_changed;
+        if applied && !*self.was_lent.get_mut() {
+            self.own_writes.push(write.clone());
+        }
+        Ok(applied)
+    }
+
     /// Runs a statement of the library's own.
     pub(crate) async fn run(&mut self, what: &str, query: Query<'_>) -> Result<(), StoreError> {
         self.ensure_intact().await?;
@@ -126,24 +149,7 @@ const ENDED: &str = "the transaction has failed, or its handler has ended it";
 
 impl Transaction for SqlTransaction {
     fn write<'a>(&'a mut self, write: &'a Write) -> StoreFuture<'a, bool> {
-        Box::pin(async move {
-            if self.pooled.pool.sql.reserve_key.is_none() {
-                self.ensure_intact().await?;
-            }
-            let needed_check = std::mem::replace(self.needs_check.get_mut(), true);
-            let writing = self.records.write(&mut self.pooled, write, true);
-            let written = Deadline::after(self.timeout)
-                .wait("a write", writing)
-                .await?;
-            let applied = written.map_err(|error| self.failed_write(error))?;
-            // A statement that changed a row has passed the check in its condition.
-            let has_changed = applied && (write.new.is_some() || write.expected.is_some());
-            *self.needs_check.get_mut() = needed_check && !has_changed;
-            if applied && !*self.was_lent.get_mut() {
-                self.own_writes.push(write.clone());
-            }
-            Ok(applied)
-        })
+        Box::pin(self.write_within(write, Within::Call))
     }
 
     fn commit(mut self: Box<Self>) -> StoreFuture<'static, ()> {

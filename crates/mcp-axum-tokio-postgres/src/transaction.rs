@@ -6,7 +6,9 @@ use std::pin::Pin;
 
 use deadpool_postgres::tokio_postgres::{Client, Error};
 use deadpool_postgres::{Object, Transaction};
-use mcp_axum_sql::driver::{Connection, Execute, Lend, Query, Row, SqlError, SqlFuture};
+use mcp_axum_sql::driver::{
+    Connection, Execute, Lend, Query, Row, SqlError, SqlFuture, after_own_begin,
+};
 use self_cell::{MutBorrow, self_cell};
 
 use crate::statement::{self, sql_error};
@@ -51,7 +53,9 @@ impl PooledTransaction {
             pooled.borrow_mut().client().transaction().await.map(Some)
         });
         let mut transaction = Self(cell.await.map_err(sql_error)?);
-        transaction.execute(&format!("ROLLBACK; {script}")).await?;
+        if let Some(rest) = after_own_begin(script) {
+            transaction.execute(&rest).await?;
+        }
         Ok(transaction)
     }
 

@@ -9,6 +9,7 @@ use axum::http::HeaderMap;
 use axum::routing::{get, post};
 use axum::{Json, Router};
 use mcp_axum::layer::TxLayer;
+use mcp_axum::route::{App, Route};
 use mcp_axum::store::StoreError;
 use mcp_axum::task::Checkpoint;
 use mcp_axum::{
@@ -49,9 +50,11 @@ pub async fn serve<D: Database>(settings: Settings) -> Result<(), Failure> {
                 .calls_per_principal(10_000),
         );
     }
-    let mut app = Router::new()
+    let site = Router::new()
         .route("/deposits", post(deposit::<D>))
-        .layer(TxLayer::new(store.clone()).login(login))
+        .layer(TxLayer::new(store.clone()).login(login));
+    let tools = tools::<D>(&App::new(site.clone().with_state(database.clone())));
+    let mut app = site
         .route("/floor/deposit", post(floor::deposit::<D>))
         .route("/health", get("ok"))
         .with_state(database.clone());
@@ -68,7 +71,7 @@ pub async fn serve<D: Database>(settings: Settings) -> Result<(), Failure> {
             app.merge(sign_in.router()),
         );
     }
-    let mcp = builder.build(tools::<D>().with_state(database))?;
+    let mcp = builder.build(tools.with_state(database))?;
     let (listener, mut terminated) = (
         tokio::net::TcpListener::bind(address).await?,
         signal(SignalKind::terminate())?,
@@ -94,7 +97,7 @@ async fn logged_in(headers: HeaderMap) -> Option<User> {
         .map(User::new)
 }
 
-fn tools<D: Database>() -> McpRouter<D> {
+fn tools<D: Database>(site: &App) -> McpRouter<D> {
     let as_task = Tool::new("deposit_as_task", "Deposit, as a task.", deposit::<D>);
     let steps = Tool::new(
         "deposit_steps",
@@ -102,7 +105,17 @@ fn tools<D: Database>() -> McpRouter<D> {
         steps::<D>,
     );
     let touch = async |notifier: Notifier, _: D::Tx| notifier.resource_updated(LEDGER);
+    let route = Route::post("/deposits").json::<Deposit>().transactional();
     McpRouter::new()
+        .tool(
+            Tool::route(
+                "deposit_by_route",
+                "Deposit, as the website does.",
+                site,
+                route,
+            )
+            .idempotent(),
+        )
         .tool(Tool::new("deposit", "Add an amount to an account.", deposit::<D>).idempotent())
         .tool(as_task.idempotent().task(TaskSupport::Required))
         .tool(steps.resumable().idempotent())

@@ -53,6 +53,16 @@ async fn begin(store: &SqlStore) -> Box<SqlTransaction> {
     begun.downcast().expect("the store's own type")
 }
 
+/// `None` if the write does not apply.
+async fn begin_with(store: &SqlStore, write: &Write) -> Option<Box<SqlTransaction>> {
+    let (begun, applied) = (store.begin_with(write).await.expect("begin")).expect("a transaction");
+    applied.then(|| {
+        (begun as Box<dyn Any>)
+            .downcast()
+            .expect("the store's own type")
+    })
+}
+
 async fn number(on: &mut dyn Execute, sql: &str) -> i64 {
     let rows = on.query(Query::new(sql, &[], &[Kind::Int]).once()).await;
     rows.and_then(Row::only)

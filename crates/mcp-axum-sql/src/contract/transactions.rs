@@ -4,7 +4,7 @@ use http::StatusCode;
 use mcp_axum::Error;
 use mcp_axum::store::{Store, Transaction};
 
-use super::{begin, eventually, number, put};
+use super::{begin, begin_with, eventually, number, put};
 use crate::SqlStore;
 use crate::dialect::postgres::BEGIN_SERIALIZABLE;
 use crate::driver::Execute;
@@ -64,13 +64,18 @@ async fn left(store: &SqlStore) -> (i64, bool) {
 
 /// An idempotent call, whose handler runs the statements and ignores their errors.
 async fn call(store: &SqlStore, statements: &[&str]) -> Result<(), Error> {
-    let mut transaction = begin(store).await;
     // The key is free once the rollback of the call before has arrived.
-    let claim = put("contract:call");
+    let (claim, mut claimed) = (put("contract:call"), None);
     eventually("the key", async || {
-        transaction.write(&claim).await.expect("write")
+        claimed = begin_with(store, &claim).await;
+        claimed.is_some()
     })
     .await;
+    let mut transaction = claimed.expect("it has the key");
+    if !store.pool.is_sqlite {
+        let duplicate = begin_with(store, &claim).await;
+        assert!(duplicate.is_none(), "a duplicate is refused, with no wait");
+    }
     transaction.note_lent();
     for statement in statements {
         let _ = transaction.pooled.execute(statement).await;

@@ -43,6 +43,9 @@ pub(crate) struct Sql {
     /// does, and reserves the key, or is false if another transaction has it. Where there is none,
     /// the transaction holds the lock on the whole database.
     pub(crate) reserve_key: Option<&'static str>,
+    /// As `reserve_key`, for an insert that follows a plain `BEGIN`. It also does the rest of
+    /// `begin_call`.
+    pub(crate) begin_by_insert: Option<&'static str>,
     pub(crate) deferred: Deferred,
     /// The database's clock, in milliseconds since 1970.
     pub(crate) now: &'static str,

@@ -3,11 +3,40 @@
 use super::{Deferred, Failure, LogSql, Sql};
 
 /// Makes the server free the locks of a vanished machine in about 30 s, not two hours. Like all
-/// settings here, these end with the transaction.
+/// settings here, these end with the transaction. `$set` writes each as a statement or a condition.
 macro_rules! tcp_settings {
-    () => {
-        "SET LOCAL tcp_keepalives_idle = 15; SET LOCAL tcp_keepalives_interval = 5; \
-         SET LOCAL tcp_keepalives_count = 3; SET LOCAL tcp_user_timeout = 30000"
+    ($set:ident) => {
+        concat!(
+            $set!("tcp_keepalives_idle", 15),
+            $set!("tcp_keepalives_interval", 5),
+            // This also bounds the number of probes.
+            $set!("tcp_user_timeout", 30000)
+        )
+    };
+}
+
+macro_rules! then_set {
+    ($name:literal, $value:literal) => {
+        concat!("; SET LOCAL ", $name, " = '", $value, "'")
+    };
+}
+
+macro_rules! set_and {
+    ($name:literal, $value:literal) => {
+        concat!(
+            "set_config('",
+            $name,
+            "', '",
+            $value,
+            "', true) IS NOT NULL AND "
+        )
+    };
+}
+
+/// The mark of a handler's transaction, and its other settings.
+macro_rules! call_settings {
+    ($set:ident) => {
+        concat!($set!("mcp_axum.call", "on"), tcp_settings!($set))
     };
 }
 
@@ -24,12 +53,7 @@ macro_rules! durable {
 /// made durable later: by our own writes, or by the check after a handler's.
 macro_rules! begin_call {
     ($mode:literal) => {
-        concat!(
-            "BEGIN",
-            $mode,
-            "; SET LOCAL mcp_axum.call = on; ",
-            tcp_settings!()
-        )
+        concat!("BEGIN", $mode, call_settings!(then_set))
     };
 }
 
@@ -45,6 +69,14 @@ macro_rules! is_intact {
             durable!(),
             " IS NOT NULL"
         )
+    };
+}
+
+/// An expression that reserves the key `$1`. Advisory locks span the database, and the seed keeps
+/// stores in other schemas apart.
+macro_rules! lock_key {
+    () => {
+        "pg_try_advisory_xact_lock(hashtextextended($1, 'mcp_axum_records'::regclass::oid::bigint))"
     };
 }
 
@@ -64,8 +96,8 @@ pub(super) static SQL: Sql = Sql {
     has_table: "SELECT count(*) FROM pg_tables \
         WHERE tablename = $1 AND schemaname = current_schema()",
     begin_migration: concat!(
-        "BEGIN ISOLATION LEVEL READ COMMITTED; ",
-        tcp_settings!(),
+        "BEGIN ISOLATION LEVEL READ COMMITTED",
+        tcp_settings!(then_set),
         "; SELECT ",
         durable!(),
         // The lock's number is "mcp_axum" in ASCII.
@@ -76,24 +108,27 @@ pub(super) static SQL: Sql = Sql {
     // frees the row of one whose connection died behind a proxy.
     begin_write: concat!(
         "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL lock_timeout = '10s'; ",
-        "SET LOCAL idle_in_transaction_session_timeout = '20s'; ",
-        tcp_settings!(),
+        "SET LOCAL idle_in_transaction_session_timeout = '20s'",
+        tcp_settings!(then_set),
         "; SELECT ",
         durable!()
     ),
     // The handler's statements get the isolation level that the app has chosen.
     begin_call: begin_call!(""),
     check_call: concat!("SELECT ", is_intact!()),
-    // Advisory locks span the database. The seed keeps stores in other schemas apart.
-    reserve_key: Some(concat!(
+    reserve_key: Some(concat!("(SELECT ", is_intact!(), " AND ", lock_key!(), ")")),
+    // In a prepared statement the settings cost less than in a script, which is parsed each time.
+    begin_by_insert: Some(concat!(
         "(SELECT ",
-        is_intact!(),
-        " AND pg_try_advisory_xact_lock( \
-         hashtextextended($1, 'mcp_axum_records'::regclass::oid::bigint)))"
+        call_settings!(set_and),
+        durable!(),
+        " IS NOT NULL AND ",
+        lock_key!(),
+        ")"
     )),
     deferred: Deferred::Check("SET CONSTRAINTS ALL IMMEDIATE"),
     // Not `now()`, which stands still during a transaction.
-    now: "(extract(epoch FROM statement_timestamp()) * 1000)::bigint",
+    now: "(date_part('epoch', statement_timestamp()) * 1000)::bigint",
     skip_locked: "FOR UPDATE SKIP LOCKED",
     failure,
     log: LOG,

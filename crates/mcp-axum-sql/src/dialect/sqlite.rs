@@ -23,6 +23,7 @@ pub(super) static SQL: Sql = Sql {
     begin_call: "PRAGMA synchronous = FULL; BEGIN IMMEDIATE; SAVEPOINT mcp_axum_call",
     check_call: "RELEASE mcp_axum_call; SAVEPOINT mcp_axum_call",
     reserve_key: None,
+    begin_by_insert: None,
     // Only a foreign key can be deferred.
     deferred: Deferred::Count(
         "SELECT count(*) FROM sqlite_schema AS own, pragma_foreign_key_check(own.name) \

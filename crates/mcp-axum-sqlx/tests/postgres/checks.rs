@@ -67,6 +67,7 @@ async fn the_others() {
         store::a_transaction_does_not_wait_for_a_key,
         store::an_abandoned_write_never_lands,
         store::commits_durably_where_the_default_is_not_to,
+        store::has_the_server_notice_a_vanished_machine,
         store::starts_without_the_right_to_create,
         store::fails_in_time_when_the_server_goes_silent,
         store::schemas_are_separate_stores,

@@ -2,6 +2,7 @@ use futures_util::StreamExt;
 use mcp_axum::store::Store;
 use mcp_axum::store::contract::check_store;
 use mcp_axum_sqlx::PgStore;
+use sqlx::AssertSqlSafe;
 
 use crate::Database;
 use crate::common::tx::{App, INSERT};
@@ -54,6 +55,28 @@ pub(crate) async fn an_abandoned_write_never_lands(database: Database) {
     assert_eq!(store.get("key").await.unwrap(), None);
 }
 
+pub(crate) async fn has_the_server_notice_a_vanished_machine(database: Database) {
+    let pool = database.pool(2);
+    let store = PgStore::new(pool.clone()).await.unwrap();
+    let probes = "current_setting('tcp_keepalives_idle') = '15'";
+    run(
+        &pool,
+        &format!("ALTER TABLE mcp_axum_records ADD CHECK ({probes})"),
+    )
+    .await;
+    assert!(store.write(&put("plain")).await.unwrap());
+    let mut transaction = store.begin().await.unwrap().unwrap();
+    assert!(transaction.write(&put("call")).await.unwrap());
+    transaction.commit().await.unwrap();
+    let (transaction, applied) = store.begin_with(&put("first")).await.unwrap().unwrap();
+    assert!(applied);
+    transaction.commit().await.unwrap();
+    for mut connection in [pool.acquire().await.unwrap(), pool.acquire().await.unwrap()] {
+        let is_kept = sqlx::query_scalar(AssertSqlSafe(format!("SELECT {probes}")));
+        assert_eq!(is_kept.fetch_one(&mut *connection).await.ok(), Some(false));
+    }
+}
+
 pub(crate) async fn commits_durably_where_the_default_is_not_to(mut database: Database) {
     database.options = database.options.options([("synchronous_commit", "off")]);
     let pool = database.pool(2);
@@ -64,6 +87,9 @@ pub(crate) async fn commits_durably_where_the_default_is_not_to(mut database: Da
     assert!(store.write(&put("plain")).await.unwrap());
     let mut transaction = store.begin().await.unwrap().unwrap();
     assert!(transaction.write(&put("call")).await.unwrap());
+    transaction.commit().await.unwrap();
+    let (transaction, applied) = store.begin_with(&put("first")).await.unwrap().unwrap();
+    assert!(applied);
     transaction.commit().await.unwrap();
     let is_off = "SELECT count(*) WHERE current_setting('synchronous_commit') = 'off'";
     assert_eq!(
