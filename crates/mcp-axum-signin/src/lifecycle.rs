@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use tracing::Instrument;
+use mcp_axum::host::detach_on_drop;
 
 use crate::clients::redirect;
 use crate::server::AuthServer;
@@ -10,14 +10,7 @@ use crate::state::{Approval, Grant};
 use crate::user::Identity;
 use crate::{Unavailable, audit};
 
-/// Runs `work` to its end, even if the future that waits for it is dropped. Give it only the writes
-/// of a caller who has been checked, since nobody can cancel them.
-pub(crate) async fn finish<T: Send + 'static>(
-    work: impl Future<Output = Result<T, Unavailable>> + Send + 'static,
-) -> Result<T, Unavailable> {
-    let task = tokio::spawn(work.in_current_span());
-    task.await.map_err(Unavailable::new)?
-}
+
 
 impl AuthServer {
     /// Stores a grant where its user can revoke it, or leaves nothing. No token may come before.
@@ -29,7 +22,7 @@ impl AuthServer {
     ) -> Result<(), Unavailable> {
         let (grants, verifier) = (self.grants.clone(), self.verifier.clone());
         let (id, grant) = (id.to_owned(), grant.clone());
-        finish(async move {
+        detach_on_drop(async move {
             let on_evicted = |id: &str, grant: &Grant| {
                 verifier.forget(id);
                 audit::ended(id, grant, "the user has too many");
@@ -54,7 +47,7 @@ impl AuthServer {
     ) -> Result<(), Unavailable> {
         let (grants, verifier) = (self.grants.clone(), self.verifier.clone());
         let (id, grant) = (id.to_owned(), grant.clone());
-        finish(async move {
+        detach_on_drop(async move {
             if grants.delete(&id).await? {
                 audit::ended(&id, &grant, cause);
             }
@@ -72,7 +65,7 @@ impl AuthServer {
         cause: &'static str,
     ) -> Result<bool, Unavailable> {
         let (server, person, app) = (self.clone(), person.clone(), app.map(str::to_owned));
-        finish(async move {
+        detach_on_drop(async move {
             let is_chosen = |id: String| app.as_ref().is_none_or(|app| *app == id);
             let is_its = |asked: &Approval| {
                 is_chosen(

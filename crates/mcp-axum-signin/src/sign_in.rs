@@ -2,11 +2,12 @@ use std::fmt;
 use std::sync::Arc;
 
 use axum::Router;
+use mcp_axum::host::detach_on_drop;
 use mcp_axum::{Error, Mcp, Principal};
 
 use mcp_axum_pages::ApprovalPage;
 
-use crate::lifecycle::finish;
+
 use crate::server::AuthServer;
 use crate::{ConnectedApp, SignInVerifier, Unavailable, User, connected, routes};
 
@@ -76,7 +77,7 @@ impl SignIn {
     pub async fn revoke(&self, user: &User, mcp: &Mcp) -> Result<(), Error> {
         let who = self.principal(user);
         let (sign_in, user, mcp) = (self.clone(), user.clone(), mcp.clone());
-        finish(async move {
+        detach_on_drop(async move {
             sign_in.disconnect_all(&user).await?;
             Ok(mcp.revoke(&who).await)
         })

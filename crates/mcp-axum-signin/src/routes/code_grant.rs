@@ -4,10 +4,12 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+use mcp_axum::host::detach_on_drop;
+
 use super::token_response;
 use crate::binding::Binding;
 use crate::clients::{PresentedCredentials, redirect};
-use crate::lifecycle::finish;
+
 use crate::oauth_error::OAuthError;
 use crate::params::OAuthParams;
 use crate::server::AuthServer;
@@ -67,7 +69,7 @@ pub(super) async fn redeem(
     grant.client_keys = client_keys;
     grant.dpop_key = binding.key();
     let tokens = token_response::tokens(server, &signer, (&id, &grant), &access, &refresh_token)?;
-    let is_first = finish(exchange(server.clone(), ticket, id, grant)).await?;
+    let is_first = detach_on_drop(exchange(server.clone(), ticket, id, grant)).await?;
     is_first.then_some(tokens).ok_or_else(spent)
 }
 

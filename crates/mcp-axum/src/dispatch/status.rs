@@ -77,19 +77,7 @@ pub(super) fn after_looking_up(server: Arc<Server>, chain: Arc<Chain>) -> Arc<Ch
         Box::pin(async move {
             let found = look_up(&server, &invocation).await;
             invocation.parts.extensions.insert(Found(found));
-            let Invocation {
-                call,
-                parts,
-                arguments,
-                ..
-            } = invocation;
-            Operation {
-                call,
-                parts,
-                arguments,
-                chain,
-                depth: 0,
-            }
+            Operation::before(chain, invocation)
             .advance()
             .await
         })

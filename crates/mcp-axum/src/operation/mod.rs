@@ -43,6 +43,7 @@ use serde_json::Value;
 
 use crate::auth::Principal;
 use crate::call::Call;
+use crate::handler::Invocation;
 use crate::wire::Envelope;
 pub use crate::wire::Outcome;
 
@@ -58,7 +59,12 @@ pub struct Operation {
 }
 
 impl Operation {
-    /// The method, such as `tools/call`.
+    /// An invocation that has yet to pass the layers of `chain`.
+pub(crate) fn before(chain: Arc<Chain>, Invocation { call, parts, arguments }: Invocation) -> Self {
+    Self { call, parts, arguments, chain, depth: 0 }
+}
+
+/// The method, such as `tools/call`.
     pub fn method(&self) -> &str {
         self.call.envelope.method()
     }

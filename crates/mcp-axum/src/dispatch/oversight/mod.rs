@@ -80,19 +80,8 @@ pub(super) fn after_consent(chain: Arc<Chain>) -> Arc<Chain> {
             // A plan's replay must pass the layers of its steps, for which they are needed again.
             let is_plan = (invocation.call.spec.as_ref()).is_some_and(|it| it.oversight.runs_plans);
             let kept = is_plan.then(|| (invocation.parts.clone(), invocation.arguments.clone()));
-            let Invocation {
-                call,
-                parts,
-                arguments,
-            } = invocation;
-            let operation = Operation {
-                call: call.clone(),
-                parts,
-                arguments,
-                chain,
-                depth: 0,
-            };
-            let outcome = operation.advance().await?;
+            let call = invocation.call.clone();
+let outcome = Operation::before(chain, invocation).advance().await?;
             let is_replay = outcome
                 .tool_result()
                 .is_some_and(|it| it.meta.contains_key(REPLAYED));
