@@ -10,8 +10,6 @@ use crate::state::{Approval, Grant};
 use crate::user::Identity;
 use crate::{Unavailable, audit};
 
-
-
 impl AuthServer {
     /// Stores a grant where its user can revoke it, or leaves nothing. No token may come before.
     pub(crate) async fn begin_grant(

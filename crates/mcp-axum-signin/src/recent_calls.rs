@@ -6,7 +6,7 @@ use std::time::Duration;
 use mcp_axum::Principal;
 use mcp_axum::auth::Verifier;
 use mcp_axum::host::warn_repeated;
-use mcp_axum::operations::{Entry, Filter, Kind, Operations};
+use mcp_axum::operations::{EntryKind, LogEntry, LogFilter, Operations};
 use tokio::time::{Instant, timeout_at};
 
 use crate::SignInVerifier;
@@ -32,10 +32,10 @@ impl RecentCalls {
     }
 
     /// The latest calls of an app that has had these client ids, or `None` if they are not known.
-    pub(crate) async fn of(&self, clients: &[String]) -> Option<Vec<Entry>> {
+    pub(crate) async fn of(&self, clients: &[String]) -> Option<Vec<LogEntry>> {
         let (log, mut calls) = (self.log.as_ref()?, Vec::new());
         for client in clients {
-            let filter = Filter::default().principal(&self.user).client(client);
+            let filter = LogFilter::default().principal(&self.user).client(client);
             let page = timeout_at(self.deadline, log.activity(&filter.limit(3 * SHOWN)))
                 .await
                 .ok()?;
@@ -43,7 +43,7 @@ impl RecentCalls {
                 page.inspect_err(|error| warn_repeated("an app's calls cannot be read", error));
             calls.extend(page.ok()?.entries);
         }
-        calls.retain(|call| call.tool.is_some() && call.kind != Kind::TaskWrite);
+        calls.retain(|call| call.tool.is_some() && call.kind != EntryKind::TaskWrite);
         calls.sort_by_key(|call| Reverse(call.at));
         calls.truncate(SHOWN);
         Some(calls)

@@ -7,7 +7,6 @@ use mcp_axum::{Error, Mcp, Principal};
 
 use mcp_axum_pages::ApprovalPage;
 
-
 use crate::server::AuthServer;
 use crate::{ConnectedApp, SignInVerifier, Unavailable, User, connected, routes};
 
@@ -79,7 +78,7 @@ impl SignIn {
         let (sign_in, user, mcp) = (self.clone(), user.clone(), mcp.clone());
         detach_on_drop(async move {
             sign_in.disconnect_all(&user).await?;
-            Ok(mcp.revoke(&who).await)
+            Ok::<_, Unavailable>(mcp.revoke(&who).await)
         })
         .await?
     }

@@ -5,7 +5,7 @@ use std::time::{Duration, UNIX_EPOCH};
 use axum::extract::{Path, Query, State};
 use axum::routing::{get, post};
 use axum::{Json, Router};
-use mcp_axum::operations::{ActivityLog, Filter, Operations, Span, Switch, TenantLimits};
+use mcp_axum::operations::{ActivityLog, LogFilter, Operations, Span, Switch, TenantLimits};
 use mcp_axum::{Error, Mcp, McpBuilder};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -73,19 +73,19 @@ async fn activity(
     let filter = wanted
         .limit
         .into_iter()
-        .fold(Filter::default(), Filter::limit);
-    let filter = given(wanted.subject).fold(filter, Filter::subject);
-    let filter = given(wanted.tenant).fold(filter, Filter::tenant);
-    let filter = given(wanted.client).fold(filter, Filter::client);
-    let filter = given(wanted.tool).fold(filter, Filter::tool);
-    let filter = given(wanted.after).fold(filter, Filter::after);
+        .fold(LogFilter::default(), LogFilter::limit);
+    let filter = given(wanted.subject).fold(filter, LogFilter::subject);
+    let filter = given(wanted.tenant).fold(filter, LogFilter::tenant);
+    let filter = given(wanted.client).fold(filter, LogFilter::client);
+    let filter = given(wanted.tool).fold(filter, LogFilter::tool);
+    let filter = given(wanted.after).fold(filter, LogFilter::after);
     let filter = given(wanted.outcome).try_fold(filter, |filter, text| {
         text.parse().map(|it| filter.outcome(it))
     })?;
     let until = wanted
         .until_ms
         .map(|ms| UNIX_EPOCH + Duration::from_millis(ms));
-    let filter = until.into_iter().fold(filter, Filter::until);
+    let filter = until.into_iter().fold(filter, LogFilter::until);
     let mut page = operations.activity(&filter).await?;
     while let Some(cursor) = page.next_cursor.take_if(|_| page.entries.is_empty()) {
         page = operations.activity(&filter.clone().after(cursor)).await?;

@@ -8,7 +8,7 @@ use futures_util::{StreamExt, stream};
 use http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
 use mcp_axum::Error;
 use mcp_axum::host::warn_repeated;
-use mcp_axum::operations::Entry;
+use mcp_axum::operations::LogEntry;
 
 use super::{filter, log};
 use crate::csv::cell;
@@ -17,7 +17,7 @@ use crate::visit::Visit;
 
 const ROWS_AT_ONCE: usize = 500;
 
-type Column = (&'static str, fn(&Entry) -> String);
+type Column = (&'static str, fn(&LogEntry) -> String);
 
 const COLUMNS: [Column; 20] = [
     ("time", |it| format!("{:.3}", show::timestamp(it.at))),
@@ -87,7 +87,7 @@ pub(super) async fn start(visit: &Visit) -> Result<Response, Error> {
         .into_response())
 }
 
-fn rows(entries: &[Entry]) -> String {
+fn rows(entries: &[LogEntry]) -> String {
     let row = |entry| COLUMNS.map(|(_, value)| value(entry)).join(",") + "\r\n";
     entries.iter().map(row).collect()
 }

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use jiff::civil::DateTime;
 use jiff::tz::Offset;
 use mcp_axum::Error;
-use mcp_axum::operations::{Filter, Outcome};
+use mcp_axum::operations::{CallOutcome, LogFilter};
 
 use crate::params::Params;
 
@@ -18,14 +18,16 @@ pub(super) fn is_set(params: &Params) -> bool {
     FIELDS.iter().any(|name| params.get(name).is_some())
 }
 
-pub(super) fn read(params: &Params) -> Result<Filter, Error> {
+pub(super) fn read(params: &Params) -> Result<LogFilter, Error> {
     let text = |name| params.get(name).into_iter();
-    let filter = text("tenant").fold(Filter::default(), Filter::tenant);
-    let filter = text("subject").fold(filter, Filter::subject);
-    let filter = text("client").fold(filter, Filter::client);
-    let filter = text("tool").fold(filter, Filter::tool);
-    let filter = text("after").fold(filter, Filter::after);
-    let filter = outcome(params)?.into_iter().fold(filter, Filter::outcome);
+    let filter = text("tenant").fold(LogFilter::default(), LogFilter::tenant);
+    let filter = text("subject").fold(filter, LogFilter::subject);
+    let filter = text("client").fold(filter, LogFilter::client);
+    let filter = text("tool").fold(filter, LogFilter::tool);
+    let filter = text("after").fold(filter, LogFilter::after);
+    let filter = outcome(params)?
+        .into_iter()
+        .fold(filter, LogFilter::outcome);
     let (since, until) = (time(params, "since")?, time(params, "until")?);
     if since.zip(until).is_some_and(|(since, until)| since > until) {
         return Err(Error::invalid("`since` is later than `until`."));
@@ -33,14 +35,14 @@ pub(super) fn read(params: &Params) -> Result<Filter, Error> {
     let filter = since
         .into_iter()
         .flat_map(SystemTime::try_from)
-        .fold(filter, Filter::since);
+        .fold(filter, LogFilter::since);
     Ok(until
         .into_iter()
         .flat_map(SystemTime::try_from)
-        .fold(filter, Filter::until))
+        .fold(filter, LogFilter::until))
 }
 
-pub(super) fn outcome(params: &Params) -> Result<Option<Outcome>, Error> {
+pub(super) fn outcome(params: &Params) -> Result<Option<CallOutcome>, Error> {
     params.get("outcome").map(str::parse).transpose()
 }
 

@@ -2,7 +2,7 @@
 
 use askama::Template;
 use mcp_axum::Error;
-use mcp_axum::operations::{Entry, Kind, Outcome, Page};
+use mcp_axum::operations::{CallOutcome, EntryKind, LogEntry, LogPage};
 
 use super::{Problem, UNREAD, filter, html};
 use crate::params::{Params, page};
@@ -16,8 +16,8 @@ const ROWS: usize = 50;
 struct Log<'a> {
     visit: &'a Visit,
     params: &'a Params,
-    outcome: Option<Outcome>,
-    found: Option<Page>,
+    outcome: Option<CallOutcome>,
+    found: Option<LogPage>,
 }
 
 /// The form stays when the query fails, so that it can be mended or sent again.
@@ -42,7 +42,7 @@ pub(super) async fn show(visit: &Visit, problem: &mut Option<Problem>) -> Result
 }
 
 /// As it is serialized, such as `task_end`.
-pub(super) fn kind(entry: &Entry) -> String {
+pub(super) fn kind(entry: &LogEntry) -> String {
     serde_json::json!(entry.kind)
         .as_str()
         .unwrap_or_default()
@@ -50,8 +50,9 @@ pub(super) fn kind(entry: &Entry) -> String {
 }
 
 /// What sets an entry apart from a plain call of a tool.
-fn marks(entry: &Entry) -> impl Iterator<Item = String> {
-    let kind = (!matches!(entry.kind, Kind::Tool | Kind::Change)).then(|| show::words(kind(entry)));
+fn marks(entry: &LogEntry) -> impl Iterator<Item = String> {
+    let kind = (!matches!(entry.kind, EntryKind::Tool | EntryKind::Change))
+        .then(|| show::words(kind(entry)));
     let marks = [
         (entry.is_replay, "Replay"),
         (entry.is_preview, "Preview"),
@@ -63,11 +64,11 @@ fn marks(entry: &Entry) -> impl Iterator<Item = String> {
         .chain(marks.map(|(_, mark)| mark.to_owned()))
 }
 
-fn tone(entry: &Entry) -> &'static str {
+fn tone(entry: &LogEntry) -> &'static str {
     match entry.outcome {
-        Outcome::Ok => "good",
-        Outcome::ToolError | Outcome::Error => "bad",
-        Outcome::Refused => "warn",
+        CallOutcome::Ok => "good",
+        CallOutcome::ToolError | CallOutcome::Error => "bad",
+        CallOutcome::Refused => "warn",
         _ => "",
     }
 }

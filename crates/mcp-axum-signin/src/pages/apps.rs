@@ -7,7 +7,7 @@ use std::time::SystemTime;
 use askama::Template;
 use axum::response::Response;
 use jiff::Timestamp;
-use mcp_axum::operations::{Entry, Kind, Outcome};
+use mcp_axum::operations::{CallOutcome, EntryKind, LogEntry};
 use serde::Serialize;
 
 use super::Pages;
@@ -51,7 +51,7 @@ pub struct ListedApp {
     /// The value of its form's hidden field `ticket`.
     pub ticket: String,
     /// What it did lately, the newest first, if the endpoint keeps an [activity log](mcp_axum::McpBuilder::activity).
-    pub recent_calls: Option<Vec<Entry>>,
+    pub recent_calls: Option<Vec<LogEntry>>,
 }
 
 impl fmt::Debug for ListedApp {
@@ -91,18 +91,18 @@ fn ago(time: impl Borrow<SystemTime>) -> String {
     format!("{count} {unit} ago")
 }
 
-fn how_it_went(call: &Entry) -> String {
+fn how_it_went(call: &LogEntry) -> String {
     let how = match call.outcome {
-        Outcome::Ok if call.is_preview => "previewed",
-        Outcome::Ok if call.is_replay => "already done",
-        Outcome::Ok if call.is_approved => "approved and done",
-        Outcome::Ok if call.kind == Kind::TaskEnd => "finished",
-        Outcome::Ok => "done",
-        Outcome::Task => "started",
-        Outcome::InputRequired => "asked a question",
-        Outcome::Refused => "refused",
-        Outcome::Cancelled => "cancelled",
-        Outcome::RolledBack => "undone",
+        CallOutcome::Ok if call.is_preview => "previewed",
+        CallOutcome::Ok if call.is_replay => "already done",
+        CallOutcome::Ok if call.is_approved => "approved and done",
+        CallOutcome::Ok if call.kind == EntryKind::TaskEnd => "finished",
+        CallOutcome::Ok => "done",
+        CallOutcome::Task => "started",
+        CallOutcome::InputRequired => "asked a question",
+        CallOutcome::Refused => "refused",
+        CallOutcome::Cancelled => "cancelled",
+        CallOutcome::RolledBack => "undone",
         _ => "failed",
     };
     match call.gap {

@@ -3,7 +3,7 @@
 use std::sync::{Arc, Weak};
 
 use super::{Call, CommitStep, Unit};
-use crate::operations::activity::{Draft, Kind, Line};
+use crate::operations::activity::{Draft, EntryKind, Line};
 use crate::store::{StoreError, StoreFuture, Transaction};
 
 impl Call {
@@ -22,7 +22,7 @@ impl Call {
         }
         // A task has answered its call already, and can commit many times.
         let draft = self.draft().filter(|_| !self.is_task()).unwrap_or_else(|| {
-            let mut line = Line::new(Kind::TaskWrite, Some(spec.name.clone()));
+            let mut line = Line::new(EntryKind::TaskWrite, Some(spec.name.clone()));
             line.may_write = true;
             Draft::new(recorder, self.principal.as_ref(), line)
         });

@@ -9,7 +9,7 @@ use crate::call::REPLAYED;
 use crate::config::{self, Consent, Spec};
 use crate::error::Error;
 use crate::operation::Operation;
-use crate::operations::activity::{Draft, Kind, Line, Recorder, keep_arguments};
+use crate::operations::activity::{Draft, EntryKind, Line, Recorder, keep_arguments};
 use crate::routing::Entry;
 use crate::telemetry::trace_id;
 use crate::wire::Outcome;
@@ -30,14 +30,14 @@ pub(super) fn begin(
     let envelope = &request.envelope;
     let may_write = entry.is_some_and(|entry| entry.access.writes);
     let kind = match envelope.method() {
-        "tools/call" => Kind::Tool,
-        "resources/read" => Kind::Resource,
-        "prompts/get" => Kind::Prompt,
-        _ if may_write && entry?.kind == config::Kind::Method => Kind::Method,
+        "tools/call" => EntryKind::Tool,
+        "resources/read" => EntryKind::Resource,
+        "prompts/get" => EntryKind::Prompt,
+        _ if may_write && entry?.kind == config::Kind::Method => EntryKind::Method,
         _ => return None,
     };
     // A URI that matches no template can hold arguments.
-    let asked = || envelope.name().filter(|_| kind != Kind::Resource);
+    let asked = || envelope.name().filter(|_| kind != EntryKind::Resource);
     let name = (entry.map(|entry| entry.name.clone()))
         .or_else(|| asked().map(|name| cut(name, LONGEST_NAME).into()));
     let mut line = Line::new(kind, name);

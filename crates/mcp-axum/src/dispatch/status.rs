@@ -77,9 +77,7 @@ pub(super) fn after_looking_up(server: Arc<Server>, chain: Arc<Chain>) -> Arc<Ch
         Box::pin(async move {
             let found = look_up(&server, &invocation).await;
             invocation.parts.extensions.insert(Found(found));
-            Operation::before(chain, invocation)
-            .advance()
-            .await
+            Operation::before(chain, invocation).advance().await
         })
     };
     Chain::new(Arc::default(), Arc::new(start))

@@ -60,11 +60,24 @@ pub struct Operation {
 
 impl Operation {
     /// An invocation that has yet to pass the layers of `chain`.
-pub(crate) fn before(chain: Arc<Chain>, Invocation { call, parts, arguments }: Invocation) -> Self {
-    Self { call, parts, arguments, chain, depth: 0 }
-}
+    pub(crate) fn before(
+        chain: Arc<Chain>,
+        Invocation {
+            call,
+            parts,
+            arguments,
+        }: Invocation,
+    ) -> Self {
+        Self {
+            call,
+            parts,
+            arguments,
+            chain,
+            depth: 0,
+        }
+    }
 
-/// The method, such as `tools/call`.
+    /// The method, such as `tools/call`.
     pub fn method(&self) -> &str {
         self.call.envelope.method()
     }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::activity::{self, Filter, Kind, Line, Logged, Page, Recorder, Span, Summary};
+use super::activity::{self, EntryKind, Line, LogFilter, LogPage, Logged, Recorder, Span, Summary};
 use super::tenant_scope::TenantScope;
 use super::webhooks::FailingWebhook;
 use crate::auth::Principal;
@@ -110,7 +110,7 @@ impl Operations {
 
     /// Reads a page of the activity log, newest first. It has every call that this instance has
     /// answered. Those of other instances come within two seconds.
-    pub async fn activity(&self, filter: &Filter) -> Result<Page, Error> {
+    pub async fn activity(&self, filter: &LogFilter) -> Result<LogPage, Error> {
         activity::page(self.recorder()?, filter, self.scope.as_ref()).await
     }
 
@@ -193,7 +193,7 @@ impl Operations {
             who: Some(who.build()),
             line: Line {
                 detail: Some(told),
-                ..Line::new(Kind::Change, tool.map(Arc::from))
+                ..Line::new(EntryKind::Change, tool.map(Arc::from))
             },
         }
     }

@@ -7,7 +7,7 @@
 //! | [`tenant_limits`](crate::McpBuilder::tenant_limits) | Bounds on all of a tenant's callers together |
 //!
 //! ```
-//! use mcp_axum::operations::{ActivityLog, Filter, Switch};
+//! use mcp_axum::operations::{ActivityLog, LogFilter, Switch};
 //! use mcp_axum::{Mcp, McpRouter, store::MemoryStore};
 //!
 //! # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
@@ -19,7 +19,7 @@
 //!
 //! let operations = mcp.operations().by("ada");
 //! operations.turn_off(Switch::writes().for_tenant("acme"), "A restore is running.").await?;
-//! let page = operations.activity(&Filter::default().tenant("acme")).await?;
+//! let page = operations.activity(&LogFilter::default().tenant("acme")).await?;
 //! assert_eq!(page.entries[0].subject.as_deref(), Some("ada"));
 //! # Ok(()) }
 //! ```
@@ -35,8 +35,8 @@ mod tools;
 pub(crate) mod webhooks;
 
 pub use activity::{
-    ActivityLog, ArgumentError, CallerCount, Counts, Entry, Filter, Kind, Outcome, Page, Point,
-    Span, Summary, ToolCounts,
+    ActivityLog, ArgumentError, CallOutcome, CallerCount, Counts, EntryKind, LogEntry, LogFilter,
+    LogPage, Point, Span, Summary, ToolCounts,
 };
 pub use handle::Operations;
 pub use switches::{Switch, SwitchInfo, Target};

@@ -33,7 +33,7 @@ impl Operations {
                 let mut info = record.info();
                 if let Some(scope) = &self.scope {
                     let tenant = record.switch.tenant.as_ref();
-                    info.is_locked = !(record.is_tenants_own && tenant == Some(scope));
+                    info.is_locked = !(record.switch.is_tenants_own && tenant == Some(scope));
                     info.by.take_if(|_| tenant.is_none());
                 }
                 info
@@ -79,7 +79,8 @@ impl Operations {
 
     /// Ends a switch, and says whether there was one. The change is logged.
     ///
-    /// A handle that is limited to a tenant can end only the switches that such a handle has set.
+    /// A handle that is limited to a tenant can end only the switches that such a handle has set. To end
+    /// one of those as the operator, take it from [`switches`](Self::switches).
     pub async fn turn_on(&self, switch: Switch) -> Result<bool, Error> {
         let mut switch = self.limited(switch)?;
         // The tool may be gone by now.
@@ -98,7 +99,7 @@ impl Operations {
             _ => None,
         };
         let change = self.change(switch.tenant.as_ref(), tool, told.trim_end().to_owned());
-        let record = SwitchRecord::new(switch, reason, self.operator.clone(), self.scope.is_some());
+        let record = SwitchRecord::new(switch, reason, self.operator.clone());
         let (runtime, is_off) = (self.runtime().clone(), reason.is_some());
         let steps = async move { runtime.set_switch(record, is_off, change).await };
         self.runtime().finish(steps).await
@@ -109,7 +110,7 @@ impl Operations {
             if switch.tenant_name().is_some_and(|name| name != scope.name) {
                 return Err(Error::not_found("tenant"));
             }
-            switch.tenant = Some(scope.clone());
+            (switch.tenant, switch.is_tenants_own) = (Some(scope.clone()), true);
         }
         let target = match &mut switch.target {
             Target::Tool(name) | Target::Client(name) => {

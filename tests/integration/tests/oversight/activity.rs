@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use axum::routing::post;
 use axum::{Json, Router};
-use mcp_axum::operations::{ActivityLog, Entry, Filter, Kind, Outcome, Span};
+use mcp_axum::operations::{ActivityLog, CallOutcome, EntryKind, LogEntry, LogFilter, Span};
 use mcp_axum::route::{App, Route};
 use mcp_axum::store::MemoryStore;
 use mcp_axum::task::Checkpoint;
@@ -17,13 +17,17 @@ use sqlx::Sqlite;
 use crate::support::*;
 
 /// The oldest first.
-async fn log(mcp: &Mcp) -> Vec<Entry> {
-    let page = mcp.operations().activity(&Filter::default()).await.unwrap();
+async fn log(mcp: &Mcp) -> Vec<LogEntry> {
+    let page = mcp
+        .operations()
+        .activity(&LogFilter::default())
+        .await
+        .unwrap();
     page.entries.into_iter().rev().collect()
 }
 
 /// The tool, the outcome, and whatever else is set.
-fn told(entry: &Entry) -> String {
+fn told(entry: &LogEntry) -> String {
     let flags = [
         (entry.is_step, "step"),
         (entry.is_replay, "replay"),
@@ -255,14 +259,14 @@ async fn a_task_logs_its_call_each_commit_and_its_end() {
             .collect::<Vec<_>>()
     };
     eventually(async || kinds().await.len() >= 4).await;
-    let write = (Kind::TaskWrite, Outcome::Ok);
+    let write = (EntryKind::TaskWrite, CallOutcome::Ok);
     assert_eq!(
         kinds().await,
         [
-            (Kind::Tool, Outcome::Task),
+            (EntryKind::Tool, CallOutcome::Task),
             write,
             write,
-            (Kind::TaskEnd, Outcome::Ok)
+            (EntryKind::TaskEnd, CallOutcome::Ok)
         ]
     );
 }

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, SystemTime};
 
-use mcp_axum::operations::{ActivityLog, Entry, Filter, Operations, Outcome, Span};
+use mcp_axum::operations::{ActivityLog, CallOutcome, LogEntry, LogFilter, Operations, Span};
 use mcp_axum::store::MemoryStore;
 use mcp_axum::testing::TestClient;
 use mcp_axum::{Limits, Mcp, Principal};
@@ -20,7 +20,7 @@ fn instance(store: &MemoryStore, log: ActivityLog) -> Mcp {
         .unwrap()
 }
 
-async fn read_all(operations: &Operations, mut filter: Filter) -> Vec<Entry> {
+async fn read_all(operations: &Operations, mut filter: LogFilter) -> Vec<LogEntry> {
     let mut entries = Vec::new();
     loop {
         let page = operations.activity(&filter).await.unwrap();
@@ -60,23 +60,27 @@ async fn any_filter_gives_each_of_its_entries_once_and_in_order_from_all_instanc
         sent.push([subject, tenant, client, tool.to_owned()]);
         // Cuts the log into chunks of many sizes, which overlap in time.
         if below(30) == 0 {
-            mcp.operations().activity(&Filter::default()).await.unwrap();
+            mcp.operations()
+                .activity(&LogFilter::default())
+                .await
+                .unwrap();
         }
     }
     for mcp in &instances {
         mcp.shutdown().await;
     }
-    let (operations, any) = (instances[0].operations(), Filter::default);
+    let (operations, any) = (instances[0].operations(), LogFilter::default);
     let all = read_all(&operations, any().limit(1000)).await;
-    let fields =
-        |it: &Entry| [&it.subject, &it.tenant, &it.client, &it.tool].map(|it| it.clone().unwrap());
+    let fields = |it: &LogEntry| {
+        [&it.subject, &it.tenant, &it.client, &it.tool].map(|it| it.clone().unwrap())
+    };
     assert_eq!(all.iter().rev().map(fields).collect::<Vec<_>>(), sent);
 
     let (early, late) = (all[1100].at, all[300].at);
     let is = |field: &Option<String>, value: &str| field.as_deref() == Some(value);
     let person = Principal::builder("tests", "u0").tenant("t1").build();
-    type Wanted<'a> = &'a dyn Fn(&Entry) -> bool;
-    let cases: [(Filter, Wanted<'_>); 8] = [
+    type Wanted<'a> = &'a dyn Fn(&LogEntry) -> bool;
+    let cases: [(LogFilter, Wanted<'_>); 8] = [
         (any(), &|_| true),
         (any().subject("u7"), &|it| is(&it.subject, "u7")),
         (any().tenant("t2").tool("b"), &|it| {
@@ -88,7 +92,7 @@ async fn any_filter_gives_each_of_its_entries_once_and_in_order_from_all_instanc
         (any().principal(&person), &|it| {
             is(&it.subject, "u0") && is(&it.tenant, "t1")
         }),
-        (any().outcome(Outcome::Refused), &|it| is(&it.tool, "x")),
+        (any().outcome(CallOutcome::Refused), &|it| is(&it.tool, "x")),
         (any().since(early).until(late), &|it| {
             (early..late).contains(&it.at)
         }),
@@ -129,13 +133,13 @@ async fn a_tenants_admin_reads_only_that_tenant() {
             .result();
     }
     let acme = mcp.operations().for_tenant_of(["tests"], "acme");
-    let entries = read_all(&acme, Filter::default()).await;
+    let entries = read_all(&acme, LogFilter::default()).await;
     let subjects: Vec<_> = entries.into_iter().filter_map(|it| it.subject).collect();
     assert_eq!(subjects, ["tests acme"]);
     let summary = acme.summary(Span::Day).await.unwrap();
     assert_eq!((summary.total.calls, summary.callers.len()), (1, 1));
     assert!(
-        read_all(&acme, Filter::default().tenant("globex"))
+        read_all(&acme, LogFilter::default().tenant("globex"))
             .await
             .is_empty()
     );
@@ -143,7 +147,7 @@ async fn a_tenants_admin_reads_only_that_tenant() {
         acme.clone().for_tenant("globex").unwrap(),
         acme.for_tenant_of(["other"], "acme"),
     ] {
-        assert!(read_all(&wider, Filter::default()).await.is_empty());
+        assert!(read_all(&wider, LogFilter::default()).await.is_empty());
         assert_eq!(wider.summary(Span::Day).await.unwrap().total.calls, 0);
     }
 }
@@ -162,7 +166,7 @@ async fn a_flood_makes_a_gap_for_its_own_caller_alone() {
             .await
             .result();
     }
-    let of = async |tenant| read_all(&mcp.operations(), Filter::default().tenant(tenant)).await;
+    let of = async |tenant| read_all(&mcp.operations(), LogFilter::default().tenant(tenant)).await;
     let gaps: Vec<_> = of("globex").await.iter().map(|it| it.gap).collect();
     assert_eq!(gaps, [None; 5]);
     let flood = of("acme").await;

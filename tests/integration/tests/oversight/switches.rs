@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU8, Ordering::SeqCst};
 use std::time::Duration;
 
 use axum::{Router, body::Body, http::Request, routing::get};
-use mcp_axum::operations::{Filter, Kind, Switch};
+use mcp_axum::operations::{EntryKind, LogFilter, Switch};
 use mcp_axum::store::MemoryStore;
 use mcp_axum::task::{Checkpoint, TaskFilter, TaskStatus};
 use mcp_axum::testing::TestClient;
@@ -179,11 +179,11 @@ async fn it_covers_calls_by_name_searches_plans_and_approved_calls() {
         5
     );
     let changes = operations
-        .activity(&Filter::default().subject("grace"))
+        .activity(&LogFilter::default().subject("grace"))
         .await
         .unwrap()
         .entries;
-    assert!(changes.iter().all(|it| it.kind == Kind::Change) && changes.len() == 3);
+    assert!(changes.iter().all(|it| it.kind == EntryKind::Change) && changes.len() == 3);
     assert_eq!(
         changes[1].detail.as_deref(),
         Some("Turned off the tool big for everyone. Fraud.")
@@ -284,6 +284,11 @@ async fn a_tenants_admin_changes_only_its_own() {
             .all(|it| it.name != "hidden")
     );
 
+    admin.turn_off(Switch::writes(), "Ours.").await.unwrap();
+    let mut all = operator.switches().await.unwrap().into_iter();
+    let theirs = all.find(|it| it.reason == "Ours.").unwrap().switch;
+    assert!(operator.turn_on(theirs).await.unwrap());
+
     let start = async |token| {
         let created = bank
             .client(token)
@@ -308,10 +313,13 @@ async fn a_tenants_admin_changes_only_its_own() {
     );
     assert!(admin.cancel_task(&other).await.is_err());
     assert!(admin.cancel_task(&own).await.unwrap());
-    let entries = admin.activity(&Filter::default()).await.unwrap().entries;
+    let entries = admin.activity(&LogFilter::default()).await.unwrap().entries;
     assert_eq!(
-        entries.iter().filter(|it| it.kind == Kind::Change).count(),
-        4
+        entries
+            .iter()
+            .filter(|it| it.kind == EntryKind::Change)
+            .count(),
+        6
     );
 }
 

@@ -147,3 +147,28 @@ async fn a_plan_takes_one_place_and_a_limit_of_zero_does_not_build() {
     let error = builder_with(0).build(router([])).unwrap_err();
     assert!(error.to_string().contains("at least 1"), "{error}");
 }
+
+#[tokio::test(start_paused = true)]
+async fn the_results_of_tasks_count_too() {
+    let report =
+        Tool::new("report", "", async || "x".repeat(50_000)).task(mcp_axum::TaskSupport::Required);
+    let limits = TenantLimits::default().stored_bytes(35_000);
+    let builder = builder().store(MemoryStore::new()).tenant_limits(limits);
+    let (mcp, mut replies) = (
+        builder
+            .build(router([report]).any_signed_in_caller())
+            .unwrap(),
+        Vec::new(),
+    );
+    for token in ["ada/acme", "bob/acme"] {
+        replies.push(
+            TestClient::new(&mcp)
+                .token(token)
+                .with_tasks()
+                .call("report", json!({}))
+                .await,
+        );
+        sleep(Duration::from_secs(1)).await;
+    }
+    assert_eq!(served(&replies, "tenant_stored_bytes"), 1);
+}

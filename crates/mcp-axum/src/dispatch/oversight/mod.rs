@@ -81,7 +81,7 @@ pub(super) fn after_consent(chain: Arc<Chain>) -> Arc<Chain> {
             let is_plan = (invocation.call.spec.as_ref()).is_some_and(|it| it.oversight.runs_plans);
             let kept = is_plan.then(|| (invocation.parts.clone(), invocation.arguments.clone()));
             let call = invocation.call.clone();
-let outcome = Operation::before(chain, invocation).advance().await?;
+            let outcome = Operation::before(chain, invocation).advance().await?;
             let is_replay = outcome
                 .tool_result()
                 .is_some_and(|it| it.meta.contains_key(REPLAYED));

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Line, Outcome};
+use super::{CallOutcome, Line};
 use crate::store::Format;
 
 /// Latencies are counted in this many ranges for each doubling.
@@ -45,11 +45,11 @@ impl Counts {
         let calls = line.gap.unwrap_or(1);
         self.calls += calls;
         match line.outcome {
-            Outcome::Refused => self.refusals += calls,
-            Outcome::Error | Outcome::ToolError => self.errors += calls,
+            CallOutcome::Refused => self.refusals += calls,
+            CallOutcome::Error | CallOutcome::ToolError => self.errors += calls,
             _ => {}
         }
-        if line.gap.is_none() && line.outcome != Outcome::Refused {
+        if line.gap.is_none() && line.outcome != CallOutcome::Refused {
             let range = (line.micros as f64).log2() * RANGES;
             *self.latencies.entry(range as u8).or_default() += 1;
         }

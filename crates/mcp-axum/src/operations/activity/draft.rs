@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 use tokio::time::Instant;
 
 use super::line::next_id;
-use super::{Kind, Line, Logged, Outcome, Recorder};
+use super::{CallOutcome, EntryKind, Line, Logged, Recorder};
 use crate::auth::Principal;
 use crate::config::Spec;
 use crate::error::Error;
@@ -75,8 +75,10 @@ impl Draft {
         state.has_ended = true;
         line.micros = self.started.elapsed().as_micros() as u64;
         line.reason = line.reason.take().or(ending.reason.map(Into::into));
-        line.outcome = match Outcome::named(ending.outcome).unwrap_or(Outcome::Ok) {
-            Outcome::ToolError | Outcome::Error if !state.has_reached_handler => Outcome::Refused,
+        line.outcome = match CallOutcome::named(ending.outcome).unwrap_or(CallOutcome::Ok) {
+            CallOutcome::ToolError | CallOutcome::Error if !state.has_reached_handler => {
+                CallOutcome::Refused
+            }
             outcome => outcome,
         };
     }
@@ -91,7 +93,7 @@ impl Draft {
     pub(crate) fn write(&self) -> Result<Write, Error> {
         let state = self.state.lock();
         let mut line = (state.line.clone()).ok_or_else(|| Error::internal("the call is logged"))?;
-        line.outcome = Outcome::Ok;
+        line.outcome = CallOutcome::Ok;
         if !state.has_ended {
             line.micros = self.started.elapsed().as_micros() as u64;
         }
@@ -112,13 +114,15 @@ impl Drop for Draft {
             return;
         };
         match (&state.transaction, line.outcome) {
-            (Transaction::Committed, Outcome::Ok | Outcome::Cancelled) => {
-                (line.outcome, line.is_stored) = (Outcome::Ok, true);
+            (Transaction::Committed, CallOutcome::Ok | CallOutcome::Cancelled) => {
+                (line.outcome, line.is_stored) = (CallOutcome::Ok, true);
             }
             // The caller was told something else than that the write happened, which gets an entry too.
             (Transaction::Committed, _) => line.id = next_id(),
-            _ if line.kind == Kind::TaskWrite => return,
-            (Transaction::Open, Outcome::Ok) if !line.preview => line.outcome = Outcome::RolledBack,
+            _ if line.kind == EntryKind::TaskWrite => return,
+            (Transaction::Open, CallOutcome::Ok) if !line.preview => {
+                line.outcome = CallOutcome::RolledBack
+            }
             _ => {}
         }
         let who = self.who.clone();

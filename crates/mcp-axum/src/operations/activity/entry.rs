@@ -13,14 +13,14 @@ use crate::error::Error;
 #[derive(Debug, Clone, Serialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
-pub struct Entry {
+pub struct LogEntry {
     /// Tells it from every other entry.
     pub id: String,
     /// When it began. It is serialized in RFC 3339.
     #[serde(serialize_with = "in_rfc_3339")]
     pub at: SystemTime,
     /// What it is the entry of.
-    pub kind: Kind,
+    pub kind: EntryKind,
     /// The caller's issuer.
     pub issuer: Option<String>,
     /// The caller's subject, or the name of the operator who made a change.
@@ -34,7 +34,7 @@ pub struct Entry {
     /// The name of the tool, prompt or method, or a resource's URI template.
     pub tool: Option<String>,
     /// How it ended.
-    pub outcome: Outcome,
+    pub outcome: CallOutcome,
     /// Why the library refused or ended it, such as `call_rate` or `switched_off`.
     pub reason: Option<String>,
     /// What was wrong with its arguments, without their values, or what an operator changed.
@@ -67,11 +67,11 @@ fn in_milliseconds<S: Serializer>(time: &Duration, serializer: S) -> Result<S::O
     serializer.serialize_f64(time.as_micros() as f64 / 1000.0)
 }
 
-/// What an [`Entry`] is the entry of.
+/// What a [`LogEntry`] is the entry of.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
-pub enum Kind {
+pub enum EntryKind {
     /// A call of a tool.
     #[default]
     Tool,
@@ -95,7 +95,7 @@ pub enum Kind {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
-pub enum Outcome {
+pub enum CallOutcome {
     /// It succeeded.
     Ok,
     /// Its handler gave an error for the model to read.
@@ -114,7 +114,7 @@ pub enum Outcome {
     RolledBack,
 }
 
-impl Outcome {
+impl CallOutcome {
     /// Every outcome.
     pub const ALL: [Self; 8] = [
         Self::Ok,
@@ -146,13 +146,13 @@ impl Outcome {
     }
 }
 
-impl fmt::Display for Outcome {
+impl fmt::Display for CallOutcome {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.as_str())
     }
 }
 
-impl FromStr for Outcome {
+impl FromStr for CallOutcome {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self, Error> {

@@ -14,7 +14,7 @@ use std::time::Duration;
 use foldhash::fast::RandomState;
 
 use super::line::Batch;
-use super::{Logged, Outcome, Recorder};
+use super::{CallOutcome, Logged, Recorder};
 use crate::error::Error;
 use crate::store::{Index, Store, Table, Write};
 use crate::util::{clock, digest, hex};
@@ -37,7 +37,7 @@ pub(super) enum Term<'a> {
     /// Both in one entry. Nearly every chunk has a busy user and a popular client apart.
     SubjectAndClient(&'a str, &'a str),
     Tool(&'a str),
-    Outcome(Outcome),
+    CallOutcome(CallOutcome),
 }
 
 impl<'a> Term<'a> {
@@ -64,7 +64,7 @@ impl<'a> Term<'a> {
             .flat_map(|who| Self::of_caller(who.tenant(), Some(who.subject()), who.client()));
         let of_call = [
             entry.line.tool.as_deref().map(Self::Tool),
-            Some(Self::Outcome(entry.line.outcome)),
+            Some(Self::CallOutcome(entry.line.outcome)),
         ];
         of_caller.chain(of_call).flatten()
     }
@@ -77,7 +77,7 @@ impl<'a> Term<'a> {
             Self::Client(id) => ["client", id, ""],
             Self::SubjectAndClient(name, id) => ["subject and client", name, id],
             Self::Tool(name) => ["tool", name, ""],
-            Self::Outcome(outcome) => ["outcome", outcome.as_str(), ""],
+            Self::CallOutcome(outcome) => ["outcome", outcome.as_str(), ""],
         };
         format!(
             "activity:by:{}:",

@@ -9,7 +9,7 @@ use std::time::{Duration, UNIX_EPOCH};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Entry, Kind, Outcome};
+use super::{CallOutcome, EntryKind, LogEntry};
 use crate::auth::{Principal, StoredPrincipal};
 use crate::store::Format;
 use crate::util::{FastMap, clock, digest};
@@ -21,9 +21,9 @@ pub(crate) struct Line {
     pub(crate) id: u64,
     pub(crate) at_ms: u64,
     #[serde(default, skip_serializing_if = "is_tool")]
-    pub(crate) kind: Kind,
+    pub(crate) kind: EntryKind,
     pub(crate) tool: Option<Arc<str>>,
-    pub(crate) outcome: Outcome,
+    pub(crate) outcome: CallOutcome,
     pub(crate) micros: u64,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) reason: Option<Cow<'static, str>>,
@@ -53,8 +53,8 @@ pub(crate) struct Line {
     pub(crate) is_stored: bool,
 }
 
-fn is_tool(kind: &Kind) -> bool {
-    *kind == Kind::Tool
+fn is_tool(kind: &EntryKind) -> bool {
+    *kind == EntryKind::Tool
 }
 
 pub(super) fn next_id() -> u64 {
@@ -65,13 +65,13 @@ pub(super) fn next_id() -> u64 {
 
 impl Line {
     /// For something that begins now, and succeeds.
-    pub(crate) fn new(kind: Kind, tool: Option<Arc<str>>) -> Self {
+    pub(crate) fn new(kind: EntryKind, tool: Option<Arc<str>>) -> Self {
         Self {
             id: next_id(),
             at_ms: clock::now_ms(),
             kind,
             tool,
-            outcome: Outcome::Ok,
+            outcome: CallOutcome::Ok,
             micros: 0,
             reason: None,
             detail: None,
@@ -123,10 +123,10 @@ impl Logged {
         );
     }
 
-    pub(super) fn into_entry(self) -> Entry {
+    pub(super) fn into_entry(self) -> LogEntry {
         let (who, line) = (self.who.as_ref(), self.line);
         let text = |text: Option<&str>| text.filter(|it| !it.is_empty()).map(str::to_owned);
-        Entry {
+        LogEntry {
             id: format!("{:x}-{:x}", line.at_ms, line.id),
             at: UNIX_EPOCH + Duration::from_millis(line.at_ms),
             kind: line.kind,

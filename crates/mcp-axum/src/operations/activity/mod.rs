@@ -16,11 +16,11 @@ use std::time::Duration;
 
 pub use counts::Counts;
 pub(crate) use draft::{Draft, keep_arguments};
-pub use entry::{Entry, Kind, Outcome};
+pub use entry::{CallOutcome, EntryKind, LogEntry};
 use fixed_size::Written;
 pub(crate) use line::{Line, Logged};
 pub(crate) use query::page;
-pub use query::{Filter, Page};
+pub use query::{LogFilter, LogPage};
 use queue::Queue;
 pub(crate) use summary::summary;
 pub use summary::{ArgumentError, CallerCount, Point, Span, Summary, ToolCounts};
@@ -47,7 +47,7 @@ const PATIENCE: Duration = Duration::from_secs(2);
 ///
 /// The entry of a write in `Tx` commits with it. Others are written within a second, so a kill can
 /// lose the last of those. While the store is down an instance holds 50,000 more entries, of which one
-/// tenant can have half, and counts the rest in [gaps](Entry::gap). Only their age removes entries, except in a
+/// tenant can have half, and counts the rest in [gaps](LogEntry::gap). Only their age removes entries, except in a
 /// [`MemoryStore`](crate::store::MemoryStore), where the log keeps to a quarter by dropping its oldest.
 #[derive(Debug, Clone)]
 #[must_use]
@@ -73,7 +73,7 @@ impl ActivityLog {
     }
 
     /// How many of one principal's writes get an entry of their own in an hour, on each instance, and how many
-    /// of its other calls. Further ones are counted in [gaps](Entry::gap), by tool and outcome. A write in
+    /// of its other calls. Further ones are counted in [gaps](LogEntry::gap), by tool and outcome. A write in
     /// `Tx` always gets one. The default is 50,000.
     pub fn calls_per_hour(mut self, calls: u32) -> Self {
         self.calls_per_hour = calls;
@@ -151,9 +151,9 @@ impl Recorder {
     /// Logs a request that was turned away before dispatch.
     pub(crate) fn refused(self: &Arc<Self>, who: Option<&Principal>, reason: &'static str) {
         let line = Line {
-            outcome: Outcome::Refused,
+            outcome: CallOutcome::Refused,
             reason: Some(reason.into()),
-            ..Line::new(Kind::Request, None)
+            ..Line::new(EntryKind::Request, None)
         };
         let who = who.cloned();
         self.add(Logged { who, line });
@@ -166,10 +166,10 @@ impl Recorder {
         ending: Ending,
     ) {
         let line = Line {
-            outcome: Outcome::named(ending.outcome).unwrap_or(Outcome::Task),
+            outcome: CallOutcome::named(ending.outcome).unwrap_or(CallOutcome::Task),
             reason: ending.reason.map(Into::into),
             may_write: true,
-            ..Line::new(Kind::TaskEnd, tool.map(Arc::from))
+            ..Line::new(EntryKind::TaskEnd, tool.map(Arc::from))
         };
         let who = who.cloned();
         self.add(Logged { who, line });

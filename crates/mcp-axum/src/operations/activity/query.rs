@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use super::filing::{CHUNKS, MINUTE_MS, Term, chunks, id_at, times_of};
 
-use super::{Due, Entry, Kind, Logged, Outcome, Recorder};
+use super::{CallOutcome, Due, EntryKind, LogEntry, Logged, Recorder};
 use crate::auth::Principal;
 use crate::error::Error;
 use crate::operations::tenant_scope::TenantScope;
@@ -25,12 +25,12 @@ const IDS_AT_ONCE: usize = 128;
 /// is the latest 100 of all.
 #[derive(Debug, Clone, Default)]
 #[must_use]
-pub struct Filter {
+pub struct LogFilter {
     tenant: Option<String>,
     subject: Option<String>,
     client: Option<String>,
     tool: Option<String>,
-    outcome: Option<Outcome>,
+    outcome: Option<CallOutcome>,
     principal: Option<Principal>,
     since_ms: u64,
     until_ms: Option<u64>,
@@ -42,7 +42,7 @@ fn millis(time: SystemTime) -> u64 {
     clock::millis(time.duration_since(UNIX_EPOCH).unwrap_or_default())
 }
 
-impl Filter {
+impl LogFilter {
     /// Only those of this tenant, of any issuer.
     pub fn tenant(mut self, tenant: impl Into<String>) -> Self {
         self.tenant = Some(tenant.into());
@@ -74,7 +74,7 @@ impl Filter {
     }
 
     /// Only those that ended so.
-    pub fn outcome(mut self, outcome: Outcome) -> Self {
+    pub fn outcome(mut self, outcome: CallOutcome) -> Self {
         self.outcome = Some(outcome);
         self
     }
@@ -109,7 +109,7 @@ impl Filter {
         let others = [
             scope.map(|scope| Term::Tenant(&scope.name)),
             self.tool.as_deref().map(Term::Tool),
-            self.outcome.map(Term::Outcome),
+            self.outcome.map(Term::CallOutcome),
         ];
         Term::of_caller(tenant, subject, client)
             .into_iter()
@@ -123,10 +123,10 @@ impl Filter {
 #[derive(Debug, Clone, Serialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
-pub struct Page {
+pub struct LogPage {
     /// The newest first. With several filters, a page can be short or empty before the last.
-    pub entries: Vec<Entry>,
-    /// For [`Filter::after`], unless this is the last page.
+    pub entries: Vec<LogEntry>,
+    /// For [`LogFilter::after`], unless this is the last page.
     pub next_cursor: Option<String>,
 }
 
@@ -138,7 +138,7 @@ struct Cursor {
 }
 
 impl Cursor {
-    fn of(filter: &Filter) -> Result<Self, Error> {
+    fn of(filter: &LogFilter) -> Result<Self, Error> {
         let until = filter.until_ms.unwrap_or(u64::MAX);
         // A chunk holds the entries of one minute.
         let end_of_minute = |ms: u64| ms.saturating_add(MINUTE_MS - ms % MINUTE_MS);
@@ -164,9 +164,9 @@ impl Cursor {
 
 pub(crate) async fn page(
     recorder: &Arc<Recorder>,
-    filter: &Filter,
+    filter: &LogFilter,
     scope: Option<&TenantScope>,
-) -> Result<Page, Error> {
+) -> Result<LogPage, Error> {
     let (cursor, terms) = (Cursor::of(filter)?, filter.terms(scope));
     if filter.after.is_none() {
         recorder.catch_up(Due::Entries).await;
@@ -221,10 +221,10 @@ fn is_within(scope: &TenantScope, entry: &Logged) -> bool {
     let is_for_name =
         |who: &Principal| who.issuer().is_empty() && who.tenant() == Some(&scope.name);
     scope.includes(entry.who.as_ref())
-        || (entry.line.kind == Kind::Change && entry.who.as_ref().is_some_and(is_for_name))
+        || (entry.line.kind == EntryKind::Change && entry.who.as_ref().is_some_and(is_for_name))
 }
 
-fn cut(mut found: Vec<(Logged, u64)>, horizon: Option<u64>, limit: usize) -> Page {
+fn cut(mut found: Vec<(Logged, u64)>, horizon: Option<u64>, limit: usize) -> LogPage {
     found.sort_unstable_by_key(|(entry, _)| Reverse(entry.line.position()));
     found.dedup_by_key(|(entry, _)| entry.line.position());
     let certain = found.partition_point(|(entry, _)| Some(entry.line.at_ms) > horizon);
@@ -237,7 +237,7 @@ fn cut(mut found: Vec<(Logged, u64)>, horizon: Option<u64>, limit: usize) -> Pag
         };
         format!("{at_ms:x}-{id:x}-{chunks_from:x}")
     });
-    Page {
+    LogPage {
         entries: found.into_iter().map(|(it, _)| it.into_entry()).collect(),
         next_cursor,
     }

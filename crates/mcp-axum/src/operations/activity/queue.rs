@@ -4,7 +4,7 @@ use std::collections::hash_map::Entry as Slot;
 use std::hash::BuildHasher;
 use std::sync::Arc;
 
-use super::{Kind, Line, Logged, Outcome};
+use super::{CallOutcome, EntryKind, Line, Logged};
 use crate::auth::Principal;
 use crate::util::FastMap;
 
@@ -45,9 +45,9 @@ impl Class {
     fn of(Logged { who, line }: &Logged) -> Self {
         let did_nothing = line.replay
             || line.preview
-            || matches!(line.outcome, Outcome::Refused | Outcome::ToolError);
+            || matches!(line.outcome, CallOutcome::Refused | CallOutcome::ToolError);
         match line.kind {
-            Kind::Request if who.is_none() => Self::Stranger,
+            EntryKind::Request if who.is_none() => Self::Stranger,
             _ if line.may_write && !did_nothing => Self::Write,
             _ => Self::Other,
         }
@@ -59,8 +59,8 @@ struct GapKey {
     caller: u64,
     client: Option<String>,
     tool: Option<Arc<str>>,
-    kind: Kind,
-    outcome: Outcome,
+    kind: EntryKind,
+    outcome: CallOutcome,
 }
 
 impl Queue {
@@ -87,7 +87,8 @@ impl Queue {
             self.waiting.entry(caller).or_default(),
             self.of_tenants.entry(tenant).or_default(),
         );
-        if (is_in_share && *of_tenant < room && 2 * own.entries < room) || line.kind == Kind::Change
+        if (is_in_share && *of_tenant < room && 2 * own.entries < room)
+            || line.kind == EntryKind::Change
         {
             (own.entries, *of_tenant) = (own.entries + 1, *of_tenant + 1);
             self.entries.push(entry);
@@ -162,7 +163,7 @@ mod tests {
             line: Line {
                 may_write,
                 at_ms: HOUR_MS,
-                ..Line::new(Kind::Tool, Some(tool.into()))
+                ..Line::new(EntryKind::Tool, Some(tool.into()))
             },
         }
     }

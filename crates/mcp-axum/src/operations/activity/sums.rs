@@ -11,7 +11,7 @@ use tokio::time::Instant;
 use super::counts::Sums;
 use super::filing::{MINUTE_MS, id_at};
 use super::line::CallerKey;
-use super::{Due, Kind, Logged, Recorder};
+use super::{Due, EntryKind, Logged, Recorder};
 use crate::auth::Principal;
 use crate::error::Error;
 use crate::store::{Change, Table};
@@ -58,8 +58,12 @@ struct Minute<'a> {
 
 impl UnwrittenSums {
     pub(super) fn count(&mut self, entries: &[Logged]) {
-        let is_call =
-            |it: &&Logged| !matches!(it.line.kind, Kind::TaskWrite | Kind::TaskEnd | Kind::Change);
+        let is_call = |it: &&Logged| {
+            !matches!(
+                it.line.kind,
+                EntryKind::TaskWrite | EntryKind::TaskEnd | EntryKind::Change
+            )
+        };
         let mut minutes = FastMap::<_, Minute<'_>>::default();
         for entry in entries.iter().filter(is_call) {
             let (who, line) = (entry.who.as_ref(), &entry.line);

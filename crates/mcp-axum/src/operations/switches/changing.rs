@@ -20,7 +20,7 @@ const ATTEMPTS: usize = 64;
 impl Switchboard {
     /// Each change has every instance read all switches, so a tenant's admin cannot make many.
     fn count_change(&self, record: &SwitchRecord) -> Result<(), Error> {
-        if !record.is_tenants_own {
+        if !record.switch.is_tenants_own {
             return Ok(());
         }
         let (minute, counts) = &mut *self.changes.lock();
@@ -87,7 +87,7 @@ impl Runtime {
             return Ok(Vec::new());
         }
         let version = found.map(|row| row.version);
-        if record.is_tenants_own && version.is_none() {
+        if record.switch.is_tenants_own && version.is_none() {
             let group = record.group();
             let next = table.ids(&group, MOST_OF_A_TENANT).await?;
             if next.iter().filter(|id| id.starts_with(&group)).count() == MOST_OF_A_TENANT {
@@ -98,17 +98,12 @@ impl Runtime {
         Ok(vec![table.put(&id, version, record, Duration::MAX)?])
     }
 
-    /// The operator ends its own switch first, and a tenant's only where it has none.
     async fn turning_on(&self, record: &SwitchRecord) -> Result<Vec<Write>, Error> {
-        let (table, mut record) = (records(&*self.store), record.clone());
-        loop {
-            let id = record.id();
-            if let Some(row) = table.get(&id).await? {
-                return Ok(vec![table.delete(&id, row.version)]);
-            }
-            if std::mem::replace(&mut record.is_tenants_own, true) {
-                return Ok(Vec::new());
-            }
-        }
+        let (table, id) = (records(&*self.store), record.id());
+        let found = table.get(&id).await?;
+        Ok(found
+            .into_iter()
+            .map(|row| table.delete(&id, row.version))
+            .collect())
     }
 }

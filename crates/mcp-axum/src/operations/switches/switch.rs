@@ -22,6 +22,9 @@ pub struct Switch {
     pub(crate) target: Target,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) tenant: Option<TenantScope>,
+    /// Whether a tenant's admin set it. The operator's switch for the same thing is another one.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) is_tenants_own: bool,
 }
 
 /// What a [`Switch`] stops.
@@ -61,8 +64,11 @@ impl Switch {
     }
 
     fn of(target: Target) -> Self {
-        let tenant = None;
-        Self { target, tenant }
+        Self {
+            target,
+            tenant: None,
+            is_tenants_own: false,
+        }
     }
 
     /// Only for the tenant of this name, at any issuer.
@@ -120,30 +126,26 @@ pub(crate) struct SwitchRecord {
     pub(super) reason: String,
     by: Option<String>,
     at_ms: u64,
-    /// Whether a tenant's admin set it. The operator's switch for the same thing is another record.
-    pub(crate) is_tenants_own: bool,
 }
 
 impl SwitchRecord {
-    pub(crate) fn new(
-        switch: Switch,
-        reason: Option<&str>,
-        by: Option<String>,
-        is_tenants_own: bool,
-    ) -> Self {
+    pub(crate) fn new(switch: Switch, reason: Option<&str>, by: Option<String>) -> Self {
         Self {
             format: Format,
             switch,
             reason: reason.unwrap_or_default().to_owned(),
             by,
             at_ms: clock::now_ms(),
-            is_tenants_own,
         }
     }
 
     /// What the ids of all switches start with that are for the same tenant and from the same side.
     pub(super) fn group(&self) -> String {
-        let side = if self.is_tenants_own { "own" } else { "op" };
+        let side = if self.switch.is_tenants_own {
+            "own"
+        } else {
+            "op"
+        };
         format!("{side}:{}:", short_digest(&self.switch.tenant))
     }
 
