@@ -1,0 +1,1 @@
+"""Thousands of kills in a few minutes. See ../README.md."""
