@@ -11,7 +11,9 @@ from contextlib import closing
 from pathlib import Path
 
 from fill_testbed import fill
+from writer import AHEAD, Writer
 
+from harness.frozen import Store, clock_ahead
 from harness.paths import ROOT, binary, program
 from harness.postgres import Postgres
 from harness.servers import Servers
@@ -21,13 +23,6 @@ UNPORTABLE = re.compile(r"--|$|\\(un)?restrict |SET transaction_timeout")
 #: An instance's lease would otherwise last as long as the rest. A job's checkpoint must stay.
 LAPSE_LEASES = """UPDATE mcp_axum_records SET expires_at_ms = 0
     WHERE key LIKE 'lease:%' AND key NOT LIKE 'lease:job-%'"""
-
-
-def clock_ahead() -> dict[str, str]:
-    """The environment of a process whose records, with their usual lifetimes, last 70 years."""
-    command = [program("faketime"), "-m", "-f", "+0", "printenv", "LD_PRELOAD"]
-    library = subprocess.check_output(command, text=True).strip()
-    return {"LD_PRELOAD": library, "FAKETIME": "+70y", "FAKETIME_DONT_FAKE_MONOTONIC": "1"}
 
 
 def save_sqlite(file: Path, folder: Path) -> None:
@@ -53,16 +48,15 @@ def freeze_app(folder: Path, scratch: Path, postgres: Postgres) -> None:
 
 
 def freeze_testbed(folder: Path, scratch: Path, postgres: Postgres) -> None:
-    postgres.env = clock_ahead()
+    postgres.env = clock_ahead(AHEAD)
     postgres.restart()
     file, database = scratch / "testbed.db", postgres.create_database()
-    for name, url in ("sqlite", f"sqlite://{file}"), ("postgres", database):
+    stores = {"sqlite": Store(f"sqlite://{file}", None), "postgres": Store(database, postgres)}
+    for name, store in stores.items():
         with closing(Servers(scratch)) as servers:
-            held = fill(servers, url, postgres.env)
+            held = fill(Writer(servers, store, postgres.env))
+        store.sql(LAPSE_LEASES)
         (folder / f"{name}.json").write_text(json.dumps(held, indent=2) + "\n")
-    with closing(sqlite3.connect(file)) as store:
-        store.executescript(LAPSE_LEASES)
-    postgres.sql(database, LAPSE_LEASES)
     save_sqlite(file, folder)
     save_postgres(database, folder)
 

@@ -45,6 +45,7 @@ install_programs() {
   have haproxy || missing+=(haproxy)
   have pgbouncer || missing+=(pgbouncer)
   have redis-server || missing+=(redis-server)
+  have faketime || missing+=(faketime)
   have chromium || missing+=(chromium)
   have initdb || [[ -x $(postgres_bin)/initdb ]] || missing+=(postgresql)
   if ((${#missing[@]})); then debian_install "${missing[@]}"; fi
