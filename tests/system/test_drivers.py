@@ -173,6 +173,22 @@ def test_behind_pgbouncer(start, servers, postgres, database, driver):
     assert "prepared statement" not in postgres.log()[logged:]
 
 
+def test_diesel_leaves_no_statement_in_a_session_of_pgbouncer(start, servers, postgres, database):
+    """The signal of a new event is given up on after a second, here while it is being prepared."""
+    pooled = servers.start(PgBouncer(servers.folder(), postgres)).url(database)
+    server = start("diesel-async", pooled)
+    check_bus(server, server)
+    lock = "BEGIN; LOCK mcp_axum_records; SELECT pg_sleep(4); COMMIT"
+    sleeping = "SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'PgSleep'"
+    left = "BEGIN; SELECT pg_sleep(1); SELECT statement FROM pg_prepared_statements; COMMIT"
+    with ThreadPoolExecutor(8) as pool:
+        locked = pool.submit(postgres.sql, database, lock)
+        wait_until(lambda: locked.done() or postgres.sql(database, sleeping) != "0", "the lock")
+        assert post(server, {"account": "a", "amount": 1}).is_success
+        locked.result()
+        assert set(pool.map(lambda _: postgres.sql(pooled, left), range(8))) == {""}
+
+
 @pytest.mark.parametrize(("driver", "store"), PAIRS)
 def test_a_dropped_savepoint_leaves_no_transaction_open(
     start, new_database, postgres, driver, store

@@ -18,7 +18,11 @@ pub(crate) type DeadpoolConnection =
     diesel_async::pooled_connection::deadpool::Object<AsyncPgConnection>;
 
 /// The connection inside a [`Tx`](crate::Tx).
-pub struct DieselConnection(Option<Held>);
+pub struct DieselConnection {
+    held: Option<Held>,
+    /// Whether a statement that must not stay prepared was dropped before it could be closed.
+    has_stray_statement: bool,
+}
 
 pub(crate) enum Held {
     #[cfg(feature = "bb8")]
@@ -30,7 +34,10 @@ pub(crate) enum Held {
 
 impl DieselConnection {
     pub(crate) fn new(held: Held) -> Box<Self> {
-        Box::new(Self(Some(held)))
+        Box::new(Self {
+            held: Some(held),
+            has_stray_statement: false,
+        })
     }
 
     pub(crate) async fn begin(&mut self, script: &str) -> Result<(), SqlError> {
@@ -43,7 +50,7 @@ impl Lend for DieselConnection {
     type Transaction = AsyncPgConnection;
 
     fn lend(&self) -> &AsyncPgConnection {
-        match self.0.as_ref().expect("it is held until its end") {
+        match self.held.as_ref().expect("it is held until its end") {
             #[cfg(feature = "bb8")]
             Held::Bb8(connection) => connection,
             #[cfg(feature = "deadpool")]
@@ -53,7 +60,7 @@ impl Lend for DieselConnection {
     }
 
     fn lend_mut(&mut self) -> &mut AsyncPgConnection {
-        match self.0.as_mut().expect("it is held until its end") {
+        match self.held.as_mut().expect("it is held until its end") {
             #[cfg(feature = "bb8")]
             Held::Bb8(connection) => connection,
             #[cfg(feature = "deadpool")]
@@ -69,7 +76,12 @@ impl Execute for DieselConnection {
     }
 
     fn query<'a>(&'a mut self, query: Query<'a>) -> SqlFuture<'a, Vec<Row>> {
-        Box::pin(statement::query(self.lend_mut(), query))
+        Box::pin(async move {
+            self.has_stray_statement = !query.keep;
+            let rows = statement::query(self.lend_mut(), query).await;
+            self.has_stray_statement = false;
+            rows
+        })
     }
 }
 
@@ -89,10 +101,19 @@ impl Connection for DieselConnection {
         })
     }
 
+    fn roll_back(&mut self) -> SqlFuture<'_, ()> {
+        // A pooler would hand its name on with the session, to collide with another instance's.
+        // It ends a session whose client leaves in a transaction.
+        if self.has_stray_statement {
+            return Box::pin(async { Err(SqlError::new("a dropped statement is still prepared")) });
+        }
+        self.execute("ROLLBACK")
+    }
+
     fn release(mut self: Box<Self>) -> SqlFuture<'static, ()> {
         // The store has ended the transaction by a plain statement, whatever diesel had counted.
         *self.lend_mut().transaction_state() = AnsiTransactionManager::default();
-        drop(self.0.take());
+        drop(self.held.take());
         Box::pin(async { Ok(()) })
     }
 }
@@ -115,7 +136,7 @@ impl Listener for DieselConnection {
 
 impl Drop for DieselConnection {
     fn drop(&mut self) {
-        match self.0.take() {
+        match self.held.take() {
             // bb8 closes a connection that says that it is broken.
             #[cfg(feature = "bb8")]
             Some(Held::Bb8(mut connection)) => {
