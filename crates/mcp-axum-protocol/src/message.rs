@@ -190,6 +190,17 @@ fn diagnose<'a>(text: &'a str, error: &serde_json::Error) -> Malformed<'a> {
         _params: Option<serde::de::IgnoredAny>,
     }
 
+    // Text that is not JSON has no id, so it is read no further.
+    let json = match serde_json::from_str::<&RawValue>(text) {
+        Ok(json) => json,
+        Err(error) => {
+            return Malformed {
+                id: None,
+                code: code::PARSE_ERROR,
+                message: format!("the body is not JSON: {error}"),
+            };
+        }
+    };
     let id = serde_json::from_str::<Object<Id<'a>>>(text)
         .ok()
         .and_then(|Object(found)| found.id)
@@ -198,20 +209,21 @@ fn diagnose<'a>(text: &'a str, error: &serde_json::Error) -> Malformed<'a> {
     let mut reader = serde_json::Deserializer::from_str(text);
     let error = serde_path_to_error::deserialize::<_, Object<Whole<'a>>>(&mut reader)
         .map_or_else(|located| located.to_string(), |_| error.to_string());
-    let (code, message) = match serde_json::from_str::<&RawValue>(text) {
-        Err(error) => (code::PARSE_ERROR, format!("the body is not JSON: {error}")),
-        Ok(json) if json.get().starts_with('[') => (
+    let (code, message) = if json.get().starts_with('[') {
+        (
             code::INVALID_REQUEST,
             "batches are not supported; send one request in each POST".to_owned(),
-        ),
-        Ok(_) if id.is_some() && serde_json::from_str::<Head>(text).is_ok() => (
+        )
+    } else if id.is_some() && serde_json::from_str::<Head>(text).is_ok() {
+        (
             code::INVALID_PARAMS,
             format!("`params` is malformed: {error}"),
-        ),
-        Ok(_) => (
+        )
+    } else {
+        (
             code::INVALID_REQUEST,
             format!("the body is not a JSON-RPC request: {error}"),
-        ),
+        )
     };
     Malformed { id, code, message }
 }

@@ -50,7 +50,16 @@ pub(crate) fn dispatch(
         // Its layers and its handler.
         let ticket = Arc::new(ticket);
         let running = match admitted {
-            Err(error) => return reply::refuse(runtime, &envelope, error, ticket),
+            Err(error) => {
+                let (who, size) = (ticket.observation.principal(), envelope.body_size());
+                let hold = runtime.quotas.hold_time(who, error.status(), size);
+                let refusal = reply::refuse(runtime, &envelope, error, ticket);
+                if let Some(time) = hold {
+                    envelope.forget_arguments();
+                    Box::pin(tokio::time::sleep(time)).await;
+                }
+                return refusal;
+            }
             Ok(operation) if envelope.method() == LISTEN => {
                 return Box::pin(subscription::listen(&server, operation, ticket, accepted)).await;
             }

@@ -8,7 +8,7 @@ use std::task::{Context, Poll};
 use axum::response::{IntoResponse, Response};
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
-use http::request::Parts;
+
 use http::{Request, StatusCode};
 use tower::Service;
 
@@ -28,12 +28,20 @@ pub struct McpService(pub(crate) Arc<Server>);
 
 impl McpService {
     /// This revision has no notification that a server acts on.
-    fn accept_notification(&self, parts: &Parts, envelope: &Envelope) -> Response {
-        let quotas = &self.0.runtime.quotas;
-        match quotas.charge_refused(parts.extensions.get(), envelope.body_size()) {
-            Ok(()) => StatusCode::ACCEPTED.into_response(),
-            Err(error) => Caller::of(&parts.extensions).refuse(&error, None),
+    async fn accept_notification(
+        self,
+        caller: Caller,
+        size: usize,
+    ) -> Result<Response, Infallible> {
+        let (quotas, who) = (&self.0.runtime.quotas, caller.principal());
+        let Err(error) = quotas.charge_refused(who, size) else {
+            return Ok(StatusCode::ACCEPTED.into_response());
+        };
+        let refusal = caller.refuse(&error, None);
+        if let Some(time) = quotas.hold_time(who, error.status(), size) {
+            tokio::time::sleep(time).await;
         }
+        Ok(refusal)
     }
 }
 
@@ -53,7 +61,11 @@ impl<B> Service<Request<B>> for McpService {
             return Box::pin(ready(Ok(error.to_response(None))));
         };
         if envelope.id().is_none() {
-            return Box::pin(ready(Ok(self.accept_notification(&parts, &envelope))));
+            let caller = Caller::of(&parts.extensions);
+            return Box::pin(
+                self.clone()
+                    .accept_notification(caller, envelope.body_size()),
+            );
         }
         let accepted = Accepted::by(&parts.headers);
         let mode = accepted.choose(self.0.runtime.settings.reply_mode);

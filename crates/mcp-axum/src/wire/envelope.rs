@@ -208,6 +208,11 @@ impl Envelope {
         crate::schema::parse_object("params", self.0.members.raw_params())
     }
 
+    /// Frees the parsed arguments, which can be far larger than the body.
+    pub(crate) fn forget_arguments(&self) {
+        self.0.arguments.lock().take();
+    }
+
     /// `params.arguments`, as every check and the handler read them.
     pub(crate) fn arguments(&self) -> Result<Value, Error> {
         let read = self.0.arguments.lock().take();

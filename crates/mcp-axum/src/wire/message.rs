@@ -188,12 +188,16 @@ impl Message {
     }
 
     pub(super) fn parse(body: &ByteString) -> Result<Self, Malformed> {
-        if let Ok(parsed) = &mut Parsed::<StrictValue>::parse_with_arguments(body) {
-            let arguments = parsed.params.arguments.take().map(|read| read.0);
-            return Ok(Self::of(body, parsed, arguments));
-        }
-        // Malformed arguments are left as text, to be refused after the caller's scopes are checked.
-        let parsed = Parsed::<&RawValue>::parse_with_arguments(body).map_err(|fault| {
+        let parsed = match Parsed::<StrictValue>::parse_with_arguments(body) {
+            Ok(mut parsed) => {
+                let arguments = parsed.params.arguments.take().map(|read| read.0);
+                return Ok(Self::of(body, &parsed, arguments));
+            }
+            Err(fault) if fault.code == code::PARSE_ERROR => Err(fault),
+            // Malformed arguments are left as text, to be refused after the caller's scopes are checked.
+            Err(_) => Parsed::<&RawValue>::parse_with_arguments(body),
+        };
+        let parsed = parsed.map_err(|fault| {
             let error = Error::malformed(fault.code, fault.message);
             Malformed::new(fault.id.map(RawValue::get), error)
         })?;

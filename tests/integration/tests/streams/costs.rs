@@ -57,7 +57,7 @@ async fn a_request_that_is_never_served_costs_a_token() {
 
 #[tokio::test(start_paused = true)]
 async fn a_large_body_is_not_parsed_for_a_caller_who_is_over_a_quota() {
-    let limits = Limits::default().calls_per_principal(1).call_burst(65);
+    let limits = Limits::default().calls_per_principal(1).call_burst(505);
     let server = Server::protected(limits);
     let garbage = async |who: &str| {
         let request = echo("a")
@@ -70,7 +70,7 @@ async fn a_large_body_is_not_parsed_for_a_caller_who_is_over_a_quota() {
         .await
         .assert_limit(429, "calls_per_principal");
 
-    // Each costs 13 tokens.
+    // Each costs 101 tokens.
     for _ in 0..5 {
         assert_eq!(garbage("bob").await.status, 400);
     }

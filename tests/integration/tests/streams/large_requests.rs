@@ -89,16 +89,30 @@ async fn the_bodies_of_running_calls_stay_in_their_principals_share() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_flood_of_refused_bodies_is_held_back() {
-    let server = Server::protected(Limits::default().call_burst(1));
-    let call = || echo(&"x".repeat(9 * KIB)).by("ann");
-    server.ask(call()).await.assert_result();
-    let refused = server.ask(call()).await;
-    refused.assert_limit(429, "call_rate");
-    assert_eq!(
-        (refused.frames[0].0, &refused.last()["id"]),
-        (millis(100), &json!(7))
-    );
+async fn a_caller_who_ignores_its_429s_has_to_wait_for_them() {
+    let notification = rpc("notifications/initialized", json!({})).without_id();
+    for (call, prompt) in [
+        (echo("a"), 201),
+        (notification, 201),
+        (echo("a").header("mcp-name", "other"), 201),
+        (echo(&"x".repeat(9 * KIB)), 21),
+        (echo(&"x".repeat(64 * KIB)), 4),
+    ] {
+        let server = Server::protected(Limits::default().call_burst(1));
+        for who in ["ann", "bob"] {
+            server.ask(echo("a").by(who)).await.assert_result();
+        }
+        let timed = async |call: Call| {
+            let started = tokio::time::Instant::now();
+            server.ask(call).await.assert_limit(429, "call_rate");
+            started.elapsed()
+        };
+        for _ in 0..prompt {
+            assert_eq!(timed(call.clone().by("ann")).await, secs(0));
+        }
+        assert_eq!(timed(call.clone().by("bob")).await, secs(0));
+        assert!((millis(500)..=millis(1500)).contains(&timed(call.by("ann")).await));
+    }
 }
 
 /// The predicate runs while a request is admitted, and stands for a check that takes long.
@@ -130,6 +144,27 @@ async fn a_small_call_is_served_while_the_only_worker_began_a_large_one() {
     assert_eq!(call("small", 0).await.unwrap().text(), "small");
     release.send(()).unwrap();
     assert_eq!(large.await.unwrap().text(), "large");
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 4)]
+async fn a_principals_large_requests_are_worked_on_one_at_a_time() {
+    let alone = Arc::new(Mutex::new(()));
+    let is_alone = move |_: &_| {
+        let held = alone.try_lock();
+        std::thread::sleep(millis(20));
+        held.is_ok()
+    };
+    let tool = Tool::new("large", "", async || "large").read_only();
+    let router = McpRouter::new().tool(tool.visible_if(is_alone));
+    let mcp = builder().auth(Keys).build(router).unwrap();
+    let calls = (0..4).map(|_| {
+        let client = TestClient::new(&mcp).token("key-ann");
+        let params = json!({"name": "large", "_meta": {"padding": "x".repeat(64 * KIB)}});
+        tokio::spawn(async move { client.request("tools/call", params).await })
+    });
+    for reply in join_all(calls).await {
+        assert_eq!(reply.unwrap().text(), "large");
+    }
 }
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 1)]

@@ -6,6 +6,8 @@ mod transport;
 
 use std::collections::HashMap;
 use std::fmt;
+use std::future::poll_fn;
+use std::pin::pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
@@ -153,9 +155,9 @@ impl Settings {
                     let endpoint = inner.clone();
                     let settled = move |response| {
                         drop(endpoint);
-                        Ok(charge.settle(&caller, size, response))
+                        charge.settle(&caller, size, response).map(Ok)
                     };
-                    return ResponseFuture::boxed(serving.map(settled));
+                    return ResponseFuture::boxed(serving.then(settled));
                 }
                 Err(given_back) => head = *given_back,
             }
@@ -166,7 +168,7 @@ impl Settings {
                 head.extensions.insert(envelope);
                 ResponseFuture::passed(inner.call(Request::from_parts(head, body.into())))
             }
-            Err(fault) => ResponseFuture::refused(self.refuse(&head, size, &fault)),
+            Err(fault) => ResponseFuture::boxed(self.refuse(&head, size, &fault).map(Ok)),
         }
     }
 
@@ -196,7 +198,12 @@ impl Settings {
         }
     }
 
-    fn refuse(&self, head: &Parts, size: usize, fault: &Malformed) -> Response {
+    fn refuse(
+        &self,
+        head: &Parts,
+        size: usize,
+        fault: &Malformed,
+    ) -> impl Future<Output = Response> + use<> {
         let mut response = refuse(&fault.error, fault.id.as_deref());
         if response.status() == StatusCode::METHOD_NOT_ALLOWED {
             let allowed = HeaderValue::from_static("POST");
@@ -266,14 +273,20 @@ where
             match read {
                 Ok(body) => {
                     let size = body.len();
+                    let mut turn = settings.charge.turn(&head, size).await;
                     let serve = |head| settings.serve(head, body, &mut inner);
-                    let serving = settings.charge.parse(head, size, serve);
-                    let response = serving
-                        .unwrap_or_else(|it| ResponseFuture::refused(*it))
-                        .await?;
-                    Ok(parse_charge::hold_back(response, size).await)
+                    let mut serving = pin!(settings.charge.parse(head, size, serve));
+                    // The turn lasts until the request first waits for something.
+
+                    poll_fn(|cx| {
+                        let _turn = turn.take();
+                        serving.as_mut().poll(cx)
+                    })
+                    .await
                 }
-                Err(error) => Ok(settings.refuse(&head, 0, &Malformed::new(None, error))),
+                Err(error) => Ok(settings
+                    .refuse(&head, 0, &Malformed::new(None, error))
+                    .await),
             }
         })
     }

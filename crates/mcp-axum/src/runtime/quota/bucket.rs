@@ -13,6 +13,12 @@ pub(super) struct Refill {
 }
 
 impl Refill {
+    /// A thousand tokens a second, after a first 10,000.
+    pub(super) const OF_REFUSALS: Self = Self {
+        per_token: 1_000_000,
+        slack: 10_000_000_000,
+    };
+
     pub(super) fn new(per_second: Option<u32>, burst: u32) -> Option<Self> {
         let per_token = 1_000_000_000_u64.checked_div(per_second?.into())?;
         let slack = per_token * u64::from(burst.saturating_sub(1));

@@ -1,10 +1,11 @@
 //! Each caller's running work and rate limit.
 
 use std::collections::HashMap;
-use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
+use std::sync::{Arc, OnceLock};
 
 use parking_lot::RwLock;
+use tokio::sync::Semaphore;
 
 use super::bucket::Bucket;
 use super::tenants::{TenantUsage, Tenants};
@@ -24,6 +25,10 @@ pub(super) struct CallerUsage {
     pub(super) bucket: Bucket,
     /// Set where tenants have limits.
     pub(super) tenant: Option<Arc<TenantUsage>>,
+    /// The 429s that it gets at once.
+    pub(super) refusals: Bucket,
+    /// A permit for each of its large requests that can be worked on at once.
+    pub(super) cores: OnceLock<Arc<Semaphore>>,
 }
 
 #[derive(Default)]
@@ -58,6 +63,8 @@ impl Callers {
                 principal: who.map(|who| *who.owner()),
                 bucket: Bucket::default(),
                 tenant: tenants.zip(who).and_then(|(all, who)| all.of(who, now())),
+                refusals: Bucket::default(),
+                cores: OnceLock::new(),
             })
         };
         let mut shard = shard.write();

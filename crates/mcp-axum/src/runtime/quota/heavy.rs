@@ -3,11 +3,13 @@
 
 use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use tokio::runtime::{Handle, RuntimeFlavor, worker_index};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::task::block_in_place;
 use tokio::time::Instant;
 
@@ -28,6 +30,15 @@ thread_local! {
 }
 
 impl Quotas {
+    /// Waits for a large request's turn. A principal works on as many at once as its rate pays
+    /// cores for, so that a burst of them does not take every core for a moment.
+    pub(crate) async fn large_turn(&self, who: &Principal) -> Option<OwnedSemaphorePermit> {
+        let cores = (TOKEN_TIME * self.limits.call_rate?).as_secs().max(1) as usize;
+        let caller = self.caller(Some(who));
+        let turns = caller.cores.get_or_init(|| Arc::new(Semaphore::new(cores)));
+        turns.clone().acquire_owned().await.ok()
+    }
+
     /// Runs `work`, which reads or checks `size` bytes of JSON.
     #[inline]
     pub(crate) fn reading<T>(

@@ -4,6 +4,7 @@ mod bucket;
 mod callers;
 mod drain;
 mod heavy;
+mod refusals;
 mod shared;
 mod tenants;
 
@@ -33,8 +34,6 @@ use crate::telemetry::Meters;
 /// The bytes of a request or a reply that cost one more token of the rate limit. From this size a
 /// request counts as large.
 pub(crate) const TOKEN_BYTES: usize = 64 << 10;
-/// The bytes of a refused request that cost one more token of the rate limit.
-const REFUSED_TOKEN_BYTES: usize = 8 << 10;
 
 pub(crate) struct Quotas {
     limits: Limits,
@@ -159,7 +158,7 @@ impl Quotas {
         let Some(who) = who.filter(|_| self.refill.is_some()) else {
             return Ok(());
         };
-        let cost = u32::try_from(1 + size / REFUSED_TOKEN_BYTES).unwrap_or(u32::MAX);
+        let cost = refusals::cost(size);
         self.take_tokens(&self.caller(Some(who)), cost)?;
         self.charge_shared(who.owner(), cost);
         Ok(())

@@ -185,6 +185,11 @@ impl Call {
         self
     }
 
+    pub(crate) fn without_id(mut self) -> Self {
+        self.message.as_object_mut().unwrap().remove("id");
+        self
+    }
+
     pub(crate) fn allowing_tasks(self) -> Self {
         let capabilities = json!({"extensions": {"io.modelcontextprotocol/tasks": {}}});
         self.meta("io.modelcontextprotocol/clientCapabilities", capabilities)
