@@ -152,7 +152,11 @@ impl TokenExchange {
         form.extend((!scope.is_empty()).then_some(("scope", scope.as_str())));
         let request = location.post(&settings.client, &form);
         let outage = |cause: &dyn fmt::Display| {
-            tracing::warn!(issuer = settings.issuer.as_str(), %cause, "token exchange failed");
+            let issuer = settings.issuer.as_str();
+            mcp_axum::host::warn_repeated(
+                "token exchange failed",
+                &format_args!("{issuer}: {cause}"),
+            );
             Error::unavailable(SERVICE, None)
         };
         let reply = tokio::time::timeout(settings.timeout, request)

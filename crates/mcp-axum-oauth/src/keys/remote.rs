@@ -206,7 +206,10 @@ impl RemoteKeys {
         self.known.store(Arc::new(new));
         self.start_background();
         failure.map_or(Ok(()), |failure| {
-            tracing::warn!(%failure, "could not fetch an issuer's signing keys");
+            mcp_axum::host::warn_repeated(
+                "could not fetch an issuer's signing keys",
+                &format_args!("{failure}"),
+            );
             Err(failure)
         })
     }

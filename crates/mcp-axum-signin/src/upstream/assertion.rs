@@ -61,7 +61,10 @@ impl Companies {
             .filter(is_its);
         let company = company.ok_or_else(|| refused("its issuer is not trusted"))?;
         let outage = |cause: &dyn std::fmt::Display| {
-            tracing::warn!(tenant = company.tenant, %cause, "could not check an assertion");
+            mcp_axum::host::warn_repeated(
+                "could not check an assertion",
+                &(&company.tenant, cause.to_string()),
+            );
             OAuthError::temporary("The identity provider cannot be reached. Try again in a moment.")
         };
         let verifier = self

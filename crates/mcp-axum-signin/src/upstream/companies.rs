@@ -68,10 +68,9 @@ impl Companies {
         let tenant = account.tenant.clone();
         match (self.user)(account).await {
             UserResult::User(user) if user.tenant().is_some() && user.person.tenant != tenant => {
-                tracing::warn!(
-                    tenant,
-                    other = user.tenant(),
-                    "refused a company's account, for which the app gave a user of another tenant"
+                mcp_axum::host::warn_repeated(
+                    "refused a company's account, for which the app gave a user of another tenant",
+                    &(&tenant, user.tenant()),
                 );
                 UserResult::Nobody
             }

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use mcp_axum::host::warn_repeated;
 use mcp_axum_oauth::ClientCredentials;
 use mcp_axum_oauth::parts::{IssuerClient, IssuerError, IssuerReply};
 use serde_json::{Map, Value};
@@ -119,7 +120,7 @@ impl Provider {
         let outcome = tokio::time::timeout(2 * TIMEOUT, login).await;
         let outcome = outcome.unwrap_or_else(|_| Err("it took too long".to_owned()));
         outcome.map_err(|cause| {
-            tracing::warn!(cause, "a login at the upstream provider failed");
+            warn_repeated("a login at the upstream provider failed", &cause);
             OAuthError::temporary("The login could not be completed. Start again from the app.")
         })
     }
@@ -139,7 +140,7 @@ impl Provider {
                 let vouched = self.check_id_token(token("id_token")?, issuer, visit)?;
                 // The ID token alone says who it is. Some providers put the rest only here.
                 let more = self.user_info(&access_token).await;
-                let more = more.inspect_err(|cause| tracing::warn!(cause, "got no user info"));
+                let more = more.inspect_err(|cause| warn_repeated("got no user info", cause));
                 let mut claims = more.unwrap_or_default();
                 if claims.get("sub") != vouched.get("sub") {
                     claims.clear();

@@ -147,10 +147,19 @@ impl Providers {
                 .await
                 .map(Arc::new)
         };
-        let provider = self.connected.try_get_with_by_ref(&company, connect).await.map_err(|cause| {
-            tracing::warn!(tenant = company.tenant, %cause, "could not reach a company's provider");
-            OAuthError::temporary("Your company's login cannot be reached. Try again in a moment.")
-        })?;
+        let provider = self
+            .connected
+            .try_get_with_by_ref(&company, connect)
+            .await
+            .map_err(|cause| {
+                mcp_axum::host::warn_repeated(
+                    "could not reach a company's provider",
+                    &(&company.tenant, cause.to_string()),
+                );
+                OAuthError::temporary(
+                    "Your company's login cannot be reached. Try again in a moment.",
+                )
+            })?;
         Ok(Some(Chosen {
             provider,
             users: Users::Company(companies, company.tenant),

@@ -10,6 +10,7 @@ use futures_util::future::{BoxFuture, join};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, sleep_until};
+use tracing::Level;
 
 use super::Timeouts;
 use super::activity::ConnectionActivity;
@@ -18,6 +19,7 @@ use super::idle_connections::OpenConnections;
 use crate::endpoint::Mcp;
 use crate::util::clock;
 use crate::util::race::unless;
+use crate::util::repeats::log_repeated;
 
 /// The pause after an error that the next attempt would meet too, such as too many open files.
 const BACK_OFF: Duration = Duration::from_millis(250);
@@ -88,7 +90,11 @@ async fn accept(listener: &TcpListener, open: &mut OpenConnections) -> (TcpStrea
                     ErrorKind::ConnectionAborted | ErrorKind::ConnectionReset
                 ) => {}
             Err(error) => {
-                tracing::error!(%error, "cannot accept a connection");
+                log_repeated(
+                    Level::ERROR,
+                    "cannot accept a connection",
+                    &format_args!("{error}"),
+                );
                 let made_room = open.evict(ROOM);
                 sleep(if made_room { BACK_OFF / 25 } else { BACK_OFF }).await;
             }
