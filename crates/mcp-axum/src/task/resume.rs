@@ -138,6 +138,7 @@ async fn adopt(server: &Arc<Server>, found: &Claim) -> Result<(), Error> {
     let Ok(permit) = runtime.quotas.admit(Work::Task, who.as_ref()) else {
         return Ok(());
     };
+    let has_failed = old.is_released() && !old.read(runtime).await?.0.attempt_is_unused;
     let lease = runtime.leases.lease(&runtime.store).await?;
     let claim = Claim::new(&lease.id, old.id());
     let state = retry_during_outage(runtime, || {
@@ -148,8 +149,9 @@ async fn adopt(server: &Arc<Server>, found: &Claim) -> Result<(), Error> {
     runtime.hub.publish(Topic::task(claim.id()));
     metrics::counter!("mcp.server.tasks.resumed").increment(1);
 
-    let (attempt, back_off) = (state.attempts, state.back_off());
-    let has_result = state.result.is_some();
+    let (attempt, has_result) = (state.attempts, state.result.is_some());
+    // With a stored result only the layers run again, so it waits only if one has just failed.
+    let back_off = state.back_off().filter(|_| has_failed || !has_result);
     tracing::info!(tool = &*entry.spec.name, attempt, "a task resumes here");
     let run = TaskRun::resumed(claim.id(), JobRun::later(claim.clone(), state));
     let mut operation = operation(server, &entry, job, who, run)?;

@@ -321,3 +321,32 @@ async fn a_layer_sees_the_first_runs_headers_and_its_outage_fails_no_later_run()
     assert_eq!(barred.tool_error(), "barred");
     assert_eq!(client(&mcp).call("t", json!({})).await.text(), "done");
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_run_that_only_finishes_a_stored_result_waits_out_no_back_off() {
+    let (store, runs) = (MemoryStore::new(), Counter::default());
+    let instance = |layer_time: f64| {
+        let runs = runs.clone();
+        let handler = async move || match runs.add() {
+            ..6 => Err(Error::internal("broken")),
+            _ => Ok("done"),
+        };
+        let layer = from_fn(move |operation: Operation, next: Next| async move {
+            let outcome = next.run(operation).await?;
+            wait(layer_time).await;
+            Ok(outcome)
+        });
+        let router = McpRouter::new().tool(Tool::new("t", "", handler).resumable().layer(layer));
+        builder()
+            .store(Connection::to(&store))
+            .build(router)
+            .unwrap()
+    };
+    let a = instance(600.0);
+    let id = task_id(&tasks(&a).call("t", json!({})).await);
+    wait(60.0).await;
+    let b = instance(0.0);
+    a.shutdown().await;
+    wait(2.0).await;
+    assert_eq!((text(&b, &id).await, runs.get()), (json!("done"), 6));
+}

@@ -105,6 +105,11 @@ impl Claim {
         self.0.split(':').nth(1).unwrap_or_default()
     }
 
+    /// Whether an instance has given the job up, and has not died with it.
+    pub(crate) fn is_released(&self) -> bool {
+        self.lease() == NOBODY
+    }
+
     /// The task's id.
     pub(crate) fn id(&self) -> &str {
         self.0.split(':').nth(2).unwrap_or_default()
