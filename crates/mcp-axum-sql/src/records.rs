@@ -73,7 +73,8 @@ fn last_with(prefix: &str) -> String {
 impl Records {
     pub(crate) fn new(sql: &Sql) -> Self {
         let (now, skip_locked) = (sql.now, sql.skip_locked);
-        let live = format!("FROM mcp_axum_records WHERE expires_at_ms > {now}");
+        // Without the sum, PostgreSQL may also walk the index of expiries, which has every record.
+        let live = format!("FROM mcp_axum_records WHERE expires_at_ms + 0 > {now}");
         let range = "key BETWEEN $1 AND $2 AND key <> $3 ORDER BY key LIMIT $4";
         Self {
             get: format!("SELECT value, version {live} AND key = $1"),
