@@ -1,10 +1,11 @@
 use std::any::{TypeId, type_name};
 use std::fmt;
 use std::sync::Arc;
+use std::time::Duration;
 
 use axum::extract::FromRequestParts;
 use http::request::Parts;
-use mcp_axum::host::{CommitStep, Host, UnitOfWork};
+use mcp_axum::host::{CommitStep, Host, Share, UnitOfWork};
 use mcp_axum::store::journal::{AppTransaction, Entry};
 use mcp_axum::store::record::{now_ms, random};
 use mcp_axum::store::{StoreFuture, Transaction};
@@ -108,8 +109,13 @@ impl Emitter {
 
     /// In a request with a transaction, the event commits or rolls back with it, and an emit after
     /// its end is an error. Elsewhere the event is stored when this returns.
+    ///
+    /// In a database it counts against the `stored_bytes` of the request's principal.
     pub async fn emit<E: Event>(&self, event: &E) -> Result<(), Error> {
-        if let Some(alone) = self.work.join_commit(self.prepare(event)?)? {
+        if let Some(alone) = self
+            .work
+            .join_commit(self.admit(self.prepare(event)?).await?)?
+        {
             let appended = alone.log.journal.append(&alone.entry).await;
             return Ok(appended.map(|()| alone.committed())?);
         }
@@ -130,11 +136,20 @@ impl Emitter {
         transaction: impl Into<AppTransaction<'_>>,
         event: &E,
     ) -> Result<(), Error> {
-        let Emission { name, log, entry } = self.prepare(event)?;
-        log.journal.append_in(transaction.into(), &entry).await?;
-        telemetry::emitted(name);
+        let emission = self.admit(self.prepare(event)?).await?;
+        let Emission { log, entry, .. } = &emission;
+        log.journal.append_in(transaction.into(), entry).await?;
+        emission.count();
         log.expect_commit();
         Ok(())
+    }
+
+    /// A log in memory bounds itself, and drops events long before a charge for them would end.
+    async fn admit(&self, mut emission: Emission) -> Result<Emission, Error> {
+        if emission.log.journal.is_durable() {
+            emission.share = self.work.share().await?;
+        }
+        Ok(emission)
     }
 
     fn prepare<E: Event>(&self, event: &E) -> Result<Emission, Error> {
@@ -171,6 +186,8 @@ impl Emitter {
         Ok(Emission {
             name,
             log: service.log.clone(),
+            share: None,
+            retention: service.limits.retention,
             entry: Entry {
                 position: 0,
                 stream: self.about.stream(rules, &service.host)?,
@@ -186,6 +203,17 @@ struct Emission {
     name: &'static str,
     log: Arc<EventLog>,
     entry: Entry,
+    share: Option<Share>,
+    retention: Duration,
+}
+
+impl Emission {
+    fn count(&self) {
+        telemetry::emitted(self.name);
+        if let Some(share) = &self.share {
+            share.charge(self.entry.id.len() + self.entry.data.len(), self.retention);
+        }
+    }
 }
 
 impl CommitStep for Emission {
@@ -196,7 +224,7 @@ impl CommitStep for Emission {
     }
 
     fn committed(&self) {
-        telemetry::emitted(self.name);
+        self.count();
         self.log.note_commit();
     }
 }

@@ -52,7 +52,7 @@ pub use checks::{Checks, ChecksBuilder};
 pub use handle::Host;
 pub(crate) use plugin::OnRevoke;
 pub use plugin::{Attachment, Plugin};
-pub use unit_of_work::UnitOfWork;
+pub use unit_of_work::{Share, UnitOfWork};
 
 pub use crate::call::CommitStep;
 #[doc(inline)]

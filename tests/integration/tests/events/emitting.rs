@@ -52,6 +52,33 @@ async fn an_event_exists_if_and_only_if_its_call_commits() {
 }
 
 #[tokio::test]
+async fn committed_events_fill_their_callers_share_and_nobody_elses() {
+    let database = Database::new().await;
+    let limits = mcp_axum::Limits::default().stored_bytes(25_000);
+    let builder = database.builder().await.limits(limits);
+    let router = McpRouter::new().tool(Tool::new("add", "", add));
+    let mcp = builder.events(events(notes())).build(router).unwrap();
+    let add = async |who, text: &str| {
+        client(&mcp, who)
+            .call("add", json!({"n": 1, "text": text}))
+            .await
+    };
+    for _ in 0..200 {
+        assert_eq!(add(ALICE, "fail").await.tool_error(), "failed");
+    }
+    let long = "x".repeat(10_000);
+    for _ in 0..3 {
+        assert_eq!(add(ALICE, &long).await.text(), "Done.");
+    }
+    assert_eq!(
+        add(ALICE, "ok").await.error()["data"]["limit"],
+        "stored_bytes"
+    );
+    assert_eq!(add("bob/acme", &long).await.text(), "Done.");
+    emit(&mcp, 0..200).await;
+}
+
+#[tokio::test]
 async fn an_event_that_cannot_be_stored_takes_the_write_with_it() {
     let database = Database::new().await;
     let mcp = with_tool(&database, Tool::new("add", "", add).idempotent()).await;

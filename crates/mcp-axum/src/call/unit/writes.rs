@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering;
 
 use super::Unit;
 use crate::error::Error;
-use crate::runtime::{Charge, Topic};
+use crate::runtime::{Account, Charge, Topic};
 use crate::store::{StoreFuture, Transaction, Write};
 
 /// Something that commits with a request's transaction, or not at all.
@@ -40,6 +40,15 @@ impl Unit {
         } else {
             Err(conflict)
         }
+    }
+
+    /// The account of its principal, if it has one. It is refused as a [`write`](Self::write) is.
+    pub(crate) async fn admitted_account(&self) -> Result<Option<Account>, Error> {
+        let account = self.who.is_some().then(|| self.account());
+        if let Some(account) = account.filter(|_| self.key.is_none()) {
+            self.runtime.usage.admit(account).await?;
+        }
+        Ok(account)
     }
 
     /// Writes in the open transaction at once, which the handler must have let go of.

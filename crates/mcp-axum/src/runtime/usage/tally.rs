@@ -101,6 +101,17 @@ impl Charge {
     }
 }
 
+impl Charge {
+    /// For data that is kept outside the records.
+    pub(crate) fn bytes(until: u64, size: usize) -> Self {
+        Self {
+            until,
+            bytes: (store::weight("", &[]) + size) as i64,
+            records: 0,
+        }
+    }
+}
+
 impl Neg for Charge {
     type Output = Self;
 
