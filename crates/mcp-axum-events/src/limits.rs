@@ -28,6 +28,9 @@ mcp_axum::host::limits! {
     webhooks_per_principal: u64 = 32,
     /// The longest that a webhook subscription lasts without a refresh. 24 h.
     webhook_time: Duration = Duration::from_hours(24),
+    /// The webhook requests that an instance has on their way at once. 512. Half are kept for each
+    /// principal's first, unless its receiver is failing.
+    deliveries: usize = 512,
     /// How long a receiver has to answer. 10 s.
     delivery_time: Duration = Duration::from_secs(10),
     /// The time over which the six attempts at one delivery are spread. 10 min.

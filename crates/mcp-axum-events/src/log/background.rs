@@ -34,7 +34,7 @@ impl EventLog {
     }
 
     /// Waits up to 2 s for a round of numbering that starts after this call.
-    pub(super) async fn wait_for_numbering(&self) {
+    pub(crate) async fn wait_for_numbering(&self) {
         let mut rounds = self.rounds.subscribe();
         let done = (*rounds.borrow() + 2).next_multiple_of(2);
         self.numbering_wanted.notify_one();

@@ -82,7 +82,7 @@ impl EventLog {
     }
 
     /// A page of all streams, for a background loop.
-    pub(crate) async fn read_all(&self, after: u64) -> Result<Page, StoreError> {
+    async fn read_all(&self, after: u64) -> Result<Page, StoreError> {
         let query = Query {
             streams: None,
             after,
@@ -93,6 +93,18 @@ impl EventLog {
             .background()
             .run_upkeep(self.journal.read(query))
             .await
+    }
+
+    /// Wakes the readers of each stream that has an entry after `position`.
+    pub(crate) async fn wake_readers(&self, mut position: u64) -> Result<(), StoreError> {
+        loop {
+            let entries = self.read_all(position).await?.entries;
+            entries.iter().for_each(|it| self.tail.wake(&it.stream));
+            match entries.get(PAGE - 1) {
+                Some(last) => position = last.position,
+                None => return Ok(()),
+            }
+        }
     }
 
     /// With no cursor it starts from now, which is after everything that has committed.

@@ -53,6 +53,12 @@ impl LogReader {
         self.position = position;
     }
 
+    /// Waits until its streams have a new entry, or [had one lately](EventLog::wake_readers).
+    pub(crate) async fn wait_until_woken(&mut self) {
+        // The tail keeps the sender for as long as there is a receiver.
+        let _ = self.recent.wait_for(|recent| recent.is_woken).await;
+    }
+
     /// Waits for what lies beyond the position. It gives the same batch until `advance` is called.
     pub(crate) async fn peek(&mut self) -> Result<Batch, StoreError> {
         loop {
@@ -82,6 +88,11 @@ impl LogReader {
     }
 
     async fn catch_up(&mut self) -> Result<Batch, StoreError> {
+        let turns = self.recent.borrow().catching_up.clone();
+        let _turn = turns.lock().await;
+        if let Some(entries) = self.in_memory() {
+            return Ok(Batch { gap: None, entries });
+        }
         let restores = self.recent.borrow().restores;
         let reading = self.log.read(&self.streams, self.position, BATCH);
         let page = self.log.host.background().run(reading).await?;
@@ -98,12 +109,13 @@ impl LogReader {
                 entries: Vec::new(),
             });
         }
-        if page.entries.is_empty() {
+        let entries = Vec::from_iter(page.entries.into_iter().map(Arc::new));
+        if entries.len() < BATCH && restores == self.recent.borrow().restores {
+            (self.log.tail).backfill(&self.streams, self.position..=page.head.position, &entries);
+        }
+        if entries.is_empty() {
             self.position = self.position.max(page.head.position);
         }
-        Ok(Batch {
-            gap: None,
-            entries: page.entries.into_iter().map(Arc::new).collect(),
-        })
+        Ok(Batch { gap: None, entries })
     }
 }

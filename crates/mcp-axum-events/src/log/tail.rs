@@ -2,6 +2,7 @@
 //! them all, so an event costs the database the same however many wait for it.
 
 use std::collections::{HashMap, VecDeque};
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use mcp_axum::store::journal::{Entry, Page};
@@ -32,6 +33,10 @@ pub(super) struct Recent {
     /// `entries` has all of the streams after this position that the instance has read.
     pub(super) after: Option<u64>,
     pub(super) entries: VecDeque<Arc<Entry>>,
+    /// Whether the streams are known to have had an entry lately.
+    pub(super) is_woken: bool,
+    /// Its readers take turns to read the log, since one's page may serve the rest.
+    pub(super) catching_up: Arc<tokio::sync::Mutex<()>>,
     bytes: usize,
     /// Whether it has had no entry since the last call of `tidy`.
     is_idle: bool,
@@ -100,6 +105,7 @@ impl Tail {
                 buffer.send_modify(|recent| {
                     recent.restart(position);
                     recent.restores += u64::from(is_restored);
+                    recent.is_woken = true;
                 });
             }
         }
@@ -112,12 +118,42 @@ impl Tail {
                 buffer.send_modify(|recent| {
                     recent.bytes += weight(&entry);
                     recent.entries.push_back(entry.clone());
-                    recent.is_idle = false;
+                    (recent.is_idle, recent.is_woken) = (false, true);
                     recent.trim(MOST_BYTES);
                 });
             }
         }
         position
+    }
+
+    pub(super) fn wake(&self, stream: &str) {
+        for buffer in self.0.lock().by_stream.get(stream).into_iter().flatten() {
+            buffer.send_if_modified(|recent| !std::mem::replace(&mut recent.is_woken, true));
+        }
+    }
+
+    /// Makes a buffer start earlier. `entries` are all that its streams have in `covered`.
+    pub(super) fn backfill(
+        &self,
+        streams: &StreamPair,
+        covered: RangeInclusive<u64>,
+        entries: &[Arc<Entry>],
+    ) {
+        let buffers = self.0.lock();
+        let Some(buffer) = buffers.all.get(streams) else {
+            return;
+        };
+        buffer.send_if_modified(|recent| {
+            if let Some(after) = recent.after.filter(|after| covered.contains(after)) {
+                for entry in entries.iter().rev().filter(|it| it.position <= after) {
+                    recent.bytes += weight(entry);
+                    recent.entries.push_front(entry.clone());
+                }
+                (recent.after, recent.is_idle) = (Some(*covered.start()), false);
+                recent.trim(MOST_BYTES);
+            }
+            false
+        });
     }
 
     /// Forgets the streams that nobody follows, and the entries of those that are quiet.

@@ -3,24 +3,34 @@
 
 use std::sync::Arc;
 
-use mcp_axum::Error;
-use mcp_axum::host::{Host, Lease};
+use mcp_axum::host::{Host, Lease, SignalWatch};
 use mcp_axum::store::{Row, StoreError};
+use mcp_axum::{Error, Principal};
 
 use super::Webhooks;
-use super::record::{WebhookKey, WebhookRecord, table};
-use super::runner::Runner;
+use super::record::{SealedFields, WebhookKey, WebhookRecord, table};
+use super::runner::{Assigned, Runner};
 use crate::audience::StreamPair;
 use crate::subscriber::Subscriber;
 use crate::telemetry;
 
 /// Why this instance does not deliver a subscription.
 pub(super) enum SkipReason {
-    /// With the streams that it follows, if this instance can tell.
-    HeldBy(String, Option<StreamPair>),
+    /// With the lease that its record names.
+    HeldBy(String),
+    /// With the lease of an heir, which may turn out to be unable to deliver it.
+    InheritedBy(String),
     /// Another release may have its event type or know its arguments, and gets some time to take it.
     UnknownEvent,
     Unreadable,
+}
+
+pub(super) enum Adoption {
+    /// It is delivered here, or is gone.
+    Settled,
+    Skipped(SkipReason),
+    /// Its record has changed since it was read.
+    Outdated,
 }
 
 impl Webhooks {
@@ -28,86 +38,126 @@ impl Webhooks {
     pub(super) fn adopt_soon(self: &Arc<Self>, key: &WebhookKey) {
         let (this, key) = (self.clone(), key.clone());
         tokio::spawn(async move {
-            if !matches!(this.adopt(&key, false).await, Ok(None)) {
+            if !matches!(this.adopt(&key, false).await, Ok(Adoption::Settled)) {
                 this.unsettled.lock().insert(key);
             }
         });
     }
 
-    /// Starts to deliver a subscription, or says why it is skipped.
+    /// Reads a subscription's record and starts to deliver it, or says why not.
     pub(super) async fn adopt(
         self: &Arc<Self>,
         key: &WebhookKey,
         has_waited: bool,
-    ) -> Result<Option<SkipReason>, Error> {
-        let (host, background) = (&self.host, self.host.background());
+    ) -> Result<Adoption, Error> {
         loop {
-            let changed = host.watch(&key.digest());
-            let Row {
-                value: mut found,
-                version,
-            } = match background.run(table(host).get(&key.0)).await {
-                Ok(Some(row)) => row,
-                Ok(None) => return Ok(None),
-                Err(outage) if outage.retry_after().is_some() => return Err(outage),
-                Err(_) => return Ok(Some(SkipReason::Unreadable)),
-            };
-            if self.stopping.is_cancelled() || self.running.lock().get(key) == Some(&found.salt) {
-                return Ok(None);
-            }
-            let opened = found.terms(host, key).and_then(|terms| {
-                let who = Host::restore_principal(terms.principal.clone())?;
-                Some((terms, who))
-            });
-            let kind = self.event_types.get(found.event.as_str()).cloned();
-            let audience = kind
-                .as_ref()
-                .map(|kind| kind.rules.audience)
-                .unwrap_or_default();
-            let streams = |who: &_| StreamPair::new(&found.event, audience, Some(who));
-            if let Some(lease) = &found.lease
-                && self.is_held_elsewhere(lease).await?
+            let changed = self.host.watch(&key.digest());
+            let adoption = match self
+                .host
+                .background()
+                .run(table(&self.host).get(&key.0))
+                .await
             {
-                let streams = opened.map(|(_, who)| streams(&who));
-                return Ok(Some(SkipReason::HeldBy(lease.clone(), streams)));
-            }
-            let Some((terms, who)) = opened else {
-                return Ok(Some(SkipReason::Unreadable));
+                Ok(Some(row)) => self.adopt_row(key, row, Some(changed), has_waited).await?,
+                Ok(None) => Adoption::Settled,
+                Err(outage) if outage.retry_after().is_some() => return Err(outage),
+                Err(_) => Adoption::Skipped(SkipReason::Unreadable),
             };
-            let fits = |kind| Subscriber::new(kind, None, terms.arguments.clone()).is_ok();
-            if !has_waited && !kind.is_some_and(fits) {
-                return Ok(Some(SkipReason::UnknownEvent));
+            if !matches!(adoption, Adoption::Outdated) {
+                return Ok(adoption);
             }
-            let (streams, lease) = (streams(&who), self.lease().await?);
-            // Two attempts here can overlap. The guard is taken first, so that the loser writes nothing.
-            let Some(guard) = RunningGuard::take(self, key, &found) else {
-                return Ok(None);
-            };
+        }
+    }
+
+    /// `changed` has watched the record since before it was read.
+    pub(super) async fn adopt_row(
+        self: &Arc<Self>,
+        key: &WebhookKey,
+        Row {
+            value: mut found,
+            version,
+        }: Row<WebhookRecord>,
+        changed: Option<SignalWatch>,
+        has_waited: bool,
+    ) -> Result<Adoption, Error> {
+        let (host, background) = (&self.host, self.host.background());
+        if self.stopping.is_cancelled() || self.running.lock().get(key) == Some(&found.salt) {
+            return Ok(Adoption::Settled);
+        }
+        let other = found.lease.as_ref().filter(|lease| !host.holds(lease));
+        let is_inherited = other.is_some();
+        if let Some(lease) = other {
+            if self.is_held_elsewhere(lease).await? {
+                return Ok(Adoption::Skipped(SkipReason::HeldBy(lease.clone())));
+            }
+            let heir = self.heir(lease, key).await?;
+            if !host.holds(&heir) {
+                return Ok(Adoption::Skipped(SkipReason::InheritedBy(heir)));
+            }
+        }
+        let (terms, who, streams) = match self.open(key, &found, has_waited) {
+            Ok(opened) => opened,
+            Err(reason) => {
+                // It is left to whichever instance can deliver it.
+                if found.lease.take_if(|_| is_inherited).is_some()
+                    && !background
+                        .run(found.write(host, key, Some(version)))
+                        .await?
+                {
+                    return Ok(Adoption::Outdated);
+                }
+                return Ok(Adoption::Skipped(reason));
+            }
+        };
+        let lease = self.lease().await?;
+        // Two attempts here can overlap. The guard is taken first, so that the loser writes nothing.
+        let Some(guard) = RunningGuard::take(self, key, &found) else {
+            return Ok(Adoption::Settled);
+        };
+        if !is_inherited {
             found.lease = Some(lease.id.clone());
             if !background
                 .run(found.write(host, key, Some(version)))
                 .await?
             {
-                continue;
+                return Ok(Adoption::Outdated);
             }
-            let runner = Runner::new(
-                self.clone(),
-                key.clone(),
-                found,
-                terms,
-                &who,
-                &streams,
-                changed,
-            )
-            .await?;
-            self.runners.spawn(async move {
-                runner.run().await;
-                let (this, key) = (guard.webhooks.clone(), guard.key.clone());
-                drop((guard, lease));
-                this.unsettled.lock().insert(key);
-            });
-            return Ok(None);
         }
+        let assigned = Assigned {
+            key: key.clone(),
+            stored: found,
+            terms,
+            lease,
+            changed,
+        };
+        let runner = Runner::new(self.clone(), assigned, &who, &streams).await?;
+        self.runners.spawn(async move {
+            runner.run().await;
+            let (this, key) = (guard.webhooks.clone(), guard.key.clone());
+            drop(guard);
+            this.unsettled.lock().insert(key);
+        });
+        Ok(Adoption::Settled)
+    }
+
+    fn open(
+        &self,
+        key: &WebhookKey,
+        record: &WebhookRecord,
+        has_waited: bool,
+    ) -> Result<(SealedFields, Principal, StreamPair), SkipReason> {
+        let terms = record
+            .terms(&self.host, key)
+            .ok_or(SkipReason::Unreadable)?;
+        let who = Host::restore_principal(terms.principal.clone()).ok_or(SkipReason::Unreadable)?;
+        let kind = self.event_types.get(record.event.as_str()).cloned();
+        let audience = kind.as_ref().map(|kind| kind.rules.audience);
+        let fits = |kind| Subscriber::new(kind, None, terms.arguments.clone()).is_ok();
+        if !has_waited && !kind.is_some_and(fits) {
+            return Err(SkipReason::UnknownEvent);
+        }
+        let streams = StreamPair::new(&record.event, audience.unwrap_or_default(), Some(&who));
+        Ok((terms, who, streams))
     }
 
     /// The store is asked once in a scan for each lease.
@@ -121,7 +171,7 @@ impl Webhooks {
         Ok(is_held)
     }
 
-    async fn lease(&self) -> Result<Arc<Lease>, StoreError> {
+    pub(super) async fn lease(&self) -> Result<Arc<Lease>, StoreError> {
         let mut held = self.lease.lock().await;
         let lease = match held.take() {
             Some(lease) => lease,

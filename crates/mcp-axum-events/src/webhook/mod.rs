@@ -1,14 +1,15 @@
 //! Webhook subscriptions: the state that the modules below share.
 
-mod adoption_queue;
 mod assignment;
 mod client;
 mod failing;
+mod inheritance;
 mod record;
 mod retry_queue;
 mod runner;
 mod scanner;
 mod secret;
+mod slots;
 mod subscribing;
 mod verification;
 
@@ -19,9 +20,7 @@ use std::time::Duration;
 use mcp_axum::Error;
 use mcp_axum::host::{Host, Lease};
 use mcp_axum_outbound::Reach;
-use moka::future::Cache;
 use parking_lot::Mutex;
-use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
@@ -29,12 +28,12 @@ use self::client::WebhookClient;
 pub(crate) use self::record::DeliveryStatus;
 use self::record::WebhookKey;
 pub(crate) use self::secret::Secret;
+use self::slots::Slots;
 use self::verification::Verifications;
 use crate::limits::EventLimits;
 use crate::log::EventLog;
 use crate::subscriber::{EventTypes, Subscriber};
 
-const PRINCIPALS: u64 = 100_000;
 const LONGEST_URL: usize = 2048;
 /// The longest pause before work that failed is tried again.
 const LONGEST_PAUSE: Duration = Duration::from_secs(8);
@@ -53,6 +52,8 @@ pub(crate) struct Webhooks {
     lease: tokio::sync::Mutex<Option<Arc<Lease>>>,
     /// What this scan has learnt of other leases.
     held_elsewhere: Mutex<HashMap<String, bool>>,
+    /// And of their heirs.
+    heirs: Mutex<HashMap<String, String>>,
     /// Subscriptions for the next scan to read, since their runner has ended or did not start.
     unsettled: Mutex<HashSet<WebhookKey>>,
     /// Idle subscriptions take turns to have their access checked.
@@ -60,8 +61,9 @@ pub(crate) struct Webhooks {
     /// Subscriptions whose receivers fail go to the store one at a time, so that others do not queue
     /// behind their retries.
     failing_turns: tokio::sync::Mutex<()>,
-    /// For each principal, the permits for concurrent attempts that its subscriptions share.
-    spare: Cache<[u8; 32], Arc<Semaphore>>,
+    /// Inherited subscriptions take turns to have this instance's lease put in their records.
+    claim_turns: tokio::sync::Mutex<()>,
+    slots: Slots,
     stopping: CancellationToken,
     warned_of_key: Once,
 }
@@ -94,7 +96,9 @@ impl Webhooks {
             unsettled: Mutex::default(),
             idle_turns: ().into(),
             failing_turns: ().into(),
-            spare: Cache::new(PRINCIPALS),
+            claim_turns: ().into(),
+            heirs: Mutex::default(),
+            slots: Slots::new(limits.deliveries),
             stopping: host.closing().child_token(),
             warned_of_key: Once::new(),
         })

@@ -1,9 +1,10 @@
 //! Finds the subscriptions that no instance delivers, and releases this one's at a shutdown.
 //!
 //! A record is read once, and then only its lease is watched. So an idle scan is one page of keys
-//! and one read for each other instance, however many subscriptions there are.
+//! and one read for each other instance, however many subscriptions there are. When a lease ends, a
+//! sweep reads all records again, a page at a time.
 
-use std::collections::{BTreeMap, HashSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, HashSet, VecDeque};
 use std::ops::Bound::{Excluded, Included, Unbounded};
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
@@ -12,17 +13,20 @@ use futures_util::FutureExt;
 use futures_util::future::join_all;
 use mcp_axum::Error;
 use mcp_axum::host::{Lease, warn_repeated};
-use mcp_axum::store::record::{digest, random};
+use mcp_axum::store::Row;
+use mcp_axum::store::record::{decode, digest, random};
+use tokio::task::coop::consume_budget;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 use super::Webhooks;
-use super::adoption_queue::AdoptionQueue;
-use super::assignment::SkipReason;
-use super::record::{WebhookKey, table};
+use super::assignment::{Adoption, SkipReason};
+use super::record::{PREFIX, WebhookKey, WebhookRecord, table};
 
 const SCAN: Duration = Duration::from_secs(2);
 /// How long a record that this instance cannot deliver is left alone.
 const PATIENCE: Duration = Duration::from_secs(30);
+/// How often the records that another instance has inherited are read, until they name its lease.
+const HEIR_CHECK: Duration = Duration::from_secs(5);
 const PAGE: usize = 1000;
 /// The adoptions in the queue of background work at once. Deliveries wait behind no more.
 const BATCH: usize = 16;
@@ -37,7 +41,13 @@ static RELEASED: LazyLock<[u8; 32]> = LazyLock::new(|| digest(&[b"webhooks relea
 struct Scanner {
     webhooks: Arc<Webhooks>,
     skipped: BTreeMap<WebhookKey, (SkipReason, Instant)>,
-    queue: AdoptionQueue,
+    /// The subscriptions to adopt one by one.
+    queue: BTreeSet<WebhookKey>,
+    /// Unset while a sweep is due.
+    swept_at: Option<Instant>,
+    /// Where the last sweep began to look for events. The next scan looks again, for those that
+    /// came while the log's tail did not follow the new runners yet.
+    wake_from: Option<u64>,
     /// Where the next page of keys starts.
     after: String,
     /// The end of the log at each recent scan.
@@ -49,7 +59,9 @@ impl Webhooks {
         let scanner = Scanner {
             webhooks: self.clone(),
             skipped: BTreeMap::new(),
-            queue: AdoptionQueue::default(),
+            queue: BTreeSet::new(),
+            swept_at: None,
+            wake_from: None,
             after: String::new(),
             heads: VecDeque::new(),
         };
@@ -79,15 +91,18 @@ impl Webhooks {
 impl Scanner {
     async fn run(mut self) {
         let host = self.webhooks.host.clone();
+        // So that the first sweep knows which events are new.
+        self.webhooks.log.wait_for_numbering().await;
         let (mut released, mut scan_at) = (host.watch(&RELEASED), Instant::now());
         loop {
             let was_released = match self.queue.is_empty() {
                 true => timeout_at(scan_at, released.signalled()).await.is_ok(),
                 false => released.signalled().now_or_never().is_some(),
             };
+            self.swept_at.take_if(|_| was_released);
             let step = async {
                 if was_released || scan_at <= Instant::now() {
-                    self.scan(was_released).await?;
+                    self.scan().await?;
                     scan_at = Instant::now() + SCAN;
                 }
                 self.adopt_batch().await
@@ -103,11 +118,8 @@ impl Scanner {
         }
     }
 
-    async fn scan(&mut self, was_released: bool) -> Result<(), Error> {
+    async fn scan(&mut self) -> Result<(), Error> {
         let webhooks = self.webhooks.clone();
-        if !self.skipped.is_empty() {
-            webhooks.host.listen().await;
-        }
         self.heads.extend(*webhooks.log.head.lock());
         if self.heads.len() > RECENT_SCANS {
             self.heads.pop_front();
@@ -117,48 +129,92 @@ impl Scanner {
             lease.take_if(|lease| Arc::strong_count(lease) <= 2);
         }
         webhooks.held_elsewhere.lock().clear();
-        let has_orphans = self.queue_orphans().await?;
-        self.queue_overdue();
-        let lists_all = was_released || has_orphans;
-        if lists_all {
-            self.after.clear();
+        webhooks.heirs.lock().clear();
+        let mut wake_from = self.wake_from.take();
+        if self.needs_sweep().await? {
+            self.swept_at = None;
+            self.sweep().await?;
+            self.swept_at = Some(Instant::now());
+            let has_inherited = (webhooks.heirs.lock().values()).any(|it| webhooks.host.holds(it));
+            self.wake_from = self.heads.front().copied().filter(|_| has_inherited);
+            wake_from = wake_from.or(self.wake_from);
         }
-        while (self.queue_new_in_page().await? || lists_all) && !self.after.is_empty() {}
+        if let Some(position) = wake_from {
+            webhooks.log.wake_readers(position).await?;
+        }
+        if !self.skipped.is_empty() {
+            webhooks.host.listen().await;
+        }
+        self.queue_overdue();
+        while self.queue_new_in_page().await? && !self.after.is_empty() {}
         Ok(())
     }
 
-    /// Queues the subscriptions whose lease has ended, and says whether there were any.
-    async fn queue_orphans(&mut self) -> Result<bool, Error> {
-        let holders = self
-            .skipped
-            .values()
-            .filter_map(|(reason, _)| match reason {
-                SkipReason::HeldBy(lease, _) => Some(lease),
-                _ => None,
-            });
-        let mut ended = HashSet::new();
-        for lease in holders.collect::<HashSet<_>>() {
+    async fn needs_sweep(&self) -> Result<bool, Error> {
+        let Some(swept_at) = self.swept_at else {
+            return Ok(true);
+        };
+        let mut holders = HashSet::new();
+        for (reason, _) in self.skipped.values() {
+            match reason {
+                SkipReason::InheritedBy(_) if swept_at.elapsed() >= HEIR_CHECK => return Ok(true),
+                SkipReason::HeldBy(lease) | SkipReason::InheritedBy(lease) => holders.insert(lease),
+                SkipReason::UnknownEvent | SkipReason::Unreadable => continue,
+            };
+        }
+        for lease in holders {
             if !self.webhooks.is_held_elsewhere(lease).await? {
-                ended.insert(lease.clone());
+                return Ok(true);
             }
         }
-        let mut orphans = Vec::new();
-        self.skipped.retain(|key, (reason, _)| match reason {
-            SkipReason::HeldBy(lease, streams) if ended.contains(lease) => {
-                orphans.push((key.clone(), streams.take()));
-                false
+        Ok(false)
+    }
+
+    /// Reads every record, and inherits those whose instance is gone. The instances that are left
+    /// start at different digits, and so share them.
+    async fn sweep(&mut self) -> Result<(), Error> {
+        let (webhooks, [start]) = (self.webhooks.clone(), random());
+        // What is still held elsewhere is found again.
+        let has_holder =
+            |reason: &_| matches!(reason, SkipReason::HeldBy(_) | SkipReason::InheritedBy(_));
+        self.skipped.retain(|_, (reason, _)| !has_holder(reason));
+        let (host, start) = (&webhooks.host, format!("{PREFIX}{:x}", start % 16));
+        for (mut after, end) in [(start.clone(), None), (String::new(), Some(&start))] {
+            loop {
+                let reading = host.store().records(PREFIX, &after, PAGE);
+                let mut page = host.background().run_upkeep(reading).await?;
+                page.retain(|(key, _)| end.is_none_or(|end| key < end));
+                let next = page.get(PAGE - 1).map(|(key, _)| key.clone());
+                for (key, record) in page {
+                    let row = decode(&record).map(|value| Row {
+                        value,
+                        version: record.version,
+                    });
+                    self.look_at(WebhookKey(key[PREFIX.len()..].to_owned()), row.ok())
+                        .await?;
+                    consume_budget().await;
+                }
+                let Some(next) = next else { break };
+                after = next;
             }
-            _ => true,
-        });
-        if orphans.is_empty() {
-            return Ok(false);
         }
-        // The instances that are left start at different places, and so share them.
-        let start = usize::from_be_bytes(random()) % orphans.len();
-        orphans.rotate_left(start);
-        self.queue
-            .push_orphans(orphans, self.heads.front().copied());
-        Ok(true)
+        Ok(())
+    }
+
+    async fn look_at(
+        &mut self,
+        key: WebhookKey,
+        row: Option<Row<WebhookRecord>>,
+    ) -> Result<(), Error> {
+        match row.filter(|row| row.value.lease.is_some()) {
+            Some(row) => {
+                let adoption = self.webhooks.adopt_row(&key, row, None, false).await?;
+                self.note(key, adoption);
+            }
+            None if self.skipped.contains_key(&key) => {}
+            None => drop(self.queue.insert(key)),
+        }
+        Ok(())
     }
 
     /// Queues what is worth another look. Unreadable records may stay so, and take turns.
@@ -167,16 +223,14 @@ impl Scanner {
         for (key, (reason, since)) in &self.skipped {
             match reason {
                 _ if since.elapsed() < PATIENCE => {}
-                SkipReason::UnknownEvent => self.queue.push(key.clone()),
+                SkipReason::UnknownEvent => drop(self.queue.insert(key.clone())),
                 SkipReason::Unreadable => unreadable.push((since, key)),
-                SkipReason::HeldBy(..) => {}
+                SkipReason::HeldBy(_) | SkipReason::InheritedBy(_) => {}
             }
         }
         let oldest = unreadable.into_iter().min().map(|(_, key)| key.clone());
         let unsettled = std::mem::take(&mut *self.webhooks.unsettled.lock());
-        for key in unsettled.into_iter().chain(oldest) {
-            self.queue.push(key);
-        }
+        self.queue.extend(unsettled.into_iter().chain(oldest));
     }
 
     /// Lists the next page of keys, and says whether any was new.
@@ -200,14 +254,14 @@ impl Scanner {
         let (running, before) = (self.webhooks.running.lock(), self.queue.len());
         for key in keys {
             if !running.contains_key(&key) && !self.skipped.contains_key(&key) {
-                self.queue.push(key);
+                self.queue.insert(key);
             }
         }
         Ok(self.queue.len() > before)
     }
 
     async fn adopt_batch(&mut self) -> Result<(), Error> {
-        let batch = self.queue.take(BATCH, &self.webhooks.log).await?;
+        let batch = Vec::from_iter(std::iter::from_fn(|| self.queue.pop_first()).take(BATCH));
         let adoptions = batch.iter().map(|key| {
             let has_waited = matches!(
                 self.skipped.get(key),
@@ -218,15 +272,22 @@ impl Scanner {
         let (outcomes, mut result) = (join_all(adoptions).await, Ok(()));
         for (key, outcome) in batch.into_iter().zip(outcomes) {
             match outcome {
-                Ok(Some(reason)) => self.skip(key, reason),
-                Ok(None) => drop(self.skipped.remove(&key)),
+                Ok(adoption) => self.note(key, adoption),
                 Err(error) => {
-                    self.queue.push(key);
+                    self.queue.insert(key);
                     result = Err(error);
                 }
             }
         }
         result
+    }
+
+    fn note(&mut self, key: WebhookKey, adoption: Adoption) {
+        match adoption {
+            Adoption::Settled => drop(self.skipped.remove(&key)),
+            Adoption::Skipped(reason) => self.skip(key, reason),
+            Adoption::Outdated => drop(self.queue.insert(key)),
+        }
     }
 
     fn skip(&mut self, key: WebhookKey, reason: SkipReason) {

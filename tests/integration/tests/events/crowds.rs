@@ -1,5 +1,6 @@
 //! What many webhook subscriptions cost the store, and callers who hang up.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
@@ -12,7 +13,7 @@ use mcp_axum::store::{Bus, MemoryStore, Record, Store, StoreFuture, Write};
 use mcp_axum::{Mcp, Principal};
 use tokio::time::{sleep, timeout};
 
-use crate::receiver::Receiver;
+use crate::receiver::{HANG, Receiver};
 use crate::support::*;
 
 /// One instance's view of a shared store. It is the verifier too, whose grants cost a read.
@@ -74,6 +75,15 @@ impl Store for Counted {
         Box::pin(async move { self.reach().await.keys(prefix, after, limit).await })
     }
 
+    fn records<'a>(
+        &'a self,
+        prefix: &'a str,
+        after: &'a str,
+        limit: usize,
+    ) -> StoreFuture<'a, Vec<(String, Record)>> {
+        Box::pin(async move { self.reach().await.records(prefix, after, limit).await })
+    }
+
     fn bus(&self) -> Option<Arc<dyn Bus>> {
         self.0.bus()
     }
@@ -104,6 +114,8 @@ async fn subscribe(mcp: &Mcp, receiver: &Receiver, users: std::ops::Range<u32>) 
         for least in 0..10 {
             let params = json!({"arguments": {"least": least}});
             receiver.subscribe(&client, params).await;
+// The instance takes it up now, before another's scan finds it.
+tokio::task::yield_now().await;
         }
     }
 }
@@ -149,25 +161,82 @@ async fn an_idle_webhook_is_sent_nothing_after_its_grant_has_ended() {
 }
 
 #[tokio::test]
-async fn a_takeover_starts_with_the_subscriptions_that_have_events() {
+async fn after_a_takeover_no_event_waits_for_the_records_to_be_rewritten() {
     let (store, receiver) = (MemoryStore::new(), Receiver::start().await);
-    let (a, b) = (Counted::new(&store), Counted::new(&store));
-    let (leaving, staying) = (a.serve(32), b.serve(32));
-    subscribe(&leaving, &receiver, 0..60).await;
+    let [a, b, c] = [(); 3].map(|()| Counted::new(&store));
+    let (first, second) = (a.serve(32), b.serve(32));
+    subscribe(&first, &receiver, 0..60).await;
     tokio::time::pause();
     sleep(Duration::from_secs(5)).await;
     tokio::time::resume();
     a.1.webhook_writes.store(0, SeqCst);
-    b.1.delay_ms.store(10, SeqCst);
 
-    let tenants = ["5", "20", "35", "50"];
-    leaving.shutdown().await;
-    for tenant in tenants {
-        emit_to(&staying, tenant, [0]).await;
+    b.1.delay_ms.store(20, SeqCst);
+    c.1.delay_ms.store(20, SeqCst);
+    first.shutdown().await;
+    for tenant in ["5", "20", "35", "50"] {
+        emit_to(&second, tenant, [0]).await;
     }
-    receiver.accepted(tenants.len()).await;
+    receiver.accepted(4).await;
+    // The heir leaves in its turn, before it has rewritten them.
+    let third = c.serve(32);
+    sleep(Duration::from_millis(500)).await;
+    second.shutdown().await;
+    for tenant in ["6", "21", "36", "51"] {
+        emit_to(&third, tenant, [0]).await;
+    }
+    receiver.accepted(8).await;
     assert_eq!(a.1.webhook_writes.load(SeqCst), 0);
-    assert!(b.1.webhook_writes.load(SeqCst) < 250);
+    assert!(b.1.webhook_writes.load(SeqCst) + c.1.webhook_writes.load(SeqCst) < 300);
+
+    c.1.delay_ms.store(0, SeqCst);
+    let leases = async || {
+        let records = store.records("webhook:", "", 1000).await.unwrap();
+        let read = |(_, record): (_, Record)| serde_json::from_slice::<Value>(&record.value);
+        HashSet::<_>::from_iter(
+            records
+                .into_iter()
+                .map(|it| read(it).unwrap()["lease"].to_string()),
+        )
+    };
+    until(async || leases().await.len() == 1).await;
+    assert_eq!(receiver.seen("event").len(), 8);
+}
+
+#[tokio::test]
+async fn an_heir_leaves_what_it_cannot_open_to_an_instance_that_can() {
+    let (store, receiver) = (MemoryStore::new(), Receiver::start().await);
+    let leaving = Counted::new(&store).serve(32);
+    subscribe(&leaving, &receiver, 0..1).await;
+    leaving.shutdown().await;
+    let _heir = serve(
+        keyless().sealing_key([8; 32]).store(store.clone()),
+        events(notes()),
+    );
+    until(async || store.count("webhook-heir:").await.unwrap() == 1).await;
+
+    let able = Counted::new(&store).serve(32);
+    emit_to(&able, "0", [9]).await;
+    receiver.accepted(10).await;
+}
+
+#[tokio::test]
+async fn receivers_that_hang_take_a_bounded_number_of_requests_and_leave_room_for_others() {
+    let (hanging, quiet) = (Receiver::start().await, Receiver::start().await);
+    let limits = limits()
+        .deliveries(8)
+        .delivery_time(Duration::from_secs(600));
+    let mcp = serve(builder(), events(notes()).limits(limits));
+    subscribe(&mcp, &hanging, 0..3).await;
+    quiet.subscribe(&client(&mcp, ALICE), json!({})).await;
+    hanging.answer(|_| HANG);
+    for user in ["0", "1", "2"] {
+        emit_to(&mcp, user, [10, 11]).await;
+    }
+    hanging.wait("event", 7).await;
+    emit(&mcp, 0..20).await;
+    quiet.accepted(20).await;
+    assert_eq!(hanging.seen("event").len(), 7);
 }
 
 #[tokio::test]

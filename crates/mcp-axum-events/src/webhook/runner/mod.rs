@@ -1,5 +1,5 @@
-//! Delivers one subscription. It shares no queue and no connection with another, so a slow
-//! receiver delays only itself.
+//! Delivers one subscription. It has a queue and connections of its own, so a slow receiver delays
+//! only itself.
 
 mod record_sync;
 mod sending;
@@ -7,10 +7,9 @@ mod sending;
 use std::sync::Arc;
 use std::time::Duration;
 
-use mcp_axum::host::{Backoff, SignalWatch, warn_repeated};
-use mcp_axum::store::record::owner_of;
+use mcp_axum::host::{Backoff, Lease, SignalWatch, warn_repeated};
 use mcp_axum::{Error, Principal};
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
@@ -18,6 +17,7 @@ use super::client::AttemptResult;
 use super::failing::FailingMark;
 use super::record::{SealedFields, WebhookKey, WebhookRecord};
 use super::retry_queue::RetryQueue;
+use super::slots::{PrincipalSlots, Slot};
 use super::{LONGEST_PAUSE, Webhooks};
 use crate::audience::StreamPair;
 use crate::log::{Cursors, LogReader};
@@ -26,8 +26,7 @@ use crate::wire::EventsError;
 
 /// The most concurrent attempts of one subscription.
 const MOST_CONCURRENT: usize = 8;
-/// A subscription can always have one. Those of one principal share this many more.
-const SPARE: usize = 32;
+
 /// Before a send, the record is read again if the copy in memory is older than this.
 const RECORD_MAX_AGE: Duration = Duration::from_secs(2);
 /// The idle subscriptions that an instance checks in one `recheck_time`. Any other is checked when
@@ -36,21 +35,36 @@ const IDLE_RECHECKS: u32 = 120;
 /// How long a shutdown waits for the attempts that are on their way.
 const LAST_ATTEMPTS: Duration = Duration::from_secs(1);
 
+/// A subscription that this instance has claimed or inherited.
+pub(super) struct Assigned {
+    pub(super) key: WebhookKey,
+    pub(super) stored: WebhookRecord,
+    pub(super) terms: SealedFields,
+    pub(super) lease: Arc<Lease>,
+    /// A watch on the record from before it was read, if there is one.
+    pub(super) changed: Option<SignalWatch>,
+}
+
 pub(super) struct Runner {
     webhooks: Arc<Webhooks>,
     key: WebhookKey,
     /// As it was last read or written.
     stored: WebhookRecord,
     terms: Arc<SealedFields>,
+    /// This instance's. The record of an inherited subscription names another, until it is saved.
+    lease: Arc<Lease>,
+    /// An inherited subscription leaves the store alone until its streams have an event, or its
+    /// turn comes to be saved. So the idle ones delay no delivery.
+    is_dormant: bool,
     /// Unset until its access has been checked under the present terms.
     subscriber: Option<Subscriber>,
     cursors: Cursors,
     log_reader: LogReader,
     retry_queue: RetryQueue,
     attempts: JoinSet<(u64, AttemptResult)>,
-    spare: Arc<Semaphore>,
-    /// A spare permit that it has waited for.
-    reserved: Option<OwnedSemaphorePermit>,
+    slots: Arc<PrincipalSlots>,
+    /// The slot that it has waited for.
+    reserved: Option<Slot>,
     /// What has happened since the record was written.
     unsaved: record_sync::Unsaved,
     failing: FailingMark,
@@ -77,19 +91,26 @@ impl<E: Into<Error>> From<E> for Interruption {
 }
 
 impl Runner {
-    /// `changed` has watched the record since before it was read.
     pub(super) async fn new(
         webhooks: Arc<Webhooks>,
-        key: WebhookKey,
-        stored: WebhookRecord,
-        terms: SealedFields,
+        Assigned {
+            key,
+            stored,
+            terms,
+            lease,
+            changed,
+        }: Assigned,
         who: &Principal,
         streams: &StreamPair,
-        changed: SignalWatch,
     ) -> Result<Self, Error> {
-        let spare = async { Arc::new(Semaphore::new(SPARE)) };
+        // With no watch it may have changed unseen, and is read again before a send.
+        let age = changed
+            .as_ref()
+            .map_or(2 * RECORD_MAX_AGE, |_| Duration::ZERO);
         Ok(Self {
-            spare: webhooks.spare.get_with(*owner_of(Some(who)), spare).await,
+            slots: webhooks.slots.of(who).await,
+            is_dormant: stored.lease.as_ref() != Some(&lease.id) && stored.status.failure.is_none(),
+            lease,
             cursors: webhooks.log.cursors(streams).await?,
             log_reader: LogReader::new(&webhooks.log, streams, stored.position),
             retry_queue: RetryQueue::new(webhooks.limits.retry_time),
@@ -97,10 +118,10 @@ impl Runner {
             reserved: None,
             unsaved: record_sync::Unsaved::after(&stored.status),
             failing: FailingMark::new(&key, &stored, who),
-            changed,
+            changed: changed.unwrap_or_else(|| webhooks.host.watch(&key.digest())),
             revoked: None,
             subscriber: None,
-            read_at: Some(Instant::now()),
+            read_at: Instant::now().checked_sub(age),
             saved_at: None,
             recheck_at: Instant::now(),
             terms: Arc::new(terms),
@@ -148,7 +169,7 @@ impl Runner {
                 "a webhook is held up; trying again",
                 &(self.key.id(), error),
             );
-            self.read_at = None;
+            (self.read_at, self.reserved) = (None, None);
             backoff.wait().await;
             self.webhooks.host.background().store_is_up().await;
         }
@@ -158,18 +179,16 @@ impl Runner {
         self.stored.status.is_suspended || self.unsaved.suspends
     }
 
-    fn has_room_to_send(&self) -> bool {
-        !self.is_suspended() && self.attempts.len() < MOST_CONCURRENT
-    }
-
-    fn may_send(&self) -> bool {
-        let has_spare = self.reserved.is_some() || self.spare.available_permits() > 0;
-        self.has_room_to_send() && (self.attempts.is_empty() || has_spare)
-    }
-
-    /// When the next attempt can start, if one waits.
+    /// When the next attempt is due, if one waits and there is room for it.
     fn send_at(&self) -> Option<Instant> {
-        self.retry_queue.next_due().filter(|_| self.may_send())
+        let has_room = !self.is_suspended() && self.attempts.len() < MOST_CONCURRENT;
+        self.retry_queue.next_due().filter(|_| has_room)
+    }
+
+    fn next_slot(&self) -> impl Future<Output = Slot> + use<> {
+        let (is_spare, is_failing) = (!self.attempts.is_empty(), self.unsaved.failure.is_some());
+        let slots = self.slots.clone();
+        async move { slots.acquire(is_spare, is_failing).await }
     }
 
     async fn step(&mut self) -> Result<(), Interruption> {
@@ -178,14 +197,15 @@ impl Runner {
         if self.save_at(now).is_some_and(|at| at <= now) {
             self.save(false).await?;
         }
-        let is_sending = self.send_at().is_some_and(|at| at <= Instant::now());
+        let is_sending = self.reserved.is_some();
         let is_outdated = |at: Instant| at.elapsed() > RECORD_MAX_AGE || self.recheck_at <= now;
         let must_reload = self.read_at.is_none_or(|at| is_sending && is_outdated(at))
             || self.stored.time_left().is_zero();
         if must_reload {
             self.reload().await?;
         }
-        if was_signalled || must_reload || is_sending || self.subscriber.is_none() {
+        let is_unchecked = self.subscriber.is_none() && !self.is_dormant;
+        if was_signalled || must_reload || is_sending || is_unchecked {
             self.check_access().await?;
         }
         if is_sending {
@@ -204,16 +224,27 @@ impl Runner {
     /// Waits for the next thing to do.
     async fn wait(&mut self) -> Result<(), Interruption> {
         let now = Instant::now();
-        let times = [self.send_at(), self.save_at(now)];
-        let wake_at =
-            (times.into_iter().flatten()).fold(now + self.stored.time_left(), Instant::min);
-        let is_suspended = self.is_suspended();
+        let expires_at = now + self.stored.time_left();
+        let wake_at = self
+            .save_at(now)
+            .map_or(expires_at, |at| at.min(expires_at));
+        let (is_suspended, is_dormant) = (self.is_suspended(), self.is_dormant);
+        let is_inherited = self.stored.lease.as_ref() != Some(&self.lease.id);
         let may_read = self.retry_queue.has_room() && !is_suspended;
-        let lacks_spare = self.has_room_to_send() && !self.may_send();
-        let (due, spare) = (self.retry_queue.next_due(), self.spare.clone());
-        let spare = async {
-            sleep_until(due.filter(|_| lacks_spare)?).await;
-            spare.acquire_owned().await.ok()
+        let (due, slot) = (self.send_at(), self.next_slot());
+        let slot = async {
+            let due = due?;
+            if due > now {
+                sleep_until(due).await;
+            }
+            Some(slot.await)
+        };
+        let events = async {
+            if is_dormant {
+                self.log_reader.wait_until_woken().await;
+                return None;
+            }
+            Some(self.log_reader.peek().await)
         };
         let (webhooks, recheck_at) = (self.webhooks.clone(), self.recheck_at);
         let idle_turn = async {
@@ -244,8 +275,15 @@ impl Runner {
                 let (position, outcome) = ended.map_err(|_| Interruption::Lost)?;
                 self.settle(position, outcome);
             }
-            batch = self.log_reader.peek(), if may_read => self.take(batch?).await?,
-            Some(permit) = spare => self.reserved = Some(permit),
+            batch = events, if may_read => match batch {
+                Some(batch) => self.take(batch?).await?,
+                None => self.is_dormant = false,
+            },
+            Some(slot) = slot => self.reserved = Some(slot),
+            _turn = webhooks.claim_turns.lock(), if is_inherited => {
+                self.is_dormant = false;
+                self.save(false).await?;
+            }
             () = sleep_until(wake_at) => {}
             () = idle_turn => self.read_at = None,
         }

@@ -27,8 +27,8 @@ const RETRY: Duration = Duration::from_secs(1);
 #[derive(Clone, Copy)]
 pub(super) struct Unsaved {
     pub(super) has_outcome: bool,
-    /// Whether it has read events. A position that has passed none is not worth a write.
-    pub(super) has_read: bool,
+    /// When it first read events. A position that has passed none is not worth a write.
+    pub(super) read_at: Option<Instant>,
     pub(super) suspends: bool,
     pub(super) has_missed: bool,
     pub(super) delivered_at_ms: Option<u64>,
@@ -39,7 +39,7 @@ impl Unsaved {
     pub(super) fn after(status: &DeliveryStatus) -> Self {
         Self {
             has_outcome: false,
-            has_read: false,
+            read_at: None,
             suspends: false,
             has_missed: false,
             delivered_at_ms: status.delivered_at_ms,
@@ -81,10 +81,12 @@ impl Runner {
                 Duration::ZERO
             } else if self.unsaved.has_outcome && !self.fails_as_stored() {
                 SAVE
-            } else if self.unsaved.has_read && self.settled_to() != self.stored.position {
-                SAVE_POSITION
             } else {
-                return None;
+                let read_at = self
+                    .unsaved
+                    .read_at
+                    .filter(|_| self.settled_to() != self.stored.position);
+                return read_at.map(|at| at + SAVE_POSITION);
             };
         Some(self.saved_at.map_or(now, |at| at + pause))
     }
@@ -96,6 +98,7 @@ impl Runner {
 
     pub(super) async fn save(&mut self, releases: bool) -> Result<(), Interruption> {
         let (position, unsaved) = (self.settled_to(), self.unsaved);
+        let lease = (!releases).then(|| self.lease.id.clone());
         let saved = move |found: &WebhookRecord| {
             let mut next = found.clone();
             next.position = position;
@@ -103,7 +106,7 @@ impl Runner {
             next.status.has_missed |= unsaved.has_missed;
             next.status.delivered_at_ms = unsaved.delivered_at_ms;
             next.status.failure = unsaved.failure;
-            next.lease.take_if(|_| releases);
+            next.lease.clone_from(&lease);
             next
         };
         self.update(|found| Change::Put(saved(found), found.time_left()))
@@ -118,9 +121,10 @@ impl Runner {
         &mut self,
         change: impl Fn(&WebhookRecord) -> Change<WebhookRecord>,
     ) -> Result<(), Interruption> {
-        let (host, ours) = (&self.webhooks.host, (&self.stored.salt, &self.stored.lease));
+        let (host, stored, own) = (&self.webhooks.host, &self.stored, &self.lease.id);
         let is_ours = |found: &WebhookRecord| {
-            (&found.salt, &found.lease) == ours && !found.time_left().is_zero()
+            let has_our_lease = found.lease == stored.lease || found.lease.as_ref() == Some(own);
+            found.salt == stored.salt && has_our_lease && !found.time_left().is_zero()
         };
         let updating = table(host).update(&self.key.0, |found| {
             let found = found.filter(is_ours);
@@ -194,6 +198,7 @@ impl Runner {
     /// Deletes the subscription, and tells its receiver.
     pub(super) async fn terminate(&mut self, why: &EventsError) -> Result<(), Interruption> {
         self.attempts.abort_all();
+        self.reserved = None;
         let judged = self.stored.sealed.clone();
         let delete = |found: &WebhookRecord| match found.sealed == judged {
             true => Change::Delete,
@@ -209,6 +214,7 @@ impl Runner {
         let mut asked = Duration::ZERO;
         for pause in [Duration::ZERO, RETRY, 5 * RETRY] {
             sleep(pause.max(asked)).await;
+            let _slot = self.slots.acquire(false, !pause.is_zero()).await;
             match client.post(&self.key, &self.terms, &id, &body).await {
                 // The subscription is gone, so its last message is not kept for long.
                 AttemptResult::Failed(_, wait) if wait <= 60 * RETRY => asked = wait,

@@ -1,8 +1,10 @@
 //! Queues events from the log, sends those that are due, and records the results.
 
+use futures_util::FutureExt;
 use mcp_axum::Error;
 use mcp_axum::store::record::{digest, now_ms};
 use serde_json::json;
+use tokio::time::Instant;
 
 use super::Runner;
 use crate::log::Batch;
@@ -18,7 +20,7 @@ impl Runner {
         let Some(subscriber) = &self.subscriber else {
             return Ok(());
         };
-        self.unsaved.has_read = true;
+        self.unsaved.read_at.get_or_insert_with(Instant::now);
         if let Some(position) = batch.gap {
             telemetry::gap(subscriber.name(), Mode::Webhook);
             self.retry_queue.push(position, None);
@@ -40,11 +42,11 @@ impl Runner {
     }
 
     pub(super) fn send_due(&mut self) {
-        while self.may_send() {
-            let acquire = || self.spare.clone().try_acquire_owned();
-            let spare =
-                (!self.attempts.is_empty()).then(|| self.reserved.take().map_or_else(acquire, Ok));
-            let Ok(spare) = spare.transpose() else { return };
+        while self.send_at().is_some_and(|at| at <= Instant::now()) {
+            let Some(slot) = (self.reserved.take()).or_else(|| self.next_slot().now_or_never())
+            else {
+                return;
+            };
             let Some((position, event)) = self.retry_queue.take_due() else {
                 return;
             };
@@ -66,7 +68,7 @@ impl Runner {
             let (webhooks, key, terms) =
                 (self.webhooks.clone(), self.key.clone(), self.terms.clone());
             self.attempts.spawn(async move {
-                let _spare = spare;
+                let _slot = slot;
                 (
                     position,
                     webhooks.client.post(&key, &terms, &id, &body).await,
