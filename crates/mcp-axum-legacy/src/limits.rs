@@ -14,7 +14,8 @@ mcp_axum::host::limits! {
     pub struct SessionLimits;
 
     /// The sessions over all instances. 10,000. Where there are principals too, anonymous callers
-    /// get half. At the limit, an idle session of the caller who has the most gives way.
+    /// get half. At the limit an idle session gives way: an anonymous one, or else one of the
+    /// principal who has the most. No principal loses one to an anonymous caller.
     sessions: u64 = 10_000,
     /// The sessions of one principal, over all instances. 256. At the limit, a new session
     /// takes the place of its caller's own that has been idle the longest.

@@ -1,6 +1,6 @@
 //! What all older requests to one endpoint share.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use axum::response::Response;
@@ -11,6 +11,7 @@ use mcp_axum::store::record::bounded;
 use mcp_axum::store::{Store, Table};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use tokio::sync::Semaphore;
 
 use crate::refusal::over_quota;
 use crate::replay::Budget;
@@ -19,6 +20,9 @@ use crate::sunset::Sunset;
 use crate::turns::Turns;
 use crate::window_count::WindowCount;
 use crate::{Revision, SessionLimits};
+
+/// The writes that go on at once after their requests have been answered.
+const MOST_TIDYING: usize = 4;
 
 pub(crate) struct Server {
     pub(crate) host: Host,
@@ -31,6 +35,7 @@ pub(crate) struct Server {
     pub(crate) census: Census,
     /// By owner.
     pub(crate) rosters: Turns,
+    tidying: Arc<Semaphore>,
     reconnects: WindowCount,
     notifications: WindowCount,
     sunset: Option<Sunset>,
@@ -50,6 +55,7 @@ impl Server {
             activity: Activity::new(limits.idle_time),
             census: Census::default(),
             rosters: Turns::default(),
+            tidying: Arc::new(Semaphore::new(MOST_TIDYING)),
             reconnects: WindowCount::new(Duration::from_secs(60)),
             notifications: WindowCount::new(Duration::from_secs(1)),
             host,
@@ -67,6 +73,15 @@ impl Server {
         prefix: &'a str,
     ) -> Table<'a, T> {
         Table::new(self.store(), prefix)
+    }
+
+    /// Runs a write that the reply does not depend on. A request waits for it only if several
+    /// others are under way.
+    pub(crate) async fn tidy(&self, write: impl Future<Output = ()> + Send + 'static) {
+        match self.tidying.clone().try_acquire_owned() {
+            Ok(permit) => drop(tokio::spawn(async move { (write.await, permit) })),
+            Err(_) => write.await,
+        }
     }
 
     /// How long a session's record lasts after a write. Not every request reads it, and not every

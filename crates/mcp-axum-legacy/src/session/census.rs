@@ -12,10 +12,14 @@ use mcp_axum::store::record::owner_of;
 use tokio::sync::Mutex;
 use tokio::time::Instant;
 
+use super::State;
+use super::record::prefix_of;
 use crate::server::Server;
 
 /// An instance counts again when its starts come to this part of the limit.
 const PART: u64 = 128;
+/// Only a list of all sessions shows who has the most. It serves for this many counts.
+const COUNTS_FOR_A_LIST: u64 = 16;
 /// Sessions end and expire unseen, so an older count makes no session give way.
 const AGE: Duration = Duration::from_secs(10);
 const PAGE: usize = 1000;
@@ -29,8 +33,9 @@ struct Counts {
     anonymous: u64,
     /// Each owner's sessions, a random rank among equals, and the owner.
     owners: BinaryHeap<(u64, u64, String)>,
-    starts_left: u64,
-    taken_at: Option<Instant>,
+    starts_to_count: u64,
+    starts_to_list: u64,
+    listed_at: Option<Instant>,
 }
 
 /// The sessions that there are, with the one that has just been stored.
@@ -39,7 +44,7 @@ pub(super) struct Totals {
     pub(super) anonymous: u64,
 }
 
-fn anonymous() -> String {
+pub(super) fn anonymous() -> String {
     hex::encode(owner_of(None))
 }
 
@@ -49,15 +54,21 @@ impl Census {
         let (mut counts, limit) = (self.0.lock().await, server.limits.sessions);
         counts.all += 1;
         counts.anonymous += u64::from(is_anonymous);
+        if counts.starts_to_count == 0 {
+            // Set first, so that in an outage those who wait do not each try in turn.
+            counts.starts_to_count = limit / PART;
+            counts.count(server).await?;
+        } else {
+            counts.starts_to_count -= 1;
+        }
         let is_full =
             counts.all > limit || (is_anonymous && counts.anonymous > server.anonymous_sessions());
-        let is_old = counts.taken_at.is_none_or(|time| time.elapsed() > AGE);
-        if counts.starts_left == 0 || (is_full && is_old) {
-            // Set first, so that in an outage those who wait do not each try in turn.
-            (counts.starts_left, counts.taken_at) = (limit / PART, Some(Instant::now()));
-            counts.take(server).await?;
-        } else {
-            counts.starts_left -= 1;
+        let is_old = counts.listed_at.is_none_or(|time| time.elapsed() > AGE);
+        counts.starts_to_list = counts.starts_to_list.saturating_sub(1);
+        if is_full && (is_old || counts.starts_to_list == 0) {
+            counts.starts_to_list = limit / PART * COUNTS_FOR_A_LIST;
+            counts.listed_at = Some(Instant::now());
+            counts.list(server).await?;
         }
         Ok(Totals {
             all: counts.all,
@@ -80,14 +91,23 @@ impl Census {
         Some(largest.2.clone())
     }
 
-    /// Leaves an owner who has no idle session alone until the next count.
+    /// Leaves an owner who has no idle session alone until the next list.
     pub(super) async fn pass_over(&self, owner: &str) {
         self.0.lock().await.owners.retain(|it| it.2 != owner);
     }
 }
 
 impl Counts {
-    async fn take(&mut self, server: &Server) -> Result<(), Error> {
+    async fn count(&mut self, server: &Server) -> Result<(), Error> {
+        self.all = server.sessions().count().await?;
+        self.anonymous = server
+            .table::<State>(&prefix_of(&anonymous()))
+            .count()
+            .await?;
+        Ok(())
+    }
+
+    async fn list(&mut self, server: &Server) -> Result<(), Error> {
         let (mut by_owner, mut after) = (HashMap::<String, u64>::new(), String::new());
         loop {
             let keys = server.sessions().ids(&after, PAGE).await?;

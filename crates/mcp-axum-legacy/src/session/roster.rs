@@ -3,6 +3,7 @@
 //! It only decides which session gives way. A session that it lacks works all the same.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use mcp_axum::Error;
@@ -24,9 +25,9 @@ struct Stored {
     last_used: BTreeMap<String, Moment>,
 }
 
-pub(super) struct Roster<'a> {
-    server: &'a Server,
-    pub(super) owner: &'a str,
+pub(super) struct Roster {
+    server: Arc<Server>,
+    pub(super) owner: String,
     found: Option<Row<Stored>>,
     used: Vec<(String, Moment)>,
     gone: Vec<String>,
@@ -47,11 +48,11 @@ impl Stored {
     }
 }
 
-impl<'a> Roster<'a> {
-    pub(super) async fn open(server: &'a Server, owner: &'a str) -> Result<Self, Error> {
+impl Roster {
+    pub(super) async fn open(server: &Arc<Server>, owner: &str) -> Result<Self, Error> {
         Ok(Self {
-            server,
-            owner,
+            server: server.clone(),
+            owner: owner.to_owned(),
             found: rosters(server).get(owner).await?,
             used: Vec::new(),
             gone: Vec::new(),
@@ -72,7 +73,7 @@ impl<'a> Roster<'a> {
         let Some(Row { value: stored, .. }) = &mut self.found else {
             return Vec::new();
         };
-        stored.refresh(self.server);
+        stored.refresh(&self.server);
         let mut listed = Vec::from_iter(&stored.last_used);
         listed.sort_by_key(|(_, used)| **used);
         let names = listed.into_iter().map(|(name, _)| name);
@@ -83,7 +84,7 @@ impl<'a> Roster<'a> {
     pub(super) async fn save(self) {
         let change = |found: Option<Stored>| {
             let mut stored = found.unwrap_or_default();
-            stored.refresh(self.server);
+            stored.refresh(&self.server);
             let listed = &mut stored.last_used;
             listed.retain(|name, _| !self.gone.contains(name));
             for (name, used) in &self.used {
@@ -96,7 +97,7 @@ impl<'a> Roster<'a> {
                 false => (Change::Put(stored, self.server.session_lifetime()), ()),
             })
         };
-        let saved = rosters(self.server).update_from(self.owner, self.found, change);
+        let saved = rosters(&self.server).update_from(&self.owner, self.found, change);
         if let Err(error) = saved.await {
             warn_repeated(
                 "the order of a caller's sessions could not be saved",
@@ -108,7 +109,7 @@ impl<'a> Roster<'a> {
 
 impl Session {
     /// Edits the owner's roster, if there is a limit that needs one.
-    pub(super) async fn edit_roster(&self, edit: fn(&mut Roster<'_>, &str)) {
+    pub(super) async fn edit_roster(&self, edit: fn(&mut Roster, &str)) {
         if !self.server.limits.counts_sessions() {
             return;
         }

@@ -70,6 +70,10 @@ impl Session {
         self.server.host.signal(&self.topic(signal)).await
     }
 
+    pub(super) fn signal_locally(&self, signal: Signal<'_>) {
+        self.server.host.signal_locally(&self.topic(signal));
+    }
+
     /// Has every instance drop its copy of the session. It gives the bus a moment, so that the
     /// client's next request finds the change wherever it arrives.
     pub(crate) async fn drop_copies(&self) {

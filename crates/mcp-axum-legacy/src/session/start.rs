@@ -8,6 +8,7 @@ use mcp_axum::Error;
 use mcp_axum::store::{Change, StoreError};
 use tokio::time::Instant;
 
+use super::census::anonymous;
 use super::record::prefix_of;
 use super::roster::Roster;
 use super::{Session, Signal, State};
@@ -63,7 +64,7 @@ impl Session {
         admitted
     }
 
-    async fn make_room(&self, roster: &mut Roster<'_>) -> Result<(), Error> {
+    async fn make_room(&self, roster: &mut Roster) -> Result<(), Error> {
         let (server, limits) = (&self.server, &self.server.limits);
         let refusal = |status, name, limit| {
             over_quota(
@@ -78,7 +79,7 @@ impl Session {
         let (owned, limit, status, name) = match self.who() {
             Some(_) => (
                 server
-                    .table::<State>(&prefix_of(roster.owner))
+                    .table::<State>(&prefix_of(&roster.owner))
                     .count()
                     .await?,
                 limits.sessions_per_principal,
@@ -99,7 +100,16 @@ impl Session {
             };
         }
         let excess = totals.all.saturating_sub(limits.sessions);
-        match excess == 0 || self.retire_of_largest(roster, owned, excess).await? {
+        // Anyone can be anonymous, so those sessions give way first, and push out no principal's.
+        let has_room = excess == 0
+            || match self.who() {
+                None => self.retire(roster, excess).await?,
+                Some(_) => {
+                    (totals.anonymous > 0 && self.retire_of(&anonymous(), excess).await?)
+                        || self.retire_of_largest(roster, owned, excess).await?
+                }
+            };
+        match has_room {
             true => Ok(()),
             false => Err(refusal(full, "sessions", limits.sessions)),
         }
@@ -109,7 +119,7 @@ impl Session {
     /// caller would have. So callers who hoard sessions push out only each other's.
     async fn retire_of_largest(
         &self,
-        own: &mut Roster<'_>,
+        own: &mut Roster,
         owned: u64,
         excess: u64,
     ) -> Result<bool, Error> {
@@ -117,15 +127,11 @@ impl Session {
         for _ in 0..MOST_OWNERS {
             let largest = census.next_to_give_way(owned).await;
             let Some(owner) = largest else { break };
-            if owner != own.owner {
-                // With no turn, for which a newcomer would wait behind all of that owner's starts.
-                let mut roster = Roster::open(&self.server, &owner).await?;
-                let retired = self.retire(&mut roster, excess).await;
-                roster.save().await;
-                if retired? {
-                    return Ok(true);
-                }
-            } else if self.retire(own, excess).await? {
+            let retired = match owner == own.owner {
+                true => self.retire(own, excess).await?,
+                false => self.retire_of(&owner, excess).await?,
+            };
+            if retired {
                 return Ok(true);
             }
             census.pass_over(&owner).await;
@@ -133,12 +139,40 @@ impl Session {
         self.retire(own, excess).await
     }
 
+    /// It takes no turn, for which a newcomer would wait behind all of that owner's starts.
+    async fn retire_of(&self, owner: &str, excess: u64) -> Result<bool, Error> {
+        let mut roster = Roster::open(&self.server, owner).await?;
+        let mut retired = self.retire(&mut roster, excess).await;
+        // Only anonymous callers usually have more sessions than a roster lists.
+        if matches!(retired, Ok(false)) && owner == anonymous() {
+            let prefix = prefix_of(owner);
+            let names = self
+                .server
+                .table::<State>(&prefix)
+                .ids("", MOST_CANDIDATES)
+                .await?;
+            retired = self.retire_among(names, &mut roster, excess).await;
+        }
+        self.server.tidy(roster.save()).await;
+        retired
+    }
+
     /// Deletes the owner's idle sessions that have gone unused the longest, and says whether it
     /// found any. They are not told to end, so a call that is running on another instance still
     /// gets its result.
-    async fn retire(&self, roster: &mut Roster<'_>, excess: u64) -> Result<bool, Error> {
-        let (server, prefix, mut retired) = (&self.server, prefix_of(roster.owner), 0);
-        for name in roster.by_age(MOST_CANDIDATES) {
+    async fn retire(&self, roster: &mut Roster, excess: u64) -> Result<bool, Error> {
+        self.retire_among(roster.by_age(MOST_CANDIDATES), roster, excess)
+            .await
+    }
+
+    async fn retire_among(
+        &self,
+        names: Vec<String>,
+        roster: &mut Roster,
+        excess: u64,
+    ) -> Result<bool, Error> {
+        let (server, prefix, mut retired) = (&self.server, prefix_of(&roster.owner), 0);
+        for name in names {
             let is_idle = |state: &State| {
                 state.listener.is_none()
                     && state.revision > Revision::V2024_11_05
@@ -155,9 +189,12 @@ impl Session {
                 Some(false) => roster.note_use(&name),
                 Some(true) => {
                     roster.remove(&name);
-                    server.census.subtract(roster.owner).await;
+                    server.census.subtract(&roster.owner).await;
                     if let Some(session) = self.sibling(&name) {
-                        session.hint(Signal::Changed).await;
+                        session.signal_locally(Signal::Changed);
+                        server
+                            .tidy(async move { session.hint(Signal::Changed).await })
+                            .await;
                     }
                     retired += 1;
                 }

@@ -70,6 +70,25 @@ async fn anonymous_callers_are_not_locked_out_past_the_length_of_a_roster() {
     assert_eq!(store.count("session:").await.unwrap(), 520);
 }
 
+#[tokio::test(start_paused = true)]
+async fn no_principal_loses_a_session_to_anonymous_callers() {
+    let legacy = Legacy::v2025().limits(SessionLimits::default().sessions(6));
+    let server = Server::serving(legacy, |builder| builder.anonymous());
+    let stranger = server.client().without("authorization");
+    let mut kept = Vec::new();
+    for _ in 0..5 {
+        kept.push(server.session(JUNE).await);
+    }
+    stranger.initialize(JUNE).await;
+    let last = stranger.initialize(JUNE).await;
+    assert_eq!(last.ping().await, 200);
+
+    kept.push(server.client().named("bob").initialize(JUNE).await);
+    assert_eq!(last.ping().await, 404);
+    assert_eq!(stranger.post(greeting(JUNE)).await.status, 503);
+    assert_eq!(join_all(kept.iter().map(Client::ping)).await, [200; 6]);
+}
+
 fn crowded(store: &Severable, sessions: u64) -> Server {
     let legacy = Legacy::v2025().limits(SessionLimits::default().sessions(sessions));
     Server::serving(legacy, |builder| builder.store(store.clone()))
