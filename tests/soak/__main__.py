@@ -14,6 +14,7 @@ from pathlib import Path
 from harness.postgres import Postgres
 from soak.deployment import Deployment
 from soak.deposits import Deposits
+from soak.fairness import Fairness
 from soak.gauges import Gauges, Trend
 from soak.kills import Kills
 from soak.routes import Routes
@@ -24,7 +25,16 @@ from soak.toolsets import Toolsets
 from soak.user import App
 from soak.workload import Workload
 
-KINDS: list[type[Workload]] = [Kills, Deposits, Tasks, SignIns, Toolsets, Sessions, Routes]
+KINDS: list[type[Workload]] = [
+    Kills,
+    Deposits,
+    Tasks,
+    SignIns,
+    Toolsets,
+    Sessions,
+    Routes,
+    Fairness,
+]
 SAMPLE_EVERY = 5
 #: A record can take three minutes to expire and be swept, which must fit in the first third.
 SHORTEST_JUDGED = 600

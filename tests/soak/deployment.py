@@ -35,5 +35,8 @@ class Deployment(Servers):
         document = Path(__file__).resolve().with_name("routes.yaml")
         self.routes = self.testbed(None, openapi=document, **settings)
 
+    def create_database(self) -> str:
+        return self._postgres.create_database()
+
     def rows(self, query: str) -> list[list[str]]:
         return [line.split("|") for line in self._postgres.sql(self._database, query).splitlines()]

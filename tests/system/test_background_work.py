@@ -12,6 +12,8 @@ from contextlib import ExitStack, closing
 import httpx
 import pytest
 
+from harness.client import Client
+from harness.crowd import RESOURCE
 from harness.deployment import self_signed
 from harness.events import amounts, poll
 from harness.ledger import balance_in, call_until_answered, deposit, is_replay, unique
@@ -128,12 +130,54 @@ def test_idle_instances_cost_little_and_take_over_at_a_shutdown(
     signalled = time.monotonic()
     deliver(staying[0], sink, some(users))
     report("Webhooks after a SIGTERM", signalled, 3)
-    assert leaving.wait() == 0
     wait_for_all(*staying)
-    report("Every record has a new lease", signalled)
+    report("Every subscription is taken over", signalled, 3)
+    assert leaving.wait() == 0
+    orphans = """SELECT count(*) FROM mcp_axum_records WHERE CASE WHEN key LIKE 'webhook:%' THEN
+        'lease:' || (convert_from(value, 'UTF8')::json ->> 'lease')
+        NOT IN (SELECT key FROM mcp_axum_records WHERE key LIKE 'lease:%') END"""
+    while postgres.sql(database, orphans) != "0":
+        assert time.monotonic() < signalled + 200
+        time.sleep(1)
+    report("Every record names a new lease", signalled)
     # Its lease was released, and has not merely lapsed.
     leases = "SELECT count(*) FROM mcp_axum_records WHERE key LIKE 'lease:%'"
     assert int(postgres.sql(database, leases)) <= 2
+
+
+def test_an_event_for_every_subscription_just_after_a_sigterm_is_not_late(
+    crowd, issuer, database, sink
+):
+    leaving = crowd.testbed(store=database, allow_loopback=True)
+
+    def member(testbed, number):
+        return Client(testbed.url, issuer.token(RESOURCE, subject=str(number), tenant="all"))
+
+    def subscribe_member(first):
+        client = member(leaving, first)
+        for number in range(first, min(first + PER_USER, SUBSCRIPTIONS)):
+            assert subscribe(client, f"{sink.url}/all?{number}", "0").result["id"]
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(subscribe_member, range(0, SUBSCRIPTIONS, PER_USER)))
+    wait_for_all(leaving)
+    staying = [crowd.testbed(store=database, allow_loopback=True) for _ in range(2)]
+    client = member(staying[0], 0)
+
+    def burst(what, target=None):
+        started, expected = time.monotonic(), sink.count("all") + SUBSCRIPTIONS
+        assert client.call("deposit", deposit(account="0")).result
+        wait_until(lambda: sink.count("all") == expected, "the webhooks", 200)
+        report(what, started, target)
+        return time.monotonic() - started
+
+    # Each time, the records are old enough to be read again before a send.
+    time.sleep(IDLE)
+    usual = burst("An event for all")
+    time.sleep(IDLE)
+    leaving.send_signal(signal.SIGTERM)
+    burst("The same after a SIGTERM", usual + 3)
+    assert leaving.wait() == 0
 
 
 def test_on_sqlite_a_restart_takes_them_up_while_it_serves(servers, sink):

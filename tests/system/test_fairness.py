@@ -1,5 +1,6 @@
 """One caller takes all that it can, and another is still served."""
 
+import json
 import re
 import resource
 import time
@@ -90,8 +91,8 @@ def test_a_quiet_caller_goes_ahead_of_128_slow_transactions(crowd, store_url):
         assert int(in_flight[1]) > 20
 
 
-def test_128_large_idempotent_calls_at_once_take_bounded_memory_and_storage(crowd, database):
-    testbed = crowd.testbed(store=database)
+def test_128_large_idempotent_calls_at_once_take_bounded_memory_and_storage(crowd, store_url):
+    testbed = crowd.testbed(store=store_url)
     quiet, marker = crowd.client(testbed, "bob"), unique()
     arguments = {"idempotency_key": marker, "text": "x" * 3_900_000}
     head, body = call_bytes("keep", arguments, crowd.token("alice"))
@@ -118,6 +119,28 @@ def test_128_large_idempotent_calls_at_once_take_bounded_memory_and_storage(crow
 
     assert served <= 5 + 1.7 * seconds
     assert memory < 300 * MIB
+
+
+def test_a_tenants_costly_output_schema_is_bounded(servers, database):
+    testbed = servers.testbed(store=database, api_keys=True, state_key="5a" * 32)
+    client = Client(testbed.url, headers={"X-Api-Key": "acme"})
+
+    def call_with(schema, values):
+        schema = {"type": "object", "properties": {"many": {"items": schema}}}
+        reply = json.dumps({"output_schema": schema, "content": {"many": values}})
+        name = unique()
+        defined = client.call("define", {"name": name, "reply": reply})
+        return defined if defined.result.get("isError") else client.call(name)
+
+    costly = {"allOf": [{"minimum": 0}] * 2000}
+    assert call_with(costly, [1] * 100).result["structuredContent"] == {"many": [1] * 100}
+    assert call_with(costly, [1] * 10_000).error["data"]["limit"] == "result_size"
+    # Each value is at fault 2,000 times.
+    before = testbed.peak_memory()
+    assert call_with(costly, [-1] * 5000).error["code"] == -32603
+    assert testbed.peak_memory() - before < 40 * MIB
+    endless = {"$ref": "#/properties/many/items"}
+    assert "refers to itself" in text_of(call_with(endless, [1]).result)
 
 
 def test_idle_connections_cannot_hold_every_file_descriptor(crowd):

@@ -1,6 +1,7 @@
 """Tasks that resume, and hand-offs, while instances and the database come and go."""
 
 import random
+import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -80,6 +81,31 @@ def test_the_other_instance_goes_on_from_the_last_checkpoint(site, ending):
     getattr(site.a, ending)()
     taken = await_task(other, task)["result"]["structuredContent"]
     assert taken["steps"] == 20 and 2 <= taken["resumed_at"] < 20
+
+
+def test_a_kill_while_a_task_waits_to_retry_uses_no_attempt(crowd, postgres, database):
+    a = crowd.testbed(store=database, task_attempts=4)
+    account = {"account": unique()}
+    task = start_task(crowd.client(a), "deposit_and_fail", account)
+    state = f"SELECT encode(value, 'escape') FROM mcp_axum_records WHERE key = 'lease:job-{task}'"
+
+    def is_frozen_while_waiting():
+        a.send_signal(signal.SIGSTOP)
+        if '"attempt_is_unused":true' in postgres.sql(database, state):
+            return True
+        a.send_signal(signal.SIGCONT)
+        return False
+
+    wait_until(is_frozen_while_waiting, "a pause between attempts")
+    a.kill()
+    # As its 15 s would.
+    postgres.sql(database, "DELETE FROM mcp_axum_records WHERE key ~ '^lease:[0-9a-f]+$'")
+
+    b = crowd.testbed(store=database, task_attempts=4)
+    client = crowd.client(b)
+    assert await_task(client, task)["error"]["data"]["limit"] == "task_attempts"
+    assert client.call("balance", account).result["structuredContent"] == {"balance": 4}
+    assert "has used all of its `task_attempts`" in b.log()
 
 
 def test_a_client_without_the_extension_attaches_again_after_a_crash(site):

@@ -58,7 +58,7 @@ class Sink:
             head = (await reader.readuntil(b"\r\n\r\n")).decode()
             headers = dict(re.findall(r"(?m)^([\w-]+): (.*)\r", head))
             body = json.loads(await reader.readexactly(int(headers["content-length"])))
-            user, fault = head.split()[1][1:], None
+            user, fault = head.split()[1][1:].partition("?")[0], None
             if "challenge" not in body:
                 self.attempts[user] += 1
                 if not (fault := self.faults.get(user)):

@@ -20,6 +20,9 @@ pub(crate) async fn configure(
     if let Some(bytes) = variable("STORED_BYTES") {
         limits = limits.stored_bytes(bytes.parse()?);
     }
+    if let Some(attempts) = variable("TASK_ATTEMPTS") {
+        limits = limits.task_attempts(attempts.parse()?);
+    }
     if let Some(time) = settings.retention {
         limits = (limits.idempotency_retention(time).task_time(time)).task_retention(time);
     }

@@ -8,6 +8,7 @@ use mcp_axum::toolset::{Owner, Resolver, Toolsets};
 use mcp_axum::{Error, McpRouter, Principal, Tool};
 use schemars::JsonSchema;
 use serde::Deserialize;
+use serde_json::Value;
 
 use super::Ledger;
 use super::accounts::{LedgerTx, unavailable};
@@ -36,7 +37,24 @@ pub(super) fn resolver(ledger: Ledger, memory: InMemory) -> Resolver {
     Resolver::new(move |owner| load(ledger.clone(), memory.clone(), owner))
 }
 
+/// A reply of this form is structured content, with its schema.
+#[derive(Deserialize)]
+struct Structured {
+    output_schema: Value,
+    content: Value,
+}
+
 fn tool(name: String, reply: &[u8]) -> Tool {
+    if let Ok(Structured {
+        output_schema,
+        content,
+    }) = serde_json::from_slice(reply)
+    {
+        let tool = Tool::new(name, "Return saved content.", move || async {
+            Json(content)
+        });
+        return tool.output_schema(output_schema).read_only();
+    }
     let reply = String::from_utf8_lossy(reply).into_owned();
     Tool::new(name, "Return a saved reply.", move || async { reply }).read_only()
 }

@@ -24,6 +24,14 @@ pub(super) fn router() -> McpRouter<Ledger> {
     McpRouter::new()
         .tool(Tool::new("steps", "Take some steps, and save each.", steps).resumable())
         .tool(deposits.resumable().idempotent())
+        .tool(
+            Tool::new(
+                "deposit_and_fail",
+                "Add 1 to an account, and fail.",
+                deposit_and_fail,
+            )
+            .resumable(),
+        )
         .tool(Tool::task_status("task_status"))
         .tool(Tool::task_cancel("task_cancel"))
 }
@@ -99,4 +107,18 @@ async fn deposit_steps(
         steps: pace.n,
         resumed_at,
     }))
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Runs {
+    account: Account,
+}
+
+/// The balance counts its runs.
+async fn deposit_and_fail(
+    State(ledger): State<Ledger>,
+    Json(Runs { account }): Json<Runs>,
+) -> Result<(), Error> {
+    ledger.add(&account, 1).await?;
+    Err(Error::internal("it always fails"))
 }
