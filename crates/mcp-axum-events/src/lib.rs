@@ -54,11 +54,12 @@
 //! - A subscription keeps the scopes and claims of its last refresh. With a `MemoryStore` or no
 //!   `sealing_key`, a restart would lose it, so it is granted for 5 minutes.
 //! - One instance delivers it. The others take over at once after a shutdown, and within about 20 s
-//!   after a kill, starting with the subscriptions that have events.
+//!   after a kill.
 //! - Idle subscriptions cost the store the same however many there are. An instance checks the access
 //!   of 120 a minute, and 10 of their grants a second. Any other is checked before it is next sent an
 //!   event, so only its `terminated` notice can come late.
-//! - It can always have one request on its way, and up to 8 from the 32 more that its principal shares.
+//! - It can have one request on its way, and up to 8 from the 32 more that its principal shares, within
+//!   the instance's [`deliveries`](EventLimits::deliveries).
 //! - Each instance sends 60 challenges a minute for a principal, and 300 unanswered ones to a host,
 //!   past which each principal still has one.
 //!

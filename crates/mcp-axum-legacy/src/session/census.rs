@@ -1,7 +1,7 @@
 //! How many sessions there are over all instances, and who has the most.
 //!
 //! Counting takes time for each session, so an instance counts only now and then, and adds its
-//! own starts in between. The cost for each start does not grow with the number of sessions.
+//! own starts in between. It lists them only when all are taken.
 
 use std::collections::{BinaryHeap, HashMap};
 use std::hash::BuildHasher;

@@ -32,11 +32,13 @@ __limits! {
     /// | A call | 1, and 1 more for each 64 KiB of its body, its result and its notifications |
     /// | Parsing, checking and writing a large one | 1 for each 5 ms |
     /// | A subscription | 1 for each URI and task id, since each is read |
-    /// | One that is malformed, too heavy or unauthorized, names nothing, or is a notification | 1, and 1 more for each 8 KiB |
+    /// | One that is malformed, too heavy or unauthorized, names nothing, or is a notification | 1, and 1 more for each KiB, up to 500 |
     ///
     /// A principal who has one token is served, and can go into debt. A body of 64 KiB or more is not
-    /// parsed while its sender is over a quota, so that 429 has no `id`. A 429 for a body over 8 KiB
-    /// comes 0.1 s late, which slows a client that ignores `Retry-After`.
+    /// parsed while its sender is over a quota, so that 429 has no `id`. A principal gets 200 of its 429s
+    /// at once and then 20 a second, or fewer for large requests. Any more come about a second late,
+    /// which slows a client that ignores `Retry-After`. Its large requests are parsed and checked on
+    /// one thread at a time for each 200 of `call_rate`.
     ///
     /// A principal's bodies of 64 KiB or more take turns, at half of what its rate pays for: by default
     /// 6.25 MiB a second, after a first 16 MiB. One that has waited 5 to 15 s gets a 429, and the wait is

@@ -114,8 +114,8 @@ async fn subscribe(mcp: &Mcp, receiver: &Receiver, users: std::ops::Range<u32>) 
         for least in 0..10 {
             let params = json!({"arguments": {"least": least}});
             receiver.subscribe(&client, params).await;
-// The instance takes it up now, before another's scan finds it.
-tokio::task::yield_now().await;
+            // Lets the instance take it up, since a memory store never waits.
+            tokio::task::yield_now().await;
         }
     }
 }
@@ -124,10 +124,11 @@ tokio::task::yield_now().await;
 async fn idle_subscriptions_cost_the_same_however_many_there_are() {
     let (store, receiver) = (MemoryStore::new(), Receiver::start().await);
     let (a, b) = (Counted::new(&store), Counted::new(&store));
-    let (mcp, _standby) = (a.serve(32), b.serve(32));
+    let mcp = a.serve(32);
     let mut costs = Vec::new();
     for users in [0..40, 40..120] {
         subscribe(&mcp, &receiver, users).await;
+        let _standby = b.serve(32);
         tokio::time::pause();
         sleep(Duration::from_secs(70)).await;
         let count = || a.1.operations.swap(0, SeqCst) + b.1.operations.swap(0, SeqCst);

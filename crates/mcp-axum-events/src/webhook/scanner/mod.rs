@@ -1,10 +1,11 @@
 //! Finds the subscriptions that no instance delivers, and releases this one's at a shutdown.
 //!
 //! A record is read once, and then only its lease is watched. So an idle scan is one page of keys
-//! and one read for each other instance, however many subscriptions there are. When a lease ends, a
-//! sweep reads all records again, a page at a time.
+//! and one read for each other instance, however many subscriptions there are.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet, VecDeque};
+mod sweep;
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::ops::Bound::{Excluded, Included, Unbounded};
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
@@ -13,20 +14,16 @@ use futures_util::FutureExt;
 use futures_util::future::join_all;
 use mcp_axum::Error;
 use mcp_axum::host::{Lease, warn_repeated};
-use mcp_axum::store::Row;
-use mcp_axum::store::record::{decode, digest, random};
-use tokio::task::coop::consume_budget;
+use mcp_axum::store::record::digest;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 use super::Webhooks;
 use super::assignment::{Adoption, SkipReason};
-use super::record::{PREFIX, WebhookKey, WebhookRecord, table};
+use super::record::{WebhookKey, table};
 
 const SCAN: Duration = Duration::from_secs(2);
 /// How long a record that this instance cannot deliver is left alone.
 const PATIENCE: Duration = Duration::from_secs(30);
-/// How often the records that another instance has inherited are read, until they name its lease.
-const HEIR_CHECK: Duration = Duration::from_secs(5);
 const PAGE: usize = 1000;
 /// The adoptions in the queue of background work at once. Deliveries wait behind no more.
 const BATCH: usize = 16;
@@ -147,73 +144,6 @@ impl Scanner {
         }
         self.queue_overdue();
         while self.queue_new_in_page().await? && !self.after.is_empty() {}
-        Ok(())
-    }
-
-    async fn needs_sweep(&self) -> Result<bool, Error> {
-        let Some(swept_at) = self.swept_at else {
-            return Ok(true);
-        };
-        let mut holders = HashSet::new();
-        for (reason, _) in self.skipped.values() {
-            match reason {
-                SkipReason::InheritedBy(_) if swept_at.elapsed() >= HEIR_CHECK => return Ok(true),
-                SkipReason::HeldBy(lease) | SkipReason::InheritedBy(lease) => holders.insert(lease),
-                SkipReason::UnknownEvent | SkipReason::Unreadable => continue,
-            };
-        }
-        for lease in holders {
-            if !self.webhooks.is_held_elsewhere(lease).await? {
-                return Ok(true);
-            }
-        }
-        Ok(false)
-    }
-
-    /// Reads every record, and inherits those whose instance is gone. The instances that are left
-    /// start at different digits, and so share them.
-    async fn sweep(&mut self) -> Result<(), Error> {
-        let (webhooks, [start]) = (self.webhooks.clone(), random());
-        // What is still held elsewhere is found again.
-        let has_holder =
-            |reason: &_| matches!(reason, SkipReason::HeldBy(_) | SkipReason::InheritedBy(_));
-        self.skipped.retain(|_, (reason, _)| !has_holder(reason));
-        let (host, start) = (&webhooks.host, format!("{PREFIX}{:x}", start % 16));
-        for (mut after, end) in [(start.clone(), None), (String::new(), Some(&start))] {
-            loop {
-                let reading = host.store().records(PREFIX, &after, PAGE);
-                let mut page = host.background().run_upkeep(reading).await?;
-                page.retain(|(key, _)| end.is_none_or(|end| key < end));
-                let next = page.get(PAGE - 1).map(|(key, _)| key.clone());
-                for (key, record) in page {
-                    let row = decode(&record).map(|value| Row {
-                        value,
-                        version: record.version,
-                    });
-                    self.look_at(WebhookKey(key[PREFIX.len()..].to_owned()), row.ok())
-                        .await?;
-                    consume_budget().await;
-                }
-                let Some(next) = next else { break };
-                after = next;
-            }
-        }
-        Ok(())
-    }
-
-    async fn look_at(
-        &mut self,
-        key: WebhookKey,
-        row: Option<Row<WebhookRecord>>,
-    ) -> Result<(), Error> {
-        match row.filter(|row| row.value.lease.is_some()) {
-            Some(row) => {
-                let adoption = self.webhooks.adopt_row(&key, row, None, false).await?;
-                self.note(key, adoption);
-            }
-            None if self.skipped.contains_key(&key) => {}
-            None => drop(self.queue.insert(key)),
-        }
         Ok(())
     }
 
