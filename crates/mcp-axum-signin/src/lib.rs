@@ -32,6 +32,7 @@
 //! | Fix a client in code | [`Client`] |
 //! | Replace a page | [`Consent`], [`ConnectedApps`] |
 //! | Serve an app that has no cookie | [`SignInBuilder::single_page_app`] |
+//! | Put the console, or another page, behind the same login | [`SignIn::require_login`] |
 //! | Get a token for `curl` or a test | [`SignIn::mint_token`] |
 //!
 //! # Clients

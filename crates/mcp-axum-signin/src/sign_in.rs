@@ -2,7 +2,11 @@ use std::fmt;
 use std::sync::Arc;
 
 use axum::Router;
+use axum::response::Response;
+use http::request::Parts;
 use mcp_axum::host::detach_on_drop;
+use mcp_axum::layer::TxLayer;
+use mcp_axum::store::Store;
 use mcp_axum::{Error, Mcp, Principal};
 
 use mcp_axum_pages::ApprovalPage;
@@ -34,9 +38,33 @@ impl SignIn {
         &self.0.site.issuer
     }
 
-    /// The principal that this user's tokens have, with no scopes. Give it to a `TxLayer`'s `login`.
+    /// The principal that this user's tokens have, with no scopes.
     pub fn principal(&self, user: &User) -> Principal {
         user.principal(self.issuer())
+    }
+
+    /// A [`TxLayer`] whose `login` is the [`user`](crate::SignInBuilder::user) function. So the
+    /// events of a person's writes on the website reach that person's clients.
+    pub fn tx_layer(&self, store: impl Store) -> TxLayer {
+        let sign_in = self.clone();
+        TxLayer::new(store).login(async move |parts: Parts| -> Result<_, Response> {
+            let user = routes::ask_app(&sign_in.0, &parts)
+                .await
+                .map_err(|reply| *reply)?;
+            Ok(user.map(|user| sign_in.principal(&user)))
+        })
+    }
+
+    /// Puts pages of your own, such as the console, behind the login of sign-in's pages. Their
+    /// handlers get an `Extension<User>`. Nest the result inside the same layers as
+    /// [`router`](Self::router). Agents, and forms from other sites, are refused.
+    ///
+    /// This is for an app with no cookie: a [single-page app](crate::SignInBuilder::single_page_app),
+    /// or one with only a provider. Such a login lasts 15 minutes in that browser, even if the person
+    /// logs out of the app, and then the browser goes through the login page again.
+    /// [`disconnect_all`](Self::disconnect_all) ends it at once.
+    pub fn require_login<S: Clone + Send + Sync + 'static>(&self, pages: Router<S>) -> Router<S> {
+        routes::require_login(self.0.clone(), pages)
     }
 
     /// The page on which people [approve calls](mcp_axum::approval), for the endpoint's `approvals`

@@ -25,10 +25,8 @@ pub(super) async fn user_of(
         .guard
         .check(parts)
         .map_err(OAuthError::denied)?;
-    let mut found = ask_app(server, parts).await.map_err(PageError::App);
-    // No navigation has a single-page app's token, and extractors refuse that with any status.
-    let lacks_token = found.is_err() && server.pages.settings.is_single_page_app;
-    if lacks_token || matches!(found, Ok(None)) {
+    let mut found = logged_in(server, parts).await;
+    if matches!(found, Ok(None)) {
         found = visitor(server, parts, page).await;
     }
     // A browser that comes from another site sends no `SameSite=Strict` cookie, not even after a
@@ -44,9 +42,21 @@ pub(super) async fn user_of(
     found
 }
 
+/// Whom the app itself finds in a browser's request.
+pub(super) async fn logged_in(
+    server: &AuthServer,
+    parts: &Parts,
+) -> Result<Option<User>, PageError> {
+    match ask_app(server, parts).await {
+        // No navigation has a single-page app's token, and extractors refuse that with any status.
+        Err(_) if server.pages.settings.is_single_page_app => Ok(None),
+        found => found.map_err(PageError::App),
+    }
+}
+
 /// Runs the app's `user` function. Extractors say "not logged in" with a 401, or with a redirect that
 /// would not come back. Any other failure is the reply.
-pub(super) async fn ask_app(
+pub(crate) async fn ask_app(
     server: &AuthServer,
     parts: &Parts,
 ) -> Result<Option<User>, Box<Response>> {

@@ -13,6 +13,7 @@ mod early_answer;
 mod login;
 mod machine_grant;
 mod metadata;
+mod own_pages;
 mod page;
 mod refresh_grant;
 mod request;
@@ -37,6 +38,8 @@ use serde_json::Value;
 use tower_http::cors::{AllowHeaders, Any, CorsLayer};
 
 pub(crate) use self::direct_grant::FirstTokens;
+pub(crate) use self::login::ask_app;
+pub(crate) use self::own_pages::require_login;
 use crate::clients::registered;
 use crate::oauth_error::OAuthError;
 use crate::params::read_body;
@@ -51,6 +54,7 @@ pub(crate) fn router<S>(server: Arc<AuthServer>) -> Router<S> {
         .route(&path("authorize"), get(authorize::authorize))
         .route(&path("consent"), post(consent::decide))
         .route(&path("apps"), get(apps::list).post(apps::disconnect))
+        .route(&path("continue"), get(own_pages::go_on))
         .route(&path("approvals"), get(approvals::serve))
         .route(
             &path("approvals/{id}"),

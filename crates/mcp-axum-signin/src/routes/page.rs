@@ -16,6 +16,8 @@ pub(super) enum Page {
     Apps,
     /// One request for approval, or the list.
     Approvals(Option<String>),
+    /// The way to one of the app's own pages, with its path and query.
+    Continue(String),
 }
 
 /// A query as the client wrote it.
@@ -44,6 +46,11 @@ impl Page {
         if path == site.path("apps") {
             return Some(Self::Apps);
         }
+        if path == site.path("continue") {
+            let is_path =
+                |to: &String| to.starts_with('/') && to.chars().all(|c| c.is_ascii_graphic());
+            return added(Some(query), "to").filter(is_path).map(Self::Continue);
+        }
         match path.strip_prefix(&site.path("approvals")) {
             Some("") => return Some(Self::Approvals(None)),
             Some(rest) => {
@@ -64,6 +71,7 @@ impl Page {
             Self::Apps => site.path("apps"),
             Self::Approvals(None) => site.path("approvals"),
             Self::Approvals(Some(id)) => format!("{}/{id}", site.path("approvals")),
+            Self::Continue(to) => params::append(&site.path("continue"), [("to", &**to)]),
         }
     }
 
@@ -77,6 +85,7 @@ impl Page {
             Self::Consent(query) => OAuthParams::parse(query).digest(),
             Self::Apps => "apps".to_owned(),
             Self::Approvals(_) => "approvals".to_owned(),
+            Self::Continue(_) => "continue".to_owned(),
         }
     }
 }

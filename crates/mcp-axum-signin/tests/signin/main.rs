@@ -12,6 +12,7 @@ mod documents;
 mod dpop;
 mod interruptions;
 mod machines;
+mod own_pages;
 mod providers;
 mod rate_limits;
 mod read_only;

@@ -7,7 +7,7 @@ use mcp_axum_signin::User;
 
 use crate::support::*;
 
-async fn single_page() -> App {
+pub(crate) async fn single_page() -> App {
     let user = async |headers: HeaderMap| {
         let name = headers
             .get("authorization")?
@@ -25,7 +25,7 @@ async fn single_page() -> App {
     .await
 }
 
-async fn prove(app: &App, user: &str, next: &str) -> Reply {
+pub(crate) async fn prove(app: &App, user: &str, next: &str) -> Reply {
     let headers = [
         ("authorization", &*format!("Bearer {user}")),
         ("origin", "https://spa.example"),
@@ -39,7 +39,7 @@ async fn prove(app: &App, user: &str, next: &str) -> Reply {
     .await
 }
 
-fn next_of(login: &Reply) -> String {
+pub(crate) fn next_of(login: &Reply) -> String {
     query(login.header("location").strip_suffix("#/login").unwrap())["next"].clone()
 }
 

@@ -112,6 +112,23 @@ impl App {
         self
     }
 
+    /// Acts as the caller with a token of the app's own, sent as `Authorization: Bearer …`. `mint` runs
+    /// for each request, as an [`act_as`](Self::act_as) hook, and its error is an internal one.
+    pub fn bearer_token<F>(self, mint: F) -> Self
+    where
+        F: Fn(&Principal) -> Result<String, BoxError> + Send + Sync + 'static,
+    {
+        self.act_as(move |who, mut head| {
+            let added = mint(&who).and_then(|token| {
+                head.headers
+                    .insert(AUTHORIZATION, format!("Bearer {token}").try_into()?);
+                hide_token(&mut head.headers);
+                Ok(head)
+            });
+            std::future::ready(added.map_err(Error::internal))
+        })
+    }
+
     /// Names paths of the app, so that no argument can lead to one in place of the tool's own, as
     /// `export` for `/tickets/{id}` would. A `Router` needs this only for its nested services.
     pub fn paths(mut self, templates: impl IntoIterator<Item = impl AsRef<str>>) -> Self {

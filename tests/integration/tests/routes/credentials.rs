@@ -346,6 +346,31 @@ async fn a_proxys_token_is_withheld_and_its_name_for_the_user_is_not() {
 }
 
 #[tokio::test]
+async fn a_minted_token_reaches_the_route_and_not_the_model() {
+    let echo = async |headers: HeaderMap| {
+        let token = headers["authorization"].to_str().unwrap().to_owned();
+        axum::Json(json!({"is_reds": token == "Bearer token-of-red", "token": token}))
+    };
+    let app = App::new(Router::new().fallback(echo)).bearer_token(|who| {
+        Ok(format!(
+            "token-of-{}",
+            who.tenant()
+                .filter(|it| *it != "gone")
+                .ok_or("no account")?
+        ))
+    });
+    let client = client(app, Route::get("/"));
+    let seen = sent(&client.clone().principal(member_of("red")), json!({})).await;
+    assert_eq!(seen["is_reds"], true);
+    assert!(!seen.to_string().contains("token-of-red"), "{seen}");
+    let failed = client
+        .principal(member_of("gone"))
+        .call("t", json!({}))
+        .await;
+    assert_eq!(failed.error()["code"], -32603);
+}
+
+#[tokio::test]
 async fn a_second_act_as_runs_after_the_first() {
     let adding = |app: App, step: &'static str| {
         app.act_as(move |_, mut head| async move {
