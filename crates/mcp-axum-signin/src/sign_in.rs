@@ -59,8 +59,8 @@ impl SignIn {
     /// handlers get an `Extension<User>`. Nest the result inside the same layers as
     /// [`router`](Self::router). Agents, and forms from other sites, are refused.
     ///
-    /// This is for an app with no cookie: a [single-page app](crate::SignInBuilder::single_page_app),
-    /// or one with only a provider. Such a login lasts 15 minutes in that browser, even if the person
+    /// It also serves an app with no cookie: a [single-page app](crate::SignInBuilder::single_page_app),
+    /// or one with only a provider. There a login lasts 15 minutes in that browser, even if the person
     /// logs out of the app, and then the browser goes through the login page again.
     /// [`disconnect_all`](Self::disconnect_all) ends it at once.
     pub fn require_login<S: Clone + Send + Sync + 'static>(&self, pages: Router<S>) -> Router<S> {
