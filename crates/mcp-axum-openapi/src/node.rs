@@ -66,7 +66,7 @@ impl<'d> Node<'d> {
         }
     }
 
-    /// A boolean, which people also write in quotes.
+    /// A boolean, which people also write in quotes, or as YAML 1.1 does.
     pub(crate) fn flag(&self, key: &str) -> Option<bool> {
         as_flag(&self.value[key])
     }
@@ -136,15 +136,28 @@ impl<'d> Node<'d> {
             return Ok(None);
         }
         let reference = self.required_text("$ref")?;
-        if !reference.starts_with("#/") {
-            return Err(self.unsupported(format!(
-                "the `$ref` to `{reference}` is not a pointer into this document, and nothing is \
-                 fetched; {BUNDLE}"
-            )));
+        if let Some(target) = self
+            .pointed_at(reference)
+            .filter(|_| reference.starts_with("#/"))
+        {
+            return Ok(Some(target));
         }
-        self.pointed_at(reference)
-            .map(Some)
-            .ok_or_else(|| self.broken(format!("the `$ref` names `{reference}`, which is missing")))
+        if reference.starts_with(['“', '”', '‘', '’']) {
+            return Err(self.broken("its `$ref` is in curly quotes; use straight ones"));
+        }
+        // A split document has a `$ref` in place of `components`, or of one of its maps.
+        let mut above = reference
+            .rmatch_indices('/')
+            .filter_map(|(end, _)| self.pointed_at(&reference[..end]));
+        let outer = above.next().and_then(|it| it.value["$ref"].as_str());
+        let mut leads_to = [reference].into_iter().chain(outer);
+        Err(match leads_to.find(|it| !it.starts_with("#/")) {
+            Some(file) => self.unsupported(format!(
+                "the `$ref` to `{file}` is not a pointer into this document, and nothing is \
+                 fetched; {BUNDLE}"
+            )),
+            None => self.broken(format!("the `$ref` names `{reference}`, which is missing")),
+        })
     }
 
     /// The object at the end of its `$ref`s.
@@ -196,7 +209,11 @@ impl<'d> Node<'d> {
 pub(crate) fn as_flag(value: &Value) -> Option<bool> {
     value
         .as_bool()
-        .or_else(|| value.as_str()?.trim().to_ascii_lowercase().parse().ok())
+        .or_else(|| match &*value.as_str()?.trim().to_ascii_lowercase() {
+            "true" | "yes" => Some(true),
+            "false" | "no" => Some(false),
+            _ => None,
+        })
 }
 
 /// As opposed to a map of fields, of which one may be called `properties`.

@@ -111,11 +111,28 @@ impl<'d> Operation<'d> {
 fn prose(node: &Node<'_>) -> Option<String> {
     let text = |key| node.text(key).map(str::trim).filter(|t| !t.is_empty());
     match (text("summary"), text("description")) {
-        (Some(summary), Some(rest)) if !rest.starts_with(summary) => {
+        (Some(summary), Some(rest)) if !repeats(rest, summary) => {
             Some(format!("{summary}\n\n{rest}"))
         }
         (summary, rest) => rest.or(summary).map(str::to_owned),
     }
+}
+
+/// Whether a description says what its summary does, as "Delete an application." does for
+/// "Delete Application": its first sentence starts alike, and has each word in order.
+fn repeats(description: &str, summary: &str) -> bool {
+    let words = |text: &str| -> Vec<_> {
+        let words = text.split(|it: char| !it.is_alphanumeric());
+        words
+            .filter(|it| !it.is_empty())
+            .map(str::to_lowercase)
+            .collect()
+    };
+    let sentence = description.split(['.', '\n']).next().unwrap_or_default();
+    let (said, wanted) = (words(sentence), words(summary));
+    let mut rest = said.iter();
+    description.starts_with(summary)
+        || (said.first() == wanted.first() && wanted.iter().all(|word| rest.any(|it| it == word)))
 }
 
 /// As in `GET /tickets (list_tickets)`.
@@ -148,6 +165,14 @@ pub(crate) fn list(document: &Value) -> Result<Operations<'_>, Fault> {
         if path.starts_with("x-") || item.value.is_null() {
             continue;
         }
+        if METHODS
+            .iter()
+            .any(|(key, _)| key.eq_ignore_ascii_case(path))
+        {
+            return Err(item.broken(format!(
+                "`{path}` is not a path; indent the operation under its path"
+            )));
+        }
         let Some(item) = resolve(&item, path, &mut elsewhere)? else {
             continue;
         };
@@ -171,9 +196,14 @@ pub(crate) fn list(document: &Value) -> Result<Operations<'_>, Fault> {
 }
 
 fn methods<'d>(item: &Node<'d>) -> Result<Vec<(Method, Node<'d>)>, Fault> {
+    let in_any_case = |key: &str| {
+        let mut written = item.value.as_object()?.keys();
+        item.get(key)
+            .or_else(|| item.get(written.find(|it| it.eq_ignore_ascii_case(key))?))
+    };
     let usual = METHODS
         .into_iter()
-        .filter_map(|(key, method)| Some((method, item.get(key)?)));
+        .filter_map(|(key, method)| Some((method, in_any_case(key)?)));
     let mut all: Vec<_> = usual.collect();
     for (name, node) in item.members("additionalOperations")? {
         let method: Method = name

@@ -7,6 +7,7 @@ pub mod code;
 mod content;
 mod depth;
 pub mod header;
+mod json_fault;
 mod line_breaks;
 mod log_level;
 mod message;
@@ -22,6 +23,7 @@ mod weight;
 
 pub use content::{Annotations, Content, Icon, ResourceContents, Role};
 pub use depth::nests_deeper_than;
+pub use json_fault::JsonFault;
 pub use line_breaks::{escape_line_breaks, on_one_line};
 pub use log_level::LogLevel;
 pub use message::{Malformed, Message, Params, RawMeta};

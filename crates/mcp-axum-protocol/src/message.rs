@@ -194,10 +194,11 @@ fn diagnose<'a>(text: &'a str, error: &serde_json::Error) -> Malformed<'a> {
     let json = match serde_json::from_str::<&RawValue>(text) {
         Ok(json) => json,
         Err(error) => {
+            let fault = crate::JsonFault::new(text, &error);
             return Malformed {
                 id: None,
                 code: code::PARSE_ERROR,
-                message: format!("the body is not JSON: {error}"),
+                message: format!("the body is not JSON: {fault}"),
             };
         }
     };

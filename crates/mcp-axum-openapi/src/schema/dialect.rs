@@ -28,6 +28,8 @@ const COUNTS: [&str; 8] = [
     "maxContains",
 ];
 
+const LISTS: [&str; 2] = ["enum", "required"];
+
 /// Copies a keyword that holds no schema, and says whether it did.
 pub(super) fn copy(keyword: &str, value: &Value, schema: &mut Schema) -> bool {
     let is_numeric = BOUNDS.contains(&keyword) || COUNTS.contains(&keyword);
@@ -40,6 +42,13 @@ pub(super) fn copy(keyword: &str, value: &Value, schema: &mut Schema) -> bool {
             }
             found => found,
         },
+        Value::String(text)
+            if LISTS.contains(&keyword) && as_flag(value).is_none() && !text.is_empty() =>
+        {
+            // A list without its brackets, which is told in the same way.
+            schema.insert(keyword.to_owned(), value.clone());
+            return true;
+        }
         Value::String(_) if matches!(keyword, "uniqueItems" | "deprecated") => {
             as_flag(value).map(Value::from)
         }
@@ -93,7 +102,7 @@ fn is_count(value: &Value) -> bool {
 
 /// Gives the keywords that were copied from `source` their forms of today.
 pub(super) fn respell(schema: &mut Schema, source: &Node<'_>) {
-    for keyword in BOUNDS.iter().chain(&COUNTS) {
+    for keyword in BOUNDS.iter().chain(&COUNTS).chain(&LISTS) {
         if let Some(Value::String(text)) = schema.get(*keyword).cloned() {
             schema.remove(*keyword);
             describe(schema, &format!("Its `{keyword}` is {text}."));

@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use http::{HeaderName, HeaderValue, Method};
 use serde_json::{Map, Value, json};
 
+use super::defaults::usable_default;
 use super::fixed::NestedFields;
 use super::parameter::Place;
 use super::protected::{is_offered, warn_if_unsent};
@@ -278,10 +279,12 @@ pub(super) fn plan(route: Route, app: &App) -> Result<(RequestPlan, Value), Stri
             |it: &BodyField| matches!(&it.source, ValueSource::Argument(own) if own == key);
         let may_overwrite = !plan.nested.adds_objects
             && (plan.whole_body == Some(key) || plan.fields.iter().any(is_field));
-        let default = usable_default(&offer.properties[key]).filter(|_| !may_overwrite);
-        plan.defaults
-            .extend(default.map(|it| (key.clone(), it.clone())));
-        default.is_none()
+        let default = usable_default(&offer.properties[key], &route.definitions);
+        let Some(default) = default.filter(|_| !may_overwrite) else {
+            return true;
+        };
+        plan.defaults.push((key.clone(), default));
+        false
     });
     let mut schema =
         json!({"type": "object", "properties": offer.properties, "additionalProperties": false});
@@ -293,15 +296,6 @@ pub(super) fn plan(route: Route, app: &App) -> Result<(RequestPlan, Value), Stri
     }
     plan.nested.hide(&mut schema);
     Ok((plan, schema))
-}
-
-/// Generators write a blank default, or one that is none of the choices, where there is none.
-fn usable_default(schema: &Value) -> Option<&Value> {
-    let is_blank = |it: &Value| it.is_null() || it == "" || *it == json!([]) || *it == json!({});
-    let is_allowed = |it: &Value| schema["enum"].as_array().is_none_or(|all| all.contains(it));
-    schema
-        .get("default")
-        .filter(|it| !is_blank(it) && is_allowed(it))
 }
 
 /// `schema` is the body's, less its fixed fields.

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use http::header::{CONTENT_TYPE, LOCATION, RETRY_AFTER};
+use http::header::{CONTENT_LOCATION, CONTENT_TYPE, LOCATION, RETRY_AFTER};
 use http::response::Parts;
 use http::{HeaderMap, HeaderName, StatusCode};
 use mcp_axum_protocol::{Content, ResourceContents, ToolResult, escape_line_breaks};
@@ -55,6 +55,7 @@ fn accepted(headers: &HeaderMap, filter: &Redactor<'_>) -> String {
     let mut text = "The work was accepted, and is not finished yet.".to_owned();
     for name in [
         LOCATION,
+        CONTENT_LOCATION,
         HeaderName::from_static("operation-location"),
         RETRY_AFTER,
     ] {
@@ -86,7 +87,14 @@ fn image_type(declared: &str, bytes: &[u8]) -> Option<&'static str> {
             b'P',
             ..,
         ] => "webp",
-        [b'<', ..] => return None,
+        // BMP, TIFF and an icon; AVIF and HEIC; SVG or a page.
+        [b'B', b'M', ..]
+        | [b'I', b'I', b'*', 0, ..]
+        | [b'M', b'M', 0, b'*', ..]
+        | [0, 0, 1, 0, ..] => return None,
+        _ if bytes.get(4..8) == Some(b"ftyp") || bytes.trim_ascii_start().starts_with(b"<") => {
+            return None;
+        }
         _ => declared,
     };
     match subtype {

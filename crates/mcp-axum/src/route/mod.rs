@@ -26,8 +26,8 @@
 //! - Bytes are base64. A flat multipart file `photo` has the optional argument `photo_filename`.
 //! - A path value is one encoded segment. It cannot be empty, `.` or `..`, nor name another route, as
 //!   `export` would beside `/tickets/export`, or `7.pdf` beside `/reports/{id}.pdf`. See [`App::paths`].
-//! - A required argument whose schema has a `default` is optional, and the default is sent. The body
-//!   of a `PUT` or `PATCH` gets none, since it would overwrite what is stored.
+//! - A required argument whose schema has a `default` is optional, and the default is sent if the
+//!   schema allows it. The body of a `PUT` or `PATCH` gets none, since it would overwrite what is stored.
 //! - These are never arguments: a header that `pass_header` names, one named like a credential
 //!   (`Authorization`, `Cookie`, `X-Api-Key`), `Host`, the forwarding and framing headers, and the
 //!   query parameters `access_token` and `api_key`. [`Parameter::hidden`] adds another. The log names
@@ -87,6 +87,7 @@ mod caller;
 mod commit;
 mod content;
 mod declaration;
+mod defaults;
 mod empty_lists;
 mod field_paths;
 mod fixed;

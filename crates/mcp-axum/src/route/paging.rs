@@ -36,20 +36,25 @@ fn add_line(lines: &mut String, name: &str, value: &str, filter: &Redactor<'_>) 
 }
 
 fn is_about_pages(name: &str, value: &str) -> bool {
-    const WORDS: [&str; 14] = [
+    const WORDS: &[&str] = &[
         "count",
         "more",
         "next",
         "offset",
         "page",
         "pages",
+        "pagecount",
+        "pagenumber",
         "pagesize",
         "perpage",
         "prev",
         "previous",
         "total",
         "totalcount",
+        "totalitems",
         "totalpages",
+        "totalrecords",
+        "totalresults",
         "truncated",
     ];
     const OTHER_COUNTS: [&str; 10] = [
@@ -79,6 +84,6 @@ fn is_about_pages(name: &str, value: &str) -> bool {
             })
         }
         "content-range" | "next-range" | "limit" | "x-limit" => true,
-        _ => (is_paging(name) || has_any(&WORDS)) && !has_any(&OTHER_COUNTS),
+        _ => (is_paging(name) || has_any(WORDS)) && !has_any(&OTHER_COUNTS),
     }
 }

@@ -16,6 +16,7 @@ pub(crate) fn compact(schema: &mut Value) {
     rewrite(schema, &mut |node| {
         merge::absorb_all(node, "allOf");
         node.retain(|keyword, value| !says_nothing(keyword, value));
+        remove_unsigned_format(node);
         trim_description(node);
         remove_repeated_notes(node);
         join_branches(node);
@@ -31,6 +32,18 @@ fn says_nothing(keyword: &str, value: &Value) -> bool {
         "format" => matches!(value.as_str(), Some("int64" | "float" | "double")),
         "title" | "description" => value.as_str().is_some_and(|it| it.trim().is_empty()),
         _ => false,
+    }
+}
+
+/// Beside a `minimum`, the widest unsigned type says no more than `int64` does.
+fn remove_unsigned_format(node: &mut Node) {
+    let is_unsigned = node.get("minimum").is_some_and(Value::is_u64);
+    if is_unsigned
+        && node
+            .get("format")
+            .is_some_and(|it| it == "uint64" || it == "uint")
+    {
+        node.remove("format");
     }
 }
 
