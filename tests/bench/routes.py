@@ -95,14 +95,17 @@ def route_paced(lab: Lab) -> Table:
 
 
 def route_instructions(lab: Lab) -> Table:
+    """The layout of the heap moves a count by up to 4%, so each round has a start of its own."""
     table = Table("A route as a tool: user-space instructions", "thousands", SUM)
-    server = lab.ours(tickets=1, counted=True)
 
-    def cost(column: str, request: Request) -> float:
+    def cost(server: Server, column: str, request: Request) -> float:
         return lab.instructions(server, request, expected(column)) / 1000
 
-    for row, requests in pairs(lab, server):
-        add(table, row, {column: cost(column, request) for column, request in requests.items()})
+    for _ in range(lab.rounds):
+        server = lab.ours(tickets=1, counted=True)
+        for row, requests in pairs(lab, server):
+            add(table, row, {column: cost(server, column, it) for column, it in requests.items()})
+        lab.stop_servers()
     return table
 
 

@@ -1,3 +1,5 @@
+use std::borrow::Cow;
+
 use data_encoding::BASE64;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -121,6 +123,14 @@ impl Content {
         }
     }
 
+    /// The contents, if this is an embedded resource.
+    pub fn as_resource(&self) -> Option<&ResourceContents> {
+        match &self.block {
+            Block::Resource { resource } => Some(resource),
+            _ => None,
+        }
+    }
+
     /// The text of a text block that has no annotations and no `_meta`.
     pub fn as_bare_text(&self) -> Option<&str> {
         self.as_text()
@@ -166,6 +176,29 @@ impl ResourceContents {
     /// Raw bytes.
     pub fn blob(bytes: impl AsRef<[u8]>) -> Self {
         Self::new(Data::Blob(BASE64.encode(bytes.as_ref())))
+    }
+
+    /// The text, or the base64 of the bytes.
+    pub fn as_written(&self) -> &str {
+        let (Data::Text(written) | Data::Blob(written)) = &self.data;
+        written
+    }
+
+    /// The text, or the bytes if they are text in UTF-8.
+    pub fn to_text(&self) -> Option<Cow<'_, str>> {
+        let base64 = match &self.data {
+            Data::Text(text) => return Some(text.into()),
+            Data::Blob(base64) => base64,
+        };
+        let text = String::from_utf8(BASE64.decode(base64.as_bytes()).ok()?).ok()?;
+        let is_binary =
+            text.contains(|it: char| it.is_control() && !it.is_whitespace() && it != '\u{1b}');
+        (!is_binary).then(|| text.into())
+    }
+
+    /// The media type, if it is set.
+    pub fn media_type(&self) -> Option<&str> {
+        self.mime_type.as_deref()
     }
 
     /// Sets the URI.

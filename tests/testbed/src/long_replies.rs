@@ -1,4 +1,4 @@
-//! For the benchmark: one list of comments, sent whole, shaped, in parts, or only parsed.
+//! One list of comments, sent whole, shaped, in parts, with a schema or a key, or only parsed.
 
 use std::sync::LazyLock;
 
@@ -21,6 +21,16 @@ fn comments(kilobytes: usize) -> Bytes {
     let count = kilobytes * 1000 / comment(1002).to_string().len();
     let all: Value = (0..count).map(comment).collect();
     json!({"comments": all, "total": count}).to_string().into()
+}
+
+/// The whole list meets these rules, and its first part does not.
+fn schema() -> Value {
+    let fields =
+        json!({"id": {"type": "integer"}, "created_at": {"type": "string", "format": "date-time"}});
+    let comment = json!({"type": "object", "properties": fields, "required": ["id", "body"]});
+    let list = json!({"type": "array", "items": comment, "minItems": 1000});
+    let fields = json!({"comments": list, "total": {"type": "integer"}});
+    json!({"type": "object", "properties": fields, "required": ["comments", "total"], "additionalProperties": false})
 }
 
 static LISTS: [LazyLock<Bytes>; 3] = [
@@ -46,6 +56,8 @@ pub(crate) fn router() -> McpRouter {
     };
     McpRouter::new()
         .tool(tool("comments", route()))
+        .tool(tool("described", route().output_schema(schema())))
+        .tool(tool("recorded", route()).idempotent())
         .tool(tool("whole", route()).without_reply_budget())
         .tool(tool("picked", picked).without_reply_budget())
         .tool(tool("omitted", route().omit(["comments.author.id"])).without_reply_budget())

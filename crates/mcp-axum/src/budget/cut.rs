@@ -243,7 +243,7 @@ fn path(open: &[Open<'_>]) -> String {
 }
 
 /// A name of the app's, as a note shows it: short, on one line, and between marks that it lacks.
-fn shown(name: &str) -> String {
+pub(super) fn shown(name: &str) -> String {
     let plain = name[..name.floor_char_boundary(40)].replace(
         |c: char| c.is_control() || "`\"\\\u{2028}\u{2029}".contains(c),
         " ",

@@ -9,27 +9,25 @@ mod origin;
 mod part;
 mod read;
 mod size;
+mod split;
 mod stored;
 
 use mcp_axum_protocol::{Content, ToolResult};
 use note::{NOTE_BYTES, Shown};
 pub(crate) use origin::Origin;
-use part::{Form, Parts};
+use part::Form;
 pub(crate) use read::reading_first;
-use serde::de::IgnoredAny;
 use serde_json::json;
 use serde_json::value::RawValue;
-use size::sent_size;
+use size::{block_size, sent_size};
+use split::take_parts;
 use stored::StoredReply;
 
 use crate::call::{Call, PREVIEWED};
 use crate::config::Spec;
 use crate::error::Error;
 use crate::routing::{LEAST_BUDGET, MORE};
-use crate::wire::frame;
 
-/// What a text block takes around its text.
-const BLOCK_BYTES: usize = r#"{"type":"text","text":""},"#.len();
 /// What a response takes around its content.
 const RESPONSE_BYTES: usize = 200;
 
@@ -46,7 +44,7 @@ fn budget(tool: &Spec, call: &Call) -> Option<usize> {
     })
 }
 
-/// Whether the text and structured content of a result of `tool` are over its budget, together.
+/// Whether the text, files and structured content of a result of `tool` are over its budget, together.
 pub(crate) fn is_over(result: &ToolResult, tool: &Spec, call: &Call) -> bool {
     let Some(budget) = budget(tool, call) else {
         return false;
@@ -56,8 +54,8 @@ pub(crate) fn is_over(result: &ToolResult, tool: &Spec, call: &Call) -> bool {
         .as_ref()
         .map_or(0, |json| json.get().len());
     let total = |size: fn(&str) -> usize| {
-        let texts = result.content.iter().filter_map(Content::as_text);
-        RESPONSE_BYTES + json + texts.map(|text| BLOCK_BYTES + size(text)).sum::<usize>()
+        let blocks = result.content.iter().map(|block| block_size(block, size));
+        RESPONSE_BYTES + json + blocks.sum::<usize>()
     };
     // No escape is longer than six bytes.
     total(|text| 6 * text.len()) > budget && (total(str::len) > budget || total(sent_size) > budget)
@@ -92,36 +90,31 @@ pub(crate) async fn shorten(
     let json = structured.as_ref().map(|json| json.get());
     let room = budget - NOTE_BYTES;
     let limit = tool.limits.or(&call.runtime.settings.limits).result_size;
-    let size = result
+    let blocks = result
         .content
         .iter()
-        .filter_map(Content::as_text)
-        .chain(json)
-        .map(str::len)
-        .sum();
-    let cut = call.writing(size, || take_parts(result, json, has_schema, room, limit))?;
+        .map(|block| block_size(block, str::len));
+    let size = blocks.chain(json.map(str::len)).sum();
+    let (handle, cut) = call.writing(size, || {
+        take_parts(result, json, has_schema, room, limit)
+            .map(|cut| (origin.handle(&cut, room), cut))
+    })?;
     let first = cut
         .parts
         .first()
         .ok_or_else(|| Error::internal("a long reply has no parts"))?;
     let text = first.through(first, &cut.text[..first.length]);
 
-    let (handle, may_exist) = (origin.new_handle(room), origin.stored_as.is_some());
+    let may_exist = origin.stored_as.is_some();
     let is_preview = result.meta.contains_key(PREVIEWED);
     let storing = async {
-        let reply = StoredReply::new(
+        let (who, permission) = (
+            call.principal.as_ref(),
             origin.permission(tool, call, &handle)?,
-            &cut,
-            room,
-            is_preview,
         );
+        let reply = StoredReply::new(permission, &handle, &cut, room, is_preview);
         reply
-            .store(
-                &call.runtime,
-                call.principal.as_ref(),
-                (&handle, may_exist),
-                &cut,
-            )
+            .store(&call.runtime, who, (&handle, may_exist), &cut)
             .await
     };
     let is_stored = cut.parts.len() == 1
@@ -133,7 +126,7 @@ pub(crate) async fn shorten(
             );
             false
         });
-    result.content.insert(0, Content::text(&text));
+    result.content.splice(..0, first.form.block(text.clone())?);
     let shown = Shown {
         first,
         last: first,
@@ -152,58 +145,6 @@ pub(crate) async fn shorten(
         )?);
     }
     Ok(())
-}
-
-/// Takes the long content out of a result, and cuts it. Short texts and other blocks stay.
-fn take_parts(
-    result: &mut ToolResult,
-    structured: Option<&str>,
-    has_schema: bool,
-    room: usize,
-    limit: usize,
-) -> Result<Parts, Error> {
-    let (mut long, mut spare) = (Vec::new(), room / 4);
-    for block in std::mem::take(&mut result.content) {
-        let size = |text: &str| {
-            BLOCK_BYTES
-                + if text.len() > spare {
-                    text.len()
-                } else {
-                    sent_size(text)
-                }
-        };
-        match block
-            .as_text()
-            .map(|text| (Some(text) == structured, spare.checked_sub(size(text))))
-        {
-            Some((true, _)) => {}
-            Some((_, None)) => long.push(block),
-            kept => {
-                spare = kept.and_then(|(_, left)| left).unwrap_or(spare);
-                result.content.push(block);
-            }
-        }
-    }
-    let mut texts: Vec<_> = long.iter().filter_map(Content::as_text).collect();
-    let length = texts.iter().copied().chain(structured).map(str::len).sum();
-    frame::check_size(length, limit)?;
-
-    let first_room = room - (room / 4 - spare);
-    let is_json = |text: &str| {
-        text.trim_start().starts_with(['{', '[', '"'])
-            && serde_json::from_str::<IgnoredAny>(text).is_ok()
-    };
-    let mut cut = match structured {
-        // The first part is sent twice, and so is its note.
-        Some(json) if has_schema => Parts::of_json(json, (first_room - NOTE_BYTES / 2) / 2, room),
-        Some(json) => Parts::of_json(json, first_room, room),
-        None if texts.first().is_some_and(|text| is_json(text)) => {
-            Parts::of_json(texts.remove(0).trim(), first_room, room)
-        }
-        None => Parts::default(),
-    };
-    cut.add_text(&texts.join("\n"), first_room, room);
-    Ok(cut)
 }
 
 /// The first part as structured content. An object holds the note too, since some clients show

@@ -5,6 +5,7 @@ use futures_util::FutureExt;
 use http::request::Parts;
 use serde_json::Value;
 
+use super::part::Parts as Cut;
 use super::stored::Permission;
 use crate::auth::required_scopes;
 use crate::call::Call;
@@ -23,8 +24,8 @@ pub(crate) struct Origin {
     arguments: Option<Value>,
     /// The scopes that the handler required in an earlier request.
     scopes: Vec<String>,
-    /// The id of the key or task under which the result is stored. Each reading of it then has
-    /// the same handle.
+    /// The id of the key or task under which the result is stored. Each reading that gives the
+    /// same parts then has the same handle.
     pub(super) stored_as: Option<String>,
 }
 
@@ -74,9 +75,18 @@ impl Origin {
         }
     }
 
-    pub(super) fn new_handle(&self, room: usize) -> String {
+    pub(super) fn handle(&self, cut: &Cut, room: usize) -> String {
+        // A tool's layers may make something else of the result at each reading.
         let from = |id: &String| {
-            digest::of(&[b"reply", id.as_bytes(), &self.context, &room.to_be_bytes()])
+            let first = cut.parts.first().map_or(0, |part| part.length);
+            let sizes = [room, first].map(usize::to_be_bytes);
+            digest::of(&[
+                b"reply",
+                id.as_bytes(),
+                &self.context,
+                sizes.as_flattened(),
+                cut.text.as_bytes(),
+            ])
         };
         let bytes = self.stored_as.as_ref().map_or_else(digest::random, from);
         hex::encode(bytes)[..32].to_owned()

@@ -1,6 +1,9 @@
 //! The parts of a reply, as they are cut and stored.
 
+use mcp_axum_protocol::Content;
 use serde::{Deserialize, Serialize};
+
+use crate::error::Error;
 
 /// A part, without its stretch of the text.
 #[derive(Default, Serialize, Deserialize)]
@@ -26,6 +29,18 @@ pub(super) enum Form {
     Json,
     /// A piece of the JSON's text, as a string.
     Quoted,
+    /// A whole embedded resource, as the JSON of its block.
+    File,
+}
+
+impl Form {
+    /// The block that shows a part of this form. The text before a file may be empty.
+    pub(super) fn block(self, text: String) -> Result<Option<Content>, Error> {
+        match self {
+            Self::File => serde_json::from_str(&text).map_err(Error::internal),
+            _ => Ok((!text.is_empty()).then(|| Content::text(text))),
+        }
+    }
 }
 
 impl Part {

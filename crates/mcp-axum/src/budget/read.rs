@@ -97,7 +97,7 @@ async fn read(catalogue: &Catalogue, operation: &mut Operation) -> Result<ToolRe
         false => call.reading(cut.text.len(), || narrowed(&cut, &fields, reply.room))?,
     };
     let is_miss = first.form == Form::Json && has_none_of(&text, &fields);
-    let mut result = ToolResult::text(text);
+    let mut result = ToolResult::new(first.form.block(text)?);
     if is_miss {
         result.content.push(Content::text(
             "None of these `fields` is here. To see all, use the same cursor without them.",
@@ -147,10 +147,9 @@ fn narrowed(cut: &Parts, fields: &[String], room: usize) -> Result<(String, usiz
     paths.dedup();
     let selection = Selection::new(Some(&paths), &[]);
     let pick = |json: String| {
-        let mut kept = String::new();
         selection
-            .write(&json, &mut kept)
-            .map(|()| kept)
+            .apply(&json)
+            .map(|kept| kept.concat())
             .map_err(Error::internal)
     };
     // The note and `_meta` repeat the fields.

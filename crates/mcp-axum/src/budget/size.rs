@@ -1,17 +1,39 @@
 //! How many bytes a text takes in a response, and where to cut it so that it fits.
 
-use mcp_axum_protocol::escape_line_breaks;
+use mcp_axum_protocol::{Content, escape_line_breaks};
+
+/// What a text block takes around its text.
+const TEXT_BYTES: usize = r#"{"type":"text","text":""},"#.len();
+/// About the same for an embedded resource, with its URI and type.
+const RESOURCE_BYTES: usize = 300;
+
+/// What a block takes of a budget, if its text takes `size`. An image or audio takes none, since
+/// a model does not read its base64.
+#[inline]
+pub(super) fn block_size(block: &Content, size: impl FnOnce(&str) -> usize) -> usize {
+    match (block.as_text(), block.as_resource()) {
+        (Some(text), _) => TEXT_BYTES + size(text),
+        (_, Some(file)) => RESOURCE_BYTES + size(file.as_written()),
+        _ => 0,
+    }
+}
 
 /// The bytes of `text` once it is written as a JSON string, without the quotes.
 pub(super) fn sent_size(text: &str) -> usize {
-    let added = |byte: u8| {
-        let is_short = matches!(byte, b'\n' | b'\r' | b'\t');
-        u8::from(byte == b'"' || byte == b'\\' || is_short) + 5 * u8::from(byte < b' ' && !is_short)
-    };
-    // The sum of a chunk fits in a byte, which lets the compiler add many at once.
-    let sum = |chunk: &[u8]| usize::from(chunk.iter().map(|byte| added(*byte)).sum::<u8>());
-    let length = escape_line_breaks(text.as_bytes()).map_or(text.len(), |escaped| escaped.len());
-    length + text.as_bytes().chunks(32).map(sum).sum::<usize>()
+    let bytes = text.as_bytes();
+    let count = |byte| memchr::memchr_iter(byte, bytes).count();
+    // The count of a chunk fits in a byte, which lets the compiler add many at once.
+    let controls_in =
+        |chunk: &[u8]| usize::from(chunk.iter().map(|byte| u8::from(*byte < b' ')).sum::<u8>());
+    let (chunks, rest) = bytes.as_chunks::<128>();
+    let controls = controls_in(rest) + chunks.iter().map(|it| controls_in(it)).sum::<usize>();
+    // These take two bytes, and the other control characters at most six.
+    let mut others = controls;
+    for short in *b"\n\r\t" {
+        others -= if others > 0 { count(short) } else { 0 };
+    }
+    let length = escape_line_breaks(bytes).map_or(text.len(), |escaped| escaped.len());
+    length + count(b'"') + count(b'\\') + controls + 4 * others
 }
 
 /// A start of `text` that takes at most `room`, and nearly that.

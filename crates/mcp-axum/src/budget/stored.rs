@@ -17,8 +17,10 @@ use crate::util::{clock, digest, hex};
 const PREFIX: &str = "reply:";
 const LIFETIME: Duration = Duration::from_secs(15 * 60);
 const CHUNK_BYTES: usize = 256 << 10;
-/// A stored result that is read again within this time is not stored anew.
-const REUSED_MS: u64 = 10_000;
+/// A replay, or a task that is read again, uses the stored parts while they have this long left.
+const LEAST_LEFT: Duration = Duration::from_secs(5 * 60);
+/// Readings of one result within this time write to the same keys, so a race stores one copy.
+const RACE_MS: u64 = 10_000;
 
 /// What it takes to read a reply's parts.
 #[derive(Serialize, Deserialize)]
@@ -58,16 +60,28 @@ fn table(runtime: &Runtime) -> Table<'_, StoredReply> {
 }
 
 impl StoredReply {
-    pub(super) fn new(permission: Permission, cut: &Parts, room: usize, is_preview: bool) -> Self {
+    pub(super) fn new(
+        permission: Permission,
+        handle: &str,
+        cut: &Parts,
+        room: usize,
+        is_preview: bool,
+    ) -> Self {
+        let stored_at = clock::now_ms();
+        let chunks = digest::of(&[
+            b"chunks",
+            handle.as_bytes(),
+            &(stored_at / RACE_MS).to_be_bytes(),
+        ]);
         Self {
             format: Format,
             permission,
             room,
             count: cut.parts.len(),
             per_chunk: (CHUNK_BYTES / room).clamp(1, 32),
-            chunks: hex::encode(digest::random::<16>()),
+            chunks: hex::encode(chunks)[..32].to_owned(),
             length: cut.text.len(),
-            stored_at: clock::now_ms(),
+            stored_at,
             is_preview,
         }
     }
@@ -87,7 +101,7 @@ impl StoredReply {
         format!("{PREFIX}{}:{number}", self.chunks)
     }
 
-    /// Says whether the caller's share had room. `may_exist` is for a handle that is not random.
+    /// Says whether the parts can now be read. `may_exist` is for a handle that is not random.
     pub(super) async fn store(
         &self,
         runtime: &Runtime,
@@ -101,15 +115,10 @@ impl StoredReply {
         } else {
             None
         };
-        if let Some(Self {
-            length,
-            count,
-            stored_at,
-            ..
-        }) = earlier.as_ref().map(|row| &row.value)
-            && (*length, *count) == (self.length, self.count)
-            && self.stored_at < stored_at + REUSED_MS
-        {
+        let age = earlier
+            .as_ref()
+            .map(|row| self.stored_at.saturating_sub(row.value.stored_at));
+        if age.is_some_and(|age| age < clock::millis(LIFETIME - LEAST_LEFT)) {
             return Ok(true);
         }
         let (mut writes, mut rest) = (Vec::new(), &*cut.text);
@@ -122,7 +131,11 @@ impl StoredReply {
         }
         // If this loses a race, the winner has stored the same result.
         writes.push(table.put(&id, earlier.map(|row| row.version), self, LIFETIME)?);
-        runtime.usage.write_if_room(Account::of(who), writes).await
+        let has_room = runtime
+            .usage
+            .write_if_room(Account::of(who), writes)
+            .await?;
+        Ok(has_room || age.is_some())
     }
 
     /// The parts from the one at `index` to the end of its chunk, and no more than `most`.

@@ -168,7 +168,7 @@ fn judge(call: &Call, unit: &Unit, result: &Result<Outcome, Error>) -> Result<Ve
             return Ok(Box::default());
         }
         let json = to_raw_value(result).map_err(Error::internal)?;
-        frame::check_size(json.get().len(), call.limits.result_size).map(|()| json)
+        frame::check_stored_size(&json, call.limits.result_size, call.has_budget()).map(|()| json)
     };
     Ok(match result {
         Ok(outcome) => match outcome.tool_result() {

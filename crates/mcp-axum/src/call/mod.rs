@@ -158,6 +158,12 @@ impl Call {
             .is_some_and(|spec| spec.finish_regardless)
     }
 
+    pub(crate) fn has_budget(&self) -> bool {
+        self.spec
+            .as_ref()
+            .is_some_and(|spec| spec.reply_budget.is_some())
+    }
+
     /// Whether it has started to run as a task.
     pub(crate) fn is_task(&self) -> bool {
         self.task.as_ref().is_some_and(|run| run.id().is_some())

@@ -1,4 +1,5 @@
 use std::fmt;
+use std::net::IpAddr;
 use std::sync::Arc;
 
 use axum::BoxError;
@@ -201,7 +202,7 @@ impl App {
         if let Some(ClientAddress(address)) = ClientAddress::find(request.extensions())
             && !request.headers().contains_key(FORWARDED_FOR)
         {
-            set_text(request.headers_mut(), FORWARDED_FOR, &address.to_string());
+            set_text(request.headers_mut(), FORWARDED_FOR, &written(address));
         }
     }
 
@@ -276,6 +277,20 @@ fn add_context(outer: &Parts, envelope: &Envelope, inner: &mut HeaderMap) {
     }
     parent.inspect(|&value| _ = inner.insert(PARENT, value.clone()));
     state.inspect(|&value| _ = inner.insert(STATE, value.clone()));
+}
+
+/// `Display` takes a fiftieth of a small call for an IPv4 address.
+fn written(address: IpAddr) -> String {
+    let IpAddr::V4(address) = address else {
+        return address.to_string();
+    };
+    let mut text = String::with_capacity(16);
+    for octet in address.octets() {
+        text.push_str(itoa::Buffer::new().format(octet));
+        text.push('.');
+    }
+    text.pop();
+    text
 }
 
 fn set_text(headers: &mut HeaderMap, name: HeaderName, text: &str) {

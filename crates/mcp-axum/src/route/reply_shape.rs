@@ -5,8 +5,8 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde::Serialize;
-use serde_json::value::RawValue;
-use serde_json::{Deserializer, Map, Value, json};
+use serde::de::Error as _;
+use serde_json::{Map, Value, json};
 
 use super::field_paths::{Fields, Found, missing};
 use super::schema_walk::{change_each, drop_unused_definitions};
@@ -169,17 +169,14 @@ impl ReplyShape {
 
     /// Shapes one JSON value, or each of several lines of them.
     pub(super) fn apply(&self, json: &[u8]) -> serde_json::Result<Vec<u8>> {
-        let (selection, mut shaped) = (self.selection(), String::new());
-        for value in Deserializer::from_slice(json).into_iter::<&RawValue>() {
-            shaped.extend((!shaped.is_empty()).then_some('\n'));
-            let start = shaped.len();
-            selection.write(value?.get(), &mut shaped)?;
+        let json = str::from_utf8(json).map_err(serde_json::Error::custom)?;
+        let mut values = self.selection().apply(json)?;
+        for value in &mut values {
             for function in &self.functions {
-                let changed = function(serde_json::from_str(&shaped[start..])?)?;
-                shaped.replace_range(start.., &changed);
+                *value = function(serde_json::from_str(value)?)?;
             }
         }
-        Ok(shaped.into())
+        Ok(values.join("\n").into())
     }
 
     /// An error has a shape of its own, but may repeat the record that it is about.

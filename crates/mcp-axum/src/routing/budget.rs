@@ -22,13 +22,14 @@ const DEFAULT_BUDGET: usize = 32_000;
 pub(crate) const LEAST_BUDGET: usize = 2_000;
 
 impl<S: Clone + Send + Sync + 'static> Tool<S> {
-    /// Keeps the text and structured content of a result within this many bytes, together and as
-    /// they are sent. A token is about four bytes. A [route tool](Self::route) has a budget of
+    /// Keeps the text, files and structured content of a result within this many bytes, together and
+    /// as they are sent. A token is about four bytes. A [route tool](Self::route) has a budget of
     /// 32,000 unless it has a view, and other tools have none.
     ///
     /// A longer result is cut into parts, and the caller gets the further ones from the tool
-    /// `read_more`, which the endpoint then lists. Images, audio and embedded resources are sent
-    /// whole, and do not count.
+    /// `read_more`, which the endpoint then lists. Images and audio are sent whole, and do not count.
+    /// A long embedded resource is cut as text if it is text. Any other is a part of its own, which
+    /// comes whole, and whose type and size the part before it gives.
     ///
     /// The listed output schema loses `required` and the other rules that a first part may not meet,
     /// and gains the field `mcp-axum/more` for that part's note. The whole result is still checked
@@ -39,7 +40,7 @@ impl<S: Clone + Send + Sync + 'static> Tool<S> {
     /// | Member | Meaning |
     /// |---|---|
     /// | `number`, `count` | Which part it is, of how many |
-    /// | `form` | `text`; `json`; or `quoted`, a string with a piece of JSON whose names, numbers or depth no part could hold |
+    /// | `form` | `text`; `json`; `file`; or `quoted`, a string with a piece of JSON whose names, numbers or depth no part could hold |
     /// | `depth` | How many JSON values, one inside the other, go on from the part before. Such objects merge and such strings join. Such a list gains items, and if the depth reaches further, the first of them goes on from its last |
     ///
     /// JSON is cut at whole items of its longest list, so that each part has the reply's own shape, and
@@ -48,7 +49,8 @@ impl<S: Clone + Send + Sync + 'static> Tool<S> {
     ///
     /// The parts never take the last eighth of the caller's share of the store. If they cannot be stored,
     /// the note says so, and the call is still a success. Reading one checks the tool's scopes and layers
-    /// again. Layers, idempotency records and tasks have the whole result, and a replay stores the parts anew.
+    /// again. Layers, idempotency records and tasks have the whole result, and a replay gives the same
+    /// cursor, which then lasts at least five more minutes.
     pub fn reply_budget(mut self, bytes: usize) -> Self {
         (self.0.spec.reply_budget, self.0.spec.has_default_budget) = (Some(bytes), false);
         self

@@ -2,9 +2,10 @@
 
 use std::borrow::Cow;
 use std::fmt;
+use std::ops::Range;
 
 use serde::Deserializer as _;
-use serde::de::{MapAccess, Visitor};
+use serde::de::{IgnoredAny, MapAccess, Visitor};
 use serde_json::value::RawValue;
 use serde_json::{Deserializer, Result};
 
@@ -16,7 +17,21 @@ pub(crate) fn items(json: &str) -> Result<Vec<&str>> {
 
 /// The quoted name and the text of each member of an object, in order. A name can come twice.
 pub(crate) fn members(json: &str) -> Result<Vec<(&str, &str)>> {
-    Deserializer::from_str(json).deserialize_map(Members)
+    // A value is what lies between two names. To take it as a `RawValue` would read it twice.
+    let names = Deserializer::from_str(json).deserialize_map(Names)?;
+    let next_starts = names.iter().skip(1).map(|name| place(name, json).start);
+    let ends = next_starts.chain([json.trim_ascii_end().len()]);
+    let members = names.iter().zip(ends).map(|(name, end)| {
+        let between = json[place(name, json).end..end].trim_ascii();
+        (*name, between[1..between.len() - 1].trim_ascii())
+    });
+    Ok(members.collect())
+}
+
+/// Where `part` is in the text that it is a slice of.
+pub(crate) fn place(part: &str, whole: &str) -> Range<usize> {
+    let start = part.as_ptr().addr() - whole.as_ptr().addr();
+    start..start + part.len()
 }
 
 /// A member's name, without its quotes and escapes.
@@ -29,10 +44,10 @@ pub(crate) fn name(quoted: &str) -> Cow<'_, str> {
     }
 }
 
-struct Members;
+struct Names;
 
-impl<'de> Visitor<'de> for Members {
-    type Value = Vec<(&'de str, &'de str)>;
+impl<'de> Visitor<'de> for Names {
+    type Value = Vec<&'de str>;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("an object")
@@ -42,10 +57,10 @@ impl<'de> Visitor<'de> for Members {
         self,
         mut map: A,
     ) -> std::result::Result<Self::Value, A::Error> {
-        let mut members = Vec::with_capacity(16);
-        while let Some((name, value)) = map.next_entry::<&RawValue, &RawValue>()? {
-            members.push((name.get(), value.get()));
+        let mut names = Vec::with_capacity(16);
+        while let Some((name, IgnoredAny)) = map.next_entry::<&RawValue, _>()? {
+            names.push(name.get());
         }
-        Ok(members)
+        Ok(names)
     }
 }

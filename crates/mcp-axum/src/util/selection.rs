@@ -1,11 +1,12 @@
 //! Keeps or leaves out fields of JSON, by dotted paths that pass through lists.
 
-use serde::de::Error as _;
+use std::fmt;
+
+use serde::de::{self, Deserialize, DeserializeSeed, MapAccess, SeqAccess, Visitor};
+use serde_json::Deserializer;
+use serde_json::value::RawValue;
 
 use super::json_text;
-
-/// Each level reads its values again.
-const DEEPEST: usize = 128;
 
 /// A path without the marks for the root and for lists that people add, as in `$.items[].id`.
 pub(crate) fn clean_path(path: &str) -> String {
@@ -64,40 +65,106 @@ impl<'p> Selection<'p> {
             .then_some(Self { picked, omitted })
     }
 
-    /// Appends what is kept of one JSON value. A value that has no fields is kept.
-    pub(crate) fn write(&self, json: &str, kept: &mut String) -> serde_json::Result<()> {
-        self.write_at(json, kept, 0)
+    /// What is kept of each JSON value in a row of them. A value that has no fields is kept.
+    pub(crate) fn apply(&self, json: &str) -> serde_json::Result<Vec<String>> {
+        let (mut reader, mut values) = (Deserializer::from_str(json), Vec::new());
+        let mut copy = Copier {
+            json,
+            read: 0,
+            kept: String::new(),
+        };
+        while copy.next_mark().is_some() {
+            Selected(self, &mut copy).deserialize(&mut reader)?;
+            values.push(std::mem::take(&mut copy.kept));
+        }
+        reader.end().map(|()| values)
+    }
+}
+
+/// Follows serde through the text, since serde cannot say what kind a value is and then still give
+/// it as it was written.
+struct Copier<'j> {
+    json: &'j str,
+    /// The end of the last name, whole value or opening bracket.
+    read: usize,
+    kept: String,
+}
+
+impl<'j> Copier<'j> {
+    /// The first byte of the next value.
+    fn next_mark(&mut self) -> Option<u8> {
+        let rest = &self.json.as_bytes()[self.read..];
+        let is_between = |byte: &u8| byte.is_ascii_whitespace() || b",:]}".contains(byte);
+        self.read += rest.iter().position(|byte| !is_between(byte))?;
+        Some(self.json.as_bytes()[self.read])
     }
 
-    fn write_at(&self, json: &str, kept: &mut String, depth: usize) -> serde_json::Result<()> {
-        let start = kept.len() + 1;
-        let separate = |kept: &mut String| kept.extend((kept.len() > start).then_some(','));
-        match json.as_bytes().first().filter(|_| !self.keeps_all()) {
-            Some(b'[' | b'{') if depth == DEEPEST => {
-                return Err(serde_json::Error::custom("it is nested too deeply"));
-            }
-            Some(b'[') => {
-                kept.push('[');
-                for item in json_text::items(json)? {
-                    separate(kept);
-                    self.write_at(item, kept, depth + 1)?;
-                }
-                kept.push(']');
-            }
-            Some(b'{') => {
-                kept.push('{');
-                for (quoted, value) in json_text::members(json)? {
-                    if let Some(inside) = self.member(&json_text::name(quoted)) {
-                        separate(kept);
-                        kept.push_str(quoted);
-                        kept.push(':');
-                        inside.write_at(value, kept, depth + 1)?;
-                    }
-                }
-                kept.push('}');
-            }
-            _ => kept.push_str(json),
+    fn pass(&mut self, text: &'j RawValue) -> &'j str {
+        self.read = json_text::place(text.get(), self.json).end;
+        text.get()
+    }
+
+    /// Each entry has a comma after it.
+    fn close(&mut self, bracket: char) {
+        self.kept.truncate(self.kept.trim_end_matches(',').len());
+        self.kept.push(bracket);
+    }
+}
+
+/// Copies what a selection keeps of the next value, which is read once however deep it is.
+struct Selected<'a, 'j>(&'a Selection<'a>, &'a mut Copier<'j>);
+
+impl<'j> DeserializeSeed<'j> for Selected<'_, 'j> {
+    type Value = ();
+
+    fn deserialize<D: de::Deserializer<'j>>(self, reader: D) -> Result<(), D::Error> {
+        let Self(selection, copy) = self;
+        if !selection.keeps_all()
+            && let Some(bracket @ (b'[' | b'{')) = copy.next_mark()
+        {
+            copy.read += 1;
+            copy.kept.push(bracket.into());
+            return reader.deserialize_any(Self(selection, copy));
         }
+        let whole = copy.pass(Deserialize::deserialize(reader)?);
+        copy.kept.push_str(whole);
+        Ok(())
+    }
+}
+
+impl<'j> Visitor<'j> for Selected<'_, 'j> {
+    type Value = ();
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a list or an object")
+    }
+
+    fn visit_seq<A: SeqAccess<'j>>(self, mut items: A) -> Result<(), A::Error> {
+        let Self(selection, copy) = self;
+        while items
+            .next_element_seed(Selected(selection, copy))?
+            .is_some()
+        {
+            copy.kept.push(',');
+        }
+        copy.close(']');
+        Ok(())
+    }
+
+    fn visit_map<A: MapAccess<'j>>(self, mut members: A) -> Result<(), A::Error> {
+        let Self(selection, copy) = self;
+        while let Some(name) = members.next_key()? {
+            let quoted = copy.pass(name);
+            let Some(inside) = selection.member(&json_text::name(quoted)) else {
+                copy.pass(members.next_value()?);
+                continue;
+            };
+            copy.kept.push_str(quoted);
+            copy.kept.push(':');
+            members.next_value_seed(Selected(&inside, copy))?;
+            copy.kept.push(',');
+        }
+        copy.close('}');
         Ok(())
     }
 }

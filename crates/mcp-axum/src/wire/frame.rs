@@ -1,8 +1,9 @@
 //! The response that carries a result, as bytes.
 
 use bytes::Bytes;
-use mcp_axum_protocol::escape_line_breaks;
 use mcp_axum_protocol::meta::{SERVER_INFO, SUBSCRIPTION_ID};
+use mcp_axum_protocol::{Content, ToolResult, escape_line_breaks};
+use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
 use super::json::{append, start_member, write_tool_result};
@@ -170,4 +171,25 @@ pub(crate) fn check_size(size: usize, result_size: usize) -> Result<(), Error> {
         return Err(Error::cut_off("result_size", limit));
     }
     Ok(())
+}
+
+/// For a tool's result that is stored as `json`. If it has a budget, no response will hold it whole,
+/// so its text counts without escapes, and not at all where it repeats the structured content.
+pub(crate) fn check_stored_size(
+    json: &RawValue,
+    result_size: usize,
+    has_budget: bool,
+) -> Result<(), Error> {
+    let mut size = json.get().len();
+    if has_budget && size > result_size {
+        let result: ToolResult = serde_json::from_str(json.get()).map_err(Error::internal)?;
+        let mut repeated = result.structured_content.as_deref().map(RawValue::get);
+        for text in result.content.iter().filter_map(Content::as_text) {
+            size -= serde_json::to_vec(text).map_err(Error::internal)?.len();
+            size += repeated
+                .take_if(|json| *json == text)
+                .map_or(text.len(), |_| 0);
+        }
+    }
+    check_size(size, result_size)
 }

@@ -131,6 +131,40 @@ async fn any_tool_can_have_a_budget_and_keeps_its_other_blocks() {
 }
 
 #[tokio::test]
+async fn a_long_file_is_announced_and_then_comes_whole() {
+    let parts_of = async |media_type: &'static str, bytes: Vec<u8>| {
+        let api = Router::new().fallback(async move || ([("content-type", media_type)], bytes));
+        let client = client(api, Route::get("/"));
+        all_parts(&client, client.call("t", json!({})).await.result()).await
+    };
+    let parts = parts_of("application/pdf", vec![0xff; 90_000]).await;
+    assert!(parts[0].to_string().len() < 1000);
+    assert!(block(&parts[0], 0).contains("`application/pdf`, which comes whole: 120000 bytes"));
+    let file =
+        json!({"uri": "reply:///t", "mimeType": "application/pdf", "blob": "/".repeat(120_000)});
+    assert_eq!(
+        (parts.len(), &parts[1]["content"][0]["resource"]),
+        (2, &file)
+    );
+
+    let log = "A line of a log.\n".repeat(9000);
+    let parts = parts_of("application/octet-stream", log.clone().into()).await;
+    assert!(parts.iter().all(|it| it.to_string().len() <= 32_000));
+    assert_eq!(parts.iter().map(|it| block(it, 0)).collect::<String>(), log);
+
+    for (media_type, size, kind) in [
+        ("application/pdf", 20_000, "resource"),
+        ("image/png", 90_000, "image"),
+    ] {
+        let parts = parts_of(media_type, vec![0xff; size]).await;
+        assert_eq!(
+            (parts.len(), &parts[0]["content"][0]["type"]),
+            (1, &json!(kind))
+        );
+    }
+}
+
+#[tokio::test]
 async fn a_first_part_fits_the_listed_output_schema() {
     let list = json!({"type": "array", "minItems": 5000});
     let schema = json!({"type": "object", "properties": {"a": list, "b": list}, "required": ["a", "b"], "additionalProperties": false});

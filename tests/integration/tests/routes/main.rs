@@ -3,6 +3,7 @@
 mod arguments;
 mod budget;
 mod budget_access;
+mod budget_stored;
 mod calls;
 mod context;
 mod credentials;

@@ -68,6 +68,19 @@ fn in_ascii(json: &str) -> String {
     json.encode_utf16().map(escape).collect()
 }
 
+fn without(value: Value, path: &[&str]) -> Value {
+    match value {
+        Value::Array(items) => items.into_iter().map(|it| without(it, path)).collect(),
+        Value::Object(mut members) => {
+            if let Some(member) = members.remove(path[0]).filter(|_| path.len() > 1) {
+                members.insert(path[0].to_owned(), without(member, &path[1..]));
+            }
+            members.into()
+        }
+        other => other,
+    }
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { cases: 128, rng_seed: RngSeed::Fixed(1), failure_persistence: None, max_shrink_iters: 200, ..ProptestConfig::default() })]
 
@@ -80,6 +93,16 @@ proptest! {
         };
         let parts = parts_of("application/json", &body, budget, has_schema.then(|| json!({})));
         prop_assert_eq!(joined(&parts), whole);
+    }
+
+    #[test]
+    fn omitting_a_field_changes_nothing_else(inner in json(), is_pretty: bool) {
+        let whole = json!([{"a": inner, "x": inner}, inner, [{"x": 1, "b": [inner, {"x": {}}]}]]);
+        let body = if is_pretty { format!("{whole:#}") } else { whole.to_string() };
+        let shaped = tool(answering_json(body), Route::get("/").omit(["x", "b.x"])).without_reply_budget();
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+        let reply = runtime.block_on(TestClient::new(&endpoint(shaped)).call("t", json!({})));
+        prop_assert_eq!(reply.structured(), &without(without(whole, &["x"]), &["b", "x"]));
     }
 
     #[test]

@@ -32,8 +32,7 @@ impl JsonWalk<'_> {
     }
 
     fn place(&self, part: &str) -> Range<usize> {
-        let start = part.as_ptr().addr() - self.whole.as_ptr().addr();
-        start..start + part.len()
+        json_text::place(part, self.whole)
     }
 
     fn withhold(&mut self, json: &str) {

@@ -51,11 +51,15 @@ impl Usage {
             .iter()
             .for_each(|charge| self.add_for_tenant(account, *charge));
         for (done, write) in writes.into_iter().enumerate() {
-            if let Err(error) = self.store.write(&write).await {
-                charges[done..]
-                    .iter()
-                    .for_each(|charge| self.add(account, -*charge));
-                return Err(error.into());
+            match self.store.write(&write).await {
+                Ok(true) => {}
+                Ok(false) => self.add(account, -charges[done]),
+                Err(error) => {
+                    charges[done..]
+                        .iter()
+                        .for_each(|charge| self.add(account, -*charge));
+                    return Err(error.into());
+                }
             }
         }
         Ok(true)

@@ -80,6 +80,9 @@ pub(crate) struct TaskRecord {
     #[serde(default)]
     pub(crate) counted_until: Option<u64>,
     pub(crate) result_size: usize,
+    /// Whether a long result will be read in parts.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) has_budget: bool,
     pub(crate) created_ms: u64,
     pub(crate) updated_ms: u64,
     pub(crate) deadline_ms: u64,
@@ -199,7 +202,7 @@ impl TaskRecord {
         if let (Ok(result), Some(before)) = (result, handler_result)
             && self.status == Status::Completed
             && self.arguments.is_some()
-            && before.get().len() <= self.result_size
+            && frame::check_stored_size(before, self.result_size, self.has_budget).is_ok()
             && serde_json::to_string(result).is_ok_and(|after| after != before.get())
         {
             self.handler_result = Some(before.to_owned());
@@ -262,7 +265,7 @@ impl TaskRecord {
             .or_else(Error::into_tool_result)
             .and_then(|result| {
                 let json = complete(&result)?;
-                frame::check_size(json.get().len(), self.result_size).map(|()| json)
+                frame::check_stored_size(&json, self.result_size, self.has_budget).map(|()| json)
             });
         match json {
             Ok(json) => {

@@ -108,6 +108,7 @@ async fn create(
         progress: None,
         ending: None,
         result_size: call.limits.result_size,
+        has_budget: call.has_budget(),
         created_ms: now,
         updated_ms: now,
         deadline_ms: now + clock::millis(clock::bounded(call.limits.task_time)),
