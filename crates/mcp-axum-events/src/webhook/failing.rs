@@ -16,9 +16,8 @@ use super::Webhooks;
 use super::record::{WebhookKey, WebhookRecord, table};
 
 const PREFIX: &str = "failing-webhook:";
-const KEYS_AT_ONCE: usize = 1000;
-/// The most keys that a list picks from.
-const MOST_KEYS: usize = 10_000;
+/// The most pages of keys that a list picks from.
+const MOST_PAGES: usize = 50;
 const READS_AT_ONCE: usize = 4;
 
 /// A runner's key in the index.
@@ -125,14 +124,17 @@ impl Webhooks {
         let start = tenant.map(|_| tenant_prefix(tenant)).unwrap_or_default();
         let (prefix, mut ids) = (format!("{PREFIX}{start}"), Vec::<String>::new());
         let index = Index::new(&**self.host.store(), &prefix);
-        loop {
-            let after = ids.last().map_or("", |id| &id[start.len()..]);
-            let page = index.ids(after, KEYS_AT_ONCE).await?;
+        for _ in 0..MOST_PAGES {
+            // Each page starts at the next tenant.
+            let last = ids.last().and_then(|id| id.split('/').next());
+            let after = last.map(|tenant| format!("{tenant}/~")).unwrap_or_default();
+            let page = index.ids(&after, FailingWebhook::MOST).await?;
             ids.extend(page.iter().map(|rest| format!("{start}{rest}")));
-            if page.len() < KEYS_AT_ONCE || ids.len() >= MOST_KEYS || tenant.is_some() {
-                return Ok(ids);
+            if page.len() < FailingWebhook::MOST || tenant.is_some() {
+                break;
             }
         }
+        Ok(ids)
     }
 
     fn describe(&self, key: &WebhookKey, record: &WebhookRecord) -> Option<FailingWebhook> {

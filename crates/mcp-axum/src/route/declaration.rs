@@ -266,7 +266,7 @@ impl Route {
     /// that it does, an idempotency key is claimed in that transaction alone. Otherwise it is also
     /// claimed while the middleware runs, and a crash in that moment leaves the outcome unknown.
     ///
-    /// The store remembers what calls have shown, so after a restart such a crash leaves the key
+    /// The store remembers what calls have shown, so after a restart of the same build such a crash leaves the key
     /// unused, once the dead instance's lease has lapsed.
     pub fn transactional(mut self) -> Self {
         self.transactional = true;

@@ -254,12 +254,13 @@ async fn until_proofs(pool: &SqlitePool, wanted: i64) {
 async fn a_crash_in_the_first_call_after_a_start_leaves_the_key_of_a_proven_route_unused() {
     let api = || Router::new().route("/{status}", post(insert));
     // Whether each earlier deploy took the transaction, and what a retry gets after the crash.
-    let cases: [(&[bool], _); 3] = [
-        (&[true], "row 2"),
-        (&[], "unknown"),
-        (&[true, false], "unknown"),
+    let cases: [(&[bool], _, _); 4] = [
+        (&[true], "this build", "row 2"),
+        (&[true], "another build", "unknown"),
+        (&[], "this build", "unknown"),
+        (&[true, false], "this build", "unknown"),
     ];
-    for (is_tool, (deploys, expected)) in [true, false]
+    for (is_tool, (deploys, build, expected)) in [true, false]
         .into_iter()
         .flat_map(|it| cases.map(|case| (it, case)))
     {
@@ -271,7 +272,12 @@ async fn a_crash_in_the_first_call_after_a_start_leaves_the_key_of_a_proven_rout
             until_proofs(&pool, takes_it.into()).await;
         }
 
-        // It stops in its middleware, and its lease lapses for good.
+        if build == "another build" {
+   let other = r#"UPDATE mcp_axum_records SET value = CAST('"other"' AS BLOB) WHERE key LIKE 'transactional:%'"#;
+   sqlx::raw_sql(other).execute(&pool).await.unwrap();
+}
+
+// It stops in its middleware, and its lease lapses for good.
         let (stopped, wakes) = (Arc::new(Notify::new()), Arc::new(Notify::new()));
         let signals = (stopped.clone(), wakes.clone());
         let stopping = api().layer(map_request(move |request: Request| {

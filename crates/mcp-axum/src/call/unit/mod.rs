@@ -18,7 +18,7 @@ use serde_json::value::RawValue;
 use tokio::sync::OwnedMutexGuard;
 use tokio::time::{Instant, sleep};
 pub(crate) use transactional::Transactional;
-use transactional::proven_routes;
+use transactional::was_proven;
 pub use writes::CommitStep;
 
 use crate::auth::{Principal, owner_of};
@@ -281,7 +281,7 @@ impl Unit {
         let lease = self.runtime.leases.lease(&self.runtime.store).await?;
         let route = self.state.lock().declared_route.clone();
         let is_provisional = match route {
-            Some(route) => proven_routes(&self.runtime).contains(&route).await?,
+            Some(route) => was_proven(&self.runtime, &route).await?,
             None => false,
         };
         let running = KeyState::Running {

@@ -3,20 +3,38 @@
 //! Believing a wrong declaration would leave its key unclaimed, and every retry would write again.
 //! So until this process has seen the route take its transaction, the key is also claimed outside
 //! one. The store remembers what earlier processes saw, which tells a retry that a crash at that
-//! point has left nothing done.
+//! point has left nothing done. That holds only for the same build, since the next may do otherwise.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use super::Unit;
 use crate::runtime::Runtime;
-use crate::store::Index;
+use crate::error::Error;
+use crate::store::{Change, Table};
 use crate::util::repeats::warn_repeated;
 use crate::util::{digest, hex};
 
-pub(super) fn proven_routes(runtime: &Runtime) -> Index<'_> {
-    Index::new(&*runtime.store, "transactional:")
+/// By route, the build in which it took its transaction.
+fn proofs(runtime: &Runtime) -> Table<'_, String> {
+    Table::new(&*runtime.store, "transactional:")
+}
+
+/// Tells this program from other builds of it, by its file's size and time.
+fn build() -> &'static str {
+    static BUILD: LazyLock<String> = LazyLock::new(|| {
+        let file = std::env::current_exe().and_then(std::fs::metadata).ok();
+        let stamp = file.and_then(|file| Some((file.len(), file.modified().ok()?)));
+        let stamp = stamp.map_or_else(|| hex::encode(digest::random::<16>()), |it| format!("{it:?}"));
+        id(&stamp)
+    });
+    &BUILD
+}
+
+pub(super) async fn was_proven(runtime: &Runtime, route: &str) -> Result<bool, Error> {
+    let proof = proofs(runtime).get(route).await?;
+    Ok(proof.is_some_and(|row| row.value == build()))
 }
 
 fn id(route: &str) -> String {
@@ -74,12 +92,10 @@ fn remember(runtime: &Arc<Runtime>, route: Option<String>, is_proven: bool) {
     };
     let runtime = runtime.clone();
     tokio::spawn(async move {
-        let writing = async {
-            match is_proven {
-                true => proven_routes(&runtime).insert(&id, Duration::MAX).await,
-                false => proven_routes(&runtime).remove(&id).await,
-            }
-        };
+        let writing = proofs(&runtime).update(&id, |_| match is_proven {
+  true => Ok((Change::Put(build().to_owned(), Duration::MAX), ())),
+  false => Ok((Change::Delete, ())),
+});
         if let Err(error) = runtime.background.run(writing).await {
             warn_repeated(
                 "whether a route takes its transaction could not be stored",
