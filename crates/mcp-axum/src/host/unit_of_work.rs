@@ -20,8 +20,8 @@ impl UnitOfWork {
             .find_map(|state| state.upgrade()?.downcast().ok())
     }
 
-    /// Its principal's share of the store, if it has a principal. A full share is an error, except
-    /// in a request with an idempotency key, which was admitted before its work.
+    /// Its principal's share of the store, if it has a principal. A full share is an error only
+    /// in an open transaction with no idempotency key. Elsewhere the work is done, or was admitted before.
     pub async fn share(&self) -> Result<Option<Share>, Error> {
         let account = self.0.admitted_account().await?;
         Ok(account.map(|account| Share(self.0.runtime().clone(), account)))

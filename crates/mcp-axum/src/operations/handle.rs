@@ -146,10 +146,16 @@ impl Operations {
             let told = format!("Cancelled the task {id}.");
             let change = this.change(tenant.as_ref(), task.tool.as_deref(), told);
             change.audit();
-if let Some(recorder) = &this.runtime().activity
-   && this.runtime().store.write(&recorder.write_for(&change)?).await.is_err() {
-   recorder.add(change);
-}
+            if let Some(recorder) = &this.runtime().activity
+                && this
+                    .runtime()
+                    .store
+                    .write(&recorder.write_for(&change)?)
+                    .await
+                    .is_err()
+            {
+                recorder.add(change);
+            }
             Ok(true)
         };
         self.runtime().finish(steps).await

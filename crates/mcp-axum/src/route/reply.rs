@@ -117,7 +117,11 @@ impl RouteCall {
         {
             match call.reading(bytes.len(), || shape.apply(&bytes)) {
                 Ok(shaped) => bytes = shaped,
-                Err(error) if media_type.contains("json") => {
+                // Text such as `[error] taken` has no fields. Broken JSON may have one that is left out.
+                Err(error)
+                    if media_type.contains("json")
+                        || (bytes.contains(&b'{') && bytes.contains(&b'"')) =>
+                {
                     return Err(Error::internal(format_args!(
                         "a route's reply cannot be shaped: {error}"
                     )));

@@ -77,6 +77,13 @@ impl<'p> Selection<'p> {
             Selected(self, &mut copy).deserialize(&mut reader)?;
             values.push(std::mem::take(&mut copy.kept));
         }
+        // serde reads `2024-10-15` as three numbers.
+        let is_bare = |value: &String| !value.starts_with(['{', '[', '"']);
+        if values.len() > json.split_whitespace().take(values.len()).count()
+            && values.iter().any(is_bare)
+        {
+            return Err(serde::de::Error::custom("it is not JSON"));
+        }
         reader.end().map(|()| values)
     }
 }

@@ -115,6 +115,15 @@ async fn an_omitted_field_shows_in_no_form() {
         call(answering("text/plain", "[info] fine")).await.text(),
         "[info] fine"
     );
+    for (media_type, body) in [
+        ("text/html", r#"{"secret":2}<br>Warning"#),
+        ("application/json", "2024-10-15"),
+    ] {
+        assert_eq!(
+            call(answering(media_type, body)).await.error()["message"],
+            "internal error"
+        );
+    }
     let conflict =
         Router::new().fallback(async || (StatusCode::CONFLICT, r#"{"error":"taken","secret":2}"#));
     assert_eq!(call(conflict).await.tool_error(), r#"{"error":"taken"}"#);

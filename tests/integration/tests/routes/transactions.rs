@@ -273,11 +273,11 @@ async fn a_crash_in_the_first_call_after_a_start_leaves_the_key_of_a_proven_rout
         }
 
         if build == "another build" {
-   let other = r#"UPDATE mcp_axum_records SET value = CAST('"other"' AS BLOB) WHERE key LIKE 'transactional:%'"#;
-   sqlx::raw_sql(other).execute(&pool).await.unwrap();
-}
+            let other = r#"UPDATE mcp_axum_records SET value = CAST('"other"' AS BLOB) WHERE key LIKE 'transactional:%'"#;
+            sqlx::raw_sql(other).execute(&pool).await.unwrap();
+        }
 
-// It stops in its middleware, and its lease lapses for good.
+        // It stops in its middleware, and its lease lapses for good.
         let (stopped, wakes) = (Arc::new(Notify::new()), Arc::new(Notify::new()));
         let signals = (stopped.clone(), wakes.clone());
         let stopping = api().layer(map_request(move |request: Request| {

@@ -4,12 +4,14 @@
 mod record_sync;
 mod sending;
 
+use std::pin::Pin;
 use std::sync::Arc;
 use std::time::Duration;
 
 use mcp_axum::host::{Backoff, Lease, SignalWatch, warn_repeated};
 use mcp_axum::{Error, Principal};
 
+use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
@@ -45,6 +47,10 @@ pub(super) struct Assigned {
     pub(super) changed: Option<SignalWatch>,
 }
 
+/// Whether a request is on its way already, and whether the receiver is failing.
+type SlotKind = (bool, bool);
+type SlotFuture = Pin<Box<dyn Future<Output = Slot> + Send + Sync>>;
+
 pub(super) struct Runner {
     webhooks: Arc<Webhooks>,
     key: WebhookKey,
@@ -63,8 +69,11 @@ pub(super) struct Runner {
     retry_queue: RetryQueue,
     attempts: JoinSet<(u64, AttemptResult)>,
     slots: Arc<PrincipalSlots>,
+    host_slots: Arc<Semaphore>,
     /// The slot that it has waited for.
     reserved: Option<Slot>,
+    /// The wait for a slot of some kind, which keeps its place in the queue between wakes.
+    queued: Option<(SlotKind, SlotFuture)>,
     /// What has happened since the record was written.
     unsaved: record_sync::Unsaved,
     failing: FailingMark,
@@ -109,6 +118,7 @@ impl Runner {
             .map_or(2 * RECORD_MAX_AGE, |_| Duration::ZERO);
         Ok(Self {
             slots: webhooks.slots.of(who).await,
+            host_slots: webhooks.slots.of_host(&terms.url).await,
             is_dormant: stored.lease.as_ref() != Some(&lease.id) && stored.status.failure.is_none(),
             lease,
             cursors: webhooks.log.cursors(streams).await?,
@@ -116,6 +126,7 @@ impl Runner {
             retry_queue: RetryQueue::new(webhooks.limits.retry_time),
             attempts: JoinSet::new(),
             reserved: None,
+            queued: None,
             unsaved: record_sync::Unsaved::after(&stored.status),
             failing: FailingMark::new(&key, &stored, who),
             changed: changed.unwrap_or_else(|| webhooks.host.watch(&key.digest())),
@@ -169,7 +180,7 @@ impl Runner {
                 "a webhook is held up; trying again",
                 &(self.key.id(), error),
             );
-            (self.read_at, self.reserved) = (None, None);
+            (self.read_at, self.reserved, self.queued) = (None, None, None);
             backoff.wait().await;
             self.webhooks.host.background().store_is_up().await;
         }
@@ -185,10 +196,14 @@ impl Runner {
         self.retry_queue.next_due().filter(|_| has_room)
     }
 
+    fn slot_kind(&self) -> SlotKind {
+        (!self.attempts.is_empty(), self.unsaved.failure.is_some())
+    }
+
     fn next_slot(&self) -> impl Future<Output = Slot> + use<> {
-        let (is_spare, is_failing) = (!self.attempts.is_empty(), self.unsaved.failure.is_some());
-        let slots = self.slots.clone();
-        async move { slots.acquire(is_spare, is_failing).await }
+        let (is_spare, is_failing) = self.slot_kind();
+        let (slots, host) = (self.slots.clone(), self.host_slots.clone());
+        async move { slots.acquire(&host, is_spare, is_failing).await }
     }
 
     async fn step(&mut self) -> Result<(), Interruption> {
@@ -214,6 +229,9 @@ impl Runner {
                 self.reload().await?;
                 self.check_access().await?;
             }
+            if let Some(Subscriber { kind, who, .. }) = &self.subscriber {
+                kind.checks.require_switched_on(who.as_ref()).await?;
+            }
             self.send_due();
         }
         self.reserved = None;
@@ -231,13 +249,17 @@ impl Runner {
         let (is_suspended, is_dormant) = (self.is_suspended(), self.is_dormant);
         let is_inherited = self.stored.lease.as_ref() != Some(&self.lease.id);
         let may_read = self.retry_queue.has_room() && !is_suspended;
-        let (due, slot) = (self.send_at(), self.next_slot());
+        let (due, kind, slot) = (self.send_at(), self.slot_kind(), self.next_slot());
+        let queued = &mut self.queued;
+        queued.take_if(|(wanted, _)| *wanted != kind || due.is_none_or(|due| due > now));
         let slot = async {
             let due = due?;
             if due > now {
                 sleep_until(due).await;
             }
-            Some(slot.await)
+            let slot = (&mut queued.get_or_insert_with(|| (kind, Box::pin(slot))).1).await;
+            *queued = None;
+            Some(slot)
         };
         let events = async {
             if is_dormant {

@@ -198,7 +198,7 @@ impl Runner {
     /// Deletes the subscription, and tells its receiver.
     pub(super) async fn terminate(&mut self, why: &EventsError) -> Result<(), Interruption> {
         self.attempts.abort_all();
-        self.reserved = None;
+        (self.reserved, self.queued) = (None, None);
         let judged = self.stored.sealed.clone();
         let delete = |found: &WebhookRecord| match found.sealed == judged {
             true => Change::Delete,
@@ -214,7 +214,10 @@ impl Runner {
         let mut asked = Duration::ZERO;
         for pause in [Duration::ZERO, RETRY, 5 * RETRY] {
             sleep(pause.max(asked)).await;
-            let _slot = self.slots.acquire(false, !pause.is_zero()).await;
+            let _slot = self
+                .slots
+                .acquire(&self.host_slots, false, !pause.is_zero())
+                .await;
             match client.post(&self.key, &self.terms, &id, &body).await {
                 // The subscription is gone, so its last message is not kept for long.
                 AttemptResult::Failed(_, wait) if wait <= 60 * RETRY => asked = wait,

@@ -5,13 +5,13 @@
 //! one. The store remembers what earlier processes saw, which tells a retry that a crash at that
 //! point has left nothing done. That holds only for the same build, since the next may do otherwise.
 
-use std::sync::{Arc, LazyLock};
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use super::Unit;
-use crate::runtime::Runtime;
 use crate::error::Error;
+use crate::runtime::Runtime;
 use crate::store::{Change, Table};
 use crate::util::repeats::warn_repeated;
 use crate::util::{digest, hex};
@@ -26,7 +26,10 @@ fn build() -> &'static str {
     static BUILD: LazyLock<String> = LazyLock::new(|| {
         let file = std::env::current_exe().and_then(std::fs::metadata).ok();
         let stamp = file.and_then(|file| Some((file.len(), file.modified().ok()?)));
-        let stamp = stamp.map_or_else(|| hex::encode(digest::random::<16>()), |it| format!("{it:?}"));
+        let stamp = stamp.map_or_else(
+            || hex::encode(digest::random::<16>()),
+            |it| format!("{it:?}"),
+        );
         id(&stamp)
     });
     &BUILD
@@ -93,9 +96,9 @@ fn remember(runtime: &Arc<Runtime>, route: Option<String>, is_proven: bool) {
     let runtime = runtime.clone();
     tokio::spawn(async move {
         let writing = proofs(&runtime).update(&id, |_| match is_proven {
-  true => Ok((Change::Put(build().to_owned(), Duration::MAX), ())),
-  false => Ok((Change::Delete, ())),
-});
+            true => Ok((Change::Put(build().to_owned(), Duration::MAX), ())),
+            false => Ok((Change::Delete, ())),
+        });
         if let Err(error) = runtime.background.run(writing).await {
             warn_repeated(
                 "whether a route takes its transaction could not be stored",

@@ -42,10 +42,11 @@ impl Unit {
         }
     }
 
-    /// The account of its principal, if it has one. It is refused as a [`write`](Self::write) is.
+    /// The account of its principal, if it has one. A full one is refused only where that undoes
+    /// the work, and the request was not admitted before it.
     pub(crate) async fn admitted_account(&self) -> Result<Option<Account>, Error> {
         let account = self.who.is_some().then(|| self.account());
-        if let Some(account) = account.filter(|_| self.key.is_none()) {
+        if let Some(account) = account.filter(|_| self.key.is_none() && self.is_transactional()) {
             self.runtime.usage.admit(account).await?;
         }
         Ok(account)
