@@ -75,6 +75,8 @@ def main() -> int:
     parser.add_argument("kills", type=int)
     parser.add_argument("--testbed", type=Path, default=ROOT / "target/release/testbed")
     arguments = parser.parse_args()
+    if not arguments.testbed.is_file():
+        parser.error(f"{arguments.testbed} is not built")
     # The servers have process groups of their own, so only this process can end them.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     folder, postgres = Path(tempfile.mkdtemp(prefix="kills-")), Postgres()
