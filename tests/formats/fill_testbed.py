@@ -1,5 +1,6 @@
 """Fills a testbed's store with all that the app in `tests/integration` does not write."""
 
+import json
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -23,6 +24,9 @@ from harness.wait import wait_until
 
 #: An instance merges what its principals have stored every 10 s.
 USAGE_MERGE = 12
+#: An instance's lease would otherwise last as long as the rest. A job's checkpoint must stay.
+LAPSE_LEASES = """UPDATE mcp_axum_records SET expires_at_ms = 0
+    WHERE key LIKE 'lease:%' AND key NOT LIKE 'lease:job-%'"""
 OTHER_BACKENDS = """SELECT pid FROM pg_stat_activity
     WHERE datname = current_database() AND pid <> pg_backend_pid() AND state <> 'idle'"""
 
@@ -41,6 +45,7 @@ def fill(writer: Writer) -> Json:
     held |= events(writer, ada)
     time.sleep(USAGE_MERGE)
     # From here on, some records last only a minute.
+    inherit_webhook(testbed, writer.store)
     held |= fill_sign_in.visits(writer) | fill_calls.bus_message(writer, ada)
     fill_sign_in.use_proof(testbed, held["signer"])
     held |= fill_calls.activity(testbed, ada)
@@ -49,7 +54,17 @@ def fill(writer: Writer) -> Json:
         assert not ada.call("note", {"text": "Queued é"}).result.get("isError")
         held |= jobs(ada)
         testbed.kill()
+    writer.store.sql(LAPSE_LEASES)
     return held | {"frozen at": int(time.time()) + AHEAD}
+
+
+def inherit_webhook(testbed: Testbed, store: Store) -> None:
+    testbed.kill()
+    store.sql(LAPSE_LEASES)
+    testbed.start()
+    wait_until(lambda: store.records("webhook-heir:"), "the webhook to be inherited")
+    [heir] = map(json.loads, store.records("webhook-heir:").values())
+    wait_until(lambda: heir["lease"] in str(store.records("webhook:")), "its record to say so")
 
 
 @contextmanager

@@ -20,9 +20,6 @@ from harness.servers import Servers
 
 #: Comments, and what only some versions of psql and the server know.
 UNPORTABLE = re.compile(r"--|$|\\(un)?restrict |SET transaction_timeout")
-#: An instance's lease would otherwise last as long as the rest. A job's checkpoint must stay.
-LAPSE_LEASES = """UPDATE mcp_axum_records SET expires_at_ms = 0
-    WHERE key LIKE 'lease:%' AND key NOT LIKE 'lease:job-%'"""
 
 
 def save_sqlite(file: Path, folder: Path) -> None:
@@ -55,7 +52,6 @@ def freeze_testbed(folder: Path, scratch: Path, postgres: Postgres) -> None:
     for name, store in stores.items():
         with closing(Servers(scratch)) as servers:
             held = fill(Writer(servers, store, postgres.env))
-        store.sql(LAPSE_LEASES)
         (folder / f"{name}.json").write_text(json.dumps(held, indent=2) + "\n")
     save_sqlite(file, folder)
     save_postgres(database, folder)

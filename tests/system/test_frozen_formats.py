@@ -61,12 +61,12 @@ class Frozen:
         return Client(testbed.url, self.held["tokens"]["access_token"], capabilities=CAPABILITIES)
 
     def expect_same_keys(self, prefix: str, write: Callable[[], object]) -> None:
-        """An empty record opens if it is looked for under the key that it has."""
+        """Today's build would look for the records under the keys that they have."""
         keys = self.store.records(prefix)
         self.store.sql(f"DELETE FROM mcp_axum_records WHERE key LIKE '{prefix}%'")
         write()
         wait_until(lambda: self.store.records(prefix), f"a new record of {prefix}")
-        assert self.store.records(prefix) == keys
+        assert self.store.records(prefix).keys() == keys.keys()
 
 
 @dataclass(frozen=True)
@@ -251,6 +251,16 @@ def test_a_webhook_that_still_fails_is_listed_as_before(frozen: Frozen, servers:
 
 
 @on(FROM_0_2)
+def test_a_webhooks_heir_that_is_gone_is_replaced(frozen: Frozen, servers: Servers) -> None:
+    [(key, heir)] = frozen.store.records("webhook-heir:").items()
+    # The subscription has since named the heir's lease, so this is the record that is read next.
+    moved = f"webhook-heir:{json.loads(heir)['lease']}:{key[-1]}"
+    frozen.store.sql(f"UPDATE mcp_axum_records SET key = '{moved}' WHERE key = '{key}'")
+    servers.testbed(**frozen.settings())
+    wait_until(lambda: frozen.store.records(moved)[moved] != heir, "a new heir")
+
+
+@on(FROM_0_2)
 def test_a_long_reply_goes_on_and_its_issuer_is_known(frozen: Frozen, servers: Servers) -> None:
     document, key = servers.folder() / "openapi.yaml", frozen.held["settings"]["state_key"]
     document.write_text(DOCUMENT)
@@ -270,8 +280,9 @@ def test_a_route_that_died_before_its_transaction_runs(frozen: Frozen, servers: 
     key, call = frozen.held["settings"]["state_key"], frozen.held["crashed route"]
     app = Drivers(servers.folder(), None, driver="sqlx-0.9", store=frozen.store.url, state_key=key)
     grace = Client(servers.start(app).url, headers=GRACE)
-    frozen.expect_same_keys("transactional:", lambda: grace.call("deposit_by_route", call))
-    assert balance(grace, "route") == 5
+    assert balance_in(grace.call("deposit_by_route", call).result) == 5
+    app.restart()
+    frozen.expect_same_keys("transactional:", lambda: grace.call("deposit_by_route", deposit()))
 
 
 @on(FROM_0_2)
