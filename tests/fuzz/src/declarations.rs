@@ -13,7 +13,7 @@ use mcp_axum_skills::Skills;
 use serde_json::{Value, json};
 
 use crate::support::{OneToken, TOKEN, builder};
-use crate::{assert_no_fault, block_on, lines};
+use crate::{assert_no_fault, block_on, lines, object};
 
 /// Arguments for every tool, and then a document.
 pub fn openapi(input: &[u8]) {
@@ -23,20 +23,30 @@ pub fn openapi(input: &[u8]) {
     let app = Router::new().fallback(async move |uri: http::Uri| {
         seen.lock().unwrap().push(uri.path().to_owned());
     });
-    let routes = Routes::new(App::new(app), &document);
-    // The endpoint has a tool of this name.
-    let routes = routes.map(|routes| routes.all().except(|it| it.name() == "read_more"));
-    let Ok(tools) = routes.and_then(Routes::build) else {
+    let read = |document: &str| {
+        let routes = Routes::new(App::new(app.clone()), document).ok()?;
+        // The endpoint has a tool of this name.
+        let tools = routes.all().except(|it| it.name() == "read_more").build();
+        let mcp = builder().build(tools.ok()?);
+        Some(TestClient::new(
+            &mcp.expect("what was read as tools builds"),
+        ))
+    };
+    let list = |client: &TestClient| {
+        block_on(client.request("tools/list", json!({}))).result()["tools"].clone()
+    };
+    let client = read(&document);
+    let tools = client.as_ref().map(list);
+    if !document.contains('\r') {
+        let saved_on_windows = format!("\u{feff}{}", document.replace('\n', "\r\n"));
+        assert_eq!(read(&saved_on_windows).as_ref().map(list), tools);
+    }
+    let Some((client, tools)) = client.zip(tools) else {
         return;
     };
-    let mcp = builder()
-        .build(tools)
-        .expect("what was read as tools builds");
-    let arguments = arguments.parse().ok().filter(Value::is_object);
+    let arguments = object(&arguments);
     block_on(async {
-        let client = TestClient::new(&mcp);
-        let list = client.request("tools/list", json!({})).await;
-        for tool in list.result()["tools"].as_array().unwrap() {
+        for tool in tools.as_array().unwrap() {
             let (name, arguments) = (tool["name"].as_str().unwrap(), arguments.clone());
             assert_no_fault(&client.call(name, arguments.unwrap_or(json!({}))).await);
         }
@@ -97,7 +107,7 @@ pub fn toolsets(input: &[u8]) {
                 .flatten()
                 .all(|tool| tool["name"] == "own")
         );
-        let arguments = arguments.parse().ok().filter(Value::is_object);
+        let arguments = object(&arguments);
         assert_no_fault(&client.call("own", arguments.unwrap_or(json!({}))).await);
     });
 }

@@ -6,7 +6,7 @@ use mcp_axum_events::{Emitter, Event, EventType, Events};
 use serde_json::{Value, json};
 
 use crate::support::builder;
-use crate::{assert_no_fault, block_on, lines};
+use crate::{assert_no_fault, block_on, edited, lines};
 
 #[derive(serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
 struct Note {}
@@ -35,11 +35,9 @@ pub fn events(input: &[u8]) {
     };
     let [inserted, params] = lines(rest);
     POLLER.with(|(client, real)| {
-        let start = usize::from(*at) % (real.len() + 1);
-        let end = real.len().min(start + usize::from(*removed));
-        let cursor = [&real[..start], &inserted, &real[end..]].concat();
-        let edited = json!({"name": Note::NAME, "cursor": cursor});
-        let reply = block_on(client.request("events/poll", edited));
+        let cursor = edited(real, *at, *removed, &inserted);
+        let poll = json!({"name": Note::NAME, "cursor": cursor});
+        let reply = block_on(client.request("events/poll", poll));
         assert_no_fault(&reply);
         let result = &reply.message()["result"];
         let is_followed = result["truncated"] == false && result["events"][0].is_object();

@@ -14,17 +14,30 @@ mod stream_checks;
 )]
 mod support;
 
+mod console;
 mod declarations;
 mod events;
+mod oversight;
+mod parts;
 mod requests;
+mod routes;
 mod sign_in;
+mod signed;
 mod values;
 
+pub use console::console;
 pub use declarations::{openapi, skills, toolsets};
 pub use events::events;
+pub use oversight::{activity, plans};
+pub use parts::parts;
 pub use requests::{envelope, headers, legacy, sites};
+pub use routes::{edits, replies, shaping};
 pub use sign_in::sign_in;
+pub use signed::{assertions, proofs};
 pub use values::{arguments, repair, sealed, stream, templates};
+
+/// What must not come out again.
+const SECRET: &str = "s3cr3t7Kq9Zx41";
 
 thread_local! {
     static RUNTIME: tokio::runtime::Runtime = checks::runtime();
@@ -38,6 +51,17 @@ fn block_on<T>(future: impl Future<Output = T>) -> T {
 fn lines<const N: usize>(input: &[u8]) -> [String; N] {
     let mut lines = input.splitn(N, |byte| *byte == b'\n');
     std::array::from_fn(|_| String::from_utf8_lossy(lines.next().unwrap_or_default()).into())
+}
+
+fn object(text: &str) -> Option<serde_json::Value> {
+    text.parse().ok().filter(serde_json::Value::is_object)
+}
+
+/// ASCII text, with some characters at a place replaced.
+fn edited(real: &str, at: u8, removed: u8, inserted: &str) -> String {
+    let start = usize::from(at) % (real.len() + 1);
+    let end = real.len().min(start + usize::from(removed));
+    [&real[..start], inserted, &real[end..]].concat()
 }
 
 /// Bad input is never the server's fault.

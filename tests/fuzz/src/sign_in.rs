@@ -3,8 +3,9 @@
 use axum::Router;
 use axum::body::{Body, to_bytes};
 use http::Request;
+use http::request::Builder;
 use mcp_axum::store::MemoryStore;
-use mcp_axum_signin::SignIn;
+use mcp_axum_signin::{SignIn, SignInBuilder};
 use serde_json::Value;
 use tower::ServiceExt;
 use url::Url;
@@ -12,26 +13,32 @@ use url::form_urlencoded::byte_serialize;
 
 use crate::{block_on, lines};
 
-const FORM: &str = "application/x-www-form-urlencoded";
+pub(crate) const FORM: &str = "application/x-www-form-urlencoded";
 
 thread_local! {
-    static SERVER: Router = block_on(async {
-        let builder = SignIn::builder("http://localhost").store(MemoryStore::new());
-        let builder = builder.document_hosts([""; 0]).scope("read", "Read");
-        let builder = builder.user(async || "ada").login_page("/login");
-        let builder = builder.on_refresh(async |user| user).without_rate_limit();
-        builder.build().await.unwrap().router()
-    });
+    static SERVER: Router = server(|builder| builder);
+    static SINGLE_PAGE: Router = server(SignInBuilder::single_page_app);
+}
+
+pub(crate) fn server(change: impl FnOnce(SignInBuilder) -> SignInBuilder) -> Router {
+    let builder = SignIn::builder("http://localhost").store(MemoryStore::new());
+    let builder = builder.document_hosts([""; 0]).scope("read", "Read");
+    let builder = builder.user(async || "ada").login_page("/login");
+    let builder = builder.on_refresh(async |user| user).without_rate_limit();
+    block_on(async { change(builder).build().await.unwrap().router() })
+}
+
+pub(crate) fn post(path: &str, media: &str) -> Builder {
+    Request::post(path).header("content-type", media)
 }
 
 /// Gives any `Location`, and the body. Input that is no HTTP request gives neither.
-fn send(request: http::request::Builder, body: String) -> (Option<String>, String) {
+pub(crate) fn send(server: &Router, request: Builder, body: String) -> (Option<String>, String) {
     let Ok(request) = request.header("host", "localhost").body(Body::from(body)) else {
         return Default::default();
     };
-    let server = SERVER.with(Router::clone);
     block_on(async {
-        let Ok(reply) = server.oneshot(request).await;
+        let Ok(reply) = server.clone().oneshot(request).await;
         assert!(!reply.status().is_server_error(), "{reply:?}");
         let location = reply.headers().get("location");
         let location = location.map(|it| it.to_str().unwrap().to_owned());
@@ -40,17 +47,38 @@ fn send(request: http::request::Builder, body: String) -> (Option<String>, Strin
     })
 }
 
+/// A single-page app is sent on only to one of our pages.
+fn check_visit(query: &str) {
+    let server = &SINGLE_PAGE.with(Router::clone);
+    let (_, reply) = send(server, post("/oauth/session", FORM), query.to_owned());
+    if let Some(location) = reply.parse::<Value>().unwrap_or_default()["location"].as_str() {
+        assert!(
+            Url::parse(location)
+                .unwrap()
+                .as_str()
+                .starts_with("http://localhost/oauth/")
+        );
+        let (_, page) = send(server, Request::get(location), String::new());
+        assert!(!page.contains("<script"), "{page}");
+    }
+}
+
 /// A registration, the rest of its client's query and token form, and an `Authorization` header.
 pub fn sign_in(input: &[u8]) {
     let [registration, query, form, authorization] = lines(input);
-    let post = |path: &str, media| Request::post(path).header("content-type", media);
-    let (_, client) = send(post("/oauth/register", "application/json"), registration);
+    check_visit(&query);
+    let server = &SERVER.with(Router::clone);
+    let (_, client) = send(
+        server,
+        post("/oauth/register", "application/json"),
+        registration,
+    );
     let client: Value = client.parse().unwrap_or_default();
     let id = client["client_id"].as_str().unwrap_or_default();
     let id: String = byte_serialize(id.as_bytes()).collect();
 
     let authorize = Request::get(format!("/oauth/authorize?client_id={id}&{query}"));
-    let (location, page) = send(authorize, String::new());
+    let (location, page) = send(server, authorize, String::new());
     assert!(!page.contains("<script"), "{page}");
     if let Some(location) = location {
         let place = |url: &str| {
@@ -66,7 +94,7 @@ pub fn sign_in(input: &[u8]) {
         if !authorization.is_empty() {
             request = request.header("authorization", &authorization);
         }
-        let (_, reply) = send(request, format!("client_id={id}&{form}"));
+        let (_, reply) = send(server, request, format!("client_id={id}&{form}"));
         assert!(!reply.contains(r#""access_token":"#), "nobody consented");
     }
 }

@@ -10,7 +10,7 @@ use crate::checks::repair::{Dice, Mirror};
 use crate::checks::sealed::check_handle;
 use crate::checks::templates::{check_expansion, check_template, notes};
 use crate::support::builder;
-use crate::{block_on, lines, stream_checks};
+use crate::{block_on, edited, lines, stream_checks};
 
 thread_local! {
     static TOOLS: Tools = Tools::new();
@@ -47,11 +47,7 @@ pub fn sealed(input: &[u8]) {
         return;
     };
     let [inserted, a, b, c, d, e, f, payload] = lines(rest);
-    let edit = |real: &str| {
-        let start = usize::from(*at) % (real.len() + 1);
-        let end = real.len().min(start + usize::from(*removed));
-        [&real[..start], &inserted, &real[end..]].concat()
-    };
+    let edit = |real: &str| edited(real, *at, *removed, &inserted);
     let forge = |real: &str| [edit(real), inserted.clone()];
     SEALER.with(|mcp| check_handle(mcp, payload.into(), &[a, b, c], &[d, e, f], forge));
     TOOLS.with(|tools| block_on(tools.check_state(edit)));
