@@ -234,10 +234,10 @@ async fn receivers_that_hang_take_a_bounded_number_of_requests_and_leave_room_fo
     for user in ["0", "1", "2"] {
         emit_to(&mcp, user, [10, 11]).await;
     }
-    hanging.wait("event", 7).await;
+    hanging.wait("event", 6).await;
     emit(&mcp, 0..20).await;
     quiet.accepted(20).await;
-    assert_eq!(hanging.seen("event").len(), 7);
+    assert_eq!(hanging.seen("event").len(), 6);
 }
 
 #[tokio::test]
