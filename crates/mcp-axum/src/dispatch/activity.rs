@@ -12,7 +12,7 @@ use crate::operation::Operation;
 use crate::operations::activity::{Draft, EntryKind, Line, Recorder, keep_arguments};
 use crate::routing::Entry;
 use crate::telemetry::trace_id;
-use crate::wire::Outcome;
+use crate::wire::{Envelope, Outcome};
 
 const LONGEST_NAME: usize = 128;
 const LONGEST_DETAIL: usize = 500;
@@ -50,7 +50,11 @@ pub(super) fn begin(
     Some(Draft::new(recorder, request.who.as_ref(), line))
 }
 
-pub(super) fn note_arguments(draft: &Draft, entry: &Entry, prepared: &Result<Operation, Error>) {
+pub(super) fn note_arguments(
+    draft: &Draft,
+    (entry, envelope): (&Entry, &Envelope),
+    prepared: &Result<Operation, Error>,
+) {
     draft.note(|line| match prepared {
         Ok(operation) => {
             line.preview = operation.is_preview();
@@ -58,10 +62,25 @@ pub(super) fn note_arguments(draft: &Draft, entry: &Entry, prepared: &Result<Ope
         }
         Err(error) => {
             let faults = error.message().strip_prefix("Invalid arguments: ");
-            line.detail = faults
-                .map(|faults| without_keys(cut(faults, LONGEST_DETAIL), &entry.listed.current));
+            line.detail = faults.map(
+                |faults| match has_quote_in_a_key(envelope.raw_arguments()) {
+                    true => "the arguments do not fit, and a key has a quote mark or an escape"
+                        .to_owned(),
+                    false => without_keys(cut(faults, LONGEST_DETAIL), &entry.listed.current),
+                },
+            );
         }
     });
+}
+
+/// A fault's text would not show where such a key ends. JSON that is sent inside a string counts too.
+fn has_quote_in_a_key(json: &str) -> bool {
+    static STRING: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r#""(?:[^"\\]|\\.)*"\s*:?"#).expect("it is valid"));
+    STRING
+        .find_iter(json)
+        .map(|found| found.as_str())
+        .any(|text| (text.ends_with(':') || text.contains('{')) && text.contains(['`', '\'', '\\']))
 }
 
 /// The faults that a schema finds quote no value, but their paths have a map's keys and a list's

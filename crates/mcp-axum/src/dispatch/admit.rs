@@ -71,7 +71,7 @@ pub(super) fn admit(
     let (draft, entry) = (ticket.draft.as_ref(), target.entry);
     let prepared = prepare(server, parts, &envelope, who, target, step, draft);
     if let Some((draft, entry)) = draft.zip(entry) {
-        activity::note_arguments(draft, entry, &prepared);
+        activity::note_arguments(draft, (entry, &envelope), &prepared);
     }
     prepared
 }

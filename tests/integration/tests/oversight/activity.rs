@@ -335,6 +335,13 @@ async fn a_fault_is_logged_without_the_keys_and_indexes_in_its_path() {
     )
     .await
     .tool_error();
+    for arguments in [
+        json!({"shares": [{"a`SECRET": 300}]}),
+        json!({"shares": [], "x' SECRET": 1}),
+    ] {
+        bank.call("split", arguments).await.tool_error();
+    }
+    assert!(!json!(log(&bank.mcp).await).to_string().contains("SECRET"));
     let faults: Vec<_> = log(&bank.mcp)
         .await
         .into_iter()

@@ -52,7 +52,8 @@ async fn age(store: &MemoryStore, minutes: u64) {
 #[tokio::test]
 async fn a_result_that_will_be_cut_counts_once_against_its_size() {
     let size = comments(300).to_string().len();
-    let kinds: [(fn(Tool) -> Tool, _); 2] = [
+    type Kind = fn(Tool) -> Tool;
+    let kinds: [(Kind, _); 2] = [
         (Tool::idempotent, json!({"idempotency_key": "k"})),
         (|tool| tool.task(TaskSupport::WithFallback), json!({})),
     ];
