@@ -57,10 +57,9 @@ def next_event(stream):
     return next(each["params"] for each in messages if "eventId" in each["params"])
 
 
-@pytest.mark.parametrize("negotiation", ["auto", "legacy"])
-def test_the_official_client_subscribes_in_every_mode(servers, issuer, negotiation):
-    testbed = servers.testbed(issuer=issuer.url, allow_loopback=True, legacy=True)
-    seen = run_node("typescript_events.mjs", testbed.url, issuer.token(testbed.url), negotiation)
+def test_the_official_client_subscribes_in_every_mode(servers, issuer):
+    testbed = servers.testbed(issuer=issuer.url, allow_loopback=True)
+    seen = run_node("typescript_events.mjs", testbed.url, issuer.token(testbed.url))
     listed, _ = seen["listed"]
     assert (listed["name"], listed["delivery"]) == ("deposit.made", ["poll", "push", "webhook"])
     expected = {"live": [1, 2], "replayed": [1, 2, 3]}

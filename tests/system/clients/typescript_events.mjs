@@ -6,7 +6,7 @@ import { text } from "node:stream/consumers";
 import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
 import { EventsClientExtension } from "@modelcontextprotocol/client/ext/events";
 
-const [url, token, mode] = process.argv.slice(2);
+const [url, token] = process.argv.slice(2);
 const problems = [];
 
 const receiver = createServer(async (request, response) => {
@@ -23,7 +23,7 @@ const events = new EventsClientExtension({
 const handle = events.createWebhookHandler();
 const client = new Client(
   { name: "typescript-events", version: "1" },
-  { extensions: [events], versionNegotiation: { mode } },
+  { extensions: [events], versionNegotiation: { mode: "auto" } },
 );
 client.onerror = (error) => problems.push(error.message);
 await client.connect(

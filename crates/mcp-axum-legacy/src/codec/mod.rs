@@ -8,7 +8,7 @@ use mcp_axum::Error;
 use mcp_axum::host::{Codec, Notification, ResultWriter};
 use mcp_axum::operation::Outcome;
 use mcp_axum_protocol::code;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::Revision::{self, V2024_11_05, V2025_03_26, V2025_06_18, V2025_11_25};
 use crate::json::{self, Object};
@@ -77,8 +77,6 @@ pub(crate) fn notification(notification: &Notification, revision: Revision) -> S
     json::notification(notification.method(), params)
 }
 
-const EVENTS: &str = "io.modelcontextprotocol/events";
-
 /// The result of `initialize`, from that of `server/discover`.
 pub(crate) fn greeting(mut result: Object, server_info: &str, revision: Revision) -> Object {
     let mut info = Object::parse(server_info).unwrap_or_default();
@@ -89,12 +87,7 @@ pub(crate) fn greeting(mut result: Object, server_info: &str, revision: Revision
     );
     result.retain(|key| key == "capabilities" || key == "instructions");
     result.edit("capabilities", |capabilities| {
-        // These revisions have no `extensions`, but the official client looks there before it subscribes.
-        let extensions: Option<Value> = capabilities.get("extensions");
         capabilities.remove("extensions");
-        if let Some(events) = extensions.as_ref().and_then(|all| all.get(EVENTS)) {
-            capabilities.set("extensions", json!({EVENTS: events}));
-        }
         remove_newer(capabilities, revision, &[("completions", V2025_03_26)]);
     });
     result
