@@ -82,6 +82,8 @@ def test_three_instances_hold_a_principal_to_its_rate(crowd, redis):
         count = 0
         while time.monotonic() - started < 8:
             count += refusal(client) is None
+            # A caller who floods would get its refusals late.
+            time.sleep(0.05)
         return count
 
     with ThreadPoolExecutor() as pool:
