@@ -89,7 +89,7 @@ def switch_cost(lab: Lab) -> Table:
 def activity_reads(lab: Lab) -> Table:
     """The log has 200 callers in 20 tenants. One more called 100 times, before all of them."""
     table = Table("Reading the activity log", "ms", f"{SIZES[0]:,} entries")
-    for store in ["sqlite", "postgres"]:
+    for store in filter(lab.wants, ["sqlite", "postgres"]):
         settings = {"fillers": 0, "activity": 1, "activity_share": 10**9, **stored(lab, store)}
         server = lab.ours(counted=False, **settings)
         echo = lab.request(server, "tools/call", SMALL)

@@ -3,7 +3,7 @@
 //! | Key | Holds |
 //! |---|---|
 //! | `activity:new:ID` | A few entries that wait to be filed, such as one that a transaction wrote |
-//! | `activity:log:CHUNK` | Up to 250 entries of one minute |
+//! | `activity:log:CHUNK` | Up to 250 entries of one window of 10 s |
 //! | `activity:by:TERM:CHUNK` | Nothing. The chunk has an entry with this tenant, subject, client, tool or outcome |
 //!
 //! Chunks sort by their newest entry, the latest first.
@@ -21,7 +21,8 @@ use crate::util::{clock, digest, hex};
 
 pub(super) const CHUNKS: &str = "activity:log:";
 pub(super) const CHUNK_SIZE: usize = 250;
-pub(super) const MINUTE_MS: u64 = 60_000;
+/// A page that starts at a given time passes over the ids of up to this much of the log.
+pub(super) const WINDOW_MS: u64 = 10_000;
 /// Fewer entries than this are not worth the index records of a chunk.
 const FEW: usize = 50;
 /// After these the queue has its turn again.
@@ -129,9 +130,9 @@ impl Recorder {
 
     fn chunk_writes(&self, mut entries: Vec<Logged>) -> Result<Vec<Write>, Error> {
         entries.sort_by_key(|entry| entry.line.position());
-        let minutes = entries.chunk_by(|a, b| a.line.at_ms / MINUTE_MS == b.line.at_ms / MINUTE_MS);
+        let windows = entries.chunk_by(|a, b| a.line.at_ms / WINDOW_MS == b.line.at_ms / WINDOW_MS);
         let (store, mut writes) = (&*self.store, Vec::new());
-        for chunk in minutes.flat_map(|minute| minute.chunks(CHUNK_SIZE)) {
+        for chunk in windows.flat_map(|window| window.chunks(CHUNK_SIZE)) {
             let (oldest, newest) = (chunk[0].line.at_ms, chunk[chunk.len() - 1].line.at_ms);
             let unique = hex::encode(digest::random::<6>());
             let id = format!("{}{:04x}{unique}", id_at(newest), newest - oldest);

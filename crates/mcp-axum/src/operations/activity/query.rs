@@ -7,7 +7,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use serde::Serialize;
 
-use super::filing::{CHUNKS, MINUTE_MS, Term, chunks, id_at, times_of};
+use super::filing::{CHUNKS, Term, WINDOW_MS, chunks, id_at, times_of};
 
 use super::{CallOutcome, Due, EntryKind, LogEntry, Logged, Recorder};
 use crate::auth::Principal;
@@ -140,11 +140,11 @@ struct Cursor {
 impl Cursor {
     fn of(filter: &LogFilter) -> Result<Self, Error> {
         let until = filter.until_ms.unwrap_or(u64::MAX);
-        // A chunk holds the entries of one minute.
-        let end_of_minute = |ms: u64| ms.saturating_add(MINUTE_MS - ms % MINUTE_MS);
+        // A chunk holds the entries of one window.
+        let end_of_window = |ms: u64| ms.saturating_add(WINDOW_MS - ms % WINDOW_MS);
         let first = Self {
             before: (until, 0),
-            chunks_from: end_of_minute(until),
+            chunks_from: end_of_window(until),
         };
         let Some(text) = filter.after.as_deref().filter(|text| !text.is_empty()) else {
             return Ok(first);
@@ -153,7 +153,7 @@ impl Cursor {
         match numbers.collect::<Result<Vec<_>, _>>().as_deref() {
             Ok(&[at_ms, id, chunks_from]) => Ok(Self {
                 before: first.before.min((at_ms, id)),
-                chunks_from: chunks_from.min(end_of_minute(until.min(at_ms))),
+                chunks_from: chunks_from.min(end_of_window(until.min(at_ms))),
             }),
             _ => Err(Error::invalid(
                 "The cursor is not one that this log gave out.",

@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use super::counts::{Sums, commonest};
-use super::filing::{MINUTE_MS, id_at};
-use super::sums::{DAY_MS, HOUR_MS, SUMS, series, short_digest};
+use super::filing::id_at;
+use super::sums::{DAY_MS, HOUR_MS, MINUTE_MS, SUMS, series, short_digest};
 use super::{Counts, Due, Recorder};
 use crate::error::Error;
 use crate::operations::tenant_scope::TenantScope;

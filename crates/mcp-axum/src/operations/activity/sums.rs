@@ -9,7 +9,7 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::counts::Sums;
-use super::filing::{MINUTE_MS, id_at};
+use super::filing::id_at;
 use super::line::CallerKey;
 use super::{Due, EntryKind, Logged, Recorder};
 use crate::auth::Principal;
@@ -19,6 +19,7 @@ use crate::util::FastMap;
 use crate::util::{clock, digest, hex};
 
 pub(super) const SUMS: &str = "activity:sum:";
+pub(super) const MINUTE_MS: u64 = 60_000;
 pub(super) const HOUR_MS: u64 = 60 * MINUTE_MS;
 pub(super) const DAY_MS: u64 = 24 * HOUR_MS;
 /// Each step, and how many of it a chart can show.
