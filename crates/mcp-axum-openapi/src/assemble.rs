@@ -75,7 +75,7 @@ impl Assembler {
         let mut is_taken = vec![false; self.fixed.len()];
 
         for (chosen, plan) in chosen.iter().zip(plans) {
-            match plan.and_then(|plan| self.checked_tool(&app, chosen, plan, &mut is_taken)) {
+            match plan.and_then(|plan| self.tool(&app, chosen, &plan, &mut is_taken)) {
                 Ok(tool) => take(chosen, tool),
                 Err(reason) if chosen.named_at.is_empty() => {
                     skipped.push(skip(chosen.operation, reason))
@@ -97,18 +97,6 @@ impl Assembler {
         }
     }
 
-    fn checked_tool(
-        &self,
-        app: &App,
-        chosen: &Chosen<'_, '_>,
-        plan: ToolPlan<'_>,
-        is_taken: &mut [bool],
-    ) -> Result<Tool, String> {
-        let tool = self.tool(app, chosen, &plan, is_taken);
-        tool.check().map_err(problem)?;
-        Ok(tool)
-    }
-
     fn route(&self, chosen: &Chosen<'_, '_>, plan: &ToolPlan<'_>) -> Route {
         let mut route = with_replies(plan.route(), &self.document, chosen.operation);
         if let Some(schema) = &plan.output {
@@ -123,13 +111,14 @@ impl Assembler {
         route
     }
 
+    /// The error says why the operation cannot be a tool.
     fn tool(
         &self,
         app: &App,
         chosen: &Chosen<'_, '_>,
         plan: &ToolPlan<'_>,
         is_taken: &mut [bool],
-    ) -> Tool {
+    ) -> Result<Tool, String> {
         let mut route = self.route(chosen, plan);
         for ((name, value), is_taken) in self.fixed.iter().zip(is_taken) {
             *is_taken |= route.takes(name);
@@ -139,7 +128,9 @@ impl Assembler {
         let name = chosen.operation.name();
         let tool = Tool::route(name, plan.description.as_str(), app, route)
             .default_scopes(plan.scopes.clone());
-        chosen.operation.title().into_iter().fold(tool, Tool::title)
+        let tool = chosen.operation.title().into_iter().fold(tool, Tool::title);
+        tool.check().map_err(problem)?;
+        Ok(tool)
     }
 }
 

@@ -44,7 +44,7 @@ pub(crate) fn declared<'d>(
     };
     let media = media.followed()?;
     let mut schema = match media.get("schema") {
-        Some(schema) => schemas.present(&schema)?,
+        Some(schema) => schemas.for_body(&schema)?,
         None => Schema::new(),
     };
     let kind = match kind(media_type) {

@@ -73,7 +73,7 @@
 //! | The OAuth and OpenID scopes of `security`, the operation's or else the root's | The tool's scopes, where the endpoint has `auth`. Any one alternative will do, and an empty one frees only a read. `tool.scope(…)` replaces them |
 //! | `callbacks`, `webhooks` | Not read |
 //!
-//! A slip with one meaning is read as it was meant:
+//! A mistake with one meaning is read as it was meant:
 //!
 //! | Written | Read as |
 //! |---|---|

@@ -38,7 +38,10 @@ impl Shaping {
 
     /// A misspelt path would leave the real field as it is.
     pub(crate) fn check(&self, routes: impl Iterator<Item = Route>) -> Result<(), Error> {
-        let routes: Vec<_> = routes.take_while(|_| !self.paths.is_empty()).collect();
+        if self.paths.is_empty() {
+            return Ok(());
+        }
+        let routes: Vec<_> = routes.collect();
         for (path, target) in &self.paths {
             let has = match target {
                 Target::Field => Route::has_field,

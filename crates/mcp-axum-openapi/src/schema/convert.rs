@@ -5,7 +5,7 @@ use std::ptr;
 use serde_json::{Value, json};
 
 use super::budget::NODE;
-use super::dialect::{self, NOTES, with_null};
+use super::dialect::{self, ANNOTATIONS, with_null};
 use super::{DEPTH, Holds, Schema, Schemas, View, hidden, holds, into_schema};
 use crate::error::Fault;
 use crate::node::Node;
@@ -41,7 +41,7 @@ impl<'d> Schemas<'d> {
         }
         for (keyword, value) in source {
             self.budget.spend(NODE, node)?;
-            if notes_only && !NOTES.contains(&keyword.as_str()) {
+            if notes_only && !ANNOTATIONS.contains(&keyword.as_str()) {
                 continue;
             }
             if let Some(holds) = holds(keyword).filter(|_| !value.is_null()) {
@@ -87,8 +87,8 @@ impl<'d> Schemas<'d> {
             hidden::remove(&mut schema, &self.hidden_names(node)?);
         }
         self.check_patterns(&mut schema, node);
-        dialect::respell(&mut schema, node);
-        self.mend_slips(&mut schema, node)?;
+        dialect::modernize(&mut schema, node);
+        self.repair(&mut schema, node)?;
         Ok(with_null(schema, node))
     }
 

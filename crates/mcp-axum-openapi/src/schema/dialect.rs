@@ -8,7 +8,8 @@ use super::{Schema, describe};
 use crate::node::{Node, as_flag};
 
 /// Keywords that say something of a value, and refuse none.
-pub(super) const NOTES: [&str; 5] = ["title", "description", "default", "deprecated", "examples"];
+pub(super) const ANNOTATIONS: [&str; 5] =
+    ["title", "description", "default", "deprecated", "examples"];
 
 const BOUNDS: [&str; 5] = [
     "minimum",
@@ -36,7 +37,7 @@ pub(super) fn copy(keyword: &str, value: &Value, schema: &mut Schema) -> bool {
     let unquoted = match value {
         Value::String(text) if is_numeric => match number(text) {
             None if as_flag(value).is_none() && !is_infinite(text) => {
-                // Such as a date. `respell` tells it in the description.
+                // Such as a date. `modernize` tells it in the description.
                 schema.insert(keyword.to_owned(), value.clone());
                 return true;
             }
@@ -100,8 +101,8 @@ fn is_count(value: &Value) -> bool {
     value.as_f64().is_some_and(|count| count >= 0.0)
 }
 
-/// Gives the keywords that were copied from `source` their forms of today.
-pub(super) fn respell(schema: &mut Schema, source: &Node<'_>) {
+/// Gives the keywords that were copied from `source` their forms in JSON Schema 2020-12.
+pub(super) fn modernize(schema: &mut Schema, source: &Node<'_>) {
     for keyword in BOUNDS.iter().chain(&COUNTS).chain(&LISTS) {
         if let Some(Value::String(text)) = schema.get(*keyword).cloned() {
             schema.remove(*keyword);
@@ -165,7 +166,9 @@ pub(super) fn with_null(mut schema: Schema, source: &Node<'_>) -> Schema {
         .iter()
         .any(|keyword| schema.contains_key(*keyword))
     {
-        let notes = NOTES.iter().filter_map(|note| schema.remove_entry(*note));
+        let notes = ANNOTATIONS
+            .iter()
+            .filter_map(|note| schema.remove_entry(*note));
         let mut outer: Schema = notes.collect();
         outer.insert("anyOf".to_owned(), json!([schema, nothing]));
         return outer;

@@ -5,8 +5,8 @@ use std::mem::take;
 
 use serde_json::{Value, json};
 
-use super::dialect::{NOTES, also, remove_null};
-use super::slips::{is_closed, types_overlap};
+use super::dialect::{ANNOTATIONS, also, remove_null};
+use super::repair::{is_closed, types_overlap};
 use super::{Schema, Schemas, children_mut, into_schema};
 use crate::error::Fault;
 use crate::node::Node;
@@ -56,7 +56,7 @@ impl<'d> Schemas<'d> {
         for (part, was_loosened) in parts.into_iter().chain([(schema, false)]) {
             if let Some(keyword) = contradiction(&whole, &part) {
                 let cause = format!("parts of it, or of a schema in it, share no `{keyword}`");
-                return Ok((self.unfit(at, &cause), true));
+                return Ok((self.unsatisfiable(at, &cause), true));
             }
             is_looser |= merge(&mut whole, part) | was_loosened;
         }
@@ -132,7 +132,7 @@ fn merge(whole: &mut Schema, mut part: Schema) -> bool {
             continue;
         };
         match (keyword.as_str(), old, new) {
-            (note, old, new) if NOTES.contains(&note) || note == "format" => *old = new,
+            (note, old, new) if ANNOTATIONS.contains(&note) || note == "format" => *old = new,
             ("properties", Value::Object(old), Value::Object(new)) => {
                 is_looser |= merge_properties(old, new)
             }

@@ -11,9 +11,9 @@ mod discriminator;
 mod hidden;
 mod merge;
 mod patterns;
-mod slips;
+mod repair;
 mod subtypes;
-mod unfit;
+mod unsatisfiable;
 mod variants;
 
 use std::collections::{HashMap, HashSet};
@@ -23,7 +23,7 @@ use serde_json::{Map, Value};
 pub(crate) use self::budget::Budget;
 use self::definitions::{Definitions, View};
 pub(crate) use self::dialect::remove_null;
-pub(crate) use self::slips::retyped;
+pub(crate) use self::repair::retyped;
 use self::subtypes::Subtypes;
 use crate::error::Fault;
 use crate::node::Node;
@@ -72,18 +72,18 @@ impl<'d> Schemas<'d> {
     pub(crate) fn whole(&mut self, node: &Node<'d>) -> Result<Schema, Fault> {
         let schema = self.checked(node)?;
         let schema = self.flatten(schema, node)?;
-        self.refuse_unfit(&schema, node)?;
+        self.refuse_unsatisfiable(&schema, node)?;
         Ok(schema)
     }
 
-    /// The same, less a `null` that stands for "no body", and with the fields of its subtypes as its own.
-    pub(crate) fn present(&mut self, node: &Node<'d>) -> Result<Schema, Fault> {
+    /// As [`whole`](Self::whole), less a `null` that stands for "no body", and with the fields of its subtypes as its own.
+    pub(crate) fn for_body(&mut self, node: &Node<'d>) -> Result<Schema, Fault> {
         let schema = self.checked(node)?;
         let mut schema = self.without_null(schema, node)?;
-        self.refuse_unfit(&schema, node)?;
+        self.refuse_unsatisfiable(&schema, node)?;
         // Each field is an argument.
         for (_, field) in children(&schema).filter(|(keyword, _)| *keyword == "properties") {
-            self.refuse_unfit(field, node)?;
+            self.refuse_unsatisfiable(field, node)?;
         }
         self.pool_subtypes(&mut schema, node)?;
         hidden::remove(&mut schema, &self.hidden_names(node)?);

@@ -23,7 +23,7 @@ impl<'d> Schemas<'d> {
         let (mut forms, mut variants) = (Schema::new(), Vec::new());
         for branch in branches {
             let mut variant = self.flatten(into_schema(branch), at)?;
-            if self.why_unfit(&variant, at)?.is_some() {
+            if self.why_unsatisfiable(&variant, at)?.is_some() {
                 continue;
             }
             self.pool_variants(&mut variant, at)?;

@@ -1,4 +1,4 @@
-//! Schemas that nothing can satisfy. One with a single meaning is mended, and any other is unfit.
+//! Repairs a schema that no value fits, if its author can have meant only one thing.
 
 use std::collections::HashSet;
 
@@ -21,22 +21,22 @@ const RANGES: [(&str, &str, &str); 7] = [
 ];
 
 /// The error says why no value fits.
-type Mended = Result<(), String>;
+type Repaired = Result<(), String>;
 
 impl<'d> Schemas<'d> {
-    pub(super) fn mend_slips(&mut self, schema: &mut Schema, node: &Node<'d>) -> Result<(), Fault> {
-        let mut mended = self.mend_union(schema, node)?;
+    pub(super) fn repair(&mut self, schema: &mut Schema, node: &Node<'d>) -> Result<(), Fault> {
+        let mut repaired = self.repair_union(schema, node)?;
         if ["enum", "const", "default"]
             .iter()
             .any(|it| schema.contains_key(*it))
         {
-            mended = mended.and(self.mend_choices(schema, node)?);
+            repaired = repaired.and(self.repair_choices(schema, node)?);
         }
         if is_closed(schema) && !schema.contains_key("allOf") {
             declare_required(schema);
         }
-        if let Err(cause) = mended.and(check_ranges(schema)) {
-            *schema = self.unfit(node, &cause);
+        if let Err(cause) = repaired.and(check_ranges(schema)) {
+            *schema = self.unsatisfiable(node, &cause);
         }
         Ok(())
     }
@@ -52,7 +52,7 @@ impl<'d> Schemas<'d> {
     }
 
     /// Generators put `type: object` and `additionalProperties: false` on any union.
-    fn mend_union(&mut self, schema: &mut Schema, node: &Node<'d>) -> Result<Mended, Fault> {
+    fn repair_union(&mut self, schema: &mut Schema, node: &Node<'d>) -> Result<Repaired, Fault> {
         if !schema.contains_key("anyOf") || !(is_closed(schema) || schema.contains_key("type")) {
             return Ok(Ok(()));
         }
@@ -84,7 +84,7 @@ impl<'d> Schemas<'d> {
         Ok(Ok(()))
     }
 
-    fn mend_choices(&mut self, schema: &mut Schema, node: &Node<'d>) -> Result<Mended, Fault> {
+    fn repair_choices(&mut self, schema: &mut Schema, node: &Node<'d>) -> Result<Repaired, Fault> {
         let inherited = self.type_of(node)?;
         let own = schema
             .get("type")
@@ -117,7 +117,7 @@ impl<'d> Schemas<'d> {
         let types = of_items.map(|it| self.type_of(&it)).transpose()?.flatten();
         let choices: Vec<_> = choices.into_iter().filter(|it| !it.is_null()).collect();
         match schema.entry("items").or_insert_with(|| json!({})) {
-            // Those that the items have themselves are the nearer word.
+            // The items' own `enum` wins.
             Value::Object(items) if !items.contains_key("enum") && !choices.is_empty() => {
                 Ok(set_choices(items, &choices, types)
                     .map_err(|cause| format!("for its items, {cause}")))
@@ -127,7 +127,7 @@ impl<'d> Schemas<'d> {
     }
 }
 
-fn set_choices(schema: &mut Schema, written: &[Value], types: Option<&Value>) -> Mended {
+fn set_choices(schema: &mut Schema, written: &[Value], types: Option<&Value>) -> Repaired {
     let meant = |choice: &Value| match types {
         Some(types) if !choice.is_null() => retyped(choice, types),
         _ => Some(choice.clone()),
@@ -161,7 +161,7 @@ fn is_within_bounds(value: &Value, schema: &Schema) -> bool {
     bound(least).is_none_or(|it| it <= size) && bound(most).is_none_or(|it| size <= it)
 }
 
-fn check_ranges(schema: &Schema) -> Mended {
+fn check_ranges(schema: &Schema) -> Repaired {
     for (kind, least, most) in RANGES {
         let applies = !schema.contains_key("type")
             || has_type(schema, kind)

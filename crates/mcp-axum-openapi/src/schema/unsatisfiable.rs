@@ -15,7 +15,7 @@ const MARK: &str = "$comment";
 
 impl<'d> Schemas<'d> {
     /// What stands for such a schema. In a request it takes no value, and in a reply any.
-    pub(super) fn unfit(&self, at: &Node<'d>, cause: &str) -> Schema {
+    pub(super) fn unsatisfiable(&self, at: &Node<'d>, cause: &str) -> Schema {
         tracing::warn!(place = at.place, cause, "no value can fit a schema");
         if self.direction == Direction::Response {
             return Schema::new();
@@ -25,8 +25,8 @@ impl<'d> Schemas<'d> {
         into_schema(json!({"not": {MARK: reason}, "description": "No value fits. Leave it out."}))
     }
 
-    /// The reason, if `schema` or something that it cannot do without is unfit.
-    pub(super) fn why_unfit(
+    /// The reason, if `schema` or something that it cannot do without is unsatisfiable.
+    pub(super) fn why_unsatisfiable(
         &mut self,
         schema: &Schema,
         at: &Node<'d>,
@@ -41,8 +41,12 @@ impl<'d> Schemas<'d> {
         Ok(reason)
     }
 
-    pub(super) fn refuse_unfit(&mut self, schema: &Schema, at: &Node<'d>) -> Result<(), Fault> {
-        let reason = self.why_unfit(schema, at)?;
+    pub(super) fn refuse_unsatisfiable(
+        &mut self,
+        schema: &Schema,
+        at: &Node<'d>,
+    ) -> Result<(), Fault> {
+        let reason = self.why_unsatisfiable(schema, at)?;
         reason.map_or(Ok(()), |reason| Err(Fault::Unsupported(reason)))
     }
 }
