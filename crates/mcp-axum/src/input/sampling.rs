@@ -1,6 +1,8 @@
 use mcp_axum_protocol::{Content, PromptMessage};
 use serde_json::{Value, json};
 
+use crate::schema::one_or_many;
+
 /// A request to the client's model. See [`Input::sample`](super::Input::sample).
 #[derive(Debug, Clone)]
 #[must_use]
@@ -65,10 +67,7 @@ impl Sampled {
 
     /// Its content blocks, of any type.
     pub fn blocks(&self) -> &[Value] {
-        let content = &self.0["content"];
-        content
-            .as_array()
-            .map_or(std::slice::from_ref(content), Vec::as_slice)
+        one_or_many(&self.0["content"])
     }
 
     /// The model that the client says it used.

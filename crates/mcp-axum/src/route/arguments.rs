@@ -6,6 +6,7 @@ use http::{HeaderName, HeaderValue, Method};
 use serde_json::{Map, Value, json};
 
 use super::defaults::usable_default;
+use super::field_paths::hint;
 use super::fixed::NestedFields;
 use super::parameter::Place;
 use super::protected::{is_offered, warn_if_unsent};
@@ -183,12 +184,9 @@ fn check(route: &Route, app: &App) -> Result<(), String> {
         .filter(|it| it.must_exist)
         .map(|it| &it.name);
     if let Some(name) = needed.find(|name| !route.takes(name)) {
-        let nearest = route
-            .nearest_argument(name)
-            .map(|it| format!("; the nearest is `{it}`"));
         return Err(format!(
             "it fixes `{name}`, which is not a parameter or body field of its route{}",
-            nearest.unwrap_or_default()
+            hint(route.nearest_argument(name))
         ));
     }
     route.body.iter().try_for_each(Body::check)

@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::parameter::{self, Parameter, Style};
 use super::{arguments, multipart};
 use crate::error::Error;
-use crate::schema;
+use crate::schema::{self, one_or_many};
 
 const JSON: &str = "application/json";
 
@@ -50,10 +50,11 @@ pub(super) fn is_json(essence: &str) -> bool {
 }
 
 fn has_type(schema: &Value, name: &str) -> bool {
-    schema["type"] == name
-        || schema["type"]
-            .as_array()
-            .is_some_and(|types| types.contains(&name.into()))
+    one_or_many(&schema["type"]).iter().any(|it| it == name)
+}
+
+fn is_object(schema: &Value) -> bool {
+    has_type(schema, "object") || schema.get("properties").is_some()
 }
 
 /// Whether the schema is of bytes, or of a list of them.
@@ -160,7 +161,6 @@ impl Body {
             let mut parameter = styled
                 .cloned()
                 .unwrap_or_else(|| Parameter::query(name, Value::Null));
-            let is_object = |it: &Value| has_type(it, "object") || it.get("properties").is_some();
             if parameter.explodes() && (is_object(field) || is_object(&field["items"])) {
                 parameter = parameter.style(Style::DeepObject);
             }
@@ -182,7 +182,7 @@ impl Body {
         }) {
             return Err(format!("`{bad}` is not a media type"));
         }
-        let is_object = has_type(&self.schema, "object") || self.schema.get("properties").is_some();
+        let is_object = is_object(&self.schema);
         let fits = match self.encoding() {
             Encoding::Text => !is_object && !has_type(&self.schema, "array"),
             Encoding::Form | Encoding::Multipart => is_object || self.schema.get("type").is_none(),
@@ -242,11 +242,8 @@ impl Body {
         let plain = Parameter::query(name, Value::Null);
         let styled = self.styled_fields.iter().find(|field| field.name == name);
         let field = styled.unwrap_or(&plain);
-        let items = value
-            .as_array()
-            .map_or(std::slice::from_ref(value), Vec::as_slice);
         // Brackets keep an object's members from posing as other fields, and form parsers read them.
-        if field.explodes() && items.iter().any(Value::is_object) {
+        if field.explodes() && one_or_many(value).iter().any(Value::is_object) {
             return plain.style(Style::DeepObject).pairs(value);
         }
         field.pairs(value)

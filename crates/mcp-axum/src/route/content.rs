@@ -26,32 +26,32 @@ pub(super) fn result(
     head: &Parts,
     media_type: Cow<'_, str>,
     bytes: Vec<u8>,
-    filter: &Redactor<'_>,
+    redactor: &Redactor<'_>,
     call: &Call,
 ) -> ToolResult {
     let is_accepted = head.status == StatusCode::ACCEPTED;
     let mut result = match bytes.is_empty() {
         true if is_accepted => ToolResult::default(),
         true => ToolResult::text(match header(&head.headers, LOCATION) {
-            Some(location) => format!("Done. It is at {}", filter.text(&location)),
+            Some(location) => format!("Done. It is at {}", redactor.text(&location)),
             None => "Done.".to_owned(),
         }),
-        false if is_json(&media_type) => content(media_type, on_one_line(bytes), call),
+        false if is_json(&media_type) => content(media_type, minified(bytes), call),
         false => content(media_type, bytes, call),
     };
     if is_accepted {
         result
             .content
-            .push(Content::text(accepted(&head.headers, filter)));
+            .push(Content::text(accepted(&head.headers, redactor)));
     }
     result
         .content
-        .extend(paging::note(&head.headers, filter).map(Content::text));
+        .extend(paging::note(&head.headers, redactor).map(Content::text));
     result
 }
 
 #[inline(never)]
-fn accepted(headers: &HeaderMap, filter: &Redactor<'_>) -> String {
+fn accepted(headers: &HeaderMap, redactor: &Redactor<'_>) -> String {
     let mut text = "The work was accepted, and is not finished yet.".to_owned();
     for name in [
         LOCATION,
@@ -60,7 +60,7 @@ fn accepted(headers: &HeaderMap, filter: &Redactor<'_>) -> String {
         RETRY_AFTER,
     ] {
         if let Some(value) = header(headers, name.clone()) {
-            text += &format!("\n{name}: {}", filter.text(&value));
+            text += &format!("\n{name}: {}", redactor.text(&value));
         }
     }
     text
@@ -108,7 +108,7 @@ fn image_type(declared: &str, bytes: &[u8]) -> Option<&'static str> {
 
 /// JSON with no white space around it and no line break in it. Structured content is sent so, and
 /// an older client gets it as a second text unless the first is the same.
-fn on_one_line(mut json: Vec<u8>) -> Vec<u8> {
+fn minified(mut json: Vec<u8>) -> Vec<u8> {
     let has_layout =
         json.trim_ascii().len() < json.len() || memchr::memchr2(b'\n', b'\r', &json).is_some();
     if has_layout && serde_json::from_slice::<serde::de::IgnoredAny>(&json).is_ok() {

@@ -6,11 +6,11 @@ use schemars::JsonSchema;
 use serde_json::{Map, Value, json};
 
 use super::argument_edits::Edit;
-use super::fixed::{Fixed, FromCaller, is_same_name};
+use super::fixed::{Fixed, FromCaller};
 use super::reply_shape::{ReplySchemas, ReplyShape};
 use super::{Body, Parameter, SecretFields, arguments, template, withhold};
 use crate::auth::Principal;
-use crate::schema;
+use crate::schema::{self, is_same_name};
 
 /// What one of the app's routes takes. Give it to [`Tool::route`](crate::Tool::route).
 ///
@@ -283,15 +283,9 @@ impl Route {
     /// The schema of `T`. What it refers to moves to the route's definitions, itself as `name`.
     fn derive<T: JsonSchema>(&mut self, name: &str) -> Value {
         let mut schema = schema::derive::<T>();
-        let is_recursive = schema::repoint_root(&mut schema, name);
-        if let Some(Value::Object(definitions)) =
-            schema.as_object_mut().and_then(|root| root.remove("$defs"))
-        {
-            self.definitions.extend(definitions);
-        }
-        if is_recursive {
-            self.definitions.insert(name.to_owned(), schema.clone());
-        }
+        schema::define_recursive_root(&mut schema, name);
+        self.definitions
+            .extend(schema::take_definitions(&mut schema).unwrap_or_default());
         schema
     }
 }

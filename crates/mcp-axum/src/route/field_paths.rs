@@ -5,9 +5,8 @@ use std::ptr;
 
 use serde_json::Value;
 
-use super::fixed::is_same_name;
 use super::schema_walk::{Step, children};
-use crate::schema::fold;
+use crate::schema::{fold, is_same_name, one_or_many};
 use crate::util::selection::rest_of;
 
 /// The paths that are compared with one that is missing. A recursive schema has no end of them.
@@ -51,9 +50,7 @@ impl<'a> Fields<'a> {
         while let Some(schema) = waiting.pop() {
             let children = children(schema, document);
             let is_plain = |kind: &Value| kind != "object" && kind != "array";
-            let kinds = schema
-                .get("type")
-                .map(|it| it.as_array().map_or(std::slice::from_ref(it), |all| all));
+            let kinds = schema.get("type").map(one_or_many);
             is_vague |= children.is_empty()
                 && schema.get("properties").is_none()
                 && !kinds.is_some_and(|all| all.iter().all(is_plain));
@@ -159,7 +156,7 @@ impl<'a> Fields<'a> {
             }
             paths.push(above);
         }
-        // The usual slip is to leave out the start, as in `title` for `items.title`.
+        // The usual mistake is to leave out the start, as in `title` for `items.title`.
         let distance = |other: &String| {
             let ends = other.match_indices('.').map(|(at, _)| &other[at + 1..]);
             let to = |end: &str| 2 * strsim::osa_distance(&fold(path), &fold(end));
@@ -171,6 +168,12 @@ impl<'a> Fields<'a> {
 
 /// The `build` error for a path that `whole` lacks.
 pub(super) fn missing(path: &str, whole: &str, nearest: Option<String>) -> String {
-    let hint = nearest.map(|it| format!("; the nearest is `{it}`"));
-    format!("`{path}` is not among {whole}{}", hint.unwrap_or_default())
+    format!("`{path}` is not among {whole}{}", hint(nearest))
+}
+
+/// The end of a `build` error, which names the nearest path if there is one.
+pub(super) fn hint(nearest: Option<String>) -> String {
+    nearest
+        .map(|it| format!("; the nearest is `{it}`"))
+        .unwrap_or_default()
 }

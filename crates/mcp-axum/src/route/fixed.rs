@@ -5,10 +5,11 @@ use std::sync::Arc;
 use serde_json::{Map, Value};
 
 use super::parameter::{Parameter, Place};
+use super::schema_walk::inline;
 use super::values::{FixedValues, invalid};
 use crate::auth::Principal;
 use crate::error::Error;
-use crate::schema::{self, properties};
+use crate::schema::{self, is_same_name, properties};
 
 pub(super) type FromCaller = Arc<dyn Fn(Option<&Principal>) -> Option<Value> + Send + Sync>;
 
@@ -20,15 +21,6 @@ pub(super) struct Fixed {
     pub(super) covers_nested: bool,
     /// Whether it is a mistake if the route has no such field.
     pub(super) must_exist: bool,
-}
-
-/// Whether two names differ only in case and separators, as `tenant_id` and `tenantId` do.
-pub(super) fn is_same_name(one: &str, other: &str) -> bool {
-    fn letters(name: &str) -> impl Iterator<Item = char> {
-        let letters = name.chars().filter(|c| !"_-. []".contains(*c));
-        letters.flat_map(char::to_lowercase)
-    }
-    letters(one).eq(letters(other))
 }
 
 impl Fixed {
@@ -80,19 +72,6 @@ impl Fixed {
         definitions: &Map<String, Value>,
         budget: &mut u32,
     ) -> Vec<String> {
-        if let Some(target) = definition(schema, Some(definitions)) {
-            // Where it cannot be told, the field counts as there, and so is fixed.
-            let Some(left) = budget.checked_sub(1) else {
-                return vec![self.name.clone()];
-            };
-            *budget = left;
-            let mut copy = target.clone();
-            let names = self.hide_within(&mut copy, definitions, budget);
-            if !names.is_empty() {
-                *schema = copy;
-            }
-            return names;
-        }
         let Value::Object(node) = schema else {
             return Vec::new();
         };
@@ -107,6 +86,23 @@ impl Fixed {
                 names.extend(self.hide_within(variant, definitions, budget));
             }
         }
+        if let Some(target) = node
+            .get("$ref")
+            .and_then(|it| schema::target_in(it, definitions))
+        {
+            // Where it cannot be told, the field counts as there, and so is fixed.
+            let Some(left) = budget.checked_sub(1) else {
+                names.push(self.name.clone());
+                return names;
+            };
+            *budget = left;
+            let mut copy = target.clone();
+            let found = self.hide_within(&mut copy, definitions, budget);
+            if !found.is_empty() {
+                inline(node, copy);
+            }
+            names.extend(found);
+        }
         names
     }
 
@@ -120,10 +116,6 @@ impl Fixed {
         }
         found
     }
-}
-
-fn definition<'a>(schema: &Value, all: Option<&'a Map<String, Value>>) -> Option<&'a Value> {
-    all?.get(schema["$ref"].as_str()?.strip_prefix("#/$defs/")?)
 }
 
 /// Fills in the fixed fields that lie inside arguments, and refuses other values for them.
@@ -214,12 +206,12 @@ impl NestedFields {
 
     /// The schemas, and all that their references and variants add to them.
     fn expand<'a>(&'a self, mut waiting: Vec<&'a Value>) -> Vec<&'a Value> {
-        let definitions = self.schema.as_ref().and_then(|it| it["$defs"].as_object());
+        let root = self.schema.as_ref();
         let mut found: Vec<&Value> = Vec::new();
         while let Some(schema) = waiting.pop() {
             if schema.is_object() && !found.iter().any(|known| std::ptr::eq(*known, schema)) {
                 found.push(schema);
-                waiting.extend(definition(schema, definitions));
+                waiting.extend(root.and_then(|root| schema::target(&schema["$ref"], root)));
                 waiting.extend([&schema["then"], &schema["else"]]);
                 let variants =
                     ["allOf", "anyOf", "oneOf"].map(|keyword| schema[keyword].as_array());

@@ -6,6 +6,7 @@ use serde_json::{Map, Value};
 use super::body::{self, Body};
 use super::parameter;
 use crate::error::Error;
+use crate::schema::one_or_many;
 use crate::util::{digest, hex};
 
 /// As browsers write a name: what could end its quotes is encoded, and the rest is left in UTF-8.
@@ -31,10 +32,7 @@ pub(super) fn write<'a>(
     let mut bytes = Vec::new();
     for (name, field) in fields {
         let is_file = body::is_bytes(&body.schema["properties"][name]);
-        let values = field
-            .as_array()
-            .map_or(std::slice::from_ref(field), Vec::as_slice);
-        for value in values.iter().filter(|value| !value.is_null()) {
+        for value in one_or_many(field).iter().filter(|value| !value.is_null()) {
             let mut head = format!(
                 "--{boundary}\r\nContent-Disposition: form-data; name={}",
                 quoted(name)

@@ -10,7 +10,7 @@ const MOST_BYTES: usize = 4096;
 
 /// Those headers as lines of text, if there are any.
 #[inline]
-pub(super) fn note(headers: &HeaderMap, filter: &Redactor<'_>) -> Option<String> {
+pub(super) fn note(headers: &HeaderMap, redactor: &Redactor<'_>) -> Option<String> {
     let mut lines = String::new();
     for (name, value) in headers {
         let name = name.as_str();
@@ -19,16 +19,16 @@ pub(super) fn note(headers: &HeaderMap, filter: &Redactor<'_>) -> Option<String>
                 &mut lines,
                 name,
                 &String::from_utf8_lossy(value.as_bytes()),
-                filter,
+                redactor,
             );
         }
     }
     (!lines.is_empty()).then(|| format!("Paging, from the reply's headers:{lines}"))
 }
 
-fn add_line(lines: &mut String, name: &str, value: &str, filter: &Redactor<'_>) {
+fn add_line(lines: &mut String, name: &str, value: &str, redactor: &Redactor<'_>) {
     if is_about_pages(name, value) && !is_credential(name) {
-        let value = filter.paging_header(name, value);
+        let value = redactor.paging_header(name, value);
         if lines.len() + name.len() + value.len() <= MOST_BYTES {
             lines.extend(["\n", name, ": ", &value]);
         }

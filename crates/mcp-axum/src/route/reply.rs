@@ -58,7 +58,7 @@ impl RouteCall {
         }
     }
 
-    fn filter(&self, call: &Call) -> Redactor<'_> {
+    fn redactor(&self, call: &Call) -> Redactor<'_> {
         Redactor {
             rules: self.target.rules(call),
             credentials: &self.credentials,
@@ -71,9 +71,9 @@ impl RouteCall {
         bytes: Vec<u8>,
         call: &Call,
     ) -> Result<Outcome, Error> {
-        let (filter, media_type) = (self.filter(call), media_type(head));
+        let (redactor, media_type) = (self.redactor(call), media_type(head));
         let result = match self.read(head, &media_type, bytes, call)? {
-            Success::Body(bytes) => content::result(head, media_type, bytes, &filter, call),
+            Success::Body(bytes) => content::result(head, media_type, bytes, &redactor, call),
             Success::Redirect(report) => ToolResult::text(format!("Done. {report}")),
         };
         if call
@@ -94,7 +94,7 @@ impl RouteCall {
         mut bytes: Vec<u8>,
         call: &Call,
     ) -> Result<Success, Error> {
-        let (filter, shape) = (self.filter(call), &self.target.shape);
+        let (redactor, shape) = (self.redactor(call), &self.target.shape);
         if bytes.starts_with(BYTE_ORDER_MARK) && is_text(media_type) {
             bytes.drain(..BYTE_ORDER_MARK.len());
         }
@@ -102,13 +102,13 @@ impl RouteCall {
             let bytes = shape.omit_from_error(bytes);
             return match head.status.is_redirection() {
                 true => self
-                    .redirect(head, bytes, &filter, call)
+                    .redirect(head, bytes, &redactor, call)
                     .map(Success::Redirect),
-                false => Err(self.failure(head, bytes, &filter, call)),
+                false => Err(self.failure(head, bytes, &redactor, call)),
             };
         }
         if is_text(media_type) || str::from_utf8(&bytes).is_ok() {
-            bytes = filter.success(bytes);
+            bytes = redactor.success(bytes);
         }
         // JSON under another type is shaped too, so that a wrong header shows no omitted field.
         if shape.changes_anything()
@@ -138,17 +138,17 @@ impl RouteCall {
         &self,
         head: &Parts,
         bytes: Vec<u8>,
-        filter: &Redactor<'_>,
+        redactor: &Redactor<'_>,
         call: &Call,
     ) -> Result<String, Error> {
         let (status, location) = (head.status, header(&head.headers, LOCATION));
         let target = location
             .as_ref()
-            .map(|it| format!(" to {}", filter.text(it)));
+            .map(|it| format!(" to {}", redactor.text(it)));
         let report = format!(
             "The app answered {status}, a redirect{} that was not followed. {}",
             target.unwrap_or_default(),
-            String::from_utf8_lossy(&filter.bytes(bytes)),
+            String::from_utf8_lossy(&redactor.bytes(bytes)),
         );
         let report = report[..report.floor_char_boundary(16 * 1024)].trim_end();
         let RouteTool { app, plan, .. } = &*self.target;
@@ -171,10 +171,11 @@ impl RouteCall {
     }
 
     #[inline(never)]
-    fn failure(&self, head: &Parts, bytes: Vec<u8>, filter: &Redactor<'_>, call: &Call) -> Error {
+    fn failure(&self, head: &Parts, bytes: Vec<u8>, redactor: &Redactor<'_>, call: &Call) -> Error {
         let is_ours = head.extensions.get::<Error>().is_some();
-        let response = Response::from_parts(head.clone(), Body::from(filter.bytes(bytes)));
-        let error = Error::from_response(response).map_text(|text| filter.text(text).into_owned());
+        let response = Response::from_parts(head.clone(), Body::from(redactor.bytes(bytes)));
+        let error =
+            Error::from_response(response).map_text(|text| redactor.text(text).into_owned());
         let settings = &call.runtime.settings;
         // A challenge sends the client to get a token, so it is passed on only where one could help.
         let judges_token =

@@ -9,7 +9,7 @@ use serde::de::Error as _;
 use serde_json::{Map, Value, json};
 
 use super::field_paths::{Fields, Found, missing};
-use super::schema_walk::{change_each, drop_unused_definitions};
+use super::schema_walk::change_each;
 use super::{Route, SecretFields};
 use crate::schema;
 use crate::util::selection::{Selection, clean_path};
@@ -203,14 +203,10 @@ fn narrowed(mut schema: Value, selection: &Selection<'_>) -> Value {
         return schema;
     }
     // The fields of a recursive root are narrowed at the top alone.
-    if schema::repoint_root(&mut schema, "Reply") {
-        let mut root = schema.clone();
-        root.as_object_mut().map(|root| root.remove("$defs"));
-        schema["$defs"]["Reply"] = root;
-    }
+    schema::define_recursive_root(&mut schema, "Reply");
     let document = schema.clone();
     narrow(&mut schema, &document, selection);
-    drop_unused_definitions(&mut schema);
+    schema::drop_unused_definitions(&mut schema);
     schema
 }
 

@@ -1,12 +1,11 @@
 //! From a schema to those of its parts, to read or to change.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::ptr;
 
-use percent_encoding::percent_decode_str;
 use serde_json::{Map, Value, json};
 
-use crate::schema::{self, properties};
+use crate::schema::{ANNOTATIONS, properties, target};
 
 /// From a value, to the part of it that another schema describes.
 pub(super) enum Step {
@@ -16,11 +15,6 @@ pub(super) enum Step {
     OtherMembers(Vec<String>),
     Item(usize),
     Items,
-}
-
-fn target<'a>(reference: &Value, document: &'a Value) -> Option<&'a Value> {
-    let pointer = reference.as_str()?.strip_prefix('#')?;
-    document.pointer(&percent_decode_str(pointer).decode_utf8_lossy())
 }
 
 /// `value`, and each that its `$ref`s lead to. Bundlers put these in place of lists and maps too.
@@ -157,7 +151,6 @@ fn change_within(
     };
     entered.push(reference);
     if change_within(&mut copy, document, entered, change) {
-        node.remove("$ref");
         inline(node, copy);
         is_changed = true;
     }
@@ -165,14 +158,14 @@ fn change_within(
     is_changed
 }
 
-fn inline(node: &mut Map<String, Value>, definition: Value) {
-    let is_note =
-        |keyword: &String| ["title", "description", "default", "examples"].contains(&&**keyword);
+/// Replaces the `$ref` of `node` with `definition`, and keeps the keywords beside it.
+pub(super) fn inline(node: &mut Map<String, Value>, definition: Value) {
+    node.remove("$ref");
     match definition {
         Value::Object(keywords)
             if keywords
                 .keys()
-                .all(|it| is_note(it) || !node.contains_key(it)) =>
+                .all(|it| ANNOTATIONS.contains(&it.as_str()) || !node.contains_key(it)) =>
         {
             keywords
                 .into_iter()
@@ -181,37 +174,6 @@ fn inline(node: &mut Map<String, Value>, definition: Value) {
         other => {
             let all = node.entry("allOf").or_insert(json!([]));
             *all = list(all).cloned().chain([other]).collect();
-        }
-    }
-}
-
-/// Removes the definitions that nothing refers to any longer.
-pub(super) fn drop_unused_definitions(schema: &mut Value) {
-    let Some(Value::Object(mut unused)) =
-        schema.as_object_mut().and_then(|root| root.remove("$defs"))
-    else {
-        return;
-    };
-    let names_in = |schema: &mut Value| {
-        let mut names = HashSet::new();
-        schema::rewrite(schema, &mut |node| {
-            let pointer = node
-                .get("$ref")
-                .and_then(|it| it.as_str()?.strip_prefix("#/$defs/")?.split('/').next());
-            names.extend(pointer.map(|it| {
-                percent_decode_str(it)
-                    .decode_utf8_lossy()
-                    .replace("~1", "/")
-                    .replace("~0", "~")
-            }));
-        });
-        names
-    };
-    let mut waiting = Vec::from_iter(names_in(schema));
-    while let Some(name) = waiting.pop() {
-        if let Some(mut definition) = unused.remove(&name) {
-            waiting.extend(names_in(&mut definition));
-            schema["$defs"][name] = definition;
         }
     }
 }

@@ -60,7 +60,7 @@ pub(super) struct RouteTool {
     pub(super) plan: RequestPlan,
     edits: ArgumentEdits,
     pub(super) shape: ReplyShape,
-    /// Whether it is one step of a handler, and its reply not the result of the call.
+    /// Whether a handler calls it with [`App::call`], so that its reply is not the tool's result.
     pub(super) is_step: bool,
     transactional: Option<Transactional>,
     secrets: withhold::Declarations,
@@ -125,7 +125,7 @@ impl RouteTool {
         Ok(fixed.into_secrets(&self.plan.nested.fixed))
     }
 
-    /// Names the tool and its route. A step of a handler does not speak for the tool, and has none.
+    /// Names the tool and its route. A route that a handler calls is not the tool's own, and has none.
     fn lasting_name(&self, call: &Call) -> Option<String> {
         let tool = call.envelope.name().filter(|_| !self.is_step)?;
         Some(format!("{tool}: {} {}", self.plan.method, self.plan.path.0))
@@ -165,7 +165,7 @@ impl RouteTool {
             if let Some(committed) = route_call.committed.get() {
                 outcome = Box::pin(commit::reconcile(committed.clone()?, outcome, call)).await;
             }
-            // A step shares its transaction, and so shows nothing of its own route.
+            // A step of a plan shares its transaction, and so shows nothing of its own route.
             if let Some(transactional) = transactional.as_ref().filter(|_| !call.is_step) {
                 transactional.learn_from(call.unit(), outcome.is_ok(), route);
                 if outcome.is_ok() {

@@ -4,7 +4,6 @@
 //! thread that all callers share.
 
 use mcp_axum_protocol::portability::{Nesting, nesting};
-use percent_encoding::percent_decode_str;
 use regex::RegexBuilder;
 use serde_json::Value;
 
@@ -94,9 +93,7 @@ impl<'a> Walk<'a> {
     fn keyword(&mut self, keyword: &str, value: &'a Value, depth: usize) -> Result<(), String> {
         match (keyword, nesting(keyword), value) {
             ("$ref", _, Value::String(target)) => {
-                let pointer = target.strip_prefix('#').map(percent_decode_str);
-                let found = pointer.and_then(|it| self.root.pointer(&it.decode_utf8_lossy()));
-                let found = found.ok_or_else(|| {
+                let found = super::target(value, self.root).ok_or_else(|| {
                     format!(
                         "refers to `{target:.128}`, which is no place in it such as `#/$defs/name`"
                     )

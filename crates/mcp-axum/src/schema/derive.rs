@@ -5,7 +5,7 @@ use schemars::generate::SchemaSettings;
 use serde_json::{Value, json};
 
 use super::portable::{make_portable, split_type_list};
-use super::{Node, rewrite};
+use super::{Node, define_recursive_root, rewrite};
 
 /// Makes a type's schema when an endpoint is built.
 pub(crate) type Derived = fn() -> Value;
@@ -112,25 +112,9 @@ pub(crate) fn portable_input(enforced: &Value) -> Value {
     if schema.get("properties").is_none() {
         schema["properties"] = json!({});
     }
-    // A recursive root moves into `$defs`, so that adding an argument changes the top level alone.
-    if repoint_root(&mut schema, "Arguments") {
-        let mut root = schema.clone();
-        root.as_object_mut().map(|root| root.remove("$defs"));
-        schema["$defs"]["Arguments"] = root;
-    }
+    // An argument that is added later belongs to the top level alone.
+    define_recursive_root(&mut schema, "Arguments");
     schema
-}
-
-/// Points references to the root at the definition `name`, and says whether there were any.
-pub(crate) fn repoint_root(schema: &mut Value, name: &str) -> bool {
-    let mut recursive = false;
-    rewrite(schema, &mut |node| {
-        if let Some(target) = node.get_mut("$ref").filter(|target| *target == "#") {
-            *target = format!("#/$defs/{name}").into();
-            recursive = true;
-        }
-    });
-    recursive
 }
 
 fn hide_optional_nulls(node: &mut Node) {

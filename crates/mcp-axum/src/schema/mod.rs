@@ -12,6 +12,7 @@ mod partial;
 mod patterns;
 mod portable;
 mod reading;
+mod reference;
 mod spelling;
 mod validate;
 mod withheld;
@@ -20,20 +21,28 @@ pub(crate) use coerce::coerce_text;
 pub(crate) use compact::compact;
 pub(crate) use cost_limit::{check_cost, checked_size, memory_of, passed_size};
 pub(crate) use derive::{
-    Derived, derive, output, portable_input, repoint_root, require_object, without_optional_nulls,
+    Derived, derive, output, portable_input, require_object, without_optional_nulls,
 };
+pub(crate) use fault::Faults;
 pub(crate) use form::form;
 use mcp_axum_protocol::portability::{Nesting, nesting};
 pub(crate) use parse::{StrictValue, parse_object};
 pub(crate) use partial::allow_fewer_fields;
 pub(crate) use patterns::describe_refused_patterns;
 pub(crate) use reading::{ArgumentReader, ReadOptions, SchemaSource, Spelling, Trial, trial};
+pub(crate) use reference::{
+    define_recursive_root, drop_unused_definitions, take_definitions, target, target_in,
+};
 use serde_json::{Map, Value};
-pub(crate) use spelling::fold;
+pub(crate) use spelling::{fold, is_same_name};
 pub(crate) use validate::{Validator, deserialize};
 pub(crate) use withheld::{WITHHELD, allow_withheld, is_secret};
 
 type Node = Map<String, Value>;
+
+/// The keywords that say something of a value, and refuse none.
+pub(crate) const ANNOTATIONS: [&str; 5] =
+    ["title", "description", "default", "examples", "deprecated"];
 
 /// Calls `change` on every object schema inside `schema`, children first. A `true` where older
 /// revisions need an object becomes `{}`.
@@ -80,6 +89,13 @@ pub(crate) fn is_required(schema: &Value, name: &str) -> bool {
     schema["required"]
         .as_array()
         .is_some_and(|names| names.iter().any(|required| required == name))
+}
+
+/// The items of a list, or else the value alone.
+pub(crate) fn one_or_many(value: &Value) -> &[Value] {
+    value
+        .as_array()
+        .map_or(std::slice::from_ref(value), Vec::as_slice)
 }
 
 fn distinct(values: impl IntoIterator<Item = Value>) -> Vec<Value> {

@@ -5,7 +5,7 @@
 use mcp_axum_protocol::portability::{holds_large_number, nesting};
 use serde_json::{Value, json};
 
-use super::{Node, describe_refused_patterns, distinct, rewrite};
+use super::{ANNOTATIONS, Node, describe_refused_patterns, distinct, one_or_many, rewrite};
 
 pub(super) fn make_portable(schema: &mut Value) {
     describe_refused_patterns(schema);
@@ -79,10 +79,8 @@ fn type_of(value: &Value) -> &'static str {
 
 /// A client that does not know `prefixItems` reads `items` as the schema of every item.
 fn add_items(node: &mut Node) {
-    let is_array = match node.get("type") {
-        Some(Value::Array(types)) => types.iter().any(|kind| kind == "array"),
-        kind => kind.is_some_and(|kind| kind == "array"),
-    };
+    let mut types = node.get("type").into_iter().flat_map(one_or_many);
+    let is_array = types.any(|kind| kind == "array");
     if !is_array || node.get("items").is_some_and(Value::is_object) {
         return;
     }
@@ -111,14 +109,6 @@ fn add_items(node: &mut Node) {
 
 /// Some clients read `type` as one string only.
 pub(super) fn split_type_list(node: &mut Node) {
-    const NOTES: [&str; 6] = [
-        "title",
-        "description",
-        "default",
-        "examples",
-        "deprecated",
-        "$defs",
-    ];
     let Some(Value::Array(types)) = node.get("type").cloned() else {
         return;
     };
@@ -127,10 +117,10 @@ pub(super) fn split_type_list(node: &mut Node) {
     } else if types.is_empty() || node.contains_key("anyOf") || would_repeat_schemas(node, &types) {
         node.remove("type");
     } else {
-        let notes = NOTES.iter().filter_map(|key| node.remove_entry(*key));
-        let notes: Node = notes.collect();
+        let shared = ANNOTATIONS.into_iter().chain(["$defs"]);
+        let shared: Node = shared.filter_map(|key| node.remove_entry(key)).collect();
         let branches = types.iter().map(|kind| branch(node, kind)).collect();
-        *node = notes;
+        *node = shared;
         node.insert("anyOf".to_owned(), branches);
     }
 }

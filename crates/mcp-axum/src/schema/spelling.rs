@@ -20,6 +20,17 @@ pub(crate) fn fold(name: &str) -> String {
     folded
 }
 
+/// Whether two names differ only in case and separators, as `tenant_id` and `tenantId` do. Unlike
+/// [`fold`], it ignores every separator, since it guards a field against any spelling that an app
+/// might read.
+pub(crate) fn is_same_name(one: &str, other: &str) -> bool {
+    fn letters(name: &str) -> impl Iterator<Item = char> {
+        let letters = name.chars().filter(|c| !"_-. []".contains(*c));
+        letters.flat_map(char::to_lowercase)
+    }
+    letters(one).eq(letters(other))
+}
+
 /// The one of `known` that `name` is most like, if any is like it at all.
 pub(crate) fn nearest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     const LONGEST: usize = 128;

@@ -12,8 +12,11 @@ const THOROUGH_VALUES: usize = 8 * 1024;
 /// Each part of a customer's schema can find a fault in each value, even on the way to the first.
 const MOST_POSSIBLE_FAULTS: usize = 128 * 1024;
 
-/// With the number of its schema's parts, if a customer may have written that.
-pub(crate) struct Validator(jsonschema::Validator, usize);
+pub(crate) struct Validator {
+    compiled: jsonschema::Validator,
+    /// The number of its schema's parts if a customer may have written that, and otherwise zero.
+    parts: usize,
+}
 
 impl Validator {
     /// For a derived schema. Its formats are checked, since the type will insist on them.
@@ -30,7 +33,7 @@ impl Validator {
     pub(crate) fn untrusted(schema: &Value, parts: usize) -> Result<Self, String> {
         let linear = jsonschema::PatternOptions::regex();
         let built = Self::build(jsonschema::options().with_pattern_options(linear), schema)?;
-        Ok(Self(built.0, parts))
+        Ok(Self { parts, ..built })
     }
 
     fn build(options: jsonschema::ValidationOptions<'_>, schema: &Value) -> Result<Self, String> {
@@ -38,12 +41,12 @@ impl Validator {
         options
             .offline()
             .build(schema)
-            .map(|built| Self(built, 0))
+            .map(|compiled| Self { compiled, parts: 0 })
             .map_err(|error| format!("its schema is not valid: {error}"))
     }
 
     pub(super) fn is_valid(&self, value: &Value) -> bool {
-        self.0.is_valid(value)
+        self.compiled.is_valid(value)
     }
 
     pub(crate) fn check(&self, value: &Value) -> Result<(), String> {
@@ -54,7 +57,7 @@ impl Validator {
     }
 
     pub(super) fn faults(&self, value: &Value) -> Vec<Fault> {
-        if let Some(most) = MOST_POSSIBLE_FAULTS.checked_div(self.1)
+        if let Some(most) = MOST_POSSIBLE_FAULTS.checked_div(self.parts)
             && room_after(value, most).is_none()
             && !self.is_valid(value)
         {
@@ -64,9 +67,12 @@ impl Validator {
             return vec![Fault::new(String::new(), text)];
         }
         let errors: Vec<_> = if room_after(value, THOROUGH_VALUES).is_some() {
-            self.0.iter_errors(value).take(MOST_FAULTS + 1).collect()
+            self.compiled
+                .iter_errors(value)
+                .take(MOST_FAULTS + 1)
+                .collect()
         } else {
-            self.0.validate(value).err().into_iter().collect()
+            self.compiled.validate(value).err().into_iter().collect()
         };
         errors.iter().flat_map(fault::describe).collect()
     }

@@ -76,6 +76,34 @@ async fn a_nested_field_is_fixed_at_any_depth() {
 }
 
 #[tokio::test]
+async fn a_nested_field_is_fixed_behind_a_reference_with_escapes() {
+    let line = json!({"type": "object", "properties": {"tenant_id": {}, "sku": {}}});
+    for (name, reference) in [
+        ("Line item", "#/$defs/Line%20item"),
+        ("v1/Line", "#/$defs/v1~1Line"),
+    ] {
+        let route = posting(json!({"properties": {"line": {"$ref": reference}}}))
+            .definitions([(name.to_owned(), line.clone())].into_iter().collect());
+        assert_eq!(
+            sent_body(&fixed(route), json!({"line": {"sku": "a"}})).await,
+            json!({"line": {"sku": "a", "tenant_id": "acme"}})
+        );
+    }
+}
+
+#[tokio::test]
+async fn the_fields_beside_a_reference_to_a_fixed_one_stay() {
+    let base = json!({"type": "object", "properties": {"tenant_id": {}, "sku": {}}});
+    let variant = json!({"$ref": "#/$defs/Base", "properties": {"note": {}}});
+    let route = posting(json!({"anyOf": [variant]}))
+        .definitions([("Base".to_owned(), base)].into_iter().collect());
+    assert_eq!(
+        sent_body(&fixed(route), json!({"body": {"sku": "a", "note": "b"}})).await,
+        json!({"sku": "a", "note": "b", "tenant_id": "acme"})
+    );
+}
+
+#[tokio::test]
 async fn a_filter_that_is_left_out_still_names_the_tenant() {
     let filter = json!({"type": "object", "properties": {"tenant_id": {}, "status": {}}});
     let search = fixed(posting(json!({"properties": {"filter": filter}})));

@@ -4,8 +4,8 @@ use serde_json::{Map, Value};
 
 use super::Change;
 use crate::error::Error;
-use crate::route::fixed::is_same_name;
 use crate::route::values::{FixedValues, invalid};
+use crate::schema::is_same_name;
 
 pub(super) struct PlacedEdit {
     /// The names along its path.

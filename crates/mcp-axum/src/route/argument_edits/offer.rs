@@ -8,8 +8,8 @@ use super::call::{ArgumentEdits, PlacedEdit};
 use super::{Change, Edit};
 use crate::route::arguments::{LONGEST_KEY, RequestPlan, key_for};
 use crate::route::field_paths::{Fields, Found, missing};
-use crate::route::schema_walk::{change_each, drop_unused_definitions};
-use crate::schema::Validator;
+use crate::route::schema_walk::change_each;
+use crate::schema::{Validator, drop_unused_definitions};
 
 impl ArgumentEdits {
     /// `schema` is that of the arguments of `plan`.

@@ -6,17 +6,16 @@ use serde_json::Deserializer;
 use serde_json::value::RawValue;
 
 use super::fields::Position;
-use super::{Edit, Redactor};
-use crate::auth::secret_names::is_paging;
+use super::{Redaction, Redactor, is_paging_token};
 use crate::util::json_text;
 
 /// Each level reads its values again. One that lies deeper is withheld whole, if it needs a look.
 const DEEPEST: usize = 64;
 
 pub(super) struct JsonWalk<'a> {
-    pub(super) filter: &'a Redactor<'a>,
+    pub(super) redactor: &'a Redactor<'a>,
     pub(super) whole: &'a str,
-    pub(super) edits: &'a mut Vec<Edit>,
+    pub(super) edits: &'a mut Vec<Redaction>,
 }
 
 impl JsonWalk<'_> {
@@ -37,13 +36,13 @@ impl JsonWalk<'_> {
 
     fn withhold(&mut self, json: &str) {
         if json != "null" {
-            self.edits.push(Edit::Value(self.place(json)));
+            self.edits.push(Redaction::Value(self.place(json)));
         }
     }
 
     /// `name` is that of the member that holds the value.
     fn value(&mut self, json: &str, name: &str, at: &Position<'_>, depth: usize) {
-        let rules = self.filter.rules;
+        let rules = self.redactor.rules;
         if at.is_secret() && depth > 0 {
             return self.withhold(json);
         }
@@ -52,13 +51,13 @@ impl JsonWalk<'_> {
             return self.string(json, name);
         }
         if !matches!(first, b'{' | b'[') {
-            if self.filter.is_credential(json.as_bytes()) {
+            if self.redactor.is_credential(json.as_bytes()) {
                 self.withhold(json);
             }
             return;
         }
         if !((rules.has_unnamed_fields && at.leads_to_a_mark())
-            || self.filter.suspects(json.as_bytes()))
+            || self.redactor.suspects(json.as_bytes()))
         {
             return;
         }
@@ -84,7 +83,7 @@ impl JsonWalk<'_> {
     }
 
     fn member(&mut self, key: &str, json: &str, parent: &Position<'_>, depth: usize) {
-        let (rules, name) = (self.filter.rules, json_text::name(key).into_owned());
+        let (rules, name) = (self.redactor.rules, json_text::name(key).into_owned());
         if rules.revealed.contains(&name) {
             return;
         }
@@ -99,23 +98,21 @@ impl JsonWalk<'_> {
 
     fn string(&mut self, json: &str, name: &str) {
         let content = &json[1..json.len() - 1];
-        if self.filter.is_credential(content.as_bytes()) {
+        if self.redactor.is_credential(content.as_bytes()) {
             return self.withhold(json);
         }
-        // A paging token may be a JWT. A link to the next page may also hold one that is not.
-        let is_paging_token = is_paging(name) && !content.contains(['/', '?', ' ']);
-        self.inside_string(json, !is_paging_token);
+        self.inside_string(json, !is_paging_token(name, content));
     }
 
     fn inside_string(&mut self, json: &str, with_jwts: bool) {
         let content = &json[1..json.len() - 1];
         let start = self.place(content).start;
         let found = self
-            .filter
+            .redactor
             .find_in_json_string(content.as_bytes(), with_jwts);
         let edits = found
             .into_iter()
-            .map(|it| Edit::Text(start + it.start..start + it.end));
+            .map(|it| Redaction::Text(start + it.start..start + it.end));
         self.edits.extend(edits);
     }
 }

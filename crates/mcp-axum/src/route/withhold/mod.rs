@@ -107,7 +107,7 @@ impl RedactionRules {
 }
 
 /// A place for the mark.
-enum Edit {
+enum Redaction {
     /// Part of a text.
     Text(Range<usize>),
     /// A whole JSON value, which becomes a string.
@@ -142,9 +142,9 @@ impl Redactor<'_> {
         })
     }
 
-    /// A paging token may be a JWT, here as in a body.
+    /// As [`text`](Self::text), but a paging token stays.
     pub(super) fn paging_header<'t>(&self, name: &str, value: &'t str) -> Cow<'t, str> {
-        let is_token = is_paging(name) && !value.contains(['/', '?', ' ']);
+        let is_token = is_paging_token(name, value);
         let bytes = value.as_bytes();
         match is_token && !self.is_credential(bytes) && self.find(bytes, false, LEVELS).is_empty() {
             true => value.into(),
@@ -164,7 +164,7 @@ impl Redactor<'_> {
         let looks_like_json = matches!(text.trim_ascii_start().first(), Some(b'{' | b'[' | b'"'));
         if looks_like_json && let Ok(whole) = str::from_utf8(text) {
             let search = json::JsonWalk {
-                filter: self,
+                redactor: self,
                 whole,
                 edits: &mut edits,
             };
@@ -180,7 +180,7 @@ impl Redactor<'_> {
                 .map(|name| name.end()..rest.len()),
         );
         let found = merged(found).into_iter();
-        edits.extend(found.map(|it| Edit::Text(searched + it.start..searched + it.end)));
+        edits.extend(found.map(|it| Redaction::Text(searched + it.start..searched + it.end)));
         (!edits.is_empty()).then(|| edited(text, edits))
     }
 
@@ -257,6 +257,11 @@ impl Redactor<'_> {
     }
 }
 
+/// A paging token may be a JWT. A link to the next page may also hold a JWT that is a credential.
+fn is_paging_token(name: &str, value: &str) -> bool {
+    is_paging(name) && !value.contains(['/', '?', ' '])
+}
+
 fn merged(mut places: Vec<Range<usize>>) -> Vec<Range<usize>> {
     places.sort_unstable_by_key(|place| place.start);
     places.dedup_by(|next, kept| {
@@ -269,12 +274,12 @@ fn merged(mut places: Vec<Range<usize>>) -> Vec<Range<usize>> {
     places
 }
 
-fn edited(text: &[u8], edits: Vec<Edit>) -> Vec<u8> {
+fn edited(text: &[u8], edits: Vec<Redaction>) -> Vec<u8> {
     let (mut result, mut copied) = (Vec::with_capacity(text.len()), 0);
     for edit in edits {
         let (place, quote) = match edit {
-            Edit::Text(place) => (place, ""),
-            Edit::Value(place) => (place, "\""),
+            Redaction::Text(place) => (place, ""),
+            Redaction::Value(place) => (place, "\""),
         };
         result.extend_from_slice(&text[copied..place.start]);
         result.extend([quote, WITHHELD, quote].into_iter().flat_map(str::bytes));

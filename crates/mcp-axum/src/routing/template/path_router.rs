@@ -18,6 +18,7 @@ use tower::ServiceExt;
 use super::{UriTemplate, Variable};
 use crate::error::Error;
 use crate::handler::Erased;
+use crate::schema::one_or_many;
 
 pub(super) fn router<'a>(path: impl Iterator<Item = &'a Variable>) -> Router {
     async fn hand_back(request: Request) -> Response {
@@ -52,11 +53,7 @@ impl UriTemplate {
 
     async fn expose(&self, variables: &Value, mut parts: Parts) -> Result<Parts, Error> {
         let encoded = |variable: &Variable| -> Vec<String> {
-            let values = variables.get(&variable.name).map_or(&[][..], |value| {
-                value
-                    .as_array()
-                    .map_or(std::slice::from_ref(value), Vec::as_slice)
-            });
+            let values = variables.get(&variable.name).map_or(&[][..], one_or_many);
             let text = |value: &Value| {
                 value
                     .as_str()

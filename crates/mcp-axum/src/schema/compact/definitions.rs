@@ -5,17 +5,15 @@ use std::collections::{HashMap, HashSet};
 use serde_json::Value;
 
 use super::merge::{absorb, fit};
-use crate::schema::{Node, rewrite, subschemas};
-
-const PREFIX: &str = "#/$defs/";
+use crate::schema::reference::{definition_name, references};
+use crate::schema::{Node, subschemas, take_definitions};
 
 /// A chain of definitions can be far longer than parsers let JSON nest.
 const DEEPEST: usize = 12;
 
 /// Also leaves out the definitions that nothing uses.
 pub(super) fn inline(schema: &mut Value) {
-    let Some(Value::Object(mut all)) = schema.as_object_mut().and_then(|it| it.remove("$defs"))
-    else {
+    let Some(mut all) = take_definitions(schema) else {
         return;
     };
     let Some(uses) = count_uses(schema, &mut all) else {
@@ -53,20 +51,14 @@ pub(super) fn inline(schema: &mut Value) {
 fn count_uses(root: &mut Value, all: &mut Node) -> Option<HashMap<String, usize>> {
     let (mut uses, mut waiting) = (HashMap::new(), references(root));
     while let Some(reference) = waiting.pop() {
-        let name = reference.as_str()?.strip_prefix(PREFIX)?;
-        let count = uses.entry(name.to_owned()).or_default();
+        let name = definition_name(&reference)?;
+        let count = uses.entry(name.clone()).or_default();
         *count += 1;
         if *count == 1 {
-            waiting.extend(references(all.get_mut(name)?));
+            waiting.extend(references(all.get_mut(&name)?));
         }
     }
     Some(uses)
-}
-
-fn references(schema: &mut Value) -> Vec<Value> {
-    let mut found = Vec::new();
-    rewrite(schema, &mut |node| found.extend(node.get("$ref").cloned()));
-    found
 }
 
 struct Inliner {
@@ -88,10 +80,7 @@ impl Inliner {
                 self.visit(child, depth + 1, are_variants);
             }
         }
-        let name = node
-            .get("$ref")
-            .and_then(|it| it.as_str()?.strip_prefix(PREFIX));
-        let Some(name) = name.map(str::to_owned) else {
+        let Some(name) = node.get("$ref").and_then(definition_name) else {
             return;
         };
         let mut target = match self.all.get(&name) {
@@ -118,10 +107,8 @@ impl Inliner {
 }
 
 fn is_shorter_inline(name: &str, definition: &Value, uses: usize) -> bool {
-    let (text, reference) = (
-        definition.to_string(),
-        r#"{"$ref":""}"#.len() + PREFIX.len() + name.len(),
-    );
+    let text = definition.to_string();
+    let reference = r##"{"$ref":"#/$defs/"}"##.len() + name.len();
     uses == 1
         || (!text.contains("$ref") && (uses - 1) * text.len() <= uses * reference + name.len())
 }

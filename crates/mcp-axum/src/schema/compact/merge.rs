@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::schema::{Node, describe};
+use crate::schema::{ANNOTATIONS, Node, describe};
 
 /// Keywords that mean something only with their neighbours.
 const LINKED: [&[&str]; 4] = [
@@ -52,7 +52,10 @@ pub(super) fn fit(node: &Node, part: &Node) -> bool {
     };
     // Some clients drop what stands beside a `$ref`.
     let hides = |one: &Node, other: &Node| {
-        one.contains_key("$ref") && other.keys().any(|keyword| !is_note(keyword))
+        one.contains_key("$ref")
+            && other
+                .keys()
+                .any(|keyword| !ANNOTATIONS.contains(&keyword.as_str()))
     };
 
     !(LINKED.iter().any(is_tangled)
@@ -79,13 +82,6 @@ pub(super) fn fit(node: &Node, part: &Node) -> bool {
 /// Whether a keyword of it depends on what its parts have checked.
 fn looks_around(node: &Node) -> bool {
     node.keys().any(|it| it.starts_with("unevaluated"))
-}
-
-fn is_note(keyword: &str) -> bool {
-    matches!(
-        keyword,
-        "title" | "description" | "default" | "examples" | "deprecated"
-    )
 }
 
 pub(super) fn absorb(node: &mut Node, part: Node) {

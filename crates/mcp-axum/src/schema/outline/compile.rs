@@ -3,12 +3,11 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::OnceLock;
 
-use percent_encoding::percent_decode_str;
 use serde_json::{Value, json};
 
 use super::{ANYTHING, Others, Outline, PlaceId, Property, Shape, is_same};
 use super::{ARRAY, BOOLEAN, FRACTION, INTEGER, NULL, OBJECT, STRING};
-use crate::schema::spelling::fold;
+use crate::schema::{fold, target};
 
 /// Unions inside `allOf` multiply.
 const MOST_BRANCHES: usize = 512;
@@ -79,9 +78,8 @@ impl<'a> Compiler<'a> {
             return Some(done);
         }
         open.iter_mut().for_each(|parts| parts.push(schema));
-        if let Some(target) = schema["$ref"].as_str() {
-            let pointer = percent_decode_str(target.strip_prefix('#')?).decode_utf8_lossy();
-            open = self.add(open, self.root.pointer(&pointer)?)?;
+        if schema["$ref"].is_string() {
+            open = self.add(open, target(&schema["$ref"], self.root)?)?;
         }
         open = list("allOf").try_fold(open, |open, part| self.add(open, part))?;
         for union in ["anyOf", "oneOf"] {

@@ -13,7 +13,7 @@ use sent::Sent;
 use serde_json::Value;
 
 use super::Validator;
-use super::fault::{self, Fault};
+use super::fault::{Fault, Faults};
 use super::outline::{Outline, ROOT};
 
 /// One repair can lead to another, as when a renamed member holds an alias.
@@ -58,7 +58,7 @@ pub(crate) struct Reading {
     pub(crate) changed: bool,
     /// More was done than to give an alias its field's name.
     pub(crate) repaired: bool,
-    pub(crate) verdict: Result<(), String>,
+    pub(crate) verdict: Result<(), Faults>,
 }
 
 #[inline]
@@ -70,7 +70,7 @@ fn is_container(value: &Value) -> bool {
 pub(crate) struct ArgumentReader {
     validator: Validator,
     outline: Outline,
-    origin: SchemaSource,
+    source: SchemaSource,
     trial: Option<Trial>,
     /// Whether only `null` may stand for an absent argument.
     is_for_writes: bool,
@@ -80,27 +80,27 @@ impl ArgumentReader {
     /// `trial` reads the handler's own type, which may know names that `schema` does not.
     pub(crate) fn new(
         schema: &Value,
-        origin: SchemaSource,
+        source: SchemaSource,
         trial: Option<Trial>,
     ) -> Result<Self, String> {
-        let validator = match origin {
+        let validator = match source {
             SchemaSource::Derived => Validator::derived(schema),
             SchemaSource::Given | SchemaSource::Composed => Validator::given(schema),
         }?;
-        Ok(Self::with(validator, schema, origin, trial))
+        Ok(Self::with(validator, schema, source, trial))
     }
 
     /// For a `validator` of `schema` that is already made.
     pub(crate) fn with(
         validator: Validator,
         schema: &Value,
-        origin: SchemaSource,
+        source: SchemaSource,
         trial: Option<Trial>,
     ) -> Self {
         Self {
             validator,
             outline: Outline::of(schema),
-            origin,
+            source,
             trial,
             is_for_writes: false,
         }
@@ -154,13 +154,15 @@ impl ArgumentReader {
             }
             reading.changed = true;
         }
-        reading.verdict = Err("too many names differ from the schema's; use its names".to_owned());
+        reading.verdict = Err(Faults::plain(
+            "too many names differ from the schema's; use its names",
+        ));
         reading
     }
 
     /// Whether the validator alone refuses each name that the schema does not have.
     fn is_flat_and_closed(&self, arguments: &Value) -> bool {
-        self.origin == SchemaSource::Composed
+        self.source == SchemaSource::Composed
             && (arguments.as_object()).is_some_and(|members| !members.values().any(is_container))
     }
 
@@ -169,7 +171,7 @@ impl ArgumentReader {
         arguments: &Value,
         aliases: &Aliases,
         options: ReadOptions,
-    ) -> Result<(), String> {
+    ) -> Result<(), Faults> {
         let mut faults = self.faults_of_names(arguments, aliases, options);
         if !self.validator.is_valid(arguments) {
             let named = faults.len();
@@ -179,11 +181,11 @@ impl ArgumentReader {
                     faults.push(fault);
                 }
             }
-            return Err(fault::join(&faults));
+            return Err(Faults::new(&faults, &self.outline));
         }
         match faults.is_empty() {
             true => Ok(()),
-            false => Err(fault::join(&faults)),
+            false => Err(Faults::new(&faults, &self.outline)),
         }
     }
 }

@@ -184,13 +184,13 @@ impl<'a> Repairer<'a> {
     ) -> bool {
         let ArgumentReader {
             outline,
-            origin,
+            source,
             is_for_writes,
             ..
         } = self.reader;
         let (shapes, is_derived) = (
             outline.of_member(parent, key),
-            *origin == SchemaSource::Derived,
+            *source == SchemaSource::Derived,
         );
         let is_placeholder_here = |value: &Value| {
             let mut shapes = outline.each(&shapes);

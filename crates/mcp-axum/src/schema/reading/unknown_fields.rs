@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::{Aliases, ArgumentReader, ReadOptions, SchemaSource, Spelling, is_container};
 use crate::schema::Node;
-use crate::schema::fault::{self, Fault, MOST_FAULTS};
+use crate::schema::fault::{self, FIELD, Fault, MOST_FAULTS};
 use crate::schema::outline::{ANYTHING, Others, PlaceId, ROOT, Shape};
 use crate::schema::spelling::nearest;
 
@@ -141,7 +141,7 @@ impl ArgumentReader {
             matches!(shape.others, Others::Taken(_))
                 || object.keys().all(|key| shape.properties.contains_key(key))
         };
-        let is_mixed = self.origin == SchemaSource::Derived
+        let is_mixed = self.source == SchemaSource::Derived
             && !self.outline.each(shapes).any(has_all)
             && object.keys().all(|key| self.declares(shapes, key));
         if is_mixed { &shapes[..1] } else { shapes }
@@ -165,7 +165,7 @@ impl ArgumentReader {
         known.dedup();
         let hint = match (names, nearest(key, known.iter().copied())) {
             (&[name], _) if object.contains_key(name) => {
-                let text = format!("'{field}' and `{name}` are one argument; send only `{name}`");
+                let text = format!("'{FIELD}' and `{name}` are one argument; send only `{name}`");
                 return Fault::new(field, text);
             }
             ([_, ..], _) => format!(" (did you mean `{}`?)", names.join("` or `")),
@@ -189,7 +189,7 @@ impl ArgumentReader {
             }
             options.dedup();
             let (field, options) = (field(path, name), fault::list(&options));
-            let text = format!("`{field}` is required, and must be one of {options}");
+            let text = format!("`{FIELD}` is required, and must be one of {options}");
             Some(Fault::new(field, text))
         })
     }
