@@ -3,14 +3,14 @@
 //! The parts of JSON are stretches of one text. Each is valid with the brackets and names that
 //! were open at its start, and those that are open at its end. So any run of them is valid too.
 
-use super::part::{Form, Part, Parts};
+use super::part::{CutReply, Form, Part};
 use super::size::{piece_of_string, piece_of_text, sent_size};
 use crate::util::json_text;
 
 /// Each level reads its values again.
 const DEEPEST: usize = 64;
 
-impl Parts {
+impl CutReply {
     /// The first part takes at most `first_room`, and each other `room`.
     pub(super) fn of_json(json: &str, first_room: usize, room: usize) -> Self {
         let cut = |json: &str, form| Cutter::new(form, first_room, room).run(json);
@@ -59,7 +59,7 @@ struct Open<'a> {
 }
 
 struct Cutter<'a> {
-    cut: Parts,
+    cut: CutReply,
     part: Part,
     start: usize,
     open: Vec<Open<'a>>,
@@ -74,7 +74,7 @@ struct Cutter<'a> {
 impl<'a> Cutter<'a> {
     fn new(form: Form, first_room: usize, room: usize) -> Self {
         Self {
-            cut: Parts::default(),
+            cut: CutReply::default(),
             part: Part {
                 form,
                 ..Part::default()
@@ -88,7 +88,7 @@ impl<'a> Cutter<'a> {
         }
     }
 
-    fn run(mut self, json: &'a str) -> Option<Parts> {
+    fn run(mut self, json: &'a str) -> Option<CutReply> {
         self.cut.text.reserve(json.len());
         self.entry("", json, true)?;
         self.end_part();

@@ -5,7 +5,7 @@ use futures_util::FutureExt;
 use http::request::Parts;
 use serde_json::Value;
 
-use super::part::Parts as Cut;
+use super::part::CutReply;
 use super::stored::Permission;
 use crate::auth::required_scopes;
 use crate::call::Call;
@@ -75,7 +75,7 @@ impl Origin {
         }
     }
 
-    pub(super) fn handle(&self, cut: &Cut, room: usize) -> String {
+    pub(super) fn handle(&self, cut: &CutReply, room: usize) -> String {
         // A tool's layers may make something else of the result at each reading.
         let from = |id: &String| {
             let first = cut.parts.first().map_or(0, |part| part.length);

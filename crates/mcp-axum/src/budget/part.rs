@@ -52,8 +52,9 @@ impl Part {
     }
 }
 
+/// A reply's text, and the parts that it is cut into.
 #[derive(Default)]
-pub(super) struct Parts {
+pub(super) struct CutReply {
     pub(super) text: String,
     pub(super) parts: Vec<Part>,
 }

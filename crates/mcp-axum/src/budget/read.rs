@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::note::Shown;
 use super::origin::{Origin, sealing_context};
-use super::part::{Form, Parts};
+use super::part::{CutReply, Form};
 use super::size::sent_size;
 use super::stored::StoredReply;
 use crate::auth::require_all;
@@ -134,7 +134,7 @@ async fn read(catalogue: &Catalogue, operation: &mut Operation) -> Result<ToolRe
 }
 
 /// The chosen fields of as many parts as then fit in one, and how many those are.
-fn narrowed(cut: &Parts, fields: &[String], room: usize) -> Result<(String, usize), Error> {
+fn narrowed(cut: &CutReply, fields: &[String], room: usize) -> Result<(String, usize), Error> {
     // Models name a field of the items with or without the path of their list.
     let lists = cut
         .parts

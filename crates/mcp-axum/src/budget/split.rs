@@ -7,7 +7,7 @@ use serde::de::IgnoredAny;
 
 use super::cut::shown;
 use super::note::NOTE_BYTES;
-use super::part::{Form, Part, Parts};
+use super::part::{CutReply, Form, Part};
 use super::size::{block_size, sent_size};
 use crate::error::Error;
 use crate::wire::frame;
@@ -19,7 +19,7 @@ pub(super) fn take_parts(
     has_schema: bool,
     room: usize,
     limit: usize,
-) -> Result<Parts, Error> {
+) -> Result<CutReply, Error> {
     let (mut long, mut spare) = (Vec::new(), room / 4);
     for block in std::mem::take(&mut result.content) {
         if structured.is_some() && block.as_text() == structured {
@@ -63,12 +63,14 @@ pub(super) fn take_parts(
     };
     let mut cut = match structured {
         // The first part is sent twice, and so is its note.
-        Some(json) if has_schema => Parts::of_json(json, (first_room - NOTE_BYTES / 2) / 2, room),
-        Some(json) => Parts::of_json(json, first_room, room),
-        None if texts.first().is_some_and(|text| is_json(text)) => {
-            Parts::of_json(texts.remove(0).trim(), first_room, room)
+        Some(json) if has_schema => {
+            CutReply::of_json(json, (first_room - NOTE_BYTES / 2) / 2, room)
         }
-        None => Parts::default(),
+        Some(json) => CutReply::of_json(json, first_room, room),
+        None if texts.first().is_some_and(|text| is_json(text)) => {
+            CutReply::of_json(texts.remove(0).trim(), first_room, room)
+        }
+        None => CutReply::default(),
     };
     cut.add_text(&texts.join("\n"), first_room, room);
     files
@@ -78,7 +80,7 @@ pub(super) fn take_parts(
 }
 
 /// A piece of a file is of no use. So it is sent whole, but only once the model knows its size.
-fn add_file(cut: &mut Parts, file: &Content) -> Result<(), Error> {
+fn add_file(cut: &mut CutReply, file: &Content) -> Result<(), Error> {
     let json = serde_json::to_string(file).map_err(Error::internal)?;
     let contents = file.as_resource();
     let kind = contents.and_then(|it| Some(format!(" of the type {}", shown(it.media_type()?))));

@@ -7,10 +7,10 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::part::{Part, Parts};
+use super::part::{CutReply, Part};
 use crate::auth::{Principal, owner_of};
 use crate::error::Error;
-use crate::runtime::{Account, Runtime};
+use crate::runtime::Runtime;
 use crate::store::{Format, Table, Write};
 use crate::util::{clock, digest, hex};
 
@@ -63,7 +63,7 @@ impl StoredReply {
     pub(super) fn new(
         permission: Permission,
         handle: &str,
-        cut: &Parts,
+        cut: &CutReply,
         room: usize,
         is_preview: bool,
     ) -> Self {
@@ -107,7 +107,7 @@ impl StoredReply {
         runtime: &Runtime,
         who: Option<&Principal>,
         (handle, may_exist): (&str, bool),
-        cut: &Parts,
+        cut: &CutReply,
     ) -> Result<bool, Error> {
         let (table, id) = (table(runtime), id(who, handle));
         let earlier = if may_exist {
@@ -133,7 +133,7 @@ impl StoredReply {
         writes.push(table.put(&id, earlier.map(|row| row.version), self, LIFETIME)?);
         let has_room = runtime
             .usage
-            .write_if_room(Account::of(who), writes)
+            .write_if_room(runtime.usage.account_of(who), writes)
             .await?;
         Ok(has_room || age.is_some())
     }
@@ -144,7 +144,7 @@ impl StoredReply {
         runtime: &Runtime,
         index: usize,
         most: usize,
-    ) -> Result<Option<Parts>, Error> {
+    ) -> Result<Option<CutReply>, Error> {
         let key = self.chunk_key(index / self.per_chunk.max(1));
         let Some(chunk) = runtime.store.get(&key).await? else {
             return Ok(None);
@@ -164,7 +164,7 @@ impl StoredReply {
             let text = str::from_utf8(text.get(start..start + length)?)
                 .ok()?
                 .to_owned();
-            (!parts.is_empty()).then_some(Parts { text, parts })
+            (!parts.is_empty()).then_some(CutReply { text, parts })
         };
         decode()
             .map(Some)

@@ -84,7 +84,7 @@ pub(super) fn list(
     // Some clients send an empty cursor for the first page.
     let json = match envelope.cursor().filter(|cursor| *cursor != r#""""#) {
         // The pages that are kept serve every caller, so they hold the catalogue alone.
-        None if has_own || view.selection.narrows() => page(""),
+        None if has_own || view.url_filter.narrows() => page(""),
         None => {
             let pages = &view.shared.listing(kind).first_pages;
             pages.get_or_make(envelope.revision(), view, || page(""))

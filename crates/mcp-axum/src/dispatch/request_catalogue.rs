@@ -84,7 +84,7 @@ impl RequestCatalogue {
             }
             _ => false,
         };
-        is_missing || (self.selection.names_groups() && view.check_selection().is_err())
+        is_missing || (self.selection.names_groups() && view.check_url_filter().is_err())
     }
 
     /// Finds what will serve the request. `shared` are the endpoint's own entries.
@@ -104,7 +104,7 @@ impl RequestCatalogue {
             ..server.catalogue.view(shared, &self.selection, who)
         };
         if self.selection.names_groups() {
-            view.check_selection()?;
+            view.check_url_filter()?;
         }
         let target = resolve(server, view, envelope);
         match self.by_name {

@@ -41,7 +41,7 @@ impl RequiredAccess {
         if let Some((kind, name)) = &self.entry {
             let mut allowed = server.catalogue.for_caller(who, &parts.extensions);
             if let Some(query) = parts.uri.query().filter(|_| settings.narrows_by_url) {
-                allowed.selection = UrlFilter::parse(query)?;
+                allowed.url_filter = UrlFilter::parse(query)?;
             }
             let shared = server.catalogue.snapshot();
             let own = match shared.get(*kind, name) {

@@ -286,7 +286,7 @@ impl fmt::Debug for Error {
             .field("status", &self.0.status)
             .field("code", &self.0.code)
             .field("message", &self.0.message)
-            .field("detail", &self.0.detail.as_ref().map(|detail| &detail.text))
+            .field("detail", &self.detail())
             .finish_non_exhaustive()
     }
 }

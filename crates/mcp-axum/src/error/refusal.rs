@@ -68,9 +68,8 @@ impl Error {
     }
 
     pub(crate) fn not_signed_in() -> Self {
-        let mut error = Self::unauthenticated(&[]);
-        error.0.message = "the request has no credentials that this app accepts".to_owned();
-        error
+        Self::unauthenticated(&[])
+            .with_message("the request has no credentials that this app accepts")
     }
 
     /// `sent` is the part of the request that seems to name its caller.

@@ -8,7 +8,7 @@ use http::{HeaderValue, StatusCode};
 use mcp_axum_protocol::{code, on_one_line};
 
 use super::retry_advice::{retry_after, whole_seconds};
-use super::{Delivery, Effect, Error, Retry};
+use super::{Delivery, Error, Retry};
 use crate::util::response::json_response;
 
 const MAX_ERROR_BODY: usize = 1024 * 1024;
@@ -120,10 +120,7 @@ impl Error {
                 code::LIMIT_EXCEEDED,
                 "the call timed out",
             )
-            .with_retry(Retry {
-                effect: Effect::Unknown,
-                after: None,
-            }),
+            .with_retry(Retry::UNSAFE),
             Err(error) if error.is::<tower::load_shed::error::Overloaded>() => {
                 Self::not_now("overloaded", "the server is overloaded")
             }

@@ -13,7 +13,7 @@ use crate::error::Error;
 pub(crate) struct CallerCatalogue {
     catalogue: Catalogue,
     who: Option<Principal>,
-    pub(crate) selection: UrlFilter,
+    pub(crate) url_filter: UrlFilter,
 }
 
 impl Catalogue {
@@ -26,7 +26,7 @@ impl Catalogue {
         CallerCatalogue {
             catalogue: self.clone(),
             who: who.cloned(),
-            selection: extensions.get().cloned().unwrap_or_default(),
+            url_filter: extensions.get().cloned().unwrap_or_default(),
         }
     }
 
@@ -81,7 +81,7 @@ impl CallerCatalogue {
             own: own.map(LoadedToolset::entries).transpose()?,
             ..self
                 .catalogue
-                .view(shared, &self.selection, self.who.as_ref())
+                .view(shared, &self.url_filter, self.who.as_ref())
         })
     }
 

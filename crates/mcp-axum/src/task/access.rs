@@ -57,7 +57,7 @@ impl TaskRequest<'_> {
         let allowed = self.catalogue.for_caller(who, &self.parts.extensions);
         // Cancelling shows nothing, so one who no longer sees the tool can still stop its work.
         // One who may only read cannot stop a write.
-        let is_limited = allowed.selection.narrows() || who.is_some_and(|who| who.is_read_only());
+        let is_limited = allowed.url_filter.narrows() || who.is_some_and(|who| who.is_read_only());
         let tool = if purpose == TaskUse::Cancel && !is_limited {
             self.catalogue.any_tool(who, name).await?
         } else {

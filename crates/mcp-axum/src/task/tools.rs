@@ -70,7 +70,7 @@ async fn status(
         let brief = |task: &TaskInfo| json!({"taskId": task.task_id, "tool": task.tool, "status": task.status, "createdAt": json!(task)["createdAt"]});
         let mut tasks = Vec::new();
         for task in &page.tasks {
-            match task.tool.as_ref().filter(|_| allowed.selection.narrows()) {
+            match task.tool.as_ref().filter(|_| allowed.url_filter.narrows()) {
                 Some(tool) if allowed.tool(tool).await?.is_none() => {}
                 _ => tasks.push(brief(task)),
             }

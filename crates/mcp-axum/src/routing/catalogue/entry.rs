@@ -164,20 +164,19 @@ impl Entry {
     }
 }
 
+fn is_identifier(name: &str, longest: usize) -> bool {
+    let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"_-.".contains(&byte);
+    (1..=longest).contains(&name.len()) && name.bytes().all(is_allowed)
+}
+
 fn check_name(Spec { kind, name, .. }: &Spec) -> Result<(), String> {
-    let is_tool_name = || {
-        (1..=128).contains(&name.len())
-            && name
-                .bytes()
-                .all(|byte| byte.is_ascii_alphanumeric() || b"_-.".contains(&byte))
-    };
     let has_scheme = || {
         name.split_once(':').is_some_and(|(scheme, _)| {
             scheme.starts_with(|c: char| c.is_ascii_alphabetic()) && !scheme.contains(['/', '{'])
         })
     };
     let problem = match kind {
-        Kind::Tool if !is_tool_name() => {
+        Kind::Tool if !is_identifier(name, 128) => {
             "a tool's name must be 1 to 128 characters of A-Z, a-z, 0-9, `_`, `-` and `.`"
         }
         Kind::Resource | Kind::Template if !has_scheme() || name.contains(char::is_whitespace) => {
@@ -237,9 +236,8 @@ fn check_store(spec: &Spec, settings: &Settings) -> Result<(), String> {
 }
 
 fn check_groups(spec: &Spec, settings: &Settings) -> Result<(), String> {
-    let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"_-.".contains(&byte);
     for name in &spec.groups {
-        if !(1..=64).contains(&name.len()) || !name.bytes().all(is_allowed) {
+        if !is_identifier(name, 64) {
             return Err(format!(
                 "the name of its group `{name}` must be 1 to 64 characters of a-z, 0-9, `_`, `-` and `.`"
             ));

@@ -9,13 +9,13 @@ use crate::schema::{self, ArgumentReader, SchemaSource, Validator};
 /// The advertised schema, and what enforces it.
 pub(super) fn compile(spec: &Spec) -> Result<(Value, ArgumentReader), String> {
     let writes = spec.kind == Kind::Tool && spec.listing["annotations"]["readOnlyHint"] != true;
-    let reader = |enforced: &Value, origin| {
+    let reader = |enforced: &Value, source| {
         let reader = match spec.schema_nodes {
-            0 => ArgumentReader::new(enforced, origin, spec.trial)?,
+            0 => ArgumentReader::new(enforced, source, spec.trial)?,
             parts => ArgumentReader::with(
                 Validator::untrusted(enforced, parts)?,
                 enforced,
-                origin,
+                source,
                 spec.trial,
             ),
         };

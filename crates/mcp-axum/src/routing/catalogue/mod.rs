@@ -84,14 +84,14 @@ impl Catalogue {
     pub(crate) fn view<'a, 'b>(
         &'b self,
         shared: &'a Entries,
-        selection: &'b UrlFilter,
+        url_filter: &'b UrlFilter,
         who: Option<&'b Principal>,
     ) -> VisibleEntries<'a, 'b> {
         VisibleEntries {
             shared,
             own: None,
             hides_app_only: false,
-            selection,
+            url_filter,
             who,
             policy: self.0.runtime.settings.policy,
             switches: self.0.runtime.switches.as_ref(),

@@ -51,12 +51,10 @@ impl UrlFilter {
     }
 
     pub(crate) fn parse(query: &str) -> Result<Self, Error> {
-        let (mut selection, mut names_groups) = (Self::default(), false);
+        let (mut filter, mut names_groups) = (Self::default(), false);
         for (parameter, value, _) in parameters(query) {
             match (parameter, &*value) {
-                (Parameter::ReadOnly, "" | "true" | "1" | "yes" | "on") => {
-                    selection.read_only = true
-                }
+                (Parameter::ReadOnly, "" | "true" | "1" | "yes" | "on") => filter.read_only = true,
                 (Parameter::ReadOnly, "false" | "0" | "no" | "off") => {}
                 (Parameter::ReadOnly, _) => {
                     return Err(Error::bad_params(format!(
@@ -67,19 +65,19 @@ impl UrlFilter {
                     names_groups = true;
                     let names = names.split([',', ' ']).filter(|name| !name.is_empty());
                     let names = names.take(MOST_GROUPS + 1).map(str::to_owned);
-                    selection.groups.extend(names);
+                    filter.groups.extend(names);
                 }
             }
         }
-        if names_groups && !(1..=MOST_GROUPS).contains(&selection.groups.len()) {
+        if names_groups && !(1..=MOST_GROUPS).contains(&filter.groups.len()) {
             return Err(Error::bad_params(format!(
                 "`toolsets` in the URL must have 1 to {MOST_GROUPS} names, with commas between them"
             )));
         }
-        Ok(selection)
+        Ok(filter)
     }
 
-    /// The pairs of `query` that make a selection, as they were written.
+    /// The pairs of `query` that make a filter, as they were written.
     pub(crate) fn pairs_in(query: &str) -> impl Iterator<Item = &str> {
         parameters(query).map(|(.., pair)| pair)
     }

@@ -23,7 +23,7 @@ pub(crate) struct VisibleEntries<'a, 'b> {
     pub(crate) shared: &'a Entries,
     /// The caller's toolset.
     pub(crate) own: Option<&'a Entries>,
-    pub(crate) selection: &'b UrlFilter,
+    pub(crate) url_filter: &'b UrlFilter,
     pub(crate) who: Option<&'b Principal>,
     pub(crate) policy: Policy,
     pub(crate) switches: Option<&'b Switchboard>,
@@ -40,7 +40,7 @@ impl<'a> VisibleEntries<'a, '_> {
 
     pub(crate) fn sees(&self, entry: &Entry) -> bool {
         let spec = &entry.spec;
-        self.selection.includes(entry)
+        self.url_filter.includes(entry)
             && !(entry.app_only && self.hides_app_only)
             && !(spec.from_toolset && self.shared.get(spec.kind, &spec.name).is_some())
             && spec.access.is_visible(self.who, self.policy)
@@ -67,7 +67,7 @@ impl<'a> VisibleEntries<'a, '_> {
         match self.shared.get(kind, name) {
             Some(entry) => self.sees(entry).then_some(entry),
             None => self.own?.get(kind, name).filter(|entry| {
-                self.selection.includes(entry)
+                self.url_filter.includes(entry)
                     && entry.spec.access.is_visible(self.who, self.policy)
             }),
         }
@@ -116,15 +116,15 @@ impl<'a> VisibleEntries<'a, '_> {
     }
 
     /// Refuses a URL that names a group in which the caller could see no tool.
-    pub(crate) fn check_selection(&self) -> Result<(), Error> {
+    pub(crate) fn check_url_filter(&self) -> Result<(), Error> {
         let whole = VisibleEntries {
-            selection: UrlFilter::all(),
+            url_filter: UrlFilter::all(),
             ..*self
         };
         let groups = || self.sources().map(|it| &it.listing(Kind::Tool).groups);
         let is_seen = |tools: &Vec<Arc<Entry>>| tools.iter().any(|tool| whole.sees(tool));
         let is_known = |name: &String| groups().any(|all| all.get(name).is_some_and(is_seen));
-        let Some(unknown) = self.selection.groups.iter().find(|name| !is_known(name)) else {
+        let Some(unknown) = self.url_filter.groups.iter().find(|name| !is_known(name)) else {
             return Ok(());
         };
         let known = groups().flatten().filter(|(_, tools)| is_seen(tools));
