@@ -5,6 +5,7 @@ use std::{
     time::Duration,
 };
 
+use mcp_axum_protocol::{code, header, meta};
 use reqwest::{
     Certificate, Method, RequestBuilder, Url,
     header::{ACCEPT, ACCEPT_ENCODING, AUTHORIZATION, HeaderMap, HeaderValue},
@@ -21,6 +22,9 @@ use crate::{
 pub(crate) const STATELESS_REVISION: &str = "2026-07-28";
 pub(crate) const HANDSHAKE_REVISIONS: [&str; 3] = ["2025-11-25", "2025-06-18", "2025-03-26"];
 pub(crate) const TWO_ENDPOINT_REVISION: &str = "2024-11-05";
+
+const MAX_PAGES: usize = 1000;
+const MAX_LIST_BYTES: usize = 64 << 20;
 
 #[derive(Clone)]
 pub(crate) struct Client {
@@ -97,7 +101,7 @@ impl Client {
             .header(ACCEPT, accept)
             .header(ACCEPT_ENCODING, if self.gzip { "gzip" } else { "identity" });
         if let Some(session) = session {
-            request = request.header("mcp-protocol-version", &session.revision);
+            request = request.header(header::PROTOCOL_VERSION, &session.revision);
             if let Some(id) = &session.id {
                 request = request.header("mcp-session-id", id);
             }
@@ -108,13 +112,12 @@ impl Client {
     }
 
     pub(crate) fn stateless(&self, method: &str, mut params: Value) -> RequestBuilder {
-        let meta = &mut params["_meta"];
-        meta["io.modelcontextprotocol/protocolVersion"] = STATELESS_REVISION.into();
-        meta["io.modelcontextprotocol/clientInfo"] = client_info();
-        meta["io.modelcontextprotocol/clientCapabilities"] = json!({});
+        params["_meta"][meta::PROTOCOL_VERSION] = STATELESS_REVISION.into();
+        params["_meta"][meta::CLIENT_INFO] = client_info();
+        params["_meta"][meta::CLIENT_CAPABILITIES] = json!({});
         self.request(Method::POST, None)
-            .header("mcp-protocol-version", STATELESS_REVISION)
-            .header("mcp-method", method)
+            .header(header::PROTOCOL_VERSION, STATELESS_REVISION)
+            .header(header::METHOD, method)
             .json(&message(next_id(), method, params))
     }
 
@@ -136,7 +139,7 @@ impl Client {
         (seen, session)
     }
 
-    pub(crate) fn post(&self, session: &Session, body: &Value) -> RequestBuilder {
+    fn post(&self, session: &Session, body: &Value) -> RequestBuilder {
         self.request(Method::POST, Some(session)).json(body)
     }
 
@@ -152,6 +155,41 @@ impl Client {
             None => self.stateless(method, params),
         };
         observe(request, self.timeout).await
+    }
+
+    /// Gives `each` the entries under `member` of every page of a list.
+    pub(crate) async fn list(
+        &self,
+        session: Option<&Session>,
+        method: &str,
+        member: &str,
+        mut each: impl FnMut(&Value),
+    ) -> Result<(), String> {
+        let (mut bytes, mut params) = (0, json!({}));
+        for page in 0..MAX_PAGES {
+            let seen = self.ask(session, method, params).await;
+            // Many servers with resources have no method for templates.
+            if page == 0 && seen.error_code() == Some(code::METHOD_NOT_FOUND) {
+                return Ok(());
+            }
+            let listed = seen
+                .result()
+                .and_then(|it| Some((it, it[member].as_array()?)));
+            let (result, entries) = listed.ok_or_else(|| {
+                seen.no_answer_reason()
+                    .unwrap_or_else(|| format!("`{method}` gave no list: {}", seen.describe()))
+            })?;
+            entries.iter().for_each(&mut each);
+            bytes += result.to_string().len();
+            match result["nextCursor"].as_str().filter(|it| !it.is_empty()) {
+                None => return Ok(()),
+                Some(_) if bytes > MAX_LIST_BYTES => break,
+                Some(cursor) => params = json!({"cursor": cursor}),
+            }
+        }
+        Err(format!(
+            "`{method}` does not end within 1,000 pages and 64 MiB"
+        ))
     }
 
     /// Calls a tool once. `schema` is its input schema, which names the headers to mirror.
@@ -202,12 +240,12 @@ impl Client {
     }
 }
 
-pub(crate) fn next_id() -> u64 {
+fn next_id() -> u64 {
     static NEXT: AtomicU64 = AtomicU64::new(1);
     NEXT.fetch_add(1, Ordering::Relaxed)
 }
 
-pub(crate) fn message(id: u64, method: &str, params: Value) -> Value {
+fn message(id: u64, method: &str, params: Value) -> Value {
     json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params})
 }
 

@@ -2,14 +2,9 @@
 
 use serde_json::{Value, json};
 
-use crate::{
-    client::{Client, HANDSHAKE_REVISIONS, STATELESS_REVISION, Session, TWO_ENDPOINT_REVISION},
-    observe::Observation,
+use crate::client::{
+    Client, HANDSHAKE_REVISIONS, STATELESS_REVISION, Session, TWO_ENDPOINT_REVISION,
 };
-
-const MOST_PAGES: usize = 1000;
-const MOST_BYTES: usize = 64 << 20;
-const METHOD_NOT_FOUND: i64 = -32601;
 
 pub(crate) struct Connection<'a> {
     client: &'a Client,
@@ -22,17 +17,6 @@ pub(crate) struct Connection<'a> {
 pub(crate) fn revisions() -> impl Iterator<Item = &'static str> {
     let all = [STATELESS_REVISION].into_iter().chain(HANDSHAKE_REVISIONS);
     all.chain([TWO_ENDPOINT_REVISION])
-}
-
-/// Why a reply says nothing about what was asked: it never came, or the caller was turned away.
-pub(crate) fn no_answer_reason(seen: &Observation) -> Option<String> {
-    let advice = match seen.status() {
-        Some(401) => "the server wants a valid token (set MCP_DOCTOR_TOKEN, or pass --token)",
-        Some(403 | 429) => "the server turned the request away",
-        None | Some(300..=399 | 502..=504) => "no answer (`mcp-doctor URL` finds why)",
-        Some(_) => return None,
-    };
-    Some(format!("{advice}: {}", seen.describe()))
 }
 
 impl<'a> Connection<'a> {
@@ -60,7 +44,7 @@ impl<'a> Connection<'a> {
             STATELESS_REVISION => (client.discover().await, None),
             _ => client.initialize(revision).await,
         };
-        no_answer_reason(&seen).map_or(Ok(()), Err)?;
+        seen.no_answer_reason().map_or(Ok(()), Err)?;
         let Some(result) = seen.result() else {
             return Ok(Err(seen.describe()));
         };
@@ -92,34 +76,14 @@ impl<'a> Connection<'a> {
     /// The whole of a list, or an error: a part would look like entries that were removed.
     pub(crate) async fn list(&self, method: &str, member: &str) -> Result<Vec<Value>, String> {
         let capability = method.split('/').next().unwrap_or(method);
-        let (mut all, mut bytes, mut params) = (Vec::new(), 0, json!({}));
-        if !self.capabilities[capability].is_object() {
-            return Ok(all);
+        let mut all = Vec::new();
+        if self.capabilities[capability].is_object() {
+            let (session, keep) = (self.session.as_ref(), |entry: &Value| {
+                all.push(entry.clone())
+            });
+            self.client.list(session, method, member, keep).await?;
         }
-        for page in 0..MOST_PAGES {
-            let seen = self.client.ask(self.session.as_ref(), method, params).await;
-            // Many servers with resources have no method for templates.
-            if page == 0 && seen.error_code() == Some(METHOD_NOT_FOUND) {
-                return Ok(all);
-            }
-            let listed = seen
-                .result()
-                .and_then(|it| Some((it, it[member].as_array()?)));
-            let (result, entries) = listed.ok_or_else(|| {
-                no_answer_reason(&seen)
-                    .unwrap_or_else(|| format!("`{method}` gave no list: {}", seen.describe()))
-            })?;
-            all.extend_from_slice(entries);
-            bytes += result.to_string().len();
-            match result["nextCursor"].as_str().filter(|it| !it.is_empty()) {
-                None => return Ok(all),
-                Some(_) if bytes > MOST_BYTES => break,
-                Some(cursor) => params = json!({"cursor": cursor}),
-            }
-        }
-        Err(format!(
-            "`{method}` does not end within 1,000 pages and 64 MiB"
-        ))
+        Ok(all)
     }
 
     pub(crate) async fn close(self) {

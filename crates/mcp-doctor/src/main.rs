@@ -51,6 +51,7 @@ async fn main() -> ExitCode {
 async fn diagnose(options: &Options) -> Result<Output, CommandError> {
     let client = Client::new(&options.url, &options.credentials, &options.transport);
     let report = checks::run(&client.map_err(CommandError::Usage)?, options).await;
-    let secrets = options.credentials.secrets(&options.url, SHORTEST_KEY);
-    Ok(report.redacted(&Redactor::new(secrets)).into())
+    let urls = options.upstream.iter().chain([&options.url]);
+    let secrets = urls.flat_map(|url| options.credentials.secrets(url, SHORTEST_KEY));
+    Ok(report.redacted(&Redactor::new(secrets.collect())).into())
 }

@@ -1,12 +1,12 @@
 //! The headers that repeat parts of a tool call under revision 2026-07-28.
 
-use base64::{Engine, engine::general_purpose::STANDARD};
+use mcp_axum_protocol::header;
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use serde_json::Value;
 
 pub(crate) fn tool_headers(name: &str, input_schema: &Value, arguments: &Value) -> HeaderMap {
     let mut headers = HeaderMap::new();
-    headers.insert("mcp-name", encode(name));
+    headers.insert(header::NAME, encode(name));
     add_parameters(&mut headers, input_schema, arguments);
     headers
 }
@@ -29,13 +29,5 @@ fn add_parameters(headers: &mut HeaderMap, schema: &Value, arguments: &Value) {
 }
 
 fn encode(text: &str) -> HeaderValue {
-    let plain = text.bytes().all(|byte| (b' '..=b'~').contains(&byte))
-        && text.trim() == text
-        && !(text.starts_with("=?base64?") && text.ends_with("?="));
-    let value = if plain {
-        text.to_owned()
-    } else {
-        format!("=?base64?{}?=", STANDARD.encode(text))
-    };
-    HeaderValue::try_from(value).expect("visible ASCII")
+    HeaderValue::from_str(&header::encode(text)).expect("visible ASCII")
 }

@@ -186,8 +186,20 @@ impl Observation {
         self.response.as_ref()?.get("result")
     }
 
-    pub(crate) fn error_code(&self) -> Option<i64> {
-        self.response.as_ref()?["error"]["code"].as_i64()
+    pub(crate) fn error_code(&self) -> Option<i32> {
+        let code = self.response.as_ref()?["error"]["code"].as_i64()?;
+        code.try_into().ok()
+    }
+
+    /// Why the reply says nothing about what was asked: it never came, or the caller was turned away.
+    pub(crate) fn no_answer_reason(&self) -> Option<String> {
+        let advice = match self.status() {
+            Some(401) => "the server wants a valid token (set MCP_DOCTOR_TOKEN, or pass --token)",
+            Some(403 | 429) => "the server turned the request away",
+            None | Some(300..=399 | 502..=504) => "no answer (`mcp-doctor URL` finds why)",
+            Some(_) => return None,
+        };
+        Some(format!("{advice}: {}", self.describe()))
     }
 
     /// The outcome in the server's own words, to end a sentence with.

@@ -48,7 +48,7 @@ pub(crate) struct Options {
     pub(crate) upstream: Option<Url>,
 
     /// Watch the stream under this revision [default: the newest offered]
-    #[arg(long, value_parser = revisions())]
+    #[arg(long, value_parser = revision_parser())]
     pub(crate) revision: Option<String>,
 
     /// How long to watch the stream [default: 65, or 330 with --tool]
@@ -83,6 +83,6 @@ pub(crate) fn object(text: &str) -> Result<Map<String, Value>, String> {
     serde_json::from_str(text).map_err(|error| format!("it must be a JSON object: {error}"))
 }
 
-pub(crate) fn revisions() -> PossibleValuesParser {
+pub(crate) fn revision_parser() -> PossibleValuesParser {
     PossibleValuesParser::new([STATELESS_REVISION].into_iter().chain(HANDSHAKE_REVISIONS))
 }

@@ -13,6 +13,8 @@ pub(crate) struct Redactor {
 
 impl Redactor {
     pub(crate) fn new(mut secrets: Vec<String>) -> Self {
+        secrets.sort();
+        secrets.dedup();
         // One secret may contain another.
         secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
         Self { secrets }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::{Map, Value};
 
 const TYPES: [&str; 6] = ["object", "array", "string", "number", "boolean", "null"];
-const MOST_DEPTH: usize = 32;
+const MAX_DEPTH: usize = 32;
 
 /// The work allowed for one pair of schemas is used up.
 pub(super) struct TooComplex;
@@ -137,7 +137,7 @@ fn narrow<'a>(
     budget: &mut StepBudget,
     depth: usize,
 ) -> Result<Vec<Case<'a>>, TooComplex> {
-    budget.spend(if depth > MOST_DEPTH {
+    budget.spend(if depth > MAX_DEPTH {
         usize::MAX
     } else {
         1 + cases.len()

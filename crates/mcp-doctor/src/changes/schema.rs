@@ -12,10 +12,10 @@ use super::{
     keywords::{self, Direction},
 };
 
-const MOST_STEPS: usize = 2_000_000;
-const MOST_DEPTH: usize = 64;
+const MAX_STEPS: usize = 2_000_000;
+const MAX_DEPTH: usize = 64;
 /// For one place and all under it, since shared definitions repeat a break without end.
-const MOST_BREAKS: usize = 100;
+const MAX_BREAKS: usize = 100;
 
 /// Each as a path from the schemas compared, and what changed there.
 type Breaks = BTreeSet<(String, String)>;
@@ -40,7 +40,7 @@ pub(super) fn breaks(direction: Direction, old: &Value, new: &Value) -> Vec<Stri
         direction,
         sent_root: sent,
         accepted_root: accepted,
-        budget: StepBudget(MOST_STEPS),
+        budget: StepBudget(MAX_STEPS),
         depth: 0,
         seen: HashMap::new(),
     };
@@ -74,7 +74,7 @@ impl<'a> Comparison<'a> {
         }
         self.seen.insert(pair.clone(), Breaks::new());
         self.depth += 1;
-        self.budget.spend(if self.depth > MOST_DEPTH {
+        self.budget.spend(if self.depth > MAX_DEPTH {
             usize::MAX
         } else {
             1
@@ -84,7 +84,7 @@ impl<'a> Comparison<'a> {
         for case in cases::of(sent, self.sent_root, &mut self.budget)? {
             breaks.extend(self.nearest(&case, &accepted)?);
         }
-        let breaks: Breaks = breaks.into_iter().take(MOST_BREAKS).collect();
+        let breaks: Breaks = breaks.into_iter().take(MAX_BREAKS).collect();
         self.depth -= 1;
         self.seen.insert(pair, breaks.clone());
         Ok(breaks)

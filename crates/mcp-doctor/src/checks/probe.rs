@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::tools;
 use crate::{
-    client::{Client, STATELESS_REVISION, Session, message, next_id},
+    client::{Client, STATELESS_REVISION, Session},
     observe::{Observation, observe},
     options::Options,
 };
@@ -82,8 +82,10 @@ impl Probe<'_> {
     async fn watch_in_session(&self, client: &Client, session: &Session) -> Observation {
         let Some(tool) = &self.options.tool else {
             for uri in &self.options.resources {
-                let body = message(next_id(), "resources/subscribe", json!({"uri": uri}));
-                let seen = observe(client.post(session, &body), client.timeout).await;
+                let params = json!({"uri": uri});
+                let seen = client
+                    .ask(Some(session), "resources/subscribe", params)
+                    .await;
                 if seen.result().is_none() {
                     return seen;
                 }

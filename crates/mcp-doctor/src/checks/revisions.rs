@@ -1,5 +1,6 @@
 //! Which revisions does the server offer?
 
+use mcp_axum_protocol::code::{HEADER_MISMATCH, UNSUPPORTED_REVISION};
 use serde_json::Value;
 
 use super::{auth, content_type, probe::Probe};
@@ -11,9 +12,7 @@ use crate::{
     report::{Finding, Report},
 };
 
-pub(super) const HEADER_MISMATCH: i64 = -32020;
-const UNSUPPORTED_REVISION: i64 = -32022;
-const MOST_LISTED: usize = 16;
+const MAX_LISTED: usize = 16;
 
 /// Returns how to open a stream under the chosen revision.
 pub(super) async fn check<'a>(
@@ -101,5 +100,5 @@ fn advertised(discovery: &Observation) -> Vec<String> {
         .into_iter()
         .flatten()
         .filter_map(Value::as_str);
-    names.take(MOST_LISTED).map(str::to_owned).collect()
+    names.take(MAX_LISTED).map(str::to_owned).collect()
 }

@@ -2,11 +2,12 @@
 
 use std::io::{IsTerminal, stderr};
 
+use mcp_axum_protocol::code::HEADER_MISMATCH;
+
 use super::{
     auth, content_type,
     delivery::{self, Evidence},
     probe::{Probe, StreamKind},
-    revisions::HEADER_MISMATCH,
     stream_end,
 };
 use crate::{

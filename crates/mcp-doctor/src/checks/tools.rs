@@ -10,8 +10,6 @@ use crate::{
     report::{Finding, Report},
 };
 
-const MOST_PAGES: usize = 50;
-
 pub(super) async fn check(client: &Client, probe: &Probe<'_>, report: &mut Report) {
     // For each rule that is broken: the first breach, its tool, and how many tools break it.
     let mut broken = Vec::<(Breach, String, usize)>::new();
@@ -73,16 +71,7 @@ async fn list_in_session(client: &Client, revision: &str, each: impl FnMut(&Valu
     client.end(session).await;
 }
 
-async fn list(client: &Client, session: Option<&Session>, mut each: impl FnMut(&Value)) {
-    let mut params = json!({});
-    for _ in 0..MOST_PAGES {
-        let seen = client.ask(session, "tools/list", params).await;
-        let Some(page) = seen.result() else { break };
-        let tools = page["tools"].as_array().into_iter().flatten();
-        tools.for_each(&mut each);
-        let Some(cursor) = page["nextCursor"].as_str() else {
-            break;
-        };
-        params = json!({"cursor": cursor});
-    }
+/// A list that breaks off is checked as far as it came.
+async fn list(client: &Client, session: Option<&Session>, each: impl FnMut(&Value)) {
+    _ = client.list(session, "tools/list", "tools", each).await;
 }

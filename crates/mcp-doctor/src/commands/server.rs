@@ -10,7 +10,7 @@ use crate::{
     catalogue::Catalogue,
     client::Client,
     connection::Connection,
-    options::{revisions, url},
+    options::{revision_parser, url},
     output::CommandError,
     redact::{Redactor, SHORTEST_KEY},
     request_options::{CredentialOptions, TransportOptions},
@@ -22,7 +22,7 @@ pub(crate) struct ServerOptions {
     credentials: CredentialOptions,
 
     /// Speak this revision [default: the newest offered, or that of the saved catalogue]
-    #[arg(long, value_parser = revisions())]
+    #[arg(long, value_parser = revision_parser())]
     revision: Option<String>,
 
     #[command(flatten)]

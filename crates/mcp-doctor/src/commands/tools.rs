@@ -9,7 +9,6 @@ use super::server::{CatalogueSource, Remote, ServerOptions};
 use crate::{
     catalogue::Catalogue,
     checks::input_schema,
-    connection::no_answer_reason,
     observe::End,
     output::{CommandError, Output, pretty},
 };
@@ -70,7 +69,7 @@ pub(super) async fn call(
         ))
     };
     let is_refused = matches!(seen.status(), Some(400..500));
-    let response = match (&seen.response, no_answer_reason(&seen)) {
+    let response = match (&seen.response, seen.no_answer_reason()) {
         (None, _) if seen.end == End::Open => return Err(unknown("no result came within --wait")),
         (None, _) if !is_refused => return Err(unknown("no result came")),
         (_, Some(why)) => return Err(remote.failure(why)),

@@ -4,7 +4,7 @@ use axum::{http::StatusCode, response::IntoResponse};
 use serde_json::json;
 
 use crate::{
-    mock::{Mock, PROGRESS, RESULT, Then, error, events, result},
+    mock::{Mock, PROGRESS, RESULT, Then, error, events, healthy, result},
     run::run,
 };
 
@@ -48,6 +48,15 @@ async fn secrets_are_hidden_even_when_the_server_repeats_them() {
             );
         }
     }
+}
+
+#[tokio::test]
+async fn a_key_in_the_upstreams_url_is_hidden_too() {
+    let proxy = Mock::start(healthy).await;
+    let server = Mock::start(|_| (StatusCode::FORBIDDEN, SECRET).into_response()).await;
+    let upstream = format!("{}?key={SECRET}", server.url);
+    let run = run(&[&proxy.url, "--upstream", &upstream, "--watch", "1"], None).await;
+    assert!(!run.says("HTTP 403: [hidden]").text.contains(SECRET));
 }
 
 #[tokio::test]

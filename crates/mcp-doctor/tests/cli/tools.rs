@@ -71,3 +71,15 @@ async fn the_size_of_all_pages_is_shown_with_the_limits_that_it_passes() {
         .says("OpenAI's directory asks for")
         .says("It affects 3 tools: `fine`, `wide`, `with.dot`");
 }
+
+#[tokio::test]
+async fn an_empty_cursor_ends_the_list() {
+    let mock = Mock::start(|asked| match asked.method.as_str() {
+        "tools/list" => result(json!({"tools": [tool("fine", json!({}))], "nextCursor": ""})),
+        _ => healthy(asked),
+    })
+    .await;
+    let run = doctor(&mock.url, &["--watch", "0.1"]).await;
+    run.says("\"1 listed");
+    assert_eq!(mock.asked("tools/list").len(), 1);
+}
