@@ -2,7 +2,7 @@
 
 use std::fmt;
 use std::sync::Arc;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant};
 
 use http::{HeaderValue, StatusCode};
 use mcp_axum::Error;
@@ -12,6 +12,7 @@ use serde_json::Value;
 
 use crate::issuer::strings;
 use crate::issuer_http::{DEFAULT_TIMEOUT, EndpointSource, IssuerClient, IssuerReply, Object};
+use crate::verified::time_left;
 use crate::{ClientCredentials, SetupError, SubjectToken, scopes};
 
 const GRANT_TYPE: &str = "urn:ietf:params:oauth:grant-type:token-exchange";
@@ -236,6 +237,9 @@ impl TokenExchangeBuilder {
                 "name the downstream service with `audience` or `resource`",
             ));
         }
+        if self.timeout.is_zero() {
+            return Err(SetupError::setting("timeout", "it must be more than zero"));
+        }
         scopes::check_names("scopes", &self.scopes)?;
         let location = EndpointSource::new(
             &self.issuer,
@@ -295,12 +299,9 @@ impl DownstreamToken {
             .and_then(Value::as_u64)
             .or_else(|| text("expires_in").parse().ok());
         let own = Duration::from_secs(seconds.unwrap_or_default()).saturating_sub(EXPIRY_MARGIN);
-        let callers = who.expires_at().map_or(Duration::MAX, |end| {
-            end.duration_since(SystemTime::now()).unwrap_or_default()
-        });
         Ok(Self {
             header,
-            keep_for: own.min(callers).min(LONGEST_KEPT),
+            keep_for: own.min(time_left(who)).min(LONGEST_KEPT),
         })
     }
 }

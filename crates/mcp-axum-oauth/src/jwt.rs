@@ -73,18 +73,21 @@ impl<'a> Jwt<'a> {
                 "the token needs a JWT extension that is not supported",
             ));
         }
-        if let Some(required) = &rules.required_type
-            && self.header.typ.as_deref().map(media_type) != Some(media_type(required))
-        {
-            return Err(VerifyError::invalid(format!(
-                "the token's type is not {required}"
-            )));
-        }
-        let typ = self.header.typ.as_deref().map(media_type);
-        if rules.required_type.is_none() && typ.is_some_and(|typ| !may_be_access_token(&typ)) {
-            return Err(VerifyError::invalid(
-                "the token is not an access token, by the typ in its header",
-            ));
+        match (
+            &rules.required_type,
+            self.header.typ.as_deref().map(media_type),
+        ) {
+            (Some(required), typ) if typ != Some(media_type(required)) => {
+                return Err(VerifyError::invalid(format!(
+                    "the token's type is not {required}"
+                )));
+            }
+            (None, Some(typ)) if !may_be_access_token(&typ) => {
+                return Err(VerifyError::invalid(
+                    "the token is not an access token, by the typ in its header",
+                ));
+            }
+            _ => {}
         }
         Algorithm::named(&self.header.alg)
             .filter(|algorithm| rules.algorithms.contains(algorithm))

@@ -33,8 +33,7 @@ impl Verified {
             .map_or(ClaimSource::Introspection, |_| ClaimSource::Jwt);
         let needs_proof = rules.needs_proof(&claims);
         let principal = rules.principal(claims, source)?;
-        let left = |end: SystemTime| end.duration_since(SystemTime::now()).unwrap_or_default();
-        let expiry = from_now(principal.expires_at().map_or(Duration::MAX, left));
+        let expiry = from_now(time_left(&principal));
         let recheck_at = trusted_until.map_or(expiry, |end| end.min(expiry));
         Ok(Self {
             principal,
@@ -51,4 +50,10 @@ impl Verified {
             .is_none_or(|end| SystemTime::now() < end)
             && self.key.as_ref().is_none_or(|key| !key.is_withdrawn())
     }
+}
+
+/// How long a principal's token still lasts. With no expiry, that is `Duration::MAX`.
+pub(crate) fn time_left(who: &Principal) -> Duration {
+    let until = |end: SystemTime| end.duration_since(SystemTime::now()).unwrap_or_default();
+    who.expires_at().map_or(Duration::MAX, until)
 }

@@ -15,12 +15,12 @@ pub struct Client {
     max_reply_bytes: usize,
     pub(crate) lookup: Lookup,
     // Made at first use, so that a machine with no root certificates can still start.
-    made: [OnceLock<reqwest::Client>; 3],
+    clients: [OnceLock<reqwest::Client>; 3],
 }
 
-/// How a URL is reached. Each way has a client of its own.
+/// How a URL is reached. Each variant has a client of its own.
 #[derive(Clone, Copy, PartialEq)]
-enum Way {
+enum Transport {
     Plain,
     Tls,
     /// Through the proxy that the environment names, if it names one.
@@ -35,7 +35,7 @@ impl Client {
             timeout,
             max_reply_bytes,
             lookup: resolver::system(),
-            made: Default::default(),
+            clients: Default::default(),
         }
     }
 
@@ -75,24 +75,24 @@ impl Client {
 
     fn request(&self, method: Method, url: &str) -> Result<reqwest::RequestBuilder, Error> {
         let url = self.reach.check(url)?;
-        let way = match url.scheme() {
-            "http" => Way::Plain,
-            _ if self.reach == Reach::Anywhere && !is_loopback(&url) => Way::Proxied,
-            _ => Way::Tls,
+        let transport = match url.scheme() {
+            "http" => Transport::Plain,
+            _ if self.reach == Reach::Anywhere && !is_loopback(&url) => Transport::Proxied,
+            _ => Transport::Tls,
         };
-        let made = &self.made[way as usize];
-        let client = match made.get() {
+        let slot = &self.clients[transport as usize];
+        let client = match slot.get() {
             Some(client) => client,
             None => {
-                let client = self.build(way)?;
-                made.get_or_init(|| client)
+                let client = self.build(transport)?;
+                slot.get_or_init(|| client)
             }
         };
         Ok(client.request(method, url))
     }
 
-    fn build(&self, way: Way) -> reqwest::Result<reqwest::Client> {
-        let (reach, is_plain) = (self.reach, way == Way::Plain);
+    fn build(&self, transport: Transport) -> reqwest::Result<reqwest::Client> {
+        let (reach, is_plain) = (self.reach, transport == Transport::Plain);
         let resolver = CheckingResolver {
             lookup: self.lookup.clone(),
             permits: move |address: IpAddr| {
@@ -105,7 +105,7 @@ impl Client {
             .redirect(reqwest::redirect::Policy::none())
             .timeout(self.timeout);
         // A proxy would resolve the name itself.
-        if way != Way::Proxied {
+        if transport != Transport::Proxied {
             builder = builder.no_proxy();
         }
         // Strangers choose the hosts, and so would choose how many connections stay open.

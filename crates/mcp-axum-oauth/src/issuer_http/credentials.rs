@@ -30,7 +30,7 @@ impl ClientCredentials {
     }
 
     /// The `Authorization` header, if there is one, and the body.
-    pub(super) fn sign(&self, form: &[(&str, &str)]) -> (Option<String>, String) {
+    pub(super) fn authenticate(&self, form: &[(&str, &str)]) -> (Option<String>, String) {
         let mut body = form_urlencoded::Serializer::new(String::new());
         body.extend_pairs(form);
         if self.in_body {

@@ -43,20 +43,16 @@ pub struct IssuerReply {
 impl IssuerClient {
     /// For URLs that the operator chose. `timeout` covers one whole request.
     pub fn new(timeout: Duration) -> Self {
-        Self(Arc::new(Client::new(
-            Reach::Anywhere,
-            timeout,
-            MAX_REPLY_BYTES,
-        )))
+        Self::with_reach(Reach::Anywhere, timeout)
     }
 
     /// For URLs that a customer supplied. It connects only to public addresses.
     pub fn guarded(timeout: Duration) -> Self {
-        Self(Arc::new(Client::new(
-            Reach::Public,
-            timeout,
-            MAX_REPLY_BYTES,
-        )))
+        Self::with_reach(Reach::Public, timeout)
+    }
+
+    fn with_reach(reach: Reach, timeout: Duration) -> Self {
+        Self(Arc::new(Client::new(reach, timeout, MAX_REPLY_BYTES)))
     }
 
     /// Refuses a URL that this client would not call.
@@ -89,7 +85,7 @@ impl IssuerClient {
         client: &ClientCredentials,
         form: &[(&str, &str)],
     ) -> Result<IssuerReply, IssuerError> {
-        let (authorization, body) = client.sign(form);
+        let (authorization, body) = client.authenticate(form);
         let mut headers = headers(authorization)?;
         headers.insert(
             CONTENT_TYPE,

@@ -192,3 +192,11 @@ async fn a_second_value_that_would_replace_the_first_is_an_error() {
         assert_mentions(&error.to_string(), &format!("`{name}`: it is given twice"));
     }
 }
+
+#[test]
+fn an_exchange_refuses_a_timeout_of_zero() {
+    let exchange = TokenExchange::builder(ISSUER, ClientCredentials::basic("id", "secret"))
+        .audience("billing")
+        .timeout(Duration::ZERO);
+    assert_mentions(&exchange.build().unwrap_err().to_string(), "`timeout`");
+}
