@@ -16,3 +16,8 @@ pub(crate) fn until(end: u64) -> Duration {
 pub(crate) fn system_time(time: u64) -> SystemTime {
     UNIX_EPOCH + Duration::from_millis(time)
 }
+
+/// How long a principal's token still lasts, unless it has expired or has no expiry.
+pub(crate) fn time_left(who: &mcp_axum::Principal) -> Option<Duration> {
+    who.expires_at()?.duration_since(SystemTime::now()).ok()
+}

@@ -40,7 +40,7 @@ impl SignIn {
         // A token's expiry is rounded up.
         let lifetime = server.times.token + Duration::from_secs(2);
         let (grant, _) = Grant::new(&id, user.person.clone(), client, access, lifetime);
-        let tokens = token_response::tokens(server, &signer, (&id, &grant), &grant.access, "")?;
+        let tokens = token_response::tokens(server, &signer, (&id, &grant), &grant.access, None)?;
         server
             .begin_grant(&id, &grant, "a developer minted it")
             .await?;

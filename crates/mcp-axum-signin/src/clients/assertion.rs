@@ -1,6 +1,6 @@
 //! `private_key_jwt`: a client signs a short-lived JWT about itself (RFC 7523).
 
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use mcp_axum::Principal;
 use mcp_axum::auth::Verifier;
@@ -11,12 +11,14 @@ use serde::de::IgnoredAny;
 use super::profile::KeySource;
 use super::{FetchQueue, Fetcher};
 use crate::oauth_error::OAuthError;
-use crate::secret;
 use crate::site::PublicSite;
+use crate::{clock, secret};
 
 const OWN_TYPE: &str = "client-authentication+jwt";
 /// An hour, and some difference between clocks.
 pub(crate) const MAX_LIFETIME: Duration = Duration::from_secs(3900);
+/// How far apart the clocks of instances and of signers may be.
+pub(crate) const CLOCK_MARGIN: Duration = Duration::from_secs(60);
 /// How old a key set must be for a bad signature to have it fetched again.
 const REFETCH_AGE: Duration = Duration::from_secs(10);
 
@@ -82,14 +84,13 @@ impl Assertion<'_> {
 
     pub(super) async fn verify_with(&self, key_set: &[u8]) -> Result<CheckedAssertion, OAuthError> {
         let signer = self.signer(key_set).await?;
-        let left = |end: SystemTime| end.duration_since(SystemTime::now()).ok();
-        match (signer.claims(), signer.expires_at().and_then(left)) {
+        match (signer.claims(), clock::time_left(&signer)) {
             (Ok(AssertionClaims { jti }), Some(lifetime))
                 if signer.subject() == self.client_id && lifetime <= MAX_LIFETIME =>
             {
                 Ok(CheckedAssertion {
                     name: secret::short_digest(&[self.client_id, &jti]),
-                    lifetime: lifetime + Duration::from_secs(60),
+                    lifetime: lifetime + CLOCK_MARGIN,
                     keys: String::from_utf8_lossy(key_set).into_owned(),
                 })
             }

@@ -99,7 +99,7 @@ impl<'a> PresentedCredentials<'a> {
                 let accepted = assertion.verify_with(keys.as_bytes()).await;
                 Some(accepted.map_err(|_| outage)?)
             }
-            Err(outage) if outage.is_temporary() && !grant.challenge.is_empty() => None,
+            Err(outage) if outage.is_temporary() && grant.came_from_code() => None,
             outcome => outcome?,
         };
         spend(signed, person, records).await
@@ -152,7 +152,7 @@ impl<'a> PresentedCredentials<'a> {
         signed_before: bool,
     ) -> Result<Option<CheckedAssertion>, OAuthError> {
         self.check_secret(profile)?;
-        match (&profile.proof, self.assertion_of(&profile.label.id)) {
+        match (&profile.auth_method, self.assertion_of(&profile.label.id)) {
             (AuthMethod::Signature { keys, .. }, Some(assertion)) => {
                 let fetcher = &self.clients.fetcher;
                 assertion.verify(keys, fetcher, queue).await.map(Some)
@@ -172,7 +172,7 @@ impl<'a> PresentedCredentials<'a> {
     }
 
     fn check_secret(&self, profile: &ClientProfile) -> Result<(), OAuthError> {
-        let AuthMethod::SecretDigest(digest) = &profile.proof else {
+        let AuthMethod::SecretDigest(digest) = &profile.auth_method else {
             return Ok(());
         };
         let is_right = |given: &String| secret::same(&secret::digest(given), digest);

@@ -53,14 +53,14 @@ pub(super) fn read(url: &Url, body: &[u8]) -> Result<ClientProfile, OAuthError> 
             publisher: Some(host),
         },
         redirect_uris: redirect::allowed(strings(&document["redirect_uris"])),
-        proof: proof(&document),
+        auth_method: auth_method(&document),
         is_fixed: false,
         machine: None,
     })
 }
 
 /// A document is public, so it can name keys but no secret.
-fn proof(document: &Value) -> AuthMethod {
+fn auth_method(document: &Value) -> AuthMethod {
     let supports = |method: &str| {
         document["token_endpoint_auth_method"] == method
             || strings(&document["token_endpoint_auth_methods_supported"])

@@ -33,7 +33,7 @@ impl FetchQueue {
     pub(crate) const STRANGERS: Self = Self(USER_QUEUES);
 
     pub(crate) fn of(person: &Identity) -> Self {
-        Self(person.id().bytes().map(usize::from).sum::<usize>() % USER_QUEUES)
+        Self(person.shard(USER_QUEUES))
     }
 }
 

@@ -28,7 +28,7 @@ impl Client {
                 publisher: None,
             },
             redirect_uris: redirect_uris.into_iter().map(Into::into).collect(),
-            proof: AuthMethod::None,
+            auth_method: AuthMethod::None,
             is_fixed: true,
             machine: None,
         };
@@ -41,7 +41,7 @@ impl Client {
     /// Requires this secret, as Basic or in the body. It should be long and random.
     pub fn secret(mut self, secret: impl AsRef<str>) -> Self {
         self.secrets_given += 1;
-        self.profile.proof = AuthMethod::SecretDigest(secret::digest(secret.as_ref()));
+        self.profile.auth_method = AuthMethod::SecretDigest(secret::digest(secret.as_ref()));
         self
     }
 
@@ -49,7 +49,7 @@ impl Client {
         let ClientProfile {
             label,
             redirect_uris,
-            proof,
+            auth_method,
             ..
         } = &self.profile;
         let require = |holds, problem: &str| {
@@ -58,7 +58,7 @@ impl Client {
         let is_named = !label.id.is_empty() && !label.name.is_empty();
         require(is_named, "give an id and a name")?;
         let is_blank =
-            matches!(proof, AuthMethod::SecretDigest(found) if *found == secret::digest(""));
+            matches!(auth_method, AuthMethod::SecretDigest(found) if *found == secret::digest(""));
         require(
             self.secrets_given < 2,
             "`secret` is given twice, and a client has only one",

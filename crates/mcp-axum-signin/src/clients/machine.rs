@@ -36,7 +36,7 @@ pub(crate) type Lookup<Q, T> =
 pub struct Machine {
     label: ClientLabel,
     user: User,
-    proofs: Vec<AuthMethod>,
+    auth_methods: Vec<AuthMethod>,
 }
 
 impl Machine {
@@ -53,7 +53,7 @@ impl Machine {
                 publisher: None,
             },
             user,
-            proofs: Vec::new(),
+            auth_methods: Vec::new(),
         }
     }
 
@@ -90,7 +90,8 @@ impl Machine {
     /// Requires the secret that has this [digest](Self::digest_of), so that a table need not hold
     /// the secret itself.
     pub fn secret_digest(mut self, digest: impl Into<String>) -> Self {
-        self.proofs.push(AuthMethod::SecretDigest(digest.into()));
+        self.auth_methods
+            .push(AuthMethod::SecretDigest(digest.into()));
         self
     }
 
@@ -117,7 +118,7 @@ impl Machine {
     }
 
     fn signs_with(mut self, keys: KeySource) -> Self {
-        self.proofs.push(AuthMethod::Signature {
+        self.auth_methods.push(AuthMethod::Signature {
             keys,
             is_required: true,
         });
@@ -134,12 +135,12 @@ impl Machine {
         let Self {
             label,
             user,
-            proofs,
+            auth_methods,
         } = self;
         let mistake = |problem: &dyn fmt::Display| {
             SetupError::new("machine", format_args!("{:?}: {problem}", label.id))
         };
-        let Ok([proof]) = <[_; 1]>::try_from(proofs) else {
+        let Ok([auth_method]) = <[_; 1]>::try_from(auth_methods) else {
             return Err(mistake(
                 &"give it exactly one of `secret`, `secret_digest`, `public_key_pem`, `jwks` and `jwks_url`",
             ));
@@ -147,7 +148,7 @@ impl Machine {
         if label.id.is_empty() || user.subject().is_empty() {
             return Err(mistake(&"give an id and a subject"));
         }
-        match &proof {
+        match &auth_method {
             AuthMethod::SecretDigest(digest) if *digest == secret::digest("") => {
                 Err(mistake(&"its secret is empty"))
             }
@@ -181,7 +182,7 @@ impl Machine {
         Ok(ClientProfile {
             label,
             redirect_uris: Vec::new(),
-            proof,
+            auth_method,
             is_fixed: true,
             machine: Some(user),
         })

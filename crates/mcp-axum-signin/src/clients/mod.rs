@@ -1,4 +1,4 @@
-//! The three kinds of client: fixed in code, registered, and described by a metadata document.
+//! The kinds of client: fixed in code, registered, described by a metadata document, and machines.
 
 mod assertion;
 mod credentials;
@@ -12,7 +12,7 @@ pub(crate) mod registered;
 
 use std::collections::HashMap;
 
-pub(crate) use assertion::MAX_LIFETIME;
+pub(crate) use assertion::{CLOCK_MARGIN, MAX_LIFETIME};
 pub(crate) use credentials::PresentedCredentials;
 pub(crate) use fetcher::{FetchQueue, Fetcher};
 pub use fixed::Client;

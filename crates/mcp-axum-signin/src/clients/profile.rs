@@ -11,7 +11,7 @@ const MAX_NAME_CHARS: usize = 80;
 pub(crate) struct ClientProfile {
     pub(crate) label: ClientLabel,
     pub(crate) redirect_uris: Vec<String>,
-    pub(crate) proof: AuthMethod,
+    pub(crate) auth_method: AuthMethod,
     pub(crate) is_fixed: bool,
     /// Who it is when it acts for itself, if it may.
     pub(crate) machine: Option<User>,
@@ -21,7 +21,8 @@ impl ClientProfile {
     /// Whether a company's provider can name it: the app's own with a secret or a key, or one with a
     /// metadata document.
     pub(crate) fn may_bring_assertions(&self) -> bool {
-        self.label.publisher.is_some() || (self.is_fixed && !matches!(self.proof, AuthMethod::None))
+        self.label.publisher.is_some()
+            || (self.is_fixed && !matches!(self.auth_method, AuthMethod::None))
     }
 }
 

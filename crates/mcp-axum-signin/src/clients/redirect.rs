@@ -24,12 +24,12 @@ pub(super) fn is_allowed(uri: &str) -> bool {
         // A browser takes `https:path` for a path on this site.
         "https" => uri["https".len()..].starts_with("://"),
         "http" => is_loopback(uri),
-        scheme => is_an_apps(scheme),
+        scheme => is_app_scheme(scheme),
     }
 }
 
 /// Browsers on phones have schemes such as `opera-https`, and any site can handle `web+NAME`.
-fn is_an_apps(scheme: &str) -> bool {
+fn is_app_scheme(scheme: &str) -> bool {
     let opens_a_site =
         scheme.ends_with("-http") || scheme.ends_with("-https") || scheme.starts_with("web+");
     !opens_a_site && NOT_AN_APP.split_whitespace().all(|known| known != scheme)

@@ -89,7 +89,7 @@ pub(super) fn read(site: &PublicSite, id: &str) -> Option<ClientProfile> {
             publisher: None,
         },
         redirect_uris: redirect::allowed(uris.iter().map(String::as_str)),
-        proof: digest.map_or(AuthMethod::None, AuthMethod::SecretDigest),
+        auth_method: digest.map_or(AuthMethod::None, AuthMethod::SecretDigest),
         is_fixed: false,
         machine: None,
     })

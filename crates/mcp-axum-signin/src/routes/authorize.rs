@@ -6,7 +6,7 @@ use axum::response::Response;
 use http::request::Parts;
 
 use super::ServerState;
-use super::browser::{PageError, error_url, into_page, see_other};
+use super::browser::{PageError, answered, error_url, into_page, see_other};
 use super::early_answer::refuse_if_answered;
 use super::login::{admit_stranger, in_same_visit, login_url, switch_url, user_of};
 use super::page::{Page, clients_query};
@@ -33,15 +33,15 @@ async fn start(server: &AuthServer, parts: &Parts) -> Result<Response, PageError
     }
     admit_stranger(server, parts, &page)?;
     let request = AuthorizationRequest::read(server, &query, FetchQueue::STRANGERS).await?;
-    let terms = request
-        .terms(&server.site)
-        .map_err(|why| request.stop(why))?;
+    let params = request
+        .check_params(&server.site)
+        .map_err(|why| request.error_page(why))?;
     if let Some(url) = login_url(server, &page) {
         return Ok(see_other(&url));
     }
     refuse_if_answered(server, parts, &request).await?;
     // MCP requires consent for the client before the user is sent to the provider.
-    let access = server.scopes.request(terms.scope, &[]);
+    let access = server.scopes.request(params.scope, &[]);
     Ok(server.pages.consent(&Consent {
         action: server.site.path("upstream"),
         ticket: whole_query.to_owned(),
@@ -66,23 +66,23 @@ pub(super) async fn open_ticket(
         || earlier
             .iter()
             .any(|(_, grant)| grant.destination == destination);
-    let terms = request
-        .terms(&server.site)
+    let params = request
+        .check_params(&server.site)
         .map_err(|why| match is_trusted {
             true => PageError::App(see_other(&error_url(server, reply_to, &why)).into()),
-            false => request.stop(why),
+            false => request.error_page(why),
         })?;
     let held: Vec<_> = earlier.into_iter().map(|(_, grant)| grant.access).collect();
-    let mut access = server.scopes.request(terms.scope, &held);
+    let mut access = server.scopes.request(params.scope, &held);
     access.limit_to(&user);
     let approval = Approval {
         person: user.person,
         client: client.label.clone(),
         reply_to: reply_to.clone(),
-        challenge: terms.challenge.to_owned(),
+        challenge: params.challenge.to_owned(),
         access,
         query: request.query.clone(),
-        dpop_key: server.dpop.and(terms.dpop_key).map(str::to_owned),
+        dpop_key: server.dpop.and(params.dpop_key).map(str::to_owned),
     };
     Ok(server.tickets.open(approval).await?)
 }
@@ -90,9 +90,7 @@ pub(super) async fn open_ticket(
 /// The consent page, or the answer that it has had.
 pub(super) fn show_ticket(server: &AuthServer, parts: &Parts, found: FoundTicket) -> Response {
     if found.ticket.stage() != Stage::Open {
-        return server
-            .pages
-            .answered(&found.ticket, &server.site.path("apps"));
+        return answered(server, &found.ticket);
     }
     let asked = found.ticket.approval;
     server.pages.consent(&Consent {

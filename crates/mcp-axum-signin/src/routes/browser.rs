@@ -11,7 +11,7 @@ use crate::oauth_error::OAuthError;
 use crate::pages::Link;
 use crate::params::{self, OAuthParams};
 use crate::server::AuthServer;
-use crate::state::RedirectTarget;
+use crate::state::{RedirectTarget, Ticket};
 
 /// Why a browser's request failed, and what to show it.
 pub(super) enum PageError {
@@ -94,6 +94,11 @@ pub(super) fn declined(server: &AuthServer, to: &RedirectTarget) -> Response {
         to,
         &OAuthError::denied("The user declined."),
     ))
+}
+
+/// The page that says which answer a request has had.
+pub(super) fn answered(server: &AuthServer, ticket: &Ticket) -> Response {
+    server.pages.answered(ticket, &server.site.path("apps"))
 }
 
 /// The fields of a form that a person posted from our own page.

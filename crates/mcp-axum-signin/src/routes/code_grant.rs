@@ -2,14 +2,12 @@
 
 use std::sync::Arc;
 
-use serde_json::Value;
-
 use mcp_axum::host::detach_on_drop;
+use serde_json::Value;
 
 use super::token_response;
 use crate::binding::Binding;
 use crate::clients::{PresentedCredentials, redirect};
-
 use crate::oauth_error::OAuthError;
 use crate::params::OAuthParams;
 use crate::server::AuthServer;
@@ -29,7 +27,7 @@ pub(super) async fn redeem(
     caller.named()?;
     let id = secret::short_digest(&["grant", code]);
 
-    let Some(ticket) = server.tickets.by_code(code).await? else {
+    let Some(found) = server.tickets.by_code(code).await? else {
         // Only a request that would have been good ends the grant (OAuth 2.1, section 4.1.3).
         let grant = server.grants.get(&id).await?.ok_or_else(spent)?;
         check_verifier(verifier, &grant.challenge)?;
@@ -37,7 +35,7 @@ pub(super) async fn redeem(
         server.end_grant(&id, &grant, REPLAYED).await?;
         return Err(spent());
     };
-    let approval = ticket.approval().clone();
+    let approval = found.ticket.approval.clone();
     check_verifier(verifier, &approval.challenge)?;
     if params
         .get("redirect_uri")?
@@ -52,7 +50,7 @@ pub(super) async fn redeem(
         .spend(server, &approval.person, approval.dpop_key.as_deref())
         .await?;
     let Some(user) = server.on_refresh.ask(&approval.person).await? else {
-        server.tickets.close(&ticket).await?;
+        server.tickets.close(&found).await?;
         return Err(spent());
     };
     let mut access = approval.access.clone();
@@ -68,8 +66,14 @@ pub(super) async fn redeem(
     grant.is_signed = client_keys.is_some();
     grant.client_keys = client_keys;
     grant.dpop_key = binding.key();
-    let tokens = token_response::tokens(server, &signer, (&id, &grant), &access, &refresh_token)?;
-    let is_first = detach_on_drop(exchange(server.clone(), ticket, id, grant)).await?;
+    let tokens = token_response::tokens(
+        server,
+        &signer,
+        (&id, &grant),
+        &access,
+        Some(&refresh_token),
+    )?;
+    let is_first = detach_on_drop(exchange(server.clone(), found, id, grant)).await?;
     is_first.then_some(tokens).ok_or_else(spent)
 }
 
@@ -77,14 +81,14 @@ pub(super) async fn redeem(
 /// first, so that a concurrent replay or disconnect finds one or the other.
 async fn exchange(
     server: Arc<AuthServer>,
-    ticket: FoundTicket,
+    found: FoundTicket,
     id: String,
     grant: Grant,
 ) -> Result<bool, Unavailable> {
     server
         .begin_grant(&id, &grant, "the user allowed it")
         .await?;
-    let closed = server.tickets.redeem(&ticket).await;
+    let closed = server.tickets.redeem(&found).await;
     match closed {
         Ok(true) => {}
         Ok(false) => server.end_grant(&id, &grant, REPLAYED).await?,

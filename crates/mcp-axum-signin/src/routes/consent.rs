@@ -9,7 +9,7 @@ use axum::response::Response;
 use http::request::Parts;
 
 use super::ServerState;
-use super::browser::{PageError, declined, into_page, read_form, reply_url, see_other};
+use super::browser::{PageError, answered, declined, into_page, read_form, reply_url, see_other};
 use super::login::user_of;
 use super::page::Page;
 use crate::oauth_error::OAuthError;
@@ -42,13 +42,12 @@ async fn answer(server: &AuthServer, parts: &Parts, body: Body) -> Result<Respon
         fields.required("decision")? == "allow",
     );
     let found = server.tickets.by_form(form).await?.ok_or_else(expired)?;
-    let answered = |ticket: &Ticket| server.pages.answered(ticket, &server.site.path("apps"));
     // Whoever has the page can cancel, so that the client hears of it after a change of user too.
     let access = match allows {
         true if matches!(found.ticket.stage(), Stage::Redeemed | Stage::Declined) => {
-            return Ok(answered(&found.ticket));
+            return Ok(answered(server, &found.ticket));
         }
-        true => Some(allowed(server, parts, found.approval(), &fields).await?),
+        true => Some(allowed(server, parts, &found.ticket.approval, &fields).await?),
         false => None,
     };
     let (mut ticket, is_first) = server
@@ -57,7 +56,7 @@ async fn answer(server: &AuthServer, parts: &Parts, body: Body) -> Result<Respon
         .await?
         .ok_or_else(expired)?;
     if !is_first && !ticket.was_just_answered_by(form, DOUBLE_CLICK) {
-        return Ok(answered(&ticket));
+        return Ok(answered(server, &ticket));
     }
     // The first reply may have arrived, and a client that redeems a code twice loses its grant.
     for _ in 0..PAUSES {
@@ -80,7 +79,7 @@ async fn answer(server: &AuthServer, parts: &Parts, body: Body) -> Result<Respon
             &[("code", &Ticket::code_of(form))],
         )),
         (Stage::Declined, false) => declined(server, reply_to),
-        _ => answered(&ticket),
+        _ => answered(server, &ticket),
     })
 }
 

@@ -16,7 +16,7 @@ use crate::state::{ClientLabel, Grant};
 use crate::user::Identity;
 use crate::{Unavailable, clock, secret};
 
-/// Has the requests that find no grant wait for the first of them to make one.
+/// Locks, shared out by user, so that concurrent requests that find no grant make only one.
 pub(crate) struct FirstTokens([Mutex<()>; 128]);
 
 impl Default for FirstTokens {
@@ -74,17 +74,13 @@ impl DirectGrant {
             None => self.begin(server).await?,
         };
         grant.dpop_key = binding.key();
-        let mut reply = token_response::tokens(server, &signer, (&id, &grant), access, "")?;
-        reply
-            .as_object_mut()
-            .map(|reply| reply.remove("refresh_token"));
-        Ok(reply)
+        token_response::tokens(server, &signer, (&id, &grant), access, None)
     }
 
     /// A grant of the same scopes that no browser made, and that outlasts a new token.
     async fn current(&self, server: &AuthServer) -> Result<Option<(String, Grant)>, Unavailable> {
         let fits = |(_, grant): &(String, Grant)| {
-            grant.challenge.is_empty()
+            !grant.came_from_code()
                 && grant.access.granted == self.allowed.granted
                 && clock::until(grant.ends_at) > server.times.token
         };
@@ -107,9 +103,8 @@ impl DirectGrant {
     }
 
     async fn begin(self, server: &AuthServer) -> Result<(String, Grant), Unavailable> {
-        let turns = &server.first_tokens.0;
-        let place = self.person.id().bytes().map(usize::from).sum::<usize>();
-        let _turn = turns[place % turns.len()].lock().await;
+        let locks = &server.first_tokens.0;
+        let _lock = locks[self.person.shard(locks.len())].lock().await;
         if let Some(found) = self.current(server).await? {
             return Ok(found);
         }

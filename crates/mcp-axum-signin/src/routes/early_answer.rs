@@ -6,7 +6,7 @@
 use axum::response::Response;
 use http::request::Parts;
 
-use super::browser::{PageError, declined, into_page, with_cookie};
+use super::browser::{PageError, answered, declined, into_page, with_cookie};
 use super::consent::DOUBLE_CLICK;
 use super::page::Page;
 use super::request::AuthorizationRequest;
@@ -40,9 +40,7 @@ pub(super) async fn refuse_if_answered(
         .read(&parts.headers)
         .unwrap_or_default();
     let page = match server.tickets.by_form(value).await? {
-        Some(found) if found.ticket.stage() != Stage::Open => server
-            .pages
-            .answered(&found.ticket, &server.site.path("apps")),
+        Some(found) if found.ticket.stage() != Stage::Open => answered(server, &found.ticket),
         None if value.parse::<u64>().is_ok() => server.pages.cancelled(&request.client.label.name),
         _ => return Ok(()),
     };
@@ -76,7 +74,7 @@ pub(super) async fn cancel(
         true => declined(server, &request.reply_to),
         false => into_page(
             server,
-            Err(request.stop(OAuthError::denied("The request was cancelled."))),
+            Err(request.error_page(OAuthError::denied("The request was cancelled."))),
         ),
     };
     Ok(remember(server, request, &clock::now().to_string(), page))

@@ -142,33 +142,34 @@ pub(super) fn own_login_url(server: &AuthServer, page: &Page) -> Option<String> 
     let LoginMethod::Own { page: login, .. } = &server.login else {
         return None;
     };
-    through(server, login, page)
+    with_return_url(server, login, page)
 }
 
 /// Where "Not you?" leads.
 pub(super) fn switch_url(server: &AuthServer, page: &Page) -> Option<String> {
     match &server.login {
         LoginMethod::Own { .. } => {
-            through(server, server.pages.settings.logout_page.as_ref()?, page)
+            with_return_url(server, server.pages.settings.logout_page.as_ref()?, page)
         }
         LoginMethod::Upstream => Some(page.path_with(&server.site, SWITCH, "1")),
     }
 }
 
-fn through(server: &AuthServer, apps_page: &str, back: &Page) -> Option<String> {
+/// A page of the app, with the parameter that leads from there to `back`.
+fn with_return_url(server: &AuthServer, url: &str, back: &Page) -> Option<String> {
     let LoginMethod::Own {
         return_parameter, ..
     } = &server.login
     else {
         return None;
     };
-    let origin = if apps_page.starts_with('/') {
+    let origin = if url.starts_with('/') {
         ""
     } else {
         &server.site.issuer
     };
     let back = format!("{origin}{}", back.path(&server.site));
     // A single-page app may route by the fragment, which must follow the query.
-    let (url, fragment) = apps_page.split_at(apps_page.find('#').unwrap_or(apps_page.len()));
+    let (url, fragment) = url.split_at(url.find('#').unwrap_or(url.len()));
     Some(params::append(url, [(&**return_parameter, &*back)]) + fragment)
 }

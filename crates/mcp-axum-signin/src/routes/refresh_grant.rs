@@ -62,7 +62,7 @@ pub(super) async fn refresh(
                 &signer,
                 (id, grant),
                 &access,
-                &next,
+                Some(&next),
             )?)
         }
         RefreshOutcome::Reused => {

@@ -69,7 +69,7 @@ impl AuthorizationRequest {
         })
     }
 
-    pub(super) fn terms(&self, site: &PublicSite) -> Result<CheckedParams<'_>, OAuthError> {
+    pub(super) fn check_params(&self, site: &PublicSite) -> Result<CheckedParams<'_>, OAuthError> {
         let params = &self.params;
         if params.required("response_type")? != "code" {
             let description = "The response_type must be code.";
@@ -108,7 +108,7 @@ impl AuthorizationRequest {
     }
 
     /// An error page, with a link that takes the error to the client.
-    pub(super) fn stop(&self, refusal: OAuthError) -> PageError {
+    pub(super) fn error_page(&self, refusal: OAuthError) -> PageError {
         PageError::Page(refusal, Some(self.reply_to.clone()))
     }
 }

@@ -14,7 +14,7 @@ pub(crate) fn tokens(
     signer: &SigningKey,
     (id, grant): (&str, &Grant),
     access: &GrantedScopes,
-    refresh_token: &str,
+    refresh_token: Option<&str>,
 ) -> Result<Value, Unavailable> {
     let now = clock::now();
     let lifetime = server
@@ -32,8 +32,10 @@ pub(crate) fn tokens(
         "iat": now / 1000,
         "exp": now.div_ceil(1000) + lifetime,
     });
-    let mut reply =
-        json!({"token_type": "Bearer", "expires_in": lifetime, "refresh_token": refresh_token});
+    let mut reply = json!({"token_type": "Bearer", "expires_in": lifetime});
+    if let Some(token) = refresh_token {
+        reply["refresh_token"] = json!(token);
+    }
     if let Some(key) = &grant.dpop_key {
         claims["cnf"] = json!({"jkt": key});
         reply["token_type"] = json!("DPoP");

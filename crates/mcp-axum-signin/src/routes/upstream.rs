@@ -35,10 +35,10 @@ pub(super) async fn start_login(State(server): ServerState, parts: Parts, body: 
         let form = read_form(&server, &parts, body).await?;
         let ticket = form.required("ticket")?;
         let query = clients_query(ticket);
-        if let Some(page) = own_page(&server, &query) {
+        if let Some(page) = non_consent_page(&server, &query) {
             admit_stranger(&server, &parts, &page)?;
-            let left = leave(&server, &page, ticket, &form).await;
-            return left.map_err(|why| PageError::Again(why, page.path(&server.site)));
+            let sent = go_to_provider(&server, &page, ticket, &form).await;
+            return sent.map_err(|why| PageError::Again(why, page.path(&server.site)));
         }
         admit_stranger(&server, &parts, &Page::Consent(query.clone()))?;
         let request = AuthorizationRequest::read(&server, &query, FetchQueue::STRANGERS).await?;
@@ -46,9 +46,9 @@ pub(super) async fn start_login(State(server): ServerState, parts: Parts, body: 
             return early_answer::cancel(&server, &parts, &request).await;
         }
         early_answer::refuse_if_answered(&server, &parts, &request).await?;
-        leave(&server, &Page::Consent(query), ticket, &form)
+        go_to_provider(&server, &Page::Consent(query), ticket, &form)
             .await
-            .map_err(|why| request.stop(why))
+            .map_err(|why| request.error_page(why))
     };
     into_page(&server, outcome.await)
 }
@@ -67,16 +67,16 @@ pub(super) async fn log_in(
         Some(_) => format!("{}&{SWITCH}=1", page.path(&server.site)),
         None => page.path(&server.site),
     };
-    Ok(leave(server, page, &ticket, &OAuthParams::parse("")).await?)
+    Ok(go_to_provider(server, page, &ticket, &OAuthParams::parse("")).await?)
 }
 
-/// A pending login for such a page has its path in place of a client's query.
-fn own_page(server: &AuthServer, query: &str) -> Option<Page> {
+/// A pending login for any page but consent holds that page's path in place of a client's query.
+fn non_consent_page(server: &AuthServer, query: &str) -> Option<Page> {
     Page::parse(&server.site, query).filter(|page| !matches!(page, Page::Consent(_)))
 }
 
 /// Goes to the provider that `form` chose, or else asks for a choice.
-async fn leave(
+async fn go_to_provider(
     server: &AuthServer,
     page: &Page,
     ticket: &str,
@@ -89,16 +89,16 @@ async fn leave(
     let Some(chosen) = server.providers.find(&choice, &server.site).await? else {
         return ask();
     };
-    let visit = PendingLogin::start(&clients_query(ticket), choice)?;
-    let mut url = chosen.provider.login_url(&visit);
+    let pending = PendingLogin::start(&clients_query(ticket), choice)?;
+    let mut url = chosen.provider.login_url(&pending);
     if added(Some(ticket), SWITCH).is_some() {
-        url = asking_for_an_account(&url).unwrap_or(url);
+        url = with_account_prompt(&url).unwrap_or(url);
     }
-    Ok(with_cookie(visit.cookie(&server.site), see_other(&url)))
+    Ok(with_cookie(pending.cookie(&server.site), see_other(&url)))
 }
 
 /// OpenID providers must support `prompt=login`. Google and GitHub have only `select_account`.
-fn asking_for_an_account(login_url: &str) -> Option<String> {
+fn with_account_prompt(login_url: &str) -> Option<String> {
     let mut url = Url::parse(login_url).ok()?;
     let prompt = match url.host_str()? {
         "accounts.google.com" | "github.com" => "select_account",
@@ -117,10 +117,14 @@ fn asking_for_an_account(login_url: &str) -> Option<String> {
 }
 
 pub(super) async fn callback(State(server): ServerState, parts: Parts, body: Body) -> Response {
-    into_page(&server, come_back(&server, &parts, body).await)
+    into_page(&server, finish_login(&server, &parts, body).await)
 }
 
-async fn come_back(server: &AuthServer, parts: &Parts, body: Body) -> Result<Response, PageError> {
+async fn finish_login(
+    server: &AuthServer,
+    parts: &Parts,
+    body: Body,
+) -> Result<Response, PageError> {
     let is_form = parts.method == Method::POST;
     let reply = match is_form {
         true => OAuthParams::from_form(body).await?,
@@ -132,7 +136,7 @@ async fn come_back(server: &AuthServer, parts: &Parts, body: Body) -> Result<Res
     {
         return Ok(show_ticket(server, parts, ticket));
     }
-    let Some(visit) = PendingLogin::resume(&server.site, &parts.headers, state) else {
+    let Some(pending) = PendingLogin::resume(&server.site, &parts.headers, state) else {
         if is_form {
             return Ok(repeat_as_get(parts, &reply));
         }
@@ -141,12 +145,12 @@ async fn come_back(server: &AuthServer, parts: &Parts, body: Body) -> Result<Res
         return Err(OAuthError::request(description).into());
     };
     server.rate_limits.admit(Traffic::AnonymousPage, parts)?;
-    let page = match own_page(server, &visit.query) {
-        Some(page) => open_page(server, parts, &visit, &reply, &page).await,
-        None => confirm(server, parts, &visit, &reply).await,
+    let page = match non_consent_page(server, &pending.query) {
+        Some(page) => open_page(server, parts, &pending, &reply, &page).await,
+        None => confirm(server, parts, &pending, &reply).await,
     };
     Ok(with_cookie(
-        visit.spent_cookie(&server.site),
+        pending.spent_cookie(&server.site),
         into_page(server, page),
     ))
 }
@@ -162,14 +166,14 @@ fn repeat_as_get(parts: &Parts, reply: &OAuthParams) -> Response {
 async fn confirm(
     server: &AuthServer,
     parts: &Parts,
-    visit: &PendingLogin,
+    pending: &PendingLogin,
     reply: &OAuthParams,
 ) -> Result<Response, PageError> {
-    let request = AuthorizationRequest::read(server, &visit.query, FetchQueue::STRANGERS).await?;
-    let user = identify(server, parts, visit, reply, |why| request.stop(why)).await?;
+    let request = AuthorizationRequest::read(server, &pending.query, FetchQueue::STRANGERS).await?;
+    let user = identify(server, parts, pending, reply, |why| request.error_page(why)).await?;
     // Beside the app's own login, the consent form is taken only from someone who is logged in.
     if matches!(server.login, LoginMethod::Own { .. }) {
-        return visit_as(server, user, &Page::Consent(visit.query.clone())).await;
+        return visit_as(server, user, &Page::Consent(pending.query.clone())).await;
     }
     let ticket = open_ticket(server, &request, user).await?;
     let cookie = Cookie::new(&server.site, CONFIRMING, reply.required("state")?);
@@ -181,12 +185,12 @@ async fn confirm(
 async fn open_page(
     server: &AuthServer,
     parts: &Parts,
-    visit: &PendingLogin,
+    pending: &PendingLogin,
     reply: &OAuthParams,
     page: &Page,
 ) -> Result<Response, PageError> {
-    let stop = |why| PageError::Again(why, page.path_with(&server.site, SWITCH, "1"));
-    let user = identify(server, parts, visit, reply, stop).await?;
+    let error_page = |why| PageError::Again(why, page.path_with(&server.site, SWITCH, "1"));
+    let user = identify(server, parts, pending, reply, error_page).await?;
     visit_as(server, user, page).await
 }
 
@@ -198,24 +202,26 @@ async fn visit_as(server: &AuthServer, user: User, page: &Page) -> Result<Respon
 async fn identify(
     server: &AuthServer,
     parts: &Parts,
-    visit: &PendingLogin,
+    pending: &PendingLogin,
     reply: &OAuthParams,
-    stop: impl Fn(OAuthError) -> PageError,
+    error_page: impl Fn(OAuthError) -> PageError,
 ) -> Result<User, PageError> {
     let chosen = server
         .providers
-        .find(&visit.choice, &server.site)
+        .find(&pending.choice, &server.site)
         .await
-        .map_err(&stop)?;
+        .map_err(&error_page)?;
     let chosen =
-        chosen.ok_or_else(|| stop(OAuthError::denied("That login is no longer offered.")))?;
+        chosen.ok_or_else(|| error_page(OAuthError::denied("That login is no longer offered.")))?;
     match chosen
-        .finish(parts.uri.path(), visit, reply)
+        .finish(parts.uri.path(), pending, reply)
         .await
-        .map_err(&stop)?
+        .map_err(&error_page)?
     {
         UserResult::User(user) => Ok(user),
-        UserResult::Nobody => Err(stop(OAuthError::denied("That account has no access here."))),
+        UserResult::Nobody => Err(error_page(OAuthError::denied(
+            "That account has no access here.",
+        ))),
         UserResult::Failed(reply) => Err(PageError::App(Box::new(reply))),
     }
 }

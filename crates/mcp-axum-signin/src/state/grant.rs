@@ -95,6 +95,11 @@ impl Grant {
         (grant, refresh_token)
     }
 
+    /// Whether it began with a code, and so with a person in a browser.
+    pub(crate) fn came_from_code(&self) -> bool {
+        !self.challenge.is_empty()
+    }
+
     pub(crate) fn app_id(&self) -> String {
         self.client.app_id(&self.destination)
     }

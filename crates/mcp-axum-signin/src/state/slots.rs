@@ -11,16 +11,16 @@ use crate::{Unavailable, secret};
 /// How many slots a new record tries, before it replaces another.
 pub(super) const SLOTS_TRIED: usize = 8;
 
-pub(super) fn place(person: &Identity, slot: u8) -> String {
+pub(super) fn record_id(person: &Identity, slot: u8) -> String {
     format!("{}.{slot}", person.id())
 }
 
 /// The id that a secret names, if it has the form of one.
-pub(super) fn place_in(text: &str) -> Option<&str> {
-    let (place, _) = text.rsplit_once('.')?;
-    let (user, slot) = place.split_once('.')?;
+pub(super) fn record_id_in(text: &str) -> Option<&str> {
+    let (id, _) = text.rsplit_once('.')?;
+    let (user, slot) = id.split_once('.')?;
     let is_slot = slot.len() <= 3 && slot.parse::<u8>().is_ok();
-    (secret::is_short_digest(user) && is_slot).then_some(place)
+    (secret::is_short_digest(user) && is_slot).then_some(id)
 }
 
 /// One user's records of a kind, by their slots.

@@ -117,8 +117,8 @@ impl Ticket {
 
     /// The code that this form gives. It follows from the form, so a double click can send it again.
     pub(crate) fn code_of(form: &str) -> String {
-        let (place, _) = form.rsplit_once('.').unwrap_or_default();
-        format!("{place}.{}", secret::derive(form, "code"))
+        let (id, _) = form.rsplit_once('.').unwrap_or_default();
+        format!("{id}.{}", secret::derive(form, "code"))
     }
 
     pub(super) fn allow(&mut self, form: &str, access: GrantedScopes) {

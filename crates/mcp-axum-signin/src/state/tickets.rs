@@ -18,12 +18,8 @@ pub(crate) struct FoundTicket {
 }
 
 impl FoundTicket {
-    pub(crate) fn approval(&self) -> &Approval {
-        &self.ticket.approval
-    }
-
-    fn place(&self) -> &str {
-        slots::place_in(&self.secret).unwrap_or_default()
+    fn record_id(&self) -> &str {
+        slots::record_id_in(&self.secret).unwrap_or_default()
     }
 }
 
@@ -33,7 +29,7 @@ fn save(ticket: &Ticket) -> Change<Ticket> {
     Change::Put(ticket.clone(), ticket.lifetime())
 }
 
-fn request_of(approval: &Approval) -> String {
+fn request_digest(approval: &Approval) -> String {
     OAuthParams::parse(&approval.query).digest()
 }
 
@@ -45,14 +41,14 @@ impl TicketStore {
     /// The request's ticket, with the secret for a new form. That secret leads nowhere if the
     /// request has been answered.
     pub(crate) async fn open(&self, approval: Approval) -> Result<FoundTicket, Unavailable> {
-        let request = request_of(&approval);
+        let request = request_digest(&approval);
         // Each round that fails has let another request of this user through.
         for _ in 0..=u8::MAX {
             let (slot, replaced) = self.choose_slot(&approval.person, &request).await?;
-            let place = slots::place(&approval.person, slot);
-            let secret = format!("{place}.{}", secret::random());
+            let id = slots::record_id(&approval.person, slot);
+            let secret = format!("{id}.{}", secret::random());
             let open = |found: Option<Ticket>| match found {
-                Some(mut ticket) if request_of(&ticket.approval) == request => {
+                Some(mut ticket) if request_digest(&ticket.approval) == request => {
                     if ticket.stage() != Stage::Open {
                         return (Change::Keep, Some(ticket));
                     }
@@ -60,7 +56,7 @@ impl TicketStore {
                     (save(&ticket), Some(ticket))
                 }
                 // Another request has just taken the slot.
-                Some(other) if Some(request_of(&other.approval)) != replaced => {
+                Some(other) if Some(request_digest(&other.approval)) != replaced => {
                     (Change::Keep, None)
                 }
                 _ => {
@@ -68,7 +64,7 @@ impl TicketStore {
                     (save(&ticket), Some(ticket))
                 }
             };
-            if let Some(ticket) = self.all().update(&place, open).await? {
+            if let Some(ticket) = self.all().update(&id, open).await? {
                 return Ok(FoundTicket { secret, ticket });
             }
         }
@@ -96,12 +92,12 @@ impl TicketStore {
             };
             match found {
                 None => free = free.or(Some(slot)),
-                Some(ticket) if request_of(&ticket.approval) == request => {
+                Some(ticket) if request_digest(&ticket.approval) == request => {
                     return Ok((slot, None));
                 }
                 Some(ticket) => {
                     let is_under_way = matches!(ticket.stage(), Stage::Open | Stage::Allowed);
-                    let its = Some(request_of(&ticket.approval));
+                    let its = Some(request_digest(&ticket.approval));
                     least_needed = least_needed.min((is_under_way, ticket.made_at, slot, its));
                 }
             }
@@ -123,12 +119,12 @@ impl TicketStore {
         secret: &str,
         has: fn(&Ticket, &str) -> bool,
     ) -> Result<Option<FoundTicket>, Unavailable> {
-        let Some(place) = slots::place_in(secret) else {
+        let Some(id) = slots::record_id_in(secret) else {
             return Ok(None);
         };
         let ticket = self
             .all()
-            .get(place)
+            .get(id)
             .await?
             .filter(|ticket| has(ticket, secret));
         let secret = secret.to_owned();
@@ -154,7 +150,7 @@ impl TicketStore {
             }
             other => (Change::Keep, other.map(|ticket| (ticket, false))),
         };
-        self.all().update(found.place(), answer).await
+        self.all().update(found.record_id(), answer).await
     }
 
     /// Spends a code, and says whether this call was the one that did.
@@ -166,13 +162,13 @@ impl TicketStore {
             }
             None => (Change::Keep, false),
         };
-        self.all().update(found.place(), redeem).await
+        self.all().update(found.record_id(), redeem).await
     }
 
     /// Drops a code that is to give no grant.
     pub(crate) async fn close(&self, found: &FoundTicket) -> Result<bool, Unavailable> {
         let is_same = |now: &Ticket| now.has_code(&found.secret);
-        self.all().remove_if(found.place(), is_same).await
+        self.all().remove_if(found.record_id(), is_same).await
     }
 
     /// Drops those of the user's tickets that `is_chosen` picks.

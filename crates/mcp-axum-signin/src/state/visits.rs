@@ -42,8 +42,8 @@ impl VisitStore {
     pub(crate) async fn open(&self, user: User, page: &str) -> Result<String, Unavailable> {
         let (visits, mut text) = (self.0.table(KIND), String::new());
         for (tried, slot) in (1..).zip(secret::random_bytes::<SLOTS_TRIED>()) {
-            let place = slots::place(&user.person, slot);
-            text = format!("{place}.{}", secret::random());
+            let id = slots::record_id(&user.person, slot);
+            text = format!("{id}.{}", secret::random());
             let visit = Visit {
                 person: user.person.clone(),
                 scopes: user.scopes.clone(),
@@ -54,7 +54,7 @@ impl VisitStore {
                 Some(_) if tried < SLOTS_TRIED => (Change::Keep, false),
                 _ => (Change::Put(visit.clone(), ARRIVAL_TIME), true),
             };
-            if visits.update(&place, take).await? {
+            if visits.update(&id, take).await? {
                 break;
             }
         }
@@ -68,7 +68,7 @@ impl VisitStore {
         page: &str,
         cookie: Option<&str>,
     ) -> Result<Option<Arrival>, Unavailable> {
-        let Some(place) = slots::place_in(text) else {
+        let Some(id) = slots::record_id_in(text) else {
             return Ok(None);
         };
         let digest = secret::derive(text, page);
@@ -87,7 +87,7 @@ impl VisitStore {
             let Visit { person, scopes, .. } = visit;
             (Change::Keep, Some(Arrival::Known(User { person, scopes })))
         };
-        self.0.table(KIND).update(place, arrive).await
+        self.0.table(KIND).update(id, arrive).await
     }
 
     pub(crate) async fn close_all(&self, person: &Identity) -> Result<(), Unavailable> {

@@ -1,6 +1,6 @@
 use std::fmt;
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use mcp_axum::auth::{GrantCheck, Principal, ProtectedResource, Verifier, VerifyError};
 use mcp_axum::store::Endpoints;
@@ -86,8 +86,7 @@ impl SignInVerifier {
             return Err(VerifyError::needs_proof());
         }
         let (began, principal) = (Instant::now(), verified.principal.clone());
-        let left = |end: SystemTime| end.duration_since(SystemTime::now()).ok();
-        let Some(lifetime) = principal.expires_at().and_then(left) else {
+        let Some(lifetime) = clock::time_left(&principal) else {
             return Err(VerifyError::invalid("the token has expired"));
         };
         let revocations = self.0.cache.revocations();

@@ -1,6 +1,6 @@
 //! Identity assertions: the Identity Assertion JWT Authorization Grant, or ID-JAG.
 
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use mcp_axum::Principal;
 use mcp_axum::auth::Verifier;
@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::settings::ProviderLocation;
 use super::{Account, Companies, Company, CompanyQuery};
-use crate::clients::{MAX_LIFETIME, strings};
+use crate::clients::{CLOCK_MARGIN, MAX_LIFETIME, strings};
 use crate::oauth_error::OAuthError;
 use crate::site::PublicSite;
 use crate::{clock, secret};
@@ -18,8 +18,6 @@ use crate::{clock, secret};
 const TYPE: &str = "oauth-id-jag+jwt";
 /// The least time between fetches of one provider's keys.
 const COOLDOWN: Duration = Duration::from_secs(1);
-/// How far ahead a provider's clock may be.
-const CLOCK_MARGIN: Duration = Duration::from_secs(60);
 
 /// An assertion that a tenant's provider signed, for this server and for the client that brought it.
 pub(crate) struct IdentityAssertion {
@@ -34,7 +32,7 @@ pub(crate) struct IdentityAssertion {
 }
 
 #[derive(Deserialize)]
-struct Named {
+struct IssuerClaim {
     iss: String,
 }
 
@@ -52,7 +50,7 @@ impl Companies {
         text: &str,
         client_id: &str,
     ) -> Result<IdentityAssertion, OAuthError> {
-        let Named { iss } = jsonwebtoken::dangerous::insecure_decode_claims(text)
+        let IssuerClaim { iss } = jsonwebtoken::dangerous::insecure_decode_claims(text)
             .map_err(|_| refused("it is not a JWT with an iss"))?;
         let is_its = |company: &Company| matches!(&company.provider.location, ProviderLocation::Issuer(issuer) if *issuer == iss);
         let company = self
@@ -109,11 +107,7 @@ fn read(
     {
         return Err(refused("it needs an iat that is not in the future"));
     }
-    let left = |end: SystemTime| end.duration_since(SystemTime::now()).ok();
-    let lifetime = who
-        .expires_at()
-        .and_then(left)
-        .filter(|left| *left <= MAX_LIFETIME);
+    let lifetime = clock::time_left(who).filter(|left| *left <= MAX_LIFETIME);
     let lifetime = lifetime.ok_or_else(|| refused("it needs an exp within an hour"))?;
     if claims["aud"].as_array().is_some_and(|all| all.len() > 1) {
         return Err(refused("it has more than one audience"));

@@ -5,18 +5,18 @@ use serde_json::Value;
 
 use super::settings::ProviderLocation;
 
-pub(super) struct Endpoints {
+pub(super) struct ProviderEndpoints {
     /// Only for OpenID Connect.
     pub(super) issuer: Option<String>,
     pub(super) authorize: String,
     pub(super) token: String,
     pub(super) user: Option<String>,
     /// Whether its authorization responses have an `iss`.
-    pub(super) names_itself: bool,
+    pub(super) sends_iss: bool,
     pub(super) wants_secret_in_body: bool,
 }
 
-impl Endpoints {
+impl ProviderEndpoints {
     pub(super) async fn find(
         location: &ProviderLocation,
         http: &IssuerClient,
@@ -35,7 +35,7 @@ impl Endpoints {
                 authorize: checked(authorize)?,
                 token: checked(token)?,
                 user: Some(checked(user)?),
-                names_itself: false,
+                sends_iss: false,
                 wants_secret_in_body: true,
             }),
         }
@@ -53,7 +53,7 @@ impl Endpoints {
             user: has_user_info
                 .then(|| metadata.url("userinfo_endpoint"))
                 .transpose()?,
-            names_itself: *metadata.get("authorization_response_iss_parameter_supported") == true,
+            sends_iss: *metadata.get("authorization_response_iss_parameter_supported") == true,
             wants_secret_in_body: methods.as_array().is_some_and(lacks_basic),
         })
     }

@@ -25,7 +25,7 @@ pub(crate) struct PendingLogin {
 
 impl PendingLogin {
     pub(crate) fn start(query: &str, choice: Choice) -> Result<Self, OAuthError> {
-        if query.len() + written(&choice).len() > MAX_QUERY_BYTES {
+        if query.len() + choice_text(&choice).len() > MAX_QUERY_BYTES {
             return Err(OAuthError::request(
                 "The request is longer than 2,900 bytes.",
             ));
@@ -37,14 +37,14 @@ impl PendingLogin {
         })
     }
 
-    /// The visit that this browser began with `state`.
+    /// The login that this browser began with `state`.
     pub(crate) fn resume(site: &PublicSite, headers: &HeaderMap, state: &str) -> Option<Self> {
         let value = Cookie::new(site, COOKIE, state).read(headers)?;
         let (secret, rest) = value.split_once('.')?;
         let (query, choice) = rest.split_once('.').unwrap_or((rest, ""));
         let text = |part| String::from_utf8(secret::decode(part)?).ok();
         let choice = text(choice)?;
-        let visit = Self {
+        let pending = Self {
             secret: secret.to_owned(),
             query: text(query)?,
             choice: match choice.strip_prefix('@') {
@@ -52,7 +52,7 @@ impl PendingLogin {
                 None => Choice::Fixed(choice),
             },
         };
-        secret::same(&visit.state(), state).then_some(visit)
+        secret::same(&pending.state(), state).then_some(pending)
     }
 
     pub(super) fn state(&self) -> String {
@@ -60,7 +60,7 @@ impl PendingLogin {
             &self.secret,
             &format!(
                 "state{} {}",
-                secret::encode(written(&self.choice)),
+                secret::encode(choice_text(&self.choice)),
                 self.query
             ),
         )
@@ -75,7 +75,7 @@ impl PendingLogin {
     }
 
     pub(crate) fn cookie(&self, site: &PublicSite) -> String {
-        let [query, choice] = [&self.query, &written(&self.choice)].map(secret::encode);
+        let [query, choice] = [&self.query, &choice_text(&self.choice)].map(secret::encode);
         let value = format!("{}.{query}.{choice}", self.secret);
         Cookie::new(site, COOKIE, &self.state()).write(&value, LIFETIME)
     }
@@ -85,7 +85,7 @@ impl PendingLogin {
     }
 }
 
-fn written(choice: &Choice) -> String {
+fn choice_text(choice: &Choice) -> String {
     match choice {
         Choice::Fixed(id) => id.clone(),
         Choice::Company(name) => format!("@{name}"),

@@ -8,7 +8,7 @@ use mcp_axum_oauth::parts::{IssuerClient, IssuerError, IssuerReply};
 use serde_json::{Map, Value};
 use tokio::sync::Semaphore;
 
-use super::endpoints::Endpoints;
+use super::endpoints::ProviderEndpoints;
 use super::{Account, PendingLogin, Upstream};
 use crate::oauth_error::OAuthError;
 use crate::params::{self, OAuthParams};
@@ -24,8 +24,8 @@ pub(crate) struct Provider {
     pub(crate) name: String,
     pub(super) settings: Upstream,
     /// The path of its redirect URI.
-    pub(crate) callback_path: String,
-    endpoints: Endpoints,
+    callback_path: String,
+    endpoints: ProviderEndpoints,
     callback: String,
     http: IssuerClient,
     logins: Semaphore,
@@ -49,7 +49,7 @@ impl Provider {
             "give the id and secret of the app's client to `Upstream::client`",
         )?;
 
-        let endpoints = Endpoints::find(&settings.location, &http)
+        let endpoints = ProviderEndpoints::find(&settings.location, &http)
             .await
             .map_err(|problem| SetupError::new("upstream", problem))?;
         if endpoints.issuer.is_some() && !settings.scopes.iter().any(|scope| scope == "openid") {
@@ -69,9 +69,9 @@ impl Provider {
         })
     }
 
-    pub(crate) fn login_url(&self, visit: &PendingLogin) -> String {
-        let (state, challenge) = (visit.state(), secret::digest(&visit.verifier()));
-        let nonce = self.endpoints.issuer.as_ref().map(|_| visit.nonce());
+    pub(crate) fn login_url(&self, pending: &PendingLogin) -> String {
+        let (state, challenge) = (pending.state(), secret::digest(&pending.verifier()));
+        let nonce = self.endpoints.issuer.as_ref().map(|_| pending.nonce());
         let scope = self.settings.scopes.join(" ");
         let ours = [
             ("response_type", "code"),
@@ -93,17 +93,18 @@ impl Provider {
         )
     }
 
-    /// Takes the provider's authorization response.
+    /// Takes the authorization response that came to `path`.
     pub(super) async fn finish(
         &self,
-        visit: &PendingLogin,
+        path: &str,
+        pending: &PendingLogin,
         reply: &OAuthParams,
     ) -> Result<Account, OAuthError> {
         let is_from_provider = match (&self.endpoints.issuer, reply.get("iss")?) {
             (Some(issuer), Some(named)) => issuer == named,
-            _ => !self.endpoints.names_itself,
+            _ => !self.endpoints.sends_iss,
         };
-        if !is_from_provider {
+        if path != self.callback_path || !is_from_provider {
             return Err(OAuthError::request(
                 "The reply is not from the login provider.",
             ));
@@ -115,7 +116,7 @@ impl Provider {
         let code = reply.required("code")?;
         let login = async {
             let _turn = self.logins.acquire().await;
-            self.account(visit, code).await
+            self.account(pending, code).await
         };
         let outcome = tokio::time::timeout(2 * TIMEOUT, login).await;
         let outcome = outcome.unwrap_or_else(|_| Err("it took too long".to_owned()));
@@ -125,8 +126,8 @@ impl Provider {
         })
     }
 
-    async fn account(&self, visit: &PendingLogin, code: &str) -> Result<Account, String> {
-        let tokens = self.redeem(visit, code).await?;
+    async fn account(&self, pending: &PendingLogin, code: &str) -> Result<Account, String> {
+        let tokens = self.redeem(pending, code).await?;
         let token = |name| {
             tokens
                 .get(name)
@@ -137,7 +138,7 @@ impl Provider {
         let claims = match &self.endpoints.issuer {
             None => self.user_info(&access_token).await?,
             Some(issuer) => {
-                let vouched = self.check_id_token(token("id_token")?, issuer, visit)?;
+                let vouched = self.check_id_token(token("id_token")?, issuer, pending)?;
                 // The ID token alone says who it is. Some providers put the rest only here.
                 let more = self.user_info(&access_token).await;
                 let more = more.inspect_err(|cause| warn_repeated("got no user info", cause));
@@ -162,14 +163,14 @@ impl Provider {
         })
     }
 
-    async fn redeem(&self, visit: &PendingLogin, code: &str) -> Result<Object, String> {
+    async fn redeem(&self, pending: &PendingLogin, code: &str) -> Result<Object, String> {
         let Upstream {
             client_id,
             client_secret,
             secret_in_body,
             ..
         } = &self.settings;
-        let verifier = visit.verifier();
+        let verifier = pending.verifier();
         let form = [
             ("grant_type", "authorization_code"),
             ("code", code),
@@ -180,7 +181,7 @@ impl Provider {
             true => ClientCredentials::post(client_id, client_secret),
             false => ClientCredentials::basic(client_id, client_secret),
         };
-        object(self.http.post(&self.endpoints.token, &client, &form).await)
+        json_body(self.http.post(&self.endpoints.token, &client, &form).await)
     }
 
     /// The token came straight from the provider over TLS, which stands in for its signature
@@ -189,7 +190,7 @@ impl Provider {
         &self,
         token: &str,
         issuer: &str,
-        visit: &PendingLogin,
+        pending: &PendingLogin,
     ) -> Result<Object, String> {
         let claims: Value = jsonwebtoken::dangerous::insecure_decode_claims(token)
             .map_err(|_| "the ID token is not a JWT")?;
@@ -206,7 +207,7 @@ impl Provider {
             ("iss", claims["iss"] == issuer),
             ("aud", is_ours),
             ("exp", claims["exp"].as_f64().is_some_and(|end| now < end)),
-            ("nonce", claims["nonce"] == visit.nonce()),
+            ("nonce", claims["nonce"] == pending.nonce()),
             ("sub", claims["sub"].is_string()),
         ];
         match checks.into_iter().find(|(_, holds)| !holds) {
@@ -219,12 +220,12 @@ impl Provider {
         let Some(url) = &self.endpoints.user else {
             return Ok(Object::new());
         };
-        object(self.http.get(url, Some(access_token)).await)
+        json_body(self.http.get(url, Some(access_token)).await)
     }
 }
 
 /// Of a failure only the error code is quoted, since the rest could echo a secret.
-fn object(reply: Result<IssuerReply, IssuerError>) -> Result<Object, String> {
+fn json_body(reply: Result<IssuerReply, IssuerError>) -> Result<Object, String> {
     let reply = reply.map_err(|failure| failure.to_string())?;
     // GitHub gives its errors the status 200.
     if let Some(code) = reply.error_code() {

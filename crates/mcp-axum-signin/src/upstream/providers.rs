@@ -28,7 +28,7 @@ pub(crate) struct Providers {
     fixed: Vec<(Arc<Provider>, UserFn<Account>)>,
     /// Only if people sign in at their company's provider.
     companies: Option<Arc<Companies>>,
-    connected: Cache<Company, Arc<Provider>>,
+    company_providers: Cache<Company, Arc<Provider>>,
 }
 
 /// Where a person wants to log in.
@@ -81,14 +81,14 @@ impl Providers {
                 Provider::connect(settings, http.clone(), site, endpoint.trim_end_matches('/'));
             fixed.push((Arc::new(provider.await?), user));
         }
-        let connected = Cache::builder()
+        let company_providers = Cache::builder()
             .max_capacity(KEPT)
             .time_to_live(METADATA_TIME)
             .build();
         Ok(Self {
             fixed,
             companies,
-            connected,
+            company_providers,
         })
     }
 
@@ -148,7 +148,7 @@ impl Providers {
                 .map(Arc::new)
         };
         let provider = self
-            .connected
+            .company_providers
             .try_get_with_by_ref(&company, connect)
             .await
             .map_err(|cause| {
@@ -172,15 +172,10 @@ impl Chosen<'_> {
     pub(crate) async fn finish(
         self,
         path: &str,
-        visit: &PendingLogin,
+        pending: &PendingLogin,
         reply: &OAuthParams,
     ) -> Result<UserResult, OAuthError> {
-        if path != self.provider.callback_path {
-            return Err(OAuthError::request(
-                "The reply is not from the login provider.",
-            ));
-        }
-        let account = self.provider.finish(visit, reply).await?;
+        let account = self.provider.finish(path, pending, reply).await?;
         Ok(match self.users {
             Users::Fixed(user) => user(account).await,
             Users::Company(companies, tenant) => {
