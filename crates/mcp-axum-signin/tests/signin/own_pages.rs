@@ -11,7 +11,7 @@ use mcp_axum_signin::User;
 use crate::single_page::{next_of, prove, single_page};
 use crate::support::*;
 
-fn with_console(mut app: App) -> App {
+pub(crate) fn with_console(mut app: App) -> App {
     let name = any(async |Extension(user): Extension<User>| user.subject().to_owned());
     let console = app.sign_in.require_login(Router::new().route("/", name));
     app.router = app.router.nest("/console", console);

@@ -8,6 +8,7 @@ use base64::engine::general_purpose::URL_SAFE_NO_PAD as BASE64;
 use mcp_axum_signin::{Account, Upstream, User};
 use serde_json::{Value, json};
 
+use crate::own_pages::with_console;
 use crate::support::*;
 
 const UPSTREAM_TOKEN: &str = "the-providers-access-token";
@@ -317,6 +318,32 @@ async fn the_connected_apps_are_behind_the_providers_login() {
     let page = scene.app.get(url, &cookies).await;
     page.assert_says("alice@acme.example");
     page.assert_says("Fixed");
+}
+
+#[tokio::test]
+async fn the_apps_own_pages_are_behind_the_providers_login() {
+    let mut scene = Scene::openid().await;
+    scene.app = with_console(scene.app);
+    let (app, wanted) = (&scene.app, "/console?page=log&tool=a%26b");
+    let ours = app.get(wanted, "").await;
+    let start = async |claims| scene.expect(app.get(ours.header("location"), "").await, &claims);
+
+    // The app refuses this account, and the link lets the user choose another.
+    let away = start(json!({"sub": "u2"})).await;
+    let refused = scene.come_back(&away, &[]).await;
+    refused.assert_stops("has no access");
+    let again = app.get(&refused.attribute("href"), "").await;
+    assert_eq!(again.sent("prompt"), "login");
+
+    let back = scene.come_back(&start(json!({})).await, &[]).await;
+    let first = app.get(back.header("location"), "").await.cookies();
+    let last = app.get(back.header("location"), &first).await;
+    assert_eq!(last.header("location"), format!("{ORIGIN}{wanted}"));
+    let cookies = format!("{first}; {}", last.cookies());
+    assert_eq!(app.get(wanted, &cookies).await.ok().body, "u1");
+
+    app.sign_in.disconnect_all(&User::new("u1")).await.unwrap();
+    assert_eq!(app.get(wanted, &cookies).await.sent("to"), wanted);
 }
 
 #[tokio::test]
