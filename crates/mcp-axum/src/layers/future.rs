@@ -18,7 +18,7 @@ pin_project! {
     #[project = StateProjection]
     enum State<F, E> {
         Passed { #[pin] inner: F },
-        // A refusal, or a check that has to wait.
+        // A reply of the layer's own, or a check that has to wait.
         Boxed { rest: BoxFuture<'static, Result<Response, E>> },
     }
 }
@@ -38,7 +38,7 @@ impl<F, E> ResponseFuture<F, E> {
         }
     }
 
-    pub(crate) fn refused(response: Response) -> Self {
+    pub(crate) fn ready(response: Response) -> Self {
         Self::boxed(async { Ok(response) })
     }
 }

@@ -6,7 +6,6 @@ mod body_limit;
 mod cancel;
 mod future;
 mod origin;
-
 mod read_ahead;
 mod version;
 
@@ -17,7 +16,6 @@ pub use cancel::{Cancel, CancelFuture, CancelLayer, Cancellation};
 pub use future::ResponseFuture;
 pub(crate) use future::take_ready;
 pub use origin::{Origin, OriginLayer};
-
 pub(crate) use read_ahead::SharedBody;
 pub use version::{Accepted, Transport, Version, VersionLayer};
 pub(crate) use version::{Target, check_mirrored_params, check_mirrored_target, check_name_header};

@@ -170,10 +170,14 @@ async fn a_preflight_needs_no_token() {
         (200, APP)
     );
     assert_eq!(reply.header("access-control-allow-headers"), wanted);
-    assert!(
-        reply
-            .header("access-control-allow-methods")
-            .contains("POST")
+    assert_eq!(
+        reply.header("access-control-allow-methods"),
+        "GET,POST,PUT,PATCH,DELETE"
+    );
+    assert_eq!(reply.header("access-control-max-age"), "600");
+    assert_eq!(
+        reply.header("vary"),
+        "origin, access-control-request-headers"
     );
     assert_eq!(reply.header("access-control-allow-credentials"), "");
 }

@@ -93,7 +93,7 @@ impl Settings {
         let reply = match allowed {
             Ok(()) => ResponseFuture::passed(inner.call(request)),
             Err(error) => {
-                ResponseFuture::refused(Caller::of(request.extensions()).refuse(&error, None))
+                ResponseFuture::ready(Caller::of(request.extensions()).refuse(&error, None))
             }
         };
         BearerFuture {
@@ -127,7 +127,7 @@ where
             && response.status().is_client_error()
         {
             settings.complete_challenge(&mut response, who.as_ref(), *uses_dpop);
-            if let Some((log, Unserved(reason))) = (settings.operated.as_ref())
+            if let Some((log, Unserved(reason))) = (settings.operations.as_ref())
                 .and_then(|it| it.activity.as_ref())
                 .zip(response.extensions().get())
             {

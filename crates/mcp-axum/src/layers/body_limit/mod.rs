@@ -211,7 +211,7 @@ where
         let declared = declared.map(|length| usize::try_from(length).unwrap_or(usize::MAX));
         if declared.is_some_and(|length| length > self.settings.body_size) {
             let error = too_large(self.settings.body_size);
-            return ResponseFuture::refused(Caller::of(request.extensions()).refuse(&error, None));
+            return ResponseFuture::ready(Caller::of(request.extensions()).refuse(&error, None));
         }
         let (head, body) = request.into_parts();
         let body = match arrived(Body::new(body), self.settings.body_size) {

@@ -1,22 +1,22 @@
+mod cors;
 mod forwarded;
 mod site;
 
 use std::net::IpAddr;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 use std::task::{Context, Poll};
-use std::time::Duration;
 
 use axum::response::{IntoResponse, Response};
-use http::header::{HOST, ORIGIN, RETRY_AFTER, WWW_AUTHENTICATE};
+use futures_util::TryFutureExt;
+use http::header::{HOST, ORIGIN};
 use http::request::Parts;
-use http::{HeaderMap, HeaderName, HeaderValue, Method, Request, StatusCode, Uri};
+use http::{HeaderMap, HeaderValue, Method, Request, StatusCode, Uri};
 use mcp_axum_protocol::code;
-use tower::{Layer, Service, ServiceExt};
-use tower_http::cors::{AllowHeaders, AllowOrigin, CorsLayer};
+use tower::{Layer, Service};
 
 use self::forwarded::Proxies;
 use self::site::{Authority, Site};
-use super::{ResponseFuture, take_ready};
+use super::ResponseFuture;
 use crate::error::{BuildError, Error};
 use crate::telemetry::Caller;
 use crate::wire::ClientAddress;
@@ -111,16 +111,18 @@ impl OriginLayer {
 }
 
 impl Settings {
-    /// Notes the client behind a trusted proxy, and says whether the request is from another,
-    /// allowed origin.
-    fn check<B>(&self, request: &mut Request<B>) -> Result<bool, Error> {
+    /// Notes the client behind a trusted proxy, and gives the request's `Origin` if that is another,
+    /// allowed one.
+    fn check<B>(&self, request: &mut Request<B>) -> Result<Option<HeaderValue>, Error> {
         let client = self.proxies.client(request.headers(), request.extensions());
         client.map(|client| request.extensions_mut().insert(client));
         let host = self.check_hosts(request.uri(), request.headers(), client.is_some())?;
-        let mut cross_origin = false;
+        let mut cross_origin = None;
         for origin in request.headers().get_all(ORIGIN) {
             match Site::parse(text(origin)) {
-                Some(site) if self.origins.contains(&site.canonical()) => cross_origin = true,
+                Some(site) if self.origins.contains(&site.canonical()) => {
+                    cross_origin = request.headers().get(ORIGIN).cloned();
+                }
                 Some(site) if site.is_served_by(host) => {}
                 _ => return Err(not_allowed("origin", text(origin))),
             }
@@ -182,36 +184,6 @@ fn not_allowed(what: &'static str, value: &str) -> Error {
     Error::refusal(what, StatusCode::FORBIDDEN, code::FORBIDDEN, message)
 }
 
-/// Applied only after the origin has passed the allowlist.
-static CORS: LazyLock<CorsLayer> = LazyLock::new(|| {
-    let exposed = [
-        "mcp-session-id",
-        "mcp-protocol-version",
-        "deprecation",
-        "sunset",
-        "idempotent-replayed",
-    ]
-    .map(HeaderName::from_static);
-    CorsLayer::new()
-        .allow_origin(AllowOrigin::mirror_request())
-        .allow_methods([
-            Method::GET,
-            Method::POST,
-            Method::PUT,
-            Method::PATCH,
-            Method::DELETE,
-        ])
-        // `Mcp-Param-*` names are open-ended, and `*` would not cover `Authorization`.
-        .allow_headers(AllowHeaders::mirror_request())
-        .expose_headers(
-            [WWW_AUTHENTICATE, RETRY_AFTER]
-                .into_iter()
-                .chain(exposed)
-                .collect::<Vec<_>>(),
-        )
-        .max_age(Duration::from_secs(600))
-});
-
 impl<S> Layer<S> for OriginLayer {
     type Service = Origin<S>;
 
@@ -237,7 +209,7 @@ where
             Response: IntoResponse + 'static,
             Error: 'static,
             Future: Send + 'static,
-        > + Clone,
+        >,
 {
     type Response = Response;
     type Error = S::Error;
@@ -249,13 +221,16 @@ where
 
     fn call(&mut self, mut request: Request<B>) -> Self::Future {
         match self.layer.0.check(&mut request) {
-            Ok(false) => ResponseFuture::passed(self.inner.call(request)),
-            Ok(true) => {
-                let inner = take_ready(&mut self.inner).map_response(IntoResponse::into_response);
-                ResponseFuture::boxed(CORS.layer(inner).call(request))
+            Ok(None) => ResponseFuture::passed(self.inner.call(request)),
+            Ok(Some(origin)) if request.method() == Method::OPTIONS => {
+                ResponseFuture::ready(cors::preflight(origin, request.headers()))
+            }
+            Ok(Some(origin)) => {
+                let share = |reply: S::Response| cors::share(origin, reply.into_response());
+                ResponseFuture::boxed(self.inner.call(request).map_ok(share))
             }
             Err(error) => {
-                ResponseFuture::refused(Caller::of(request.extensions()).refuse(&error, None))
+                ResponseFuture::ready(Caller::of(request.extensions()).refuse(&error, None))
             }
         }
     }
