@@ -30,7 +30,7 @@ pub use leases::Lease;
 use leases::Leases;
 use parking_lot::RwLock;
 use quota::Tenants;
-pub(crate) use quota::{LimitLookup, Quotas, TOKEN_BYTES};
+pub(crate) use quota::{Bucket, LimitLookup, Quotas, Refill, TOKEN_BYTES};
 pub use quota::{Permit, Tenant, TenantLimits};
 use revocations::Revocations;
 pub(crate) use seal::Sealer;

@@ -6,7 +6,7 @@ use http::StatusCode;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::auth::{Principal, StoredPrincipal, owner_of};
+use crate::auth::{Principal, StoredPrincipal};
 use crate::error::{Error, Retry};
 use crate::runtime::Runtime;
 use crate::store::{Change, Format, Row, Table};
@@ -72,13 +72,13 @@ pub(crate) fn of_tenant(who: &Principal) -> String {
 }
 
 pub(crate) fn of_principal(who: &Principal) -> String {
-    of_tenant(who) + &hex::encode(&owner_of(Some(who))[..8])
+    of_tenant(who) + &hex::encode(&who.owner()[..8])
 }
 
 /// `call` is a digest of all that the approval covers besides its caller.
 pub(crate) fn id(who: &Principal, call: &Digest) -> String {
     let client = who.client().unwrap_or_default().as_bytes();
-    of_principal(who) + &hex::encode(&digest::of(&[owner_of(Some(who)), client, call])[..16])
+    of_principal(who) + &digest::short(&[who.owner(), client, call])
 }
 
 /// Refuses a principal who has more records than the limit, with `more` added.

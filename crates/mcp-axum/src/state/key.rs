@@ -10,7 +10,7 @@ use serde_json::value::RawValue;
 
 use crate::auth::{Principal, owner_of, require_all, required_scopes};
 use crate::error::{Delivery, Error, Retry};
-use crate::runtime::{Account, Charge, Runtime};
+use crate::runtime::{Charge, Runtime};
 use crate::store::{Format, Row, Table, Write};
 use crate::util::digest::{self, Digest};
 use crate::util::hex;
@@ -206,7 +206,7 @@ impl Key {
         let growth = Charge::change(until, size.unwrap_or(0), write.value());
         runtime
             .usage
-            .write(Account::of(who), &write, growth)
+            .write(runtime.usage.account_of(who), &write, growth)
             .await?;
         Ok(())
     }

@@ -3,6 +3,8 @@
 use serde_json::Value;
 use sha2::{Digest as _, Sha256};
 
+use super::hex;
+
 pub(crate) type Digest = [u8; 32];
 
 /// The SHA-256 of a list of parts. Each has its length in front, so no two lists hash alike.
@@ -12,6 +14,11 @@ pub fn of(parts: &[&[u8]]) -> Digest {
         add(&mut hash, part);
     }
     hash.finalize().into()
+}
+
+/// The first half of [`of`], as 32 hex digits. Stored keys hold these.
+pub(crate) fn short(parts: &[&[u8]]) -> String {
+    hex::encode(&of(parts)[..16])
 }
 
 /// Hashes JSON by its meaning: the order of members, spacing and escapes do not count.

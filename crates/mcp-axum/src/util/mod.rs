@@ -3,15 +3,17 @@
 pub(crate) mod clock;
 pub(crate) mod detach;
 pub(crate) mod digest;
+pub(crate) mod effort;
 pub(crate) mod endpoints;
 pub(crate) mod extensions;
-
 pub(crate) mod hex;
 pub(crate) mod json_text;
 pub(crate) mod race;
 pub(crate) mod repeats;
 pub(crate) mod response;
 pub(crate) mod selection;
+pub(crate) mod text;
+pub(crate) mod swept_map;
 
 /// A map for a path on which the standard hasher would show.
 pub(crate) type FastMap<K, V> = std::collections::HashMap<K, V, foldhash::fast::RandomState>;

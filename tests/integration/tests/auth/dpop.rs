@@ -227,8 +227,9 @@ async fn a_flood_of_proofs_is_bounded_and_forgets_none() {
     let mut remembered = 1;
     while status(&flooder, &for_orders(&flooder, "/orders")).await == 200 {
         remembered += 1;
-        assert!(remembered <= 2001);
+        assert!(remembered <= 2000);
     }
+    assert_eq!(remembered, 2000);
     assert_eq!(store.count("").await.unwrap(), remembered);
     assert_eq!(
         status(&flooder, &for_orders(&flooder, "/orders")).await,

@@ -1,8 +1,6 @@
 //! Lets a bound token in with a proof by its key, and each proof only once.
 
-use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::Duration;
 
 use axum::extract::OriginalUri;
 use http::StatusCode;
@@ -13,7 +11,9 @@ use tokio::time::Instant;
 use crate::auth::{Dpop, Principal, ProtectedResource};
 use crate::config::Limits;
 use crate::error::Error;
+use crate::runtime::{Bucket, Refill};
 use crate::store::{Index, Store};
+use crate::util::swept_map::SweptMap;
 
 const PREFIX: &str = "dpop:";
 
@@ -21,10 +21,12 @@ pub(super) struct Proofs {
     pub(super) dpop: Dpop,
     resource: ProtectedResource,
     store: Arc<dyn Store>,
-    /// How many proofs a second one principal can have remembered, and how many at once.
-    rate: Option<(u32, u32)>,
-    /// When each principal's allowance is whole again.
-    allowances: Mutex<HashMap<u64, Instant>>,
+    /// How many proofs a second one principal can have remembered.
+    rate: Option<(u32, Refill)>,
+    /// By `Principal::identity_hash`.
+    buckets: Mutex<SweptMap<u64, Bucket>>,
+    /// The start of the buckets' clock.
+    epoch: Instant,
 }
 
 impl Proofs {
@@ -42,8 +44,9 @@ impl Proofs {
             dpop: resource.dpop?,
             resource: resource.clone(),
             store,
-            rate: rate.map(|rate| (rate, burst)),
-            allowances: Mutex::default(),
+            rate: rate.zip(Refill::new(rate, burst)),
+            buckets: Mutex::default(),
+            epoch: Instant::now(),
         })
     }
 
@@ -85,41 +88,29 @@ impl Proofs {
         if used.insert(proof.id(), proof.lifetime()).await? {
             return Ok(());
         }
-        // Whoever overheard a request must not be able to use up its sender's allowance.
+        // Whoever overheard a request must not be able to use up its sender's rate limit.
         self.refund(who);
         Err(Error::invalid_proof("the DPoP proof was used before"))
     }
 
     fn charge(&self, who: &Principal) -> Result<(), Error> {
-        let Some((rate, burst)) = self.rate else {
+        let Some((rate, refill)) = self.rate else {
             return Ok(());
         };
-        let (now, cost) = (Instant::now(), Duration::from_secs(1) / rate);
-        let mut allowances = self.allowances.lock();
-        // Only when the map would grow, so that this costs each call a constant.
-        if allowances.len() == allowances.capacity() {
-            allowances.retain(|_, whole_at| *whole_at > now);
-            let kept = allowances.len();
-            allowances.reserve(kept);
-        }
-        let whole_at = allowances.entry(who.identity_hash()).or_insert(now);
-        if *whole_at > now + cost * burst {
+        let (mut buckets, now) = (self.buckets.lock(), self.epoch.elapsed().as_nanos() as u64);
+        buckets.sweep(|_, bucket| !bucket.is_full(now));
+        let bucket = buckets.entry(who.identity_hash()).or_default();
+        bucket.take(1, refill, now).map_err(|_| {
             let limit = format_args!("{rate} DPoP proofs a second");
-            return Err(Error::over_quota(
-                StatusCode::TOO_MANY_REQUESTS,
-                "call_rate",
-                limit,
-            ));
-        }
-        *whole_at = now.max(*whole_at) + cost;
-        Ok(())
+            Error::over_quota(StatusCode::TOO_MANY_REQUESTS, "call_rate", limit)
+        })
     }
 
     fn refund(&self, who: &Principal) {
-        let mut allowances = self.allowances.lock();
-        if let Some(((rate, _), whole_at)) = self.rate.zip(allowances.get_mut(&who.identity_hash()))
+        if let Some((_, refill)) = self.rate
+            && let Some(bucket) = self.buckets.lock().get(&who.identity_hash())
         {
-            *whole_at -= Duration::from_secs(1) / rate;
+            bucket.refund(1, refill);
         }
     }
 }

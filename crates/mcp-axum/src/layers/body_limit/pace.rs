@@ -3,7 +3,6 @@
 //! A body that waits unread takes no memory and no time, since TCP holds its sender back. Refusing
 //! it would cost more: the refusal arrives only if the body is read and thrown away.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -17,9 +16,10 @@ use crate::error::Error;
 use crate::runtime::TOKEN_BYTES;
 use crate::util::clock;
 use crate::util::digest::Digest;
+use crate::util::swept_map::SweptMap;
 
 /// About how long a body waits for its turn. Those that came together give up apart.
-const PATIENCE: Duration = Duration::from_secs(10);
+const MAX_WAIT: Duration = Duration::from_secs(10);
 /// Bodies get half of the rate, which leaves the rest for results and small calls.
 const BYTES_FOR_A_TOKEN: usize = TOKEN_BYTES / 2;
 
@@ -31,13 +31,7 @@ pub(super) struct Pace {
     rate: u32,
     /// How far a principal can be ahead of the pace.
     lead: Duration,
-    senders: Mutex<Senders>,
-}
-
-#[derive(Debug, Default)]
-struct Senders {
-    by_owner: HashMap<Digest, PaidAt>,
-    sweep_at: usize,
+    senders: Mutex<SweptMap<Digest, PaidAt>>,
 }
 
 impl Pace {
@@ -62,7 +56,7 @@ impl Pace {
             }
             *paid_at = now.max(*paid_at) + cost;
         };
-        timeout(clock::jittered(PATIENCE), turn).await.map_err(|_| {
+        timeout(clock::jittered(MAX_WAIT), turn).await.map_err(|_| {
             let bytes = u64::from(self.rate) * BYTES_FOR_A_TOKEN as u64;
             let limit = format_args!("{bytes} bytes of large requests a second");
             Error::over_quota(StatusCode::TOO_MANY_REQUESTS, "call_rate", limit)
@@ -71,12 +65,9 @@ impl Pace {
 
     fn paid_at(&self, who: &Principal) -> PaidAt {
         let (mut senders, now) = (self.senders.lock(), Instant::now());
-        if senders.by_owner.len() >= senders.sweep_at {
-            let owes = |paid_at: &PaidAt| paid_at.try_lock().is_ok_and(|time| *time > now);
-            (senders.by_owner).retain(|_, it| Arc::strong_count(it) > 1 || owes(it));
-            senders.sweep_at = 2 * senders.by_owner.len() + 64;
-        }
-        let paid_at = senders.by_owner.entry(*who.owner());
+        let owes = |paid_at: &PaidAt| paid_at.try_lock().is_ok_and(|time| *time > now);
+        senders.sweep(|_, it| Arc::strong_count(it) > 1 || owes(it));
+        let paid_at = senders.entry(*who.owner());
         paid_at.or_insert_with(|| Arc::new(now.into())).clone()
     }
 }

@@ -49,8 +49,8 @@ struct Flags {
 const GAP: usize = usize::MAX;
 
 impl Flags {
-    fn raise(&self, place: usize) {
-        self.raised.lock().insert(place);
+    fn raise(&self, index: usize) {
+        self.raised.lock().insert(index);
         self.waker.wake();
     }
 }
@@ -61,7 +61,7 @@ impl Watchers {
         self.interests
             .read()
             .range((first, 0)..=(last, u64::MAX))
-            .for_each(|(_, (flags, place))| flags.raise(*place));
+            .for_each(|(_, (flags, index))| flags.raise(*index));
     }
 
     /// Tells every watcher that its topics may have changed, as after a gap on the bus.
@@ -72,7 +72,7 @@ impl Watchers {
             interests
                 .iter()
                 .filter(|((topic, _), (flags, _))| *topic != Topic::CLOSING && flags.exact == exact)
-                .for_each(|(_, (flags, place))| flags.raise(if exact { GAP } else { *place }));
+                .for_each(|(_, (flags, index))| flags.raise(if exact { GAP } else { *index }));
         }
     }
 }
@@ -115,18 +115,14 @@ impl Hub {
 
     /// Sees every change that is published after this returns.
     pub(crate) async fn watch(&self, topics: Vec<Topic>) -> Watch {
-        let watch = self.enrol(topics, Flags::default());
+        let watch = self.register(topics, false);
         self.listen().await;
         watch
     }
 
     /// It hears other instances once [`listen`](Self::listen) has returned.
     pub(crate) fn watch_for_cache(&self, topic: Topic) -> Watch {
-        let flags = Flags {
-            exact: true,
-            ..Flags::default()
-        };
-        self.enrol(vec![topic], flags)
+        self.register(vec![topic], true)
     }
 
     /// Starts to hear the other instances, at first use.
@@ -136,14 +132,17 @@ impl Hub {
         }
     }
 
-    fn enrol(&self, topics: Vec<Topic>, flags: Flags) -> Watch {
+    fn register(&self, topics: Vec<Topic>, exact: bool) -> Watch {
         let id = self.watchers.next_id.fetch_add(1, Ordering::Relaxed);
-        let flags = Arc::new(flags);
+        let flags = Arc::new(Flags {
+            exact,
+            ..Flags::default()
+        });
         self.watchers.interests.write().extend(
             topics
                 .iter()
                 .enumerate()
-                .map(|(place, topic)| ((*topic, id), (flags.clone(), place))),
+                .map(|(index, topic)| ((*topic, id), (flags.clone(), index))),
         );
         Watch {
             watchers: self.watchers.clone(),

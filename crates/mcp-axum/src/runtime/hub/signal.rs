@@ -7,7 +7,7 @@ use std::future::poll_fn;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
-use super::{Flags, GAP, Hub, Topic, Watch};
+use super::{GAP, Hub, Topic, Watch};
 use crate::store::StoreError;
 use crate::util::digest::Digest;
 
@@ -32,12 +32,8 @@ impl Hub {
 
     /// The same, for any of several signals.
     pub(crate) fn watch_signals(&self, signals: impl IntoIterator<Item = Digest>) -> SignalWatch {
-        let flags = Flags {
-            exact: true,
-            ..Flags::default()
-        };
         let topics = signals.into_iter().map(|signal| Topic::signal(&signal));
-        SignalWatch(self.enrol(topics.collect(), flags))
+        SignalWatch(self.register(topics.collect(), true))
     }
 
     /// Whether anything on this instance waits for the signal.
@@ -69,7 +65,7 @@ impl SignalWatch {
 
     pub(crate) fn poll_signalled(&self, cx: &Context<'_>) -> Poll<()> {
         match self.0.poll_changed(cx) {
-            Poll::Ready(places) if places.first() != Some(&GAP) => Poll::Ready(()),
+            Poll::Ready(indexes) if indexes.first() != Some(&GAP) => Poll::Ready(()),
             _ => Poll::Pending,
         }
     }

@@ -25,7 +25,7 @@ fn number(bytes: &[u8]) -> u128 {
         .fold(0, |sum, byte| sum << 8 | u128::from(*byte))
 }
 
-fn short_digest(parts: &[&[u8]]) -> u128 {
+fn hash(parts: &[&[u8]]) -> u128 {
     number(&digest::of(parts)[..16])
 }
 
@@ -38,17 +38,17 @@ impl Audience {
     pub(crate) fn of(who: Option<&Principal>) -> Self {
         match who.and_then(|who| Some((who.issuer(), who.tenant()?))) {
             Some((issuer, tenant)) => Self::tenant(issuer, tenant),
-            None => Self(short_digest(&[b"principal", owner_of(who)]) | 1),
+            None => Self(hash(&[b"principal", owner_of(who)]) | 1),
         }
     }
 
     pub(crate) fn tenant(issuer: &str, tenant: &str) -> Self {
-        let issuer = short_digest(&[issuer.as_bytes()]) & Self::ISSUER_BITS;
+        let issuer = hash(&[issuer.as_bytes()]) & Self::ISSUER_BITS;
         Self(Self::tenant_named(tenant).0 | issuer | 1)
     }
 
     pub(crate) fn tenant_named(tenant: &str) -> Self {
-        Self(short_digest(&[tenant.as_bytes()]) & !Self::ISSUER_BITS)
+        Self(hash(&[tenant.as_bytes()]) & !Self::ISSUER_BITS)
     }
 }
 
@@ -59,30 +59,28 @@ impl Topic {
         audience: Audience::ALL,
     };
 
+    fn about(subject: &[&[u8]]) -> Self {
+        Self {
+            subject: hash(subject),
+            audience: Audience::ALL,
+        }
+    }
+
     pub(crate) fn list(kind: Kind) -> Self {
         let listed_with = if kind == Kind::Template {
             Kind::Resource
         } else {
             kind
         };
-        Self {
-            subject: short_digest(&[b"list", listed_with.noun().as_bytes()]),
-            audience: Audience::ALL,
-        }
+        Self::about(&[b"list", listed_with.noun().as_bytes()])
     }
 
     pub(crate) fn resource(uri: &str, audience: Audience) -> Self {
-        Self {
-            subject: short_digest(&[b"resource", uri.as_bytes()]),
-            audience,
-        }
+        Self::about(&[b"resource", uri.as_bytes()]).of(audience)
     }
 
     pub(crate) fn task(id: &str) -> Self {
-        Self {
-            subject: short_digest(&[b"task", id.as_bytes()]),
-            audience: Audience::ALL,
-        }
+        Self::about(&[b"task", id.as_bytes()])
     }
 
     /// A resumable task waits for an instance.
@@ -91,17 +89,11 @@ impl Topic {
     }
 
     pub(crate) fn revocations() -> Self {
-        Self {
-            subject: short_digest(&[b"revocations"]),
-            audience: Audience::ALL,
-        }
+        Self::about(&[b"revocations"])
     }
 
     pub(crate) fn switches() -> Self {
-        Self {
-            subject: short_digest(&[b"switches"]),
-            audience: Audience::ALL,
-        }
+        Self::about(&[b"switches"])
     }
 
     /// The same subject, for a narrower audience.
@@ -111,10 +103,7 @@ impl Topic {
 
     /// One owner's toolset.
     pub(crate) fn toolset(issuer: &str, id: &str) -> Self {
-        Self {
-            subject: short_digest(&[b"toolset", issuer.as_bytes(), id.as_bytes()]),
-            audience: Audience::ALL,
-        }
+        Self::about(&[b"toolset", issuer.as_bytes(), id.as_bytes()])
     }
 
     /// The same toolset, for the subscribers of one list. They hear of a change after the cache.

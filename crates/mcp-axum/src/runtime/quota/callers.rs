@@ -1,6 +1,5 @@
 //! Each caller's running work and rate limit.
 
-use std::collections::HashMap;
 use std::sync::atomic::AtomicUsize;
 use std::sync::{Arc, OnceLock};
 
@@ -11,9 +10,9 @@ use super::bucket::Bucket;
 use super::tenants::{TenantUsage, Tenants};
 use crate::auth::Principal;
 use crate::util::digest::Digest;
+use crate::util::swept_map::SweptMap;
 
 const SHARDS: usize = 16;
-const FIRST_SWEEP: usize = 4096 / SHARDS;
 
 /// Indexed by `Work`.
 pub(super) type Counts = [AtomicUsize; 3];
@@ -39,9 +38,7 @@ pub(super) struct Callers([RwLock<Shard>; SHARDS]);
 #[repr(align(64))]
 struct Shard {
     /// By `Principal::identity_hash`, which a caller cannot choose.
-    by_owner: HashMap<u64, Arc<CallerUsage>, foldhash::fast::RandomState>,
-    /// The number of callers at which the idle ones are dropped.
-    sweep_at: usize,
+    by_owner: SweptMap<u64, Arc<CallerUsage>, { 4096 / SHARDS }>,
 }
 
 impl Callers {
@@ -67,20 +64,8 @@ impl Callers {
                 cores: OnceLock::new(),
             })
         };
-        let mut shard = shard.write();
-        shard.sweep(now());
-        shard.by_owner.entry(owner).or_insert_with(new).clone()
-    }
-}
-
-impl Shard {
-    /// Drops idle callers whose buckets are full. It runs when their number has doubled, so
-    /// its cost for each new principal is constant.
-    fn sweep(&mut self, now: u64) {
-        if self.by_owner.len() >= self.sweep_at.max(FIRST_SWEEP) {
-            self.by_owner
-                .retain(|_, caller| Arc::strong_count(caller) > 1 || !caller.bucket.is_full(now));
-            self.sweep_at = 2 * self.by_owner.len();
-        }
+        let (by_owner, now) = (&mut shard.write().by_owner, now());
+        by_owner.sweep(|_, it| Arc::strong_count(it) > 1 || !it.bucket.is_full(now));
+        by_owner.entry(owner).or_insert_with(new).clone()
     }
 }

@@ -39,7 +39,8 @@ impl Quotas {
         turns.clone().acquire_owned().await.ok()
     }
 
-    /// Runs `work`, which reads or checks `size` bytes of JSON.
+    /// Runs `work`, which reads or checks `size` bytes of JSON. A change of thread costs as much as
+    /// reading 100 KB of plain text, so give a request's `effort` where that is known.
     #[inline]
     pub(crate) fn reading<T>(
         &self,

@@ -15,7 +15,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::time::Duration;
 
-use bucket::Refill;
+pub(crate) use bucket::{Bucket, Refill};
 use callers::{CallerUsage, Callers, Counts};
 use http::StatusCode;
 use tenants::TenantCall;

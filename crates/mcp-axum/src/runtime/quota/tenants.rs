@@ -1,6 +1,5 @@
 //! The limits that all callers of a tenant share.
 
-use std::collections::HashMap;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
@@ -17,11 +16,11 @@ use crate::auth::Principal;
 use crate::error::Error;
 use crate::util::digest::Digest;
 use crate::util::repeats::warn_repeated;
+use crate::util::swept_map::SweptMap;
 
 const FRESH_FOR: Duration = Duration::from_secs(30);
 const RETRY_AFTER: Duration = Duration::from_secs(1);
 const LOOKUP_TIME: Duration = Duration::from_secs(10);
-const FIRST_SWEEP: usize = 4096;
 
 /// Bounds on all callers of one tenant together, beside each principal's own [`Limits`](crate::Limits).
 /// The default sets none.
@@ -85,13 +84,7 @@ pub(crate) type LimitLookup =
 
 pub(crate) struct Tenants {
     lookup: LimitLookup,
-    known: RwLock<Known>,
-}
-
-#[derive(Default)]
-struct Known {
-    by_digest: HashMap<Digest, Arc<TenantUsage>>,
-    sweep_at: usize,
+    known: RwLock<SweptMap<Digest, Arc<TenantUsage>>>,
 }
 
 pub(super) struct TenantUsage {
@@ -115,10 +108,7 @@ impl Tenants {
     pub(super) fn of(&self, who: &Principal, now: u64) -> Option<Arc<TenantUsage>> {
         let (name, digest) = who.tenant().zip(who.tenant_digest())?;
         let mut known = self.known.write();
-        if known.by_digest.len() >= known.sweep_at.max(FIRST_SWEEP) {
-            (known.by_digest).retain(|_, it| Arc::strong_count(it) > 1 || !it.bucket.is_full(now));
-            known.sweep_at = 2 * known.by_digest.len();
-        }
+        known.sweep(|_, it| Arc::strong_count(it) > 1 || !it.bucket.is_full(now));
         let new = || TenantUsage {
             digest: *digest,
             bucket: Bucket::default(),
@@ -131,13 +121,13 @@ impl Tenants {
             limits: Mutex::new((None, Instant::now())),
             looking: Arc::default(),
         };
-        let usage = known.by_digest.entry(*digest);
+        let usage = known.entry(*digest);
         Some(usage.or_insert_with(|| Arc::new(new())).clone())
     }
 
     /// A tenant's share of the store. It is known once one of its requests has been admitted.
     pub(crate) fn stored_bytes(&self, tenant: &Digest) -> Option<u64> {
-        let (limits, _) = *self.known.read().by_digest.get(tenant)?.limits.lock();
+        let (limits, _) = *self.known.read().get(tenant)?.limits.lock();
         limits?.stored_bytes
     }
 }

@@ -8,7 +8,7 @@ mod merge;
 mod spare;
 mod tally;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -20,10 +20,12 @@ use tokio::time::Instant;
 
 use super::Background;
 use super::quota::Tenants;
+use crate::auth::Principal;
 use crate::config::Settings;
 use crate::error::{Error, Retry};
 use crate::store::{Store, StoreError, Write};
 use crate::util::clock;
+use crate::util::swept_map::SweptMap;
 
 /// A write that adds no more than this is never held back, so that work can always be ended.
 const SMALL: i64 = 4096;
@@ -51,11 +53,9 @@ pub(crate) struct Usage {
 
 #[derive(Default)]
 struct State {
-    by_account: HashMap<Account, AccountUsage>,
+    by_account: SweptMap<Account, AccountUsage>,
     /// The accounts that were used since their last merge.
     touched: HashSet<Account>,
-    /// The number of accounts at which the unused ones are dropped from memory.
-    sweep_at: usize,
     has_merger: bool,
 }
 
@@ -98,7 +98,7 @@ impl Usage {
             ),
             most_records: signed(limits.stored_records),
             ceiling: size.map_or(i64::MAX, |size| signed(size / 2)),
-            exempt: (!settings.policy.authenticates).then(|| Account::of(None)),
+            exempt: (!settings.policy.authenticates).then(|| Account::without_tenant(None)),
             epoch: (Duration::from_millis(clock::now_ms()), Instant::now()),
             store,
             background,
@@ -108,7 +108,16 @@ impl Usage {
         })
     }
 
-    fn counts(&self, account: Account) -> bool {
+    /// The account of `who`. Its tenant is hashed only where tenants have limits.
+    pub(crate) fn account_of(&self, who: Option<&Principal>) -> Account {
+        let mut account = Account::without_tenant(who);
+        if self.tenants.is_some() {
+            account.tenant = who.and_then(Principal::tenant_digest).copied();
+        }
+        account
+    }
+
+    fn is_limited(&self, account: Account) -> bool {
         Some(account) != self.exempt && self.most_bytes.min(self.most_records) != i64::MAX
     }
 
@@ -134,7 +143,7 @@ impl Usage {
     /// Refuses work that would store something, if the share is used up. Only an account's first
     /// use on this instance asks the store.
     pub(crate) async fn admit(self: &Arc<Self>, account: Account) -> Result<(), Error> {
-        if self.counts(account) {
+        if self.is_limited(account) {
             self.check(
                 account,
                 ("stored_bytes", self.most_bytes),
@@ -217,7 +226,7 @@ impl Usage {
 
     /// Counts a write that was made elsewhere, as in a transaction.
     pub(crate) fn add(self: &Arc<Self>, account: Account, charge: Charge) {
-        if self.counts(account) {
+        if self.is_limited(account) {
             self.touch(account, |counts| counts.unmerged.add(charge));
         }
         self.add_for_tenant(account, charge);
@@ -241,7 +250,7 @@ impl Usage {
         charge: Charge,
     ) -> Result<bool, StoreError> {
         // Counted first, so that writes which come together see each other.
-        let has_room = !self.counts(account)
+        let has_room = !self.is_limited(account)
             || self.touch(account, |counts| {
                 let has_room = charge.bytes <= SMALL || counts.total(self.now()).0 < self.ceiling;
                 has_room.then(|| counts.unmerged.add(charge)).is_some()
@@ -262,10 +271,10 @@ impl Usage {
         account: Account,
         look: impl FnOnce(&mut AccountUsage) -> T,
     ) -> T {
-        let mut state = self.state.lock();
+        let state = &mut *self.state.lock();
         if state.touched.insert(account) {
-            state.sweep();
-            self.start_merger(&mut state);
+            (state.by_account).sweep(|account, _| state.touched.contains(account));
+            self.start_merger(state);
         }
         look(
             state
@@ -278,18 +287,5 @@ impl Usage {
                     tried: Instant::now(),
                 }),
         )
-    }
-}
-
-impl State {
-    /// Drops the accounts that have nothing left to merge. It runs when their number has doubled.
-    fn sweep(&mut self) {
-        const FIRST_SWEEP: usize = 4096;
-        if self.by_account.len() >= self.sweep_at.max(FIRST_SWEEP) {
-            let touched = &self.touched;
-            self.by_account
-                .retain(|account, _| touched.contains(account));
-            self.sweep_at = 2 * self.by_account.len();
-        }
     }
 }

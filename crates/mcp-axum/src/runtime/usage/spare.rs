@@ -32,7 +32,7 @@ impl Usage {
         {
             return Ok(false);
         }
-        let has_room = !self.counts(account)
+        let has_room = !self.is_limited(account)
             || self.touch(account, |counts| {
                 let (bytes, records) = counts.total(self.now());
                 let has_room = bytes + wanted <= most_bytes

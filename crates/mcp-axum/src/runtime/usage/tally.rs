@@ -39,12 +39,9 @@ impl Account {
         tenant: None,
     };
 
-    pub(crate) fn of(who: Option<&Principal>) -> Self {
-        let tenant = who.and_then(Principal::tenant_digest).copied();
-        Self {
-            tenant,
-            ..Self::of_digest(&digest::of(&[b"task", owner_of(who)]))
-        }
+    /// Enough to name the account. A write is charged to [`Usage::account_of`](super::Usage::account_of).
+    pub(crate) fn without_tenant(who: Option<&Principal>) -> Self {
+        Self::of_digest(&digest::of(&[b"task", owner_of(who)]))
     }
 
     pub(super) fn of_digest(digest: &Digest) -> Self {
@@ -99,9 +96,7 @@ impl Charge {
             records: 0,
         }
     }
-}
 
-impl Charge {
     /// For data that is kept outside the records.
     pub(crate) fn bytes(until: u64, size: usize) -> Self {
         Self {
