@@ -24,7 +24,12 @@ type CheckFn = dyn Fn() -> BoxFuture<'static, Result<bool, VerifyError>> + Send 
 /// let who = Principal::builder("api-keys", "ann").build().with_grant(check);
 /// ```
 #[derive(Clone)]
-pub struct GrantCheck(Arc<(String, AssertUnwindSafe<Box<CheckFn>>)>);
+pub struct GrantCheck(Arc<Shared>);
+
+struct Shared {
+    id: String,
+    check: AssertUnwindSafe<Box<CheckFn>>,
+}
 
 impl GrantCheck {
     /// `id` tells this grant from the others of the same principal.
@@ -33,16 +38,19 @@ impl GrantCheck {
         F: Future<Output = Result<bool, VerifyError>> + Send + 'static,
     {
         let check: Box<CheckFn> = Box::new(move || is_active().boxed());
-        Self(Arc::new((id.into(), AssertUnwindSafe(check))))
+        Self(Arc::new(Shared {
+            id: id.into(),
+            check: AssertUnwindSafe(check),
+        }))
     }
 
     /// Runs the check.
     pub async fn is_active(&self) -> Result<bool, VerifyError> {
-        (self.0.1.0)().await
+        (*self.0.check)().await
     }
 
     pub(crate) fn id(&self) -> &str {
-        &self.0.0
+        &self.0.id
     }
 }
 

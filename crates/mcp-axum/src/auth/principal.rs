@@ -23,10 +23,16 @@ use crate::util::digest::{self, Digest};
 /// handles and tasks belong to that triple. A [machine](Self::is_machine) is never the same caller
 /// as a user.
 #[derive(Clone)]
-pub struct Principal(
-    Arc<(PrincipalBuilder, Identity)>,
-    Option<Arc<RequiredScopes>>,
-);
+pub struct Principal {
+    shared: Arc<Shared>,
+    required_scopes: Option<Arc<RequiredScopes>>,
+}
+
+#[derive(Clone)]
+struct Shared {
+    fields: PrincipalBuilder,
+    identity: Identity,
+}
 
 /// Issuer, subject and tenant, as keys.
 #[derive(Clone)]
@@ -94,61 +100,60 @@ impl Principal {
 
     /// Who vouches for the caller.
     pub fn issuer(&self) -> &str {
-        &self.0.0.issuer
+        &self.shared.fields.issuer
     }
 
     /// The user, or the client when it acts for itself.
     pub fn subject(&self) -> &str {
-        &self.0.0.subject
+        &self.shared.fields.subject
     }
 
     /// The OAuth client that holds the token.
     pub fn client(&self) -> Option<&str> {
-        self.0.0.client.as_deref()
+        self.shared.fields.client.as_deref()
     }
 
     /// The tenant.
     pub fn tenant(&self) -> Option<&str> {
-        self.0.0.tenant.as_deref()
+        self.shared.fields.tenant.as_deref()
     }
 
     /// Whether it is known to be a program that acts for no person.
     pub fn is_machine(&self) -> bool {
-        self.0.0.is_machine
+        self.shared.fields.is_machine
     }
 
     /// The machine with this issuer, subject and tenant. It shares its tenant with the user of the
     /// same name, and nothing else.
     #[must_use]
     pub fn into_machine(self) -> Self {
-        let (known, _) = Arc::unwrap_or_clone(self.0);
         PrincipalBuilder {
             is_machine: true,
-            ..known
+            ..Arc::unwrap_or_clone(self.shared).fields
         }
         .build()
     }
 
     /// The scopes, granted and implied, in sorted order.
     pub fn scopes(&self) -> impl Iterator<Item = &str> {
-        self.0.0.scopes.iter().map(String::as_str)
+        self.shared.fields.scopes.iter().map(String::as_str)
     }
 
     /// When the token expires. Streams end then.
     pub fn expires_at(&self) -> Option<SystemTime> {
-        self.0.0.expires_at
+        self.shared.fields.expires_at
     }
 
     /// Makes the caller's streams end when this grant does. For webhooks, which outlive the process,
     /// also implement [`Verifier::grant_of`](super::Verifier::grant_of).
     #[must_use]
     pub fn with_grant(mut self, grant: GrantCheck) -> Self {
-        Arc::make_mut(&mut self.0).0.grant = Some(grant);
+        Arc::make_mut(&mut self.shared).fields.grant = Some(grant);
         self
     }
 
     pub(crate) fn grant(&self) -> Option<&GrantCheck> {
-        self.0.0.grant.as_ref()
+        self.shared.fields.grant.as_ref()
     }
 
     /// Limits the caller to reading, whatever its scopes. Tools and extension methods that are not
@@ -157,19 +162,19 @@ impl Principal {
     /// [`WRITE_SCOPE`](super::WRITE_SCOPE).
     #[must_use]
     pub fn with_read_only(mut self, read_only: bool) -> Self {
-        Arc::make_mut(&mut self.0).0.read_only = read_only;
+        Arc::make_mut(&mut self.shared).fields.read_only = read_only;
         self
     }
 
     /// Whether the caller may [only read](Self::with_read_only).
     pub fn is_read_only(&self) -> bool {
-        self.0.0.read_only
+        self.shared.fields.read_only
     }
 
     /// Whether the caller has `scope`.
     pub fn has_scope(&self, scope: &str) -> bool {
-        self.0
-            .0
+        self.shared
+            .fields
             .scopes
             .binary_search_by(|held| held.as_str().cmp(scope))
             .is_ok()
@@ -182,8 +187,8 @@ impl Principal {
     /// takes this scope too.
     pub fn require_scope(&self, scope: &str) -> Result<(), Error> {
         if self.has_scope(scope) {
-            if let Some(demanded) = &self.1 {
-                demanded.lock().insert(scope.to_owned());
+            if let Some(required) = &self.required_scopes {
+                required.lock().insert(scope.to_owned());
             }
             Ok(())
         } else {
@@ -193,7 +198,7 @@ impl Principal {
 
     /// The token's claims as your own type. Claims that do not fit it make the token invalid.
     pub fn claims<T: DeserializeOwned>(&self) -> Result<T, Error> {
-        T::deserialize(&self.0.0.claims).map_err(|error| {
+        T::deserialize(&self.shared.fields.claims).map_err(|error| {
             tracing::debug!(%error, "the token's claims do not fit the claims type");
             Error::invalid_token("the token lacks claims that this server needs")
         })
@@ -211,7 +216,7 @@ impl Principal {
     /// issuer would refuse a request for those.
     pub(crate) fn granted_scopes(&self) -> impl Iterator<Item = &str> {
         let claims = ["scope", "scp"].into_iter();
-        let claims = claims.filter_map(|name| self.0.0.claims.get(name));
+        let claims = claims.filter_map(|name| self.shared.fields.claims.get(name));
         let lists = claims.flat_map(|it| it.as_array().map_or(std::slice::from_ref(it), |all| all));
         let granted = lists
             .filter_map(Value::as_str)
@@ -225,21 +230,21 @@ impl Principal {
 
     /// From now on, this value and its clones note the scopes that are required of them.
     pub(crate) fn record_required_scopes(&mut self) {
-        self.1.get_or_insert_default();
+        self.required_scopes.get_or_insert_default();
     }
 
     /// The thumbprint of the DPoP key that its token is bound to.
     pub(crate) fn bound_key(&self) -> Option<&str> {
-        self.0.0.claims.get("cnf")?.get("jkt")?.as_str()
+        self.shared.fields.claims.get("cnf")?.get("jkt")?.as_str()
     }
 
     /// When its token was issued, in seconds since 1970.
     pub(crate) fn issued_at(&self) -> Option<u64> {
-        Some(self.0.0.claims.get("iat")?.as_f64()? as u64)
+        Some(self.shared.fields.claims.get("iat")?.as_f64()? as u64)
     }
 
     pub(crate) fn owner(&self) -> &Digest {
-        self.0.1.digest.get_or_init(|| {
+        self.shared.identity.digest.get_or_init(|| {
             let mut identity = vec![self.issuer().as_bytes(), self.subject().as_bytes()];
             identity.extend(self.tenant().map(str::as_bytes));
             // A user's identity has at most three parts.
@@ -252,18 +257,18 @@ impl Principal {
 
     pub(crate) fn tenant_digest(&self) -> Option<&Digest> {
         let tenant = self.tenant()?;
-        Some((self.0.1.tenant).get_or_init(|| tenant_digest(self.issuer(), tenant)))
+        Some((self.shared.identity.tenant).get_or_init(|| tenant_digest(self.issuer(), tenant)))
     }
 
     pub(crate) fn identity_hash(&self) -> u64 {
-        self.0.1.hash
+        self.shared.identity.hash
     }
 }
 
 /// The scopes that were required since [`Principal::record_required_scopes`].
 pub(crate) fn required_scopes(principal: Option<&Principal>) -> Vec<String> {
-    let demanded = principal.and_then(|who| who.1.as_ref());
-    demanded.map_or_else(Vec::new, |scopes| scopes.lock().iter().cloned().collect())
+    let required = principal.and_then(|who| who.required_scopes.as_ref());
+    required.map_or_else(Vec::new, |scopes| scopes.lock().iter().cloned().collect())
 }
 
 /// Refuses a caller who lacks one of the scopes that a stored result was made under.
@@ -327,7 +332,14 @@ impl PrincipalBuilder {
             digest: OnceLock::new(),
             tenant: OnceLock::new(),
         };
-        Principal(Arc::new((self, identity)), None)
+        let shared = Shared {
+            fields: self,
+            identity,
+        };
+        Principal {
+            shared: Arc::new(shared),
+            required_scopes: None,
+        }
     }
 }
 
@@ -338,7 +350,7 @@ impl fmt::Debug for Principal {
             .field("subject", &self.subject())
             .field("client", &self.client())
             .field("tenant", &self.tenant())
-            .field("scopes", &self.0.0.scopes)
+            .field("scopes", &self.shared.fields.scopes)
             .finish_non_exhaustive()
     }
 }

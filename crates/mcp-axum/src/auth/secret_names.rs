@@ -52,8 +52,7 @@ pub(crate) fn is_credential(header: &str) -> bool {
 }
 
 pub(super) fn is_key(name: &str) -> bool {
-    matches!(name.rsplit(['-', '_']).next(), Some("key" | "signature"))
-        && !name.contains("idempotency")
+    matches!(last_word(name), "key" | "signature") && !name.contains("idempotency")
 }
 
 pub(crate) fn is_query_credential(name: &str) -> bool {
@@ -175,6 +174,5 @@ pub(crate) fn is_paging(name: &str) -> bool {
 
 /// Whether it is `id`, `team_id`, `teamId` or the like.
 pub(crate) fn is_id(name: &str) -> bool {
-    let last = name.rsplit(['-', '_']).next().unwrap_or_default();
-    last.eq_ignore_ascii_case("id") || name.ends_with("Id") || name.ends_with("ID")
+    last_word(name).eq_ignore_ascii_case("id") || name.ends_with("Id") || name.ends_with("ID")
 }

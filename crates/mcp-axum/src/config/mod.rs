@@ -5,14 +5,12 @@ mod setters;
 
 mod limits;
 mod oversight;
-
 mod settings;
 mod spec;
 mod view;
 
 pub use limits::Limits;
 pub(crate) use limits::{CallLimits, JsonLimits, Overrides, Work};
-
 pub(crate) use oversight::{Consent, Oversight};
 pub use setters::define_limits;
 pub use settings::ReplyMode;

@@ -7,7 +7,6 @@
 mod bus;
 mod capacity;
 pub mod contract;
-
 mod error;
 mod index;
 pub mod journal;
@@ -33,6 +32,8 @@ pub(crate) use record::{Format, decode};
 pub(crate) use table::SizedRow;
 pub use table::{Change, Row, Table};
 pub use transaction::{LostFuture, OpenTransaction, Transaction};
+
+use crate::util::{clock, digest};
 
 /// The future of a [`Store`], [`Bus`] or [`Transaction`] method.
 pub type StoreFuture<'a, T> =
@@ -184,12 +185,11 @@ impl Write {
         value: Vec<u8>,
         lifetime: Duration,
     ) -> Self {
-        const CENTURY: Duration = Duration::from_secs(100 * 365 * 24 * 3600);
-        let version = i64::from_be_bytes(crate::util::digest::random());
+        let version = i64::from_be_bytes(digest::random());
         Self {
             key: key.into(),
             expected,
-            new: Some((Record { value, version }, lifetime.min(CENTURY))),
+            new: Some((Record { value, version }, clock::bounded(lifetime))),
         }
     }
 

@@ -29,6 +29,7 @@ pub(crate) fn members(json: &str) -> Result<Vec<(&str, &str)>> {
 }
 
 /// Where `part` is in the text that it is a slice of.
+#[inline]
 pub(crate) fn place(part: &str, whole: &str) -> Range<usize> {
     let start = part.as_ptr().addr() - whole.as_ptr().addr();
     start..start + part.len()

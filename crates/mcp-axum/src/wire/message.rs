@@ -18,6 +18,8 @@ use super::envelope::{standard_method, string};
 use crate::config::JsonLimits;
 use crate::error::Error;
 use crate::schema::StrictValue;
+use crate::util::effort::effort_of;
+use crate::util::json_text;
 
 /// Where a member's JSON text lies in the body. It is empty if the member is absent.
 pub(super) type Span = Range<usize>;
@@ -38,6 +40,8 @@ pub(super) struct Contents {
 #[derive(Clone)]
 pub(super) struct Members {
     pub(super) body: ByteString,
+    /// The body's [`effort_of`].
+    pub(super) effort: usize,
     pub(super) method: Cow<'static, str>,
     pub(super) id: Span,
     /// The tool name, prompt name, resource URI or task id.
@@ -79,7 +83,7 @@ impl Name {
             _ => params.task_id,
         };
         match json.and_then(|json| string(json.get())) {
-            Some(Cow::Borrowed(text)) => Self::Plain(span_of(body, text)),
+            Some(Cow::Borrowed(text)) => Self::Plain(json_text::place(text, body)),
             Some(Cow::Owned(text)) => Self::Unescaped(text),
             None => Self::Missing(member),
         }
@@ -148,13 +152,8 @@ impl JsonLimits {
     }
 }
 
-fn span_of(body: &str, part: &str) -> Span {
-    let start = part.as_ptr().addr() - body.as_ptr().addr();
-    start..start + part.len()
-}
-
 pub(super) fn span_in(body: &str, member: Option<&RawValue>) -> Span {
-    member.map_or(0..0, |member| span_of(body, member.get()))
+    member.map_or(0..0, |member| json_text::place(member.get(), body))
 }
 
 impl Members {
@@ -213,6 +212,7 @@ impl Message {
             raw_arguments: OnceLock::new(),
             members: Members {
                 body: body.clone(),
+                effort: effort_of(body.as_bytes()),
                 method: method.map_or_else(|| parsed.method.to_string().into(), Cow::Borrowed),
                 id: span(parsed.id),
                 name: Name::of(body, parsed),

@@ -111,7 +111,7 @@ impl Settings {
 
     /// In front of the endpoint itself, each tool checks its own access.
     fn is_route_write<B>(&self, request: &Request<B>) -> bool {
-        !self.is_endpoints && !request.method().is_safe() && !self.is_at_mount(request)
+        !self.is_in_endpoint && !request.method().is_safe() && !self.is_at_mount(request)
     }
 
     /// Only an endpoint's layer has a mount. Behind any other, nothing is known to check a tool.
@@ -142,7 +142,7 @@ impl Settings {
             return Err(Error::route_names_no_scope());
         }
         // The endpoint checks for itself, and tells the model why.
-        if let Some(runtime) = self.operated.as_ref().filter(|_| !self.is_endpoints)
+        if let Some(runtime) = self.operations.as_ref().filter(|_| !self.is_in_endpoint)
             && who.is_some_and(|who| who.client().is_some())
             && !self.is_at_mount(request)
         {
@@ -190,6 +190,7 @@ impl Settings {
                 challenge = challenge.param("scope", &resource.first_scopes());
             }
         }
+        // `insert` would drop the inner service's further challenges.
         if let Some(existing) = response.headers_mut().get_mut(WWW_AUTHENTICATE) {
             *existing = challenge.finish();
         } else {

@@ -52,14 +52,14 @@ struct Settings {
     login: Option<Login>,
     last_check: Option<Arc<dyn LastCheck>>,
     /// Set for an endpoint with switches, or with a log of the requests that are turned away.
-    operated: Option<Arc<Runtime>>,
+    operations: Option<Arc<Runtime>>,
     resource: Option<ProtectedResource>,
     proofs: Option<Arc<Proofs>>,
     requires_proof: bool,
     /// The path at which the MCP endpoint is routed.
     mount: Option<String>,
     /// Whether this is the layer in the endpoint's own stack, wherever that is routed.
-    is_endpoints: bool,
+    is_in_endpoint: bool,
     optional: bool,
     scopes: Vec<String>,
     /// Says whether the endpoint offers scopes, which `Catalogue::add` can change.
@@ -128,7 +128,7 @@ impl BearerLayer {
     ) -> Self {
         let settings = Arc::make_mut(&mut self.0);
         settings.offers_scopes = Some(Arc::new(offers_scopes));
-        settings.is_endpoints = false;
+        settings.is_in_endpoint = false;
         self
     }
 
@@ -143,16 +143,16 @@ impl BearerLayer {
         self
     }
 
-    pub(crate) fn operated_by(mut self, runtime: &Arc<Runtime>) -> Self {
-        let is_operated = runtime.activity.is_some() || runtime.switches.is_some();
-        Arc::make_mut(&mut self.0).operated = is_operated.then(|| runtime.clone());
+    pub(crate) fn with_operations_of(mut self, runtime: &Arc<Runtime>) -> Self {
+        let has_operations = runtime.activity.is_some() || runtime.switches.is_some();
+        Arc::make_mut(&mut self.0).operations = has_operations.then(|| runtime.clone());
         self
     }
 
     pub(crate) fn mounted_at(mut self, path: &str) -> Self {
         let settings = Arc::make_mut(&mut self.0);
         settings.mount = Some(path.to_owned());
-        settings.is_endpoints = true;
+        settings.is_in_endpoint = true;
         self
     }
 

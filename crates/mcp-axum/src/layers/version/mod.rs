@@ -272,12 +272,10 @@ where
             };
             match read {
                 Ok(body) => {
-                    let size = body.len();
-                    let mut turn = settings.charge.turn(&head, size).await;
-                    let serve = |head| settings.serve(head, body, &mut inner);
-                    let mut serving = pin!(settings.charge.parse(head, size, serve));
+                    let mut turn = settings.charge.turn(&head, body.len()).await;
+                    let serve = |head, body| settings.serve(head, body, &mut inner);
+                    let mut serving = pin!(settings.charge.parse(head, body, serve));
                     // The turn lasts until the request first waits for something.
-
                     poll_fn(|cx| {
                         let _turn = turn.take();
                         serving.as_mut().poll(cx)

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use axum::response::Response;
-
+use bytes::Bytes;
 use futures_util::FutureExt;
 use http::request::Parts;
 use mcp_axum_protocol::header;
@@ -13,6 +13,7 @@ use crate::config::Work;
 use crate::layers::ResponseFuture;
 use crate::runtime::{Quotas, TOKEN_BYTES};
 use crate::telemetry::{Caller, Unserved, refuse};
+use crate::util::effort::effort_of;
 
 /// Up to this size, a body costs little more to parse than its request does to answer.
 pub(super) const SMALL_BODY: usize = 8 << 10;
@@ -28,16 +29,17 @@ impl ParseCharge {
         quotas.large_turn(head.extensions.get()?).await
     }
 
-    /// Has a body of `size` bytes parsed. A large one is refused unread if its caller is past a
+    /// Has a body parsed. A large one is refused unread if its caller is past a
     /// quota. A smaller one is parsed first, so that its refusal has its id.
     pub(super) fn parse<F, E: 'static>(
         &self,
         head: Parts,
-        size: usize,
-        parse: impl FnOnce(Parts) -> ResponseFuture<F, E>,
+        body: Bytes,
+        parse: impl FnOnce(Parts, Bytes) -> ResponseFuture<F, E>,
     ) -> ResponseFuture<F, E> {
+        let size = body.len();
         let Some(quotas) = self.0.as_ref().filter(|_| size >= TOKEN_BYTES) else {
-            return parse(head);
+            return parse(head, body);
         };
         // A header that lies is refused after the parsing, and is charged then.
         let work = (head.headers.get(header::METHOD)).map(|method| match method.as_bytes() {
@@ -46,9 +48,9 @@ impl ParseCharge {
         });
         let caller = Caller::of(&head.extensions);
         match quotas.check_before_parsing(work, caller.principal()) {
-            Ok(()) => quotas.reading(size, caller.principal(), || parse(head)),
+            Ok(()) => quotas.reading(effort_of(&body), caller.principal(), || parse(head, body)),
             Err(error) => ResponseFuture::boxed(
-                self.in_time(&caller, size, caller.refuse(&error, None))
+                self.delay_if_flooding(&caller, size, caller.refuse(&error, None))
                     .map(Ok),
             ),
         }
@@ -65,32 +67,32 @@ impl ParseCharge {
         if !response.status().is_success() {
             response = caller.audit(response);
         }
-        if let Some(quotas) = self.payee(&response)
+        if let Some(quotas) = self.quotas_to_charge(&response)
             && let Err(error) = quotas.charge_refused(caller.principal(), size)
         {
             response = refuse(&error, None);
         }
-        self.in_time(caller, size, response)
+        self.delay_if_flooding(caller, size, response)
     }
 
     /// The quotas, if `response` is for a caller's fault that they have not seen.
-    fn payee(&self, response: &Response) -> Option<&Quotas> {
+    fn quotas_to_charge(&self, response: &Response) -> Option<&Quotas> {
         self.0.as_deref().filter(|_| {
             response.status().is_client_error() && response.extensions().get::<Unserved>().is_some()
         })
     }
 
-    fn in_time(
+    fn delay_if_flooding(
         &self,
         caller: &Caller,
         size: usize,
         response: Response,
     ) -> impl Future<Output = Response> + use<> {
-        let hold = (self.payee(&response))
-            .and_then(|quotas| quotas.hold_time(caller.principal(), response.status(), size));
+        let hold = (self.quotas_to_charge(&response))
+            .map(|quotas| quotas.hold_back(caller.principal(), response.status(), size));
         async move {
-            if let Some(time) = hold {
-                Box::pin(tokio::time::sleep(time)).await;
+            if let Some(hold) = hold {
+                hold.await;
             }
             response
         }
