@@ -9,7 +9,7 @@ use axum::http::{HeaderMap, StatusCode};
 use axum::{Json, Router};
 use mcp_axum::auth::{Verifier, VerifyError};
 use mcp_axum::operations::ActivityLog;
-use mcp_axum::store::{MemoryStore, Record, Store, StoreError, StoreFuture, Write};
+use mcp_axum::store::{MemoryStore, Store, StoreError};
 use mcp_axum::testing::TestClient;
 use mcp_axum::{Error, Mcp, McpBuilder, McpRouter, Principal, TaskSupport, Tool};
 use mcp_axum_console::{Console, Operator};
@@ -53,26 +53,7 @@ impl Flaky {
 }
 
 impl Store for Flaky {
-    fn get<'a>(&'a self, key: &'a str) -> StoreFuture<'a, Option<Record>> {
-        Box::pin(async { self.reach()?.get(key).await })
-    }
-
-    fn write<'a>(&'a self, write: &'a Write) -> StoreFuture<'a, bool> {
-        Box::pin(async { self.reach()?.write(write).await })
-    }
-
-    fn count<'a>(&'a self, prefix: &'a str) -> StoreFuture<'a, u64> {
-        Box::pin(async { self.reach()?.count(prefix).await })
-    }
-
-    fn keys<'a>(
-        &'a self,
-        prefix: &'a str,
-        after: &'a str,
-        limit: usize,
-    ) -> StoreFuture<'a, Vec<String>> {
-        Box::pin(async move { self.reach()?.keys(prefix, after, limit).await })
-    }
+    forward!(self => self.reach()?; get, write, count, keys);
 }
 
 #[derive(serde::Deserialize, schemars::JsonSchema)]
@@ -140,6 +121,16 @@ impl Shop {
         let console = Console::new(&mcp).login_page("/login").router(operator);
         let app = Router::new().nest("/ops", Router::new().nest("/console", console));
         Self { mcp, app }
+    }
+
+    /// With a console that `configure` sets up, which takes everyone for `operator`.
+    pub(crate) fn opened_by(&self, operator: Operator, configure: fn(Console) -> Console) -> Self {
+        let check = move || std::future::ready(operator.clone());
+        let console = configure(Console::new(&self.mcp)).router(check);
+        Self {
+            mcp: self.mcp.clone(),
+            app: Router::new().nest(PATH, console),
+        }
     }
 
     pub(crate) fn agent(&self, subject: &str, tenant: &str, client: &str) -> TestClient {

@@ -52,27 +52,12 @@ impl Counted {
 }
 
 impl Store for Counted {
-    fn get<'a>(&'a self, key: &'a str) -> StoreFuture<'a, Option<Record>> {
-        Box::pin(async { self.reach().await.get(key).await })
-    }
+    forward!(self => self.reach().await; get, count, keys);
 
     fn write<'a>(&'a self, write: &'a Write) -> StoreFuture<'a, bool> {
         let is_webhook = write.key.starts_with("webhook:");
         self.1.webhook_writes.fetch_add(is_webhook.into(), SeqCst);
         Box::pin(async { self.reach().await.write(write).await })
-    }
-
-    fn count<'a>(&'a self, prefix: &'a str) -> StoreFuture<'a, u64> {
-        Box::pin(async { self.reach().await.count(prefix).await })
-    }
-
-    fn keys<'a>(
-        &'a self,
-        prefix: &'a str,
-        after: &'a str,
-        limit: usize,
-    ) -> StoreFuture<'a, Vec<String>> {
-        Box::pin(async move { self.reach().await.keys(prefix, after, limit).await })
     }
 
     fn records<'a>(

@@ -1,6 +1,10 @@
 //! The Events extension. A test whose name starts with `must_` covers a MUST of its specification
 //! that binds a server.
 
+#[macro_use]
+#[path = "../common/forward.rs"]
+mod forward;
+
 mod access;
 mod audience;
 mod crowds;

@@ -1,4 +1,4 @@
-use mcp_axum::store::{MemoryStore, Record, Store, StoreFuture, Write};
+use mcp_axum::store::{MemoryStore, Store};
 use mcp_axum::{Mcp, McpRouter};
 use mcp_axum_events::{Event, EventType, Events};
 use schemars::JsonSchema;
@@ -23,26 +23,7 @@ impl Event for Spaced {
 struct Foreign(MemoryStore);
 
 impl Store for Foreign {
-    fn get<'a>(&'a self, key: &'a str) -> StoreFuture<'a, Option<Record>> {
-        self.0.get(key)
-    }
-
-    fn write<'a>(&'a self, write: &'a Write) -> StoreFuture<'a, bool> {
-        self.0.write(write)
-    }
-
-    fn count<'a>(&'a self, prefix: &'a str) -> StoreFuture<'a, u64> {
-        self.0.count(prefix)
-    }
-
-    fn keys<'a>(
-        &'a self,
-        prefix: &'a str,
-        after: &'a str,
-        limit: usize,
-    ) -> StoreFuture<'a, Vec<String>> {
-        self.0.keys(prefix, after, limit)
-    }
+    forward!(self => self.0; get, write, count, keys);
 }
 
 #[test]

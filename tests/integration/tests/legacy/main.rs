@@ -1,5 +1,9 @@
 //! Clients of the older revisions.
 
+#[macro_use]
+#[path = "../common/forward.rs"]
+mod forward;
+
 mod batches;
 mod by_hand;
 mod cancellation;

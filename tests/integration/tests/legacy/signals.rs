@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use futures_util::StreamExt;
 
-use mcp_axum::store::{Bus, BusStream, MemoryStore, Record, Store, StoreFuture, Write};
+use mcp_axum::store::{Bus, BusStream, MemoryStore, Store, StoreFuture};
 
 use crate::support::*;
 
@@ -19,26 +19,7 @@ impl Counting {
 }
 
 impl Store for Counting {
-    fn get<'a>(&'a self, key: &'a str) -> StoreFuture<'a, Option<Record>> {
-        self.0.get(key)
-    }
-
-    fn write<'a>(&'a self, write: &'a Write) -> StoreFuture<'a, bool> {
-        self.0.write(write)
-    }
-
-    fn count<'a>(&'a self, prefix: &'a str) -> StoreFuture<'a, u64> {
-        self.0.count(prefix)
-    }
-
-    fn keys<'a>(
-        &'a self,
-        prefix: &'a str,
-        after: &'a str,
-        limit: usize,
-    ) -> StoreFuture<'a, Vec<String>> {
-        self.0.keys(prefix, after, limit)
-    }
+    forward!(self => self.0; get, write, count, keys);
 
     fn bus(&self) -> Option<Arc<dyn Bus>> {
         Some(Arc::new(self.clone()))

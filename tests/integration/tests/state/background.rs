@@ -9,7 +9,7 @@ use axum::body::Body;
 use futures_util::future::join_all;
 use http::Request;
 use mcp_axum::host::{Attachment, Host, Plugin};
-use mcp_axum::store::{Capacity, MemoryStore, Record, Store, StoreError, StoreFuture, Write};
+use mcp_axum::store::{Capacity, MemoryStore, Store, StoreError, StoreFuture, Write};
 use mcp_axum::{BuildError, Mcp, McpBuilder, McpRouter, Readiness, Tool};
 use serde_json::json;
 use tokio::time::{Instant, timeout};
@@ -53,25 +53,10 @@ impl Remote {
 }
 
 impl Store for Remote {
-    fn get<'a>(&'a self, key: &'a str) -> StoreFuture<'a, Option<Record>> {
-        Box::pin(async { self.reach(false).await?.get(key).await })
-    }
+    forward!(self => self.reach(false).await?; get, count, keys);
 
     fn write<'a>(&'a self, write: &'a Write) -> StoreFuture<'a, bool> {
         Box::pin(async { self.reach(true).await?.write(write).await })
-    }
-
-    fn count<'a>(&'a self, prefix: &'a str) -> StoreFuture<'a, u64> {
-        Box::pin(async { self.reach(false).await?.count(prefix).await })
-    }
-
-    fn keys<'a>(
-        &'a self,
-        prefix: &'a str,
-        after: &'a str,
-        limit: usize,
-    ) -> StoreFuture<'a, Vec<String>> {
-        Box::pin(async move { self.reach(false).await?.keys(prefix, after, limit).await })
     }
 
     fn is_shared(&self) -> bool {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use mcp_axum::store::{
-    Capacity, MemoryStore, OpenTransaction, Record, Store, StoreFuture, Transaction, Write,
+    Capacity, MemoryStore, OpenTransaction, Store, StoreFuture, Transaction, Write,
 };
 use mcp_axum::{Mcp, McpRouter, Tool};
 use serde_json::json;
@@ -16,26 +16,7 @@ use crate::support::{STRANGERS, builder, client, client_as, wait};
 struct Seats(MemoryStore, usize);
 
 impl Store for Seats {
-    fn get<'a>(&'a self, key: &'a str) -> StoreFuture<'a, Option<Record>> {
-        self.0.get(key)
-    }
-
-    fn write<'a>(&'a self, write: &'a Write) -> StoreFuture<'a, bool> {
-        self.0.write(write)
-    }
-
-    fn count<'a>(&'a self, prefix: &'a str) -> StoreFuture<'a, u64> {
-        self.0.count(prefix)
-    }
-
-    fn keys<'a>(
-        &'a self,
-        prefix: &'a str,
-        after: &'a str,
-        limit: usize,
-    ) -> StoreFuture<'a, Vec<String>> {
-        self.0.keys(prefix, after, limit)
-    }
+    forward!(self => self.0; get, write, count, keys);
 
     fn begin(&self) -> StoreFuture<'_, Option<Box<dyn Transaction>>> {
         Box::pin(async { Ok(Some(Box::new(self.clone()) as Box<dyn Transaction>)) })

@@ -22,29 +22,14 @@ struct Slow {
 }
 
 impl Store for Slow {
+    forward!(self => self.records; write, count, keys);
+
     fn get<'a>(&'a self, key: &'a str) -> StoreFuture<'a, Option<Record>> {
         Box::pin(async {
             let _connection = self.connection.lock().await;
             wait(0.2).await;
             self.records.get(key).await
         })
-    }
-
-    fn write<'a>(&'a self, write: &'a Write) -> StoreFuture<'a, bool> {
-        self.records.write(write)
-    }
-
-    fn count<'a>(&'a self, prefix: &'a str) -> StoreFuture<'a, u64> {
-        self.records.count(prefix)
-    }
-
-    fn keys<'a>(
-        &'a self,
-        prefix: &'a str,
-        after: &'a str,
-        limit: usize,
-    ) -> StoreFuture<'a, Vec<String>> {
-        self.records.keys(prefix, after, limit)
     }
 
     fn begin(&self) -> StoreFuture<'_, Option<Box<dyn Transaction>>> {

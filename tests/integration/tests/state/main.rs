@@ -1,5 +1,9 @@
 //! What outlives a request: questions, handles, idempotency, subscriptions and tasks.
 
+#[macro_use]
+#[path = "../common/forward.rs"]
+mod forward;
+
 mod background;
 mod confirmation;
 mod contract;

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, Mutex};
 
 use futures_util::future::join_all;
-use mcp_axum::store::{MemoryStore, Record, Store, StoreError, StoreFuture, Write};
+use mcp_axum::store::{MemoryStore, Store, StoreError, StoreFuture, Write};
 use mcp_axum::testing::TestClient;
 use mcp_axum::{McpRouter, TaskSupport, Tool};
 use serde_json::json;
@@ -24,9 +24,7 @@ struct Disk {
 }
 
 impl Store for Disk {
-    fn get<'a>(&'a self, key: &'a str) -> StoreFuture<'a, Option<Record>> {
-        self.records.get(key)
-    }
+    forward!(self => self.records; get, count, keys);
 
     fn write<'a>(&'a self, write: &'a Write) -> StoreFuture<'a, bool> {
         Box::pin(async {
@@ -39,19 +37,6 @@ impl Store for Disk {
             }
             self.records.write(write).await
         })
-    }
-
-    fn count<'a>(&'a self, prefix: &'a str) -> StoreFuture<'a, u64> {
-        self.records.count(prefix)
-    }
-
-    fn keys<'a>(
-        &'a self,
-        prefix: &'a str,
-        after: &'a str,
-        limit: usize,
-    ) -> StoreFuture<'a, Vec<String>> {
-        self.records.keys(prefix, after, limit)
     }
 }
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use futures_util::StreamExt;
 use mcp_axum::auth::{Verifier, VerifyError};
-use mcp_axum::store::{Bus, BusStream, MemoryStore, Record, Store, StoreError, StoreFuture, Write};
+use mcp_axum::store::{Bus, BusStream, MemoryStore, Store, StoreError, StoreFuture, Write};
 use mcp_axum::testing::{TestClient, TestReply, TestStream};
 use mcp_axum::{Mcp, McpBuilder, Principal};
 use serde_json::{Value, json};
@@ -147,9 +147,7 @@ impl Connection {
 }
 
 impl Store for Connection {
-    fn get<'a>(&'a self, key: &'a str) -> StoreFuture<'a, Option<Record>> {
-        Box::pin(async { self.check()?.get(key).await })
-    }
+    forward!(self => self.check()?; get, count, keys);
 
     fn write<'a>(&'a self, write: &'a Write) -> StoreFuture<'a, bool> {
         Box::pin(async {
@@ -165,19 +163,6 @@ impl Store for Connection {
             });
             on_its_way.await.unwrap()
         })
-    }
-
-    fn count<'a>(&'a self, prefix: &'a str) -> StoreFuture<'a, u64> {
-        Box::pin(async { self.check()?.count(prefix).await })
-    }
-
-    fn keys<'a>(
-        &'a self,
-        prefix: &'a str,
-        after: &'a str,
-        limit: usize,
-    ) -> StoreFuture<'a, Vec<String>> {
-        Box::pin(async move { self.check()?.keys(prefix, after, limit).await })
     }
 
     fn is_shared(&self) -> bool {

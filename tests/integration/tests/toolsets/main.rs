@@ -1,5 +1,9 @@
 //! Each tenant's toolset, the tools that a URL picks, and search.
 
+#[macro_use]
+#[path = "../common/forward.rs"]
+mod forward;
+
 mod by_name;
 mod caching;
 mod costs;
