@@ -47,23 +47,22 @@ impl Operations {
         match (&self.scope, &record.switch.tenant, &record.switch.target) {
             (None, ..) => true,
             (Some(own), Some(tenant), _) => own.overlaps(tenant),
-            (Some(_), None, Target::Tool(name)) => self.is_for_everyone(name),
+            (Some(_), None, Target::Tool(name)) => {
+                let entries = self.server.catalogue.entries();
+                (entries.get(Kind::Tool, name)).is_some_and(|tool| self.sees_tool(tool))
+            }
             // It may be another customer's own program.
             (Some(_), None, Target::Client(_)) => false,
             (Some(_), None, Target::Writes | Target::Everything) => true,
         }
     }
 
-    fn is_for_everyone(&self, tool: &str) -> bool {
-        let entries = self.server.catalogue.entries();
-        (entries.get(Kind::Tool, tool)).is_some_and(|it| it.spec.access.predicates.is_empty())
-    }
-
     /// Turns something off on every instance within 5 s, until it is [turned on](Self::turn_on).
     /// Models are told `reason`. The change is logged.
     ///
     /// A handle that is limited to a tenant turns it off for that tenant only. A tenant can have
-    /// 1,000 switches of its own, and make 60 changes a minute.
+    /// 1,000 switches of its own, and make 60 changes a minute. If any tool has a `visible_if`, such
+    /// a handle is not told that a tool's name is unknown.
     pub async fn turn_off(&self, switch: Switch, reason: &str) -> Result<(), Error> {
         let (mut switch, reason) = (self.limited(switch)?, reason.trim());
         if let Target::Tool(name) = &mut switch.target {
@@ -132,11 +131,13 @@ impl Operations {
         let catalogue = &self.server.catalogue;
         let entries = catalogue.entries();
         let tools = entries.listing(Kind::Tool).sorted.iter();
-        let mut names = tools.map(|tool| &*tool.spec.name);
+        let (shown, hidden): (Vec<_>, Vec<_>) = tools.partition(|tool| self.sees_tool(tool));
+        let mut names = shown.into_iter().map(|tool| &*tool.spec.name);
+        // It may be in a tenant's toolset, or hidden. Refusing other names would give those away.
+        let takes_any_name = catalogue.loader().is_some() || !hidden.is_empty();
         let found = (names.clone().find(|known| *known == name))
             .or_else(|| names.find(|known| known.eq_ignore_ascii_case(name)))
-            // Any tenant's toolset may have it.
-            .or(catalogue.loader().map(|_| name));
+            .or(takes_any_name.then_some(name));
         let unknown = || Error::invalid(format!("There is no tool named `{name}`."));
         found.map(str::to_owned).ok_or_else(unknown)
     }

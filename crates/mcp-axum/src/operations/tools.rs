@@ -39,7 +39,7 @@ impl Operations {
         let view = of_viewer.view(&shared, own.as_deref())?;
         let is_shown = |tool: &&Arc<Entry>| match viewer {
             Some(_) => view.sees(tool),
-            None => self.scope.is_none() || tool.spec.access.predicates.is_empty(),
+            None => self.sees_tool(tool),
         };
         let member = self.scope.as_ref().map(|scope| {
             let issuer = scope.issuers.iter().flatten().next();
@@ -59,5 +59,10 @@ impl Operations {
         let mut tools = (tools.filter(is_shown).map(info)).collect::<Result<Vec<_>, Error>>()?;
         tools.sort_by(|a, b| a.name.cmp(&b.name));
         Ok(tools)
+    }
+
+    /// A tool with a `visible_if` is hidden from a tenant's admin.
+    pub(super) fn sees_tool(&self, tool: &Entry) -> bool {
+        self.scope.is_none() || tool.spec.access.predicates.is_empty()
     }
 }

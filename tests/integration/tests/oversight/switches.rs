@@ -240,6 +240,24 @@ async fn a_resumable_task_stops_at_its_checkpoint_and_does_not_resume() {
 }
 
 #[tokio::test]
+async fn a_tenants_admin_cannot_tell_a_hidden_tool_from_none() {
+    let hidden = reading("hidden").visible_if(|who| who.tenant() == Some("globex"));
+    let bank = Bank::operated([reading("look"), hidden]).await;
+    let admin = |tenant| bank.mcp.operations().for_tenant(tenant).unwrap();
+    let acme = admin("acme");
+    for (typed, stored) in [("HIDDEN", "HIDDEN"), ("absent", "absent"), ("LOOK", "look")] {
+        acme.turn_off(Switch::tool(typed), "").await.unwrap();
+        let off = acme.switches().await.unwrap();
+        assert_eq!(off[0].switch.target(), Switch::tool(stored).target());
+        assert!(acme.turn_on(Switch::tool(typed)).await.unwrap());
+    }
+
+    let globex = admin("globex");
+    globex.turn_off(Switch::tool("hidden"), "").await.unwrap();
+    assert_eq!(listed(&bank.client("bob/globex")).await, ["look"]);
+}
+
+#[tokio::test]
 async fn a_tenants_admin_changes_only_its_own() {
     let endless = Tool::new("endless", "", std::future::pending::<()>).task(TaskSupport::Required);
     let hidden = reading("hidden").visible_if(|who| who.tenant() == Some("globex"));
