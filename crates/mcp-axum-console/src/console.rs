@@ -63,8 +63,8 @@ impl Console {
         self
     }
 
-    /// Sets where to send a person whose check ends in a 401. The page must go on to the path in
-    /// `?next=`.
+    /// Sets where to send a person whose check ends in a 401. The page must go on to the address in
+    /// `?next=`: a path, or a URL if the page is on another host than the request names.
     pub fn login_page(mut self, page: impl Into<String>) -> Self {
         self.login_page = Some(LoginPage::new(page));
         self
@@ -116,7 +116,7 @@ impl Mounted {
                 self.refuse(
                     StatusCode::FORBIDDEN,
                     text,
-                    login.as_ref().map(|it| it.link(uri)),
+                    login.as_ref().map(|it| it.link(uri, &request.headers)),
                 )
             }
             (Answer::Failed(reply), Some(login)) if reply.status() == StatusCode::UNAUTHORIZED => {

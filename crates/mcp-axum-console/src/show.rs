@@ -4,6 +4,7 @@ use std::borrow::Borrow;
 use std::time::{Duration, SystemTime};
 
 use jiff::Timestamp;
+pub(crate) use mcp_axum_pages::ago;
 use mcp_axum_pages::visible;
 use serde_json::Value;
 
@@ -76,13 +77,6 @@ pub(crate) fn timestamp(at: impl Borrow<SystemTime>) -> Timestamp {
 /// In UTC.
 pub(crate) fn time(at: impl Borrow<SystemTime>) -> String {
     timestamp(at).strftime("%-d %b %H:%M:%S").to_string()
-}
-
-pub(crate) fn ago(at: impl Borrow<SystemTime>) -> String {
-    match at.borrow().elapsed().unwrap_or_default() {
-        time if time.as_secs() < 2 => "just now".to_owned(),
-        time => format!("{} ago", duration(time)),
-    }
 }
 
 #[cfg(test)]

@@ -8,6 +8,7 @@
 //! | [`Guard`] | Refuses agents, and forms that another site sent |
 //! | [`LoginPage`] | Sends a person to the app's login, and back |
 //! | [`visible`] | Shows the characters that would hide or reorder a stranger's text |
+//! | [`ago`] | Says how long ago something was |
 //! | [`protect`] | The headers that forbid framing and caching, also for a page that the app wrote |
 
 #![warn(missing_docs)]
@@ -22,4 +23,4 @@ pub use approval::{ApprovalPage, InvalidUrl, Viewer};
 pub use guard::{Guard, protect};
 pub use layout::Layout;
 pub use login::LoginPage;
-pub use text::visible;
+pub use text::{ago, visible};

@@ -1,6 +1,8 @@
-//! Strangers' text, as a reader should see it.
+//! Times and strangers' text, as a reader should see them.
 
+use std::borrow::Borrow;
 use std::fmt::Write;
+use std::time::SystemTime;
 
 /// Writes out the characters that would hide text from a reader, or change its order. Tabs and
 /// line breaks stay. The result is not HTML, and must still be escaped.
@@ -25,4 +27,16 @@ pub fn visible(text: &str) -> String {
         }
     }
     shown
+}
+
+/// Such as `10 minutes ago`. The server does not know the reader's time zone, and this needs none.
+pub fn ago(time: impl Borrow<SystemTime>) -> String {
+    let seconds = time.borrow().elapsed().unwrap_or_default().as_secs();
+    let (count, unit) = match seconds {
+        ..120 => return "Just now".to_owned(),
+        120..7200 => (seconds / 60, "minutes"),
+        7200..172_800 => (seconds / 3600, "hours"),
+        _ => (seconds / 86_400, "days"),
+    };
+    format!("{count} {unit} ago")
 }

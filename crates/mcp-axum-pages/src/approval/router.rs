@@ -17,13 +17,14 @@ impl ApprovalPage {
     ///
     /// `user` is an async function over any extractors. It gives the logged-in person, with the
     /// issuer, subject and tenant of their tokens. Anyone else is sent to `login_page`, which must
-    /// go on to the path in `?next=`.
+    /// go on to the address in `?next=`: a path, or a URL if it is on another host.
     pub fn router<F, T: 'static, S>(&self, login_page: &str, user: F) -> Router<S>
     where
         F: Extracting<T, S, Output = Option<Principal>>,
         S: Clone + Send + Sync + 'static,
     {
-        let (page, login_page) = (self.clone(), LoginPage::new(login_page));
+        let page = self.clone();
+        let login_page = LoginPage::new(login_page).for_pages_at(&self.origin);
         let serve = move |State(state): State<S>, request: Request| async move {
             let (mut parts, body) = request.into_parts();
             if let Err(refusal) = page.guard(&parts) {

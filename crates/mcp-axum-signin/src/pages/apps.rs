@@ -8,6 +8,7 @@ use askama::Template;
 use axum::response::Response;
 use jiff::Timestamp;
 use mcp_axum::operations::{CallOutcome, EntryKind, LogEntry};
+use mcp_axum_pages::ago;
 use serde::Serialize;
 
 use super::Pages;
@@ -77,18 +78,6 @@ impl Pages {
 
 fn timestamp(time: impl Borrow<SystemTime>) -> Timestamp {
     Timestamp::try_from(*time.borrow()).unwrap_or_default()
-}
-
-/// The server does not know the reader's time zone, and this needs none.
-fn ago(time: impl Borrow<SystemTime>) -> String {
-    let seconds = time.borrow().elapsed().unwrap_or_default().as_secs();
-    let (count, unit) = match seconds {
-        ..120 => return "Just now".to_owned(),
-        120..7200 => (seconds / 60, "minutes"),
-        7200..172_800 => (seconds / 3600, "hours"),
-        _ => (seconds / 86_400, "days"),
-    };
-    format!("{count} {unit} ago")
 }
 
 fn how_it_went(call: &LogEntry) -> String {

@@ -3,6 +3,7 @@
 use axum::http::HeaderMap;
 use mcp_axum::route::{App, Route};
 use mcp_axum::{McpRouter, Principal, Tool};
+use mcp_axum_console::{Layout, Operator};
 
 use crate::support::*;
 
@@ -59,4 +60,20 @@ async fn a_tenants_name_that_two_issuers_can_share_opens_nothing() {
     let refused = shop.get("ada/acme", "?page=log").await;
     assert_eq!(refused.status, 500);
     assert!(refused.text.contains("cannot be limited to your tenant"));
+}
+
+#[tokio::test]
+async fn pages_and_refusals_have_the_apps_own_layout() {
+    let shop = Shop::new().opened_by(Operator::new("ada"), |console| {
+        console.layout(Layout::new("Back office", Some("/own.css".to_owned())))
+    });
+    let token = [("authorization", "Bearer opaque")];
+    for (headers, status) in [(&token[..0], 200), (&token[..], 403)] {
+        let Seen {
+            status: seen, text, ..
+        } = shop.send("", headers, None).await;
+        assert_eq!(seen, status);
+        assert!(text.contains("· Back office</title>"), "{text}");
+        assert_eq!(attribute(&text, r#"rel="stylesheet" href="#), "/own.css");
+    }
 }

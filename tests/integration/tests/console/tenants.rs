@@ -1,6 +1,8 @@
 //! A customer's own admin.
 
 use mcp_axum::operations::Switch;
+use mcp_axum::{Principal, Tool};
+use mcp_axum_console::Operator;
 
 use crate::support::*;
 
@@ -130,4 +132,30 @@ async fn a_tenants_many_switches_do_not_bury_the_operators() {
         [first, next].map(|it| it.matches(">Turn on<").count()),
         [50, 6]
     );
+}
+
+#[tokio::test]
+async fn an_admin_sees_only_the_tenant_of_its_own_issuers() {
+    let shop = Shop::new();
+    shop.agent("bo", "acme", "cli")
+        .call("ping", json!({}))
+        .await;
+    for (issuer, is_shown) in [("tests", true), ("other", false)] {
+        let admin = Operator::new("ann").for_tenant_of([issuer], "acme");
+        let log = shop.opened_by(admin, |it| it).page("", "log").await;
+        assert_eq!(log.contains(">bo<"), is_shown, "{issuer}: {log}");
+    }
+}
+
+#[tokio::test]
+async fn an_admin_with_a_principal_sees_the_tools_of_its_own_agents() {
+    let extra = Tool::new("extra", "Only for Acme.", async || ())
+        .visible_if(|who| who.tenant() == Some("acme"));
+    let shop = Shop::with(builder(&Flaky::default()), tools().tool(extra));
+    let admin = Operator::new("ann").for_tenant("acme");
+    let who = Principal::builder("tests", "ann").tenant("acme").build();
+    for (admin, is_shown) in [(admin.clone(), false), (admin.with_principal(who), true)] {
+        let page = shop.opened_by(admin, |it| it).page("", "tools").await;
+        assert_eq!(page.contains("Only for Acme."), is_shown, "{page}");
+    }
 }
