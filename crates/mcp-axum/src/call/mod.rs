@@ -9,7 +9,6 @@ mod outbox;
 mod preview;
 mod progress;
 mod questions;
-
 mod unit;
 
 use std::fmt;
@@ -39,7 +38,7 @@ pub(crate) use unit::{AbandonOnDrop, Transactional, Unit, Verdict};
 use crate::auth::Principal;
 use crate::config::{CallLimits, Overrides, Spec};
 use crate::error::Error;
-use crate::operations::activity::Draft;
+use crate::operations::activity::PendingEntry;
 use crate::runtime::Runtime;
 use crate::schema::checked_size;
 use crate::task::record::job::Claim;
@@ -73,7 +72,7 @@ pub(crate) struct Call {
     /// Set when its handler has been reached, and when that has ended.
     pub(crate) has_reached_handler: AtomicBool,
     pub(crate) has_left_handler: AtomicBool,
-    pub(crate) draft: Option<Weak<Draft>>,
+    pub(crate) log_entry: Option<Weak<PendingEntry>>,
 }
 
 pub(crate) enum Stop {
@@ -116,7 +115,7 @@ impl Call {
             clearance: OnceLock::new(),
             has_reached_handler: AtomicBool::default(),
             has_left_handler: AtomicBool::default(),
-            draft: None,
+            log_entry: None,
         }
     }
 
@@ -175,8 +174,9 @@ impl Call {
         Some((job, job.claim()?))
     }
 
-    pub(crate) fn step(&self) -> Option<Arc<Unit>> {
-        self.job()?.0.step()
+    /// The unit of the `Checkpoint::step` that is open.
+    pub(crate) fn checkpoint_unit(&self) -> Option<Arc<Unit>> {
+        self.job()?.0.checkpoint_unit()
     }
 
     /// Ends the handler from inside. Its driver drops it at this await.
@@ -197,10 +197,12 @@ impl Call {
 
     /// Ends if the call's transaction is lost. It must be polled after the handler, which opens it.
     pub(crate) fn transaction_lost(&self) -> impl Future<Output = Result<Outcome, Error>> {
-        poll_fn(|cx| match self.step().as_ref().or(self.own_unit()) {
-            Some(unit) => unit.poll_lost(cx).map(Err),
-            None => Poll::Pending,
-        })
+        poll_fn(
+            |cx| match self.checkpoint_unit().as_ref().or(self.own_unit()) {
+                Some(unit) => unit.poll_lost(cx).map(Err),
+                None => Poll::Pending,
+            },
+        )
     }
 
     /// The last step before the handler's body. All that can refuse the call has run by now, so

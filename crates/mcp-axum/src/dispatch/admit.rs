@@ -31,7 +31,7 @@ pub(super) fn admit(
         ticket.observation.name(envelope, entry);
     }
     if let Some(recorder) = &server.runtime.activity {
-        ticket.draft = activity::begin(recorder, &request, entry.map(|entry| &**entry));
+        ticket.log_entry = activity::begin(recorder, &request, entry.map(|entry| &**entry));
     }
     let Request {
         parts,
@@ -68,12 +68,12 @@ pub(super) fn admit(
         _ => (Work::Call, for_bytes),
     };
     ticket.permit = Some(quotas.admit_at(cost, work, who.as_ref())?);
-    let (draft, entry) = (ticket.draft.as_ref(), target.entry);
-    let prepared = prepare(server, parts, &envelope, who, target, step, draft);
-    if let Some((draft, entry)) = draft.zip(entry) {
-        activity::note_arguments(draft, (entry, &envelope), &prepared);
+    let log_entry = ticket.log_entry.as_ref();
+    let operation = prepare(server, parts, &envelope, who, target, step, log_entry)?;
+    if let Some((log_entry, entry)) = log_entry.zip(entry) {
+        activity::note_arguments(log_entry, entry, &operation);
     }
-    prepared
+    Ok(operation)
 }
 
 /// Of the library's own methods. A client that is off can still connect, so that its model gets to

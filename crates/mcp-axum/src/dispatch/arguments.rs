@@ -9,7 +9,7 @@ use crate::config::{Kind, Settings};
 use crate::error::Error;
 use crate::layers::check_mirrored_params;
 use crate::routing::Entry;
-use crate::schema::{self, ReadOptions, Spelling};
+use crate::schema::{self, Faults, ReadOptions, Spelling};
 use crate::state::Key;
 use crate::telemetry;
 use crate::wire::Envelope;
@@ -24,6 +24,34 @@ pub(super) struct Read {
     pub(super) is_preview: bool,
 }
 
+pub(super) enum ReadError {
+    /// The arguments do not fit.
+    Faults(Faults),
+    Other(Error),
+}
+
+impl ReadError {
+    /// `text` must quote nothing that the caller wrote, since it is logged.
+    fn fault(text: impl Into<String>) -> Self {
+        Self::Faults(Faults::plain(text))
+    }
+}
+
+impl From<Error> for ReadError {
+    fn from(error: Error) -> Self {
+        Self::Other(error)
+    }
+}
+
+impl From<ReadError> for Error {
+    fn from(error: ReadError) -> Self {
+        match error {
+            ReadError::Faults(faults) => Self::invalid_arguments(faults),
+            ReadError::Other(error) => error,
+        }
+    }
+}
+
 /// `variables` are those of a template's URI. A step of a plan has no key of its own.
 pub(super) fn read(
     settings: &Settings,
@@ -33,11 +61,11 @@ pub(super) fn read(
     who: Option<&Principal>,
     variables: Value,
     is_step: bool,
-) -> Result<Read, Error> {
+) -> Result<Read, ReadError> {
     let spec = &entry.spec;
     let parts = spec.schema_nodes;
     if let Some(most) = schema::passed_size(envelope.body_size(), parts) {
-        return Err(Error::invalid_arguments(format_args!(
+        return Err(ReadError::fault(format!(
             "a schema of {parts} parts takes a request of at most {most} bytes"
         )));
     }
@@ -49,10 +77,10 @@ pub(super) fn read(
     let respelled = spec.idempotent
         && options.spelling == Spelling::Repaired
         && respell_key(&mut arguments, &entry.input_schema);
-    let is_preview = spec.oversight.previews
-        && take_preview(&mut arguments).map_err(Error::invalid_arguments)?;
+    let is_preview =
+        spec.oversight.previews && take_preview(&mut arguments).map_err(ReadError::fault)?;
     if is_step && is_preview {
-        return Err(Error::invalid_arguments(
+        return Err(ReadError::fault(
             "a step has no `preview` of its own; preview the whole plan",
         ));
     }
@@ -70,12 +98,10 @@ pub(super) fn read(
         .read(&mut arguments, json, options, depth, room);
     // After the repair, so that a header says what the handler gets.
     check_mirrored_params(headers, envelope, &entry.mirrored, &arguments)?;
-    let mut key = match (key.transpose(), reading.verdict) {
+    let mut key = match (key.transpose().map_err(Faults::plain), reading.verdict) {
         (Ok(key), Ok(())) => key,
-        (key, verdict) => {
-            let faults: Vec<_> = key.err().into_iter().chain(verdict.err()).collect();
-            return Err(Error::invalid_arguments(faults.join("; ")));
-        }
+        (Err(of_key), Err(others)) => return Err(ReadError::Faults(of_key.and(others))),
+        (Err(faults), Ok(())) | (Ok(_), Err(faults)) => return Err(ReadError::Faults(faults)),
     };
     if let Some(key) = key.as_mut().filter(|_| reading.changed) {
         restate_key(key, &arguments);

@@ -63,7 +63,6 @@ impl Server {
         let catalogue = Catalogue::new(runtime.clone(), router, resolver)?;
         Ok(Arc::new(Self {
             methods: Methods::new(&catalogue),
-
             runtime,
             catalogue,
             webhook_sources,

@@ -52,12 +52,10 @@ pub(crate) fn dispatch(
         let running = match admitted {
             Err(error) => {
                 let (who, size) = (ticket.observation.principal(), envelope.body_size());
-                let hold = runtime.quotas.hold_time(who, error.status(), size);
+                let hold = runtime.quotas.hold_back(who, error.status(), size);
                 let refusal = reply::refuse(runtime, &envelope, error, ticket);
-                if let Some(time) = hold {
-                    envelope.forget_arguments();
-                    Box::pin(tokio::time::sleep(time)).await;
-                }
+                envelope.forget_arguments();
+                hold.await;
                 return refusal;
             }
             Ok(operation) if envelope.method() == LISTEN => {
@@ -95,19 +93,20 @@ pub(super) async fn enter(
     let mut ticket = Ticket {
         observation: Observation::start(&envelope, who, parts, &runtime.quotas.meters),
         permit: None,
-        draft: None,
+        log_entry: None,
     };
 
-    ticket.observation.is_step = request.step.is_some();
+    let is_step = request.step.is_some();
+    ticket.observation.is_step = is_step;
 
     // Its entry, its scopes, its quotas and its arguments.
     let catalogue = picked.map(|()| &catalogue);
-    let size = envelope.body_size();
+    let size = envelope.effort();
     let payer = (size >= TOKEN_BYTES).then(|| request.who.clone()).flatten();
     let admit = || guarded(|| admit(server, catalogue, request, &mut ticket));
     let mut admitted = runtime.quotas.reading(size, payer.as_ref(), admit);
     if let Some(permit) = ticket.permit.as_mut().filter(|it| it.needs_confirming()) {
-        permit.is_step = ticket.observation.is_step;
+        permit.is_step = is_step;
         admitted = Box::pin(permit.confirm()).await.and(admitted);
     }
     ticket.observation.is_preview = admitted.as_ref().is_ok_and(Operation::is_preview);

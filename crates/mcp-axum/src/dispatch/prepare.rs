@@ -6,18 +6,18 @@ use http::StatusCode;
 use http::request::Parts;
 use tokio_util::sync::CancellationToken;
 
+use super::arguments::{self, ReadError};
 use super::oversight::{Step, after_consent};
 use super::resolve::Target;
-use super::{Server, Serving, arguments, status};
+use super::{Server, Serving, activity, status};
 use crate::auth::{Principal, refuse_credentials};
 use crate::budget::reading_first;
 use crate::call::{Call, Questions, Unit, bind_key_to_url};
 use crate::config::SearchRole;
-
 use crate::error::Error;
 use crate::layers::Cancellation;
 use crate::operation::Operation;
-use crate::operations::activity::Draft;
+use crate::operations::activity::PendingEntry;
 use crate::schema;
 use crate::state::arguments_to_keep;
 use crate::task::run::{JobRun, TaskRun};
@@ -32,7 +32,7 @@ pub(super) fn prepare(
     mut who: Option<Principal>,
     target: Target<'_>,
     step: Option<Box<Step>>,
-    draft: Option<&Arc<Draft>>,
+    log_entry: Option<&Arc<PendingEntry>>,
 ) -> Result<Operation, Error> {
     let Target {
         mut chain,
@@ -70,12 +70,19 @@ pub(super) fn prepare(
                 is_step,
             )
         };
-        let size = schema::checked_size(envelope.body_size(), entry.spec.schema_nodes);
+        // A tenant's schema can be slow on plain text too.
+        let size = match entry.spec.schema_nodes {
+            0 => envelope.effort(),
+            nodes => schema::checked_size(envelope.body_size(), nodes),
+        };
         let wanted = TaskRun::wanted(&entry.spec, envelope);
         let read = runtime.quotas.reading(size, who.as_ref(), read);
         let is_preview = read.as_ref().is_ok_and(|it| it.is_preview);
         if !is_step && !is_preview {
             task = wanted?;
+        }
+        if let (Some(log_entry), Err(ReadError::Faults(faults))) = (log_entry, &read) {
+            activity::note_faults(log_entry, faults);
         }
         let mut key;
         arguments::Read { arguments, key, .. } = read?;
@@ -150,7 +157,7 @@ pub(super) fn prepare(
         .map(|Cancellation(token)| token.clone());
     let mut call = Call::new(runtime, envelope.clone(), who, spec, cancellation);
     (call.questions, call.unit, call.task) = (questions, unit, task);
-    (call.is_step, call.draft) = (step.is_some(), draft.map(Arc::downgrade));
+    (call.is_step, call.log_entry) = (step.is_some(), log_entry.map(Arc::downgrade));
     let call = Arc::new(call);
     // The library's own methods have no extractors.
     if entry.is_some() {

@@ -8,7 +8,6 @@ use std::task::{Context, Poll};
 use axum::response::{IntoResponse, Response};
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
-
 use http::{Request, StatusCode};
 use tower::Service;
 
@@ -38,9 +37,7 @@ impl McpService {
             return Ok(StatusCode::ACCEPTED.into_response());
         };
         let refusal = caller.refuse(&error, None);
-        if let Some(time) = quotas.hold_time(who, error.status(), size) {
-            tokio::time::sleep(time).await;
-        }
+        quotas.hold_back(who, error.status(), size).await;
         Ok(refusal)
     }
 }

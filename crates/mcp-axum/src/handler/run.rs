@@ -15,7 +15,8 @@ use crate::wire::{Outcome, readable_errors};
 
 pub(crate) fn run(call: Arc<Call>, handler: Running) -> Running {
     call.has_reached_handler.store(true, Ordering::Relaxed);
-    call.draft().inspect(|draft| draft.reach_handler());
+    call.log_entry()
+        .inspect(|log_entry| log_entry.reach_handler());
     Box::pin(to_the_end(Handling {
         call,
         finished: false,
@@ -92,8 +93,8 @@ async fn to_the_end(mut handling: Handling) -> Result<Outcome, Error> {
     if call.principal.is_some() {
         result = result.map_err(Error::for_known_caller);
     }
-    if let Some((draft, error)) = call.draft().zip(result.as_ref().err()) {
-        draft.note(|line| line.reason = error.reason().map(Into::into));
+    if let Some((log_entry, error)) = call.log_entry().zip(result.as_ref().err()) {
+        log_entry.note(|fields| fields.reason = error.reason().map(Into::into));
     }
     let is_read = call.envelope.method() == "resources/read";
     match result {

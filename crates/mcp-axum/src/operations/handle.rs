@@ -6,7 +6,9 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::activity::{self, EntryKind, Line, LogFilter, LogPage, Logged, Recorder, Span, Summary};
+use super::activity::{
+    self, EntryFields, EntryKind, LogFilter, LogPage, Recorder, Span, StoredEntry, Summary,
+};
 use super::tenant_scope::TenantScope;
 use super::webhooks::FailingWebhook;
 use crate::auth::Principal;
@@ -187,7 +189,7 @@ impl Operations {
         tenant: Option<&TenantScope>,
         tool: Option<&str>,
         told: String,
-    ) -> Logged {
+    ) -> StoredEntry {
         // With no issuer, the entry is for every tenant of that name.
         let issuer = tenant.and_then(|it| it.issuers.as_ref()?.first());
         let mut who = Principal::builder(
@@ -197,11 +199,11 @@ impl Operations {
         if let Some(tenant) = tenant {
             who = who.tenant(&tenant.name);
         }
-        Logged {
+        StoredEntry {
             who: Some(who.build()),
-            line: Line {
+            fields: EntryFields {
                 detail: Some(told),
-                ..Line::new(EntryKind::Change, tool.map(Arc::from))
+                ..EntryFields::new(EntryKind::Change, tool.map(Arc::from))
             },
         }
     }

@@ -1,18 +1,74 @@
 //! What is wrong with a value, in words that let a model correct it.
 
+use std::collections::HashSet;
+use std::fmt;
+
 use jsonschema::ValidationError;
 use jsonschema::error::ValidationErrorKind as Kind;
 use serde_json::Value;
 
 use super::distinct;
+use super::outline::Outline;
+use crate::util::text::truncated;
 
 pub(super) const MOST_FAULTS: usize = 20;
+
+/// Stands for the field in a fault's text.
+pub(super) const FIELD: char = '\0';
+
+/// All that is wrong with some arguments. It displays as the model is told it.
+pub(crate) struct Faults {
+    text: String,
+    /// The same for a log: each key and index that the schema does not name is `*`.
+    pub(crate) masked: String,
+}
+
+impl Faults {
+    pub(super) fn new(faults: &[Fault], schema: &Outline) -> Self {
+        let names = schema.shapes.iter().flat_map(|it| it.properties.keys());
+        let names: HashSet<_> = names.map(String::as_str).collect();
+        let mask = |field: &str| {
+            let keys = field.split('.');
+            let keys = keys.map(|key| if names.contains(key) { key } else { "*" });
+            keys.collect::<Vec<_>>().join(".")
+        };
+        Self {
+            text: join(faults),
+            masked: join_with(faults, &mask),
+        }
+    }
+
+    /// One fault, whose `text` quotes nothing that the caller wrote.
+    pub(crate) fn plain(text: impl Into<String>) -> Self {
+        let text = text.into();
+        Self {
+            masked: text.clone(),
+            text,
+        }
+    }
+
+    pub(crate) fn and(self, more: Self) -> Self {
+        Self {
+            text: format!("{}; {}", self.text, more.text),
+            masked: format!("{}; {}", self.masked, more.masked),
+        }
+    }
+}
+
+impl fmt::Display for Faults {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.text)
+    }
+}
 
 #[derive(Clone, PartialEq)]
 pub(super) struct Fault {
     /// The keys that lead to it, joined by dots.
     pub(super) field: String,
-    pub(super) text: String,
+    /// It has [`FIELD`] for the field, and quotes nothing that the caller wrote.
+    text: String,
+    /// The faults of a union's other branches. To mend any one may be enough.
+    alternatives: Vec<Fault>,
     /// How deep the value that was checked lies.
     depth: usize,
     cause: Cause,
@@ -31,14 +87,20 @@ impl Fault {
         Self {
             field,
             text,
+            alternatives: Vec::new(),
             depth: 0,
             cause: Cause::Other,
         }
     }
 
     pub(super) fn unknown(field: String, hint: &str) -> Self {
-        let text = format!("unknown argument '{field}'{hint}");
-        Self::new(field, text)
+        Self::new(field, format!("unknown argument '{FIELD}'{hint}"))
+    }
+
+    fn render(&self, show_field: &dyn Fn(&str) -> String) -> String {
+        let own = self.text.replacen(FIELD, &show_field(&self.field), 1);
+        let others = self.alternatives.iter().map(|it| it.render(show_field));
+        others.fold(own, |all, other| all + ", or " + &other)
     }
 
     fn options(&self) -> Option<&[Value]> {
@@ -63,7 +125,7 @@ pub(super) fn list(options: &[Value]) -> Value {
 
 /// The field `key` of `parent`. A key is the caller's text, of any length.
 pub(super) fn within(parent: &str, key: &str) -> String {
-    let kept = &key[..key.floor_char_boundary(80)];
+    let kept = truncated(key, 80);
     let dot = if parent.is_empty() { "" } else { "." };
     let cut = if kept.len() < key.len() { "…" } else { "" };
     format!("{parent}{dot}{kept}{cut}")
@@ -72,13 +134,17 @@ pub(super) fn within(parent: &str, key: &str) -> String {
 fn subject(field: &str) -> String {
     match field {
         "" => "the input".to_owned(),
-        field => format!("`{field}`"),
+        _ => format!("`{FIELD}`"),
     }
 }
 
 pub(super) fn join(faults: &[Fault]) -> String {
-    let texts = faults.iter().map(|fault| fault.text.as_str());
-    let more = (faults.len() > MOST_FAULTS).then_some("and more");
+    join_with(faults, &|field| field.to_owned())
+}
+
+fn join_with(faults: &[Fault], show_field: &dyn Fn(&str) -> String) -> String {
+    let texts = faults.iter().map(|fault| fault.render(show_field));
+    let more = (faults.len() > MOST_FAULTS).then(|| "and more".to_owned());
     let texts: Vec<_> = texts.take(MOST_FAULTS).chain(more).collect();
     texts.join("; ")
 }
@@ -103,8 +169,13 @@ pub(super) fn describe(error: &ValidationError<'_>) -> Vec<Fault> {
         }
         Kind::Required { property } => {
             let field = within(&field, property.as_str().unwrap_or_default());
-            let text = format!("`{field}` is required");
-            vec![Fault::new(field, text)]
+            vec![Fault::new(field, format!("`{FIELD}` is required"))]
+        }
+        // The library's own text quotes the key, even when it is masked.
+        Kind::PropertyNames { error } => {
+            let field = within(&field, error.instance().as_str().unwrap_or_default());
+            let subject = format!("the name of `{FIELD}`");
+            vec![Fault::new(field, without_value(error, &subject))]
         }
         Kind::AdditionalProperties { unexpected } | Kind::UnevaluatedProperties { unexpected } => {
             let keys = unexpected.iter().take(MOST_FAULTS + 1);
@@ -129,14 +200,17 @@ pub(super) fn describe(error: &ValidationError<'_>) -> Vec<Fault> {
     faults
 }
 
-/// The value is left out, as it may be large or private.
 fn in_own_words(error: &ValidationError<'_>, field: String) -> Fault {
-    let subject = subject(&field);
-    let text = match error.masked_with(subject.as_str()).to_string() {
-        text if text.contains(&subject) => text,
-        text => format!("{subject}: {text}"),
-    };
+    let text = without_value(error, &subject(&field));
     Fault::new(field, text)
+}
+
+/// The validator's text, with `subject` in place of the value, which may be large or private.
+fn without_value(error: &ValidationError<'_>, subject: &str) -> String {
+    match error.masked_with(subject).to_string() {
+        text if text.contains(subject) => text,
+        text => format!("{subject}: {text}"),
+    }
 }
 
 /// "Matches no branch" helps nobody, so this gives the faults of the branch that was meant.
@@ -172,15 +246,15 @@ fn of_union(mut branches: Vec<Vec<Fault>>, depth: usize) -> Vec<Fault> {
     if let [only] = branches.as_mut_slice() {
         return std::mem::take(only);
     }
-    let firsts: Vec<_> = branches.iter().filter_map(|all| all.first()).collect();
-    let texts = firsts.iter().take(MOST_FAULTS);
-    let mut texts: Vec<_> = texts.map(|fault| fault.text.as_str()).collect();
-    texts.dedup();
-    let either = |first: &&Fault| Fault {
-        text: texts.join(", or "),
-        ..(*first).clone()
-    };
-    firsts.first().map(either).into_iter().collect()
+    let firsts = branches.iter().filter_map(|all| all.first());
+    let mut firsts: Vec<_> = firsts.take(MOST_FAULTS).collect();
+    firsts.dedup_by_key(|fault| fault.render(&|field| field.to_owned()));
+    let mut firsts = firsts.into_iter().cloned();
+    let either = firsts.next().map(|mut first| {
+        first.alternatives.extend(firsts);
+        first
+    });
+    either.into_iter().collect()
 }
 
 /// The fields that tell the branches apart: the value itself, or a member that has one choice, or

@@ -97,7 +97,8 @@ impl<T: Serialize + DeserializeOwned> Checkpoint<T> {
             unit.0.open_transaction().await.map(|()| read)
         };
         let (state, version) = or_end(call, retry_during_outage(&call.runtime, begin).await).await;
-        call.job().inspect(|(job, _)| job.begin_step(&unit.0));
+        call.job()
+            .inspect(|(job, _)| job.set_checkpoint_unit(&unit.0));
         call.log_with(&unit.0);
         let (mut parts, ()) = http::Request::default().into_parts();
         parts.extensions.insert(unit.0.clone());

@@ -3,14 +3,14 @@
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use futures_util::{StreamExt, TryStreamExt, stream};
-use serde::{Serialize, Serializer};
+use serde::Serialize;
 use serde_json::Value;
 
 use super::{TaskStatus, Tasks};
 use crate::auth::Principal;
 use crate::error::Error;
-use crate::task::record::{self, TaskRecord, index, owner_prefix, time};
-use crate::util::clock::millis;
+use crate::task::record::{self, TaskRecord, index, owner_prefix};
+use crate::util::clock::in_rfc_3339;
 
 /// The most tasks that one page holds, or looks at.
 const MOST: usize = 1000;
@@ -114,10 +114,6 @@ pub struct TaskInfo {
     /// The tool's result, once it has completed. A list leaves it out.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub result: Option<Value>,
-}
-
-fn in_rfc_3339<S: Serializer>(at: &SystemTime, serializer: S) -> Result<S::Ok, S::Error> {
-    time(millis(at.duration_since(UNIX_EPOCH).unwrap_or_default())).serialize(serializer)
 }
 
 impl TaskInfo {

@@ -8,8 +8,11 @@ use http::request::Parts;
 use tracing::Span;
 use tracing::field::Empty;
 
-use crate::util::{digest, hex};
+use crate::util::digest;
+use crate::util::text::truncated;
 use crate::wire::{ClientAddress, Envelope, SERVED};
+
+const LONGEST_VALUE: usize = 128;
 
 /// `method` is the request's, if the specification defines it.
 pub(super) fn open(method: Option<&'static str>, envelope: &Envelope, parts: &Parts) -> Span {
@@ -19,10 +22,12 @@ pub(super) fn open(method: Option<&'static str>, envelope: &Envelope, parts: &Pa
         otel.name = method.unwrap_or("_OTHER"),
         otel.kind = "server",
         otel.status_code = Empty,
-        mcp.method.name = shortened(envelope.method()),
+        mcp.method.name = truncated(envelope.method(), LONGEST_VALUE),
         mcp.protocol.version = envelope.revision().as_str(),
         mcp.session.id = session(envelope, parts),
-        jsonrpc.request.id = envelope.id().map(|id| shortened(id.trim_matches('"'))),
+        jsonrpc.request.id = envelope
+            .id()
+            .map(|id| truncated(id.trim_matches('"'), LONGEST_VALUE)),
         gen_ai.operation.name = (method == Some("tools/call")).then_some("execute_tool"),
         gen_ai.tool.name = Empty,
         gen_ai.prompt.name = Empty,
@@ -58,15 +63,14 @@ fn trace_uri(span: &Span, uri: &str) {
     let user = authority
         .and_then(|it| it.rfind('@'))
         .map_or(0, |at| at + 1);
-    let uri = [shortened(scheme), shortened(&rest[user..])].concat();
-    span.set_attribute("mcp.resource.uri", uri);
+    let pieces = [scheme, &rest[user..]].map(|piece| truncated(piece, LONGEST_VALUE));
+    span.set_attribute("mcp.resource.uri", pieces.concat());
 }
 
 /// A digest, since the id itself is all that guards an anonymous caller's session.
 fn session(envelope: &Envelope, parts: &Parts) -> Option<String> {
     let id = parts.headers.get("mcp-session-id")?;
-    (envelope.revision() < SERVED)
-        .then(|| hex::encode(&digest::of(&[b"span", id.as_bytes()])[..16]))
+    (envelope.revision() < SERVED).then(|| digest::short(&[b"span", id.as_bytes()]))
 }
 
 /// Behind a proxy, the peer's port is not the client's.
@@ -91,8 +95,4 @@ fn http_version(version: Version) -> Option<&'static str> {
         Version::HTTP_3 => Some("3"),
         _ => None,
     }
-}
-
-fn shortened(text: &str) -> &str {
-    &text[..text.floor_char_boundary(128)]
 }

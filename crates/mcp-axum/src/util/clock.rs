@@ -16,6 +16,19 @@ pub fn now_ms() -> u64 {
     )
 }
 
+/// A time in milliseconds since 1970, as RFC 3339 text.
+pub(crate) fn rfc_3339(ms: u64) -> String {
+    const END_OF_9999: u64 = 253_402_300_799_999;
+    let time = UNIX_EPOCH + Duration::from_millis(ms.min(END_OF_9999));
+    humantime::format_rfc3339_millis(time).to_string()
+}
+
+/// For serde's `serialize_with`.
+pub(crate) fn in_rfc_3339<S: serde::Serializer>(at: &SystemTime, to: S) -> Result<S::Ok, S::Error> {
+    let since_1970 = at.duration_since(UNIX_EPOCH).unwrap_or_default();
+    to.serialize_str(&rfc_3339(millis(since_1970)))
+}
+
 pub(crate) fn ms_from_now(duration: Duration) -> u64 {
     now_ms().saturating_add(millis(duration))
 }

@@ -325,13 +325,19 @@ async fn a_fault_is_logged_without_the_keys_and_indexes_in_its_path() {
     let split = Tool::new("split", "", async |Json(it): Json<Shares>| {
         it.shares.len().to_string()
     });
-    let bank = Bank::operated([split]).await;
+    let pair = |name: &str| json!({"type": "object", "required": [name], "properties": {name: {}}});
+    let schema = json!({"type": "object", "properties": {
+        "prices": {"type": "object", "propertyNames": {"maxLength": 3}},
+        "pairs": {"type": "object", "additionalProperties": {"anyOf": [pair("a"), pair("b")]}},
+    }});
+    let quote = Tool::new("quote", "", async |_: Json<serde_json::Value>| ()).input_schema(schema);
+    let bank = Bank::operated([split, quote]).await;
     bank.call("split", json!({"shares": [{}, {"ada@example.com": "x"}]}))
         .await
         .tool_error();
     bank.call(
         "split",
-        json!({"shares": [], "note": 1, "bob@example.com": 1}),
+        json!({"shares": [], "SECRET": 1, "bob@example.com": 1}),
     )
     .await
     .tool_error();
@@ -341,6 +347,13 @@ async fn a_fault_is_logged_without_the_keys_and_indexes_in_its_path() {
     ] {
         bank.call("split", arguments).await.tool_error();
     }
+    for arguments in [
+        json!({"prices": {"SECRET": 1}}),
+        json!({"pairs": {"SECRET": {}}}),
+    ] {
+        let told = bank.call("quote", arguments).await.tool_error();
+        assert!(told.contains(".SECRET"), "{told}");
+    }
     assert!(!json!(log(&bank.mcp).await).to_string().contains("SECRET"));
     let faults: Vec<_> = log(&bank.mcp)
         .await
@@ -349,8 +362,15 @@ async fn a_fault_is_logged_without_the_keys_and_indexes_in_its_path() {
         .collect();
     assert!(faults[0].starts_with("`shares.*.*.*` is not"), "{faults:?}");
     assert!(
-        faults[1].contains("'note'") && !faults[1].contains("bob"),
+        faults[1].starts_with("unknown argument '*'") && !faults[1].contains("bob"),
         "{faults:?}"
+    );
+    assert_eq!(
+        faults[4..],
+        [
+            "the name of `prices.*` is longer than 3 characters",
+            "`pairs.*.a` is required, or `pairs.*.b` is required",
+        ]
     );
 }
 

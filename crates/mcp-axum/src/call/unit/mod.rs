@@ -143,7 +143,7 @@ impl Unit {
     }
 
     fn account(&self) -> Account {
-        Account::of(self.who.as_ref())
+        self.runtime.usage.account_of(self.who.as_ref())
     }
 
     fn key_write(&self, key: &Key, expected: Option<i64>, standing: KeyState) -> Write {

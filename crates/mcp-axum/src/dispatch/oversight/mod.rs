@@ -110,8 +110,9 @@ async fn clear(invocation: &mut Invocation) -> Result<Option<Outcome>, Error> {
     let mut needs = Needs::none();
     if spec.oversight.runs_plans {
         needs = match plan::check(invocation).await {
-            Err(refusal) if has_used_its_key(&call).await? => return Err(plan::withheld(refusal)),
-            checked => checked?,
+            Ok(needs) => needs,
+            Err(failure) if has_used_its_key(&call).await? => return Err(failure.withheld()),
+            Err(failure) => return Err(failure.nothing_done()),
         };
     }
     if spec.oversight.question.is_some() || spec.oversight.needs_approval.is_some() {
@@ -131,10 +132,10 @@ async fn clear(invocation: &mut Invocation) -> Result<Option<Outcome>, Error> {
         Clearance::Confirmed
     } else {
         let answer = approval::obtain(invocation, spec, needs).await?;
-        call.draft().inspect(|draft| {
-            draft.note(|line| match answer {
-                Ok(_) => line.approved = true,
-                Err(_) => line.reason = Some("not_approved".into()),
+        call.log_entry().inspect(|log_entry| {
+            log_entry.note(|fields| match answer {
+                Ok(_) => fields.approved = true,
+                Err(_) => fields.reason = Some("not_approved".into()),
             })
         });
         // The person may have taken a while.

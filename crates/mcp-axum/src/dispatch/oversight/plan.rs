@@ -10,7 +10,6 @@ use serde_json::{Map, Value, json};
 
 use super::step::{Step, Steps, value_of};
 use super::{Needs, references};
-
 use crate::error::Error;
 use crate::handler::{self, Erased, Invocation};
 use crate::routing::Tool;
@@ -86,29 +85,52 @@ pub(super) fn steps_in(
     Ok(steps.into_iter().map(read))
 }
 
-/// Keeps the kind of the step's error, so that a client can still step up, or wait and retry.
-pub(super) fn failed(index: usize, tool: &str, cause: Error) -> Error {
-    let message = format!(
-        "The step at index {index}, `{tool}`, failed: {}. Nothing was done.",
-        cause.message().trim_end_matches('.')
-    );
-    cause.with_message(&message)
+/// Why a plan, or one of its steps, cannot go on. The errors that it becomes keep the kind of its
+/// cause, so that a client can still step up, or wait and retry.
+pub(super) struct Failure {
+    /// The step's index and tool.
+    step: Option<(usize, String)>,
+    cause: Error,
 }
 
-/// The refusal of a plan that has run already, or may be running.
-pub(super) fn withheld(refusal: Error) -> Error {
-    let message = format!(
-        "This key has been used, so do not repeat the plan under another. Its result is withheld: {}",
-        refusal
-            .message()
-            .trim_end_matches(" Nothing was done.")
-            .replacen("`, failed:", "`, would now be refused:", 1)
-    );
-    refusal.with_message(&message)
+impl From<Error> for Failure {
+    fn from(cause: Error) -> Self {
+        Self { step: None, cause }
+    }
+}
+
+impl Failure {
+    pub(super) fn of_step(index: usize, tool: &str, cause: Error) -> Self {
+        let step = Some((index, tool.to_owned()));
+        Self { step, cause }
+    }
+
+    /// For a plan that has not begun, or is rolled back.
+    pub(super) fn nothing_done(self) -> Error {
+        let message = format!("{}. Nothing was done.", self.describe("failed"));
+        self.cause.with_message(&message)
+    }
+
+    /// For a plan that has run already, or may be running.
+    pub(super) fn withheld(self) -> Error {
+        let message = format!(
+            "This key has been used, so do not repeat the plan under another. Its result is withheld: {}.",
+            self.describe("would now be refused")
+        );
+        self.cause.with_message(&message)
+    }
+
+    fn describe(&self, verb: &str) -> String {
+        let cause = self.cause.message().trim_end_matches('.');
+        match &self.step {
+            Some((index, tool)) => format!("The step at index {index}, `{tool}`, {verb}: {cause}"),
+            None => cause.to_owned(),
+        }
+    }
 }
 
 /// Refuses, before its first step, a plan that can be known to fail.
-pub(super) async fn check(invocation: &Invocation) -> Result<Needs, Error> {
+pub(super) async fn check(invocation: &Invocation) -> Result<Needs, Failure> {
     let Invocation {
         call,
         parts,
@@ -119,10 +141,11 @@ pub(super) async fn check(invocation: &Invocation) -> Result<Needs, Error> {
         call.runtime.settings.limits.plan_steps,
     );
     if planned.len() > most {
-        return Err(Error::refused_input(format!(
-            "The plan has {} steps, and the limit `plan_steps` is {most}. Nothing was done.",
+        let message = format!(
+            "The plan has {} steps, and the limit `plan_steps` is {most}.",
             planned.len()
-        )));
+        );
+        return Err(Error::refused_input(message).into());
     }
     let (steps, who) = (Steps::of(call, parts)?, call.principal.as_ref());
     let mut needs = Needs::none();
@@ -149,7 +172,9 @@ pub(super) async fn check(invocation: &Invocation) -> Result<Needs, Error> {
             }
             needs.add(&tool.spec, given, are_known)
         };
-        checked.await.map_err(|cause| failed(index, &name, cause))?;
+        checked
+            .await
+            .map_err(|cause| Failure::of_step(index, &name, cause))?;
     }
     Ok(needs)
 }
@@ -179,7 +204,9 @@ async fn run(
             frame::check_size(size, call.limits.result_size)?;
             Ok(value)
         };
-        let result = ran.await.map_err(|cause| failed(index, &name, cause))?;
+        let result = ran
+            .await
+            .map_err(|cause| Failure::of_step(index, &name, cause).nothing_done())?;
         if let Value::Array(results) = &mut results {
             results.push(result);
         }

@@ -4,7 +4,7 @@ use http::request::Parts;
 use mcp_axum_protocol::ToolResult;
 use serde_json::{Value, json};
 
-use super::plan::{failed, steps_in, withheld};
+use super::plan::{Failure, steps_in};
 use super::references;
 use super::step::{Steps, value_of};
 use crate::call::Call;
@@ -52,7 +52,7 @@ pub(in crate::dispatch) async fn recheck_steps(
         };
         rechecked
             .await
-            .map_err(|cause| withheld(failed(index, &name, cause)))?;
+            .map_err(|cause| Failure::of_step(index, &name, cause).withheld())?;
     }
     if whole["results"] != first {
         let meta = std::mem::take(&mut result.meta);

@@ -19,7 +19,7 @@ use tracing::Instrument;
 
 use crate::error::Error;
 use crate::operation::Operation;
-use crate::operations::activity::Draft;
+use crate::operations::activity::PendingEntry;
 use crate::runtime::{Permit, Runtime};
 use crate::telemetry::{Ending, Observation};
 use crate::wire::{Envelope, Frame, Outcome, readable_errors};
@@ -38,15 +38,15 @@ pub(super) struct Ticket {
     pub(super) observation: Observation,
     pub(super) permit: Option<Permit>,
     /// Its entry in the activity log.
-    pub(super) draft: Option<Arc<Draft>>,
+    pub(super) log_entry: Option<Arc<PendingEntry>>,
 }
 
 impl Ticket {
     /// The first ending counts.
     pub(super) fn end(&self, ending: Ending) {
         self.observation.end(ending);
-        if let Some(draft) = &self.draft {
-            draft.end(ending);
+        if let Some(log_entry) = &self.log_entry {
+            log_entry.end(ending);
         }
     }
 }
@@ -83,8 +83,8 @@ fn conclude(
     ticket: &Ticket,
 ) -> Result<Frame, Error> {
     let reason = result.as_ref().err().and_then(Error::reason);
-    if let Some(draft) = &ticket.draft {
-        super::activity::note_result(draft, &result);
+    if let Some(log_entry) = &ticket.log_entry {
+        super::activity::note_result(log_entry, &result);
     }
     let result = readable_errors(envelope, result);
     let ending = Ending::of(&result).because(reason);

@@ -8,19 +8,15 @@ use futures_util::StreamExt;
 use futures_util::stream::BoxStream;
 use parking_lot::Mutex;
 use serde_json::Map;
-
 use tracing::Instrument;
 
 use super::filter::check_id;
 use super::listen::require_stream;
-
 use crate::call::{Call, Unsent};
-
 use crate::dispatch::reply::{self, Reply, ReplyStream, Source, Ticket};
 use crate::error::Error;
 use crate::layers::Accepted;
 use crate::operation::Operation;
-
 use crate::telemetry::Ending;
 use crate::wire::{Frame, Notification, Outcome, SERVED};
 

@@ -10,7 +10,6 @@ use serde::{Deserialize, Serialize};
 
 use crate::config::Limits;
 use crate::error::Error;
-
 use crate::wire::Envelope;
 
 /// Every event repeats the request's id, so a long one would be multiplied by the URIs.

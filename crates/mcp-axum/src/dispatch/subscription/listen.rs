@@ -12,7 +12,6 @@ use tracing::Instrument;
 use super::filter::{is_granted, requested};
 use super::source::Subscription;
 use crate::call::Call;
-
 use crate::dispatch::Server;
 use crate::dispatch::prepare::prepare;
 use crate::dispatch::reply::{self, Reply, ReplyStream, Ticket};

@@ -5,7 +5,6 @@ use std::task::{Context, Poll};
 
 use futures_util::StreamExt;
 use futures_util::stream::BoxStream;
-
 use serde_json::json;
 
 use super::filter::Filter;

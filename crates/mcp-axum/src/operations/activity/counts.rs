@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{CallOutcome, Line};
+use super::{CallOutcome, EntryFields};
 use crate::store::Format;
 
 /// Latencies are counted in this many ranges for each doubling.
@@ -41,16 +41,16 @@ impl Counts {
         Some(Duration::from_micros(micros as u64))
     }
 
-    fn count(&mut self, line: &Line) {
-        let calls = line.gap.unwrap_or(1);
+    fn count(&mut self, fields: &EntryFields) {
+        let calls = fields.gap.unwrap_or(1);
         self.calls += calls;
-        match line.outcome {
+        match fields.outcome {
             CallOutcome::Refused => self.refusals += calls,
             CallOutcome::Error | CallOutcome::ToolError => self.errors += calls,
             _ => {}
         }
-        if line.gap.is_none() && line.outcome != CallOutcome::Refused {
-            let range = (line.micros as f64).log2() * RANGES;
+        if fields.gap.is_none() && fields.outcome != CallOutcome::Refused {
+            let range = (fields.micros as f64).log2() * RANGES;
             *self.latencies.entry(range as u8).or_default() += 1;
         }
     }
@@ -79,16 +79,20 @@ pub(super) struct Sums {
 
 impl Sums {
     /// Counts all but its caller.
-    pub(super) fn count(&mut self, line: &Line) {
-        self.total.count(line);
-        let Some(tool) = line.known_tool() else {
+    pub(super) fn count(&mut self, fields: &EntryFields) {
+        self.total.count(fields);
+        let Some(tool) = fields.known_tool() else {
             return;
         };
         match self.tools.get_mut(&**tool) {
-            Some(counts) => counts.count(line),
-            None => self.tools.entry(tool.to_string()).or_default().count(line),
+            Some(counts) => counts.count(fields),
+            None => self
+                .tools
+                .entry(tool.to_string())
+                .or_default()
+                .count(fields),
         }
-        for fault in line.detail.iter().flat_map(|faults| faults.split("; ")) {
+        for fault in fields.detail.iter().flat_map(|faults| faults.split("; ")) {
             let key = serde_json::json!([tool, fault]).to_string();
             *self.argument_errors.entry(key).or_default() += 1;
         }

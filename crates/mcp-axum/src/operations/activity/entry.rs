@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize, Serializer};
 use serde_json::Value;
 
 use crate::error::Error;
+use crate::util::clock::in_rfc_3339;
 
 /// One call, one refusal, or one change by an operator.
 #[derive(Debug, Clone, Serialize)]
@@ -37,7 +38,8 @@ pub struct LogEntry {
     pub outcome: CallOutcome,
     /// Why the library refused or ended it, such as `call_rate` or `switched_off`.
     pub reason: Option<String>,
-    /// What was wrong with its arguments, without their values, or what an operator changed.
+    /// What was wrong with its arguments, or what an operator changed. It has no value of the
+    /// caller's, and `*` for each key that the schema does not name.
     pub detail: Option<String>,
     /// How long it took. It is serialized as `durationMs`.
     #[serde(rename = "durationMs", serialize_with = "in_milliseconds")]
@@ -57,10 +59,6 @@ pub struct LogEntry {
     /// Set for a gap: the number of like calls whose own entries were lost to an outage or a flood.
     /// They came within `duration` of `at`.
     pub gap: Option<u64>,
-}
-
-fn in_rfc_3339<S: Serializer>(at: &SystemTime, serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.collect_str(&humantime::format_rfc3339_millis(*at))
 }
 
 fn in_milliseconds<S: Serializer>(time: &Duration, serializer: S) -> Result<S::Ok, S::Error> {

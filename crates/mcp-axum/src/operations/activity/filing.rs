@@ -13,8 +13,8 @@ use std::time::Duration;
 
 use foldhash::fast::RandomState;
 
-use super::line::Batch;
-use super::{CallOutcome, Logged, Recorder};
+use super::stored::Batch;
+use super::{CallOutcome, Recorder, StoredEntry};
 use crate::error::Error;
 use crate::store::{Index, Store, Table, Write};
 use crate::util::{clock, digest, hex};
@@ -58,14 +58,14 @@ impl<'a> Term<'a> {
         ]
     }
 
-    pub(super) fn all_of(entry: &'a Logged) -> impl Iterator<Item = Self> {
+    pub(super) fn all_of(entry: &'a StoredEntry) -> impl Iterator<Item = Self> {
         let of_caller = entry
             .who
             .iter()
             .flat_map(|who| Self::of_caller(who.tenant(), Some(who.subject()), who.client()));
         let of_call = [
-            entry.line.tool.as_deref().map(Self::Tool),
-            Some(Self::CallOutcome(entry.line.outcome)),
+            entry.fields.tool.as_deref().map(Self::Tool),
+            Some(Self::CallOutcome(entry.fields.outcome)),
         ];
         of_caller.chain(of_call).flatten()
     }
@@ -109,12 +109,15 @@ fn unfiled<'a>(store: &dyn Store) -> Table<'_, Batch<'a>> {
 
 impl Recorder {
     /// The write that stores one entry, for a transaction.
-    pub(crate) fn write_for(&self, entry: &Logged) -> Result<Write, Error> {
+    pub(crate) fn write_for(&self, entry: &StoredEntry) -> Result<Write, Error> {
         self.unfiled_write(std::slice::from_ref(entry))
     }
 
     /// The writes that store entries, and how many of those then wait to be filed.
-    pub(super) fn writes_for(&self, entries: Vec<Logged>) -> Result<(Vec<Write>, usize), Error> {
+    pub(super) fn writes_for(
+        &self,
+        entries: Vec<StoredEntry>,
+    ) -> Result<(Vec<Write>, usize), Error> {
         Ok(match entries.len() {
             0 => (Vec::new(), 0),
             few @ ..FEW => (vec![self.unfiled_write(&entries)?], few),
@@ -122,18 +125,19 @@ impl Recorder {
         })
     }
 
-    fn unfiled_write(&self, entries: &[Logged]) -> Result<Write, Error> {
-        let (at_ms, id) = entries[0].line.position();
+    fn unfiled_write(&self, entries: &[StoredEntry]) -> Result<Write, Error> {
+        let (at_ms, id) = entries[0].fields.position();
         let (id, batch) = (format!("{at_ms:012x}{id:016x}"), Batch::of(entries));
         unfiled(&*self.store).put(&id, None, &batch, self.settings.retention)
     }
 
-    fn chunk_writes(&self, mut entries: Vec<Logged>) -> Result<Vec<Write>, Error> {
-        entries.sort_by_key(|entry| entry.line.position());
-        let windows = entries.chunk_by(|a, b| a.line.at_ms / WINDOW_MS == b.line.at_ms / WINDOW_MS);
+    fn chunk_writes(&self, mut entries: Vec<StoredEntry>) -> Result<Vec<Write>, Error> {
+        entries.sort_by_key(|entry| entry.fields.position());
+        let windows =
+            entries.chunk_by(|a, b| a.fields.at_ms / WINDOW_MS == b.fields.at_ms / WINDOW_MS);
         let (store, mut writes) = (&*self.store, Vec::new());
         for chunk in windows.flat_map(|window| window.chunks(CHUNK_SIZE)) {
-            let (oldest, newest) = (chunk[0].line.at_ms, chunk[chunk.len() - 1].line.at_ms);
+            let (oldest, newest) = (chunk[0].fields.at_ms, chunk[chunk.len() - 1].fields.at_ms);
             let unique = hex::encode(digest::random::<6>());
             let id = format!("{}{:04x}{unique}", id_at(newest), newest - oldest);
             let age = Duration::from_millis(clock::now_ms().saturating_sub(newest));

@@ -1,13 +1,13 @@
 //! The activity log. A call adds its entry to a queue, and one task writes that out in batches.
 
 mod counts;
-mod draft;
 mod entry;
 mod filing;
 mod fixed_size;
-mod line;
+mod pending;
 mod query;
 mod queue;
+mod stored;
 mod summary;
 mod sums;
 
@@ -15,13 +15,13 @@ use std::sync::{Arc, Once, Weak};
 use std::time::Duration;
 
 pub use counts::Counts;
-pub(crate) use draft::{Draft, keep_arguments};
 pub use entry::{CallOutcome, EntryKind, LogEntry};
 use fixed_size::Written;
-pub(crate) use line::{Line, Logged};
+pub(crate) use pending::{PendingEntry, keep_arguments};
 pub(crate) use query::page;
 pub use query::{LogFilter, LogPage};
 use queue::Queue;
+pub(crate) use stored::{EntryFields, StoredEntry};
 pub(crate) use summary::summary;
 pub use summary::{ArgumentError, CallerCount, Point, Span, Summary, ToolCounts};
 use sums::UnwrittenSums;
@@ -136,7 +136,7 @@ impl Recorder {
         }
     }
 
-    pub(crate) fn add(self: &Arc<Self>, entry: Logged) {
+    pub(crate) fn add(self: &Arc<Self>, entry: StoredEntry) {
         if self.queue.lock().add(entry, self.settings.calls_per_hour) == FULL_BATCH {
             self.has_full_batch.notify_one();
         }
@@ -150,13 +150,13 @@ impl Recorder {
 
     /// Logs a request that was turned away before dispatch.
     pub(crate) fn refused(self: &Arc<Self>, who: Option<&Principal>, reason: &'static str) {
-        let line = Line {
+        let fields = EntryFields {
             outcome: CallOutcome::Refused,
             reason: Some(reason.into()),
-            ..Line::new(EntryKind::Request, None)
+            ..EntryFields::new(EntryKind::Request, None)
         };
         let who = who.cloned();
-        self.add(Logged { who, line });
+        self.add(StoredEntry { who, fields });
     }
 
     pub(crate) fn task_ended(
@@ -165,14 +165,14 @@ impl Recorder {
         tool: Option<&str>,
         ending: Ending,
     ) {
-        let line = Line {
+        let fields = EntryFields {
             outcome: CallOutcome::named(ending.outcome).unwrap_or(CallOutcome::Task),
             reason: ending.reason.map(Into::into),
             may_write: true,
-            ..Line::new(EntryKind::TaskEnd, tool.map(Arc::from))
+            ..EntryFields::new(EntryKind::TaskEnd, tool.map(Arc::from))
         };
         let who = who.cloned();
-        self.add(Logged { who, line });
+        self.add(StoredEntry { who, fields });
     }
 
     /// Writes all that waits, for a shutdown.
@@ -198,9 +198,9 @@ impl Recorder {
         self.store_batch(&mut writer.batch).await?;
         let mut entries = self.queue.lock().take();
         writer.sums.count(&entries);
-        report_losses(entries.iter().filter_map(|entry| entry.line.gap).sum());
+        report_losses(entries.iter().filter_map(|entry| entry.fields.gap).sum());
         let taken = entries.len();
-        entries.retain(|entry| !entry.line.is_stored);
+        entries.retain(|entry| !entry.fields.is_stored);
         let stored = taken - entries.len();
         let (batch, unfiled) = self.writes_for(entries)?;
         (writer.batch, writer.unfiled) = (batch, writer.unfiled + stored + unfiled);

@@ -8,8 +8,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use serde::Serialize;
 
 use super::filing::{CHUNKS, Term, WINDOW_MS, chunks, id_at, times_of};
-
-use super::{CallOutcome, Due, EntryKind, LogEntry, Logged, Recorder};
+use super::{CallOutcome, Due, EntryKind, LogEntry, Recorder, StoredEntry};
 use crate::auth::Principal;
 use crate::error::Error;
 use crate::operations::tenant_scope::TenantScope;
@@ -174,10 +173,10 @@ pub(crate) async fn page(
     let limit = filter.limit.unwrap_or(100).clamp(1, MOST_ENTRIES);
     let oldest_kept = clock::now_ms().saturating_sub(clock::millis(recorder.settings.retention));
     let since = filter.since_ms.max(oldest_kept);
-    let is_wanted = |entry: &Logged| {
+    let is_wanted = |entry: &StoredEntry| {
         let owner = entry.who.as_ref().map(Principal::identity_hash);
-        entry.line.at_ms >= since
-            && entry.line.position() < cursor.before
+        entry.fields.at_ms >= since
+            && entry.fields.position() < cursor.before
             && terms
                 .iter()
                 .all(|term| Term::all_of(entry).any(|own| own == *term))
@@ -188,7 +187,7 @@ pub(crate) async fn page(
     let store = &*recorder.store;
     let mut candidates = Candidates::new(store, &terms, id_at(cursor.chunks_from));
     // Each with its chunk's newest time. No chunk that is still unread has an entry after `horizon`.
-    let (mut found, mut horizon) = (Vec::<(Logged, u64)>::new(), None);
+    let (mut found, mut horizon) = (Vec::<(StoredEntry, u64)>::new(), None);
     while let Some((id, is_in_all)) = candidates.next().await? {
         let Some((oldest, newest)) = times_of(&id).filter(|(_, newest)| *newest >= since) else {
             break;
@@ -196,7 +195,7 @@ pub(crate) async fn page(
         let has_moved_on = newest + 1 < cursor.before.0.min(cursor.chunks_from);
         if found
             .iter()
-            .filter(|(it, _)| it.line.at_ms > newest)
+            .filter(|(it, _)| it.fields.at_ms > newest)
             .count()
             >= limit
             || (candidates.reads >= MOST_READS + limit && has_moved_on)
@@ -217,22 +216,22 @@ pub(crate) async fn page(
 }
 
 /// An operator's change for a tenant's name has no issuer.
-fn is_within(scope: &TenantScope, entry: &Logged) -> bool {
+fn is_within(scope: &TenantScope, entry: &StoredEntry) -> bool {
     let is_for_name =
         |who: &Principal| who.issuer().is_empty() && who.tenant() == Some(&scope.name);
     scope.includes(entry.who.as_ref())
-        || (entry.line.kind == EntryKind::Change && entry.who.as_ref().is_some_and(is_for_name))
+        || (entry.fields.kind == EntryKind::Change && entry.who.as_ref().is_some_and(is_for_name))
 }
 
-fn cut(mut found: Vec<(Logged, u64)>, horizon: Option<u64>, limit: usize) -> LogPage {
-    found.sort_unstable_by_key(|(entry, _)| Reverse(entry.line.position()));
-    found.dedup_by_key(|(entry, _)| entry.line.position());
-    let certain = found.partition_point(|(entry, _)| Some(entry.line.at_ms) > horizon);
+fn cut(mut found: Vec<(StoredEntry, u64)>, horizon: Option<u64>, limit: usize) -> LogPage {
+    found.sort_unstable_by_key(|(entry, _)| Reverse(entry.fields.position()));
+    found.dedup_by_key(|(entry, _)| entry.fields.position());
+    let certain = found.partition_point(|(entry, _)| Some(entry.fields.at_ms) > horizon);
     let rest = found.split_off(certain.min(limit));
     let chunks_from = rest.iter().map(|(_, newest)| *newest).chain(horizon).max();
     let next_cursor = chunks_from.map(|chunks_from| {
         let (at_ms, id) = match (found.last(), horizon) {
-            (Some((last, _)), _) if found.len() == limit => last.line.position(),
+            (Some((last, _)), _) if found.len() == limit => last.fields.position(),
             (_, horizon) => (horizon.unwrap_or_default() + 1, 0),
         };
         format!("{at_ms:x}-{id:x}-{chunks_from:x}")

@@ -4,7 +4,8 @@ use std::collections::hash_map::Entry as Slot;
 use std::hash::BuildHasher;
 use std::sync::Arc;
 
-use super::{CallOutcome, EntryKind, Line, Logged};
+use super::sums::HOUR_MS;
+use super::{CallOutcome, EntryFields, EntryKind, StoredEntry};
 use crate::auth::Principal;
 use crate::util::FastMap;
 
@@ -12,12 +13,11 @@ const MOST_WAITING: usize = 50_000;
 /// Past these, a gap no longer tells its tool, and then no longer its caller.
 const GAPS_OF_ONE_CALLER: u32 = 8;
 const MOST_GAPS: usize = 5_000;
-const HOUR_MS: u64 = 3_600_000;
 
 #[derive(Default)]
 pub(super) struct Queue {
-    entries: Vec<Logged>,
-    gaps: FastMap<GapKey, Logged>,
+    entries: Vec<StoredEntry>,
+    gaps: FastMap<GapKey, StoredEntry>,
     /// By `Principal::identity_hash`.
     waiting: FastMap<u64, Waiting>,
     /// By a hash of the issuer and the name.
@@ -42,13 +42,16 @@ enum Class {
 }
 
 impl Class {
-    fn of(Logged { who, line }: &Logged) -> Self {
-        let did_nothing = line.replay
-            || line.preview
-            || matches!(line.outcome, CallOutcome::Refused | CallOutcome::ToolError);
-        match line.kind {
+    fn of(StoredEntry { who, fields }: &StoredEntry) -> Self {
+        let did_nothing = fields.replay
+            || fields.preview
+            || matches!(
+                fields.outcome,
+                CallOutcome::Refused | CallOutcome::ToolError
+            );
+        match fields.kind {
             EntryKind::Request if who.is_none() => Self::Stranger,
-            _ if line.may_write && !did_nothing => Self::Write,
+            _ if fields.may_write && !did_nothing => Self::Write,
             _ => Self::Other,
         }
     }
@@ -65,11 +68,11 @@ struct GapKey {
 
 impl Queue {
     /// Gives the number of entries that now wait.
-    pub(super) fn add(&mut self, entry: Logged, calls_per_hour: u32) -> usize {
-        let (line, all) = (&entry.line, self.entries.len());
+    pub(super) fn add(&mut self, entry: StoredEntry, calls_per_hour: u32) -> usize {
+        let (fields, all) = (&entry.fields, self.entries.len());
         let caller = entry.who.as_ref().map_or(0, Principal::identity_hash);
-        if line.at_ms / HOUR_MS > self.hour {
-            (self.hour, self.this_hour) = (line.at_ms / HOUR_MS, FastMap::default());
+        if fields.at_ms / HOUR_MS > self.hour {
+            (self.hour, self.this_hour) = (fields.at_ms / HOUR_MS, FastMap::default());
         }
         let class = Class::of(&entry);
         let used = self.this_hour.entry((caller, class)).or_default();
@@ -88,34 +91,34 @@ impl Queue {
             self.of_tenants.entry(tenant).or_default(),
         );
         if (is_in_share && *of_tenant < room && 2 * own.entries < room)
-            || line.kind == EntryKind::Change
+            || fields.kind == EntryKind::Change
         {
             (own.entries, *of_tenant) = (own.entries + 1, *of_tenant + 1);
             self.entries.push(entry);
-        } else if !line.is_stored {
+        } else if !fields.is_stored {
             self.add_to_gap(caller, entry);
         }
         self.entries.len()
     }
 
-    fn add_to_gap(&mut self, caller: u64, mut entry: Logged) {
+    fn add_to_gap(&mut self, caller: u64, mut entry: StoredEntry) {
         let client = entry.who.as_ref().and_then(Principal::client);
         let mut key = GapKey {
             caller,
             client: client.map(str::to_owned),
-            tool: entry.line.known_tool().cloned(),
-            kind: entry.line.kind,
-            outcome: entry.line.outcome,
+            tool: entry.fields.known_tool().cloned(),
+            kind: entry.fields.kind,
+            outcome: entry.fields.outcome,
         };
         if !self.gaps.contains_key(&key) {
             let own = self.waiting.entry(caller).or_default();
             own.gaps += 1;
             if self.gaps.len() >= MOST_GAPS {
                 (key.caller, key.client, key.tool, entry.who) = (0, None, None, None);
-                become_gap(&mut entry.line, None);
+                become_gap(&mut entry.fields, None);
             } else if own.gaps > GAPS_OF_ONE_CALLER {
                 key.tool = None;
-                become_gap(&mut entry.line, None);
+                become_gap(&mut entry.fields, None);
             }
         }
         match self.gaps.entry(key) {
@@ -123,17 +126,17 @@ impl Queue {
             Slot::Vacant(slot) => drop(slot.insert(entry)),
             Slot::Occupied(mut slot) => {
                 let tool = slot.key().tool.clone();
-                let gap = &mut slot.get_mut().line;
+                let gap = &mut slot.get_mut().fields;
                 become_gap(gap, tool);
                 gap.gap = gap.gap.map(|count| count + 1);
-                gap.micros = (gap.micros).max(entry.line.at_ms.saturating_sub(gap.at_ms) * 1000);
+                gap.micros = (gap.micros).max(entry.fields.at_ms.saturating_sub(gap.at_ms) * 1000);
                 gap.reason
-                    .take_if(|it| Some(&*it) != entry.line.reason.as_ref());
+                    .take_if(|it| Some(&*it) != entry.fields.reason.as_ref());
             }
         }
     }
 
-    pub(super) fn take(&mut self) -> Vec<Logged> {
+    pub(super) fn take(&mut self) -> Vec<StoredEntry> {
         (self.waiting, self.of_tenants) = Default::default();
         let mut entries = std::mem::take(&mut self.entries);
         entries.extend(std::mem::take(&mut self.gaps).into_values());
@@ -141,14 +144,14 @@ impl Queue {
     }
 }
 
-fn become_gap(line: &mut Line, tool: Option<Arc<str>>) {
-    if line.gap.is_none() {
-        *line = Line {
-            at_ms: line.at_ms,
-            outcome: line.outcome,
-            reason: line.reason.take(),
+fn become_gap(fields: &mut EntryFields, tool: Option<Arc<str>>) {
+    if fields.gap.is_none() {
+        *fields = EntryFields {
+            at_ms: fields.at_ms,
+            outcome: fields.outcome,
+            reason: fields.reason.take(),
             gap: Some(1),
-            ..Line::new(line.kind, tool)
+            ..EntryFields::new(fields.kind, tool)
         };
     }
 }
@@ -157,19 +160,19 @@ fn become_gap(line: &mut Line, tool: Option<Arc<str>>) {
 mod tests {
     use super::*;
 
-    fn call(subject: &str, tool: &str, may_write: bool) -> Logged {
-        Logged {
+    fn call(subject: &str, tool: &str, may_write: bool) -> StoredEntry {
+        StoredEntry {
             who: Some(Principal::builder("app", subject).build()),
-            line: Line {
+            fields: EntryFields {
                 may_write,
                 at_ms: HOUR_MS,
-                ..Line::new(EntryKind::Tool, Some(tool.into()))
+                ..EntryFields::new(EntryKind::Tool, Some(tool.into()))
             },
         }
     }
 
-    fn calls_in(entries: &[Logged]) -> u64 {
-        entries.iter().map(|it| it.line.gap.unwrap_or(1)).sum()
+    fn calls_in(entries: &[StoredEntry]) -> u64 {
+        entries.iter().map(|it| it.fields.gap.unwrap_or(1)).sum()
     }
 
     #[test]
@@ -193,7 +196,7 @@ mod tests {
             assert_eq!(calls_in(&entries), 63_000);
             let quiet = entries
                 .iter()
-                .filter(|it| it.line.tool.as_deref() == Some("note"));
+                .filter(|it| it.fields.tool.as_deref() == Some("note"));
             assert_eq!(quiet.count(), 3000);
         }
     }
@@ -216,7 +219,7 @@ mod tests {
             queue.add(call("ada", "read", false), 3);
         }
         queue.add(call("ada", "write", true), 3);
-        let gaps: Vec<_> = queue.take().iter().map(|it| it.line.gap).collect();
+        let gaps: Vec<_> = queue.take().iter().map(|it| it.fields.gap).collect();
         assert_eq!(gaps, [None, None, None, None, Some(7)]);
     }
 }

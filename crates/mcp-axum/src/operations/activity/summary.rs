@@ -5,12 +5,12 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use super::counts::{Sums, commonest};
 use super::filing::id_at;
-use super::sums::{DAY_MS, HOUR_MS, MINUTE_MS, SUMS, series, short_digest};
+use super::sums::{DAY_MS, HOUR_MS, MINUTE_MS, SUMS, series};
 use super::{Counts, Due, Recorder};
 use crate::error::Error;
 use crate::operations::tenant_scope::TenantScope;
 use crate::store::Table;
-use crate::util::clock;
+use crate::util::{clock, digest};
 
 const MOST_LISTED: usize = 50;
 const MOST_RECORDS: usize = 1000;
@@ -90,7 +90,7 @@ pub struct CallerCount {
 pub struct ArgumentError {
     /// The tool's name.
     pub tool: String,
-    /// What the model was told.
+    /// What the model was told, with `*` for each key that the schema does not name.
     pub message: String,
     /// How many calls had it.
     pub count: u64,
@@ -115,7 +115,12 @@ pub(crate) async fn summary(
 
     let issuers: Option<Vec<_>> = scope
         .and_then(|scope| scope.issuers.as_ref())
-        .map(|issuers| issuers.iter().map(|it| short_digest(it)).collect());
+        .map(|issuers| {
+            issuers
+                .iter()
+                .map(|it| digest::short(&[it.as_bytes()]))
+                .collect()
+        });
     let is_in_scope =
         |id: &str| (issuers.as_ref()).is_none_or(|all| all.iter().any(|it| id.ends_with(it)));
     let (last, mut all) = (clock::now_ms() / step, Sums::default());

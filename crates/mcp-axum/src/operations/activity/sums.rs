@@ -10,13 +10,13 @@ use tokio::time::Instant;
 
 use super::counts::Sums;
 use super::filing::id_at;
-use super::line::CallerKey;
-use super::{Due, EntryKind, Logged, Recorder};
+use super::stored::CallerKey;
+use super::{Due, EntryKind, Recorder, StoredEntry};
 use crate::auth::Principal;
 use crate::error::Error;
 use crate::store::{Change, Table};
 use crate::util::FastMap;
-use crate::util::{clock, digest, hex};
+use crate::util::{clock, digest};
 
 pub(super) const SUMS: &str = "activity:sum:";
 pub(super) const MINUTE_MS: u64 = 60_000;
@@ -29,13 +29,9 @@ const PERIOD: Duration = Duration::from_secs(5);
 const WRITES_AT_ONCE: usize = 60;
 const MOST_UNWRITTEN: usize = 100_000;
 
-pub(super) fn short_digest(text: &str) -> String {
-    hex::encode(&digest::of(&[text.as_bytes()])[..16])
-}
-
 /// What the ids of one chart's records start with.
 pub(super) fn series(tenant: Option<&str>, step_ms: u64) -> String {
-    let tenant = tenant.map_or_else(|| "all".to_owned(), short_digest);
+    let tenant = tenant.map_or_else(|| "all".to_owned(), |it| digest::short(&[it.as_bytes()]));
     format!("{tenant}:{}:", step_ms / MINUTE_MS)
 }
 
@@ -58,21 +54,23 @@ struct Minute<'a> {
 }
 
 impl UnwrittenSums {
-    pub(super) fn count(&mut self, entries: &[Logged]) {
-        let is_call = |it: &&Logged| {
+    pub(super) fn count(&mut self, entries: &[StoredEntry]) {
+        let is_call = |it: &&StoredEntry| {
             !matches!(
-                it.line.kind,
+                it.fields.kind,
                 EntryKind::TaskWrite | EntryKind::TaskEnd | EntryKind::Change
             )
         };
         let mut minutes = FastMap::<_, Minute<'_>>::default();
         for entry in entries.iter().filter(is_call) {
-            let (who, line) = (entry.who.as_ref(), &entry.line);
+            let (who, fields) = (entry.who.as_ref(), &entry.fields);
             let tenant = who.and_then(|who| Some((who.issuer(), who.tenant()?)));
-            let minute = minutes.entry((tenant, line.at_ms / MINUTE_MS)).or_default();
-            minute.sums.count(line);
+            let minute = minutes
+                .entry((tenant, fields.at_ms / MINUTE_MS))
+                .or_default();
+            minute.sums.count(fields);
             if let Some((key, who)) = entry.caller().zip(who) {
-                minute.callers.entry(key).or_insert((who, 0)).1 += line.gap.unwrap_or(1);
+                minute.callers.entry(key).or_insert((who, 0)).1 += fields.gap.unwrap_or(1);
             }
         }
         for ((tenant, minute), Minute { mut sums, callers }) in minutes {
@@ -89,7 +87,7 @@ impl UnwrittenSums {
 
     fn add(&mut self, tenant: Option<(&str, &str)>, at_ms: u64, sums: &Sums) {
         let issuer = tenant
-            .map(|(issuer, _)| short_digest(issuer))
+            .map(|(issuer, _)| digest::short(&[issuer.as_bytes()]))
             .unwrap_or_default();
         for (step, shown) in STEPS {
             let start = at_ms - at_ms % step;

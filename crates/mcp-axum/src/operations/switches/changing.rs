@@ -6,7 +6,7 @@ use http::StatusCode;
 
 use super::{SwitchRecord, Switchboard, VERSION, records, versions};
 use crate::error::Error;
-use crate::operations::activity::Logged;
+use crate::operations::activity::StoredEntry;
 use crate::runtime::{Runtime, Topic};
 use crate::store::{StoreError, Write};
 use crate::util::clock;
@@ -48,7 +48,7 @@ impl Runtime {
         &self,
         record: SwitchRecord,
         is_off: bool,
-        change: Logged,
+        change: StoredEntry,
     ) -> Result<bool, Error> {
         self.switchboard()?.count_change(&record)?;
         let (store, forever) = (&*self.store, Duration::MAX);

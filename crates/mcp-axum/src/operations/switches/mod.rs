@@ -145,6 +145,7 @@ impl Runtime {
             let (mut all, mut after) = (Vec::new(), String::new());
             loop {
                 let page = records(store).rows(&after, PAGE).await?;
+                // A page can be short before the last, if a record goes while it is read.
                 let Some((last, _)) = page.last() else { break };
                 after.clone_from(last);
                 all.extend(page.into_iter().map(|(_, row)| row.value));

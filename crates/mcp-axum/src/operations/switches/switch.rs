@@ -146,11 +146,11 @@ impl SwitchRecord {
         } else {
             "op"
         };
-        format!("{side}:{}:", short_digest(&self.switch.tenant))
+        format!("{side}:{}:", json_digest(&self.switch.tenant))
     }
 
     pub(super) fn id(&self) -> String {
-        self.group() + &short_digest(&self.switch.target)
+        self.group() + &json_digest(&self.switch.target)
     }
 
     pub(super) fn applies_to(&self, who: Option<&Principal>) -> bool {
@@ -186,6 +186,6 @@ impl SwitchRecord {
     }
 }
 
-fn short_digest(value: &impl Serialize) -> String {
+fn json_digest(value: &impl Serialize) -> String {
     hex::encode(&digest::of_json(&serde_json::json!(value))[..16])
 }

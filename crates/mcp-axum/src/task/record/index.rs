@@ -9,16 +9,13 @@ use futures_util::future::join_all;
 use super::TaskRecord;
 use crate::runtime::Runtime;
 use crate::store::{Index, StoreError};
-use crate::util::{digest, hex};
+use crate::util::digest;
 
 /// The prefix for tasks that have not ended.
 pub(crate) const OPEN: &str = "task-open:";
 
 fn prefix(kind: &str, name: &str) -> String {
-    format!(
-        "task-{kind}:{}:",
-        hex::encode(&digest::of(&[name.as_bytes()])[..16])
-    )
+    format!("task-{kind}:{}:", digest::short(&[name.as_bytes()]))
 }
 
 pub(crate) fn of_tenant(tenant: &str) -> String {

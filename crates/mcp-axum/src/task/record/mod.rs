@@ -12,7 +12,7 @@ use mcp_axum_protocol::ToolResult;
 use serde::{Deserialize, Serialize};
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Map, Value};
-pub(crate) use snapshot::{Snapshot, time};
+pub(crate) use snapshot::Snapshot;
 pub(crate) use update::{Updated, load, time_until_room, update};
 
 use crate::auth::{Principal, StoredPrincipal};
@@ -20,6 +20,7 @@ use crate::error::Error;
 use crate::runtime::{Account, Runtime};
 use crate::store::{Format, Table, Write};
 use crate::telemetry::Ending;
+use crate::util::text::truncated;
 use crate::util::{clock, digest, hex};
 use crate::wire::frame;
 
@@ -110,7 +111,7 @@ pub(crate) struct TaskRecord {
 /// Every task id starts with its owner's prefix, so an owner's tasks can be counted, and outside
 /// work can find a task by its id alone.
 pub(crate) fn owner_prefix(who: Option<&Principal>) -> String {
-    Account::of(who).to_hex()
+    Account::without_tenant(who).to_hex()
 }
 
 /// An owner's newer tasks sort first. The rest is random, since an id is all that guards an
@@ -129,7 +130,7 @@ fn tasks(runtime: &Runtime) -> Table<'_, TaskRecord> {
 }
 
 pub(crate) fn shortened(message: &str) -> String {
-    message[..message.floor_char_boundary(LONGEST_MESSAGE)].to_owned()
+    truncated(message, LONGEST_MESSAGE).to_owned()
 }
 
 /// A result as a task has it.

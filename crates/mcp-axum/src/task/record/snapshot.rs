@@ -1,21 +1,13 @@
-use std::time::{Duration, UNIX_EPOCH};
-
 use serde::Serialize;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
 use super::{Status, TaskRecord};
 use crate::error::Error;
+use crate::util::clock::rfc_3339;
 use crate::wire::Outcome;
 
 const POLL_INTERVAL_MS: u64 = 1000;
-
-/// RFC 3339.
-pub(crate) fn time(ms: u64) -> String {
-    const END_OF_9999: u64 = 253_402_300_799_999;
-    let time = UNIX_EPOCH + Duration::from_millis(ms.min(END_OF_9999));
-    humantime::format_rfc3339_millis(time).to_string()
-}
 
 /// A task as its client sees it.
 #[derive(Serialize)]
@@ -43,8 +35,8 @@ impl Snapshot {
             task_id: id.to_owned(),
             status: task.status,
             status_message: task.message,
-            created_at: time(task.created_ms),
-            last_updated_at: time(task.updated_ms),
+            created_at: rfc_3339(task.created_ms),
+            last_updated_at: rfc_3339(task.updated_ms),
             ttl_ms: task.expires_ms - task.created_ms,
             poll_interval_ms: POLL_INTERVAL_MS,
             input_requests: task.requests,

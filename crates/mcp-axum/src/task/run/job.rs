@@ -12,7 +12,7 @@ use super::retry::links;
 use crate::auth::{Principal, StoredPrincipal};
 use crate::call::{Call, Unit, Verdict, replay};
 use crate::error::Error;
-use crate::runtime::{Account, retry_during_outage};
+use crate::runtime::retry_during_outage;
 use crate::state::{Key, KeyState};
 use crate::store::Format;
 use crate::task::record::job::{Claim, JobCall, JobState};
@@ -28,8 +28,8 @@ pub(crate) struct JobRun {
     pub(crate) is_resumed: bool,
     /// Set if the run ended in a way that another might not.
     failed: AtomicBool,
-    /// The unit of the step that is open.
-    step: Mutex<Weak<Unit>>,
+    /// The unit of the `Checkpoint::step` that is open.
+    checkpoint_unit: Mutex<Weak<Unit>>,
 }
 
 impl JobRun {
@@ -81,12 +81,12 @@ impl JobRun {
         self.failed.load(Ordering::Relaxed) || error.is_some_and(is_transient)
     }
 
-    pub(crate) fn begin_step(&self, unit: &Arc<Unit>) {
-        *self.step.lock() = Arc::downgrade(unit);
+    pub(crate) fn set_checkpoint_unit(&self, unit: &Arc<Unit>) {
+        *self.checkpoint_unit.lock() = Arc::downgrade(unit);
     }
 
-    pub(crate) fn step(&self) -> Option<Arc<Unit>> {
-        self.step.lock().upgrade()
+    pub(crate) fn checkpoint_unit(&self) -> Option<Arc<Unit>> {
+        self.checkpoint_unit.lock().upgrade()
     }
 
     /// Gives the result of an earlier run that ended before it could finish the task.
@@ -181,7 +181,7 @@ async fn hold_key(call: &Call, claim: &Claim, key: &Key) -> Result<Option<KeySta
     let charge = runtime.usage.charge_for(&write);
     if runtime
         .usage
-        .write(Account::of(who), &write, charge)
+        .write(runtime.usage.account_of(who), &write, charge)
         .await?
     {
         return Ok(None);

@@ -42,7 +42,9 @@ pub(crate) fn require_tasks(envelope: &Envelope) -> Result<(), Error> {
 /// The task's record is written outside the transaction, which on SQLite would wait for itself.
 /// On any database, a transaction should not wait for a person.
 pub(crate) fn refuse_in_transaction(call: &Call, action: &str) -> Result<(), Error> {
-    if call.step().is_some() || call.unit.get().is_some_and(|unit| unit.is_transactional()) {
+    if call.checkpoint_unit().is_some()
+        || call.unit.get().is_some_and(|unit| unit.is_transactional())
+    {
         return Err(Error::internal(format_args!(
             "a task's handler cannot {action} while it holds a transaction; move that to a tool of its own"
         )));

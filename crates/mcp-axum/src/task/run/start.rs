@@ -11,13 +11,12 @@ use crate::auth::{StoredPrincipal, required_scopes};
 use crate::call::{Call, Stop};
 use crate::config::Work;
 use crate::error::{Error, Retry};
-use crate::runtime::{Account, Charge};
+use crate::runtime::Charge;
 use crate::state::in_progress;
 use crate::store::{Format, Write};
 use crate::task::record::job::Claim;
 use crate::task::record::{self, RunBy, Snapshot, Status, TaskRecord, index, owner_prefix};
 use crate::util::clock;
-
 use crate::wire::Outcome;
 
 /// Stores the task and hands the call to its runner, unless this is a retry. `transactional` says
@@ -72,7 +71,7 @@ async fn create(
     replaced: Option<i64>,
 ) -> Result<Option<Promotion>, Error> {
     let (runtime, who) = (&call.runtime, call.principal.as_ref());
-    let (account, lifetime) = (Account::of(who), lifetime(call));
+    let (account, lifetime) = (runtime.usage.account_of(who), lifetime(call));
     // A call that holds its key was admitted before its work.
     if !call.unit().holds_key_without_transaction() {
         runtime.usage.admit(account).await?;

@@ -6,18 +6,19 @@ use parking_lot::Mutex;
 use serde_json::{Map, Value};
 use tokio::time::Instant;
 
-use super::line::next_id;
-use super::{CallOutcome, EntryKind, Line, Logged, Recorder};
+use super::stored::next_id;
+use super::{CallOutcome, EntryFields, EntryKind, Recorder, StoredEntry};
 use crate::auth::Principal;
 use crate::config::Spec;
 use crate::error::Error;
 use crate::store::Write;
 use crate::telemetry::Ending;
+use crate::util::text::truncated;
 
 const LONGEST_ARGUMENT: usize = 256;
 
 /// It is logged when the last of its holders lets go: the request, or the transaction that it is in.
-pub(crate) struct Draft {
+pub(crate) struct PendingEntry {
     recorder: Arc<Recorder>,
     who: Option<Principal>,
     started: Instant,
@@ -26,7 +27,7 @@ pub(crate) struct Draft {
 
 struct State {
     /// Is taken when it is logged.
-    line: Option<Line>,
+    fields: Option<EntryFields>,
     has_ended: bool,
     has_reached_handler: bool,
     transaction: Transaction,
@@ -40,14 +41,18 @@ enum Transaction {
     Committed,
 }
 
-impl Draft {
-    pub(crate) fn new(recorder: &Arc<Recorder>, who: Option<&Principal>, line: Line) -> Arc<Self> {
+impl PendingEntry {
+    pub(crate) fn new(
+        recorder: &Arc<Recorder>,
+        who: Option<&Principal>,
+        fields: EntryFields,
+    ) -> Arc<Self> {
         Arc::new(Self {
             recorder: recorder.clone(),
             who: who.cloned(),
             started: Instant::now(),
             state: Mutex::new(State {
-                line: Some(line),
+                fields: Some(fields),
                 has_ended: false,
                 has_reached_handler: false,
                 transaction: Transaction::None,
@@ -55,8 +60,8 @@ impl Draft {
         })
     }
 
-    pub(crate) fn note(&self, change: impl FnOnce(&mut Line)) {
-        self.state.lock().line.as_mut().map(change);
+    pub(crate) fn note(&self, change: impl FnOnce(&mut EntryFields)) {
+        self.state.lock().fields.as_mut().map(change);
     }
 
     pub(crate) fn reach_handler(&self) {
@@ -69,13 +74,13 @@ impl Draft {
     }
 
     fn end_in(&self, state: &mut State, ending: Ending) {
-        let Some(line) = state.line.as_mut().filter(|_| !state.has_ended) else {
+        let Some(fields) = state.fields.as_mut().filter(|_| !state.has_ended) else {
             return;
         };
         state.has_ended = true;
-        line.micros = self.started.elapsed().as_micros() as u64;
-        line.reason = line.reason.take().or(ending.reason.map(Into::into));
-        line.outcome = match CallOutcome::named(ending.outcome).unwrap_or(CallOutcome::Ok) {
+        fields.micros = self.started.elapsed().as_micros() as u64;
+        fields.reason = fields.reason.take().or(ending.reason.map(Into::into));
+        fields.outcome = match CallOutcome::named(ending.outcome).unwrap_or(CallOutcome::Ok) {
             CallOutcome::ToolError | CallOutcome::Error if !state.has_reached_handler => {
                 CallOutcome::Refused
             }
@@ -92,13 +97,14 @@ impl Draft {
     /// The write that stores the entry, as it will be true once the transaction has committed.
     pub(crate) fn write(&self) -> Result<Write, Error> {
         let state = self.state.lock();
-        let mut line = (state.line.clone()).ok_or_else(|| Error::internal("the call is logged"))?;
-        line.outcome = CallOutcome::Ok;
+        let mut fields =
+            (state.fields.clone()).ok_or_else(|| Error::internal("the call is logged"))?;
+        fields.outcome = CallOutcome::Ok;
         if !state.has_ended {
-            line.micros = self.started.elapsed().as_micros() as u64;
+            fields.micros = self.started.elapsed().as_micros() as u64;
         }
         let who = self.who.clone();
-        self.recorder.write_for(&Logged { who, line })
+        self.recorder.write_for(&StoredEntry { who, fields })
     }
 
     pub(crate) fn committed(&self) {
@@ -106,27 +112,27 @@ impl Draft {
     }
 }
 
-impl Drop for Draft {
+impl Drop for PendingEntry {
     fn drop(&mut self) {
         let state = &mut *self.state.lock();
         self.end_in(state, Ending::CANCELLED);
-        let Some(mut line) = state.line.take() else {
+        let Some(mut fields) = state.fields.take() else {
             return;
         };
-        match (&state.transaction, line.outcome) {
+        match (&state.transaction, fields.outcome) {
             (Transaction::Committed, CallOutcome::Ok | CallOutcome::Cancelled) => {
-                (line.outcome, line.is_stored) = (CallOutcome::Ok, true);
+                (fields.outcome, fields.is_stored) = (CallOutcome::Ok, true);
             }
             // The caller was told something else than that the write happened, which gets an entry too.
-            (Transaction::Committed, _) => line.id = next_id(),
-            _ if line.kind == EntryKind::TaskWrite => return,
-            (Transaction::Open, CallOutcome::Ok) if !line.preview => {
-                line.outcome = CallOutcome::RolledBack
+            (Transaction::Committed, _) => fields.id = next_id(),
+            _ if fields.kind == EntryKind::TaskWrite => return,
+            (Transaction::Open, CallOutcome::Ok) if !fields.preview => {
+                fields.outcome = CallOutcome::RolledBack
             }
             _ => {}
         }
         let who = self.who.clone();
-        self.recorder.add(Logged { who, line });
+        self.recorder.add(StoredEntry { who, fields });
     }
 }
 
@@ -139,7 +145,7 @@ pub(crate) fn keep_arguments(tool: &Spec, arguments: &Value) -> Option<Box<Value
             .as_str()
             .map_or_else(|| value.to_string(), str::to_owned);
         let value = match text.len() > LONGEST_ARGUMENT {
-            true => format!("{}…", &text[..text.floor_char_boundary(LONGEST_ARGUMENT)]).into(),
+            true => format!("{}…", truncated(&text, LONGEST_ARGUMENT)).into(),
             false => value.clone(),
         };
         Some((path.clone(), value))

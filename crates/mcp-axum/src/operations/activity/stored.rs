@@ -16,7 +16,7 @@ use crate::util::{FastMap, clock, digest};
 
 /// An entry without its caller.
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Line {
+pub(crate) struct EntryFields {
     /// It orders the entries of one process within a millisecond.
     pub(crate) id: u64,
     pub(crate) at_ms: u64,
@@ -63,7 +63,7 @@ pub(super) fn next_id() -> u64 {
     NEXT.fetch_add(1, Relaxed)
 }
 
-impl Line {
+impl EntryFields {
     /// For something that begins now, and succeeds.
     pub(crate) fn new(kind: EntryKind, tool: Option<Arc<str>>) -> Self {
         Self {
@@ -98,16 +98,17 @@ impl Line {
     }
 }
 
+/// An entry with its caller, which a [`Batch`] holds only once.
 #[derive(Clone)]
-pub(crate) struct Logged {
+pub(crate) struct StoredEntry {
     pub(crate) who: Option<Principal>,
-    pub(crate) line: Line,
+    pub(crate) fields: EntryFields,
 }
 
 /// Tells principals apart, and the clients of each.
 pub(super) type CallerKey<'a> = (u64, Option<&'a str>);
 
-impl Logged {
+impl StoredEntry {
     pub(super) fn caller(&self) -> Option<CallerKey<'_>> {
         let who = self.who.as_ref()?;
         Some((who.identity_hash(), who.client()))
@@ -118,71 +119,73 @@ impl Logged {
         tracing::info!(
             target: "mcp_axum::audit",
             operator = self.who.as_ref().map(Principal::subject),
-            change = self.line.detail,
+            change = self.fields.detail,
             "mcp change",
         );
     }
 
     pub(super) fn into_entry(self) -> LogEntry {
-        let (who, line) = (self.who.as_ref(), self.line);
+        let (who, fields) = (self.who.as_ref(), self.fields);
         let text = |text: Option<&str>| text.filter(|it| !it.is_empty()).map(str::to_owned);
         LogEntry {
-            id: format!("{:x}-{:x}", line.at_ms, line.id),
-            at: UNIX_EPOCH + Duration::from_millis(line.at_ms),
-            kind: line.kind,
+            id: format!("{:x}-{:x}", fields.at_ms, fields.id),
+            at: UNIX_EPOCH + Duration::from_millis(fields.at_ms),
+            kind: fields.kind,
             issuer: text(who.map(Principal::issuer)),
             subject: text(who.map(Principal::subject)),
             tenant: text(who.and_then(Principal::tenant)),
             client: text(who.and_then(Principal::client)),
             is_machine: who.is_some_and(Principal::is_machine),
-            tool: text(line.tool.as_deref()),
-            outcome: line.outcome,
-            reason: line.reason.map(Cow::into_owned),
-            detail: line.detail,
-            duration: Duration::from_micros(line.micros),
-            trace_id: line.trace_id,
-            is_replay: line.replay,
-            is_preview: line.preview,
-            is_approved: line.approved,
-            is_step: line.step,
-            arguments: line.arguments.map(|arguments| *arguments),
-            gap: line.gap,
+            tool: text(fields.tool.as_deref()),
+            outcome: fields.outcome,
+            reason: fields.reason.map(Cow::into_owned),
+            detail: fields.detail,
+            duration: Duration::from_micros(fields.micros),
+            trace_id: fields.trace_id,
+            is_replay: fields.replay,
+            is_preview: fields.preview,
+            is_approved: fields.approved,
+            is_step: fields.step,
+            arguments: fields.arguments.map(|arguments| *arguments),
+            gap: fields.gap,
         }
     }
 }
 
-/// The record of several entries. Each line has the index of its caller.
+/// The record of several entries. Each has the index of its caller.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Batch<'a> {
     format: Format<1>,
     callers: Vec<StoredPrincipal>,
-    lines: Vec<(Option<usize>, Cow<'a, Line>)>,
+    lines: Vec<(Option<usize>, Cow<'a, EntryFields>)>,
 }
 
 impl<'a> Batch<'a> {
-    pub(super) fn of(entries: &'a [Logged]) -> Self {
+    pub(super) fn of(entries: &'a [StoredEntry]) -> Self {
         let (mut callers, mut places) = (Vec::new(), FastMap::default());
-        let line = |entry: &'a Logged| {
+        let with_caller = |entry: &'a StoredEntry| {
             let place = entry.caller().zip(entry.who.as_ref()).map(|(key, who)| {
                 *places.entry(key).or_insert_with(|| {
                     callers.push(StoredPrincipal::name_of(who));
                     callers.len() - 1
                 })
             });
-            (place, Cow::Borrowed(&entry.line))
+            (place, Cow::Borrowed(&entry.fields))
         };
         Self {
             format: Format,
-            lines: entries.iter().map(line).collect(),
+            lines: entries.iter().map(with_caller).collect(),
             callers,
         }
     }
 
-    pub(super) fn into_entries(self) -> impl Iterator<Item = Logged> {
+    pub(super) fn into_entries(self) -> impl Iterator<Item = StoredEntry> {
         let callers: Vec<_> = (self.callers.into_iter().map(StoredPrincipal::restore)).collect();
-        self.lines.into_iter().map(move |(place, line)| Logged {
-            who: place.and_then(|place| callers.get(place).cloned()),
-            line: line.into_owned(),
-        })
+        self.lines
+            .into_iter()
+            .map(move |(place, fields)| StoredEntry {
+                who: place.and_then(|place| callers.get(place).cloned()),
+                fields: fields.into_owned(),
+            })
     }
 }
