@@ -12,8 +12,8 @@ pub(crate) mod race;
 pub(crate) mod repeats;
 pub(crate) mod response;
 pub(crate) mod selection;
-pub(crate) mod text;
 pub(crate) mod swept_map;
+pub(crate) mod text;
 
 /// A map for a path on which the standard hasher would show.
 pub(crate) type FastMap<K, V> = std::collections::HashMap<K, V, foldhash::fast::RandomState>;
