@@ -56,6 +56,7 @@ mod exchange;
 mod http_sse;
 mod incoming;
 mod json;
+mod keyed_lock;
 mod limits;
 mod listener;
 mod name;
@@ -68,7 +69,6 @@ mod settings;
 mod sse;
 mod streamable;
 mod sunset;
-mod turns;
 mod window_count;
 
 pub use limits::SessionLimits;

@@ -82,6 +82,6 @@ impl From<Response> for Refused {
     }
 }
 
-pub(crate) fn either(result: Result<Response, Refused>) -> Response {
+pub(crate) fn into_response(result: Result<Response, Refused>) -> Response {
     result.unwrap_or_else(|refused| *refused.0)
 }

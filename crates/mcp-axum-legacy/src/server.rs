@@ -13,16 +13,16 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio::sync::Semaphore;
 
+use crate::keyed_lock::KeyedLock;
 use crate::refusal::over_quota;
 use crate::replay::Budget;
 use crate::session::{Activity, Cache, Census};
 use crate::sunset::Sunset;
-use crate::turns::Turns;
 use crate::window_count::WindowCount;
 use crate::{Revision, SessionLimits};
 
 /// The writes that go on at once after their requests have been answered.
-const MOST_TIDYING: usize = 4;
+const MOST_BACKGROUND_WRITES: usize = 4;
 
 pub(crate) struct Server {
     pub(crate) host: Host,
@@ -34,8 +34,8 @@ pub(crate) struct Server {
     pub(crate) cache: Cache,
     pub(crate) census: Census,
     /// By owner.
-    pub(crate) rosters: Turns,
-    tidying: Arc<Semaphore>,
+    pub(crate) roster_locks: KeyedLock,
+    background_writes: Arc<Semaphore>,
     reconnects: WindowCount,
     notifications: WindowCount,
     sunset: Option<Sunset>,
@@ -54,8 +54,8 @@ impl Server {
             renewals: WindowCount::new(limits.idle_time / 20),
             activity: Activity::new(limits.idle_time),
             census: Census::default(),
-            rosters: Turns::default(),
-            tidying: Arc::new(Semaphore::new(MOST_TIDYING)),
+            roster_locks: KeyedLock::default(),
+            background_writes: Arc::new(Semaphore::new(MOST_BACKGROUND_WRITES)),
             reconnects: WindowCount::new(Duration::from_secs(60)),
             notifications: WindowCount::new(Duration::from_secs(1)),
             host,
@@ -77,8 +77,11 @@ impl Server {
 
     /// Runs a write that the reply does not depend on. A request waits for it only if several
     /// others are under way.
-    pub(crate) async fn tidy(&self, write: impl Future<Output = ()> + Send + 'static) {
-        match self.tidying.clone().try_acquire_owned() {
+    pub(crate) async fn write_in_background(
+        &self,
+        write: impl Future<Output = ()> + Send + 'static,
+    ) {
+        match self.background_writes.clone().try_acquire_owned() {
             Ok(permit) => drop(tokio::spawn(async move { (write.await, permit) })),
             Err(_) => write.await,
         }

@@ -96,7 +96,7 @@ impl Legacy {
 
     /// Tells older clients, in `Deprecation` and `Sunset` headers, when their revisions are
     /// deprecated and when they will be removed. Each is a date in UTC such as `2027-06-30`, or a
-    /// time such as `2027-06-30T12:00:00Z`.
+    /// time in RFC 3339 such as `2027-06-30T14:00:00+02:00`.
     ///
     /// It only announces: the revisions are served for as long as the builder names them.
     pub fn sunset(mut self, deprecated: impl Into<String>, removed: impl Into<String>) -> Self {

@@ -78,7 +78,11 @@ pub(crate) fn notification(notification: &Notification, revision: Revision) -> S
 }
 
 /// The result of `initialize`, from that of `server/discover`.
-pub(crate) fn greeting(mut result: Object, server_info: &str, revision: Revision) -> Object {
+pub(crate) fn initialize_result(
+    mut result: Object,
+    server_info: &str,
+    revision: Revision,
+) -> Object {
     let mut info = Object::parse(server_info).unwrap_or_default();
     remove_newer(
         &mut info,

@@ -15,19 +15,6 @@ pub(crate) fn requested_revision(params: &Object) -> Result<String, Error> {
     date.ok_or_else(|| refusal::bad_params("`params.protocolVersion` must be a string"))
 }
 
-/// Starts a drafted session, and says whether it did.
-pub(crate) async fn initialize(
-    session: &mut Session,
-    head: Box<Parts>,
-    request: &Message,
-) -> Result<(Reply, bool), Error> {
-    let (reply, accepted) = greet(session, head, request).await?;
-    if accepted {
-        session.start().await?;
-    }
-    Ok((reply, accepted))
-}
-
 /// Names the client of a session that its stream has already started.
 pub(super) async fn initialize_late(
     session: &Session,
@@ -35,20 +22,20 @@ pub(super) async fn initialize_late(
     request: &Message,
 ) -> Result<Reply, Error> {
     let mut session = session.clone();
-    let (reply, accepted) = greet(&mut session, head, request).await?;
+    let (reply, accepted) = initialize(&mut session, head, request).await?;
     if accepted {
         let named = session.update(|state| {
             state.client = session.state().client.clone();
             Ok(())
         });
         named.await?;
-        session.drop_copies().await;
+        session.invalidate_caches().await;
     }
     Ok(reply)
 }
 
 /// Answers the handshake, and says whether the endpoint accepted it.
-pub(crate) async fn greet(
+pub(crate) async fn initialize(
     session: &mut Session,
     head: Box<Parts>,
     request: &Message,
@@ -66,7 +53,7 @@ pub(crate) async fn greet(
     };
     let discovery = Object::parse(&response.take_text()).and_then(|it| it.get("result"));
     let server_info = session.server.host.server_info();
-    let mut result = codec::greeting(
+    let mut result = codec::initialize_result(
         discovery.unwrap_or_default(),
         server_info,
         session.revision(),

@@ -18,7 +18,7 @@ use serde_json::Value;
 use tracing::Instrument;
 
 use self::call::Call;
-pub(crate) use self::handshake::{greet, initialize, requested_revision};
+pub(crate) use self::handshake::{initialize, requested_revision};
 pub(crate) use self::output::{Output, Outputs, Reply, Sink};
 use self::questions::Questions;
 use crate::incoming::{self, Incoming};
@@ -49,7 +49,7 @@ struct Stop(Option<[SignalWatch; 2]>);
 
 impl Stop {
     /// The output of `work`, or `None` for a request that was cancelled.
-    async fn unless<T>(
+    async fn run_until_stopped<T>(
         &mut self,
         work: impl Future<Output = Result<T, Error>>,
     ) -> Option<Result<T, Error>> {
@@ -99,7 +99,7 @@ impl Exchange {
                 false => Ok(Call::start(session, &self.id, head, message, self.streams).await),
             }
         };
-        match self.stop.unless(starting).await {
+        match self.stop.run_until_stopped(starting).await {
             Some(Ok(started)) => started,
             Some(Err(error)) => Started::Ended(Reply::error(&self.id, &error)),
             None => Started::Cancelled,
@@ -114,7 +114,7 @@ impl Exchange {
             Started::Running(call) => {
                 let mut questions = Questions::new(&self.session, &sink);
                 let finishing = call.finish(&self.session, &self.id, &sink, &mut questions);
-                let result = self.stop.unless(finishing).await;
+                let result = self.stop.run_until_stopped(finishing).await;
                 questions.withdraw().await;
                 result.map(|result| result.unwrap_or_else(|error| Reply::error(&self.id, &error)))
             }

@@ -16,7 +16,7 @@ use serde_json::value::RawValue;
 use super::{Output, Sink};
 use crate::codec;
 use crate::json::{self, Object};
-use crate::name::random;
+use crate::name::{self, random};
 use crate::session::{Session, Signal};
 
 /// How often the store is read when no signal comes.
@@ -158,7 +158,7 @@ pub(super) fn no_stream() -> Error {
 
 /// Stores the first answer to an open question. Any other is ignored: it may only be late.
 pub(super) async fn deliver(session: &Session, response: &Object) -> Result<(), Error> {
-    let is_ours = |id: &String| hex::decode(id).is_ok_and(|id| id.len() == ID_BYTES);
+    let is_ours = |id: &String| name::parse::<ID_BYTES>(id).is_some();
     let Some(id) = response.get("id").filter(is_ours) else {
         return Ok(());
     };

@@ -74,7 +74,7 @@ async fn set_level(session: &Session, params: &Object) -> Result<(), Error> {
             Ok(())
         });
         set.await?;
-        session.drop_copies().await;
+        session.invalidate_caches().await;
     }
     Ok(())
 }

@@ -15,17 +15,16 @@ use http::request::Parts;
 use http::{Method, StatusCode};
 use mcp_axum::Principal;
 use mcp_axum::host::{Accepted, Transport, detach_on_drop};
-use mcp_axum::store::record::owner_of;
 use tokio::sync::oneshot;
 
 use self::stream::Streams;
 use crate::exchange::{self, Output, Outputs, Sink};
 use crate::incoming::Posted;
-use crate::refusal::{self, Refused, either};
+use crate::refusal::{self, Refused, into_response};
 use crate::server::Server;
 use crate::session::Session;
 use crate::settings::routed;
-use crate::{Revision, sse};
+use crate::{Revision, name, sse};
 
 const REVISION: Revision = Revision::V2024_11_05;
 
@@ -46,8 +45,8 @@ impl Transport for Route {
     ) -> Result<BoxFuture<'static, Response>, Box<Parts>> {
         Ok(detach_on_drop(async move {
             let response = match (self.takes_messages, &head.method) {
-                (false, &Method::GET) => either(self.open(head).await),
-                (true, &Method::POST) => either(self.receive(head, body).await),
+                (false, &Method::GET) => into_response(self.open(head).await),
+                (true, &Method::POST) => into_response(self.receive(head, body).await),
                 // A client that tries the later transport first falls back on this status.
                 (false, _) => {
                     let message = "this URL serves revision 2024-11-05, which starts with a GET";
@@ -66,7 +65,7 @@ impl Transport for Route {
 impl Route {
     /// The route of the stream, and that of the messages.
     pub(crate) fn pair(server: &Arc<Server>, stream_path: &str, message_path: &str) -> [Self; 2] {
-        let streams = Arc::new(Streams::new());
+        let streams = Arc::new(Streams::default());
         [false, true].map(|takes_messages| Self {
             server: server.clone(),
             streams: streams.clone(),
@@ -81,8 +80,7 @@ impl Route {
             return Err(refusal::needs_stream().into());
         }
         if let Some(who) = head.extensions.get::<Principal>() {
-            self.server
-                .admit_reconnect(&hex::encode(owner_of(Some(who))))?;
+            self.server.admit_reconnect(&name::owner(Some(who)))?;
         }
         let (id, session) = Session::draft(&self.server, head.extensions.get(), REVISION).await;
         let messages = self
@@ -130,7 +128,7 @@ impl Route {
         drop(sink);
         let (refuse, refusal) = oneshot::channel();
         let delivery = deliver(self.streams.clone(), session, outputs, refuse);
-        self.streams.requests.spawn(delivery);
+        self.streams.spawn_request(delivery);
         Ok(refusal
             .await
             .unwrap_or_else(|_| StatusCode::ACCEPTED.into_response()))

@@ -39,9 +39,9 @@ pub(super) fn full(session: &Session) -> Error {
 /// The queue's record, once it has room.
 pub(super) async fn with_room(
     session: &Session,
-    patience: Duration,
+    time_limit: Duration,
 ) -> Result<Option<Row<Queue>>, Error> {
-    let deadline = Instant::now() + patience;
+    let deadline = Instant::now() + time_limit;
     let mut drained = session.watch(Signal::Drained);
     loop {
         let found = queues(session).get(session.name()).await?;
@@ -58,12 +58,12 @@ pub(super) async fn with_room(
 pub(super) async fn push(
     session: &Session,
     messages: Vec<String>,
-    patience: Duration,
+    time_limit: Duration,
 ) -> Result<(), Error> {
     if messages.is_empty() {
         return Ok(());
     }
-    let found = with_room(session, patience).await?;
+    let found = with_room(session, time_limit).await?;
     // Nothing would take a queue from a session that has ended.
     session.renew().await?;
     let append = |queue: Option<Queue>| {

@@ -8,15 +8,14 @@ use http::request::Parts;
 use mcp_axum::Error;
 use mcp_axum::host::SignalWatch;
 use parking_lot::Mutex;
-use tokio::sync::mpsc;
+use tokio::sync::{mpsc, watch};
 use tokio::time::timeout;
-use tokio_util::task::TaskTracker;
 
 use super::queue;
+use crate::keyed_lock::KeyedLock;
 use crate::listener;
 use crate::refusal::{self, Refused};
 use crate::session::{Session, Signal};
-use crate::turns::Turns;
 
 /// How long a new request waits for room.
 const ADMISSION_TIME: Duration = Duration::from_secs(2);
@@ -25,25 +24,24 @@ const STALL_TIME: Duration = Duration::from_secs(60);
 /// How often the queue is read when no signal comes.
 const POLL: Duration = Duration::from_secs(30);
 
+#[derive(Default)]
 pub(super) struct Streams {
     /// By the names of their sessions.
     open: Mutex<HashMap<Arc<str>, mpsc::Sender<String>>>,
-    /// At their queues.
-    turns: Turns,
-    /// The requests running on this instance, which its streams outlast in a shutdown.
-    pub(super) requests: TaskTracker,
+    /// Writers to a session's queue, by its name.
+    queue_locks: KeyedLock,
+    /// Each request running on this instance holds a receiver.
+    requests: watch::Sender<()>,
 }
 
 impl Streams {
-    pub(super) fn new() -> Self {
-        let requests = TaskTracker::new();
-        // A closed tracker still takes tasks, and its `wait` ends whenever it has none.
-        requests.close();
-        Self {
-            open: Mutex::default(),
-            turns: Turns::default(),
-            requests,
-        }
+    /// Runs a request. In a shutdown, the streams stay open until it has ended.
+    pub(super) fn spawn_request(&self, request: impl Future<Output = ()> + Send + 'static) {
+        let running = self.requests.subscribe();
+        tokio::spawn(async move {
+            request.await;
+            drop(running);
+        });
     }
 
     /// Starts a drafted session, and gives the messages of its stream.
@@ -87,7 +85,7 @@ impl Streams {
             let notification = tokio::select! {
                 () = connection.closed() => break,
                 () = queued.stale(POLL) => None,
-                () = self.requests.wait(), if is_draining => {
+                () = self.requests.closed(), if is_draining => {
                     is_open = false;
                     None
                 }
@@ -128,7 +126,7 @@ impl Streams {
 
     pub(super) async fn send(&self, session: &Session, messages: Vec<String>) -> Result<(), Error> {
         let Some(connection) = self.local(session) else {
-            let _turn = timeout(STALL_TIME, self.turns.take(session.name()))
+            let _lock = timeout(STALL_TIME, self.queue_locks.lock(session.name()))
                 .await
                 .map_err(|_| queue::full(session))?;
             return queue::push(session, messages, STALL_TIME).await;
@@ -143,9 +141,9 @@ impl Streams {
 async fn room<'a>(
     session: &Session,
     connection: &'a mpsc::Sender<String>,
-    patience: Duration,
+    time_limit: Duration,
 ) -> Result<mpsc::Permit<'a, String>, Error> {
-    let room = timeout(patience, connection.reserve()).await;
+    let room = timeout(time_limit, connection.reserve()).await;
     room.map_err(|_| queue::full(session))?
         .map_err(|_| refusal::no_session())
 }

@@ -34,7 +34,7 @@ pub(crate) struct Usage {
     running: AtomicUsize,
 }
 
-/// Keeps a session from giving way to a new one, until it is dropped.
+/// Keeps a session from being evicted, until it is dropped.
 pub(crate) struct Busy(Arc<Usage>);
 
 impl Usage {

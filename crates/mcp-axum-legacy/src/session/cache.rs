@@ -1,6 +1,6 @@
 //! The sessions that this instance has read lately, so that a call seldom waits for the store.
 //!
-//! A copy is dropped when the bus says that its session has changed or ended. Its age bounds what
+//! An entry is dropped when the bus says that its session has changed or ended. Its age bounds what
 //! an instance can miss while it hears no bus.
 
 use std::collections::HashMap;
@@ -20,16 +20,16 @@ const AGE_WITHOUT: Duration = Duration::from_secs(1);
 
 pub(crate) struct Cache {
     age: Duration,
-    copies: RwLock<Copies>,
+    entries: RwLock<Entries>,
 }
 
 #[derive(Default)]
-struct Copies {
-    by_id: HashMap<Box<str>, Copy>,
+struct Entries {
+    by_id: HashMap<Box<str>, Entry>,
     sweep_at: usize,
 }
 
-pub(super) struct Copy {
+pub(super) struct Entry {
     pub(super) owner: Option<Principal>,
     pub(super) snapshot: Arc<Snapshot>,
     /// Both are from before the store was read.
@@ -46,28 +46,28 @@ impl Cache {
         };
         Self {
             age: age.min(longest),
-            copies: RwLock::default(),
+            entries: RwLock::default(),
         }
     }
 
-    fn is_fresh(&self, copy: &Copy) -> bool {
-        copy.read_at.elapsed() < self.age && !copy.changes.iter().any(SignalWatch::is_stale)
+    fn is_fresh(&self, entry: &Entry) -> bool {
+        entry.read_at.elapsed() < self.age && !entry.changes.iter().any(SignalWatch::is_stale)
     }
 
     pub(super) fn get(&self, who: Option<&Principal>, id: &str) -> Option<Arc<Snapshot>> {
-        let copies = self.copies.read();
-        let copy = copies.by_id.get(id)?;
-        (copy.owner.as_ref().map(identity) == who.map(identity) && self.is_fresh(copy))
-            .then(|| copy.snapshot.clone())
+        let entries = self.entries.read();
+        let entry = entries.by_id.get(id)?;
+        (entry.owner.as_ref().map(identity) == who.map(identity) && self.is_fresh(entry))
+            .then(|| entry.snapshot.clone())
     }
 
-    pub(super) fn keep(&self, id: &str, copy: Copy) {
-        let mut copies = self.copies.write();
-        if copies.by_id.len() >= copies.sweep_at {
-            copies.by_id.retain(|_, copy| self.is_fresh(copy));
-            copies.sweep_at = copies.by_id.len() * 2 + 64;
+    pub(super) fn insert(&self, id: &str, entry: Entry) {
+        let mut entries = self.entries.write();
+        if entries.by_id.len() >= entries.sweep_at {
+            entries.by_id.retain(|_, entry| self.is_fresh(entry));
+            entries.sweep_at = entries.by_id.len() * 2 + 64;
         }
-        copies.by_id.insert(id.into(), copy);
+        entries.by_id.insert(id.into(), entry);
     }
 }
 

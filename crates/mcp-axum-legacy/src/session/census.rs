@@ -8,7 +8,6 @@ use std::hash::BuildHasher;
 use std::time::Duration;
 
 use mcp_axum::Error;
-use mcp_axum::store::record::owner_of;
 use tokio::sync::Mutex;
 use tokio::time::Instant;
 
@@ -20,7 +19,7 @@ use crate::server::Server;
 const PART: u64 = 128;
 /// Only a list of all sessions shows who has the most. It serves for this many counts.
 const COUNTS_FOR_A_LIST: u64 = 16;
-/// Sessions end and expire unseen, so an older count makes no session give way.
+/// Sessions end and expire unseen, so an older count evicts no session.
 const AGE: Duration = Duration::from_secs(10);
 const PAGE: usize = 1000;
 
@@ -45,7 +44,7 @@ pub(super) struct Totals {
 }
 
 pub(super) fn anonymous() -> String {
-    hex::encode(owner_of(None))
+    crate::name::owner(None)
 }
 
 impl Census {
@@ -76,15 +75,15 @@ impl Census {
         })
     }
 
-    /// Takes off a session of `owner` that gave way or was refused.
+    /// Takes off a session of `owner` that was evicted or was refused.
     pub(super) async fn subtract(&self, owner: &str) {
         let mut counts = self.0.lock().await;
         counts.all = counts.all.saturating_sub(1);
         counts.anonymous = (counts.anonymous).saturating_sub((owner == anonymous()).into());
     }
 
-    /// The owner who is next to give up a session, if one has at least `least`.
-    pub(super) async fn next_to_give_way(&self, least: u64) -> Option<String> {
+    /// The owner who is next to have a session evicted, if one has at least `least`.
+    pub(super) async fn next_to_evict(&self, least: u64) -> Option<String> {
         let mut counts = self.0.lock().await;
         let mut largest = counts.owners.peek_mut().filter(|it| it.0 >= least.max(1))?;
         largest.0 -= 1;

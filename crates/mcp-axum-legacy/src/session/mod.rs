@@ -19,6 +19,7 @@ use activity::Usage;
 pub(crate) use activity::{Activity, Busy};
 pub(crate) use cache::Cache;
 pub(crate) use census::Census;
+use data_encoding::HEXLOWER;
 use mcp_axum::host;
 use mcp_axum::store::record::{digest, owner_of};
 use mcp_axum::{Error, Principal};
@@ -61,7 +62,7 @@ impl Snapshot {
     fn new(digest: Name, state: State, usage: Option<Arc<Usage>>) -> Arc<Self> {
         Arc::new(Self {
             digest,
-            name: hex::encode(digest).into(),
+            name: HEXLOWER.encode(&digest).into(),
             client: state.describe_client(true),
             can_be_asked: state.can_be_asked(),
             state,
@@ -163,13 +164,13 @@ impl Session {
         let snapshot = Snapshot::new(session.snapshot.digest, state, Some(usage));
         // Its handshake may be on its way to another instance.
         if snapshot.state.client.is_some() {
-            let copy = cache::Copy {
+            let entry = cache::Entry {
                 owner: who.cloned(),
                 snapshot: snapshot.clone(),
                 read_at,
                 changes,
             };
-            server.cache.keep(id, copy);
+            server.cache.insert(id, entry);
         }
         Ok(snapshot)
     }

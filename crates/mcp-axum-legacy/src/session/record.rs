@@ -3,12 +3,11 @@
 use http::StatusCode;
 use mcp_axum::Error;
 use mcp_axum::host::warn_repeated;
-use mcp_axum::store::record::owner_of;
 use mcp_axum::store::{Change, Row, Table};
 
 use super::{Session, Signal, State};
 use crate::server::Server;
-use crate::{json, refusal};
+use crate::{json, name, refusal};
 
 const PREFIX: &str = "session:";
 
@@ -98,7 +97,7 @@ impl Session {
     }
 
     pub(super) fn owner(&self) -> String {
-        hex::encode(owner_of(self.who()))
+        name::owner(self.who())
     }
 
     /// Its id among the [`sessions`](Server::sessions).

@@ -29,7 +29,7 @@ pub(crate) async fn end_all_of(server: Arc<Server>, who: Principal) -> Result<()
 impl Session {
     /// The same owner's session of this name, with none of its state.
     pub(super) fn sibling(&self, name: &str) -> Option<Self> {
-        let digest = hex::FromHex::from_hex(name).ok()?;
+        let digest = crate::name::parse(name)?;
         Some(Self::named(
             &self.server,
             self.who(),

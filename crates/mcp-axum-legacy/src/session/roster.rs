@@ -1,6 +1,6 @@
 //! One owner's sessions and when each was last used.
 //!
-//! It only decides which session gives way. A session that it lacks works all the same.
+//! It only decides which session is evicted. A session that it lacks works all the same.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -114,7 +114,7 @@ impl Session {
             return;
         }
         let owner = self.owner();
-        let _turn = self.server.rosters.take(&owner).await;
+        let _lock = self.server.roster_locks.lock(&owner).await;
         if let Ok(mut roster) = Roster::open(&self.server, &owner).await {
             edit(&mut roster, self.name());
             roster.save().await;

@@ -14,7 +14,7 @@ const BUS_TIME: Duration = Duration::from_millis(10);
 #[derive(Clone, Copy)]
 pub(crate) enum Signal<'a> {
     Ended,
-    /// Its record has changed, or has given way to another session.
+    /// Its record has changed, or it has been evicted.
     Changed,
     /// Its listener has taken up a change to this URI.
     Applied(&'a str),
@@ -74,9 +74,9 @@ impl Session {
         self.server.host.signal_locally(&self.topic(signal));
     }
 
-    /// Has every instance drop its copy of the session. It gives the bus a moment, so that the
+    /// Has every instance drop the session from its cache. It gives the bus a moment, so that the
     /// client's next request finds the change wherever it arrives.
-    pub(crate) async fn drop_copies(&self) {
+    pub(crate) async fn invalidate_caches(&self) {
         self.hint(Signal::Changed).await;
         if self.server.host.has_bus() {
             tokio::time::sleep(BUS_TIME).await;

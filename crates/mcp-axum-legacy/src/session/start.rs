@@ -1,4 +1,4 @@
-//! Starts a session, within the limits on their number. At a limit an idle session gives way,
+//! Starts a session, within the limits on their number. At a limit an idle session is evicted,
 //! since many clients open one for each call and never delete it.
 
 use std::time::Duration;
@@ -20,12 +20,12 @@ use crate::refusal::over_quota;
 const MOST_CANDIDATES: usize = 64;
 /// The other owners that it looks at.
 const MOST_OWNERS: usize = 8;
-/// More than one gives way where a limit was passed, as when it has been lowered.
-const MOST_RETIRED: u64 = 2;
+/// More than one is evicted where a limit was passed, as when it has been lowered.
+const MOST_EVICTED: u64 = 2;
 
 impl Session {
     pub(crate) async fn start(&self) -> Result<(), Error> {
-        // No session gives way to one that is too large to keep.
+        // No session is evicted for one that is too large to keep.
         self.check_size(self.state())?;
         if self.server.limits.counts_sessions() {
             self.start_within_limits().await?;
@@ -43,7 +43,7 @@ impl Session {
     async fn start_within_limits(&self) -> Result<(), Error> {
         let (server, owner) = (&self.server, self.owner());
         let arrived = Instant::now();
-        let mut failed_at = server.rosters.take(&owner).await;
+        let mut failed_at = server.roster_locks.lock(&owner).await;
         // In an outage, those who waited must not each wait out the store's timeout in turn.
         if failed_at.is_some_and(|time| time > arrived) {
             return Err(StoreError::new("the store has just refused a session").into());
@@ -94,19 +94,19 @@ impl Session {
             ),
         };
         if owned > limit {
-            return match self.retire(roster, owned - limit).await? {
+            return match self.evict(roster, owned - limit).await? {
                 true => Ok(()),
                 false => Err(refusal(status, name, limit)),
             };
         }
         let excess = totals.all.saturating_sub(limits.sessions);
-        // Anyone can be anonymous, so those sessions give way first, and push out no principal's.
+        // Anyone can be anonymous, so those sessions go first, and evict no principal's.
         let has_room = excess == 0
             || match self.who() {
-                None => self.retire(roster, excess).await?,
+                None => self.evict(roster, excess).await?,
                 Some(_) => {
-                    (totals.anonymous > 0 && self.retire_of(&anonymous(), excess).await?)
-                        || self.retire_of_largest(roster, owned, excess).await?
+                    (totals.anonymous > 0 && self.evict_from(&anonymous(), excess).await?)
+                        || self.evict_from_largest(roster, owned, excess).await?
                 }
             };
         match has_room {
@@ -117,7 +117,7 @@ impl Session {
 
     /// Takes from whoever has the most, and never from one who has fewer than the `owned` that this
     /// caller would have. So callers who hoard sessions push out only each other's.
-    async fn retire_of_largest(
+    async fn evict_from_largest(
         &self,
         own: &mut Roster,
         owned: u64,
@@ -125,53 +125,53 @@ impl Session {
     ) -> Result<bool, Error> {
         let census = &self.server.census;
         for _ in 0..MOST_OWNERS {
-            let largest = census.next_to_give_way(owned).await;
+            let largest = census.next_to_evict(owned).await;
             let Some(owner) = largest else { break };
-            let retired = match owner == own.owner {
-                true => self.retire(own, excess).await?,
-                false => self.retire_of(&owner, excess).await?,
+            let evicted = match owner == own.owner {
+                true => self.evict(own, excess).await?,
+                false => self.evict_from(&owner, excess).await?,
             };
-            if retired {
+            if evicted {
                 return Ok(true);
             }
             census.pass_over(&owner).await;
         }
-        self.retire(own, excess).await
+        self.evict(own, excess).await
     }
 
-    /// It takes no turn, for which a newcomer would wait behind all of that owner's starts.
-    async fn retire_of(&self, owner: &str, excess: u64) -> Result<bool, Error> {
+    /// It takes no lock, for which a newcomer would wait behind all of that owner's starts.
+    async fn evict_from(&self, owner: &str, excess: u64) -> Result<bool, Error> {
         let mut roster = Roster::open(&self.server, owner).await?;
-        let mut retired = self.retire(&mut roster, excess).await;
+        let mut evicted = self.evict(&mut roster, excess).await;
         // Only anonymous callers usually have more sessions than a roster lists.
-        if matches!(retired, Ok(false)) && owner == anonymous() {
+        if matches!(evicted, Ok(false)) && owner == anonymous() {
             let prefix = prefix_of(owner);
             let names = self
                 .server
                 .table::<State>(&prefix)
                 .ids("", MOST_CANDIDATES)
                 .await?;
-            retired = self.retire_among(names, &mut roster, excess).await;
+            evicted = self.evict_among(names, &mut roster, excess).await;
         }
-        self.server.tidy(roster.save()).await;
-        retired
+        self.server.write_in_background(roster.save()).await;
+        evicted
     }
 
     /// Deletes the owner's idle sessions that have gone unused the longest, and says whether it
     /// found any. They are not told to end, so a call that is running on another instance still
     /// gets its result.
-    async fn retire(&self, roster: &mut Roster, excess: u64) -> Result<bool, Error> {
-        self.retire_among(roster.by_age(MOST_CANDIDATES), roster, excess)
+    async fn evict(&self, roster: &mut Roster, excess: u64) -> Result<bool, Error> {
+        self.evict_among(roster.by_age(MOST_CANDIDATES), roster, excess)
             .await
     }
 
-    async fn retire_among(
+    async fn evict_among(
         &self,
         names: Vec<String>,
         roster: &mut Roster,
         excess: u64,
     ) -> Result<bool, Error> {
-        let (server, prefix, mut retired) = (&self.server, prefix_of(&roster.owner), 0);
+        let (server, prefix, mut evicted) = (&self.server, prefix_of(&roster.owner), 0);
         for name in names {
             let is_idle = |state: &State| {
                 state.listener.is_none()
@@ -193,16 +193,16 @@ impl Session {
                     if let Some(session) = self.sibling(&name) {
                         session.signal_locally(Signal::Changed);
                         server
-                            .tidy(async move { session.hint(Signal::Changed).await })
+                            .write_in_background(async move { session.hint(Signal::Changed).await })
                             .await;
                     }
-                    retired += 1;
+                    evicted += 1;
                 }
             }
-            if retired == excess.min(MOST_RETIRED) {
+            if evicted == excess.min(MOST_EVICTED) {
                 break;
             }
         }
-        Ok(retired > 0)
+        Ok(evicted > 0)
     }
 }

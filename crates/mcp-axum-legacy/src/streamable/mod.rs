@@ -18,7 +18,7 @@ use mcp_axum_protocol::header;
 use crate::Revision;
 
 use crate::incoming::{Incoming, Posted};
-use crate::refusal::{self, Refused, either};
+use crate::refusal::{self, Refused, into_response};
 use crate::server::Server;
 use crate::session::{Session, Snapshot};
 
@@ -51,7 +51,7 @@ impl Transport for Route {
         if head.method != Method::POST {
             return Ok(detach_on_drop(async move {
                 let served = self.serve_without_body(head).await;
-                self.server.announce_sunset(either(served))
+                self.server.announce_sunset(into_response(served))
             }));
         }
         let read = Accepted::by_post(&head.headers).map_err(Refused::from);
@@ -60,7 +60,7 @@ impl Transport for Route {
             Ok((_, posted)) if self.is_for_core(&head, named, &posted) => Err(head),
             Ok((accepted, posted)) => Ok(detach_on_drop(async move {
                 let served = self.post(head, named, posted, accepted).await;
-                self.server.announce_sunset(either(served))
+                self.server.announce_sunset(into_response(served))
             })),
             Err(refused) => Ok(Box::pin(std::future::ready(
                 self.server.announce_sunset(*refused.0),
@@ -95,7 +95,7 @@ impl Route {
             Method::DELETE => {
                 let session = self.session(&head, self.named_in(&head)).await?;
                 session.end().await?;
-                session.drop_copies().await;
+                session.invalidate_caches().await;
                 Ok(StatusCode::NO_CONTENT.into_response())
             }
             _ => Ok(refusal::wrong_method(

@@ -1,8 +1,8 @@
 use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
 use futures_util::{StreamExt, stream};
+use http::StatusCode;
 use http::request::Parts;
-use http::{HeaderValue, StatusCode};
 use mcp_axum::Error;
 use mcp_axum::host::{Accepted, Message, refuse, stream_response};
 use mcp_axum_protocol::code;
@@ -83,17 +83,16 @@ impl Route {
         }
         let revision = self.served(&requested?).unwrap_or(self.revisions[0]);
         if let Some(mut session) = self.unstored(&head, Some(revision)) {
-            let (reply, _) = exchange::greet(&mut session, head, request).await?;
+            let (reply, _) = exchange::initialize(&mut session, head, request).await?;
             return Ok(whole(reply, accepted));
         }
         let (id, mut session) = Session::draft(&self.server, head.extensions.get(), revision).await;
-        let (reply, started) = exchange::initialize(&mut session, head, request).await?;
-        let mut response = whole(reply, accepted);
-        if started {
-            let id = HeaderValue::try_from(id).map_err(Error::internal)?;
-            response.headers_mut().insert(SESSION_ID.0, id);
+        let (reply, is_accepted) = exchange::initialize(&mut session, head, request).await?;
+        if !is_accepted {
+            return Ok(whole(reply, accepted));
         }
-        Ok(response)
+        session.start().await?;
+        Ok(([(SESSION_ID.0, id)], whole(reply, accepted)).into_response())
     }
 }
 

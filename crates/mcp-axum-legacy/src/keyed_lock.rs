@@ -1,4 +1,4 @@
-//! Requests take turns at a record, or most of their writes would lose a race and start over.
+//! Serializes the writers of a record, most of whom would otherwise lose a race and retry.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Weak};
@@ -7,15 +7,15 @@ use parking_lot::Mutex;
 use tokio::sync::OwnedMutexGuard;
 use tokio::time::Instant;
 
-/// When a holder of the turn last found the store down.
+/// When a holder of the lock last found the store down.
 type FailedAt = Option<Instant>;
 
 /// One lock for each name that is in use.
 #[derive(Default)]
-pub(crate) struct Turns(Mutex<HashMap<String, Weak<tokio::sync::Mutex<FailedAt>>>>);
+pub(crate) struct KeyedLock(Mutex<HashMap<String, Weak<tokio::sync::Mutex<FailedAt>>>>);
 
-impl Turns {
-    pub(crate) fn take(
+impl KeyedLock {
+    pub(crate) fn lock(
         &self,
         name: &str,
     ) -> impl Future<Output = OwnedMutexGuard<FailedAt>> + use<> {
