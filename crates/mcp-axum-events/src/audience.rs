@@ -1,6 +1,7 @@
 //! Whom an event reaches. Each event type and audience has its own stream in the log, and so its own
 //! backlog. Stored events hold these streams' names, so they never change.
 
+use data_encoding::HEXLOWER;
 use mcp_axum::Principal;
 use mcp_axum::store::record::{digest, owner_of};
 
@@ -61,5 +62,5 @@ pub(crate) fn tenant_name_stream(event: &str, tenant: Option<&str>) -> String {
 }
 
 fn name(parts: &[&[u8]]) -> String {
-    hex::encode(&digest(parts)[..16])
+    HEXLOWER.encode(&digest(parts)[..16])
 }

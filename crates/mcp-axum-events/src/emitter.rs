@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::extract::FromRequestParts;
+use data_encoding::HEXLOWER;
 use http::request::Parts;
 use mcp_axum::host::{CommitStep, Host, Share, UnitOfWork};
 use mcp_axum::store::journal::{AppTransaction, Entry};
@@ -177,7 +178,8 @@ impl Emitter {
         serde_json::from_str::<serde_json::Map<_, _>>(&data)
             .and_then(|members| E::deserialize(members))
             .map_err(|_| Error::internal(format_args!("a `{name}` does not read back as one")))?;
-        let id = (event.id()).unwrap_or_else(|| format!("evt_{}", hex::encode(random::<16>())));
+        let id =
+            (event.id()).unwrap_or_else(|| format!("evt_{}", HEXLOWER.encode(&random::<16>())));
         if !(1..=LONGEST_ID).contains(&id.len()) || id.contains(char::is_control) {
             return Err(Error::invalid(format!(
                 "The id of the event `{name}` must be 1 to {LONGEST_ID} bytes, with no control character."

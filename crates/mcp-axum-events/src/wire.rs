@@ -1,6 +1,6 @@
 //! The extension's names, errors and shapes. It is in beta, so none of them is public.
 
-use std::time::Duration;
+use std::time::{Duration, UNIX_EPOCH};
 
 use mcp_axum::Error;
 use mcp_axum::store::journal::Entry;
@@ -114,9 +114,10 @@ pub(crate) fn milliseconds(number: f64) -> Duration {
 }
 
 pub(crate) fn timestamp(ms: u64) -> String {
-    let time = i64::try_from(ms).ok();
-    let time = time.and_then(|ms| jiff::Timestamp::from_millisecond(ms).ok());
-    format!("{:.3}", time.unwrap_or(jiff::Timestamp::MAX))
+    // humantime cannot write a later year.
+    const END_OF_9999_MS: u64 = 253_402_300_799_999;
+    let time = UNIX_EPOCH + Duration::from_millis(ms.min(END_OF_9999_MS));
+    humantime::format_rfc3339_millis(time).to_string()
 }
 
 pub(crate) fn occurrence(name: &str, entry: &Entry, cursor: Option<String>) -> Value {

@@ -3,6 +3,7 @@
 use std::future::ready;
 use std::sync::Arc;
 
+use data_encoding::HEXLOWER;
 use mcp_axum::{Resource, ResourceContents};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
@@ -41,7 +42,7 @@ impl File {
             description: None,
             media_type: media_type(name).unwrap_or(unknown),
             size: bytes.len(),
-            digest: format!("sha256:{}", hex::encode(Sha256::digest(bytes))),
+            digest: format!("sha256:{}", HEXLOWER.encode(&Sha256::digest(bytes))),
             contents: Arc::new(
                 text.map_or_else(|| ResourceContents::blob(bytes), ResourceContents::text),
             ),

@@ -3,6 +3,7 @@
 use std::time::{Duration, SystemTime};
 
 use aws_lc_rs::constant_time::verify_slices_are_equal;
+use data_encoding::HEXLOWER;
 use http::header::{CONTENT_TYPE, DATE, RETRY_AFTER};
 use http::{HeaderMap, HeaderValue, StatusCode};
 use mcp_axum::store::record::{now_ms, random};
@@ -27,7 +28,7 @@ pub(super) enum AttemptResult {
 
 /// A new id for a message that is not an event.
 pub(super) fn control_id(kind: &str) -> String {
-    format!("msg_{kind}_{}", hex::encode(random::<16>()))
+    format!("msg_{kind}_{}", HEXLOWER.encode(&random::<16>()))
 }
 
 impl WebhookClient {
@@ -75,7 +76,7 @@ impl WebhookClient {
         key: &WebhookKey,
         terms: &SealedFields,
     ) -> Result<(), FailureKind> {
-        let nonce = hex::encode(random::<24>());
+        let nonce = HEXLOWER.encode(&random::<24>());
         let body = json!({"type": "verification", "challenge": nonce}).to_string();
         let headers = headers(key, terms, &control_id("verification"), &body);
         let is_echo = |body: &[u8]| {

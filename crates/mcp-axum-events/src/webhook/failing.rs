@@ -5,6 +5,7 @@
 
 use std::time::{Duration, UNIX_EPOCH};
 
+use data_encoding::HEXLOWER;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use mcp_axum::host::{Host, warn_repeated};
 use mcp_axum::operations::FailingWebhook;
@@ -29,7 +30,7 @@ pub(super) struct FailingMark {
 
 fn tenant_prefix(tenant: Option<&str>) -> String {
     let tenant = digest(&[tenant.unwrap_or_default().as_bytes()]);
-    format!("{}/", hex::encode(&tenant[..12]))
+    format!("{}/", HEXLOWER.encode(&tenant[..12]))
 }
 
 impl FailingMark {

@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
+use data_encoding::HEXLOWER;
 use mcp_axum::host::Host;
 use mcp_axum::store::Table;
-use mcp_axum::store::record::digest_of_json;
-use mcp_axum::store::record::{Format, digest, now_ms, owner_of};
+use mcp_axum::store::record::{Format, digest, digest_of_json, now_ms, owner_of};
 use mcp_axum::{Error, Principal};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -26,7 +26,7 @@ pub(crate) struct WebhookKey(pub(super) String);
 impl WebhookKey {
     /// What one principal's keys in the store start with.
     pub(super) fn prefix(who: &Principal) -> String {
-        format!("{PREFIX}{}:", hex::encode(owner_of(Some(who))))
+        format!("{PREFIX}{}:", HEXLOWER.encode(owner_of(Some(who))))
     }
 
     pub(super) fn new(subscriber: &Subscriber, url: &str) -> Self {
@@ -37,7 +37,7 @@ impl WebhookKey {
             subscriber.name().as_bytes(),
             &digest_of_json(&subscriber.arguments),
         ]);
-        let (owner, id) = (hex::encode(owner_of(who)), hex::encode(&id[..16]));
+        let (owner, id) = (HEXLOWER.encode(owner_of(who)), HEXLOWER.encode(&id[..16]));
         Self(format!("{owner}:sub_{id}"))
     }
 

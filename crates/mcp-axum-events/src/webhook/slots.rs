@@ -1,7 +1,8 @@
 //! Bounds the requests on their way to receivers, for each principal and for the instance.
 //!
 //! Half of the instance's slots go only to a principal's first request, and never to a receiver
-//! that is failing. One host can have only half of those. So receivers that hang fill the other half, and delay few others.
+//! that is failing. One host can have only half of those. So receivers that hang fill the other
+//! half, and delay few others.
 
 use std::sync::Arc;
 

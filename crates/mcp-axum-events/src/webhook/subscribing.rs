@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use data_encoding::HEXLOWER;
 use mcp_axum::host::{Backoff, Host};
 use mcp_axum::store::record::{Format, millis, now_ms, random};
 use mcp_axum::store::{Change, Index, Row};
@@ -30,8 +31,8 @@ impl Webhooks {
         let longest = self.limits.webhook_time;
         match (self.log.journal.is_durable(), self.host.has_lasting_key()) {
             // Only a refresh can show that such a grant still holds.
-(true, true) if self.host.loses_grant_when_saved(who) => {}
-(true, true) => return longest,
+            (true, true) if self.host.loses_grant_when_saved(who) => {}
+            (true, true) => return longest,
             (true, false) => self.warned_of_key.call_once(|| {
                 tracing::warn!("a restart loses webhook subscriptions, so they are granted for 5 minutes; give the builder a `sealing_key`");
             }),
@@ -81,12 +82,12 @@ impl Webhooks {
                 None => {
                     self.check_count(who, version.is_none().into()).await?;
                     (self.verifications)
-                        .obtain(&self.client, Some(who), address, &terms)
+                        .obtain(&self.client, who, address, &terms)
                         .await?;
                     WebhookRecord {
                         format: Format,
                         event: subscriber.name().to_owned(),
-                        salt: hex::encode(random::<16>()),
+                        salt: HEXLOWER.encode(&random::<16>()),
                         sealed: String::new(),
                         asked_at_ms,
                         expires_at_ms: 0,

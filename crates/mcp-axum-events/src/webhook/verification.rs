@@ -47,23 +47,24 @@ impl Verifications {
     pub(super) async fn obtain(
         &self,
         client: &WebhookClient,
-        who: Option<&Principal>,
+        who: &Principal,
         address: &Address,
         terms: &SealedFields,
     ) -> Result<(), Error> {
+        let owner = owner_of(Some(who));
         let asking = async {
-            self.count(*owner_of(who), PER_PRINCIPAL).await?;
+            self.count(*owner, PER_PRINCIPAL).await?;
             let host = address.host.as_bytes();
             let unanswered = match self.count(digest(&[host]), PER_HOST).await {
                 Ok(count) => count,
-                Err(_) => self.count(digest(&[owner_of(who), host]), 1).await?,
+                Err(_) => self.count(digest(&[owner, host]), 1).await?,
             };
             let answer = client.challenge(&address.key, terms).await;
             answer.map_err(|failure| EventsError::callback(failure.name()))?;
             unanswered.fetch_sub(1, Relaxed);
             Ok::<_, Error>(())
         };
-        let pair = digest(&[owner_of(who), address.url.as_bytes()]);
+        let pair = digest(&[owner, address.url.as_bytes()]);
         let given = self.given.try_get_with(pair, asking).await;
         given.map_err(Arc::unwrap_or_clone)
     }

@@ -1,5 +1,6 @@
 //! Queues events from the log, sends those that are due, and records the results.
 
+use data_encoding::HEXLOWER;
 use futures_util::FutureExt;
 use mcp_axum::Error;
 use mcp_axum::store::record::{digest, now_ms};
@@ -54,7 +55,7 @@ impl Runner {
             let cursor = self.cursors.at(settled.unwrap_or(position));
             // The same on every attempt and instance, so that a receiver can drop repeats.
             let id = digest(&[self.stored.salt.as_bytes(), &position.to_be_bytes()]);
-            let id = hex::encode(&id[..16]);
+            let id = HEXLOWER.encode(&id[..16]);
             let (id, body) = match event {
                 Some(entry) => (
                     format!("msg_{id}"),
