@@ -1,5 +1,7 @@
 use serde_json::Value;
 
+use crate::portability::{Nesting, nesting};
+
 const KEYWORD: &str = "x-mcp-header";
 
 /// A tool argument that `x-mcp-header` marks, so that clients copy it into a header.
@@ -88,7 +90,7 @@ fn collect(
                 }
                 found.push(param);
             }
-            "properties" | "patternProperties" | "dependentSchemas" | "$defs" | "definitions" => {
+            _ if nesting(keyword) == Some(Nesting::ByName) => {
                 for (name, child) in value.as_object().into_iter().flatten() {
                     let path = path
                         .filter(|_| keyword == "properties")
