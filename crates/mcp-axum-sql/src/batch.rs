@@ -14,7 +14,8 @@ const ROWS_AT_ONCE: usize = 64;
 /// Says whether every write applied. If not, the transaction must be rolled back.
 pub(crate) async fn write_all(
     on: &mut dyn Execute,
-    (sql, records): (&Sql, &Records),
+    sql: &Sql,
+    records: &Records,
     writes: &[Write],
 ) -> Result<bool, SqlError> {
     let kind = |write: &Write| (write.expected.is_some(), write.new.is_some());

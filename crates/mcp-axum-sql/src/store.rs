@@ -210,7 +210,8 @@ impl Store for SqlStore {
             let mut transaction = self.pool.begin_write(deadline).await?;
             let writing = batch::write_all(
                 &mut transaction,
-                (self.pool.sql, &self.shared.records),
+                self.pool.sql,
+                &self.shared.records,
                 writes,
             );
             let applied = deadline.bound("a batch of writes", writing).await?;
