@@ -3,7 +3,9 @@
 //! bb8 checks a connection as it hands it out, and puts it back if that future is dropped. One that
 //! has died without a word never answers, so it would keep its place for ever. diesel-async has one
 //! way to say that such a connection is broken: it says so of any that is dropped while a thread
-//! unwinds.
+//! unwinds. bb8 gives no access to the connection until the check has passed.
+//!
+//! Under `panic = "abort"` nothing unwinds here, and the connection goes back to the pool.
 
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
