@@ -150,7 +150,7 @@ macro_rules! handler {
 
             async fn call(self, invocation: Invocation, state: S) -> Result<Fut::Output, Error> {
                 let Invocation { call, mut parts, arguments, .. } = invocation;
-                $(let $last = $last::from_arguments(call.reading(call.envelope.body_size(), || schema::deserialize(arguments))?)?;)?
+                $(let $last = $last::from_arguments(call.reading(call.envelope.effort(), || schema::deserialize(arguments))?)?;)?
                 $(let $extractor = $extractor::from_request_parts(&mut parts, &state).await
                     .map_err(|rejection| rejected(Error::from_response(rejection), type_name::<$extractor>(), &call, &parts))?;)*
                 // The headers pin the connection's read buffer for as long as they live.

@@ -10,14 +10,16 @@ use crate::dispatch::{Server, dispatch};
 use crate::error::Error;
 use crate::layers::{Cancellation, Target, check_mirrored_target};
 use crate::telemetry::Caller;
+use crate::util::effort::effort_of;
 use crate::wire::Envelope;
 
 /// Messages.
 impl Host {
     /// Reads one JSON-RPC request or notification, within the endpoint's limits.
     pub fn read(&self, json: &Bytes) -> Result<Message, Malformed> {
-        let read = || Message::read(json, self.runtime.settings.limits.json());
-        self.runtime.quotas.reading(json.len(), None, read)
+        let effort = effort_of(json);
+        let read = || Message::read(json, effort, self.runtime.settings.limits.json());
+        self.runtime.quotas.reading(effort, None, read)
     }
 
     /// Holds JSON that is not one message, such as a batch, to `json_memory` and `json_depth`.

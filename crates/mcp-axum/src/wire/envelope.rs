@@ -106,7 +106,7 @@ impl Envelope {
         let id = self.id().unwrap_or("null");
         let text =
             format!(r#"{{"jsonrpc":"2.0","id":{id},"method":"tools/call","params":{params}}}"#);
-        let mut message = Message::parse(&text.into()).map_err(|it| Error::internal(it.error))?;
+        let mut message = Message::of_own(text)?;
         let (members, own) = (message.members_mut(), &self.0.members);
         (members.client, members.answers) = (own.client.clone(), own.answers.clone());
         Ok(Self(message.0))
@@ -114,10 +114,7 @@ impl Envelope {
 
     /// A request of 2026-07-28 that the library itself has written.
     pub(crate) fn of_message(message: &Value) -> Result<Self, Error> {
-        let message = Message::parse(&message.to_string().into());
-        message
-            .and_then(Self::new)
-            .map_err(|it| Error::internal(it.error))
+        Self::new(Message::of_own(message.to_string())?).map_err(|it| Error::internal(it.error))
     }
 
     /// The method, such as `tools/call`.
@@ -224,6 +221,11 @@ impl Envelope {
 
     pub(crate) fn body_size(&self) -> usize {
         self.0.members.body.len()
+    }
+
+    /// The size by which work on its arguments counts as heavy.
+    pub(crate) fn effort(&self) -> usize {
+        self.0.members.effort
     }
 
     pub(crate) fn cursor(&self) -> Option<&str> {

@@ -18,7 +18,6 @@ use super::envelope::{standard_method, string};
 use crate::config::JsonLimits;
 use crate::error::Error;
 use crate::schema::StrictValue;
-use crate::util::effort::effort_of;
 use crate::util::json_text;
 
 /// Where a member's JSON text lies in the body. It is empty if the member is absent.
@@ -40,7 +39,7 @@ pub(super) struct Contents {
 #[derive(Clone)]
 pub(super) struct Members {
     pub(super) body: ByteString,
-    /// The body's [`effort_of`].
+    /// How long the body can take to work on, as `effort_of` gives it. Its length is always safe.
     pub(super) effort: usize,
     pub(super) method: Cow<'static, str>,
     pub(super) id: Span,
@@ -174,23 +173,29 @@ impl Members {
 }
 
 impl Message {
-    pub(crate) fn read(body: &Bytes, limits: JsonLimits) -> Result<Self, Malformed> {
+    pub(crate) fn read(body: &Bytes, effort: usize, limits: JsonLimits) -> Result<Self, Malformed> {
         // Finding the id of a heavy body would take a pass over all of it.
         (limits.check_memory(body)).map_err(|error| Malformed::new(None, error))?;
         let text = ByteString::try_from(body.clone()).map_err(|_| {
             let error = Error::malformed(code::PARSE_ERROR, "the body is not UTF-8");
             Malformed::new(None, error)
         })?;
-        let message = Self::parse(&text)?;
+        let message = Self::parse(&text, effort)?;
         (limits.check_depth(body)).map_err(|error| Malformed::new(message.id(), error))?;
         Ok(message)
     }
 
-    pub(super) fn parse(body: &ByteString) -> Result<Self, Malformed> {
+    /// One that the library itself has written.
+    pub(super) fn of_own(text: String) -> Result<Self, Error> {
+        let effort = text.len();
+        Self::parse(&text.into(), effort).map_err(|it| Error::internal(it.error))
+    }
+
+    fn parse(body: &ByteString, effort: usize) -> Result<Self, Malformed> {
         let parsed = match Parsed::<StrictValue>::parse_with_arguments(body) {
             Ok(mut parsed) => {
                 let arguments = parsed.params.arguments.take().map(|read| read.0);
-                return Ok(Self::of(body, &parsed, arguments));
+                return Ok(Self::of(body, effort, &parsed, arguments));
             }
             Err(fault) if fault.code == code::PARSE_ERROR => Err(fault),
             // Malformed arguments are left as text, to be refused after the caller's scopes are checked.
@@ -200,10 +205,15 @@ impl Message {
             let error = Error::malformed(fault.code, fault.message);
             Malformed::new(fault.id.map(RawValue::get), error)
         })?;
-        Ok(Self::of(body, &parsed, None))
+        Ok(Self::of(body, effort, &parsed, None))
     }
 
-    fn of<A>(body: &ByteString, parsed: &Parsed<'_, A>, arguments: Option<Value>) -> Self {
+    fn of<A>(
+        body: &ByteString,
+        effort: usize,
+        parsed: &Parsed<'_, A>,
+        arguments: Option<Value>,
+    ) -> Self {
         let (span, params) = (|member| span_in(body, member), &parsed.params);
         let has_arguments = matches!(&*parsed.method, "tools/call" | "prompts/get");
         let method = standard_method(&parsed.method);
@@ -212,7 +222,7 @@ impl Message {
             raw_arguments: OnceLock::new(),
             members: Members {
                 body: body.clone(),
-                effort: effort_of(body.as_bytes()),
+                effort,
                 method: method.map_or_else(|| parsed.method.to_string().into(), Cow::Borrowed),
                 id: span(parsed.id),
                 name: Name::of(body, parsed),

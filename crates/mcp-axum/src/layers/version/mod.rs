@@ -36,6 +36,7 @@ use crate::config::{JsonLimits, Limits};
 use crate::error::{BuildError, Error};
 use crate::runtime::Runtime;
 use crate::telemetry::{Caller, refuse};
+use crate::util::effort::effort_of;
 use crate::wire::{Envelope, Malformed, Message, SERVED};
 
 /// Pins the protocol revision, and parses the body once into an [`Envelope`].
@@ -137,6 +138,7 @@ impl Settings {
         &self,
         mut head: Parts,
         body: Bytes,
+        effort: usize,
         inner: &mut S,
     ) -> ResponseFuture<S::Future, S::Error>
     where
@@ -163,7 +165,7 @@ impl Settings {
             }
             headers = Headers::of(&head.headers);
         }
-        match self.envelope(&head.method, &headers, &body) {
+        match self.envelope(&head.method, &headers, &body, effort) {
             Ok(envelope) => {
                 head.extensions.insert(envelope);
                 ResponseFuture::passed(inner.call(Request::from_parts(head, body.into())))
@@ -177,9 +179,10 @@ impl Settings {
         method: &Method,
         headers: &Headers<'_>,
         body: &Bytes,
+        effort: usize,
     ) -> Result<Envelope, Malformed> {
         media::check(method, headers).map_err(|error| Malformed::new(None, error))?;
-        let message = Message::read(body, self.json)?;
+        let message = Message::read(body, effort, self.json)?;
         mirror::check_revision(headers, &message, &self.revisions)
             .map_err(|error| Malformed::new(message.id(), error))?;
         let envelope = Envelope::new(message)?;
@@ -253,7 +256,10 @@ where
     fn call(&mut self, request: Request<B>) -> Self::Future {
         let (head, body) = request.into_parts();
         let body = match arrived(Body::new(body), self.settings.body_size.min(SMALL_BODY)) {
-            Ok(body) => return self.settings.serve(head, body, &mut self.inner),
+            Ok(body) => {
+                let effort = body.len();
+                return self.settings.serve(head, body, effort, &mut self.inner);
+            }
             Err(body) => body,
         };
         let Self {
@@ -272,9 +278,10 @@ where
             };
             match read {
                 Ok(body) => {
-                    let mut turn = settings.charge.turn(&head, body.len()).await;
-                    let serve = |head, body| settings.serve(head, body, &mut inner);
-                    let mut serving = pin!(settings.charge.parse(head, body, serve));
+                    let (size, effort) = (body.len(), effort_of(&body));
+                    let mut turn = settings.charge.turn(&head, size).await;
+                    let serve = |head| settings.serve(head, body, effort, &mut inner);
+                    let mut serving = pin!(settings.charge.parse(head, size, effort, serve));
                     // The turn lasts until the request first waits for something.
                     poll_fn(|cx| {
                         let _turn = turn.take();

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use axum::response::Response;
-use bytes::Bytes;
 use futures_util::FutureExt;
 use http::request::Parts;
 use mcp_axum_protocol::header;
@@ -13,7 +12,6 @@ use crate::config::Work;
 use crate::layers::ResponseFuture;
 use crate::runtime::{Quotas, TOKEN_BYTES};
 use crate::telemetry::{Caller, Unserved, refuse};
-use crate::util::effort::effort_of;
 
 /// Up to this size, a body costs little more to parse than its request does to answer.
 pub(super) const SMALL_BODY: usize = 8 << 10;
@@ -29,17 +27,17 @@ impl ParseCharge {
         quotas.large_turn(head.extensions.get()?).await
     }
 
-    /// Has a body parsed. A large one is refused unread if its caller is past a
+    /// Has a body of `size` bytes parsed. A large one is refused unread if its caller is past a
     /// quota. A smaller one is parsed first, so that its refusal has its id.
     pub(super) fn parse<F, E: 'static>(
         &self,
         head: Parts,
-        body: Bytes,
-        parse: impl FnOnce(Parts, Bytes) -> ResponseFuture<F, E>,
+        size: usize,
+        effort: usize,
+        parse: impl FnOnce(Parts) -> ResponseFuture<F, E>,
     ) -> ResponseFuture<F, E> {
-        let size = body.len();
         let Some(quotas) = self.0.as_ref().filter(|_| size >= TOKEN_BYTES) else {
-            return parse(head, body);
+            return parse(head);
         };
         // A header that lies is refused after the parsing, and is charged then.
         let work = (head.headers.get(header::METHOD)).map(|method| match method.as_bytes() {
@@ -48,7 +46,7 @@ impl ParseCharge {
         });
         let caller = Caller::of(&head.extensions);
         match quotas.check_before_parsing(work, caller.principal()) {
-            Ok(()) => quotas.reading(effort_of(&body), caller.principal(), || parse(head, body)),
+            Ok(()) => quotas.reading(effort, caller.principal(), || parse(head)),
             Err(error) => ResponseFuture::boxed(
                 self.delay_if_flooding(&caller, size, caller.refuse(&error, None))
                     .map(Ok),
