@@ -14,7 +14,7 @@ use mcp_axum_protocol::Revision;
 use serde_json::{Value, json};
 
 use crate::error::BuildError;
-use crate::util::{digest, hex};
+use crate::util::digest;
 
 const SCHEMA: &str = "https://static.modelcontextprotocol.io/schemas/v1/server-card.schema.json";
 
@@ -98,7 +98,7 @@ impl ServerCard {
         let card = self.document(server_info, resource_url, revisions);
         let card = card.map_err(|problem| BuildError::setting("server_card", problem))?;
         let body = Bytes::from(card.to_string());
-        let tag = format!("\"{}\"", hex::encode(&digest::of(&[&body])[..16]));
+        let tag = format!("\"{}\"", digest::short(&[&body]));
         let read = move |sent: HeaderMap| ready(reply(&sent, &tag, &body));
         Ok(get(read).options(async || (StatusCode::NO_CONTENT, CORS)))
     }

@@ -52,7 +52,6 @@ use crate::util::race::unless;
 pub struct IdempotencyLayer {
     mcp: Mcp,
     transactional: Option<Arc<Transactional>>,
-
     required: bool,
     anonymous: bool,
 }
@@ -320,7 +319,7 @@ where
         let wants_key = self.layer.required || request.headers().contains_key("idempotency-key");
         if has_key == Some(false) && wants_key && !request.method().is_safe() {
             let problem = "a tool calls a route that requires an idempotency key, or sends it one; make the tool `idempotent`";
-            return ResponseFuture::refused(Error::internal(problem).into_response());
+            return ResponseFuture::ready(Error::internal(problem).into_response());
         }
         if request.method().is_safe() || has_key.is_some() {
             request.extensions_mut().insert(self.layer.mcp.clone());

@@ -3,7 +3,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
-
 use axum::routing::{MethodRouter, any_service};
 use futures_util::future::join;
 use tokio::time::timeout;
@@ -80,6 +79,11 @@ impl Mcp {
 
     pub(crate) fn runtime(&self) -> &Arc<Runtime> {
         &self.server.runtime
+    }
+
+    /// A unit of work that belongs to no request.
+    fn unit(&self, who: Option<&Principal>) -> Arc<Unit> {
+        Unit::new(self.server.runtime.clone(), who, None)
     }
 
     pub(crate) fn body_limit(&self) -> &BodyLimitLayer {
@@ -245,28 +249,24 @@ impl Mcp {
     pub fn toolsets(&self) -> Toolsets {
         Toolsets {
             catalogue: self.catalogue(),
-            unit: Unit::new(self.server.runtime.clone(), None, None),
+            unit: self.unit(None),
         }
     }
 
     /// Tells subscribers of changes, from outside a request. Choose whom it reaches with
     /// [`Notifier::for_tenant`] or [`Notifier::for_all_tenants`].
     pub fn notifier(&self) -> Notifier {
-        Notifier::new(
-            Unit::new(self.server.runtime.clone(), None, None),
-            None,
-            false,
-        )
+        Notifier::new(self.unit(None), None, false)
     }
 
     /// For a [plugin](crate::host): a unit of work that belongs to no request.
     pub fn unit_of_work(&self) -> UnitOfWork {
-        UnitOfWork(Unit::new(self.server.runtime.clone(), None, None))
+        UnitOfWork(self.unit(None))
     }
 
     /// The handles of `who`, from outside a request.
     pub fn handles(&self, who: Option<&Principal>) -> Handles {
-        Handles::new(Unit::new(self.server.runtime.clone(), who, None), who)
+        Handles::new(self.unit(who), who)
     }
 
     /// Every caller's tasks: for an operator to list and cancel, and for outside work to end.

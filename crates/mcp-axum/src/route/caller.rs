@@ -114,9 +114,9 @@ impl App {
             _ => return Err(mistake(&"the arguments must be an object")),
         };
         let (target, arguments) = self
-            .plan_step(route, arguments)
+            .declare_arguments(route, arguments)
             .map_err(|problem| mistake(&problem))?;
-        let reply = match self.send_step(caller, target, arguments).await {
+        let reply = match self.send_for(caller, target, arguments).await {
             Ok(reply) => reply,
             Err(error) => return Err(caller.failed(error, is_write).await),
         };
@@ -127,7 +127,7 @@ impl App {
     }
 
     /// Declares the arguments that `route` lacks, and gives them under their keys.
-    fn plan_step(
+    fn declare_arguments(
         &self,
         mut route: Route,
         arguments: Map<String, Value>,
@@ -149,7 +149,7 @@ impl App {
             route = route.body(Body::new("application/json", json!({"properties": fields})));
         }
         let (mut target, schema) = RouteTool::new(self, route)?;
-        target.is_step = true;
+        target.is_from_handler = true;
         let keyed = arguments.into_iter().map(|(name, value)| {
             let key = [name.clone(), key_for(&name)]
                 .into_iter()
@@ -163,7 +163,7 @@ impl App {
     }
 
     /// Gives the reply as JSON.
-    async fn send_step(
+    async fn send_for(
         &self,
         Caller { call, parts, .. }: &Caller,
         target: RouteTool,

@@ -49,7 +49,7 @@ impl EarlyCommit {
         let route_call = request.extensions().get::<Arc<RouteCall>>()?.clone();
         let call = request.extensions().get::<Serving>()?.call.clone();
         let is_held = call.unit().is_transactional() && !call.is_step;
-        (!is_held && !route_call.target.is_step).then_some(Self { route_call, call })
+        (!is_held && !route_call.target.is_from_handler).then_some(Self { route_call, call })
     }
 
     /// Calls a route, and ends the transaction that it opens if a tool sent the request.

@@ -61,7 +61,7 @@ pub(super) struct RouteTool {
     edits: ArgumentEdits,
     pub(super) shape: ReplyShape,
     /// Whether a handler calls it with [`App::call`], so that its reply is not the tool's result.
-    pub(super) is_step: bool,
+    pub(super) is_from_handler: bool,
     transactional: Option<Transactional>,
     secrets: withhold::Declarations,
     /// This and the next are made at the first call, so that building many tools stays linear.
@@ -81,7 +81,7 @@ impl RouteTool {
             edits: ArgumentEdits::new(edits, &plan, &mut schema)?,
             plan,
             shape,
-            is_step: false,
+            is_from_handler: false,
             transactional: transactional.then(Transactional::default),
             secrets,
             rules: OnceLock::new(),
@@ -94,7 +94,7 @@ impl RouteTool {
         let output = || {
             call.spec
                 .as_ref()
-                .filter(|_| !self.is_step)?
+                .filter(|_| !self.is_from_handler)?
                 .output_schema
                 .as_ref()
         };
@@ -127,7 +127,7 @@ impl RouteTool {
 
     /// Names the tool and its route. A route that a handler calls is not the tool's own, and has none.
     fn lasting_name(&self, call: &Call) -> Option<String> {
-        let tool = call.envelope.name().filter(|_| !self.is_step)?;
+        let tool = call.envelope.name().filter(|_| !self.is_from_handler)?;
         Some(format!("{tool}: {} {}", self.plan.method, self.plan.path.0))
     }
 

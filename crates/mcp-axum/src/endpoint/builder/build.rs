@@ -42,15 +42,15 @@ impl McpBuilder {
 
         let sealing_key = self.sealing_key.unwrap_or_else(|| digest::random().into());
         let sealer = Sealer::new(sealing_key, self.accepted_keys);
+        let verifier = self.bearer.as_ref().and_then(BearerLayer::verifier);
         let runtime = Runtime::new(
             self.settings,
             self.server_info.to_string(),
             self.backends,
             self.controls,
             sealer,
-            self.bearer.as_ref().and_then(BearerLayer::verifier),
+            verifier.clone(),
         );
-        let verifier = self.bearer.as_ref().and_then(BearerLayer::verifier);
         let issuers = verifier
             .as_ref()
             .map_or(0, |verifier| verifier.issuers().len().max(1));
@@ -93,7 +93,7 @@ impl McpBuilder {
                 store, settings, ..
             } = &*server.runtime;
             let layer = layer.remembering_proofs(store.clone(), &settings.limits);
-            let layer = layer.operated_by(&server.runtime);
+            let layer = layer.with_operations_of(&server.runtime);
             refusing_revoked(layer.mounted_at(&path), &server.runtime)
         });
         // Read at the start, so that an outage before the first request turns nobody away.
@@ -147,25 +147,45 @@ impl McpBuilder {
                 "a page must hold at least one entry",
             ));
         }
-        if self.resolver.is_some() && !self.settings.policy.authenticates {
-            let problem = "a toolset belongs to a principal, and the endpoint has none; add `.auth(…)` or `.login(…)`";
-            return Err(BuildError::setting("toolsets", problem));
-        }
-        if self.settings.revocable && !self.settings.has_named_store {
-            return Err(BuildError::setting("store", name_a_store("revocable")));
-        }
-        if self.approval_page.is_some() {
-            if !self.settings.has_named_store {
-                return Err(BuildError::setting("store", name_a_store("approvals")));
-            }
-            if !self.settings.policy.authenticates {
-                let problem = "an approval belongs to a principal, and the endpoint has none; add `.auth(…)` or `.login(…)`";
-                return Err(BuildError::setting("approvals", problem));
-            }
-        }
+        self.check_needs()?;
         if self.sealing_key.is_none() && self.backends.store.is_shared() {
             let problem = "instances that share a store must share a key, or one cannot open what another sealed; set it";
             return Err(BuildError::setting("sealing_key", problem));
+        }
+        Ok(())
+    }
+
+    /// Refuses a setting that is on without the store or the principals that it needs.
+    fn check_needs(&self) -> Result<(), BuildError> {
+        let (settings, controls) = (&self.settings, &self.controls);
+        let has_approvals = self.approval_page.is_some();
+        let need_a_store = [
+            ("activity", controls.activity.is_some()),
+            ("switches", controls.has_switches),
+            ("revocable", settings.revocable),
+            ("approvals", has_approvals),
+        ];
+        if let Some((setter, _)) = need_a_store.into_iter().find(|(_, is_on)| *is_on)
+            && !settings.has_named_store
+        {
+            return Err(BuildError::setting("store", name_a_store(setter)));
+        }
+        let need_a_principal = [
+            (
+                "tenant_limits",
+                "a tenant comes from",
+                controls.tenant_limits.is_some(),
+            ),
+            ("toolsets", "a toolset belongs to", self.resolver.is_some()),
+            ("approvals", "an approval belongs to", has_approvals),
+        ];
+        if let Some((setter, why, _)) = need_a_principal.into_iter().find(|(.., is_on)| *is_on)
+            && !settings.policy.authenticates
+        {
+            let problem = format!(
+                "{why} a principal, and the endpoint has none; add `.auth(…)` or `.login(…)`"
+            );
+            return Err(BuildError::setting(setter, problem));
         }
         Ok(())
     }

@@ -45,7 +45,6 @@ pub struct McpBuilder {
     accepted_keys: Vec<SealingKey>,
     plugins: Vec<Box<dyn Plugin>>,
     approval_page: Option<Box<dyn Page>>,
-
     resolver: Option<Resolver>,
     #[cfg(feature = "search")]
     search: Option<crate::search::Search>,
@@ -77,7 +76,6 @@ impl McpBuilder {
             accepted_keys: Vec::new(),
             plugins: Vec::new(),
             approval_page: None,
-
             resolver: None,
             #[cfg(feature = "search")]
             search: None,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::McpBuilder;
-use crate::error::{BuildError, Error, name_a_store};
+use crate::error::{BuildError, Error};
 use crate::operations::activity::ActivityLog;
 use crate::runtime::{Tenant, TenantLimits};
 
@@ -48,23 +48,10 @@ impl McpBuilder {
     }
 
     pub(super) fn check_controls(&self) -> Result<(), BuildError> {
-        let controls = &self.controls;
-        let stored = [
-            ("activity", controls.activity.is_some()),
-            ("switches", controls.has_switches),
-        ];
-        if let Some((name, _)) = stored.into_iter().find(|(_, is_on)| *is_on)
-            && !self.settings.has_named_store
+        if (self.controls.activity.as_ref()).is_some_and(|it| it.retention < Duration::from_secs(1))
         {
-            return Err(BuildError::setting("store", name_a_store(name)));
-        }
-        if (controls.activity.as_ref()).is_some_and(|it| it.retention < Duration::from_secs(1)) {
             let problem = "its `retention` must be at least 1 s";
             return Err(BuildError::setting("activity", problem));
-        }
-        if controls.tenant_limits.is_some() && !self.settings.policy.authenticates {
-            let problem = "a tenant comes from a principal, and the endpoint has none; add `.auth(…)` or `.login(…)`";
-            return Err(BuildError::setting("tenant_limits", problem));
         }
         let checked = self
             .fixed_tenant_limits
