@@ -93,12 +93,11 @@ impl User {
 
     /// Who the user's tokens say that they are.
     pub(crate) fn principal(&self, issuer: &str) -> Principal {
-        let who = Principal::builder(issuer, self.subject());
-        let who = self
-            .tenant()
-            .into_iter()
-            .fold(who, |who, tenant| who.tenant(tenant))
-            .build();
+        let mut who = Principal::builder(issuer, self.subject());
+        if let Some(tenant) = self.tenant() {
+            who = who.tenant(tenant);
+        }
+        let who = who.build();
         if self.person.is_machine {
             who.into_machine()
         } else {
@@ -124,6 +123,11 @@ impl Identity {
     /// What the pages call the account.
     pub(crate) fn label(&self) -> String {
         self.name.as_ref().unwrap_or(&self.subject).clone()
+    }
+
+    /// Which of `count` locks or queues this user shares with others.
+    pub(crate) fn shard(&self, count: usize) -> usize {
+        self.id().bytes().map(usize::from).sum::<usize>() % count
     }
 
     /// A digest of the subject and tenant, for store keys and comparisons.

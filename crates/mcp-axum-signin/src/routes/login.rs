@@ -1,8 +1,8 @@
 //! Who is at the browser, and the way through the app's login and logout.
 
 use axum::response::Response;
-use http::StatusCode;
 use http::request::Parts;
+use http::{HeaderValue, StatusCode};
 
 use super::browser::{PageError, see_other, with_cookie};
 use super::page::{Page, RELOADED, SWITCH, VISIT, added};
@@ -12,7 +12,7 @@ use crate::rate_limit::Traffic;
 use crate::server::{AuthServer, LoginMethod};
 use crate::state::{Arrival, VISIT_TIME};
 use crate::user::UserResult;
-use crate::{User, params};
+use crate::{User, params, secret};
 
 /// The user of a request for `page`, or of its form.
 pub(super) async fn user_of(
@@ -82,27 +82,53 @@ async fn visitor(
     let Some(visit) = added(parts.uri.query(), VISIT) else {
         return Ok(None);
     };
-    let (site, id) = (&server.site, page.id());
-    let cookie = Cookie::new(site, VISIT, &visit);
-    match server
-        .visits
-        .arrive(&visit, &id, cookie.read(&parts.headers))
-        .await?
-    {
+    let cookie = Cookie::new(&server.site, VISIT, &visit).read(&parts.headers);
+    match server.visits.arrive(&visit, &page.id(), cookie).await? {
         None => Ok(None),
         Some(Arrival::Known(user)) => Ok(Some(user)),
-        Some(Arrival::First(value)) => {
-            let again = see_other(&page.path_with(site, VISIT, &visit));
-            Err(PageError::App(
-                with_cookie(cookie.write(&value, VISIT_TIME), again).into(),
-            ))
-        }
+        Some(Arrival::First(cookie)) if may_come_from_login(server, parts) => Err(PageError::App(
+            go_to_visit(server, page, &visit, &cookie).into(),
+        )),
         // Not to the login, which would send a browser that keeps no cookies round and round.
-        Some(Arrival::Other) => Err(PageError::Again(
+        Some(Arrival::First(_) | Arrival::Other) => Err(PageError::Again(
             OAuthError::denied("This link was opened in another browser, or cookies are off."),
-            page.path(site),
+            page.path(&server.site),
         )),
     }
+}
+
+/// Someone who passes on the link of their own visit would otherwise log another person in as them.
+fn may_come_from_login(server: &AuthServer, parts: &Parts) -> bool {
+    let is_elsewhere =
+        matches!(&server.login, LoginMethod::Own { page, .. } if !page.starts_with('/'));
+    match parts
+        .headers
+        .get("sec-fetch-site")
+        .map(HeaderValue::as_bytes)
+    {
+        Some(b"none") => false,
+        Some(b"cross-site") => is_elsewhere,
+        _ => true,
+    }
+}
+
+/// Logs this browser in for `page`, and sends it there.
+pub(super) async fn visit_as(
+    server: &AuthServer,
+    user: User,
+    page: &Page,
+) -> Result<Response, PageError> {
+    let cookie = secret::random();
+    let visit = server.visits.open(user, &page.id(), Some(&cookie)).await?;
+    Ok(go_to_visit(server, page, &visit, &cookie))
+}
+
+fn go_to_visit(server: &AuthServer, page: &Page, visit: &str, cookie: &str) -> Response {
+    let cookie = Cookie::new(&server.site, VISIT, visit).write(cookie, VISIT_TIME);
+    with_cookie(
+        cookie,
+        see_other(&page.path_with(&server.site, VISIT, visit)),
+    )
 }
 
 /// The path of one of our routes, with the visit that this request has, if any.

@@ -53,7 +53,7 @@ pub(super) async fn start(
         }
         Err(reply) => return Ok(*reply),
     };
-    let visit = server.visits.open(user, &page.id()).await?;
+    let visit = server.visits.open(user, &page.id(), None).await?;
     let location = format!("{}{}", site.issuer, page.path_with(site, VISIT, &visit));
     Ok(Json(json!({"location": location})).into_response())
 }

@@ -10,8 +10,8 @@ use url::Url;
 use super::authorize::{open_ticket, show_ticket};
 use super::browser::{PageError, into_page, read_form, see_other, with_cookie};
 use super::early_answer;
-use super::login::{admit_stranger, login_url};
-use super::page::{Page, SWITCH, VISIT, added, clients_query};
+use super::login::{admit_stranger, login_url, visit_as};
+use super::page::{Page, SWITCH, added, clients_query};
 use super::request::AuthorizationRequest;
 use super::{ServerState, choice};
 use crate::User;
@@ -192,11 +192,6 @@ async fn open_page(
     let error_page = |why| PageError::Again(why, page.path_with(&server.site, SWITCH, "1"));
     let user = identify(server, parts, pending, reply, error_page).await?;
     visit_as(server, user, page).await
-}
-
-async fn visit_as(server: &AuthServer, user: User, page: &Page) -> Result<Response, PageError> {
-    let secret = server.visits.open(user, &page.id()).await?;
-    Ok(see_other(&page.path_with(&server.site, VISIT, &secret)))
 }
 
 async fn identify(

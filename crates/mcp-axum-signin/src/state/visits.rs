@@ -1,8 +1,9 @@
 //! A login for one page, where the app has no cookie: in a single-page app, or with a provider.
 //!
-//! A visit's secret is in the page's URL. The first browser to bring it gets a cookie, and from then
-//! on both are needed. So the URL is of no use to others, and the cookie does not outlast a change of
-//! user in the app: a plain link to the page asks the app again.
+//! A visit's secret is in the page's URL. The browser that comes back from the provider gets a cookie,
+//! or in a single-page app the first to bring the secret, and from then on both are needed. So the URL is
+//! of no use to others, and the cookie does not outlast a change of user in the app: a plain link to
+//! the page asks the app again.
 
 use std::time::Duration;
 
@@ -38,8 +39,15 @@ pub(crate) enum Arrival {
 pub(crate) struct VisitStore(pub(crate) RecordStore);
 
 impl VisitStore {
-    /// Gives the secret that opens `page`, and no other, as this user.
-    pub(crate) async fn open(&self, user: User, page: &str) -> Result<String, Unavailable> {
+    /// Gives the secret that opens `page`, and no other, as this user. With no `cookie`, the visit
+    /// goes to the first browser that arrives.
+    pub(crate) async fn open(
+        &self,
+        user: User,
+        page: &str,
+        cookie: Option<&str>,
+    ) -> Result<String, Unavailable> {
+        let lifetime = cookie.map_or(ARRIVAL_TIME, |_| VISIT_TIME);
         let (visits, mut text) = (self.0.table(KIND), String::new());
         for (tried, slot) in (1..).zip(secret::random_bytes::<SLOTS_TRIED>()) {
             let id = slots::record_id(&user.person, slot);
@@ -48,11 +56,11 @@ impl VisitStore {
                 person: user.person.clone(),
                 scopes: user.scopes.clone(),
                 digest: secret::derive(&text, page),
-                cookie_digest: None,
+                cookie_digest: cookie.map(secret::digest),
             };
             let take = |found: Option<Visit>| match found {
                 Some(_) if tried < SLOTS_TRIED => (Change::Keep, false),
-                _ => (Change::Put(visit.clone(), ARRIVAL_TIME), true),
+                _ => (Change::Put(visit.clone(), lifetime), true),
             };
             if visits.update(&id, take).await? {
                 break;

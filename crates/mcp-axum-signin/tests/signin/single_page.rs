@@ -93,6 +93,29 @@ async fn a_proof_opens_one_page_in_one_browser_for_a_while() {
 }
 
 #[tokio::test]
+async fn a_link_that_is_passed_on_logs_nobody_in() {
+    for (login_page, refused) in [
+        ("/login", &["none", "cross-site"][..]),
+        ("https://spa.example/login", &["none"]),
+    ] {
+        let user =
+            async |headers: HeaderMap| headers.contains_key("authorization").then_some("mallory");
+        let app = App::with(base().user(user).login_page(login_page).single_page_app()).await;
+        for site in ["none", "cross-site", "same-site", "same-origin"] {
+            let url = prove(&app, "mallory", "/oauth/apps").await.text("location");
+            let arrival = app
+                .send("GET", &url, &[("sec-fetch-site", site)], String::new())
+                .await;
+            assert_eq!(
+                arrival.cookies().is_empty(),
+                refused.contains(&site),
+                "{login_page} {site}"
+            );
+        }
+    }
+}
+
+#[tokio::test]
 async fn a_proof_needs_a_user_and_leads_only_to_our_pages() {
     let app = single_page().await;
     assert_eq!(

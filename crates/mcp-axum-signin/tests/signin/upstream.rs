@@ -314,8 +314,9 @@ async fn the_connected_apps_are_behind_the_providers_login() {
     let away = scene.expect(scene.app.get("/oauth/apps", "").await, &json!({}));
     let back = scene.come_back(&away, &[]).await;
     let url = back.header("location");
-    let cookies = scene.app.get(url, "").await.cookies();
-    let page = scene.app.get(url, &cookies).await;
+    // The link is of no use to someone whom the user sends it to, even before it has been opened.
+    scene.app.get(url, "").await.assert_stops("another browser");
+    let page = scene.app.get(url, &back.cookies()).await;
     page.assert_says("alice@acme.example");
     page.assert_says("Fixed");
 }
@@ -336,7 +337,7 @@ async fn the_apps_own_pages_are_behind_the_providers_login() {
     assert_eq!(again.sent("prompt"), "login");
 
     let back = scene.come_back(&start(json!({})).await, &[]).await;
-    let first = app.get(back.header("location"), "").await.cookies();
+    let first = back.cookies();
     let last = app.get(back.header("location"), &first).await;
     assert_eq!(last.header("location"), format!("{ORIGIN}{wanted}"));
     let cookies = format!("{first}; {}", last.cookies());
