@@ -25,7 +25,7 @@
 //! ```
 //!
 //! Events are kept in the endpoint's store. [`Emitter::emit_in`] emits in a transaction that the
-//! app has begun itself.
+//! app has begun itself, and [`emit_reply`] makes an event of a route's reply.
 //!
 //! # Delivery
 //!
@@ -88,6 +88,7 @@
 
 mod audience;
 mod builder;
+mod emit_reply;
 mod emitter;
 mod event;
 mod limits;
@@ -100,6 +101,7 @@ mod webhook;
 mod wire;
 
 pub use builder::Events;
+pub use emit_reply::emit_reply;
 pub use emitter::Emitter;
 pub use event::{Event, EventType, NoArguments};
 pub use limits::EventLimits;

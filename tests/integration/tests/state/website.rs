@@ -14,7 +14,7 @@ use mcp_axum::layer::TxLayer;
 use mcp_axum::route::{App, Route};
 use mcp_axum::testing::TestClient;
 use mcp_axum::{Error, Mcp, McpRouter, Principal, Tool};
-use mcp_axum_events::{Emitter, Event, EventType, Events};
+use mcp_axum_events::{Emitter, Event, EventType, Events, emit_reply};
 use mcp_axum_sqlx::{SqliteStore, Tx};
 use serde_json::json;
 use sqlx::sqlite::SqliteConnectOptions;
@@ -268,6 +268,57 @@ async fn a_tool_writes_once_through_the_same_layers() {
     for table in ["rows", "sessions", "mcp_axum_events"] {
         assert_eq!(site.count(table).await, 1, "{table}");
     }
+}
+
+#[tokio::test]
+async fn a_reply_becomes_an_event_if_and_only_if_its_write_commits() {
+    let mut site = Site::new().await;
+    let add = async |Path(status): Path<u16>, session, tx| {
+        let reply = match status {
+            203 => json!({"status": "not a number"}),
+            _ => json!({"status": status, "private": "kept out"}),
+        };
+        (insert(Path(status), session, tx).await, axum::Json(reply))
+    };
+    site.app = Router::new()
+        .route(
+            "/{status}",
+            post(add).route_layer(from_fn(emit_reply::<Added>)),
+        )
+        .layer(TxLayer::new(site.store.clone()).login(async || user("ada")))
+        .layer(SessionManagerLayer::new(Sessions(site.pool.clone())));
+    let route = Route::post("/{status}").path::<u16>();
+    let tool = Tool::route("add", "Add a row.", &App::new(site.app.clone()), route);
+    let mcp = site.endpoint(McpRouter::new().tool(tool.idempotent()));
+    let client = TestClient::new(&mcp).principal(user("ada"));
+    let poll = async |cursor: &serde_json::Value| {
+        let params = json!({"name": Added::NAME, "cursor": cursor});
+        client.request("events/poll", params).await.result().clone()
+    };
+    let start = poll(&json!(null)).await;
+
+    for (asked, answered) in [(201, 201), (409, 409), (203, 500)] {
+        assert_eq!(
+            site.post(&format!("/{asked}"), None).await.status(),
+            answered
+        );
+    }
+    for (status, fails) in [(200, false), (200, false), (409, true), (203, true)] {
+        let arguments = json!({"status": status, "idempotency_key": status.to_string()});
+        let reply = client.call("add", arguments).await;
+        assert_eq!(reply.result()["isError"] == true, fails, "{status}");
+        assert!(fails || reply.structured()["private"] == "kept out");
+    }
+
+    assert_eq!(site.count("rows").await, 2);
+    let events = poll(&start["cursor"]).await["events"].take();
+    let payloads: Vec<_> = events
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|it| &it["data"])
+        .collect();
+    assert_eq!(payloads, [&json!({"status": 201}), &json!({"status": 200})]);
 }
 
 #[tokio::test]
