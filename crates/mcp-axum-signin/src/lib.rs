@@ -24,6 +24,7 @@
 //!
 //! | To | Use |
 //! |---|---|
+//! | Serve an app that uses axum-login | The module `axum_login`, with the feature `axum-login` |
 //! | Give a tenant or a name, or limit a user's scopes | [`User`] |
 //! | Sign in at Entra, Google or GitHub | [`Upstream`] |
 //! | List and revoke what a user has connected | [`SignIn::connected_apps`] |
@@ -72,6 +73,8 @@
 #![warn(missing_docs)]
 
 mod audit;
+#[cfg(any(feature = "axum-login", feature = "axum-login-0-18"))]
+pub mod axum_login;
 mod binding;
 mod builder;
 mod clients;

@@ -30,7 +30,6 @@ const JWT: &str = "eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiI3In0.c2lnbmF0dXJl";
 #[test]
 fn the_manual_shows_what_is_run_here() {
     assert!(include_str!("../../../../README.md").contains(include_str!("readme.rs")));
-    assert!(include_str!("../../../../docs/routes.md").contains(include_str!("axum_login.rs")));
 }
 
 /// It has the user 7.
@@ -141,107 +140,39 @@ mod tower_sessions_app {
     }
 }
 
-mod axum_login_app {
-    use std::convert::Infallible;
-
-    use axum::middleware::from_fn;
-    use axum::response::Redirect;
-    use axum::routing::get;
-    use axum::{Json, Router};
-    use axum_login::{AuthManagerLayerBuilder, login_required};
-    use mcp_axum::Mcp;
-    use mcp_axum_openapi::Routes;
-    use mcp_axum_signin::SignIn;
-    use mcp_axum_sqlx::SqliteStore;
-    use serde_json::json;
-    use sqlx::SqlitePool;
+mod axum_login_0_19 {
+    use axum_login::{
+        AuthManagerLayerBuilder, AuthSession, AuthUser, AuthnBackend, login_required,
+    };
+    use mcp_axum_signin::axum_login::AxumLogin;
     use tower_sessions::{MemoryStore, SessionManagerLayer};
 
-    use crate::{DOCUMENT, JWT, ORIGIN, check, database};
+    async fn user(auth: AuthSession<Users>) -> Option<String> {
+        auth.user().await.map(|account| account.0.to_string())
+    }
+
+    async fn log_in(auth: AuthSession<Users>) {
+        auth.login(&Account(7)).await.unwrap();
+    }
 
     include!("axum_login.rs");
+}
 
-    #[derive(Debug, Clone)]
-    struct User(i64);
-
-    impl AuthUser for User {
-        type Id = i64;
-
-        fn id(&self) -> i64 {
-            self.0
-        }
-
-        fn session_auth_hash(&self) -> &[u8] {
-            b"hash"
-        }
-    }
-
-    #[derive(Clone)]
-    struct Users(SqlitePool);
-
-    impl AuthnBackend for Users {
-        type User = User;
-        type Credentials = i64;
-        type Error = Infallible;
-
-        async fn authenticate(&self, id: i64) -> Result<Option<User>, Infallible> {
-            self.get_user(&id).await
-        }
-
-        async fn get_user(&self, id: &i64) -> Result<Option<User>, Infallible> {
-            let query = sqlx::query_scalar("SELECT id FROM users WHERE id = ?").bind(id);
-            Ok(query.fetch_optional(&self.0).await.unwrap().map(User))
-        }
-    }
+mod axum_login_0_18 {
+    use ::axum_login_0_18::tower_sessions::SessionManagerLayer;
+    use ::axum_login_0_18::{
+        AuthManagerLayerBuilder, AuthSession, AuthUser, AuthnBackend, login_required,
+    };
+    use mcp_axum_signin::axum_login::v0_18::AxumLogin;
+    use session_memory_0_14::MemoryStore;
 
     async fn user(auth: AuthSession<Users>) -> Option<String> {
-        auth.user().await.map(|user| user.0.to_string())
+        auth.user.map(|account| account.0.to_string())
     }
 
-    #[tokio::test]
-    async fn the_recipe_passes_login_required() {
-        let list = async |auth| Json(json!({"user": user(auth).await, "token": JWT}));
-        let create =
-            async |auth| Redirect::to(&format!("/tickets/by-{}", user(auth).await.unwrap()));
-        let login = async |auth: AuthSession<Users>| auth.login(&User(7)).await.unwrap();
-        let api = Router::new()
-            .route("/tickets", get(list).post(create))
-            .route_layer(login_required!(Users))
-            .route("/login", get(login));
-        let (store, (db, _folder)) = (MemoryStore::default(), database().await);
-        let users = Users(db.clone());
-        let sessions =
-            AuthManagerLayerBuilder::new(users.clone(), SessionManagerLayer::new(store.clone()))
-                .build();
-
-        let sign_in = SignIn::builder(ORIGIN)
-            .user(user)
-            .login_page("/login")
-            .scope("read", "Read")
-            .step_up_scope("write", "Write")
-            .on_refresh(move |granted| {
-                let (users, id) = (users.clone(), granted.subject().parse().unwrap());
-                async move { users.get_user(&id).await.unwrap().map(|_| granted) }
-            })
-            .store(SqliteStore::new(db.clone()).await.unwrap());
-        let sign_in = sign_in.build().await.unwrap();
-        let app = api
-            .clone()
-            .layer(from_fn(as_caller::<Users>))
-            .layer(sessions.clone());
-        let tools = Routes::new(app, DOCUMENT).unwrap();
-        let tools = tools
-            .tool("list", |tool| tool.scope("read"))
-            .tool("create", |tool| tool.scope("write"));
-        let mcp = Mcp::builder("tests", "1").auth(sign_in.verifier());
-        let mcp = mcp.build(tools.build().unwrap()).unwrap();
-        check(
-            api.merge(sign_in.router())
-                .layer(sessions)
-                .merge(mcp.router()),
-            db,
-        )
-        .await;
-        assert_eq!(format!("{store:?}").matches("user_id").count(), 1);
+    async fn log_in(mut auth: AuthSession<Users>) {
+        auth.login(&Account(7)).await.unwrap();
     }
+
+    include!("axum_login.rs");
 }
