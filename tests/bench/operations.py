@@ -1,4 +1,4 @@
-"""What the activity log and switches cost a call, and what it takes to read a large log."""
+"""What the activity log, switches and tenant limits cost a call, and reading a large log."""
 
 import json
 import time
@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
+from itertools import product
 from statistics import median
 
 from cost import ECHOED, SMALL
@@ -71,17 +72,25 @@ def activity_cost(lab: Lab) -> Table:
 
 
 def switch_cost(lab: Lab) -> Table:
-    table = Table("Switches", "thousands of instructions", "without")
-    wanted = ("Small call, 2026, token", "List of 103 tools, 2026")
-    for column in ["without", "none off", "200 off for others"]:
-        settings = {} if column == "without" else {"switches": 1}
-        server = lab.ours(counted=True, fillers=100, **settings)
+    table = Table("Switches and tenant limits", "thousands of instructions", "without")
+    calls = [
+        f"Small call, {it}" for it in ["2026, token", "2026, login", "2025, session in memory"]
+    ]
+    wanted = [row for row in rows() if row.name in (*calls, "List of 103 tools, 2026")]
+    columns: dict[str, dict[str, object]] = {
+        "without": {},
+        "none off": {"switches": 1},
+        "200 off for others": {"switches": 1},
+        "tenant limits": {"tenant_rate": "1000000,1000000", "tenant_calls": 1000},
+    }
+    for (column, settings), row in product(columns.items(), wanted):
+        login = dict([row.setting] if row.setting else [])
+        server = lab.ours(counted=True, fillers=100, legacy=1, **login, **settings)
         for number in range(100 if "200" in column else 0):
             admin(server, f"clients/client-{number}/off", "POST")
             admin(server, f"tools/echo/off?tenant=tenant-{number}", "POST")
-        for row in (row for row in rows() if row.name in wanted):
-            ask = partial(row.ask, first_request(lab, server, row))
-            table.add(row.name, column, median(lab.count(server, ask) for _ in range(5)) / 1000)
+        ask = partial(row.ask, first_request(lab, server, row))
+        table.add(row.name, column, median(lab.count(server, ask) for _ in range(3)) / 1000)
         lab.stop_servers()
     return table
 

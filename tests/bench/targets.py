@@ -25,8 +25,8 @@ class Row:
     text: str | None
     setting: tuple[str, str] | None = None
     headers: Mapping[str, str] = field(default_factory=dict)
-    #: Whether rmcp, which runs with no login, CORS or session, has a request like it.
-    peer: bool = True
+    #: Where rmcp, which runs with no login, CORS or database, serves a request like it.
+    peer: str | None = "/mcp"
 
     def ask(self, request: Request, connection: Connection) -> None:
         result = connection.result(request)
@@ -39,16 +39,18 @@ class Row:
 def rows() -> list[Row]:
     # As JSON in ASCII, it is about 300 KB.
     escaped, plain = Inputs(1).text(138_000), prose(256_000)
-    small = partial(Row, text=prose(50), peer=False)
+    small = partial(Row, text=prose(50), peer=None)
     login, cors = {"X-Api-Key": "alice"}, {"Origin": ORIGIN}
     return [
-        small("Small call, 2026, token", 1.5, REVISION, peer=True),
+        small("Small call, 2026, token", 1.5, REVISION, peer="/mcp"),
         small("Small call, 2026, login", 1.7, REVISION, setting=("api_keys", "1"), headers=login),
         small("Small call, 2026, CORS", 2.2, REVISION, setting=("origins", ORIGIN), headers=cors),
-        small("Small call, 2025, session in memory", 2.0, OLDER),
+        small("Small call, 2025, session in memory", 2.0, OLDER, peer="/session"),
         small("Small call, 2025, session on SQLite", 2.2, OLDER, setting=("store", "sqlite")),
         small("Small call, 2025, session on PostgreSQL", 2.2, OLDER, setting=("store", "postgres")),
-        small("Small call, 2025, no session", 1.7, OLDER, setting=("sessionless", "1"), peer=True),
+        small(
+            "Small call, 2025, no session", 1.7, OLDER, setting=("sessionless", "1"), peer="/mcp"
+        ),
         Row("List of 103 tools, 2026", 1.8, REVISION, None),
         Row("List of 103 tools, 2025", 2.2, OLDER, None),
         Row("300 KB with `\\u` escapes, 2026", 1.1, REVISION, escaped),
@@ -79,7 +81,9 @@ def targets(lab: Lab) -> Table:
             OURS: (server, request),
         }
         if row.peer and lab.peers:
-            columns["rmcp"] = rmcp(), replace(request, port=rmcp().port, headers={})
+            sent = replace(request.to(rmcp().port, row.peer), headers={})
+            in_session = row.peer == "/session"
+            columns["rmcp"] = rmcp(), sent.initialized(session=True) if in_session else sent
         for column, (at, sent) in columns.items():
             cost = lab.count(at, partial(row.ask, sent), label=f"{row.name} {column}")
             table.add(row.name, column, cost / 1000)

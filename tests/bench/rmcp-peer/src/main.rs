@@ -1,4 +1,5 @@
 //! rmcp at its fastest: no sessions, JSON replies, no authentication, and a catalogue built once.
+//! `/session` has its default settings, which give a 2025 client a session and streamed replies.
 
 #[path = "../../../testbed/src/catalogue.rs"]
 mod catalogue;
@@ -14,6 +15,7 @@ use rmcp::model::{
     PaginatedRequestParams, ServerCapabilities, ServerConfig, SubscriptionFilter, Tool,
 };
 use rmcp::service::RequestContext;
+use rmcp::transport::streamable_http_server::session::local::LocalSessionManager;
 use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use rmcp::{ErrorData, RoleServer, ServerHandler};
@@ -111,8 +113,15 @@ async fn main() -> std::io::Result<()> {
             config,
         )
     };
+    let in_session = server.clone();
+    let sessions = StreamableHttpService::new(
+        move || Ok(in_session.clone()),
+        Arc::new(LocalSessionManager::default()),
+        StreamableHttpServerConfig::default(),
+    );
     common::serve(
         axum::Router::new()
+            .route_service("/session", sessions)
             .route_service("/mcp", service(true))
             .route_service("/sse", service(false)),
     )
