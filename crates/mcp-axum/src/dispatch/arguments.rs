@@ -5,10 +5,11 @@ use serde_json::{Value, json};
 
 use crate::auth::Principal;
 use crate::call::{drop_key, respell_key, restate_key, take_key, take_preview};
-use crate::config::{Kind, Settings};
+use crate::config::Kind;
 use crate::error::Error;
 use crate::layers::check_mirrored_params;
 use crate::routing::Entry;
+use crate::runtime::Runtime;
 use crate::schema::{self, Faults, ReadOptions, Spelling};
 use crate::state::Key;
 use crate::telemetry;
@@ -54,7 +55,7 @@ impl From<ReadError> for Error {
 
 /// `variables` are those of a template's URI. A step of a plan has no key of its own.
 pub(super) fn read(
-    settings: &Settings,
+    runtime: &Runtime,
     entry: &Entry,
     headers: &HeaderMap,
     envelope: &Envelope,
@@ -62,7 +63,7 @@ pub(super) fn read(
     variables: Value,
     is_step: bool,
 ) -> Result<Read, ReadError> {
-    let spec = &entry.spec;
+    let (settings, spec) = (&runtime.settings, &entry.spec);
     let parts = spec.schema_nodes;
     if let Some(most) = schema::passed_size(envelope.body_size(), parts) {
         return Err(ReadError::fault(format!(
@@ -93,9 +94,14 @@ pub(super) fn read(
     // The rest of the body may already have taken all of the limit.
     let room = settings.limits.most_json_memory() / 8;
     let json = || envelope.raw_arguments();
-    let reading = entry
-        .reader
-        .read(&mut arguments, json, options, depth, room);
+    let reader = &entry.reader;
+    let reading = reader
+        .accept(&mut arguments, options)
+        .unwrap_or_else(|reading| {
+            // Unlike a check, a repair is slow on plain text too.
+            let repair = || reader.repair(reading, &mut arguments, json, options, depth, room);
+            runtime.quotas.reading(envelope.body_size(), who, repair)
+        });
     // After the repair, so that a header says what the handler gets.
     check_mirrored_params(headers, envelope, &entry.mirrored, &arguments)?;
     let mut key = match (key.transpose().map_err(Faults::plain), reading.verdict) {

@@ -25,7 +25,7 @@ pub(crate) fn caller(read_only: bool) -> &'static str {
 /// If this is a call by name, says whether it came through the read-only tool.
 pub(super) fn reroute(
     server: &Server,
-    selection: &UrlFilter,
+    url_filter: &UrlFilter,
     request: &mut Request,
 ) -> Result<Option<bool>, Error> {
     let Request {
@@ -43,15 +43,15 @@ pub(super) fn reroute(
     else {
         return Ok(None);
     };
-    let (settings, who) = (&server.runtime.settings, who.as_ref());
+    let who = who.as_ref();
     let shared = server.catalogue.entries();
-    let view = server.catalogue.view(&shared, selection, who);
+    let view = server.catalogue.view(&shared, url_filter, who);
     let found = view.find(Kind::Tool, caller(read_only));
     let Some(entry) = found.filter(|entry| entry.spec.role == SearchRole::Calls) else {
         return Ok(None);
     };
     let mut given = arguments::read(
-        settings,
+        &server.runtime,
         entry,
         &parts.headers,
         envelope,

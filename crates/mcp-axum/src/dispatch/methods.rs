@@ -36,9 +36,9 @@ const OF_TASKS: [(&str, task::Method, TaskUse); 3] = [
 fn list(Invocation { call, parts, .. }: Invocation, catalogue: &Catalogue, kind: Kind) -> Running {
     let who = call.principal.as_ref();
     if catalogue.loader().is_none() {
-        let selection = parts.extensions.get().unwrap_or(UrlFilter::all());
+        let url_filter = parts.extensions.get().unwrap_or(UrlFilter::all());
         let shared = catalogue.entries();
-        let view = catalogue.view(&shared, selection, who);
+        let view = catalogue.view(&shared, url_filter, who);
         let listed = listing::list(&call.runtime, &call.envelope, catalogue, view, kind);
         return Box::pin(ready(listed));
     }

@@ -61,7 +61,7 @@ pub(super) fn prepare(
         let is_step = step.is_some();
         let read = || {
             arguments::read(
-                settings,
+                runtime,
                 entry,
                 headers,
                 envelope,
@@ -70,9 +70,9 @@ pub(super) fn prepare(
                 is_step,
             )
         };
-        // A tenant's schema can be slow on plain text too.
+        // A pattern, and any schema of a tenant's, can be slow on plain text too.
         let size = match entry.spec.schema_nodes {
-            0 => envelope.effort(),
+            0 if !entry.reader.scans_text => envelope.effort(),
             nodes => schema::checked_size(envelope.body_size(), nodes),
         };
         let wanted = TaskRun::wanted(&entry.spec, envelope);

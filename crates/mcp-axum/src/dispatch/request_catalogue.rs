@@ -14,7 +14,7 @@ use crate::wire::Envelope;
 /// What one request has besides the endpoint's own entries.
 #[derive(Default)]
 pub(super) struct RequestCatalogue {
-    selection: UrlFilter,
+    url_filter: UrlFilter,
     /// The caller's toolset, if the request needs it.
     own: Option<Arc<LoadedToolset>>,
     /// For a call by name, whether the calling tool is the read-only one.
@@ -53,11 +53,11 @@ impl RequestCatalogue {
         if settings.narrows_by_url
             && let Some(query) = request.parts.uri.query()
         {
-            self.selection = UrlFilter::parse(query)?;
-            request.parts.extensions.insert(self.selection.clone());
+            self.url_filter = UrlFilter::parse(query)?;
+            request.parts.extensions.insert(self.url_filter.clone());
         }
         if settings.calls_by_name {
-            self.by_name = by_name::reroute(server, &self.selection, request)?;
+            self.by_name = by_name::reroute(server, &self.url_filter, request)?;
         }
         let (Some(loader), Some(who)) = (server.catalogue.loader(), &request.who) else {
             return Ok(None);
@@ -76,7 +76,7 @@ impl RequestCatalogue {
     /// A request for one of the endpoint's own entries does not. A list loads the toolset itself.
     fn needs_toolset(&self, server: &Server, envelope: &Envelope, who: &Principal) -> bool {
         let shared = server.catalogue.entries();
-        let view = server.catalogue.view(&shared, &self.selection, Some(who));
+        let view = server.catalogue.view(&shared, &self.url_filter, Some(who));
         let is_missing = match envelope.method() {
             "tools/call" => (view.find(Kind::Tool, envelope.name().unwrap_or_default())).is_none(),
             "prompts/get" | "resources/read" | "completion/complete" => {
@@ -84,7 +84,7 @@ impl RequestCatalogue {
             }
             _ => false,
         };
-        is_missing || (self.selection.names_groups() && view.check_url_filter().is_err())
+        is_missing || (self.url_filter.names_groups() && view.check_url_filter().is_err())
     }
 
     /// Finds what will serve the request. `shared` are the endpoint's own entries.
@@ -101,9 +101,9 @@ impl RequestCatalogue {
                 .as_deref()
                 .map(LoadedToolset::entries)
                 .transpose()?,
-            ..server.catalogue.view(shared, &self.selection, who)
+            ..server.catalogue.view(shared, &self.url_filter, who)
         };
-        if self.selection.names_groups() {
+        if self.url_filter.names_groups() {
             view.check_url_filter()?;
         }
         let target = resolve(server, view, envelope);

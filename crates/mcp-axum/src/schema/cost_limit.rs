@@ -7,6 +7,8 @@ use mcp_axum_protocol::portability::{Nesting, nesting};
 use regex::RegexBuilder;
 use serde_json::Value;
 
+use super::one_or_many;
+
 /// The schemas inside one, counted again at each reference to them.
 const MOST_PARTS: usize = 10_000;
 const LONGEST_PATTERN: usize = 1 << 10;
@@ -25,6 +27,24 @@ pub(crate) fn passed_size(size: usize, parts: usize) -> Option<usize> {
 /// The bytes that take as long to parse as `size` bytes can to check against a schema of `parts`.
 pub(crate) fn checked_size(size: usize, parts: usize) -> usize {
     size.saturating_mul(1 + parts / 16)
+}
+
+/// Whether `schema` has a pattern, or a format of strings. It may take an argument's name for one.
+pub(super) fn scans_text(schema: &Value) -> bool {
+    let is_number = || {
+        one_or_many(&schema["type"])
+            .iter()
+            .any(|it| it == "integer" || it == "number")
+    };
+    match schema {
+        Value::Object(members) => members.iter().any(|(name, value)| match name.as_str() {
+            "pattern" | "patternProperties" => true,
+            "format" if !is_number() => true,
+            _ => scans_text(value),
+        }),
+        Value::Array(items) => items.iter().any(scans_text),
+        _ => false,
+    }
 }
 
 /// An estimate of what a schema takes as a value, a listing and a validator together.
@@ -155,4 +175,28 @@ fn has_flags(pattern: &str) -> bool {
         escapes.count() % 2 == 0
             && pattern[at + 2..].starts_with(['i', 'm', 's', 'x', 'u', 'U', 'R', '-'])
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::scans_text;
+
+    #[test]
+    fn only_a_pattern_or_a_format_of_strings_scans_text() {
+        for (field, scans) in [
+            (json!({"type": "string", "maxLength": 9}), false),
+            (
+                json!({"type": ["integer", "null"], "format": "uint32"}),
+                false,
+            ),
+            (json!({"type": "string", "format": "email"}), true),
+            (json!({"anyOf": [{"items": {"pattern": "a+"}}]}), true),
+            (json!({"patternProperties": {"a+": true}}), true),
+        ] {
+            let schema = json!({"type": "object", "properties": {"a": field}});
+            assert_eq!(scans_text(&schema), scans, "{schema}");
+        }
+    }
 }

@@ -4,6 +4,10 @@
 /// `user-id` and `USER_ID` come out alike. A sign in front and a break between digits carry
 /// meaning, so `-date` stays apart from `date`, and `1.5` from `15`.
 pub(crate) fn fold(name: &str) -> String {
+    // No name is this long, and a caller's text can be much longer.
+    if name.len() > 1024 {
+        return name.to_owned();
+    }
     let is_separator = |c: char| matches!(c, '_' | '-' | '.' | ' ');
     let mut folded = String::with_capacity(name.len());
     let mut rest = name.trim().chars().peekable();

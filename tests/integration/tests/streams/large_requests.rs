@@ -1,6 +1,7 @@
 //! A caller pays for bytes, and a large request leaves its worker to small ones.
 
 use std::convert::Infallible;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, mpsc};
 
 use axum::body::Body;
@@ -135,7 +136,7 @@ async fn a_small_call_is_served_while_the_only_worker_began_a_large_one() {
     let mcp = builder().auth(Keys).build(router).unwrap();
     let call = |name: &'static str, padding| {
         let client = TestClient::new(&mcp).token("key-ann");
-        let params = json!({"name": name, "_meta": {"padding": "x".repeat(padding)}});
+        let params = json!({"name": name, "_meta": {"padding": "0,".repeat(padding / 2)}});
         tokio::spawn(async move { client.request("tools/call", params).await })
     };
 
@@ -144,6 +145,49 @@ async fn a_small_call_is_served_while_the_only_worker_began_a_large_one() {
     assert_eq!(call("small", 0).await.unwrap().text(), "small");
     release.send(()).unwrap();
     assert_eq!(large.await.unwrap().text(), "large");
+}
+
+/// A repair tries the handler's type on a name that the schema lacks, which here takes long.
+#[tokio::test(flavor = "multi_thread", worker_threads = 1)]
+async fn a_small_call_is_served_while_a_long_text_is_repaired() {
+    static GATE: std::sync::Barrier = std::sync::Barrier::new(2);
+    static IS_CLOSED: AtomicBool = AtomicBool::new(false);
+
+    fn slowly<'de, D: serde::Deserializer<'de>>(text: D) -> Result<String, D::Error> {
+        if IS_CLOSED.swap(false, Ordering::SeqCst) {
+            GATE.wait();
+            GATE.wait();
+        }
+        serde::Deserialize::deserialize(text)
+    }
+
+    #[derive(serde::Deserialize, schemars::JsonSchema)]
+    struct Note {
+        #[serde(alias = "body", deserialize_with = "slowly")]
+        text: String,
+    }
+
+    let measure = async |axum::Json(note): axum::Json<Note>| note.text.len().to_string();
+    let router = McpRouter::new().tool(Tool::new("measure", "", measure).read_only());
+    let mcp = builder().auth(Keys).build(router).unwrap();
+    let call = |arguments| {
+        let client = TestClient::new(&mcp).token("key-ann");
+        tokio::spawn(async move { client.call("measure", arguments).await.text() })
+    };
+
+    IS_CLOSED.store(true, Ordering::SeqCst);
+    let large = call(json!({"body": "x".repeat(100_000)}));
+    GATE.wait();
+    let small = call(json!({"text": "x"}));
+    // With the worker stuck no timer would fire, so this thread keeps the time.
+    let started = std::time::Instant::now();
+    while !small.is_finished() && started.elapsed() < secs(20) {
+        std::thread::sleep(millis(5));
+    }
+    let was_served = small.is_finished();
+    GATE.wait();
+    assert!(was_served);
+    assert_eq!(large.await.unwrap(), "100000");
 }
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 4)]

@@ -89,11 +89,11 @@ impl<'a> Steps<'a> {
     /// The arguments as the tool's handler would get them.
     pub(super) fn read(&self, tool: &Entry, given: &Value) -> Result<Value, Error> {
         let (call, envelope) = (self.call, self.envelope(&tool.spec.name, given)?);
-        let (settings, who) = (&call.runtime.settings, call.principal.as_ref());
+        let who = call.principal.as_ref();
         let size = schema::checked_size(envelope.body_size(), tool.spec.schema_nodes);
         let read = || {
             arguments::read(
-                settings,
+                &call.runtime,
                 tool,
                 &self.parts.headers,
                 &envelope,

@@ -13,6 +13,7 @@ use sent::Sent;
 use serde_json::Value;
 
 use super::Validator;
+use super::cost_limit::scans_text;
 use super::fault::{Fault, Faults};
 use super::outline::{Outline, ROOT};
 
@@ -74,6 +75,8 @@ pub(crate) struct ArgumentReader {
     trial: Option<Trial>,
     /// Whether only `null` may stand for an absent argument.
     is_for_writes: bool,
+    /// Whether the check of a string can take longer than to copy it.
+    pub(crate) scans_text: bool,
 }
 
 impl ArgumentReader {
@@ -103,6 +106,7 @@ impl ArgumentReader {
             source,
             trial,
             is_for_writes: false,
+            scans_text: scans_text(schema),
         }
     }
 
@@ -122,9 +126,19 @@ impl ArgumentReader {
         depth: usize,
         room: usize,
     ) -> Reading {
+        self.accept(arguments, options)
+            .unwrap_or_else(|reading| self.repair(reading, arguments, json, options, depth, room))
+    }
+
+    /// The first half of [`read`](Self::read), which is all that sound arguments need.
+    pub(crate) fn accept(
+        &self,
+        arguments: &mut Value,
+        options: ReadOptions,
+    ) -> Result<Reading, Reading> {
         let had_extras =
             options.spelling != Spelling::Unchecked && self.leave_out_extras(arguments);
-        let mut reading = Reading {
+        let reading = Reading {
             changed: had_extras,
             repaired: had_extras,
             verdict: Ok(()),
@@ -132,8 +146,21 @@ impl ArgumentReader {
         if self.validator.is_valid(arguments)
             && (self.is_flat_and_closed(arguments) || self.knows_every_name(ROOT, arguments))
         {
-            return reading;
+            return Ok(reading);
         }
+        Err(reading)
+    }
+
+    /// The second half, for arguments that [`accept`](Self::accept) did not take.
+    pub(crate) fn repair<'a>(
+        &self,
+        mut reading: Reading,
+        arguments: &mut Value,
+        json: impl Fn() -> &'a str,
+        options: ReadOptions,
+        depth: usize,
+        room: usize,
+    ) -> Reading {
         let json = || serde_json::from_str(json()).unwrap_or_default();
         let (mut aliases, sent) = (Aliases::default(), Sent::new(&json, room));
         for _ in 0..MOST_ROUNDS {
