@@ -14,7 +14,7 @@ const FOR_A_PERSON: &str = "This page is for a person in a browser. An agent can
 
 /// Checks each request for a page, before the app is asked who is logged in.
 ///
-/// A form must also hold a secret of its user's, for browsers that do not say where it came from.
+/// It checks no secret in a form. Add one of your own, for browsers that do not say where a form came from.
 #[derive(Debug, Clone)]
 pub struct Guard {
     origin: Option<String>,

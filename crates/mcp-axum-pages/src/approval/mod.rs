@@ -17,7 +17,7 @@ use mcp_axum::{Error, Principal};
 use parking_lot::RwLock;
 
 use self::view::{Links, List, Notice, One, minutes_left};
-use crate::{Guard, Layout};
+use crate::{Guard, Layout, protect};
 
 /// How many requests one page of the list looks at.
 const LISTED: usize = 200;
@@ -28,18 +28,24 @@ type ClientNames = Arc<dyn Fn(Principal) -> BoxFuture<'static, Option<String>> +
 
 /// The page on which people [approve calls](mcp_axum::approval). Give a clone to the builder's
 /// `approvals`, and serve it with [`router`](Self::router). Sign-in makes and serves its own.
+/// Its clones are the same page.
 #[derive(Clone)]
 pub struct ApprovalPage {
     url: String,
     origin: String,
     layout: Layout,
-    approvers: Option<Approvers>,
-    client_names: Option<ClientNames>,
-    /// What the builder's clone was set up with, which is what every clone serves.
-    attached: Arc<RwLock<Option<Attached>>>,
+    /// Clones share it, so that a rule holds whichever of them was given it.
+    shared: Arc<RwLock<Shared>>,
 }
 
-#[derive(Clone)]
+#[derive(Default)]
+struct Shared {
+    approvals: Option<Approvals>,
+    approvers: Option<Approvers>,
+    client_names: Option<ClientNames>,
+}
+
+/// What one request is served with.
 struct Attached {
     approvals: Approvals,
     approvers: Option<Approvers>,
@@ -81,9 +87,7 @@ impl ApprovalPage {
             url: format!("{origin}{}", uri.path()),
             origin,
             layout,
-            approvers: None,
-            client_names: None,
-            attached: Arc::default(),
+            shared: Arc::default(),
         })
     }
 
@@ -91,13 +95,13 @@ impl ApprovalPage {
     /// given the viewer, and is asked only about requests from the viewer's own tenant.
     #[must_use]
     pub fn approvers<F>(
-        mut self,
+        self,
         rule: impl Fn(Principal, Request) -> F + Send + Sync + 'static,
     ) -> Self
     where
         F: Future<Output = bool> + Send + 'static,
     {
-        self.approvers = Some(Arc::new(move |viewer, request| {
+        self.shared.write().approvers = Some(Arc::new(move |viewer, request| {
             Box::pin(rule(viewer, request))
         }));
         self
@@ -105,11 +109,11 @@ impl ApprovalPage {
 
     /// Looks up what a caller's client is called. Without a name, the page shows its id.
     #[must_use]
-    pub fn client_names<F>(mut self, name: impl Fn(Principal) -> F + Send + Sync + 'static) -> Self
+    pub fn client_names<F>(self, name: impl Fn(Principal) -> F + Send + Sync + 'static) -> Self
     where
         F: Future<Output = Option<String>> + Send + 'static,
     {
-        self.client_names = Some(Arc::new(move |caller| Box::pin(name(caller))));
+        self.shared.write().client_names = Some(Arc::new(move |caller| Box::pin(name(caller))));
         self
     }
 
@@ -120,9 +124,13 @@ impl ApprovalPage {
     /// Refuses an agent, and a form from another site.
     fn guard(&self, request: &Parts) -> Result<Attached, Box<Response>> {
         let refuse = |status, text| Box::new(self.notice(status, "This did not work", text, None));
-        let attached = self.attached.read().clone();
-        let attached = attached
+        let shared = self.shared.read();
+        let approvals = (shared.approvals.clone())
             .ok_or_else(|| refuse(StatusCode::NOT_FOUND, "This app asks for no approvals."))?;
+        let attached = Attached {
+            approvals,
+            approvers: shared.approvers.clone(),
+        };
         let guard = Guard::new(
             &self.origin,
             attached.approvals.resource().unwrap_or_default(),
@@ -145,7 +153,7 @@ impl ApprovalPage {
     ) -> Response {
         let attached = match self.guard(request) {
             Ok(attached) => attached,
-            Err(refusal) => return *refusal,
+            Err(refusal) => return protect(*refusal).await,
         };
         let links = Links {
             path: self.path(),
@@ -161,7 +169,7 @@ impl ApprovalPage {
                 self.one(&attached, viewer, id, form, &links).await
             }
         };
-        served.unwrap_or_else(|error| {
+        let reply = served.unwrap_or_else(|error| {
             tracing::warn!(?error, "the approval page could not be served");
             let text = "The server is busy or down. Try again in a moment.";
             self.notice(
@@ -170,7 +178,8 @@ impl ApprovalPage {
                 text,
                 None,
             )
-        })
+        });
+        protect(reply).await
     }
 
     async fn one(
@@ -218,7 +227,8 @@ impl ApprovalPage {
     }
 
     async fn show(&self, viewer: &Viewer, request: &Request, links: &Links<'_>) -> Response {
-        let known = match &self.client_names {
+        let client_names = self.shared.read().client_names.clone();
+        let known = match client_names {
             Some(name) => name(request.caller.clone()).await,
             None => None,
         };
@@ -323,11 +333,7 @@ impl Page for ApprovalPage {
     }
 
     fn attach(&self, approvals: Approvals) {
-        let approvers = self.approvers.clone();
-        *self.attached.write() = Some(Attached {
-            approvals,
-            approvers,
-        });
+        self.shared.write().approvals = Some(approvals);
     }
 }
 

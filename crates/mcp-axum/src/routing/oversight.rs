@@ -34,13 +34,17 @@ impl<S: Clone + Send + Sync + 'static> Tool<S> {
     }
 
     /// As [`needs_approval`](Self::needs_approval), for the calls that `rule` picks by their
-    /// arguments. A call whose arguments are not an `A` needs approval.
+    /// arguments. A call whose arguments are not an `A` needs approval. With several rules, any one is enough.
     pub fn needs_approval_if<A: DeserializeOwned>(
         mut self,
         rule: impl Fn(A) -> bool + Send + Sync + 'static,
     ) -> Self {
-        self.0.spec.oversight.needs_approval =
-            Some(Arc::new(move |it| A::deserialize(it).map(&rule)));
+        let rules = &mut self.0.spec.oversight.needs_approval;
+        let earlier = rules.take();
+        *rules = Some(Arc::new(move |it| {
+            let was_picked = earlier.as_ref().map_or(Ok(false), |earlier| earlier(it))?;
+            Ok(was_picked || rule(A::deserialize(it)?))
+        }));
         self
     }
 

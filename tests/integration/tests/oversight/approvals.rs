@@ -122,7 +122,8 @@ async fn a_write_that_rolls_back_leaves_it_unused() {
 async fn a_rule_picks_calls_and_a_failed_preview_asks_nobody() {
     let tool = depositing("t")
         .with_preview()
-        .needs_approval_if(|new: Deposit| new.amount.abs() > 100);
+        .needs_approval_if(|new: Deposit| new.amount > 100)
+        .needs_approval_if(|new: Deposit| new.amount < -100);
     let bank = Bank::new([tool]).await;
     assert_eq!(
         bank.call("t", of(100, "a")).await.structured()["balance"],
@@ -222,7 +223,12 @@ async fn only_the_person_can_read_or_answer_the_page() {
 
 #[tokio::test]
 async fn a_manager_has_a_list_and_answers_in_the_callers_place() {
-    let page = page().approvers(async |viewer: Principal, _| viewer.subject() == "boss");
+    // The rule holds though only another clone was given it.
+    let page = page();
+    drop(
+        page.clone()
+            .approvers(async |viewer: Principal, _| viewer.subject() == "boss"),
+    );
     let bank = Bank::with(Some(page), Limits::default(), one(depositing("t"))).await;
     let url = link(&bank.call("t", of(5, "k")).await);
     let (list, id) = (

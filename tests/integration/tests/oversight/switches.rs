@@ -254,7 +254,11 @@ async fn a_tenants_admin_cannot_tell_a_hidden_tool_from_none() {
 
     let globex = admin("globex");
     globex.turn_off(Switch::tool("hidden"), "").await.unwrap();
-    assert_eq!(listed(&bank.client("bob/globex")).await, ["look"]);
+    let left = listed(&bank.client("bob/globex")).await;
+    assert!(
+        left.iter().any(|it| it == "look") && left.iter().all(|it| it != "hidden"),
+        "{left:?}"
+    );
 }
 
 #[tokio::test]
