@@ -44,7 +44,8 @@ impl SignIn {
     }
 
     /// A [`TxLayer`] whose `login` is the [`user`](crate::SignInBuilder::user) function. So the
-    /// events of a person's writes on the website reach that person's clients.
+    /// events of a person's writes on the website reach that person's clients. With only a provider there
+    /// is no such function, so give [`TxLayer::login`] your own.
     pub fn tx_layer(&self, store: impl Store) -> TxLayer {
         let sign_in = self.clone();
         TxLayer::new(store).login(async move |parts: Parts| -> Result<_, Response> {

@@ -76,6 +76,12 @@ impl PublicSite {
         };
         canonical(named) == canonical(&self.resource)
     }
+
+    /// Whether a path or a URL is on the issuer's origin.
+    pub(crate) fn is_own(&self, page: &str) -> bool {
+        let path = page.strip_prefix(&self.issuer).unwrap_or(page);
+        path.starts_with('/')
+    }
 }
 
 /// A URL with https, or with http on loopback.

@@ -15,7 +15,7 @@ use super::base::{AuthManager, AuthSession, AuthUser, AuthnBackend, UserId};
 use super::{MemoryStore, logged_in};
 use crate::{SignIn, SignInBuilder, User};
 
-type MapUser<Account> = Arc<dyn Fn(&Account, User) -> Option<User> + Send + Sync>;
+type MapUser<Account> = Arc<dyn Fn(&Account, User) -> User + Send + Sync>;
 
 /// The app's axum-login backend, as sign-in and route tools use it. A user's subject is their id.
 #[derive(Clone)]
@@ -36,31 +36,30 @@ where
 {
     /// Takes the backend that the app gives to its `AuthManagerLayerBuilder`.
     pub fn new(backend: B) -> Self {
-        let map_user = Arc::new(|_: &B::User, user| Some(user));
+        let map_user = Arc::new(|_: &B::User, user| user);
         Self { backend, map_user }
     }
 
-    /// Adds a name, a tenant or scopes to an account's [`User`], or gives `None` for an account that
-    /// may not use agents. A user with another subject counts as `None`.
+    /// Adds a name, a tenant or scopes to an account's [`User`]. Its subject stays the account's id.
     pub fn map_user(
         mut self,
-        map: impl Fn(&B::User, User) -> Option<User> + Send + Sync + 'static,
+        map: impl Fn(&B::User, User) -> User + Send + Sync + 'static,
     ) -> Self {
         self.map_user = Arc::new(map);
         self
     }
 
     /// [`SignIn::builder`] with its `user` and `on_refresh` set. A grant ends once the backend no
-    /// longer finds its user.
+    /// longer finds its user. It outlasts a change of password, so call [`SignIn::disconnect_all`] then.
     pub fn sign_in(&self, origin: impl Into<String>) -> SignInBuilder {
         let (browsing, refreshing) = (self.clone(), self.clone());
         SignIn::builder(origin)
-            .user(async move |auth: AuthSession<B>| browsing.user(&logged_in(auth).await?))
+            .user(async move |auth: AuthSession<B>| Some(browsing.user(&logged_in(auth).await?)))
             .on_refresh(move |user| {
                 let login = refreshing.clone();
                 async move {
                     let found = login.find(user.subject()).await;
-                    found.map(|account| login.user(&account?))
+                    found.map(|account| Some(login.user(&account?)))
                 }
             })
     }
@@ -84,7 +83,6 @@ where
                     true => None,
                     false => login.find(who.subject()).await?,
                 };
-                let account = account.filter(|account| login.user(account).is_some());
                 head.extensions.insert(Caller(account.ok_or_else(no_user)?));
                 Ok(head)
             }
@@ -100,9 +98,11 @@ where
         self.backend.get_user(&id).await.map_err(Error::internal)
     }
 
-    fn user(&self, account: &B::User) -> Option<User> {
+    fn user(&self, account: &B::User) -> User {
         let subject = account.id().to_string();
-        (self.map_user)(account, User::new(&subject)).filter(|user| user.subject() == subject)
+        let mut user = (self.map_user)(account, User::new(&subject));
+        user.person.subject = subject;
+        user
     }
 }
 

@@ -33,7 +33,8 @@ impl SignInBuilder {
     /// if (reply.ok) location.replace((await reply.json()).location);
     /// ```
     ///
-    /// That URL opens one page in one browser, for 15 minutes.
+    /// That URL opens one page in one browser, for 15 minutes. Prefer a login page on sign-in's own origin,
+    /// where a cookie ties the URL to the browser that asked. Elsewhere it goes to the first that arrives.
     pub fn single_page_app(mut self) -> Self {
         self.pages.is_single_page_app = true;
         self

@@ -1,8 +1,8 @@
 //! Who is at the browser, and the way through the app's login and logout.
 
 use axum::response::Response;
+use http::StatusCode;
 use http::request::Parts;
-use http::{HeaderValue, StatusCode};
 
 use super::browser::{PageError, see_other, with_cookie};
 use super::page::{Page, RELOADED, SWITCH, VISIT, added};
@@ -86,9 +86,9 @@ async fn visitor(
     match server.visits.arrive(&visit, &page.id(), cookie).await? {
         None => Ok(None),
         Some(Arrival::Known(user)) => Ok(Some(user)),
-        Some(Arrival::First(cookie)) if may_come_from_login(server, parts) => Err(PageError::App(
-            go_to_visit(server, page, &visit, &cookie).into(),
-        )),
+        Some(Arrival::First(cookie)) if may_be_its_browser(server, parts, &visit) => Err(
+            PageError::App(go_to_visit(server, page, &visit, &cookie).into()),
+        ),
         // Not to the login, which would send a browser that keeps no cookies round and round.
         Some(Arrival::First(_) | Arrival::Other) => Err(PageError::Again(
             OAuthError::denied("This link was opened in another browser, or cookies are off."),
@@ -98,18 +98,21 @@ async fn visitor(
 }
 
 /// Someone who passes on the link of their own visit would otherwise log another person in as them.
-fn may_come_from_login(server: &AuthServer, parts: &Parts) -> bool {
-    let is_elsewhere =
-        matches!(&server.login, LoginMethod::Own { page, .. } if !page.starts_with('/'));
-    match parts
-        .headers
-        .get("sec-fetch-site")
-        .map(HeaderValue::as_bytes)
-    {
-        Some(b"none") => false,
-        Some(b"cross-site") => is_elsewhere,
-        _ => true,
+fn may_be_its_browser(server: &AuthServer, parts: &Parts, visit: &str) -> bool {
+    // Only a browser sends this, and only a browser can be led to a link.
+    let Some(site) = parts.headers.get("sec-fetch-site") else {
+        return true;
+    };
+    match &server.login {
+        // A script on another origin cannot keep our cookie.
+        LoginMethod::Own { page, .. } if !server.site.is_own(page) => site != "none",
+        _ => proof_cookie(server, visit).read(&parts.headers).is_some(),
     }
+}
+
+/// Marks the browser whose script asked for a visit.
+pub(super) fn proof_cookie(server: &AuthServer, visit: &str) -> Cookie {
+    Cookie::new(&server.site, "proof", visit)
 }
 
 /// Logs this browser in for `page`, and sends it there.

@@ -9,11 +9,13 @@ use http::request::Parts;
 use serde_json::json;
 
 use super::ServerState;
-use super::login::ask_app;
+use super::browser::with_cookie;
+use super::login::{ask_app, proof_cookie};
 use super::page::{Page, VISIT};
 use crate::oauth_error::OAuthError;
 use crate::params::OAuthParams;
 use crate::server::LoginMethod;
+use crate::state::ARRIVAL_TIME;
 
 pub(super) async fn start(
     State(server): ServerState,
@@ -55,5 +57,9 @@ pub(super) async fn start(
     };
     let visit = server.visits.open(user, &page.id(), None).await?;
     let location = format!("{}{}", site.issuer, page.path_with(site, VISIT, &visit));
-    Ok(Json(json!({"location": location})).into_response())
+    let cookie = proof_cookie(&server, &visit).write("1", ARRIVAL_TIME);
+    Ok(with_cookie(
+        cookie,
+        Json(json!({"location": location})).into_response(),
+    ))
 }

@@ -18,4 +18,4 @@ pub(crate) use records::{RecordStore, Records};
 pub(crate) use refresh_tokens::{RefreshOutcome, RefreshToken, RefreshTokens};
 pub(crate) use ticket::{Approval, RedirectTarget, Stage, Ticket};
 pub(crate) use tickets::{FoundTicket, TicketStore};
-pub(crate) use visits::{Arrival, VISIT_TIME, VisitStore};
+pub(crate) use visits::{ARRIVAL_TIME, Arrival, VISIT_TIME, VisitStore};

@@ -16,7 +16,7 @@ use crate::user::Identity;
 use crate::{Unavailable, User, secret};
 
 const KIND: &str = "visit:";
-const ARRIVAL_TIME: Duration = Duration::from_mins(1);
+pub(crate) const ARRIVAL_TIME: Duration = Duration::from_mins(1);
 pub(crate) const VISIT_TIME: Duration = Duration::from_mins(15);
 
 #[derive(Clone, Serialize, Deserialize)]

@@ -94,21 +94,31 @@ async fn a_proof_opens_one_page_in_one_browser_for_a_while() {
 
 #[tokio::test]
 async fn a_link_that_is_passed_on_logs_nobody_in() {
-    for (login_page, refused) in [
-        ("/login", &["none", "cross-site"][..]),
-        ("https://spa.example/login", &["none"]),
-    ] {
+    let own = format!("{ORIGIN}/login");
+    for login_page in ["/login", &own, "https://spa.example/login"] {
         let user =
             async |headers: HeaderMap| headers.contains_key("authorization").then_some("mallory");
         let app = App::with(base().user(user).login_page(login_page).single_page_app()).await;
-        for site in ["none", "cross-site", "same-site", "same-origin"] {
-            let url = prove(&app, "mallory", "/oauth/apps").await.text("location");
+        let logs_in = async |site, is_same_browser: bool| {
+            let proved = prove(&app, "mallory", "/oauth/apps").await;
+            let cookies = if is_same_browser {
+                proved.cookies()
+            } else {
+                String::new()
+            };
+            let headers = [("sec-fetch-site", site), ("cookie", &*cookies)];
             let arrival = app
-                .send("GET", &url, &[("sec-fetch-site", site)], String::new())
+                .send("GET", &proved.text("location"), &headers, String::new())
                 .await;
+            !arrival.cookies().is_empty()
+        };
+        assert!(logs_in("same-origin", true).await, "{login_page}");
+        assert!(!logs_in("none", false).await, "{login_page}");
+        for site in ["cross-site", "same-site", "same-origin"] {
+            let is_elsewhere = login_page.contains("spa.example");
             assert_eq!(
-                arrival.cookies().is_empty(),
-                refused.contains(&site),
+                logs_in(site, false).await,
+                is_elsewhere,
                 "{login_page} {site}"
             );
         }

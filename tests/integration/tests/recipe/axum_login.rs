@@ -62,7 +62,8 @@ fn api() -> Router {
 async fn a_signed_in_client_passes_login_required_and_saves_no_session() {
     let (store, (db, _folder)) = (MemoryStore::default(), database().await);
     let users = Users(db.clone());
-    let login = AxumLogin::new(users.clone());
+    // The subject stays the id, or `check` would not be served as the user 7.
+    let login = AxumLogin::new(users.clone()).map_user(|_, _| User::new("other").with_name("Ada"));
     let auth = AuthManagerLayerBuilder::new(users, SessionManagerLayer::new(store.clone())).build();
     let sign_in = login
         .sign_in(ORIGIN)
@@ -83,15 +84,9 @@ async fn a_signed_in_client_passes_login_required_and_saves_no_session() {
 }
 
 #[tokio::test]
-async fn only_a_person_whom_the_app_accepts_is_logged_in() {
+async fn only_a_person_whom_the_backend_finds_is_logged_in() {
     let (db, _folder) = database().await;
-    let more = sqlx::query("INSERT INTO users VALUES (8), (9)");
-    more.execute(&db).await.unwrap();
-    let login = AxumLogin::new(Users(db)).map_user(|account, user| match account.0 {
-        8 => None,
-        9 => Some(User::new("7")),
-        _ => Some(user.with_name("Ada")),
-    });
+    let login = AxumLogin::new(Users(db));
     let tool = Tool::route("list", "List.", &login.app(api()), Route::get("/tickets"));
     let mcp = Mcp::builder("tests", "1").login(async || None::<Principal>);
     let mcp = mcp.anonymous().build(McpRouter::new().tool(tool.public())).unwrap();
@@ -99,11 +94,11 @@ async fn only_a_person_whom_the_app_accepts_is_logged_in() {
     let list = async |who| TestClient::new(&mcp).principal(who).call("list", json!({})).await;
 
     assert_eq!(list(person("7")).await.structured()["user"], "7");
-    let others = ["6", "07", "+7", "ada", "8", "9"].map(person);
+    let others = ["6", "07", "+7", "ada"].map(person);
     for who in others.into_iter().chain([person("7").into_machine()]) {
         let error = list(who).await.tool_error();
         assert!(error.contains("the caller is not one"), "{error}");
     }
-    let anonymous = TestClient::new(&mcp).call("list", json!({})).await;
-    assert!(anonymous.tool_error().contains("401"), "{}", anonymous.tool_error());
+    let anonymous = TestClient::new(&mcp).call("list", json!({})).await.tool_error();
+    assert!(anonymous.contains("Unauthorized"), "{anonymous}");
 }

@@ -306,7 +306,9 @@ async fn a_reply_becomes_an_event_if_and_only_if_its_write_commits() {
     for (status, fails) in [(200, false), (200, false), (409, true), (203, true)] {
         let arguments = json!({"status": status, "idempotency_key": status.to_string()});
         let reply = client.call("add", arguments).await;
-        assert_eq!(reply.result()["isError"] == true, fails, "{status}");
+        let has_failed =
+            reply.message()["result"]["isError"] == true || reply.message()["error"].is_object();
+        assert_eq!(has_failed, fails, "{status}");
         assert!(fails || reply.structured()["private"] == "kept out");
     }
 
