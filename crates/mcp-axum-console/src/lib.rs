@@ -2,18 +2,19 @@
 //! [`mcp_axum::operations`], need no script, and load nothing from another site.
 //!
 //! ```
-//! use axum::{Extension, Router};
+//! use axum::{Extension, Router, http::StatusCode};
 //! use mcp_axum::Mcp;
 //! use mcp_axum_console::{Console, Operator};
 //!
 //! # #[derive(Clone)]
 //! # struct User { name: String, company: String, is_staff: bool, is_admin: bool }
-//! async fn operator(Extension(user): Extension<User>) -> Option<Operator> {
+//! async fn operator(user: Option<Extension<User>>) -> Result<Option<Operator>, StatusCode> {
+//!     let Extension(user) = user.ok_or(StatusCode::UNAUTHORIZED)?;
 //!     let operator = Operator::new(user.name);
-//!     match user.is_staff {
+//!     Ok(match user.is_staff {
 //!         true => Some(operator),
 //!         false => user.is_admin.then(|| operator.for_tenant(user.company)),
-//!     }
+//!     })
 //! }
 //!
 //! fn with_console(app: Router, mcp: &Mcp) -> Router {

@@ -3,6 +3,7 @@ use axum::extract::Request;
 use axum::middleware::Next;
 use axum::response::Response;
 use mcp_axum::Error;
+use mcp_axum::host::warn_repeated;
 
 use crate::{Emitter, Event};
 
@@ -29,13 +30,18 @@ use crate::{Emitter, Event};
 /// The event has only the fields of `E`, and joins the transaction as an [`Emitter`]'s does. So put
 /// this inside the `TxLayer`, and inside any layer that compresses or wraps the reply.
 ///
-/// Only a 2xx emits. If its body is no `E`, the request fails with 500 and its transaction rolls back.
+/// Only a 2xx emits, so a handler that redirects after its write must emit itself. If the body is no `E`,
+/// or the event has no audience, the request fails with 500 and its transaction rolls back.
 pub async fn emit_reply<E: Event>(
     emitter: Emitter,
     request: Request,
     next: Next,
 ) -> Result<Response, Error> {
     let response = next.run(request).await;
+    if response.status().is_redirection() {
+        let cause = "the route redirected; if it wrote, its handler must emit the event itself";
+        warn_repeated("`emit_reply` emitted nothing", &cause);
+    }
     if !response.status().is_success() {
         return Ok(response);
     }

@@ -1,4 +1,5 @@
 //! Tower layers over MCP operations, for a whole router or for one entry.
+//! For the activity log and switches, see [`operations`](crate::operations).
 //!
 //! An operation layer runs after scopes, quotas and argument validation, and spans the whole
 //! call, streaming included. Each is built once, so its state is shared by all calls. Any layer

@@ -50,7 +50,7 @@ impl Operations {
         self
     }
 
-    /// Limits all that it shows and changes to one tenant.
+    /// Limits all that it shows and changes to one tenant. A second limit only narrows the first.
     ///
     /// It fails on an endpoint with several issuers, whose tenants can share a name. Use
     /// [`for_tenant_of`](Self::for_tenant_of) there.
@@ -73,7 +73,6 @@ impl Operations {
         })
     }
 
-    /// A second limit narrows the first, and never replaces it.
     fn within(mut self, mut scope: TenantScope) -> Self {
         if let Some(outer) = self.scope {
             match &mut scope.issuers {
@@ -131,7 +130,7 @@ impl Operations {
         Ok(page)
     }
 
-    /// Cancels a task, and says whether it was still running. The change is logged.
+    /// Cancels a task, and says whether it was still running. An unknown id is an error. The change is logged.
     pub async fn cancel_task(&self, id: &str) -> Result<bool, Error> {
         let (this, id) = (self.clone(), id.to_owned());
         let steps = async move {

@@ -1,4 +1,5 @@
 //! For whoever runs the endpoint: see what agents did, and stop them.
+//! For layers around a call, see [`operation`](crate::operation).
 //!
 //! | On the builder | Gives |
 //! |---|---|

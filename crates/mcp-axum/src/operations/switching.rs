@@ -62,7 +62,7 @@ impl Operations {
     ///
     /// A handle that is limited to a tenant turns it off for that tenant only. A tenant can have
     /// 1,000 switches of its own, and make 60 changes a minute. If any tool has a `visible_if`, such
-    /// a handle is not told that a tool's name is unknown.
+    /// a handle is not told that a tool's name is unknown. On an endpoint with toolsets, no handle is.
     pub async fn turn_off(&self, switch: Switch, reason: &str) -> Result<(), Error> {
         let (mut switch, reason) = (self.limited(switch)?, reason.trim());
         if let Target::Tool(name) = &mut switch.target {

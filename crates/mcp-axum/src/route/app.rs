@@ -141,7 +141,8 @@ impl App {
     }
 
     /// Names a page that the app sends strangers to, so that a redirect there is not taken for a
-    /// form's success. Pages such as `/login`, and any that are told where to return to, need no naming.
+    /// form's success. It redirects nobody, and can be called for several pages.
+    /// Pages such as `/login`, and any that are told where to return to, need no naming.
     pub fn login_page(mut self, path: impl Into<String>) -> Self {
         Arc::make_mut(&mut self.0).login_pages.push(path.into());
         self

@@ -234,7 +234,8 @@ impl Route {
         self.secret_fields(SecretFields::of(&schema::derive::<T>()))
     }
 
-    /// As [`returns`](Self::returns), for a schema that is known only at run time.
+    /// Withholds fields as [`returns`](Self::returns) does, for a schema that is known only at run time.
+    /// It checks no path of `pick` or `omit`.
     pub fn secret_fields(mut self, fields: SecretFields) -> Self {
         if !fields.is_empty() {
             self.secrets.fields.push(fields);

@@ -9,7 +9,8 @@ use crate::util::selection::clean_path;
 
 impl<S: Clone + Send + Sync + 'static> Tool<S> {
     /// Keeps these arguments in the [activity log](crate::McpBuilder::activity), which otherwise has
-    /// none. A name can be a dotted path through objects, such as `order.id`. A value is cut at 256 bytes.
+    /// none. A name can be a dotted path through objects, such as `order.id`, of which `build` checks the
+    /// first part. A value is cut at 256 bytes.
     pub fn log_arguments(mut self, names: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
         let paths = names.into_iter().map(|name| clean_path(name.as_ref()));
         self.0.spec.logged_arguments.extend(paths);

@@ -31,7 +31,8 @@ impl TenantNames {
             false => Ok(()),
             true => Err(Error::internal(
                 "this endpoint has several issuers, whose tenants can share a name; \
-                 replace `for_tenant(name)` with `for_tenant_of(issuer, name)`",
+                 replace `for_tenant(name)` with `for_tenant_of(issuer, name)`, \
+                 or for an operator `for_tenant_of([issuer], name)`",
             )),
         }
     }

@@ -114,7 +114,7 @@ pub enum CallOutcome {
 
 impl CallOutcome {
     /// Every outcome.
-    pub const ALL: [Self; 8] = [
+    pub const ALL: &[Self] = &[
         Self::Ok,
         Self::ToolError,
         Self::Error,
@@ -140,7 +140,7 @@ impl CallOutcome {
     }
 
     pub(super) fn named(name: &str) -> Option<Self> {
-        Self::ALL.into_iter().find(|it| it.as_str() == name)
+        Self::ALL.iter().copied().find(|it| it.as_str() == name)
     }
 }
 
@@ -156,7 +156,8 @@ impl FromStr for CallOutcome {
     fn from_str(text: &str) -> Result<Self, Error> {
         let name = text.trim().to_ascii_lowercase().replace([' ', '-'], "_");
         Self::named(&name).ok_or_else(|| {
-            let all = Self::ALL.map(Self::as_str).join(", ");
+            let all: Vec<_> = Self::ALL.iter().map(|it| it.as_str()).collect();
+            let all = all.join(", ");
             Error::invalid(format!("An outcome is one of: {all}."))
         })
     }
