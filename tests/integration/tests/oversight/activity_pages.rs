@@ -1,5 +1,6 @@
 //! Filters, pages, and what a tenant's admin can read.
 
+use std::collections::HashSet;
 use std::time::{Duration, SystemTime};
 
 use mcp_axum::operations::{ActivityLog, CallOutcome, LogEntry, LogFilter, Operations, Span};
@@ -30,6 +31,25 @@ async fn read_all(operations: &Operations, mut filter: LogFilter) -> Vec<LogEntr
             None => return entries,
         }
     }
+}
+
+#[tokio::test]
+async fn the_first_read_has_all_that_short_lived_instances_left() {
+    const INSTANCES: usize = 2100;
+    let store = MemoryStore::new();
+    for number in 0..INSTANCES {
+        let mcp = instance(&store, ActivityLog::default());
+        TestClient::new(&mcp)
+            .token(&format!("u{number}/acme"))
+            .call("a", json!({}))
+            .await
+            .result();
+        mcp.shutdown().await;
+    }
+    let reader = instance(&store, ActivityLog::default());
+    let all = read_all(&reader.operations(), LogFilter::default().limit(1000)).await;
+    let subjects: HashSet<_> = all.iter().map(|it| &it.subject).collect();
+    assert_eq!((all.len(), subjects.len()), (INSTANCES, INSTANCES));
 }
 
 #[tokio::test]

@@ -25,8 +25,6 @@ pub(super) const CHUNK_SIZE: usize = 250;
 pub(super) const WINDOW_MS: u64 = 10_000;
 /// Fewer entries than this are not worth the index records of a chunk.
 const FEW: usize = 50;
-/// After these the queue has its turn again.
-const MOST_ROUNDS: usize = 8;
 const LAST_MS: u64 = (1 << 48) - 1;
 
 /// Something that entries can be looked up by.
@@ -151,8 +149,8 @@ impl Recorder {
     }
 
     /// Moves the entries that any instance has left unfiled into chunks, and says whether more may be left.
-    pub(super) async fn file(&self) -> Result<bool, Error> {
-        for _ in 0..MOST_ROUNDS {
+    pub(super) async fn file(&self, rounds: usize) -> Result<bool, Error> {
+        for _ in 0..rounds {
             if !self.file_some().await? {
                 return Ok(false);
             }

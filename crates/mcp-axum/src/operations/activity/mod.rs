@@ -40,6 +40,8 @@ const TICK: Duration = Duration::from_secs(1);
 /// This many entries are written without waiting for the next tick.
 const FULL_BATCH: usize = 1000;
 const FILING_PERIOD: Duration = Duration::from_secs(60);
+/// After these the queue has its turn again.
+const FILING_ROUNDS: usize = 8;
 /// How long a reader waits for the latest entries to be written.
 const PATIENCE: Duration = Duration::from_secs(2);
 
@@ -180,18 +182,32 @@ impl Recorder {
         self.write_out(Due::All).await;
     }
 
-    /// Has what waits written and filed, for a reader. One that cannot wait sees what is there.
-    async fn catch_up(self: &Arc<Self>, due: Due) {
+    /// Has what waits written, for a reader. One that cannot wait sees what is there. Says whether
+    /// entries are known to be left unfiled.
+    async fn catch_up(self: &Arc<Self>, due: Due) -> bool {
         let this = self.clone();
         let writing = tokio::spawn(async move { this.write_out(due).await });
-        let _ = timeout(PATIENCE, writing).await;
+        matches!(timeout(PATIENCE, writing).await, Ok(Ok(true)))
     }
 
-    async fn write_out(&self, due: Due) {
+    /// A page shows only filed entries, and instances that ended early can leave any number unfiled.
+    async fn file_all(self: &Arc<Self>) -> Result<(), Error> {
+        let mut has_more = self.catch_up(Due::Entries).await;
+        while has_more {
+            let _writer = self.writer.lock().await;
+            has_more = self.file(1).await?;
+        }
+        Ok(())
+    }
+
+    /// Says whether entries are known to be left unfiled.
+    async fn write_out(&self, due: Due) -> bool {
         let writer = &mut *self.writer.lock().await;
         if let Err(error) = self.try_write_out(writer, due).await {
             warn_repeated("the activity log cannot be written; trying again", &error);
+            return false;
         }
+        writer.unfiled >= filing::CHUNK_SIZE
     }
 
     async fn try_write_out(&self, writer: &mut Writer, due: Due) -> Result<(), Error> {
@@ -207,12 +223,15 @@ impl Recorder {
         self.store_batch(&mut writer.batch).await?;
 
         let filed_at = *writer.filed_at.get_or_insert_with(Instant::now);
-        if matches!(due, Due::Entries)
+        let is_for_page = matches!(due, Due::Entries);
+        if is_for_page
             || writer.unfiled >= filing::CHUNK_SIZE
             || filed_at.elapsed() >= FILING_PERIOD
         {
             (writer.unfiled, writer.filed_at) = (0, Some(Instant::now()));
-            if self.file().await? {
+            // A reader must learn within its patience whether there is more.
+            let rounds = if is_for_page { 1 } else { FILING_ROUNDS };
+            if self.file(rounds).await? {
                 writer.unfiled = filing::CHUNK_SIZE;
             }
         }

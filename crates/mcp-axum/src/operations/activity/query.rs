@@ -8,7 +8,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use serde::Serialize;
 
 use super::filing::{CHUNKS, Term, WINDOW_MS, chunks, id_at, times_of};
-use super::{CallOutcome, Due, EntryKind, LogEntry, Recorder, StoredEntry};
+use super::{CallOutcome, EntryKind, LogEntry, Recorder, StoredEntry};
 use crate::auth::Principal;
 use crate::error::Error;
 use crate::operations::tenant_scope::TenantScope;
@@ -168,7 +168,7 @@ pub(crate) async fn page(
 ) -> Result<LogPage, Error> {
     let (cursor, terms) = (Cursor::of(filter)?, filter.terms(scope));
     if filter.after.is_none() {
-        recorder.catch_up(Due::Entries).await;
+        recorder.file_all().await?;
     }
     let limit = filter.limit.unwrap_or(100).clamp(1, MOST_ENTRIES);
     let oldest_kept = clock::now_ms().saturating_sub(clock::millis(recorder.settings.retention));
